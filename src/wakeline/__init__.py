@@ -1,0 +1,1 @@
+"""Wakeline wakes AI agents when something happens and carries their replies back."""

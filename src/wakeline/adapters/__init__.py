@@ -1,0 +1,1 @@
+"""The adapter API (`wakeline.adapters.api`), and one package per provider."""

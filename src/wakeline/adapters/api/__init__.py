@@ -1,0 +1,75 @@
+"""All that an adapter may import from Wakeline."""
+
+from wakeline.adapters.api.adapter import Account, Adapter, AdapterConfig, Capabilities
+from wakeline.adapters.api.context import Context, Link
+from wakeline.adapters.api.door import DoorRequest, DoorResponse, Handler, same_secret
+from wakeline.adapters.api.http import Response, call, fetch_file, is_provider_url
+from wakeline.adapters.api.outgoing import (
+    Card,
+    CredentialsRefused,
+    File,
+    Operation,
+    Option,
+    Permanent,
+    ProviderError,
+    Retryable,
+    Send,
+    Sent,
+    UnknownOutcome,
+)
+from wakeline.errors import BadRequest, Forbidden, Unauthorized
+from wakeline.wire.facts import (
+    CARD_ID_PREFIX,
+    MAX_ID_LENGTH,
+    Action,
+    Attachment,
+    Author,
+    Channel,
+    Entry,
+    Fact,
+    Outcome,
+    Reaction,
+)
+from wakeline.wire.json import parse as parse_json
+
+__all__ = [
+    "CARD_ID_PREFIX",
+    "MAX_ID_LENGTH",
+    "Account",
+    "Action",
+    "Adapter",
+    "AdapterConfig",
+    "Attachment",
+    "Author",
+    "BadRequest",
+    "Capabilities",
+    "Card",
+    "Channel",
+    "Context",
+    "CredentialsRefused",
+    "DoorRequest",
+    "DoorResponse",
+    "Entry",
+    "Fact",
+    "File",
+    "Forbidden",
+    "Handler",
+    "Link",
+    "Operation",
+    "Option",
+    "Outcome",
+    "Permanent",
+    "ProviderError",
+    "Reaction",
+    "Response",
+    "Retryable",
+    "Send",
+    "Sent",
+    "Unauthorized",
+    "UnknownOutcome",
+    "call",
+    "fetch_file",
+    "is_provider_url",
+    "parse_json",
+    "same_secret",
+]

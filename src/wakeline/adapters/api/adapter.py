@@ -1,0 +1,112 @@
+"""The contract of the entry point `wakeline.signals_gateway.adapter`."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from wakeline.adapters.api.context import Context, Link
+from wakeline.adapters.api.outgoing import Operation, Permanent, Send, Sent
+from wakeline.wire.facts import Attachment
+
+Inbound = Literal["entry", "edit", "removal", "reaction", "action", "attachment", "thread", "trust"]
+
+
+class AdapterConfig(BaseModel):
+    """One provider account. Fields typed `SecretStr` are never shown; descriptions label the console's form."""
+
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, frozen=True, hide_input_in_errors=True)
+
+    api_url: str = Field("", description="The provider's API, if not the usual one")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    inbound: frozenset[Inbound]
+    outbound: frozenset[Operation]
+    text_limit: int
+    """The most that `Adapter.measure` may return for one message."""
+    recovery: Literal["idempotency_key", "read_back", "label"] = "label"
+    """How a send of unknown outcome is settled."""
+    idempotency_window_s: float = float("inf")
+    """How long the provider remembers a key. A later resend is labelled."""
+    send_interval_s: float = 0
+    """The pause that the provider wants between messages to one channel."""
+    global_ids: bool = False
+    """Channel ids mean the same for every account, so accounts share their mirror."""
+
+
+@dataclass(frozen=True)
+class Account:
+    """The result of checking a config against the provider."""
+
+    name: str
+    problems: tuple[str, ...] = ()
+    """Each says what will not work and how to mend it, such as a missing scope."""
+
+
+ConfigT = TypeVar("ConfigT", bound=AdapterConfig)
+
+
+class Adapter(Generic[ConfigT]):
+    """Translates between one provider account and the gateway. It never retries, splits or deduplicates.
+
+    One is made for each config, without any I/O, and made anew when the config changes.
+    Methods that call the provider raise a `ProviderError`.
+    """
+
+    config_model: ClassVar[type[AdapterConfig]]
+    capabilities: ClassVar[Capabilities]
+    silence_limit_s: ClassVar[float] = 90
+    """How long `listen` may go without calling `Link.alive`."""
+
+    def __init__(self, config: ConfigT, context: Context) -> None:
+        self.config = config
+        self.context = context
+
+    @classmethod
+    def setup_guide(cls, agent_name: str) -> str:
+        """Markdown for `wakeline connect`: where to click to get the credentials."""
+        return ""
+
+    def next_steps(self) -> str:
+        """Markdown for `wakeline connect`: what is left to do once the binding is saved, such as entering a URL."""
+        return ""
+
+    async def check(self) -> Account:
+        """Tries the credentials and their scopes, changing nothing."""
+        return Account(name="")
+
+    def measure(self, markdown: str) -> int:
+        """The size of `markdown` as it would be sent, in the provider's own unit."""
+        return len(markdown)
+
+    async def send(self, send: Send) -> Sent:
+        raise Permanent(f"This adapter cannot {send.operation}")
+
+    async def find_sent(self, send: Send) -> Sent | None:
+        """For `read_back` recovery: what an earlier try left at the provider, or None if it left nothing."""
+        raise Permanent("This adapter cannot read back")
+
+    def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
+        """The file's content, from the provider's own hosts only."""
+        raise Permanent("This adapter cannot fetch files")
+
+    @property
+    def listens(self) -> bool:
+        """Whether this config needs `listen` to run."""
+        return False
+
+    async def listen(self, link: Link) -> None:
+        """Holds one long connection, catching up first where the provider has history.
+
+        Runs on one instance at a time. Returning asks for a reconnect; raising, for one after a backoff.
+        """
+
+    async def maintain(self) -> float | None:
+        """Upkeep, such as registering a webhook or renewing a subscription. Runs on one instance at a time.
+
+        Returns the seconds until it should run again, or None for not until the next start or config change.
+        """
+        return None

@@ -1,0 +1,35 @@
+"""What the gateway lends to an adapter."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import aiohttp
+
+from wakeline.wire.facts import Fact, Outcome
+
+
+class Context(Protocol):
+    """The gateway, as seen by one provider account."""
+
+    @property
+    def http(self) -> aiohttp.ClientSession:
+        """The shared client. It keeps no cookies, and must not be closed."""
+
+    def webhook_url(self, kind: str) -> str:
+        """The public URL of one of this account's doors."""
+
+    async def ingest(self, facts: Sequence[Fact]) -> list[Outcome]:
+        """Returns, with one outcome for each fact, once they are on disk. Acknowledge the provider only then."""
+
+    async def load(self, key: str) -> Any:
+        """What `save` stored under `key` for this account, on any instance, or None."""
+
+    async def save(self, key: str, value: Any) -> None:
+        """Stores a small JSON value durably, such as a polling offset. Never a secret."""
+
+
+class Link(Protocol):
+    """The supervisor's end of a long connection."""
+
+    def alive(self) -> None:
+        """Call on every sign of life from the provider. Silence makes the supervisor reconnect."""

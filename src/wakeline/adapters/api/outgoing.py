@@ -1,0 +1,83 @@
+"""What an adapter is asked to send, and the ways in which that can end."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+Operation = Literal["post", "reply", "edit", "delete", "react", "card", "file", "typing"]
+
+
+@dataclass(frozen=True)
+class Option:
+    value: str
+    """Short and ASCII. A press comes back as `Action(id=card.id, value=option.value)`."""
+    label: str
+
+
+@dataclass(frozen=True)
+class Card:
+    id: str
+    """`card_` and 32 hexadecimal digits."""
+    options: tuple[Option, ...]
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content_type: str
+    content: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Send:
+    """One provider call. Its text is Markdown and already fits the adapter's limit."""
+
+    operation: Operation
+    key: str
+    """24 hexadecimal digits, the same on every try: the idempotency key, or the marker to read back."""
+    queued_at: datetime
+    """No try was made before this time, so a read-back need not look further."""
+    channel_id: str
+    route: dict[str, Any] = field(default_factory=dict)
+    """The channel's `route`. Empty for a channel that has not been mirrored."""
+    thread_id: str | None = None
+    reply_to_entry_id: str | None = None
+    target_entry_id: str | None = None
+    """The entry to edit, delete or react to. An edit of a card also takes its buttons away."""
+    text: str = ""
+    reaction: str | None = None
+    """An emoji or its short name. `eyes` is the receipt, which every adapter that reacts must know."""
+    card: Card | None = None
+    file: File | None = None
+
+
+@dataclass(frozen=True)
+class Sent:
+    entry_id: str | None = None
+    """The id that a fact about the new entry would carry, where the provider gives one."""
+    thread_id: str | None = None
+    """The `thread_id` that answers to it would carry, where that is neither the send's thread nor `entry_id`."""
+
+
+class ProviderError(Exception):
+    """A classified failure. The core removes the config's secrets from the message before it shows it."""
+
+
+class Retryable(ProviderError):
+    """The provider certainly did nothing, and may accept the call later."""
+
+    def __init__(self, message: str, *, after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.after_s = after_s
+
+
+class Permanent(ProviderError):
+    """The same call would fail again."""
+
+
+class UnknownOutcome(ProviderError):
+    """The provider may or may not have done it."""
+
+
+class CredentialsRefused(ProviderError):
+    """Nothing will work until the config is mended."""

@@ -1,0 +1,56 @@
+"""Refusals: failures that the caller can understand and mend. Each maps to one HTTP status."""
+
+
+class Refusal(Exception):
+    """The message names the cause and the mend, and is safe to show."""
+
+    status = 400
+    code = "BAD_REQUEST"
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        if code:
+            self.code = code
+
+
+class BadRequest(Refusal):
+    pass
+
+
+class Unauthorized(Refusal):
+    status = 401
+    code = "UNAUTHORIZED"
+
+    def __init__(self, message: str = "Authentication required") -> None:
+        super().__init__(message)
+
+
+class Forbidden(Refusal):
+    status = 403
+    code = "FORBIDDEN"
+
+
+class NotFound(Refusal):
+    status = 404
+    code = "NOT_FOUND"
+
+
+class Conflict(Refusal):
+    status = 409
+    code = "CONFLICT"
+
+
+class TooLarge(Refusal):
+    status = 413
+    code = "PAYLOAD_TOO_LARGE"
+
+
+class TooMany(Refusal):
+    status = 429
+    code = "TOO_MANY_REQUESTS"
+
+
+class Unavailable(Refusal):
+    status = 503
+    code = "SERVICE_UNAVAILABLE"

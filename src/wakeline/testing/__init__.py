@@ -1,0 +1,1 @@
+"""Aids for testing agents and adapters without a gateway."""

@@ -1,0 +1,50 @@
+"""A stand-in for the gateway, for testing an adapter alone."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from wakeline.wire import json
+from wakeline.wire.facts import Fact, Outcome
+
+
+class MemoryContext:
+    """Implements `Context` and `Link`, and keeps what the adapter hands over."""
+
+    def __init__(self, http: aiohttp.ClientSession, door_url: str = "http://127.0.0.1:9/door") -> None:
+        self.http = http
+        self.door_url = door_url
+        self.facts: list[Fact] = []
+        self.state: dict[str, Any] = {}
+        self.signs_of_life = 0
+        self.ingest_error: Exception | None = None
+        """While set, `ingest` raises it, as the gateway does when its database is down."""
+        self._arrived = asyncio.Condition()
+
+    def webhook_url(self, kind: str) -> str:
+        return f"{self.door_url}/{kind}"
+
+    async def ingest(self, facts: Sequence[Fact]) -> list[Outcome]:
+        if self.ingest_error:
+            raise self.ingest_error
+        async with self._arrived:
+            self.facts += [msgspec.json.decode(json.encode(fact), type=Fact) for fact in facts]
+            self._arrived.notify_all()
+        return [Outcome("accepted") for _ in facts]
+
+    async def load(self, key: str) -> Any:
+        return self.state.get(key)
+
+    async def save(self, key: str, value: Any) -> None:
+        self.state[key] = json.parse(json.encode(value))
+
+    def alive(self) -> None:
+        self.signs_of_life += 1
+
+    async def wait_for_facts(self, count: int, timeout_s: float = 20) -> list[Fact]:
+        async with asyncio.timeout(timeout_s), self._arrived:
+            await self._arrived.wait_for(lambda: len(self.facts) >= count)
+        return self.facts

@@ -1,0 +1,1 @@
+"""Types that cross a process boundary. They import nothing of the server."""

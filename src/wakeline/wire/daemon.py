@@ -1,0 +1,124 @@
+"""The protocol between the gateway and a daemon."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+Uuid = Annotated[str, Meta(min_length=1, max_length=128)]
+
+ADDRESSED = "im.message.addressed"
+MAY_INTERVENE = "im.message.may_intervene"
+ENTRY_RECEIVED = "signal.entry.received"
+ENTRY_REMOVED = "signal.entry.removed"
+ACTION_INVOKED = "signal.action.invoked"
+WEBHOOK_RECEIVED = "webhook.received"
+CRON_FIRE = "cron.fire"
+CHECK_BACK = "check_back_later.wakeup"
+NOTIFICATION_RECEIVED = "notification.received"
+
+NO_REPLY = "NO_REPLY"
+PENDING_TURNS_PAGE = 100
+"""A sweep that returns this many turns has left some out."""
+
+
+class Camel(Struct, rename="camel", kw_only=True):
+    pass
+
+
+class ConnectionRegistered(Camel, tag_field="type", tag="connection_registered"):
+    connection_uuid: str
+    connected_at: str
+    lease_seconds: float = 90
+
+
+class Control(Camel, tag_field="type", tag="control", omit_defaults=True):
+    """`command` is `deliver_turn`, `interrupt` or `steer`. A daemon ignores one that it does not know."""
+
+    command: str
+    target_connection_uuid: str
+    turn_uuid: str
+    session_id: str | None = None
+    attempt: int | None = None
+    cwd: str | None = None
+
+
+class PendingTurn(Camel):
+    turn_uuid: str
+    session_uuid: str
+    session_id: str
+    seq: int
+    attempt: int
+    """The attempt that a claim would start, counted from 1."""
+    trigger: str
+    created_at: str
+    wake_context: dict[str, Any] | None = None
+    operation_payload: dict[str, Any] | None = None
+    cwd: str | None = None
+    """The name of the directory that `/cwd` chose for the session."""
+
+
+class Reply(Camel):
+    text: str
+
+
+class TurnAdvance(Camel, omit_defaults=True):
+    """A claim (`running`) or a finish."""
+
+    connection_uuid: Uuid
+    session_id: Uuid
+    turn_uuid: Uuid
+    admission_uuid: Uuid
+    status: Literal["running", "ended", "interrupted"]
+    turn_uuids: list[Uuid] | None = None
+    reply: Reply | None = None
+    interrupted_reason: str | None = None
+    detail: str | None = None
+    """Why it was interrupted, in words for an admin. It is never sent to a conversation."""
+    backend_session_id: str | None = None
+    usage: dict[str, Any] | None = None
+
+
+class TurnState(Camel):
+    uuid: str
+    status: str
+    attempt: int
+    backend_session_id: str | None = None
+    cwd: str | None = None
+
+
+class Claimed(Camel):
+    turn: TurnState
+    events: list[dict[str, Any]]
+    """CloudEvents 1.0, oldest first.
+
+    For an entry, `data` is `{channel: {id, kind, name}, entry: {uuid, id, thread_id, text, event, data,
+    author: {id, name, bot, trusted}, attachments: [{name, content_type, size, path}]}}`.
+    An attachment's `path` is fetched from the gateway with the turn token.
+    """
+    prompt: str
+    """Complete in itself: the recent conversation, then the events."""
+    turn_token: str
+    resume_prompt: str | None = None
+    """For a backend that resumes `backendSessionId`: the prompt without what that conversation already holds."""
+
+
+class Finished(Camel):
+    turn: TurnState
+
+
+class Heartbeat(Camel, omit_defaults=True):
+    connection_uuid: Uuid
+    connected_at: str
+    admission_uuids: list[Uuid] | None = None
+
+
+class HeartbeatReply(Camel):
+    acknowledged: bool
+    stop: list[str]
+
+
+class Paused(Camel):
+    """Tells the admins that a daemon has stopped claiming, and why."""
+
+    connection_uuid: Uuid
+    reason: Annotated[str, Meta(min_length=1, max_length=2000)]

@@ -1,0 +1,125 @@
+"""Facts: what a provider says has happened, in one shape for all providers."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+# Short enough for a PostgreSQL index entry, even at four bytes a character.
+MAX_ID_LENGTH = 512
+NativeId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+
+FactKind = Literal["entry", "entry_removed", "reaction", "action"]
+ChannelKind = Literal["im_dm", "im_group", "webhook_endpoint", "issue", "alert_stream"]
+ReplyMode = Literal["none", "channel", "entry"]
+Status = Literal[
+    "accepted",
+    "recorded",
+    "filtered",
+    "ignored",
+    "duplicate",
+    "held",
+    "dropped_tombstoned",
+    "ignored_unknown_entry",
+    "duplicate_action",
+    "stale_action",
+]
+
+CHAT_KINDS = frozenset({"im_dm", "im_group"})
+CARD_ID_PREFIX = "card_"
+
+
+class Channel(Struct, kw_only=True):
+    """Where entries live. A field left as None keeps what the mirror already knows."""
+
+    id: NativeId
+    kind: ChannelKind | None = None
+    reply_mode: ReplyMode | None = None
+    name: str | None = None
+    topic: str | None = None
+    """What the channel is about, such as an issue's title and body. Prompts show it as untrusted."""
+    public: bool | None = None
+    """Anyone on the internet can read it, so no tool request is shown there."""
+    route: dict[str, Any] | None = None
+    """What the adapter needs to send here later, such as a service URL. Never a secret."""
+
+
+class Author(Struct, kw_only=True):
+    id: NativeId
+    name: str | None = None
+    bot: bool = False
+    trusted: bool = False
+    """The provider vouches for this sender."""
+
+
+class Attachment(Struct, kw_only=True):
+    name: str
+    ref: str
+    """What the adapter's `download` needs, such as a file id. Never a secret."""
+    content_type: str | None = None
+    size: int | None = None
+
+
+class Entry(Struct, kw_only=True):
+    """One message, comment or event. Kinds other than `entry` need only `id`."""
+
+    id: NativeId
+    thread_id: NativeId | None = None
+    """None at the top level. In a thread that starts from an entry, that entry's id."""
+    reply_to_id: NativeId | None = None
+    """The entry that this one quotes. Without a `thread_id`, this one joins that entry's thread."""
+    text: str = ""
+    addressed: bool = False
+    """It mentions or answers the provider account. The core works out direct messages and threads."""
+    mentions_others: bool = False
+    own: bool = False
+    """The provider account wrote it: the echo of a reply."""
+    edited: bool = False
+    author: Author | None = None
+    provider_time: Annotated[datetime, Meta(tz=True)] | None = None
+    """When this version of the text was written."""
+    event: str | None = None
+    data: Any = None
+    attachments: list[Attachment] = []
+
+
+class Reaction(Struct, kw_only=True):
+    key: NativeId
+    actor_id: NativeId
+    op: Literal["add", "remove"]
+
+
+class Action(Struct, kw_only=True):
+    """A button press. `id` is a card's id (`card_…`) or the name of one of the provider's own buttons."""
+
+    id: NativeId
+    actor_id: NativeId
+    value: Any = None
+    trusted: bool = False
+    actor_name: str | None = None
+
+
+class Fact(Struct, kw_only=True):
+    kind: FactKind
+    source_event_id: NativeId
+    channel: Channel
+    entry: Entry
+    reaction: Reaction | None = None
+    action: Action | None = None
+    provider_lifecycle: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind == "entry" and self.entry.author is None:
+            raise ValueError("A fact of kind `entry` needs `entry.author`")
+        if self.kind == "reaction" and self.reaction is None:
+            raise ValueError("A fact of kind `reaction` needs `reaction`")
+        if self.kind == "action" and self.action is None:
+            raise ValueError("A fact of kind `action` needs `action`")
+
+
+class Outcome(Struct, omit_defaults=True):
+    """What one binding did with one fact."""
+
+    status: Status
+    turn_uuid: str | None = None
+    reason: str | None = None

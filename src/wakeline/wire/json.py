@@ -1,0 +1,60 @@
+"""JSON in and out, with text made safe to store."""
+
+import codecs
+import json
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from wakeline.errors import BadRequest
+
+T = TypeVar("T")
+
+# PostgreSQL stores no NUL, and UTF-8 has no lone surrogates.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_encode = msgspec.json.Encoder().encode
+
+
+def storable(value: Any) -> Any:
+    """`value` with every unstorable character in its text replaced by U+FFFD."""
+    if isinstance(value, str):
+        return _UNSTORABLE.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {storable(key): storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [storable(item) for item in value]
+    if isinstance(value, msgspec.Struct):
+        return storable(msgspec.to_builtins(value))
+    return value
+
+
+def encode(value: Any) -> bytes:
+    """One line of JSON whose text is storable."""
+    try:
+        encoded = _encode(value)
+    except UnicodeEncodeError:
+        return _encode(storable(value))
+    return _encode(storable(value)) if b"\\u0000" in encoded else encoded
+
+
+def decode(body: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
+    """Reads a request body as the decoder's type, or says what is wrong with it."""
+    try:
+        return decoder.decode(body.removeprefix(codecs.BOM_UTF8))
+    except msgspec.ValidationError as error:
+        raise BadRequest(str(error)) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise BadRequest(f"The body is not valid JSON: {error}") from None
+    except RecursionError:
+        raise BadRequest("The body is nested too deeply") from None
+
+
+def parse(body: bytes | str) -> Any:
+    """Reads a provider's JSON. Unlike `decode` it admits lone surrogates, which people's messages do contain."""
+    try:
+        return json.loads(body)
+    except ValueError as error:
+        raise BadRequest(f"The body is not valid JSON: {error}") from None
+    except RecursionError:
+        raise BadRequest("The body is nested too deeply") from None

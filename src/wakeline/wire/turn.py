@@ -1,0 +1,77 @@
+"""What an agent can ask of the gateway during a turn: the bodies under `/api/v1/turn`.
+
+| Route | Body → data |
+|---|---|
+| `GET /conversation?limit=&before=` | → `{entries: [ConversationEntry]}`, oldest first; `before` is an entry's uuid |
+| `POST /messages` | `Message` → `{uuid}` |
+| `POST /files?name=&comment=` | the file's bytes → `{uuid}` |
+| `POST /reactions` | `NewReaction` → `{uuid}` |
+| `POST /progress` | `Message` → `{}` |
+| `POST /questions` | `NewQuestion` → `Question` |
+| `GET /questions/{uuid}?wait=SECONDS` | → `Question`, as soon as it is no longer open; `wait` is at most 30 |
+| `POST /steering` | → `{prompts: [str]}`: takes the session's waiting `/steer` messages into this turn |
+| `GET /attachments/{entry_uuid}/{index}` | → the file's bytes, without an envelope |
+| `POST /callbacks`, `GET /callbacks`, `DELETE /callbacks/{uuid}` | `NewCallback` → `{uuid, url}`; → `{callbacks}` |
+| `POST /schedules`, `GET /schedules`, `DELETE /schedules/{uuid}` | `NewSchedule` → `{schedule}`; → `{schedules}` |
+| `POST /schedules/{uuid}/pause`, `/resume` | → `{schedule}` |
+"""
+
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Message(Body):
+    text: str = Field(min_length=1, description="Markdown")
+
+
+class NewReaction(Body):
+    key: str = Field(min_length=1, max_length=100, description="An emoji, or its short name such as `eyes`")
+    entry_id: str | None = Field(None, description="The message to react to; by default the one being answered")
+
+
+class NewQuestion(Body):
+    text: str = Field(min_length=1, max_length=20_000, description="Markdown")
+    options: list[str] = Field(min_length=1, max_length=10, description="The labels of the buttons")
+    kind: Literal["question", "approval"] = Field("question", description="Only approvers may answer an approval")
+    wait: bool = Field(True, description="Whether this turn waits for the answer. If not, the answer starts a turn")
+    timeout_s: float = Field(600, gt=0, le=86_400, description="How long a turn waits before the question expires")
+
+
+class Question(BaseModel):
+    uuid: str
+    status: Literal["open", "answered", "expired", "superseded"]
+    answer: str | None = None
+    """The label of the chosen option."""
+    answered_by: str | None = None
+
+
+class NewCallback(Body):
+    label: str = Field(min_length=1, max_length=200, description="What the call will mean")
+    mode: Literal["one_shot", "standing"] = "one_shot"
+    expires_at: AwareDatetime | None = None
+
+
+class NewSchedule(Body):
+    """Exactly one of `in_s`, `at`, `every_s` and `cron` says when."""
+
+    prompt: str = Field(min_length=1, max_length=20_000, description="What the agent is told when it fires")
+    in_s: float | None = Field(None, description="Once, after this many seconds")
+    at: str | None = Field(None, description="Once, at this ISO 8601 time; without an offset it is in `timezone`")
+    every_s: float | None = Field(None, description="Again and again, this many seconds apart")
+    cron: str | None = Field(None, description="A five-field cron expression, in `timezone`")
+    timezone: str = Field("UTC", description="An IANA zone, such as Asia/Tokyo")
+
+
+class ConversationEntry(BaseModel):
+    uuid: str
+    id: str
+    author: str
+    own: bool
+    """The agent wrote it."""
+    text: str
+    time: str
