@@ -17,6 +17,9 @@ from wakeline.adapters.api.outgoing import (
     Sent,
     UnknownOutcome,
 )
+from wakeline.adapters.api.sockets import messages, open_socket
+from wakeline.adapters.api.text import emoji_character, emoji_name, utf16_length
+from wakeline.adapters.api.tokens import TokenCache
 from wakeline.errors import BadRequest, Forbidden, Unauthorized
 from wakeline.wire.facts import (
     CARD_ID_PREFIX,
@@ -65,11 +68,17 @@ __all__ = [
     "Retryable",
     "Send",
     "Sent",
+    "TokenCache",
     "Unauthorized",
     "UnknownOutcome",
     "call",
+    "emoji_character",
+    "emoji_name",
     "fetch_file",
     "is_provider_url",
+    "messages",
+    "open_socket",
     "parse_json",
     "same_secret",
+    "utf16_length",
 ]

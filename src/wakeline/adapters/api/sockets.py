@@ -1,0 +1,48 @@
+"""WebSockets to a provider."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import aiohttp
+
+from wakeline.adapters.api.context import Link
+from wakeline.adapters.api.outgoing import Retryable
+
+_CONNECT_TIMEOUT_S = 20
+_MAX_FRAME_BYTES = 32 << 20
+
+
+@asynccontextmanager
+async def open_socket(
+    http: aiohttp.ClientSession, url: str, *, close_code: int = 1000, **options: Any
+) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+    """Connects, and closes with `close_code` however the block ends. Errors never quote the URL's ticket."""
+    try:
+        async with asyncio.timeout(_CONNECT_TIMEOUT_S):
+            socket = await http.ws_connect(
+                url,
+                autoping=False,
+                max_msg_size=_MAX_FRAME_BYTES,
+                timeout=aiohttp.ClientWSTimeout(ws_close=2),
+                **options,
+            )
+        try:
+            yield socket
+        finally:
+            await socket.close(code=close_code)
+    except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
+        raise Retryable(f"The connection to the provider failed ({type(error).__name__})") from None
+
+
+async def messages(socket: aiohttp.ClientWebSocketResponse, link: Link) -> AsyncIterator[Any]:
+    """Each text or binary message until the socket closes. Pings are answered, and every frame is a sign of life."""
+    async for frame in socket:
+        if frame.type is aiohttp.WSMsgType.ERROR:
+            raise Retryable("The connection to the provider broke")
+        link.alive()
+        if frame.type is aiohttp.WSMsgType.PING:
+            await socket.pong(frame.data)
+        elif frame.type in (aiohttp.WSMsgType.TEXT, aiohttp.WSMsgType.BINARY):
+            yield frame.data

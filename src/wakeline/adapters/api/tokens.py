@@ -1,0 +1,34 @@
+"""Short-lived access tokens, fetched once and shared until they near their end."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from wakeline.adapters.api.outgoing import Retryable, UnknownOutcome
+
+_RENEW_EARLY_S = 120
+
+
+class TokenCache:
+    """`fetch` returns a token and the seconds for which it is valid."""
+
+    def __init__(self, fetch: Callable[[], Awaitable[tuple[str, float]]]) -> None:
+        self._fetch = fetch
+        self._lock = asyncio.Lock()
+        self._token = ""
+        self._renew_at = 0.0
+
+    async def get(self) -> str:
+        async with self._lock:
+            if time.time() >= self._renew_at:
+                try:
+                    self._token, lifetime_s = await self._fetch()
+                except UnknownOutcome as error:
+                    # The call that needed the token was never made.
+                    raise Retryable(str(error)) from None
+                self._renew_at = time.time() + max(lifetime_s - _RENEW_EARLY_S, lifetime_s / 2)
+            return self._token
+
+    def forget(self) -> None:
+        """Call when the provider refuses the token before its time."""
+        self._renew_at = 0.0
