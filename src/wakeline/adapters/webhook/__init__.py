@@ -1,0 +1,7 @@
+"""Any system that can POST: monitoring, payments, CI, your own code."""
+
+from wakeline.adapters.webhook.adapter import WebhookAdapter
+from wakeline.adapters.webhook.config import WebhookConfig
+from wakeline.adapters.webhook.door import WebhookHandler
+
+__all__ = ["WebhookAdapter", "WebhookConfig", "WebhookHandler"]

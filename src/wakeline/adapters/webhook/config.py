@@ -1,0 +1,66 @@
+"""The settings of one webhook endpoint."""
+
+import base64
+from typing import Literal, Self
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+from yarl import URL
+
+from wakeline.adapters.api import AdapterConfig
+from wakeline.adapters.webhook.expressions import Expression
+
+_STANDARD_PREFIX = "whsec_"
+
+
+class WebhookConfig(AdapterConfig):
+    secret: SecretStr = Field(description="The secret shared with the sender; for standard auth, whsec_ and base64")
+    auth: Literal["standard", "bearer", "hmac", "stripe"] = Field(
+        "standard", description="How the sender proves that it holds the secret"
+    )
+    header: str | None = Field(None, description="For hmac auth: the header that carries the signature")
+    reply_url: str | None = Field(None, description="Where replies are posted; without it none are sent")
+    id: str | None = Field(None, description="A CEL expression over body and headers: the deduplication key")
+    thread: str | None = Field(None, description="A CEL expression over body and headers: the session")
+
+    @field_validator("secret")
+    @classmethod
+    def _trim_secret(cls, secret: SecretStr) -> SecretStr:
+        if not (trimmed := secret.get_secret_value().strip()):
+            raise ValueError("must not be empty")
+        return SecretStr(trimmed)
+
+    @field_validator("reply_url")
+    @classmethod
+    def _check_url(cls, url: str | None) -> str | None:
+        if url and not (URL(url).scheme in ("http", "https") and URL(url).host):
+            raise ValueError("must be an http or https URL")
+        return url
+
+    @field_validator("id", "thread")
+    @classmethod
+    def _check_expression(cls, source: str | None) -> str | None:
+        if source:
+            Expression(source)
+        return source
+
+    @model_validator(mode="after")
+    def _check_auth(self) -> Self:
+        if self.auth == "hmac" and not self.header:
+            raise ValueError("hmac auth needs `header`, the name of the header that carries the signature")
+        if self.auth == "standard" and not _standard_key(self.secret.get_secret_value()):
+            raise ValueError("standard auth needs a `secret` of whsec_ and base64; for another kind, set `auth`")
+        return self
+
+    def signing_key(self) -> bytes:
+        """The Standard Webhooks key: what a `whsec_` secret encodes, or any other secret's own bytes."""
+        secret = self.secret.get_secret_value()
+        encoded = self.auth == "standard" or secret.startswith(_STANDARD_PREFIX)
+        return (encoded and _standard_key(secret)) or secret.encode()
+
+
+def _standard_key(secret: str) -> bytes:
+    encoded = secret.removeprefix(_STANDARD_PREFIX).rstrip("=")
+    try:
+        return base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        return b""
