@@ -1,0 +1,7 @@
+"""Slack, by Socket Mode or the Events API."""
+
+from wakeline.adapters.slack.adapter import SlackAdapter
+from wakeline.adapters.slack.config import SlackConfig
+from wakeline.adapters.slack.door import SlackHandler
+
+__all__ = ["SlackAdapter", "SlackConfig", "SlackHandler"]

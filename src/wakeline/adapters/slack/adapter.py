@@ -1,0 +1,106 @@
+"""The Slack adapter: its parts, put together."""
+
+from collections.abc import AsyncIterator
+
+from wakeline.adapters.api import (
+    Account,
+    Adapter,
+    Attachment,
+    Capabilities,
+    Context,
+    CredentialsRefused,
+    Link,
+    Permanent,
+    Send,
+    Sent,
+    fetch_file,
+    utf16_length,
+)
+from wakeline.adapters.slack import setup
+from wakeline.adapters.slack.catch_up import CatchUp
+from wakeline.adapters.slack.client import Client, answer_of
+from wakeline.adapters.slack.config import SlackConfig
+from wakeline.adapters.slack.directory import Directory
+from wakeline.adapters.slack.inbound import Inbound
+from wakeline.adapters.slack.outbound import FILE_HOSTS, Outbound
+from wakeline.adapters.slack.socket_mode import SocketMode
+from wakeline.adapters.slack.text import escaped
+
+
+class SlackAdapter(Adapter[SlackConfig]):
+    config_model = SlackConfig
+    capabilities = Capabilities(
+        inbound=frozenset({"entry", "edit", "removal", "reaction", "action", "attachment", "thread", "trust"}),
+        outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "file"}),
+        text_limit=12_000,
+        recovery="read_back",
+        send_interval_s=1,
+        global_ids=True,
+    )
+
+    def __init__(self, config: SlackConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self._client = Client(context, config.api_url, config.bot_token)
+        self._app_client = Client(context, config.api_url, config.app_token) if config.app_token else None
+        self._directory = Directory(self._client)
+        self._outbound = Outbound(self._client, self._directory)
+        self.inbound = Inbound(self._directory)
+
+    @classmethod
+    def setup_guide(cls, agent_name: str) -> str:
+        return setup.guide(agent_name)
+
+    def next_steps(self) -> str:
+        talk = "Send the app a direct message, or invite it to a channel with `/invite` and mention it."
+        if self.listens:
+            return talk
+        return (
+            "In the app's settings, turn **Socket Mode** off, and enter these request URLs:\n\n"
+            f"- **Event Subscriptions**: `{self.context.webhook_url('events')}`\n"
+            f"- **Interactivity & Shortcuts**: `{self.context.webhook_url('interactions')}`\n\n{talk}"
+        )
+
+    async def check(self) -> Account:
+        response = await self._client.request("auth.test")
+        answer = answer_of("auth.test", response)
+        problems = []
+        if (header := response.headers.get("X-OAuth-Scopes")) is not None:
+            granted = {scope.strip() for scope in header.split(",")}
+            problems = [
+                f"Without the scope `{scope}`, {effect}. Add it under OAuth & Permissions and reinstall the app."
+                for scope, effect in setup.SCOPES.items()
+                if scope not in granted
+            ]
+        if not answer.get("bot_id"):
+            problems.append("`bot_token` is a person's token, whose messages are ignored. Use the one starting xoxb-.")
+        if self._app_client:
+            try:
+                await self._app_client.read("apps.connections.open")
+            except (CredentialsRefused, Permanent) as error:
+                message = f"`app_token` must be an app-level token with the scope connections:write. {error}"
+                raise CredentialsRefused(message) from None
+        return Account(name=f"@{answer.get('user')} in {answer.get('team')}", problems=tuple(problems))
+
+    def measure(self, markdown: str) -> int:
+        return utf16_length(escaped(markdown))
+
+    async def send(self, send: Send) -> Sent:
+        return await self._outbound.send(send)
+
+    async def find_sent(self, send: Send) -> Sent | None:
+        return await self._outbound.find(send)
+
+    def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
+        client = self._client
+        return fetch_file(
+            self.context.http, attachment.ref, domains=FILE_HOSTS, api_url=client.api_url, headers=client.headers
+        )
+
+    @property
+    def listens(self) -> bool:
+        return self._app_client is not None
+
+    async def listen(self, link: Link) -> None:
+        if self._app_client:
+            catch_up = CatchUp(self._client, self._directory, self.inbound)
+            await SocketMode(self._app_client, self.inbound, catch_up).listen(link)

@@ -1,0 +1,170 @@
+"""Slack's events and interactions as facts."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from wakeline.adapters.api import (
+    CARD_ID_PREFIX,
+    Action,
+    Attachment,
+    Author,
+    Channel,
+    CredentialsRefused,
+    Entry,
+    Fact,
+    Reaction,
+)
+from wakeline.adapters.slack.directory import Directory, Identity
+from wakeline.adapters.slack.payloads import Callback, Interaction, Message, MessageEvent, Press, ReactionEvent, read
+from wakeline.adapters.slack.text import mentioned_users, readable
+
+# Every other subtype is a notice from Slack, such as someone joining.
+_WRITTEN_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
+_SYSTEM_USERS = {"USLACK", "USLACKBOT"}
+_MAX_NAME_LOOKUPS = 10
+
+
+class Inbound:
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
+
+    async def event_facts(self, callback: Callback) -> list[Fact]:
+        kind = callback.event.get("type")
+        if callback.type != "event_callback":
+            return []
+        if kind in ("message", "app_mention"):
+            fact = await self._message_event(callback)
+        elif kind in ("reaction_added", "reaction_removed"):
+            fact = _reaction(read(callback.event, ReactionEvent), kind, await self._identity(callback))
+        else:
+            return []
+        if fact and callback.event_id:
+            fact.source_event_id = callback.event_id
+        return [fact] if fact else []
+
+    async def action_facts(self, interaction: Interaction) -> list[Fact]:
+        where = interaction.container
+        if not (interaction.type == "block_actions" and interaction.trigger_id):
+            return []
+        if not (where.channel_id and where.message_ts):
+            return []
+        person = await self._directory.person(interaction.user.id)
+        thread_id = where.thread_ts if where.thread_ts != where.message_ts else None
+        return [
+            Fact(
+                kind="action",
+                source_event_id=f"{interaction.trigger_id}:{index}",
+                channel=_channel(where.channel_id),
+                entry=Entry(id=where.message_ts, thread_id=thread_id),
+                action=_action(press, person),
+            )
+            for index, press in enumerate(interaction.actions)
+        ]
+
+    async def message_fact(self, channel_id: str, message: Message, me: Identity) -> Fact | None:
+        if message.subtype not in _WRITTEN_SUBTYPES or message.user in _SYSTEM_USERS:
+            return None
+        own = me.wrote(message.user, message.bot_id)
+        author = await self._author(message, own)
+        if author is None:
+            return None
+        text = _text_of(message)
+        mentioned = mentioned_users(text)
+        named = mentioned[:_MAX_NAME_LOOKUPS]
+        handles = dict(zip(named, await asyncio.gather(*map(self._directory.handle, named)), strict=True))
+        version = message.edited.ts if message.edited else message.ts
+        entry = Entry(
+            id=message.ts,
+            thread_id=message.thread_ts if message.thread_ts != message.ts else None,
+            text=readable(text, handles),
+            addressed=not own and me.user_id in mentioned,
+            mentions_others=any(user != me.user_id for user in mentioned) or "<!subteam^" in text,
+            own=own,
+            author=author,
+            provider_time=datetime.fromtimestamp(float(version), UTC),
+            event="message",
+            attachments=[
+                Attachment(name=file.name or "file", ref=file.url_private, content_type=file.mimetype, size=file.size)
+                for file in message.files
+                if file.url_private and not file.is_external
+            ],
+        )
+        source = f"message:{channel_id}:{message.ts}:{version}"
+        return Fact(kind="entry", source_event_id=source, channel=_channel(channel_id), entry=entry)
+
+    async def _message_event(self, callback: Callback) -> Fact | None:
+        event = read(callback.event, MessageEvent)
+        if event.subtype == "message_deleted" and event.deleted_ts:
+            return _removal(event.channel, event.deleted_ts, "message_deleted")
+        message = event.message or read(callback.event, Message)
+        if message.subtype == "tombstone":
+            return _removal(event.channel, message.ts, "tombstone")
+        changed = event.subtype == "message_changed"
+        if changed and event.previous_message and _text_of(event.previous_message) == _text_of(message):
+            return None  # A link was unfurled, or the thread grew.
+        fact = await self.message_fact(event.channel, message, await self._identity(callback))
+        if fact:
+            fact.entry.edited = changed or message.edited is not None
+            fact.entry.addressed |= callback.event["type"] == "app_mention" and not fact.entry.own
+        return fact
+
+    async def _author(self, message: Message, own: bool) -> Author | None:
+        if message.bot_id or own:
+            name = (message.bot_profile and message.bot_profile.name) or message.username
+            # An app that posts with a person's token leaves both ids; the person then answers for it.
+            if own or not message.user:
+                return Author(id=message.user or message.bot_id or "", name=name, bot=True)
+        return await self._directory.person(message.user) if message.user else None
+
+    async def _identity(self, callback: Callback) -> Identity:
+        try:
+            return await self._directory.identity()
+        except CredentialsRefused:
+            # Facts are still accepted while the token is being mended.
+            return Identity(next((grant.user_id for grant in callback.authorizations if grant.is_bot), None))
+
+
+def _channel(channel_id: str) -> Channel:
+    """Goes by the id alone, as only some events name the channel's type."""
+    if channel_id.startswith("D"):
+        return Channel(id=channel_id, kind="im_dm", reply_mode="channel")
+    return Channel(id=channel_id, kind="im_group", reply_mode="entry")
+
+
+def _text_of(message: Message) -> str:
+    """Alerts and forwarded messages often have their words only in attachments."""
+    return message.text or "\n\n".join(
+        "\n".join(filter(None, (part.title, part.text))) or part.fallback or "" for part in message.attachments
+    )
+
+
+def _removal(channel_id: str, ts: str, lifecycle: str) -> Fact:
+    return Fact(
+        kind="entry_removed",
+        source_event_id=f"removed:{channel_id}:{ts}",
+        channel=_channel(channel_id),
+        entry=Entry(id=ts),
+        provider_lifecycle=lifecycle,
+    )
+
+
+def _reaction(event: ReactionEvent, kind: str, me: Identity) -> Fact | None:
+    if event.user == me.user_id or not (event.item.channel and event.item.ts):
+        return None
+    return Fact(
+        kind="reaction",
+        source_event_id=f"{kind}:{event.item.channel}:{event.user}:{event.event_ts}",
+        channel=_channel(event.item.channel),
+        entry=Entry(id=event.item.ts),
+        reaction=Reaction(key=event.reaction, actor_id=event.user, op="add" if kind == "reaction_added" else "remove"),
+    )
+
+
+def _action(press: Press, person: Author) -> Action:
+    value: str | list[str] | None = press.value
+    if press.selected_option:
+        value = press.selected_option.value
+    elif press.selected_options is not None:
+        value = [choice.value for choice in press.selected_options]
+    name = press.action_id.partition(":")[0] if press.action_id.startswith(CARD_ID_PREFIX) else press.action_id
+    return Action(id=name, actor_id=person.id, value=value, trusted=person.trusted, actor_name=person.name)

@@ -1,0 +1,139 @@
+"""Outbox operations as Web API calls."""
+
+import io
+from typing import Any
+
+from wakeline.adapters.api import (
+    Card,
+    File,
+    Permanent,
+    Retryable,
+    Send,
+    Sent,
+    UnknownOutcome,
+    call,
+    emoji_name,
+    is_provider_url,
+)
+from wakeline.adapters.slack.client import Client, Refused
+from wakeline.adapters.slack.directory import Directory
+from wakeline.adapters.slack.payloads import Message
+from wakeline.adapters.slack.text import escaped, without_broadcasts
+
+FILE_HOSTS = ("files.slack.com", "files-origin.slack.com")
+
+# Beside blocks, `text` is only for notifications. Escaping can make it five times as long, and chat.update takes 4,000.
+_PREVIEW_LENGTH = 750
+_MAX_LABEL_LENGTH = 75
+# A section takes 3,000, in a unit that Slack does not document.
+_SECTION_LENGTH = 1500
+_BUTTONS_PER_BLOCK = 25
+_BLOCKS_REJECTED = {"invalid_blocks", "msg_blocks_too_long"}
+_CLOCK_SKEW_S = 300
+
+
+class Outbound:
+    def __init__(self, client: Client, directory: Directory) -> None:
+        self._client = client
+        self._directory = directory
+
+    async def send(self, send: Send) -> Sent:
+        if send.operation in ("post", "reply", "card"):
+            marker = {"event_type": "wakeline_message", "event_payload": {"key": send.key}}
+            return await self._write("chat.postMessage", send, thread_ts=_thread_of(send), metadata=marker)
+        if send.operation == "edit":
+            return await self._write("chat.update", send, ts=send.target_entry_id)
+        if send.operation == "delete":
+            return await self._ensure("chat.delete", "message_not_found", send, ts=send.target_entry_id)
+        if send.operation == "react":
+            name = emoji_name(send.reaction or "")
+            return await self._ensure(
+                "reactions.add", "already_reacted", send, timestamp=send.target_entry_id, name=name
+            )
+        if send.operation == "file" and send.file:
+            return await self._upload(send, send.file)
+        raise Permanent(f"Slack cannot {send.operation}")
+
+    async def find(self, send: Send) -> Sent | None:
+        if send.operation in ("edit", "delete", "react"):
+            return None  # Doing these twice does no harm.
+        me = await self._directory.identity()
+        oldest = send.queued_at.timestamp() - _CLOCK_SKEW_S
+        found = None
+        async for message in self._client.history(send.channel_id, _thread_of(send), oldest):
+            if me.wrote(message.user, message.bot_id) and _came_from(message, send):
+                found = Sent(entry_id=message.ts)
+        return found
+
+    async def _write(self, method: str, send: Send, **where: Any) -> Sent:
+        buttons = _buttons(send.card) if send.card and send.operation == "card" else []
+        where |= {"channel": send.channel_id, "unfurl_links": False, "unfurl_media": False}
+        blocks = [{"type": "markdown", "text": without_broadcasts(send.text)}, *buttons]
+        try:
+            answer = await self._client.write(method, text=escaped(send.text[:_PREVIEW_LENGTH]), blocks=blocks, **where)
+        except Refused as error:
+            if error.code not in _BLOCKS_REJECTED:
+                raise
+            # Slack turns Markdown into blocks of its own, and refuses a text that makes too many.
+            plain = [*_plain_sections(send.text), *buttons] if buttons else []
+            answer = await self._client.write(method, text=escaped(send.text), blocks=plain, **where)
+        return Sent(entry_id=answer.get("ts"))
+
+    async def _ensure(self, method: str, already_so: str, send: Send, **arguments: Any) -> Sent:
+        try:
+            await self._client.write(method, channel=send.channel_id, **arguments)
+        except Refused as error:
+            if error.code != already_so:
+                raise
+        return Sent()
+
+    async def _upload(self, send: Send, file: File) -> Sent:
+        slot = await self._client.read("files.getUploadURLExternal", filename=file.name, length=len(file.content))
+        url = str(slot.get("upload_url"))
+        if not is_provider_url(url, domains=FILE_HOSTS, api_url=self._client.api_url):
+            raise Permanent("The upload address is not on one of Slack's own hosts")
+        try:
+            response = await call(self._client.context.http, "POST", url, data=io.BytesIO(file.content), timeout_s=300)
+        except UnknownOutcome as error:
+            raise Retryable(str(error)) from None  # Nobody sees the file until the upload is completed.
+        if not response.ok:
+            raise Retryable(f"HTTP {response.status} from Slack's file upload", after_s=response.retry_after_s)
+        await self._client.write(
+            "files.completeUploadExternal",
+            files=[{"id": slot.get("file_id"), "title": file.name}],
+            channel_id=send.channel_id,
+            thread_ts=_thread_of(send),
+            initial_comment=escaped(send.text) or None,
+        )
+        return Sent()
+
+
+def _thread_of(send: Send) -> str | None:
+    return send.thread_id or (send.reply_to_entry_id if send.operation == "reply" else None)
+
+
+def _came_from(message: Message, send: Send) -> bool:
+    if file := send.file:
+        # An upload carries no metadata. Without the allowance for skew, an earlier copy is not taken for this one.
+        alike = any((shared.name, shared.size) == (file.name, len(file.content)) for shared in message.files)
+        return alike and float(message.ts) >= send.queued_at.timestamp()
+    return message.metadata is not None and message.metadata.event_payload.get("key") == send.key
+
+
+def _buttons(card: Card) -> list[dict[str, Any]]:
+    buttons = [
+        {
+            "type": "button",
+            "action_id": f"{card.id}:{index}",
+            "value": option.value,
+            "text": {"type": "plain_text", "text": option.label[:_MAX_LABEL_LENGTH] or option.value},
+        }
+        for index, option in enumerate(card.options)
+    ]
+    starts = range(0, len(buttons), _BUTTONS_PER_BLOCK)
+    return [{"type": "actions", "elements": buttons[start : start + _BUTTONS_PER_BLOCK]} for start in starts]
+
+
+def _plain_sections(text: str) -> list[dict[str, Any]]:
+    parts = (text[start : start + _SECTION_LENGTH] for start in range(0, len(text), _SECTION_LENGTH))
+    return [{"type": "section", "text": {"type": "plain_text", "text": part}} for part in parts]

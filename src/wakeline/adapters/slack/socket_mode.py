@@ -1,0 +1,74 @@
+"""Socket Mode: events over a WebSocket that Wakeline opens."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+import aiohttp
+
+from wakeline.adapters.api import BadRequest, CredentialsRefused, Fact, Link, messages, open_socket, parse_json
+from wakeline.adapters.slack.catch_up import CatchUp
+from wakeline.adapters.slack.client import Client
+from wakeline.adapters.slack.inbound import Inbound
+from wakeline.adapters.slack.payloads import Callback, Envelope, Interaction, read
+
+_PING_INTERVAL_S = 20
+# Missed messages go first if they can, but Slack waits only three seconds for a live one to be acknowledged.
+_CATCH_UP_HEAD_START_S = 2
+
+log = logging.getLogger(__name__)
+
+
+class SocketMode:
+    """`client` holds the app-level token."""
+
+    def __init__(self, client: Client, inbound: Inbound, catch_up: CatchUp) -> None:
+        self._client = client
+        self._inbound = inbound
+        self._catch_up = catch_up
+
+    async def listen(self, link: Link) -> None:
+        since = await self._catch_up.starting_point()
+        url = str((await self._client.read("apps.connections.open")).get("url"))
+        async with open_socket(self._client.context.http, url, heartbeat=_PING_INTERVAL_S) as socket:
+            caught_up = asyncio.Event()
+            tasks = [
+                asyncio.create_task(self._catch_up.run(since, caught_up)),
+                asyncio.create_task(self._receive(socket, link, caught_up)),
+            ]
+            try:
+                done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    task.result()
+            finally:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _receive(self, socket: aiohttp.ClientWebSocketResponse, link: Link, caught_up: asyncio.Event) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(caught_up.wait(), _CATCH_UP_HEAD_START_S)
+        async for frame in messages(socket, link):
+            try:
+                envelope = read(parse_json(frame), Envelope)
+            except BadRequest:
+                log.warning("Skipped a Socket Mode frame that cannot be read")
+                continue
+            if envelope.type == "disconnect":
+                if envelope.reason == "link_disabled":
+                    raise CredentialsRefused("Socket Mode is turned off in the Slack app's settings; turn it on")
+                return
+            if facts := await self._facts(envelope):
+                await self._client.context.ingest(facts)
+            if envelope.envelope_id:
+                await socket.send_json({"envelope_id": envelope.envelope_id})
+
+    async def _facts(self, envelope: Envelope) -> list[Fact]:
+        try:
+            if envelope.type == "events_api":
+                return await self._inbound.event_facts(read(envelope.payload, Callback))
+            if envelope.type == "interactive":
+                return await self._inbound.action_facts(read(envelope.payload, Interaction))
+        except BadRequest as error:
+            log.warning("Skipped a Socket Mode event: %s", error)
+        return []
