@@ -1,0 +1,70 @@
+"""What woke the agent, as types."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+
+class Author(Struct):
+    id: str = ""
+    name: str | None = None
+    bot: bool = False
+    trusted: bool = False
+
+
+class Attachment(Struct):
+    name: str
+    path: str
+    """Where the gateway serves it."""
+    content_type: str | None = None
+    size: int | None = None
+
+
+class Entry(Struct):
+    id: str
+    uuid: str | None = None
+    thread_id: str | None = None
+    text: str | None = None
+    event: str | None = None
+    data: Any = None
+    author: Author | None = None
+    attachments: list[Attachment] = field(default_factory=list)
+
+
+class LocalFile(Struct):
+    """An attachment on this machine. It is removed when the turn ends."""
+
+    name: str
+    """The sender's name for it, which is not safe to use as a path."""
+    path: Path
+    content_type: str | None = None
+
+
+class Event(Struct):
+    """A CloudEvent. `type` is one of the constants in `wakeline.wire.daemon`."""
+
+    type: str
+    id: str = ""
+    source: str = ""
+    time: str | None = None
+    data: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def entry(self) -> Entry | None:
+        """The message, if the event is about one."""
+        return msgspec.convert(self.data.get("entry"), Entry | None)  # type: ignore[no-any-return]
+
+    @property
+    def text(self) -> str:
+        """The words of the message, the notification, the schedule, the answer or the callback's body."""
+        data = self.data
+        candidates = (
+            data.get("action", {}).get("value") if isinstance(data.get("action"), dict) else None,
+            (data.get("entry") or {}).get("text"),
+            (data.get("notification") or data).get("message"),
+            data.get("prompt"),
+            data.get("body"),
+        )
+        return next((text for text in candidates if text and isinstance(text, str)), "")

@@ -1,0 +1,98 @@
+"""Renews leases from a thread of its own, so that a handler that blocks the event loop does not lose its turn."""
+
+import asyncio
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+import structlog
+
+from wakeline.client import Client, GatewayError
+from wakeline.daemon import protocol
+from wakeline.daemon.execution import Execution
+from wakeline.wire.daemon import ConnectionRegistered, Heartbeat
+
+log = structlog.get_logger()
+
+# Timers stand still while the machine sleeps, so the wall clock is looked at this often.
+_TICK_S = 1.0
+
+
+class Leases:
+    def __init__(self, client: Client, lease_s: float, on_renewed: Callable[[], None]) -> None:
+        self._client = Client(client.url, client.token)
+        self._longest_s = self._lease_s = lease_s
+        self._on_renewed = on_renewed
+        self._connection: ConnectionRegistered | None = None
+        self._held: set[Execution] = set()
+        self._confirmed_at = 0.0
+        self._daemon_loop = asyncio.get_running_loop()
+        self._wake = threading.Event()
+        self._closed = False
+
+    def register(self, connection: ConnectionRegistered) -> None:
+        self._connection = connection
+        self._lease_s = min(self._longest_s, connection.lease_seconds)
+        self.renew_now()
+
+    def hold(self, execution: Execution) -> None:
+        if not self._held:
+            self._confirmed_at = time.time()
+        self._held.add(execution)
+
+    def drop(self, execution: Execution) -> None:
+        self._held.discard(execution)
+
+    def renew_now(self) -> None:
+        self._wake.set()
+
+    @property
+    def in_doubt(self) -> bool:
+        """A lease may have run out unnoticed, as after a suspend."""
+        return bool(self._held) and time.time() - self._confirmed_at >= self._lease_s
+
+    @contextlib.contextmanager
+    def renewing(self) -> Iterator[None]:
+        threading.Thread(target=self._run, name="wakeline-leases", daemon=True).start()
+        try:
+            yield
+        finally:
+            self._closed = True
+            self._wake.set()
+
+    def _run(self) -> None:
+        renewed_at = 0.0
+        with asyncio.Runner() as runner:
+            runner.run(self._client.__aenter__())
+            while not self._closed:
+                every_s, age_s = self._lease_s / 3, abs(time.time() - renewed_at)
+                asked = self._wake.wait(min(every_s - age_s, _TICK_S) if self._connection else None)
+                self._wake.clear()
+                started_at = time.time()
+                if self._connection and not self._closed and (asked or abs(started_at - renewed_at) >= every_s):
+                    renewed = runner.run(self._renew(self._connection, started_at))
+                    renewed_at = started_at if renewed else time.time() - every_s + min(every_s / 3, _TICK_S)
+            runner.run(self._client.__aexit__())
+
+    async def _renew(self, connection: ConnectionRegistered, started_at: float) -> bool:
+        held = self._held.copy()
+        admissions = [execution.admission_uuid for execution in held]
+        beat = Heartbeat(
+            connection_uuid=connection.connection_uuid, connected_at=connection.connected_at, admission_uuids=admissions
+        )
+        try:
+            reply = await protocol.heartbeat(self._client, beat, timeout_s=min(max(self._lease_s / 3, 1), 10))
+        except GatewayError as error:
+            log.debug("could not renew leases", error=error.message)
+            return False
+        gone = [execution for execution in held if execution.turn_uuid in reply.stop]
+        with contextlib.suppress(RuntimeError):  # The daemon's loop has closed.
+            self._daemon_loop.call_soon_threadsafe(self._confirm, started_at, gone)
+        return True
+
+    def _confirm(self, started_at: float, gone: list[Execution]) -> None:
+        self._confirmed_at = max(self._confirmed_at, started_at)
+        for execution in gone:
+            execution.stop("user")
+        self._on_renewed()

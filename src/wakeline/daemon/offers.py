@@ -1,0 +1,56 @@
+"""Turns that wait for a free slot, and the record that keeps a turn from being taken twice."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+MAX_WAITING = 1000
+"""What does not fit stays pending at the gateway, where a sweep finds it."""
+MAX_REMEMBERED = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """Two offers are equal when they name the same turn and attempt."""
+
+    turn_uuid: str
+    attempt: int
+    session_id: str = field(compare=False)
+    cwd: str | None = field(default=None, compare=False)
+
+
+class Offers:
+    def __init__(self) -> None:
+        self.more_at_gateway = False
+        self._waiting: OrderedDict[Offer, None] = OrderedDict()
+        # True for a turn that was offered again after it was taken.
+        self._taken: OrderedDict[Offer, bool] = OrderedDict()
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def add(self, offer: Offer) -> bool:
+        """Returns whether the offer was new and found room."""
+        if offer in self._taken:
+            self._taken[offer] = True
+        elif len(self._waiting) >= MAX_WAITING:
+            self.more_at_gateway = True
+        elif offer not in self._waiting:
+            self._waiting[offer] = None
+            return True
+        return False
+
+    def take(self, can_start: Callable[[Offer], bool]) -> Offer | None:
+        """The oldest offer that can start."""
+        offer = next(filter(can_start, self._waiting), None)
+        if offer:
+            del self._waiting[offer]
+            self._taken[offer] = False
+            if len(self._taken) > MAX_REMEMBERED:
+                self._taken.popitem(last=False)
+        return offer
+
+    def release(self, offer: Offer) -> None:
+        """Lets the turn be taken again. A wake that overtook the gateway's answer is not lost."""
+        if self._taken.pop(offer, False):
+            self.add(offer)

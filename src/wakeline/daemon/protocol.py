@@ -1,0 +1,64 @@
+"""The daemon's requests, and how patiently each is repeated."""
+
+import asyncio
+import random
+from collections.abc import Iterator
+from typing import Any
+
+import aiohttp
+import msgspec
+import structlog
+
+from wakeline.client import Client, GatewayError
+from wakeline.wire.daemon import Claimed, Heartbeat, HeartbeatReply, Paused, PendingTurn, TurnAdvance
+
+log = structlog.get_logger()
+
+# These requests are answered in milliseconds and are safe to repeat, so a long silence means a dead connection.
+_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=15)
+
+
+def backoff() -> Iterator[float]:
+    """Waits between tries, short enough that a restarted gateway is found within seconds."""
+    wait = 0.1
+    while True:
+        yield wait * random.uniform(0.5, 1)
+        wait = min(wait * 2, 3)
+
+
+async def pending_turns(client: Client, connection_uuid: str, turn_uuid: str | None = None) -> list[PendingTurn]:
+    params = {"connectionUuid": connection_uuid, "turnUuid": turn_uuid}
+    data = await client.request("GET", "/api/daemon/pending-turns", params=params, timeout=_TIMEOUT)
+    return msgspec.convert(data["turns"], list[PendingTurn])
+
+
+async def claim(client: Client, advance: TurnAdvance) -> Claimed:
+    return msgspec.convert(await _until_answered(client, "turn-advance", advance), Claimed)
+
+
+async def finish(client: Client, advance: TurnAdvance) -> None:
+    await _until_answered(client, "turn-advance", advance)
+
+
+async def report_pause(client: Client, paused: Paused) -> None:
+    await _until_answered(client, "paused", paused)
+
+
+async def heartbeat(client: Client, beat: Heartbeat, timeout_s: float) -> HeartbeatReply:
+    timeout = aiohttp.ClientTimeout(total=timeout_s)
+    data = await client.request("POST", "/api/daemon/connection-heartbeat", json=beat, timeout=timeout)
+    return msgspec.convert(data, HeartbeatReply)
+
+
+async def _until_answered(client: Client, route: str, body: msgspec.Struct) -> Any:
+    waits = None
+    while True:
+        try:
+            return await client.request("POST", f"/api/daemon/{route}", json=body, timeout=_TIMEOUT)
+        except GatewayError as error:
+            if not error.transient:
+                raise
+            if not waits:
+                log.warning("repeating a request until it is answered", route=route, error=error.message)
+                waits = backoff()
+            await asyncio.sleep(next(waits))

@@ -1,0 +1,81 @@
+"""Runs one command and leaves nothing of it behind: `supervisor.py DAEMON_PID COMMAND ARG…`.
+
+It ends the command's processes when the command exits, when it is sent SIGTERM, and when the daemon is gone, even by
+`kill -9`. It starts once per turn, so it imports only what is quick to import.
+"""
+
+import contextlib
+import ctypes
+import os
+import select
+import signal
+import sys
+import time
+
+TURN_VARIABLES = ("WAKELINE_URL", "WAKELINE_TURN_TOKEN", "WAKELINE_TURN_FILE")
+_PR_SET_CHILD_SUBREAPER = 36
+_GRACE_S = 2
+
+
+def may_inherit(variable: str) -> bool:
+    return variable in TURN_VARIABLES or not variable.upper().startswith("WAKELINE_")
+
+
+def _signal_all(group: int, number: int) -> None:
+    """Signals the command's process group and, on Linux, the orphans that had left it."""
+    targets = [-group]
+    with contextlib.suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children") as children:
+        targets += map(int, children.read().split())
+    for target in targets:
+        with contextlib.suppress(OSError):
+            os.kill(target, number)
+
+
+def _reap(statuses: dict[int, int]) -> bool:
+    """Collects the children that have exited, and returns whether any is left."""
+    try:
+        while (child := os.waitpid(-1, os.WNOHANG))[0]:
+            statuses[child[0]] = os.waitstatus_to_exitcode(child[1])
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _supervise(daemon_pid: int, command: list[str]) -> int:
+    with contextlib.suppress(PermissionError):
+        os.setsid()
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup)
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+
+    environment = {name: value for name, value in os.environ.items() if may_inherit(name)}
+    try:
+        pid = os.posix_spawnp(command[0], command, environment, setpgroup=0, setsigdef=[signal.SIGPIPE, signal.SIGXFSZ])
+    except OSError as error:
+        print(f"Cannot start {command[0]}: {error.strerror}", file=sys.stderr)
+        return 127
+    # The daemon must see the end of the command's input and output, not of these copies.
+    os.close(0)
+    os.close(1)
+
+    statuses: dict[int, int] = {}
+    while _reap(statuses) and pid not in statuses and os.getppid() == daemon_pid:
+        if select.select([signals], [], [], 0.2)[0] and signal.SIGTERM in os.read(signals, 4096):
+            break
+    _signal_all(pid, signal.SIGTERM)
+    started = time.monotonic()
+    while _reap(statuses) and (waited := time.monotonic() - started) < 2 * _GRACE_S:
+        if waited > _GRACE_S:
+            _signal_all(pid, signal.SIGKILL)
+        time.sleep(0.01)
+    _signal_all(pid, signal.SIGKILL)
+    status = statuses.get(pid, 1)
+    return status if status >= 0 else 128 - status
+
+
+if __name__ == "__main__":
+    sys.exit(_supervise(int(sys.argv[1]), sys.argv[2:]))
