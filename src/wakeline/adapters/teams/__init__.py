@@ -1,0 +1,7 @@
+"""Microsoft Teams, through the Bot Framework and, optionally, Graph change notifications."""
+
+from wakeline.adapters.teams.adapter import TeamsAdapter
+from wakeline.adapters.teams.config import TeamsConfig
+from wakeline.adapters.teams.door import TeamsHandler
+
+__all__ = ["TeamsAdapter", "TeamsConfig", "TeamsHandler"]

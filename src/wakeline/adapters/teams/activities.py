@@ -1,0 +1,224 @@
+"""Bot Framework activities as facts."""
+
+import mimetypes
+from datetime import datetime
+from hashlib import sha256
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from wakeline.adapters.api import MAX_ID_LENGTH, Action, Attachment, Author, Channel, Entry, Fact, Reaction
+from wakeline.adapters.teams import reactions
+from wakeline.adapters.teams.client import Id, shaped
+from wakeline.adapters.teams.reading import Reading, read_html, read_plain
+from wakeline.adapters.teams.roster import Roster
+
+THREAD_MARK = ";messageid="
+Moment = Annotated[datetime, Meta(tz=True)]
+ConversationType = Literal["personal", "groupChat", "channel"]
+
+
+class Envelope(Struct, rename="camel"):
+    """What every activity has."""
+
+    type: str
+    channel_id: str
+    service_url: str
+    name: str | None = None
+
+
+class Party(Struct, rename="camel"):
+    id: Id
+    name: str | None = None
+    aad_object_id: Id | None = None
+
+    @property
+    def person_id(self) -> str:
+        """The directory's id where there is one, as that is the id that Graph uses too."""
+        return self.aad_object_id or self.id
+
+    @property
+    def is_bot(self) -> bool:
+        return self.id.startswith("28:")
+
+
+class Conversation(Struct, rename="camel"):
+    id: Annotated[str, Meta(pattern=r"^[^;]{1,400}(;messageid=[^;]{1,100})?\Z")]
+    conversation_type: ConversationType = "personal"
+    name: str | None = None
+
+
+class Mentioned(Struct):
+    id: str = ""
+
+
+class Quote(Struct, rename="camel"):
+    message_id: Id
+    sender_id: str | None = None
+
+
+class Entity(Struct, rename="camel"):
+    type: str = ""
+    mentioned: Mentioned | None = None
+    quoted_reply: Quote | None = None
+
+
+class Enclosure(Struct, rename="camel"):
+    content_type: str = ""
+    content_url: str | None = None
+    content: Any = None
+    name: str | None = None
+
+
+class Download(Struct, rename="camel"):
+    download_url: str
+
+
+class ReactionType(Struct):
+    type: Id
+
+
+class Activity(Struct, rename="camel", kw_only=True):
+    type: str
+    id: Id
+    service_url: str
+    sender: Party = field(name="from")
+    recipient: Party
+    conversation: Conversation
+    timestamp: Moment | None = None
+    reply_to_id: Id | None = None
+    text: str | None = None
+    value: Any = None
+    entities: list[Entity] | None = None
+    attachments: list[Enclosure] | None = None
+    reactions_added: list[ReactionType] | None = None
+    reactions_removed: list[ReactionType] | None = None
+
+
+def event_id(*parts: object) -> str:
+    return sha256(ascii(parts).encode()).hexdigest()[:40]
+
+
+def describe_channel(channel_id: str, conversation_type: ConversationType) -> Channel:
+    return Channel(
+        id=channel_id,
+        kind="im_dm" if conversation_type == "personal" else "im_group",
+        reply_mode="entry" if conversation_type == "channel" else "channel",
+    )
+
+
+def is_press(envelope: Envelope) -> bool:
+    return envelope.type == "invoke" and envelope.name == "adaptiveCard/action"
+
+
+async def facts_of(envelope: Envelope, payload: Any, roster: Roster) -> list[Fact]:
+    wanted = envelope.type in ("message", "messageUpdate", "messageDelete", "messageReaction") or is_press(envelope)
+    if not wanted or envelope.channel_id != "msteams":
+        return []
+    activity = shaped(payload, Activity)
+    conversation, sender = activity.conversation, activity.sender
+    channel_id, _, root_id = conversation.id.partition(THREAD_MARK)
+    channel = describe_channel(channel_id, conversation.conversation_type)
+    channel.name = conversation.name
+    channel.route = {"service_url": activity.service_url, "threads": conversation.conversation_type == "channel"}
+    occurrence = event_id(channel_id, activity.type, activity.id, str(activity.timestamp), sender.id)
+
+    if activity.type == "messageDelete":
+        return [Fact(kind="entry_removed", source_event_id=occurrence, channel=channel, entry=Entry(id=activity.id))]
+    if activity.type == "messageReaction":
+        return _reactions(activity, channel, occurrence)
+
+    trusted = not sender.is_bot and await roster.is_member(activity.service_url, channel_id, sender.id)
+    if is_press(envelope) or (activity.type == "message" and activity.value is not None and not activity.text):
+        card = Entry(id=activity.reply_to_id or activity.id, thread_id=root_id or None)
+        action = _action(activity, trusted)
+        return [Fact(kind="action", source_event_id=occurrence, channel=channel, entry=card, action=action)]
+
+    entry = _entry(activity)
+    entry.thread_id = root_id if root_id not in ("", activity.id) else None
+    entry.author = Author(id=sender.person_id, name=sender.name, bot=sender.is_bot, trusted=trusted)
+    source_event_id = occurrence if entry.edited else event_id(channel_id, activity.id)
+    return [Fact(kind="entry", source_event_id=source_event_id, channel=channel, entry=entry)]
+
+
+def _entry(activity: Activity) -> Entry:
+    reading = _read(activity)
+    entities, bot_id = activity.entities or [], activity.recipient.id
+    mentioned = {entity.mentioned.id for entity in entities if entity.type == "mention" and entity.mentioned}
+    quotes = (entity.quoted_reply for entity in entities if entity.quoted_reply)
+    quote = next(quotes, Quote(reading.quoted_id or "", reading.quoted_author_id))
+    return Entry(
+        id=activity.id,
+        reply_to_id=quote.message_id[:MAX_ID_LENGTH] or None,
+        text=reading.text,
+        addressed=bot_id in mentioned or quote.sender_id == bot_id,
+        mentions_others=bool(mentioned - {bot_id}),
+        own=activity.sender.id == bot_id,
+        edited=activity.type == "messageUpdate",
+        provider_time=activity.timestamp,
+        event=activity.type,
+        attachments=[found for enclosure in activity.attachments or [] if (found := _attachment(enclosure))],
+    )
+
+
+def _read(activity: Activity) -> Reading:
+    # Only the HTML copy keeps the targets of links.
+    for enclosure in activity.attachments or []:
+        if enclosure.content_type == "text/html" and isinstance(enclosure.content, str):
+            return read_html(enclosure.content)
+    return read_plain(activity.text or "")
+
+
+def _attachment(enclosure: Enclosure) -> Attachment | None:
+    if enclosure.content_type == "application/vnd.microsoft.teams.file.download.info":
+        name = enclosure.name or "file"
+        url = shaped(enclosure.content, Download).download_url
+        return Attachment(name=name, ref=f"signed {url}", content_type=mimetypes.types_map.get(_suffix(name)))
+    if enclosure.content_url and enclosure.content_type.startswith(("image/", "audio/", "video/")):
+        medium, _, subtype = enclosure.content_type.partition("/")
+        content_type = None if subtype == "*" else enclosure.content_type
+        return Attachment(name=enclosure.name or medium, ref=f"bot {enclosure.content_url}", content_type=content_type)
+    return None
+
+
+def _suffix(name: str) -> str:
+    return "." + name.rpartition(".")[2].lower()
+
+
+def _action(activity: Activity, trusted: bool) -> Action:
+    data = activity.value
+    match data:
+        case {"action": {"data": dict(inner)}} if activity.type == "invoke":
+            data = inner
+    match data:
+        case {"card": str(name), "value": value}:
+            pass
+        case {"actionId": str(name)}:
+            value = data.get("value")
+        case _:
+            name, value = "", data
+    return Action(
+        id=name[:MAX_ID_LENGTH] or "submit",
+        value=value,
+        actor_id=activity.sender.person_id,
+        actor_name=activity.sender.name,
+        trusted=trusted,
+    )
+
+
+def _reactions(activity: Activity, channel: Channel, occurrence: str) -> list[Fact]:
+    changes: dict[Literal["add", "remove"], list[ReactionType] | None] = {
+        "remove": activity.reactions_removed,
+        "add": activity.reactions_added,
+    }
+    return [
+        Fact(
+            kind="reaction",
+            source_event_id=event_id(occurrence, op, reaction.type),
+            channel=channel,
+            entry=Entry(id=activity.reply_to_id or activity.id),
+            reaction=Reaction(key=reactions.from_teams(reaction.type), actor_id=activity.sender.person_id, op=op),
+        )
+        for op, changed in changes.items()
+        for reaction in changed or []
+    ]

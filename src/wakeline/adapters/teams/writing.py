@@ -1,0 +1,109 @@
+"""An agent's Markdown in the subset that Teams shows, as a message or an Adaptive Card.
+
+A mention needs an entity beside the text, and none is ever sent, so an agent's text pings nobody.
+"""
+
+import json
+import re
+from functools import cache
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any
+
+from wakeline.adapters.api import Card, utf16_length
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+# The most that rewriting adds for each line, table cell and code fence.
+_LINE_GROWTH = 10
+_CELL_GROWTH = 24
+_FENCE_GROWTH = 100
+_CODE_LINK_OR_TAG = re.compile(r"((?<![`\\])(`+)(?!`).+?(?<!`)\2(?!`))|<(https?://[^\s<>]+)>|\\?<")
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+def measure(markdown: str) -> int:
+    """A bound on the UTF-16 units that the text takes in an activity's JSON."""
+    return (
+        utf16_length(json.dumps(markdown, ensure_ascii=False))
+        + 3 * markdown.count("<")
+        + _LINE_GROWTH * (markdown.count("\n") + markdown.count("\r") + 1)
+        + _CELL_GROWTH * markdown.count("|")
+        + _FENCE_GROWTH * (markdown.count("```") + markdown.count("~~~"))
+    )
+
+
+@cache
+def _block_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+
+
+def _without_tags(line: str) -> str:
+    """Teams would take `List<T>` for HTML and drop the `<T>`."""
+    return _CODE_LINK_OR_TAG.sub(lambda match: match[1] or match[3] or "&lt;", line)
+
+
+def _table(lines: list[str]) -> str:
+    source = "\n".join(lines)
+    rows = [[cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip().strip("|"))] for line in lines]
+    del rows[1]
+    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+    if (sum(widths) + 3 * len(widths)) * len(lines) <= len(source) + _CELL_GROWTH * source.count("|"):
+        rows.insert(1, ["-" * width for width in widths])
+        source = "\n".join(" | ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return f"```\n{source}\n```"
+
+
+def to_teams(markdown: str) -> str:
+    """Headings become bold, tables become code, and line breaks are kept."""
+    source = _LINE_END.split(markdown)
+    lines: list[str | None] = list(source)
+    tokens = _block_parser().parse(markdown)
+    for token, following in zip_longest(tokens, tokens[1:]):
+        start, end = token.map or (0, 0)
+        if token.level == 0 and token.type in ("heading_open", "table_open", "hr"):
+            if token.type == "heading_open":
+                title = " ".join(_without_tags(following.content).replace("**", "").split())
+                block = f"**{title}**" if title else ""
+            else:
+                block = "———" if token.type == "hr" else _table(source[start:end])
+            lines[start:end] = [f"\n{block}\n", *[None] * (end - start - 1)]
+        elif token.type == "paragraph_open":
+            lines[start:end] = [_without_tags(line).rstrip() + "  " for line in source[start:end]]
+            lines[end - 1] = _without_tags(source[end - 1])
+    return "\n".join(line for line in lines if line is not None).strip("\n")
+
+
+def message(markdown: str) -> dict[str, Any]:
+    return {"type": "message", "textFormat": "markdown", "text": to_teams(markdown)}
+
+
+def card_message(markdown: str, card: Card) -> dict[str, Any]:
+    """The text goes inside the card: beside it, Teams would make two messages, which cannot be edited as one."""
+    actions = [
+        {"type": "Action.Submit", "title": option.label, "data": {"card": card.id, "value": option.value}}
+        for option in card.options
+    ]
+    content = {"type": "AdaptiveCard", "version": "1.4", "body": _card_body(markdown), "actions": actions}
+    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": content}
+    return {"type": "message", "attachments": [attachment]}
+
+
+def _card_body(markdown: str) -> list[dict[str, Any]]:
+    """A card's Markdown has no code, so fenced code goes in a text run, which is shown to the letter."""
+    lines = _LINE_END.split(markdown)
+    body: list[dict[str, Any]] = []
+    done = 0
+    for token in _block_parser().parse(markdown):
+        if token.type == "fence" and token.map:
+            run = {"type": "TextRun", "fontType": "Monospace", "text": token.content.rstrip("\n")}
+            body += [*_prose(lines[done : token.map[0]]), {"type": "RichTextBlock", "inlines": [run]}]
+            done = token.map[1]
+    return body + _prose(lines[done:])
+
+
+def _prose(lines: list[str]) -> list[dict[str, Any]]:
+    text = to_teams("\n".join(lines))
+    return [{"type": "TextBlock", "wrap": True, "text": text}] if text.strip() else []
