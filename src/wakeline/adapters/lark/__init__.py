@@ -1,0 +1,7 @@
+"""Lark and Feishu, by long connection or webhook."""
+
+from wakeline.adapters.lark.adapter import LarkAdapter
+from wakeline.adapters.lark.config import LarkConfig
+from wakeline.adapters.lark.door import LarkHandler
+
+__all__ = ["LarkAdapter", "LarkConfig", "LarkHandler"]

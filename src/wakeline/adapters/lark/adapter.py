@@ -1,0 +1,116 @@
+"""One Lark or Feishu app."""
+
+from collections.abc import AsyncIterator
+
+from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Permanent, Send, Sent
+from wakeline.adapters.lark import writing
+from wakeline.adapters.lark.client import Client, answer
+from wakeline.adapters.lark.config import LarkConfig
+from wakeline.adapters.lark.directory import Directory, Located
+from wakeline.adapters.lark.history import History
+from wakeline.adapters.lark.intake import Intake
+from wakeline.adapters.lark.payloads import Page
+from wakeline.adapters.lark.sending import Sender
+
+_CHECK_TIMEOUT_S = 15
+_KEEP_UP_EVERY_S = 300
+_SCOPES = (
+    "im:message",
+    "im:message:send_as_bot",
+    "im:message.p2p_msg:readonly",
+    "im:message.group_at_msg:readonly",
+    "im:message.group_msg",
+    "im:resource",
+    "im:chat:readonly",
+    "tenant:tenant:readonly",
+    "contact:contact.base:readonly",
+    "contact:user.base:readonly",
+)
+
+
+class LarkAdapter(Adapter[LarkConfig]):
+    config_model = LarkConfig
+    capabilities = Capabilities(
+        inbound=frozenset({"entry", "removal", "reaction", "action", "attachment", "thread", "trust"}),
+        outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "file"}),
+        # A card's request may be 30 KB. The rest is for its frame and buttons.
+        text_limit=22_000,
+        recovery="idempotency_key",
+        # Lark remembers a `uuid` for an hour.
+        idempotency_window_s=3500,
+        send_interval_s=0.2,
+    )
+
+    def __init__(self, config: LarkConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self._client = Client(config, context.http)
+        self._directory = Directory(self._client)
+        self.intake = Intake(config.app_id, context, self._directory)
+        self._sender = Sender(self._client, self.intake.threads)
+        self._webhook_history = History(context, self._client, self.intake, on_progress=lambda: None)
+
+    @classmethod
+    def setup_guide(cls, agent_name: str) -> str:
+        return (
+            "1. At https://open.larksuite.com/app (Lark) or https://open.feishu.cn/app (Feishu), "
+            f"create a **custom app** named {agent_name}.\n"
+            "2. Under **Add Features**, add **Bot**.\n"
+            f"3. Under **Permissions & Scopes**, add {', '.join(f'`{scope}`' for scope in _SCOPES)}.\n"
+            "4. Under **Version Management & Release**, publish a version.\n"
+            "5. Under **Credentials & Basic Info**, copy the **App ID** and the **App Secret**."
+        )
+
+    def next_steps(self) -> str:
+        mode = "the **persistent connection**" if self.listens else f"the URL `{self.context.webhook_url('events')}`"
+        return (
+            f"1. With the gateway running, open **Events & Callbacks** and choose {mode}, for events and callbacks.\n"
+            "2. Add the events `im.message.receive_v1`, `im.message.recalled_v1`, `im.message.reaction.created_v1` "
+            "and `im.message.reaction.deleted_v1`, and the callback `card.action.trigger`.\n"
+            "3. Publish a new version of the app."
+        )
+
+    async def check(self) -> Account:
+        problems, bot = [], None
+        try:
+            bot = await self._directory.fetch_bot(_CHECK_TIMEOUT_S)
+        except Permanent as error:
+            problems.append(f"The app has no bot: add the Bot feature and publish a version. {error}")
+        try:
+            await self._directory.fetch_tenant_key(_CHECK_TIMEOUT_S)
+        except Permanent:
+            problems.append("Members of your organisation count as strangers: add the scope tenant:tenant:readonly")
+        scope = "im:chat:readonly"
+        try:
+            groups = answer(await self._client.request("GET", "im/v1/chats", params={"page_size": "1"}), Page)
+            scope = "im:message.group_msg"
+            for group in groups.items or []:
+                query = {"container_id_type": "chat", "container_id": answer(group, Located).chat_id, "page_size": "1"}
+                await self._client.request("GET", "im/v1/messages", params=query)
+        except Permanent:
+            problems.append(f"Groups cannot be caught up on after downtime: add the scope {scope}")
+        return Account(name=bot.app_name if bot else self.config.app_id, problems=tuple(problems))
+
+    def measure(self, markdown: str) -> int:
+        return writing.measure(markdown)
+
+    async def send(self, send: Send) -> Sent:
+        return await self._sender.send(send)
+
+    def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
+        return self._client.download(attachment.ref)
+
+    @property
+    def listens(self) -> bool:
+        return self.config.transport == "socket"
+
+    async def listen(self, link: Link) -> None:
+        from wakeline.adapters.lark.connection import Connection
+
+        history = History(self.context, self._client, self.intake, on_progress=link.alive)
+        await Connection(self.intake, history, link).hold(self.context.http, await self._client.socket_url())
+
+    async def maintain(self) -> float | None:
+        if self.listens:
+            return None
+        await self._webhook_history.keep_up()
+        return _KEEP_UP_EVERY_S

@@ -1,0 +1,72 @@
+"""The long connection. Imported on first use, with the frames that it needs."""
+
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from wakeline.adapters.api import BadRequest, Link, Retryable, UnknownOutcome, messages, open_socket, parse_json
+from wakeline.adapters.lark import frames
+from wakeline.adapters.lark.history import History
+from wakeline.adapters.lark.intake import Intake
+
+# Lark asks for a ping every two minutes or so, which would be too seldom to notice a dead connection.
+_PING_EVERY_S = 25
+
+
+class Connection:
+    def __init__(self, intake: Intake, history: History, link: Link) -> None:
+        self._intake = intake
+        self._history = history
+        self._link = link
+
+    async def hold(self, http: aiohttp.ClientSession, url: str) -> None:
+        service_id = URL(url).query.get("service_id", "")
+        if not service_id.isdecimal():
+            raise Retryable("Lark's connection URL has no service_id")
+        async with open_socket(http, url) as socket:
+            self._link.alive()
+            pinging = asyncio.create_task(_ping(socket, int(service_id)))
+            try:
+                # Connected first, so that nothing falls between history and events.
+                await self._keep_up()
+                await self._read(socket)
+            finally:
+                pinging.cancel()
+
+    async def _keep_up(self) -> None:
+        # History that cannot be read just now must not hold up events. The next pong tries again.
+        with suppress(Retryable, UnknownOutcome):
+            await self._history.keep_up()
+
+    async def _read(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+        assembler = frames.Assembler()
+        async for data in messages(socket, self._link):
+            frame = frames.decode(data)
+            if frame is None:
+                continue
+            frame_type = frames.headers_of(frame).get("type")
+            if frame.method == frames.CONTROL and frame_type == "pong":
+                await self._keep_up()
+            elif frame.method == frames.DATA and (payload := assembler.add(frame)) is not None:
+                await self._answer(socket, frame, payload)
+
+    async def _answer(self, socket: aiohttp.ClientWebSocketResponse, frame: Any, payload: bytes) -> None:
+        started, status = time.monotonic(), 200
+        try:
+            await self._intake.take(parse_json(payload))
+        except BadRequest:
+            pass  # It would be no more readable if it came again.
+        except (Retryable, UnknownOutcome):
+            status, self._history.behind = 500, True
+        await socket.send_bytes(frames.acknowledgement(frame, status, time.monotonic() - started))
+
+
+async def _ping(socket: aiohttp.ClientWebSocketResponse, service_id: int) -> None:
+    with suppress(ConnectionError, aiohttp.ClientError):  # The reader sees the same end.
+        while True:
+            await socket.send_bytes(frames.ping(service_id))
+            await asyncio.sleep(_PING_EVERY_S)

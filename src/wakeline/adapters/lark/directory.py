@@ -1,0 +1,104 @@
+"""What events leave out: who the bot is, whose organisation it serves, people's names, and a message's chat."""
+
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from wakeline.adapters.api import Permanent, ProviderError
+from wakeline.adapters.lark.client import Client, answer, message_path
+from wakeline.adapters.lark.payloads import Id, Page
+
+# Lark wants each event answered within three seconds.
+_TIMEOUT_S = 2
+_NAME_TIMEOUT_S = 1
+_FOUND_FOR_S = 24 * 3600
+_MISSING_FOR_S = 600
+_MAX_REMEMBERED = 10_000
+
+
+class Bot(Struct):
+    open_id: Id
+    app_name: str = ""
+
+
+class Tenant(Struct):
+    tenant_key: Id
+
+
+class Person(Struct):
+    name: str | None = None
+
+
+class Profile(Struct):
+    bot: Bot | None = None
+    tenant: Tenant | None = None
+    user: Person | None = None
+
+
+class Located(Struct):
+    chat_id: Id
+
+
+class Directory:
+    """A lookup that Lark refuses gives None. One that fails for a passing reason raises."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._known: dict[str, tuple[str | None, float]] = {}
+
+    def _keep(self, key: str, value: str | None) -> str | None:
+        if len(self._known) >= _MAX_REMEMBERED:
+            self._known.clear()
+        self._known[key] = (value, time.monotonic() + (_FOUND_FOR_S if value else _MISSING_FOR_S))
+        return value
+
+    async def _recall(self, key: str, look_up: Callable[[], Awaitable[str | None]]) -> str | None:
+        if key in self._known and time.monotonic() < self._known[key][1]:
+            return self._known[key][0]
+        try:
+            return self._keep(key, await look_up())
+        except Permanent:
+            return self._keep(key, None)
+
+    async def _profile(self, path: str, timeout_s: float = _TIMEOUT_S) -> Profile:
+        return answer(await self._client.request("GET", path, timeout_s=timeout_s), Profile)
+
+    async def fetch_bot(self, timeout_s: float = _TIMEOUT_S) -> Bot | None:
+        return (await self._profile("bot/v3/info", timeout_s)).bot
+
+    async def fetch_tenant_key(self, timeout_s: float = _TIMEOUT_S) -> str | None:
+        tenant = (await self._profile("tenant/v2/tenant/query", timeout_s)).tenant
+        return tenant.tenant_key if tenant else None
+
+    async def bot_id(self) -> str | None:
+        async def look_up() -> str | None:
+            bot = await self.fetch_bot()
+            return bot.open_id if bot else None
+
+        return await self._recall("bot", look_up)
+
+    async def is_own_tenant(self, tenant_key: str | None) -> bool:
+        return bool(tenant_key) and tenant_key == await self._recall("tenant", self.fetch_tenant_key)
+
+    async def name_of(self, open_id: str) -> str | None:
+        async def look_up() -> str | None:
+            with suppress(ProviderError):  # A name is not worth delaying a message for.
+                path = f"contact/v3/users/{quote(open_id, safe='', errors='replace')}"
+                person = (await self._profile(path, _NAME_TIMEOUT_S)).user
+                return person.name if person else None
+            return None
+
+        return await self._recall(f"name {open_id}", look_up)
+
+    def note_chat(self, message_id: str, chat_id: str) -> None:
+        self._keep(f"chat {message_id}", chat_id)
+
+    async def chat_of(self, message_id: str) -> str | None:
+        async def look_up() -> str | None:
+            page = answer(await self._client.request("GET", message_path(message_id), timeout_s=_TIMEOUT_S), Page)
+            return answer(page.items[0], Located).chat_id if page.items else None
+
+        return await self._recall(f"chat {message_id}", look_up)

@@ -1,0 +1,80 @@
+"""Reads what was said while no events were arriving."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from typing import Any
+
+from wakeline.adapters.api import BadRequest, Context, Permanent
+from wakeline.adapters.lark.client import Client, answer
+from wakeline.adapters.lark.directory import Located
+from wakeline.adapters.lark.intake import Intake
+from wakeline.adapters.lark.payloads import Page, PastMessage, shaped
+
+_STATE_KEY = "heard_until"
+# Covers events still on their way, and a clock that differs from Lark's.
+_OVERLAP_S = 120
+_MAX_LOOK_BACK_S = 7 * 24 * 3600
+
+
+class History:
+    def __init__(self, context: Context, client: Client, intake: Intake, on_progress: Callable[[], None]) -> None:
+        self._context = context
+        self._client = client
+        self._intake = intake
+        self._on_progress = on_progress
+        self.behind = True
+        """Whether events may have been missed since the stored time."""
+
+    async def keep_up(self) -> None:
+        """Call while events are known to arrive. Catches up if needed, and only then moves the stored time on."""
+        now = time.time()
+        since = await self._context.load(_STATE_KEY)
+        if since is not None and self.behind:
+            await self._catch_up(max(since, now - _MAX_LOOK_BACK_S))
+        self.behind = False
+        await self._context.save(_STATE_KEY, now if since is None else max(since, now - _OVERLAP_S))
+
+    async def _catch_up(self, since: float) -> None:
+        direct_chats = await self._intake.direct_chats.load()
+        threads = await self._intake.threads.load()
+        for chat_id in dict.fromkeys([*direct_chats, *await self._groups()]):
+            query = {"container_id_type": "chat", "container_id": chat_id, "start_time": str(int(since))}
+            threads += await self._read(query, since, direct_chats)
+        # A chat's history holds only the first message of each thread.
+        for thread_id in dict.fromkeys(threads):
+            await self._read({"container_id_type": "thread", "container_id": thread_id}, since, direct_chats)
+
+    async def _groups(self) -> list[str]:
+        return [answer(chat, Located).chat_id async for page in self._pages("im/v1/chats", {}) for chat in page]
+
+    async def _read(self, query: dict[str, str], since: float, direct_chats: list[str]) -> list[str]:
+        """Ingests one chat or thread, and returns the threads that it met."""
+        threads = []
+        async for page in self._pages("im/v1/messages", query | {"sort_type": "ByCreateTimeAsc"}):
+            facts = []
+            for item in page:
+                with suppress(BadRequest):
+                    message = shaped(item, PastMessage)
+                    if message.create_time < int(since * 1000):
+                        continue
+                    if message.thread_id:
+                        threads.append(message.thread_id)
+                    if fact := await self._intake.fact_of_past(message, direct=message.chat_id in direct_chats):
+                        facts.append(fact)
+            if facts:
+                await self._context.ingest(facts)
+        return threads
+
+    async def _pages(self, path: str, query: dict[str, str]) -> AsyncIterator[list[Any]]:
+        query = query | {"page_size": "50"}
+        while True:
+            try:
+                page = answer(await self._client.request("GET", path, params=query), Page)
+            except Permanent:
+                return  # The bot has left the chat, or lacks the scope, which `check` reports.
+            self._on_progress()
+            yield page.items or []
+            if not (page.has_more and page.page_token):
+                return
+            query["page_token"] = page.page_token

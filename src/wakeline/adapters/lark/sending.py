@@ -1,0 +1,119 @@
+"""Outbox operations as calls to Lark."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import aiohttp
+from msgspec import Struct
+
+from wakeline.adapters.api import File, Permanent, Retryable, Send, Sent, UnknownOutcome
+from wakeline.adapters.lark import reactions
+from wakeline.adapters.lark.client import Client, Refused, answer, compact, message_path
+from wakeline.adapters.lark.intake import Recent
+from wakeline.adapters.lark.payloads import Id, OptionalId
+from wakeline.adapters.lark.writing import card_content
+
+T = TypeVar("T")
+
+_CARD_REJECTED = 230099
+_NO_THREADS_HERE = frozenset({230071, 230072})
+_TARGET_GONE = frozenset({230011, 230019, 231003})
+_MAX_FILE_BYTES = 30 << 20
+_MAX_IMAGE_BYTES = 10 << 20
+_IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
+_RECEIVER_TYPES = {"ou_": "open_id", "on_": "union_id"}
+
+
+class Created(Struct):
+    message_id: Id
+    root_id: OptionalId = None
+    thread_id: OptionalId = None
+
+
+class Sender:
+    def __init__(self, client: Client, threads: Recent) -> None:
+        self._client = client
+        self._threads = threads
+
+    async def send(self, send: Send) -> Sent:
+        match send.operation:
+            case "post" | "reply" | "card":
+                return await self._say(send)
+            case "file" if send.file:
+                message_type, content = await self._upload(send.file)
+                if send.text:
+                    await self._say(replace(send, key=f"{send.key}-caption"))
+                return await self._create(send, message_type, content)
+            case "edit":
+                path = message_path(send.target_entry_id)
+                await _as_card(
+                    replace(send, card=None), lambda card: self._client.request("PATCH", path, {"content": card})
+                )
+                return Sent(send.target_entry_id)
+            case "delete":
+                await self._client.request("DELETE", message_path(send.target_entry_id))
+                return Sent()
+            case "react":
+                body = {"reaction_type": {"emoji_type": reactions.to_lark(send.reaction or "")}}
+                await self._client.request("POST", message_path(send.target_entry_id, "reactions"), body)
+                return Sent()
+        raise Permanent(f"Lark has no way to send this {send.operation}")
+
+    async def _say(self, send: Send) -> Sent:
+        return await _as_card(send, lambda card: self._create(send, "interactive", card))
+
+    async def _create(self, send: Send, message_type: str, content: str) -> Sent:
+        body = {"msg_type": message_type, "content": content, "uuid": send.key}
+        data = await self._reply(send, body)
+        if data is None:
+            query = {"receive_id_type": _RECEIVER_TYPES.get(send.channel_id[:3], "chat_id")}
+            body["receive_id"] = send.channel_id
+            data = await self._client.request("POST", "im/v1/messages", body, params=query)
+        created = answer(data, Created)
+        if not created.thread_id:
+            return Sent(created.message_id)
+        await self._threads.note(created.thread_id)
+        return Sent(created.message_id, created.root_id if created.root_id not in ("", send.thread_id) else None)
+
+    async def _reply(self, send: Send, body: dict[str, str]) -> object:
+        """Answers as near to the question as Lark allows. None means that only the chat itself is left."""
+        in_thread = send.thread_id is not None
+        targets = [target for target in dict.fromkeys([send.reply_to_entry_id, send.thread_id]) if target]
+        while targets:
+            try:
+                path = message_path(targets[0], "reply")
+                return await self._client.request("POST", path, {**body, "reply_in_thread": in_thread})
+            except Refused as refusal:
+                if refusal.code in _NO_THREADS_HERE and in_thread:
+                    in_thread = False
+                elif refusal.code in _TARGET_GONE:
+                    del targets[0]
+                else:
+                    raise
+        return None
+
+    async def _upload(self, file: File) -> tuple[str, str]:
+        if not 0 < len(file.content) <= _MAX_FILE_BYTES:
+            raise Permanent("Lark takes files that are not empty and at most 30 MB")
+        if file.content_type in _IMAGE_TYPES and len(file.content) <= _MAX_IMAGE_BYTES:
+            kind, fields = "image", {"image_type": "message"}
+        else:
+            kind, fields = "file", {"file_type": "stream", "file_name": file.name}
+        form = aiohttp.FormData(fields)
+        form.add_field(kind, file.content, filename=kind)
+        try:
+            keys = answer(await self._client.request("POST", f"im/v1/{kind}s", data=form, timeout_s=120), dict)
+        except UnknownOutcome as error:
+            raise Retryable(str(error)) from None  # An upload alone shows nothing to anyone.
+        return kind, compact({f"{kind}_key": keys.get(f"{kind}_key")})
+
+
+async def _as_card(send: Send, deliver: Callable[[str], Awaitable[T]]) -> T:
+    """Lark rejects some Markdown, such as too many tables. That text goes unformatted rather than not at all."""
+    try:
+        return await deliver(card_content(send.text, send.card))
+    except Refused as refusal:
+        if refusal.code != _CARD_REJECTED:
+            raise
+    return await deliver(card_content(send.text, send.card, plain=True))

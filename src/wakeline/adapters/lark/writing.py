@@ -1,0 +1,67 @@
+"""An agent's Markdown as a card, which is where Lark shows headings, tables and code."""
+
+import re
+from typing import Any
+
+from wakeline.adapters.api import Card
+from wakeline.adapters.lark.client import compact
+
+_SUMMARY_LENGTH = 80
+_MENTION_TAG = re.compile(r"<(?=at\b)", re.IGNORECASE)
+_FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_INLINE = re.compile(r"(?P<code>(?<![`\\])(`+)(?!`).+?(?<!`)\2(?!`))|<(?P<url>https?://[^\s<>]+)>|\\?<|!+\[")
+
+
+def measure(markdown: str) -> int:
+    """A bound on the bytes that the text takes in a request, where it is JSON inside JSON."""
+    return len(compact(compact(markdown)).encode(errors="replace")) + 4 * markdown.count("<") + 6 * markdown.count("![")
+
+
+def _inline(found: re.Match[str]) -> str:
+    if kept := found["code"] or found["url"]:
+        return kept
+    # Lark refuses a card with an image that was not uploaded to it, so an image becomes a link.
+    return "&#60;" if found[0].endswith("<") else found[0][:-2] + ("[" if found[0] == "![" else " [")
+
+
+def _without_mentions(text: str) -> str:
+    """Applied even inside code, since Lark might not agree on what is code."""
+    return _MENTION_TAG.sub("<\u200b", text)
+
+
+def to_lark(markdown: str) -> str:
+    lines, open_fence = [], ""
+    for line in markdown.split("\n"):
+        fence = _FENCE.match(line)
+        if open_fence:
+            if fence and fence[1].startswith(open_fence) and not fence[2].strip():
+                open_fence = ""
+        elif fence:
+            open_fence = fence[1]
+        else:
+            line = _INLINE.sub(_inline, line)
+        lines.append(line)
+    return _without_mentions("\n".join(lines))
+
+
+def card_content(markdown: str, card: Card | None, *, plain: bool = False) -> str:
+    body: dict[str, Any] = {"tag": "markdown", "content": to_lark(markdown)}
+    if plain:
+        body = {"tag": "div", "text": _plain(markdown)}
+    buttons = [
+        {
+            "tag": "button",
+            "text": _plain(option.label),
+            "behaviors": [{"type": "callback", "value": {"card": card.id, "value": option.value}}],
+        }
+        for option in (card.options if card else ())
+        if card
+    ]
+    # The summary is what the chat list and notifications show.
+    summary = _without_mentions(" ".join(markdown.split())[:_SUMMARY_LENGTH])
+    config = {"update_multi": True, "summary": {"content": summary}}
+    return compact({"schema": "2.0", "config": config, "body": {"elements": [body, *buttons]}})
+
+
+def _plain(text: str) -> dict[str, str]:
+    return {"tag": "plain_text", "content": _without_mentions(text)}
