@@ -1,0 +1,7 @@
+"""GitHub, as a user with a token or as a GitHub App."""
+
+from wakeline.adapters.github.adapter import GitHubAdapter
+from wakeline.adapters.github.config import GitHubConfig
+from wakeline.adapters.github.door import GitHubHandler
+
+__all__ = ["GitHubAdapter", "GitHubConfig", "GitHubHandler"]

@@ -1,0 +1,95 @@
+"""The GitHub adapter: its parts, put together."""
+
+from wakeline.adapters.api import Account, Adapter, Capabilities, Context, Send, Sent
+from wakeline.adapters.github.client import Client
+from wakeline.adapters.github.config import GitHubConfig
+from wakeline.adapters.github.identity import APP_SUFFIX, Identity
+from wakeline.adapters.github.inbound import Inbound
+from wakeline.adapters.github.outbound import Outbound
+from wakeline.adapters.github.redelivery import Redelivery
+from wakeline.adapters.github.text import marked_length
+
+_REDELIVERY_INTERVAL_S = 300
+_EVENTS = "Issues, Issue comments, Pull requests, Pull request reviews and Pull request review comments"
+
+
+class GitHubAdapter(Adapter[GitHubConfig]):
+    config_model = GitHubConfig
+    capabilities = Capabilities(
+        inbound=frozenset({"entry", "edit", "removal", "action", "thread", "trust"}),
+        outbound=frozenset({"post", "reply", "edit", "delete", "react"}),
+        text_limit=65_536,
+        recovery="read_back",
+        send_interval_s=1,
+    )
+
+    def __init__(self, config: GitHubConfig, context: Context) -> None:
+        super().__init__(config, context)
+        is_app = config.token is None
+        self._client = Client(config, context)
+        self._identity = Identity(self._client, context, is_app=is_app)
+        self._outbound = Outbound(self._client, self._identity)
+        self.inbound = Inbound(config, self._identity)
+        self.redelivery = Redelivery(self._client, context, is_app=is_app)
+
+    @classmethod
+    def setup_guide(cls, agent_name: str) -> str:
+        return f"""\
+1. Make up a `webhook_secret`, for example with `openssl rand -hex 32`.
+2. Choose who {agent_name} replies as:
+   - **A user.** Create a token at https://github.com/settings/personal-access-tokens/new with write access to *Issues*
+     and *Pull requests*, and to *Webhooks* so that missed events can be fetched again. That is `token`.
+   - **A GitHub App.** Create one at https://github.com/settings/apps/new with write access to *Issues* and
+     *Pull requests*, generate a private key, and install the App. Give `app_id` and `private_key`.
+
+GitHub must be able to reach this server, so start it with `--public-url`.
+"""
+
+    def next_steps(self) -> str:
+        where = "the repository's **Settings → Webhooks**" if self.config.token else "the App's settings"
+        return (
+            f"In {where}, enter the URL `{self.context.webhook_url('events')}` and your `webhook_secret`. "
+            f"Subscribe to {_EVENTS}, and to each event in `wake_on`. Then mention the account in a comment."
+        )
+
+    async def check(self) -> Account:
+        login = await self._identity.fetch()
+        problems = await (self._token_problems() if self.config.token else self._app_problems())
+        return Account(name=f"@{login.removesuffix(APP_SUFFIX)}", problems=tuple(problems))
+
+    async def _token_problems(self) -> list[str]:
+        # Only a classic token tells its scopes.
+        scopes = (await self._client.read("/user")).headers.get("X-OAuth-Scopes")
+        if scopes is None or {"repo", "public_repo"} & {scope.strip() for scope in scopes.split(",")}:
+            return []
+        return ["The token cannot comment. Give it the scope `repo` or `public_repo`."]
+
+    async def _app_problems(self) -> list[str]:
+        app = (await self._client.read("/app")).json()
+        problems = [
+            f"The App cannot comment without write access to `{name}`. Grant it under Permissions & events."
+            for name in ("issues", "pull_requests")
+            if app.get("permissions", {}).get(name) != "write"
+        ]
+        needed = {"issue_comment", *(rule.partition(":")[0].partition(".")[0] for rule in self.config.wake_on)}
+        problems += [
+            f"The App is not subscribed to `{event}`. Tick it under Permissions & events."
+            for event in sorted(needed.difference(app.get("events", [])))
+        ]
+        if app.get("installations_count") == 0:
+            problems.append("The App is not installed anywhere. Choose Install App in its settings.")
+        return problems
+
+    def measure(self, markdown: str) -> int:
+        return marked_length(markdown)
+
+    async def send(self, send: Send) -> Sent:
+        return await self._outbound.send(send)
+
+    async def find_sent(self, send: Send) -> Sent | None:
+        return await self._outbound.find(send)
+
+    async def maintain(self) -> float:
+        await self._identity.refresh()
+        await self.redelivery.run()
+        return _REDELIVERY_INTERVAL_S

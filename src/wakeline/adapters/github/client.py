@@ -1,0 +1,125 @@
+"""GitHub's REST API, with its credentials and its errors."""
+
+import re
+import time
+from collections.abc import AsyncGenerator
+from functools import cached_property, partial
+from typing import Any
+
+from wakeline.adapters.api import (
+    Context,
+    CredentialsRefused,
+    Permanent,
+    ProviderError,
+    Response,
+    Retryable,
+    TokenCache,
+    UnknownOutcome,
+    call,
+)
+from wakeline.adapters.github.config import GitHubConfig
+
+_HEADERS = {"Accept": "application/vnd.github+json", "User-Agent": "wakeline", "X-GitHub-Api-Version": "2022-11-28"}
+_NEXT_QUERY = re.compile(r'<[^<>?]*\?([^<>]*)>;\s*rel="next"')
+_INSTALLATION_TOKEN_LIFETIME_S = 3600
+_SECONDARY_LIMIT_PAUSE_S = 60
+
+
+class Missing(Permanent):
+    """It does not exist, or these credentials may not see it."""
+
+
+class Client:
+    def __init__(self, config: GitHubConfig, context: Context) -> None:
+        self._config = config
+        self._context = context
+        self._installations: dict[str, TokenCache] = {}
+
+    async def write(self, method: str, path: str, **options: Any) -> Response:
+        """An App acts as its installation under `/repos/`, and as itself anywhere else."""
+        if self._config.token:
+            return await self._call(method, path, self._config.token.get_secret_value(), **options)
+        if not path.startswith("/repos/"):
+            return await self._call(method, path, self._app_token(), **options)
+        repository = "/".join(path.split("/")[2:4])
+        tokens = self._installations.setdefault(repository, TokenCache(partial(self._installation_token, repository)))
+        token = await tokens.get()
+        try:
+            return await self._call(method, path, token, **options)
+        except CredentialsRefused:
+            # Fetching the next token shows whether the App's own key is at fault.
+            tokens.forget()
+            raise Retryable("GitHub no longer accepts the installation's token") from None
+
+    async def read(self, path: str, **options: Any) -> Response:
+        try:
+            return await self.write("GET", path, **options)
+        except UnknownOutcome as error:
+            raise Retryable(str(error)) from None
+
+    async def pages(self, path: str, **query: str) -> AsyncGenerator[Any, None]:
+        response = await self.read(path, params={"per_page": "100", **query})
+        yield response.json()
+        # Only the link's query is followed, so credentials cannot be led to another host.
+        while following := _NEXT_QUERY.search(response.headers.get("Link", "")):
+            response = await self.read(f"{path}?{following[1]}")
+            yield response.json()
+
+    async def _call(self, method: str, path: str, token: str, **options: Any) -> Response:
+        headers = {**_HEADERS, "Authorization": f"Bearer {token}"}
+        url = self._config.api_url.rstrip("/") + path
+        response = await call(self._context.http, method, url, headers=headers, **options)
+        if not response.ok:
+            raise _failure(response)
+        return response
+
+    def _app_token(self) -> str:
+        import jwt
+
+        now = int(time.time())
+        # Dated back a minute for clock skew; GitHub allows a life of ten.
+        claims = {"iat": now - 60, "exp": now + 480, "iss": self._config.app_id}
+        return jwt.encode(claims, self._signing_key, "RS256")
+
+    @cached_property
+    def _signing_key(self) -> Any:
+        from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+        assert self._config.private_key
+        pem = self._config.private_key.get_secret_value().encode()
+        # The config has validated it, which is slow.
+        return load_pem_private_key(pem, None, unsafe_skip_rsa_key_validation=True)
+
+    async def _installation_token(self, repository: str) -> tuple[str, float]:
+        token = self._app_token()
+        try:
+            installation = (await self._call("GET", f"/repos/{repository}/installation", token)).json()
+        except Missing:
+            raise Permanent(f"The App is not installed on {repository}") from None
+        grant = await self._call("POST", f"/app/installations/{installation.get('id')}/access_tokens", token)
+        return str(grant.json().get("token")), _INSTALLATION_TOKEN_LIFETIME_S
+
+
+def _failure(response: Response) -> ProviderError:
+    body = response.json()
+    detail = str(body.get("message", "")) if isinstance(body, dict) else ""
+    if isinstance(body, dict) and body.get("errors"):
+        detail += f" {body['errors']}"
+    detail = f"from GitHub: {detail[:300]}"
+    if response.status in (403, 422, 429) and (wait_s := _rate_limit_wait_s(response, detail)) is not None:
+        return Retryable(f"HTTP {response.status} {detail}", after_s=wait_s)
+    if response.status == 404:
+        return Missing(f"HTTP 404 {detail} (it does not exist, or the credentials have no access to it)")
+    if response.status == 503:
+        return UnknownOutcome(f"HTTP 503 {detail}")  # GitHub gives up on slow requests that may still finish.
+    return response.failure(detail)
+
+
+def _rate_limit_wait_s(response: Response, detail: str) -> float | None:
+    if response.retry_after_s is not None:
+        return response.retry_after_s
+    reset = response.headers.get("X-RateLimit-Reset", "")
+    if response.headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal() and response.status != 422:
+        return max(int(reset) - time.time(), 1)
+    limited = response.status == 429 or "rate limit" in detail.lower() or "submitted too quickly" in detail
+    return _SECONDARY_LIMIT_PAUSE_S if limited else None

@@ -1,0 +1,170 @@
+"""The parts of GitHub's payloads that Wakeline reads."""
+
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from wakeline.adapters.api import BadRequest
+
+T = TypeVar("T")
+Name = Annotated[str, Meta(min_length=1, max_length=200)]
+Number = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Time = Annotated[datetime, Meta(tz=True)]
+
+_MAX_DEPTH = 8
+_MAX_ITEMS = 100
+_NOISE = {"_links", "node_id", "gravatar_id", "url"}
+_REPOSITORY_FIELDS = ("id", "name", "full_name", "html_url", "private", "fork", "default_branch")
+_WRITINGS = {"issue", "pull_request", "comment", "review"}
+
+
+def read(value: Any, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(value, shape)
+    except (msgspec.ValidationError, UnicodeError):
+        raise BadRequest("The payload is not shaped like one from GitHub") from None
+
+
+def trimmed(value: Any, name: str = "", depth: int = 0) -> Any:
+    """A payload without its API links, and without the texts that the entry and its channel hold."""
+    if not isinstance(value, dict | list):
+        return value
+    if depth == _MAX_DEPTH:
+        return None
+    if isinstance(value, list):
+        return [trimmed(item, "", depth + 1) for item in value[:_MAX_ITEMS]]
+    if "full_name" in value:
+        value = {key: value[key] for key in _REPOSITORY_FIELDS if key in value}
+    return {
+        key: trimmed(item, key, depth + 1)
+        for key, item in value.items()
+        if not (key in _NOISE or _is_api_link(key) or (key == "body" and name in _WRITINGS))
+    }
+
+
+def _is_api_link(key: str) -> bool:
+    return key.endswith("_url") and key not in ("html_url", "details_url", "target_url", "log_url")
+
+
+class User(Struct):
+    login: Name
+    type: str | None = None
+
+
+class RepositoryId(Struct):
+    id: Number
+
+
+class Repository(RepositoryId):
+    full_name: Name
+    private: bool = False
+
+
+class Branch(Struct):
+    repo: RepositoryId | None = None
+
+
+class Writing(Struct, kw_only=True):
+    """An issue, a pull request, a discussion, a comment or a review."""
+
+    id: Number
+    user: User | None = None
+    author_association: str | None = None
+    body: str | None = None
+    state: str | None = None
+    updated_at: Time | None = None
+    submitted_at: Time | None = None
+    in_reply_to_id: Number | None = None
+
+
+class Issue(Writing, kw_only=True):
+    number: Number
+    title: str = ""
+    html_url: str | None = None
+    head: Branch | None = None
+    merged: bool | None = None
+
+
+class LinkedPull(Struct):
+    number: Number
+    head: Branch
+    base: Branch
+
+
+class Run(Struct):
+    """A check, a workflow, a job or a deployment's status."""
+
+    id: Number
+    name: str | None = None
+    conclusion: str | None = None
+    state: str | None = None
+    html_url: str | None = None
+    head_branch: str | None = None
+    head_repository: RepositoryId | None = None
+    pull_requests: list[LinkedPull | None] | None = None
+
+
+class Label(Struct):
+    name: str
+
+
+class Button(Struct):
+    identifier: Name
+
+
+class Payload(Struct):
+    action: Name | None = None
+    sender: User | None = None
+    repository: Repository | None = None
+    organization: User | None = None
+    issue: Issue | None = None
+    pull_request: Issue | None = None
+    discussion: Writing | None = None
+    comment: Writing | None = None
+    review: Writing | None = None
+    label: Label | None = None
+    check_run: Run | None = None
+    check_suite: Run | None = None
+    workflow_run: Run | None = None
+    workflow_job: Run | None = None
+    deployment_status: Run | None = None
+    requested_action: Button | None = None
+    ref: str | None = None
+    state: str | None = None
+
+    @property
+    def subject(self) -> Issue | None:
+        return self.pull_request or self.issue
+
+    @property
+    def run(self) -> Run | None:
+        return self.deployment_status or self.check_run or self.check_suite or self.workflow_job or self.workflow_run
+
+    @property
+    def pulls(self) -> list[LinkedPull]:
+        """The run's pull requests within this repository. GitHub also lists those that forks have open."""
+        here = RepositoryId(self.repository.id) if self.repository else None
+        linked = (self.run and self.run.pull_requests) or []
+        return [pull for pull in linked if pull and here and pull.head.repo == pull.base.repo == here]
+
+    @property
+    def result(self) -> str | None:
+        """What follows the colon in a `wake_on` rule."""
+        if self.run:
+            return self.run.conclusion or self.run.state
+        if self.review:
+            return self.review.state
+        if self.label:
+            return self.label.name
+        return "merged" if self.pull_request and self.pull_request.merged else self.state
+
+
+class Delivery(Struct):
+    """One attempt in a webhook's log."""
+
+    id: int
+    guid: str
+    delivered_at: Time
+    status_code: int | None = None
