@@ -1,0 +1,98 @@
+from collections.abc import AsyncIterator
+
+import msgspec
+
+from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Send, Sent
+from wakeline.adapters.telegram.client import BotApi
+from wakeline.adapters.telegram.config import TelegramConfig
+from wakeline.adapters.telegram.intake import Intake
+from wakeline.adapters.telegram.markdown import TEXT_LIMIT, measure
+from wakeline.adapters.telegram.payloads import UPDATE_KINDS, Peer
+from wakeline.adapters.telegram.sending import Sender
+
+DOOR_KIND = "updates"
+_REGISTER_AGAIN_S = 3600
+
+
+class _WebhookInfo(msgspec.Struct):
+    url: str = ""
+    pending_update_count: int = 0
+    last_error_message: str = ""
+
+
+class TelegramAdapter(Adapter[TelegramConfig]):
+    config_model = TelegramConfig
+    capabilities = Capabilities(
+        inbound=frozenset({"entry", "edit", "reaction", "action", "attachment", "thread"}),
+        outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "file", "typing"}),
+        text_limit=TEXT_LIMIT,
+        send_interval_s=1,
+    )
+
+    def __init__(self, config: TelegramConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self._api = BotApi(config, context)
+        self._sender = Sender(self._api, context)
+        self.intake = Intake(self._api, context)
+
+    @classmethod
+    def setup_guide(cls, agent_name: str) -> str:
+        return (
+            "1. Open https://t.me/BotFather and send `/newbot`.\n"
+            f"2. Give it a name, such as {agent_name}, and a username that ends in `bot`.\n"
+            "3. Copy the token that BotFather shows.\n"
+            "4. To use it in groups, send `/setprivacy` and choose Disable, so that it sees mentions."
+        )
+
+    def next_steps(self) -> str:
+        return "Open a chat with the bot and press Start. In a group, mention it or reply to it."
+
+    async def check(self) -> Account:
+        bot = await self._api.call("getMe", {}, Peer)
+        webhook = await self._api.call("getWebhookInfo", {}, _WebhookInfo)
+        problems = []
+        if self.listens and webhook.url:
+            problems.append(
+                "This bot has a webhook, which polling removes. If another program needs it, make a new bot"
+            )
+        if not self.listens and not self.context.webhook_url(DOOR_KIND).startswith("https://"):
+            problems.append(
+                "Telegram calls only https addresses. Give the gateway one, or set `transport` to `polling`"
+            )
+        if not self.listens and webhook.pending_update_count and webhook.last_error_message:
+            problems.append(f"Telegram cannot reach the gateway's public address: {webhook.last_error_message}")
+        if not bot.can_read_all_group_messages:
+            problems.append(
+                "In groups the bot sees only commands and replies to it. "
+                "For mentions, send /setprivacy to @BotFather, choose Disable, and add the bot to the group again"
+            )
+        return Account(f"@{bot.username}", tuple(problems))
+
+    def measure(self, markdown: str) -> int:
+        return measure(markdown)
+
+    async def send(self, send: Send) -> Sent:
+        return await self._sender.send(send)
+
+    def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
+        return self._api.download(attachment.ref)
+
+    @property
+    def listens(self) -> bool:
+        return self.config.transport == "polling"
+
+    async def listen(self, link: Link) -> None:
+        await self.intake.poll(link)
+
+    async def maintain(self) -> float | None:
+        if self.listens:
+            return None
+        await self.intake.bot()
+        webhook = {
+            "url": self.context.webhook_url(DOOR_KIND),
+            "secret_token": self.config.webhook_secret,
+            "allowed_updates": UPDATE_KINDS,
+            "drop_pending_updates": False,
+        }
+        await self._api.call("setWebhook", webhook, bool)
+        return _REGISTER_AGAIN_S

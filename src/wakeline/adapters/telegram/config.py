@@ -1,0 +1,28 @@
+import hmac
+import re
+from typing import Literal
+
+from pydantic import Field, SecretStr, field_validator
+
+from wakeline.adapters.api import AdapterConfig
+
+
+class TelegramConfig(AdapterConfig):
+    api_url: str = Field("https://api.telegram.org", description="The Bot API, if you run your own server")
+    bot_token: SecretStr = Field(description="The token from @BotFather")
+    transport: Literal["polling", "webhook"] = Field(
+        "polling", description="How updates arrive. Only `webhook` needs a public https address"
+    )
+
+    @field_validator("bot_token")
+    @classmethod
+    def _fits_in_a_path(cls, token: SecretStr) -> SecretStr:
+        bare = token.get_secret_value().strip()
+        if not re.fullmatch(r"[0-9]+:[\w-]+", bare, re.ASCII):
+            raise ValueError("A bot token is digits, a colon and then letters, as @BotFather shows it")
+        return SecretStr(bare)
+
+    @property
+    def webhook_secret(self) -> str:
+        """Derived, so that every instance agrees on it and nobody has to make one up."""
+        return hmac.new(self.bot_token.get_secret_value().encode(), b"wakeline webhook", "sha256").hexdigest()

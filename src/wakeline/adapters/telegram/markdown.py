@@ -1,0 +1,61 @@
+"""Markdown as Telegram's plain text and entities, which need no escaping."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from wakeline.adapters.api import utf16_length
+
+if TYPE_CHECKING:
+    from telegramify_markdown.config import RenderConfig
+
+TEXT_LIMIT = 4096
+_ENTITY_LIMIT = 100
+# The converter would swallow `List<T>` as HTML, `$A/$B` as mathematics and `a || b || c` as a spoiler.
+# Each such character is swapped for a noncharacter of the same length, and back afterwards.
+_SWALLOWED = re.compile(r"(?<!\\)(?:<(?!https?://[^\s<>]{1,2000}>)|\$)|(?<= )\|\|(?= )")
+_HIDE = str.maketrans("<$|", "\ufdd0\ufdd1\ufdd2")
+_SHOW = {hidden: shown for shown, hidden in _HIDE.items()}
+
+
+@dataclass(frozen=True)
+class Formatted:
+    text: str
+    entities: list[dict[str, Any]]
+
+
+@cache
+def _style() -> "RenderConfig":
+    from telegramify_markdown.config import RenderConfig
+
+    style = RenderConfig.isolated()
+    for level in range(1, 5):
+        setattr(style.markdown_symbol, f"heading_level_{level}", "")
+    style.markdown_symbol.unordered_list_item = "•"
+    return style
+
+
+def render(markdown: str) -> Formatted:
+    from telegramify_markdown import convert
+
+    markdown = re.sub("[\ud800-\udfff]", "\ufffd", markdown)
+    hidden = _SWALLOWED.sub(lambda match: match[0].translate(_HIDE), markdown)
+    text, entities = convert(hidden, latex_escape=False, config=_style())
+    if not text.strip():
+        return Formatted(markdown, [])
+    kept = [
+        entity.copy_with(url=entity.url and entity.url.translate(_SHOW)).to_dict()
+        for entity in entities
+        # Telegram refuses the whole message over a relative link.
+        if entity.url is None or entity.url.lower().startswith(("http://", "https://"))
+    ]
+    return Formatted(text.translate(_SHOW), kept)
+
+
+def measure(markdown: str) -> int:
+    """UTF-16 units, or the share of the limit that its entities use, since Telegram drops those past a hundred."""
+    if len(markdown) > 8 * TEXT_LIMIT:
+        return utf16_length(markdown)
+    formatted = render(markdown)
+    return max(utf16_length(formatted.text), len(formatted.entities) * (TEXT_LIMIT // _ENTITY_LIMIT))

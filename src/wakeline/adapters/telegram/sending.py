@@ -1,0 +1,129 @@
+"""Outbox operations as Bot API calls."""
+
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from wakeline.adapters.api import Card, Context, File, Permanent, Send, Sent, emoji_character, utf16_length
+from wakeline.adapters.telegram.client import BotApi, ChatMigrated
+from wakeline.adapters.telegram.facts import TOPIC_PREFIX
+from wakeline.adapters.telegram.markdown import TEXT_LIMIT, render
+
+_CAPTION_LIMIT = 1024
+_CALLBACK_DATA_BYTES = 64
+_PHOTO_TYPES = frozenset({"image/jpeg", "image/png"})
+_PHOTO_BYTES = 10_000_000
+_UPLOAD_TIMEOUT_S = 120
+_FORMATTING_REFUSALS = ("entit", "url")
+_ALREADY_DONE = ("message is not modified", "message to delete not found")
+
+
+class _Created(msgspec.Struct):
+    message_id: int
+
+
+class Sender:
+    def __init__(self, api: BotApi, context: Context) -> None:
+        self._api = api
+        self._context = context
+
+    async def send(self, send: Send) -> Sent:
+        try:
+            return await self._perform(send)
+        except ChatMigrated as migration:
+            if send.target_entry_id and send.operation in ("edit", "delete", "react"):
+                raise
+            # Message ids do not carry over to the supergroup, in either direction.
+            await self._perform(
+                replace(send, channel_id=str(migration.chat_id), thread_id=None, reply_to_entry_id=None)
+            )
+            return Sent()
+        except Permanent as error:
+            if any(phrase in str(error) for phrase in _ALREADY_DONE):
+                return Sent()
+            raise
+
+    async def _perform(self, send: Send) -> Sent:
+        match send.operation:
+            case "edit":
+                await self._with_text("editMessageText", _target(send), send.text)
+            case "delete":
+                await self._api.call("deleteMessage", _target(send), bool)
+            case "react":
+                emoji = emoji_character(send.reaction or "").removesuffix("\ufe0f")
+                reaction = [{"type": "emoji", "emoji": emoji}]
+                await self._api.call("setMessageReaction", {**_target(send), "reaction": reaction}, bool)
+            case "typing":
+                await self._api.call("sendChatAction", {**_place(send), "action": "typing"}, bool)
+            case "file" if send.file:
+                return await self._upload(send, send.file)
+            case _:
+                return await self._post(send)
+        return Sent()
+
+    async def _post(self, send: Send) -> Sent:
+        fields = {**_place(send), **_quote(send), "reply_markup": send.card and _keyboard(send.card)}
+        return await self._with_text(
+            "sendMessage", {**fields, "link_preview_options": {"is_disabled": True}}, send.text
+        )
+
+    async def _upload(self, send: Send, file: File) -> Sent:
+        caption = send.text
+        if utf16_length(render(caption).text) > _CAPTION_LIMIT:
+            caption = ""
+            if await self._context.load("long_caption") != send.key:
+                await self._post(send)
+                await self._context.save("long_caption", send.key)
+        fields = {**_place(send), **_quote(send)}
+        if file.content_type in _PHOTO_TYPES and len(file.content) <= _PHOTO_BYTES:
+            try:
+                return await self._with_text("sendPhoto", {**fields, "photo": file}, caption)
+            except Permanent as error:
+                if not any(word in str(error).lower() for word in ("photo", "image")):
+                    raise
+        return await self._with_text("sendDocument", {**fields, "document": file}, caption)
+
+    async def _with_text(self, method: str, fields: dict[str, Any], markdown: str) -> Sent:
+        uploads = method in ("sendPhoto", "sendDocument")
+        text_field, entities_field = ("caption", "caption_entities") if uploads else ("text", "entities")
+
+        async def attempt(text: str, entities: list[dict[str, Any]]) -> Sent:
+            body = {**fields, text_field: text, entities_field: entities or None}
+            created = await self._api.call(method, body, _Created, timeout_s=_UPLOAD_TIMEOUT_S if uploads else 30)
+            return Sent(str(created.message_id))
+
+        formatted = render(markdown)
+        try:
+            return await attempt(formatted.text, formatted.entities)
+        except Permanent as error:
+            if not any(word in str(error).lower() for word in _FORMATTING_REFUSALS):
+                raise
+        # The source keeps the links' addresses, which the rendered text has lost.
+        source_fits = utf16_length(markdown) <= (_CAPTION_LIMIT if uploads else TEXT_LIMIT)
+        return await attempt(markdown if source_fits else formatted.text, [])
+
+
+def _number(identifier: str | None) -> int | None:
+    return int(identifier) if identifier and identifier.isdecimal() and len(identifier) < 20 else None
+
+
+def _place(send: Send) -> dict[str, Any]:
+    _, _, topic = (send.thread_id or "").partition(TOPIC_PREFIX)
+    return {"chat_id": send.channel_id, "message_thread_id": _number(topic)}
+
+
+def _quote(send: Send) -> dict[str, Any]:
+    quoted = _number(send.reply_to_entry_id) or _number(send.thread_id)
+    return {"reply_parameters": {"message_id": quoted, "allow_sending_without_reply": True}} if quoted else {}
+
+
+def _target(send: Send) -> dict[str, Any]:
+    return {"chat_id": send.channel_id, "message_id": _number(send.target_entry_id)}
+
+
+def _keyboard(card: Card) -> dict[str, Any]:
+    buttons = [{"text": option.label, "callback_data": f"{card.id}:{option.value}"} for option in card.options]
+    if any(len(button["callback_data"].encode()) > _CALLBACK_DATA_BYTES for button in buttons):
+        raise Permanent(f"Telegram allows an option's value {_CALLBACK_DATA_BYTES - len(card.id) - 1} bytes")
+    return {"inline_keyboard": [[button] for button in buttons]}
