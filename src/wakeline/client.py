@@ -91,7 +91,7 @@ class Client:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A successful response whose body is still to be read: a stream or a file."""
         headers = {"Authorization": f"Bearer {self.token}", **options.pop("headers", {})}
-        query = params and {name: value for name, value in params.items() if value is not None}
+        query = {name: value for name, value in (params or {}).items() if value is not None}
         try:
             async with self._http.request(
                 method, self.url + path, params=query, headers=headers, allow_redirects=False, **options

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from wakeline.cli.options import expand
 
-from wakeline.daemon.settings import Settings
+from wakeline.daemon.settings import DEFAULT_URL, Settings
 from wakeline.errors import BadRequest
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ class RunnerOptions:
         return self._coding_runner(name)
 
     def _coding_runner(self, name: str) -> "Runner":
-        from wakeline.daemon.runners.coding import Permissions
+        from wakeline.daemon.runners.permissions import Permissions
 
         permissions = Permissions(self.allow_tool or (), self.approval_timeout_s)
         try:
@@ -123,7 +123,7 @@ async def run_daemon(url: str, key: str, options: RunnerOptions, stop: asyncio.E
 @expand
 def daemon(
     options: RunnerOptions,
-    url: Annotated[str, _option("url", "The gateway.")] = "http://127.0.0.1:8470",
+    url: Annotated[str, _option("url", "The gateway.")] = DEFAULT_URL,
     key_file: Annotated[Path | None, _option("key-file", "Holds the agent's key, instead of WAKELINE_API_KEY.")] = None,
 ) -> None:
     """Run one agent's turns."""

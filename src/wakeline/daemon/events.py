@@ -54,7 +54,7 @@ class Event(Struct):
     @property
     def entry(self) -> Entry | None:
         """The message, if the event is about one."""
-        return msgspec.convert(self.data.get("entry"), Entry | None)  # type: ignore[no-any-return]
+        return msgspec.convert(self.data.get("entry"), Entry | None)
 
     @property
     def text(self) -> str:

@@ -13,9 +13,9 @@ from wakeline.client import Client, GatewayError
 from wakeline.daemon import files, protocol
 from wakeline.daemon.directories import Directories
 from wakeline.daemon.offers import Offer
-from wakeline.daemon.runner import Runner, RunnerUnavailable, TurnFailed
+from wakeline.daemon.runner import Runner, RunnerUnavailable, TurnFailed, reply_text
 from wakeline.daemon.turn import Turn
-from wakeline.wire.daemon import NO_REPLY, Claimed, Reply, TurnAdvance
+from wakeline.wire.daemon import Claimed, Reply, TurnAdvance
 
 log = structlog.get_logger()
 
@@ -95,8 +95,8 @@ class Execution:
         limit_s = self._workplace.turn_timeout_s
         timer = task.get_loop().call_later(limit_s, self.stop, "timeout", f"It ran for more than {limit_s:g} s")
         try:
-            text = (await self._run_in_place(claimed, client) or "").removeprefix("\ufeff").rstrip().lstrip("\r\n")
-            self._reply = Reply(text=text) if text.strip() not in ("", NO_REPLY) else None
+            text = reply_text(await self._run_in_place(claimed, client))
+            self._reply = Reply(text=text) if text else None
         except asyncio.CancelledError:
             self._fail("shutdown" if task.cancelling() else "error", "It was cancelled")
         except RunnerUnavailable as error:

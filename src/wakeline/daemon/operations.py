@@ -85,6 +85,11 @@ class Operations:
         data = await self._call("POST", "files", params={"name": name, "comment": comment}, data=io.BytesIO(file))
         return Created(**data).uuid
 
+    async def attachment(self, entry_uuid: str, index: int = 0) -> bytes:
+        """A file of any message in the conversation. Those of this turn's own messages are in `files` already."""
+        async with self._client.open("GET", f"/api/v1/turn/attachments/{_segment(entry_uuid)}/{index}") as response:
+            return await response.read()
+
     async def react(self, key: str, *, entry_id: str | None = None) -> str:
         return Created(**await self._call("POST", "reactions", _checked(NewReaction, key=key, entry_id=entry_id))).uuid
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from wakeline.daemon.turn import Turn
+from wakeline.wire.daemon import NO_REPLY
 
 
 class TurnFailed(Exception):
@@ -27,3 +28,9 @@ class Runner(ABC):
     @abstractmethod
     async def run(self, turn: Turn) -> str | None:
         """Returns the reply. When cancelled, it ends all that it started before it raises."""
+
+
+def reply_text(output: str | None) -> str | None:
+    """What is sent for a runner's output. The first line keeps its indentation, which Markdown gives a meaning."""
+    text = (output or "").removeprefix("\ufeff").rstrip().lstrip("\r\n")
+    return None if text.strip() in ("", NO_REPLY) else text

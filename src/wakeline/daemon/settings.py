@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from wakeline.errors import BadRequest
 
+DEFAULT_URL = "http://127.0.0.1:8470"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:

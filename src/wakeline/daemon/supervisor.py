@@ -14,7 +14,7 @@ import time
 
 TURN_VARIABLES = ("WAKELINE_URL", "WAKELINE_TURN_TOKEN", "WAKELINE_TURN_FILE")
 _PR_SET_CHILD_SUBREAPER = 36
-_GRACE_S = 2
+_GRACE_S = 1.5  # Codex's SDK kills the supervisor itself after two seconds.
 
 
 def may_inherit(variable: str) -> bool:

@@ -1,0 +1,203 @@
+"""Model APIs on loopback that play a script, for the real Claude Code and Codex programs."""
+
+import asyncio
+import contextlib
+import json
+import uuid
+from collections import deque
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+KEY = "made-up-key"
+INPUT_TOKENS, OUTPUT_TOKENS = 100, 7
+
+
+@dataclass
+class Say:
+    text: str
+    after: asyncio.Event | None = None
+
+
+@dataclass
+class Shell:
+    command: str
+
+
+@dataclass
+class WriteFile:
+    path: str
+    text: str
+
+
+@dataclass
+class Mcp:
+    tool: str
+    arguments: dict = field(default_factory=dict)
+
+
+class OutOfQuota:
+    """Stays at the head of the script until the test removes it."""
+
+
+class FakeModel:
+    """Each request of the agent's main loop takes the next step of `script`."""
+
+    path: str
+
+    def __init__(self):
+        self.script = deque()
+        self.requests = []
+        self.key = KEY
+        self.strays = []
+        """What the program tried to reach through its proxy. Nothing is passed on."""
+
+    @contextlib.asynccontextmanager
+    async def running(self):
+        app = web.Application(client_max_size=64 << 20)
+        app.router.add_post(self.path, self._handle)
+        runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        async with await asyncio.start_server(self._note_stray, "127.0.0.1", 0) as trap:
+            self._proxy_url = f"http://127.0.0.1:{trap.sockets[0].getsockname()[1]}"
+            try:
+                yield self
+            finally:
+                await runner.cleanup()
+
+    async def _note_stray(self, reader, writer):
+        self.strays.append(await reader.readline())
+        writer.close()
+
+    def environment(self, home):
+        """Points the program here, and everything else that it might contact at a dead end."""
+        proxies = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"), self._proxy_url) | {"NO_PROXY": "127.0.0.1"}
+        return proxies | {name.lower(): value for name, value in proxies.items()} | self._configure(home)
+
+    @property
+    def last_input(self):
+        """The whole conversation as the model last saw it."""
+        body = self.requests[-1]
+        return json.dumps(body.get("messages") or body["input"], ensure_ascii=False)
+
+    async def _handle(self, request):
+        if self.key not in (request.headers.get("x-api-key"), request.headers.get("Authorization", "")[7:]):
+            return web.json_response(self.bad_key, status=401)
+        body = await request.json()
+        self.requests.append(body)
+        if self.script and isinstance(self.script[0], OutOfQuota):
+            return web.json_response(self.no_quota[1], status=self.no_quota[0])
+        step = self.script.popleft() if self.script else Say("The script has run out.")
+        if isinstance(step, Say) and step.after:
+            await step.after.wait()
+        frames = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in self._events(step, body))
+        return web.Response(text="".join(frames), content_type="text/event-stream")
+
+
+def _id(prefix):
+    return f"{prefix}_{uuid.uuid4().hex}"
+
+
+def _anthropic_error(kind, message):
+    return {"type": "error", "error": {"type": kind, "message": message}}
+
+
+class FakeAnthropic(FakeModel):
+    path = "/v1/messages"
+    bad_key = _anthropic_error("authentication_error", "invalid x-api-key")
+    no_quota = 400, _anthropic_error("invalid_request_error", "Your credit balance is too low to access the API.")
+
+    def _configure(self, home):
+        return {
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_API_KEY": KEY,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+        }
+
+    def _events(self, step, body):
+        match step:
+            case Shell(command):
+                call = "Bash", {"command": command}
+            case WriteFile(path, text):
+                call = "Write", {"file_path": path, "content": text}
+            case Mcp(tool, arguments):
+                call = f"mcp__wakeline__{tool}", arguments
+            case _:
+                call = None
+        if call:
+            block = {"type": "tool_use", "id": _id("toolu"), "name": call[0], "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
+        else:
+            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.text}
+        message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": body["model"], "content": []}
+        end = {"stop_reason": "tool_use" if call else "end_turn", "stop_sequence": None}
+        return [
+            {
+                "type": "message_start",
+                "message": message | {"usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}},
+            },
+            {"type": "content_block_start", "index": 0, "content_block": block},
+            {"type": "content_block_delta", "index": 0, "delta": delta},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": end, "usage": {"output_tokens": OUTPUT_TOKENS}},
+            {"type": "message_stop"},
+        ]
+
+
+class FakeOpenAI(FakeModel):
+    path = "/v1/responses"
+    bad_key = {"error": {"type": "invalid_request_error", "code": "invalid_api_key", "message": "Incorrect API key"}}
+    no_quota = 429, {"error": {"type": "insufficient_quota", "code": "insufficient_quota", "message": "Over quota"}}
+
+    def _configure(self, home):
+        (home / ".codex").mkdir(exist_ok=True)
+        (home / ".codex" / "config.toml").write_text(f"""
+            model = "fake-model"
+            model_provider = "fake"
+            check_for_update_on_startup = false
+            analytics.enabled = false
+            feedback.enabled = false
+            features = {{ apps = false, plugins = false, remote_plugin = false }}
+            [model_providers.fake]
+            name = "Fake"
+            base_url = "{self.url}/v1"
+            env_key = "OPENAI_API_KEY"
+            request_max_retries = 0
+            stream_max_retries = 0
+        """)
+        return {"OPENAI_API_KEY": KEY}
+
+    def _events(self, step, body):
+        def call(name, arguments, **more):
+            return {
+                "type": "function_call",
+                "call_id": _id("call"),
+                "name": name,
+                "arguments": json.dumps(arguments),
+            } | more
+
+        match step:
+            case Shell(command):
+                item = call("exec_command", {"cmd": command, "login": False})
+            case WriteFile(path, text):
+                patch = f"*** Begin Patch\n*** Add File: {path}\n+{text}\n*** End Patch"
+                item = call("exec_command", {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF"})
+            case Mcp(tool, arguments):
+                item = call(tool, arguments, namespace="mcp__wakeline")
+            case Say(text):
+                content = [{"type": "output_text", "text": text}]
+                item = {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}
+        usage = {
+            "input_tokens": INPUT_TOKENS,
+            "output_tokens": OUTPUT_TOKENS,
+            "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+        }
+        response = {"id": _id("resp")}
+        return [
+            {"type": "response.created", "response": response},
+            {"type": "response.output_item.done", "output_index": 0, "item": item},
+            {"type": "response.completed", "response": response | {"usage": usage}},
+        ]
