@@ -201,3 +201,22 @@ class FakeOpenAI(FakeModel):
             {"type": "response.output_item.done", "output_index": 0, "item": item},
             {"type": "response.completed", "response": response | {"usage": usage}},
         ]
+
+
+class FakeAcpModel(FakeModel):
+    """Hands the steps as they are to `acp_agent.py`."""
+
+    path = "/step"
+    bad_key = None
+    no_quota = 429, None
+
+    def _configure(self, home):
+        return {"MODEL_URL": self.url + self.path, "MODEL_KEY": KEY}
+
+    def _events(self, step, body):
+        usage = {
+            "inputTokens": INPUT_TOKENS,
+            "outputTokens": OUTPUT_TOKENS,
+            "totalTokens": INPUT_TOKENS + OUTPUT_TOKENS,
+        }
+        return [vars(step) | {"type": "step", "kind": type(step).__name__, "usage": usage, "after": None}]

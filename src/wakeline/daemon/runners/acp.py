@@ -70,7 +70,6 @@ class _AcpConversation(Conversation):
         self._reply: list[str] = []
         self._reply_is_stale = False
         self._tool_calls: dict[str, schema.ToolCallStart] = {}
-        self._earlier_cost: float | None = 0
 
     async def start(self, resume: str | None) -> None:
         offered = schema.ClientCapabilities.model_validate({"session": {"tokenUsage": {}}})
@@ -84,7 +83,7 @@ class _AcpConversation(Conversation):
         if not resume:
             self._session_id = (await self._agent.new_session(**place)).session_id
             return
-        self._session_id, self._earlier_cost = resume, None
+        self._session_id = resume
         try:
             if able.session_capabilities and able.session_capabilities.resume:
                 await self._agent.resume_session(session_id=resume, **place)
@@ -109,7 +108,7 @@ class _AcpConversation(Conversation):
             await self._agent.close()
 
     async def ask(self, prompt: str) -> str:
-        self._job.turn.backend_session_id = self._session_id
+        self._job.set_conversation(self._session_id)
         self._prompting = True
         text = schema.TextContentBlock(type="text", text=prompt)
         stop_reason = (await self._agent.prompt(session_id=self._session_id, prompt=[text])).stop_reason
@@ -121,14 +120,10 @@ class _AcpConversation(Conversation):
         match update:
             case _ if session_id != self._session_id:
                 pass  # A subagent's.
-            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=total)):
-                # The cost is the whole session's, so a turn's share is known only if the cost before it is.
-                if not self._prompting:
-                    self._earlier_cost = total
-                elif self._earlier_cost is not None:
-                    self._job.turn.usage["cost_usd"] = max(total - self._earlier_cost, 0)
             case _ if not self._prompting:
                 pass  # Loading a session replays its history.
+            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=total)):
+                self._job.set_conversation_cost(total)
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 if self._reply_is_stale:
                     self._reply, self._reply_is_stale = [], False

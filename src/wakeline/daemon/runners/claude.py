@@ -16,7 +16,7 @@ import claude_agent_sdk as sdk
 
 from wakeline.daemon.processes import supervised
 from wakeline.daemon.runner import RunnerUnavailable, TurnFailed
-from wakeline.daemon.runners.coding import CodingRunner, Conversation, ConversationGone, Job, joined
+from wakeline.daemon.runners.coding import TOOL_TIMEOUT_S, CodingRunner, Conversation, ConversationGone, Job, joined
 from wakeline.daemon.runners.permissions import MCP_SERVER, Permissions
 from wakeline.errors import BadRequest
 from wakeline.wire import json
@@ -68,12 +68,14 @@ class ClaudeRunner(CodingRunner):
         launcher.chmod(0o700)
         # A file, because the SDK puts any other form of this on the command line.
         servers = job.scratch / "mcp.json"
-        server = {"type": "http", "url": job.mcp_url, "headers": {"Authorization": f"Bearer {job.turn.token}"}}
+        headers = {"Authorization": f"Bearer {job.turn.token}"}
+        server = {"type": "http", "url": job.mcp_url, "headers": headers, "timeout": TOOL_TIMEOUT_S * 1000}
         servers.write_bytes(json.encode({"mcpServers": {MCP_SERVER: server}}))
         return sdk.ClaudeAgentOptions(
             cli_path=launcher,
             cwd=job.turn.directory,
-            env=job.variables,
+            # The program ends with the turn, so work left in the background would never be heard of.
+            env={**job.variables, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"},
             model=self._model,
             resume=resume,
             system_prompt={"type": "preset", "preset": "claude_code"},
@@ -84,8 +86,8 @@ class ClaudeRunner(CodingRunner):
             can_use_tool=can_use_tool,
             # Rules such as `Bash(git status:*)` are Claude Code's to match; plain names are matched by `may_use`.
             allowed_tools=[rule for rule in job.permissions.allowed_tools if "(" in rule],
-            # It needs a terminal. Wakeline's own tool asks in the conversation.
-            disallowed_tools=["AskUserQuestion"],
+            # These need a terminal, or a program that stays. Wakeline has its own tools for both.
+            disallowed_tools=["AskUserQuestion", "ScheduleWakeup", "CronCreate"],
             add_dirs=list({file.path.parent for file in job.turn.files}),
             max_buffer_size=_LONGEST_MESSAGE_BYTES,
             stderr=stderr.append,
@@ -134,7 +136,7 @@ class _ClaudeConversation(Conversation):
     def _observe(self, message: sdk.Message) -> None:
         match message:
             case sdk.SystemMessage(subtype="init"):
-                self._job.turn.backend_session_id = message.data["session_id"]
+                self._job.set_conversation(message.data["session_id"])
             case sdk.SystemMessage(subtype="api_retry") if message.data.get("error_status") == 401:
                 # Claude Code would try for minutes, and a second refusal rules out a token that had merely expired.
                 if self._error == "authentication_failed":
@@ -151,8 +153,8 @@ class _ClaudeConversation(Conversation):
     def _reply(self, result: sdk.ResultMessage) -> str:
         if usage := result.usage:
             self._job.add_usage(sum(usage.get(name) or 0 for name in _INPUT_TOKENS), usage.get("output_tokens"))
-        if result.total_cost_usd is not None:
-            self._job.turn.usage["cost_usd"] = result.total_cost_usd
+        if result.total_cost_usd:
+            self._job.set_conversation_cost(result.total_cost_usd)
         if not result.is_error:
             return result.result or ""
         problem = result.result or " ".join(result.errors or [result.subtype])

@@ -16,15 +16,14 @@ from openai_codex.generated import v2_all as codex
 
 from wakeline.daemon.processes import supervised
 from wakeline.daemon.runner import RunnerUnavailable, TurnFailed
-from wakeline.daemon.runners.coding import CodingRunner, Conversation, ConversationGone, Job
+from wakeline.daemon.runners.coding import TOOL_TIMEOUT_S, CodingRunner, Conversation, ConversationGone, Job
 from wakeline.daemon.runners.permissions import MCP_SERVER, Permissions
 from wakeline.errors import BadRequest
 
 T = TypeVar("T")
 
 _LOGIN = "Codex is not logged in. On the daemon's machine, run `codex login`"
-# A tool that asks a question waits for a person. The turn's own limit ends it if nobody answers.
-_TOOL_TIMEOUT_S = 86_400
+_COMMAND_FIELDS = ("command", "cwd", "reason", "networkApprovalContext", "additionalPermissions")
 
 
 class CodexRunner(CodingRunner):
@@ -60,7 +59,7 @@ class CodexRunner(CodingRunner):
             "url": job.mcp_url,
             "bearer_token_env_var": "WAKELINE_TURN_TOKEN",
             "default_tools_approval_mode": "approve",
-            "tool_timeout_sec": _TOOL_TIMEOUT_S,
+            "tool_timeout_sec": TOOL_TIMEOUT_S,
             "required": True,
         }
         return {
@@ -120,7 +119,7 @@ class _CodexConversation(Conversation):
     async def ask(self, prompt: str) -> str:
         self._turn_id = turn_id = (await self._call(self._client.turn_start, self._thread_id, prompt)).turn.id
         self._started.set()
-        self._job.turn.backend_session_id = self._thread_id
+        self._job.set_conversation(self._thread_id)
         reply = ""
         while True:
             match (await self._call(self._client.next_turn_notification, turn_id)).payload:
@@ -189,15 +188,14 @@ class _CodexConversation(Conversation):
         return {}
 
 
-_COMMAND_FIELDS = ("command", "cwd", "reason", "networkApprovalContext", "additionalPermissions")
-
-
 def _failure(error: codex.TurnError | None) -> Exception:
     if not error:
         return TurnFailed("Codex interrupted its turn")
     cause = error.codex_error_info.model_dump_json(by_alias=True) if error.codex_error_info else ""
     if re.search(r'"unauthorized"|"httpStatusCode":401', cause):
         return RunnerUnavailable(_LOGIN)  # The provider's own message quotes part of the key.
+    if error.message.startswith("Missing environment variable"):
+        return RunnerUnavailable(f"Codex has no key. {error.message} Set it for the daemon")
     if re.search(r'LimitExceeded"|"httpStatusCode":429', cause):
         return RunnerUnavailable(f"Codex's quota is spent: {error.message}")
     return TurnFailed(f"Codex failed: {error.message}")

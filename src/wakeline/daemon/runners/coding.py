@@ -18,6 +18,11 @@ from wakeline.wire.daemon import MAY_INTERVENE
 
 log = structlog.get_logger()
 
+TOOL_TIMEOUT_S = 86_400
+"""For Wakeline's MCP tools, one of which waits for a person. The turn's own limit comes sooner."""
+# Backends report the cost of a whole conversation. To tell a turn's share, the total so far is kept behind its id.
+_COST_MARK = " $"
+
 
 class ConversationGone(Exception):
     """The backend cannot resume the session's conversation."""
@@ -31,6 +36,8 @@ class Job:
     permissions: Permissions
     scratch: Path
     variables: dict[str, str]
+    earlier_cost_usd: float = 0
+    _conversation_id: str = ""
     _activity: str = ""
     _active: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -40,6 +47,20 @@ class Job:
 
     async def may_use(self, tool: str, tool_input: object) -> bool:
         return await self.permissions.grant(self.turn, tool, tool_input)
+
+    def set_conversation(self, conversation_id: str) -> None:
+        """Names the backend's conversation that the session's next turn resumes."""
+        self._conversation_id = conversation_id
+        self._remember(self.earlier_cost_usd)
+
+    def set_conversation_cost(self, total_usd: float) -> None:
+        if total_usd < self.earlier_cost_usd:  # The backend began to count again.
+            self.earlier_cost_usd = 0
+        self.turn.usage["cost_usd"] = round(total_usd - self.earlier_cost_usd, 8)
+        self._remember(total_usd)
+
+    def _remember(self, total_usd: float) -> None:
+        self.turn.backend_session_id = self._conversation_id + (f"{_COST_MARK}{total_usd}" if total_usd else "")
 
     def add_usage(self, input_tokens: int | None, output_tokens: int | None) -> None:
         for name, tokens in (("input_tokens", input_tokens), ("output_tokens", output_tokens)):
@@ -69,7 +90,7 @@ class Conversation(ABC):
 
     @abstractmethod
     async def ask(self, prompt: str) -> str:
-        """Returns the agent's last word. Sets the turn's `backend_session_id` and adds to its usage."""
+        """Returns the agent's last word. Tells the job of its conversation and its usage."""
 
     async def steer(self, prompt: str) -> bool:
         """Adds to what `ask` is working on, and returns False if it is too late for that."""
@@ -88,19 +109,23 @@ class CodingRunner(Runner):
         """Starts the program. Raises `ConversationGone` if `resume` cannot be resumed."""
 
     async def run(self, turn: Turn) -> str:
-        resume = turn.backend_session_id
+        remembered = turn.backend_session_id
+        resume, _, cost = (remembered or "").partition(_COST_MARK)
         with files.private_directory() as scratch:
             job = Job(turn, self._permissions, scratch, files.turn_variables(turn, scratch))
             progress = asyncio.create_task(job.report_progress())
             try:
                 if resume:
+                    with contextlib.suppress(ValueError):
+                        job.earlier_cost_usd = float(cost)
                     try:
                         return await self._converse(job, resume, turn.resume_prompt)
                     except ConversationGone:
                         log.info("the conversation cannot be resumed, so it starts afresh", turn=turn.uuid)
+                job.earlier_cost_usd = 0
                 return await self._converse(job, None, turn.prompt)
             except RunnerUnavailable:
-                turn.backend_session_id = resume  # No model has seen the conversation that was just begun.
+                turn.backend_session_id = remembered  # No model has seen the conversation that was just begun.
                 raise
             finally:
                 progress.cancel()

@@ -1,0 +1,101 @@
+"""A small coding agent on the ACP SDK. It takes its steps from the model fake at MODEL_URL, as the real ones do."""
+
+import asyncio
+import json
+import os
+import uuid
+from pathlib import Path
+
+import acp
+import aiohttp
+from acp import schema
+
+OPTIONS = [
+    schema.PermissionOption(option_id=kind, name=kind, kind=kind)
+    for kind in ("allow_always", "allow_once", "reject_always", "reject_once")
+]
+
+
+class Agent:
+    def on_connect(self, client):
+        self.client = client
+
+    async def initialize(self, protocol_version, client_capabilities=None, **_):
+        self.client_counts_tokens = client_capabilities.session.token_usage is not None
+        able = schema.AgentCapabilities(load_session=True, mcp_capabilities=schema.McpCapabilities(http=True))
+        return schema.InitializeResponse(protocol_version=protocol_version, agent_capabilities=able)
+
+    async def new_session(self, cwd, mcp_servers, **_):
+        self.id, self.server, self.messages = str(uuid.uuid4()), mcp_servers[0], []
+        return schema.NewSessionResponse(session_id=self.id)
+
+    async def load_session(self, cwd, session_id, mcp_servers, **_):
+        self.id, self.server = session_id, mcp_servers[0]
+        if not self.file.exists():
+            raise acp.RequestError.resource_not_found(session_id)
+        self.messages = json.loads(self.file.read_text())
+        await self.say("This is replayed history.")
+        return schema.LoadSessionResponse()
+
+    @property
+    def file(self):
+        return Path.home() / ".acp" / self.id
+
+    async def tell(self, update):
+        await self.client.session_update(session_id=self.id, update=update)
+
+    async def say(self, text):
+        for part in (text[:2], text[2:]):
+            content = schema.TextContentBlock(type="text", text=part)
+            await self.tell(schema.AgentMessageChunk(session_update="agent_message_chunk", content=content))
+
+    async def prompt(self, session_id, prompt, **_):
+        self.messages.append(prompt[0].text)
+        async with aiohttp.ClientSession() as self.http:
+            while (step := await self.next_step())["kind"] != "Say":
+                await self.say("Let me see.")
+                self.messages.append(await self.use_tool(step))
+        await self.say(step["text"])
+        self.file.parent.mkdir(exist_ok=True)
+        self.file.write_text(json.dumps(self.messages))
+        cost = schema.Cost(amount=len(self.messages) / 100, currency="USD")
+        await self.tell(schema.UsageUpdate(session_update="usage_update", used=1, size=2, cost=cost))
+        return schema.PromptResponse(stop_reason="end_turn")
+
+    async def next_step(self):
+        headers = {"x-api-key": os.environ["MODEL_KEY"]}
+        async with self.http.post(os.environ["MODEL_URL"], json={"messages": self.messages}, headers=headers) as answer:
+            if answer.status != 200:
+                raise acp.RequestError.auth_required() if answer.status == 401 else acp.RequestError.quota_exceeded()
+            step = json.loads((await answer.text()).partition("data:")[2])
+        if self.client_counts_tokens:
+            await self.tell(schema.SessionUpdateTokenUsage(session_update="token_usage", usage=step["usage"]))
+        return step
+
+    async def use_tool(self, step):
+        kind, title = {
+            "Shell": ("execute", step.get("command")),
+            "WriteFile": ("edit", f"Write {step.get('path')}"),
+            "Mcp": ("other", f"mcp__{self.server.name}__{step.get('tool')}"),
+        }[step["kind"]]
+        call_id = str(uuid.uuid4())
+        await self.tell(schema.ToolCallStart(session_update="tool_call", tool_call_id=call_id, kind=kind, title=title))
+        call = schema.ToolCallUpdate(tool_call_id=call_id)
+        outcome = (await self.client.request_permission(session_id=self.id, tool_call=call, options=OPTIONS)).outcome
+        assert outcome.option_id.endswith("_once")
+        if outcome.option_id == "reject_once":
+            return "rejected"
+        if kind == "execute":
+            return await (await asyncio.create_subprocess_shell(step["command"], start_new_session=True)).wait()
+        if kind == "edit":
+            return Path(step["path"]).write_text(step["text"])
+        headers = {header.name: header.value for header in self.server.headers}
+        headers["Accept"] = "application/json, text/event-stream"
+        params = {"name": step["tool"], "arguments": step["arguments"]}
+        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+        async with self.http.post(self.server.url, json=request, headers=headers) as answer:
+            return await answer.text()
+
+
+if __name__ == "__main__":
+    asyncio.run(acp.run_agent(Agent()))
