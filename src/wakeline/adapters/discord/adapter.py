@@ -1,0 +1,110 @@
+from collections.abc import AsyncIterator
+
+from wakeline.adapters.api import (
+    Account,
+    Adapter,
+    Attachment,
+    Capabilities,
+    Context,
+    Link,
+    Permanent,
+    Send,
+    Sent,
+    fetch_file,
+)
+from wakeline.adapters.discord.client import Rest
+from wakeline.adapters.discord.config import DiscordConfig
+from wakeline.adapters.discord.directory import Directory
+from wakeline.adapters.discord.facts import Translator
+from wakeline.adapters.discord.gateway import Gateway
+from wakeline.adapters.discord.markdown import TEXT_LIMIT, measure
+from wakeline.adapters.discord.payloads import Application, Identified, Message, User
+from wakeline.adapters.discord.sending import Sender
+
+DOOR_KIND = "interactions"
+_FILE_DOMAINS = ("cdn.discordapp.com", "media.discordapp.net")
+# Add reactions, view channels, send, embed links, attach files, read history, open threads, send in threads.
+_PERMISSIONS = sum(1 << bit for bit in (6, 10, 11, 14, 15, 16, 35, 38))
+
+
+class DiscordAdapter(Adapter[DiscordConfig]):
+    config_model = DiscordConfig
+    capabilities = Capabilities(
+        inbound=frozenset({"entry", "edit", "removal", "reaction", "action", "attachment", "thread", "trust"}),
+        outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "file", "typing"}),
+        text_limit=TEXT_LIMIT,
+        recovery="idempotency_key",
+        idempotency_window_s=120,  # Discord promises only "a few minutes".
+        send_interval_s=1,
+        global_ids=True,
+    )
+    silence_limit_s = 120  # Heartbeats are about 41 seconds apart.
+
+    def __init__(self, config: DiscordConfig, context: Context) -> None:
+        super().__init__(config, context)
+        self._rest = Rest(config, context)
+        self._sender = Sender(config, self._rest)
+        self.translator = Translator(config, Directory(self._rest))
+
+    @classmethod
+    def setup_guide(cls, agent_name: str) -> str:
+        return (
+            f"1. Open https://discord.com/developers/applications, press New Application and name it {agent_name}.\n"
+            "2. On its Bot page, switch on Message Content Intent, press Reset Token and copy the token.\n"
+            "3. Add the bot to your server, with the Application ID from General Information: "
+            f"`{_invitation('APPLICATION_ID')}`"
+        )
+
+    def next_steps(self) -> str:
+        steps = "Send the bot a direct message, or mention it in a channel."
+        if self.config.public_key:
+            steps += f" Set the application's Interactions Endpoint URL to {self.context.webhook_url(DOOR_KIND)}"
+        return steps
+
+    async def check(self) -> Account:
+        bot = await self._rest.read("GET", "/users/@me", User)
+        application = await self._rest.read("GET", "/applications/@me", Application)
+        problems = []
+        if not await self._rest.read("GET", "/users/@me/guilds", list[Identified]):
+            problems.append(f"The bot is in no server. Add it to one: {_invitation(application.id)}")
+        if not application.reads_content:
+            problems.append(
+                "The bot can read only direct messages and mentions of its user. "
+                "Switch on Message Content Intent on the application's Bot page"
+            )
+        endpoint = application.interactions_endpoint_url
+        if endpoint and not (self.config.public_key and endpoint == self.context.webhook_url(DOOR_KIND)):
+            problems.append(
+                "Button presses will not arrive. Clear the application's Interactions Endpoint URL, "
+                f"or set `public_key` and make the URL {self.context.webhook_url(DOOR_KIND)}"
+            )
+        return Account(bot.username, tuple(problems))
+
+    def measure(self, markdown: str) -> int:
+        return measure(markdown)
+
+    async def send(self, send: Send) -> Sent:
+        return await self._sender.send(send)
+
+    async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
+        ids = attachment.ref.split("/")
+        if len(ids) != 3 or not all(identifier.isdecimal() for identifier in ids):
+            raise Permanent("That is not a file from Discord")
+        room_id, message_id, upload_id = ids
+        message = await self._rest.read("GET", f"/channels/{room_id}/messages/{message_id}", Message)
+        url = next((upload.url for upload in message.uploads if upload.id == upload_id), None)
+        if url is None:
+            raise Permanent("The file has been removed from its message")
+        async for chunk in fetch_file(self.context.http, url, domains=_FILE_DOMAINS, api_url=self.config.api_url):
+            yield chunk
+
+    @property
+    def listens(self) -> bool:
+        return True
+
+    async def listen(self, link: Link) -> None:
+        await Gateway(self.config, self.context, self._rest, self.translator, link).run()
+
+
+def _invitation(application_id: str) -> str:
+    return f"https://discord.com/oauth2/authorize?client_id={application_id}&scope=bot&permissions={_PERMISSIONS}"

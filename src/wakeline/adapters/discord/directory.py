@@ -1,0 +1,44 @@
+"""What events leave out: a thread's parent, names, and roles."""
+
+from collections import OrderedDict
+from typing import Any, TypeVar
+
+from wakeline.adapters.discord.client import Rest
+from wakeline.adapters.discord.payloads import Member, Role, Room
+
+T = TypeVar("T")
+
+_REMEMBERED = 10_000
+
+
+class Directory:
+    def __init__(self, rest: Rest) -> None:
+        self._rest = rest
+        self._known: OrderedDict[str, Any] = OrderedDict()
+
+    def learn(self, room: Room) -> None:
+        self._remember(f"/channels/{room.id}", room)
+
+    def forget_roles(self, guild_id: str) -> None:
+        self._known.pop(f"/guilds/{guild_id}/roles", None)
+
+    async def room(self, room_id: str) -> Room:
+        return await self._get(f"/channels/{room_id}", Room) or Room(room_id)
+
+    async def roles(self, guild_id: str) -> list[Role]:
+        return await self._get(f"/guilds/{guild_id}/roles", list[Role]) or []
+
+    async def member(self, guild_id: str, user_id: str) -> Member | None:
+        """Never remembered, because trust rests on it."""
+        return await self._rest.look_up(f"/guilds/{guild_id}/members/{user_id}", Member)
+
+    async def _get(self, path: str, shape: type[T]) -> T | None:
+        if path not in self._known:
+            self._remember(path, await self._rest.look_up(path, shape))
+        found: T | None = self._known[path]
+        return found
+
+    def _remember(self, path: str, value: object) -> None:
+        self._known[path] = value
+        if len(self._known) > _REMEMBERED:
+            self._known.popitem(last=False)

@@ -1,0 +1,225 @@
+"""One connection to Discord's Gateway."""
+
+import asyncio
+import random
+import sys
+import time
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+import msgspec
+
+from wakeline.adapters.api import (
+    BadRequest,
+    Context,
+    CredentialsRefused,
+    Fact,
+    Link,
+    ProviderError,
+    Retryable,
+    is_provider_url,
+    messages,
+    open_socket,
+    parse_json,
+)
+from wakeline.adapters.discord.client import Rest
+from wakeline.adapters.discord.config import DiscordConfig
+from wakeline.adapters.discord.facts import Translator
+from wakeline.adapters.discord.history import History
+from wakeline.adapters.discord.payloads import Application, Frame, User
+
+ACKNOWLEDGE_SILENTLY = {"type": 6}
+
+_DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _RECONNECT, _INVALID_SESSION, _HELLO = 0, 1, 2, 6, 7, 9, 10
+# Servers, their messages and reactions, direct messages and their reactions.
+_INTENTS = 1 << 0 | 1 << 9 | 1 << 10 | 1 << 12 | 1 << 13
+_CONTENT_INTENT = 1 << 15
+# Closing with 1000 or 1001 would end the session.
+_CLOSE_RESUMABLY = 4000
+_SESSION_LOST = frozenset({4003, 4007, 4009})
+_FATAL_CLOSES = {
+    4004: "Discord refused `bot_token`",
+    4011: "The bot is in so many servers that Discord requires sharding, which Wakeline does not do",
+}
+_DISCORD_EPOCH_MS = 1_420_070_400_000
+_DIRECT_ROOMS_REMEMBERED = 100
+
+
+class _Session(msgspec.Struct):
+    id: str
+    url: str
+    sequence: int = 0
+
+
+class _Progress(msgspec.Struct):
+    """Saved only after what it covers has been ingested."""
+
+    bot_id: str
+    session: _Session | None = None
+    latest_message: int = 0
+    missed_after: int | None = None
+    """Set until history has been read from this message on."""
+    direct_room_ids: list[str] = []
+    """A bot cannot list its direct conversations."""
+
+
+class _StartLimit(msgspec.Struct, frozen=True):
+    remaining: int = 1
+    reset_after: float = 0
+
+
+class _Address(msgspec.Struct):
+    url: str
+    session_start_limit: _StartLimit = _StartLimit()
+
+
+@dataclass
+class Gateway:
+    config: DiscordConfig
+    context: Context
+    rest: Rest
+    translator: Translator
+    link: Link
+
+    async def run(self) -> None:
+        bot = await self.rest.read("GET", "/users/@me", User)
+        saved = msgspec.convert(await self.context.load("progress"), _Progress | None)
+        self._progress = saved if saved and saved.bot_id == bot.id else _Progress(bot.id)
+        url, greeting = await self._greeting()
+        connected = False
+        try:
+            # aiohttp would answer a close with code 1000.
+            async with open_socket(self.context.http, url, close_code=_CLOSE_RESUMABLY, autoclose=False) as socket:
+                connected = True
+                await self._converse(socket, greeting)
+        except Retryable:
+            if not connected and self._progress.session:
+                self._progress.session.url = ""  # The usual address can resume too.
+                await self._save()
+            raise
+
+    async def _greeting(self) -> tuple[str, dict[str, Any]]:
+        """Where to connect, and the frame that resumes or starts a session."""
+        session, token = self._progress.session, self.config.bot_token.get_secret_value()
+        address = _Address(session.url) if session and session.url else await self._usual_address()
+        if not is_provider_url("http" + address.url[2:], domains=["discord.gg"], api_url=self.config.api_url):
+            await self._end_session()
+            raise Retryable("The Gateway's address is not one of Discord's")
+        url = f"{address.url.rstrip('/')}/?v=10&encoding=json"
+        if session:
+            return url, {"op": _RESUME, "d": {"token": token, "session_id": session.id, "seq": session.sequence}}
+        if (limit := address.session_start_limit).remaining < 1:
+            raise Retryable(
+                "The day's sessions are used up; one more would reset the token", after_s=limit.reset_after / 1000
+            )
+        application = await self.rest.read("GET", "/applications/@me", Application)
+        intents = _INTENTS | (_CONTENT_INTENT if application.reads_content else 0)
+        properties = {"os": sys.platform, "browser": "wakeline", "device": "wakeline"}
+        return url, {"op": _IDENTIFY, "d": {"token": token, "intents": intents, "properties": properties}}
+
+    async def _usual_address(self) -> _Address:
+        return await self.rest.read("GET", "/gateway/bot", _Address)
+
+    async def _converse(self, socket: aiohttp.ClientWebSocketResponse, greeting: dict[str, Any]) -> None:
+        beating: asyncio.Task[None] | None = None
+        self._heard, self._busy = True, False
+        try:
+            async for data in messages(socket, self.link):
+                frame = _frame(data)
+                if frame.op == _HELLO and not beating:
+                    beating = asyncio.create_task(self._beat(socket, frame.d["heartbeat_interval"] / 1000))
+                    await socket.send_json(greeting)
+                elif frame.op == _HEARTBEAT:
+                    await self._send_heartbeat(socket)
+                elif frame.op == _RECONNECT:
+                    return
+                elif frame.op == _INVALID_SESSION:
+                    if not frame.d:
+                        await self._end_session()
+                    raise Retryable("Discord asked for a new session")
+                elif frame.op == _DISPATCH:
+                    self._busy = True
+                    await self._dispatch(frame)
+                self._heard, self._busy = True, False
+        finally:
+            if beating:
+                beating.cancel()
+        if socket.close_code in _FATAL_CLOSES:
+            raise CredentialsRefused(_FATAL_CLOSES[socket.close_code])
+        if socket.close_code in _SESSION_LOST:
+            await self._end_session()
+        raise Retryable(f"The connection to Discord closed (code {socket.close_code})")
+
+    async def _beat(self, socket: aiohttp.ClientWebSocketResponse, interval_s: float) -> None:
+        await asyncio.sleep(interval_s * random.random())
+        with suppress(aiohttp.ClientError, ConnectionError):
+            # While an event is being stored, Discord's answer waits unread.
+            while self._heard or self._busy:
+                self._heard = False
+                await self._send_heartbeat(socket)
+                await asyncio.sleep(interval_s)
+            await socket.close(code=_CLOSE_RESUMABLY)
+
+    async def _send_heartbeat(self, socket: aiohttp.ClientWebSocketResponse) -> None:
+        session = self._progress.session
+        await socket.send_json({"op": _HEARTBEAT, "d": session.sequence if session else None})
+
+    async def _dispatch(self, frame: Frame) -> None:
+        progress = self._progress
+        if frame.t == "READY":
+            progress.session = _Session(frame.d["session_id"], frame.d.get("resume_gateway_url", ""))
+            progress.missed_after = progress.missed_after or progress.latest_message or None
+            progress.latest_message = progress.latest_message or (int(time.time() * 1000) - _DISCORD_EPOCH_MS) << 22
+        if not (session := progress.session):
+            return
+        facts = await self._translate(frame.t or "", frame.d, f"{session.id}:{frame.s}")
+        if facts:
+            await self._ingest(facts)
+        session.sequence = frame.s or session.sequence
+        if facts or frame.t in ("READY", "RESUMED"):
+            await self._save()
+        if facts and frame.t == "INTERACTION_CREATE":
+            path = f"/interactions/{frame.d['id']}/{quote(frame.d.get('token', ''), safe='')}/callback"
+            with suppress(ProviderError):  # The press is stored already, and Discord refuses a late answer.
+                await self.rest.request("POST", path, json=ACKNOWLEDGE_SILENTLY, timeout_s=3)
+        if progress.missed_after:
+            await self._catch_up(progress.missed_after)
+
+    async def _catch_up(self, after: int) -> None:
+        async with aclosing(History(self.rest, self.link).pages(after, self._progress.direct_room_ids)) as pages:
+            async for page in pages:
+                if facts := [fact for message in page for fact in await self._translate("MESSAGE_CREATE", message)]:
+                    await self._ingest(facts)
+        self._progress.missed_after = None
+        await self._save()
+
+    async def _translate(self, event: str, payload: Any, delivery_id: str = "") -> list[Fact]:
+        return await self.translator.facts_of(event, payload, bot_id=self._progress.bot_id, delivery_id=delivery_id)
+
+    async def _ingest(self, facts: list[Fact]) -> None:
+        await self.context.ingest(facts)
+        progress = self._progress
+        for fact in facts:
+            # History is read room by room, so its newest message may be newer than one that is still to come.
+            if fact.kind == "entry" and not progress.missed_after:
+                progress.latest_message = max(progress.latest_message, int(fact.entry.id))
+            if fact.channel.kind == "im_dm":
+                recent = dict.fromkeys([fact.channel.id, *progress.direct_room_ids])
+                progress.direct_room_ids = list(recent)[:_DIRECT_ROOMS_REMEMBERED]
+
+    async def _end_session(self) -> None:
+        self._progress.session = None
+        await self._save()
+
+    async def _save(self) -> None:
+        await self.context.save("progress", msgspec.to_builtins(self._progress))
+
+
+def _frame(data: str | bytes) -> Frame:
+    try:
+        return msgspec.convert(parse_json(data), Frame)
+    except (BadRequest, msgspec.ValidationError):
+        return Frame(op=-1)

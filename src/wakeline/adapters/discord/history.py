@@ -1,0 +1,63 @@
+"""Messages that were written while no session was open."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from wakeline.adapters.api import Link, Retryable
+from wakeline.adapters.discord.client import Rest
+from wakeline.adapters.discord.payloads import Identified, Room
+
+T = TypeVar("T")
+
+_PAGE = 100
+_LONGEST_PAUSE_S = 30
+# Their `last_message_id` is that of their newest thread, and they have no messages of their own.
+_FORUM_TYPES = frozenset({15, 16})
+
+
+class _Threads(msgspec.Struct):
+    threads: list[Room]
+
+
+class History:
+    def __init__(self, rest: Rest, link: Link) -> None:
+        self._rest = rest
+        self._link = link
+
+    async def pages(self, after: int, direct_room_ids: Sequence[str]) -> AsyncGenerator[list[dict[str, Any]], None]:
+        """Each room's messages, oldest first, shaped as the Gateway would have sent them."""
+        rooms: list[tuple[str, str | None]] = [(room_id, None) for room_id in direct_room_ids]
+        for guild in await self._get("/users/@me/guilds", list[Identified]) or []:
+            channels = await self._get(f"/guilds/{guild.id}/channels", list[Room]) or []
+            active = await self._get(f"/guilds/{guild.id}/threads/active", _Threads) or _Threads([])
+            rooms += [
+                (room.id, guild.id)
+                for room in channels + active.threads
+                if int(room.last_message_id or 0) > after and room.type not in _FORUM_TYPES
+            ]
+        for room_id, guild_id in rooms:
+            position = after
+            while True:
+                path = f"/channels/{room_id}/messages?after={position}&limit={_PAGE}"
+                page = sorted(await self._get(path, list[dict[str, Any]]) or [], key=lambda item: int(item["id"]))
+                yield [{**message, "guild_id": guild_id} for message in page]
+                if len(page) < _PAGE:
+                    break
+                position = int(page[-1]["id"])
+
+    async def _get(self, path: str, shape: type[T]) -> T | None:
+        while True:
+            try:
+                found = await self._rest.look_up(path, shape)
+            except Retryable as error:
+                # Starting again at each rate limit could mean never reaching the end.
+                if error.after_s is None or error.after_s > _LONGEST_PAUSE_S:
+                    raise
+                self._link.alive()
+                await asyncio.sleep(error.after_s)
+            else:
+                self._link.alive()
+                return found

@@ -1,0 +1,115 @@
+"""Outbox operations as calls to Discord."""
+
+import json
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+
+from wakeline.adapters.api import Card, Permanent, Retryable, Send, Sent, UnknownOutcome, emoji_character
+from wakeline.adapters.discord.client import Refused, Rest
+from wakeline.adapters.discord.config import DiscordConfig
+from wakeline.adapters.discord.markdown import render
+from wakeline.adapters.discord.payloads import Identified
+
+_UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE, _THREAD_EXISTS = 10003, 10008, 160004
+_BUTTONS_IN_A_ROW = 5
+_LABEL_LENGTH = 80
+_THREAD_NAME_LENGTH = 50
+_ONLY_PEOPLE = {"parse": ["users"], "replied_user": False}
+
+
+class Sender:
+    def __init__(self, config: DiscordConfig, rest: Rest) -> None:
+        self._config = config
+        self._rest = rest
+
+    async def send(self, send: Send) -> Sent:
+        for identifier in (send.channel_id, send.thread_id, send.reply_to_entry_id, send.target_entry_id):
+            if identifier is not None and not (identifier.isascii() and identifier.isdecimal()):
+                raise Permanent("Discord's channels, threads and messages have ids made of digits")
+        target = f"messages/{send.target_entry_id}"
+        match send.operation:
+            case "edit":
+                changes = {"content": render(send.text), "components": [], "allowed_mentions": _ONLY_PEOPLE}
+                await self._wherever_it_is(send, "PATCH", target, json=changes)
+            case "delete":
+                try:
+                    await self._wherever_it_is(send, "DELETE", target)
+                except Refused as error:
+                    if error.code != _UNKNOWN_MESSAGE:
+                        raise
+            case "react":
+                emoji = quote(emoji_character(send.reaction or ""), safe="")
+                await self._wherever_it_is(send, "PUT", f"{target}/reactions/{emoji}/@me")
+            case "typing":
+                await self._wherever_it_is(send, "POST", "typing")
+            case _:
+                return await self._post(send)
+        return Sent()
+
+    async def _wherever_it_is(self, send: Send, method: str, path: str, **options: Any) -> None:
+        """The thread may not have been opened, and the message that began it is in the channel."""
+        rooms = [send.thread_id, send.channel_id] if send.thread_id else [send.channel_id]
+        if send.thread_id == send.target_entry_id:
+            rooms.reverse()
+        for room_id in rooms:
+            try:
+                await self._rest.request(method, f"/channels/{room_id}/{path}", **options)
+                return
+            except Refused as error:
+                if room_id == rooms[-1] or error.code not in (_UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE):
+                    raise
+
+    async def _post(self, send: Send) -> Sent:
+        if not send.thread_id:
+            return await self._create(send, send.channel_id)
+        try:
+            return await self._create(send, send.thread_id)
+        except Refused as error:
+            if error.code != _UNKNOWN_CHANNEL:
+                raise
+        opened = self._config.reply_in_threads and await self._open_thread(send)
+        return await self._create(send, send.thread_id if opened else send.channel_id)
+
+    async def _open_thread(self, send: Send) -> bool:
+        """False where the bot may not, or the channel has no threads."""
+        name = " ".join(send.text.split()).strip("#*`> ")[:_THREAD_NAME_LENGTH] or "Reply"
+        try:
+            path = f"/channels/{send.channel_id}/messages/{send.thread_id}/threads"
+            await self._rest.request("POST", path, json={"name": name})
+        except Refused as error:
+            return error.code == _THREAD_EXISTS
+        except UnknownOutcome as error:
+            raise Retryable(str(error)) from None  # The message itself was not sent.
+        return True
+
+    async def _create(self, send: Send, room_id: str) -> Sent:
+        message: dict[str, Any] = {
+            "content": render(send.text),
+            "nonce": send.key,
+            "enforce_nonce": True,
+            "allowed_mentions": _ONLY_PEOPLE,
+        }
+        quoted = send.reply_to_entry_id or send.thread_id
+        if quoted and quoted != room_id:
+            message["message_reference"] = {"message_id": quoted, "fail_if_not_exists": False}
+        if send.card:
+            message["components"] = _rows(send.card)
+        options: dict[str, Any] = {"json": message}
+        if file := send.file:
+            message["attachments"] = [{"id": 0, "filename": file.name}]
+            form = aiohttp.FormData(quote_fields=False)
+            form.add_field("payload_json", json.dumps(message), content_type="application/json")
+            form.add_field("files[0]", file.content, filename=quote(file.name, safe=""), content_type=file.content_type)
+            options = {"data": form, "timeout_s": 90}
+        return Sent((await self._rest.read("POST", f"/channels/{room_id}/messages", Identified, **options)).id)
+
+
+def _rows(card: Card) -> list[dict[str, Any]]:
+    buttons = [
+        {"type": 2, "style": 2, "label": option.label[:_LABEL_LENGTH], "custom_id": f"{card.id}:{option.value}"}
+        for option in card.options
+    ]
+    starts = range(0, len(buttons), _BUTTONS_IN_A_ROW)
+    return [{"type": 1, "components": buttons[start : start + _BUTTONS_IN_A_ROW]} for start in starts]
