@@ -147,10 +147,14 @@ class FakeAnthropic(FakeModel):
         ]
 
 
+def _openai_error(kind, code, message):
+    return {"error": {"type": kind, "code": code, "message": message}}
+
+
 class FakeOpenAI(FakeModel):
     path = "/v1/responses"
-    bad_key = {"error": {"type": "invalid_request_error", "code": "invalid_api_key", "message": "Incorrect API key"}}
-    no_quota = 429, {"error": {"type": "insufficient_quota", "code": "insufficient_quota", "message": "Over quota"}}
+    bad_key = _openai_error("invalid_request_error", "invalid_api_key", "Incorrect API key provided")
+    no_quota = 429, _openai_error("insufficient_quota", "insufficient_quota", "You exceeded your current quota")
 
     def _configure(self, home):
         (home / ".codex").mkdir(exist_ok=True)

@@ -53,26 +53,25 @@ class Daemon:
     async def run(self, stop: asyncio.Event) -> None:
         """Works until `stop` is set or the task is cancelled. Either way, running turns go back to the queue."""
         stream = Stream(self._client, self._directories.named, self._settings.silence_s)
-        async with self._client:
-            with self._leases.renewing():
-                listeners = [
-                    self._spawn(stream.follow(self._on_frame, self._sweeper.suspend)),
-                    self._spawn(self._sweeper.run()),
-                    self._spawn(self._end_on(stop)),
-                ]
-                try:
-                    await self._ended
-                except GatewayError as error:
-                    if error.status != 401:
-                        raise
-                    raise Unauthorized(
-                        f"The gateway at {self._client.url} does not accept this key: it is wrong, or was revoked. "
-                        "Start the daemon with a current key of the agent"
-                    ) from None
-                finally:
-                    for listener in listeners:
-                        listener.cancel()
-                    await self._shut_down()
+        async with self._client, self._leases.renewing():
+            listeners = [
+                self._spawn(stream.follow(self._on_frame, self._sweeper.suspend)),
+                self._spawn(self._sweeper.run()),
+                self._spawn(self._end_on(stop)),
+            ]
+            try:
+                await self._ended
+            except GatewayError as error:
+                if error.status != 401:
+                    raise
+                raise Unauthorized(
+                    f"The gateway at {self._client.url} does not accept this key: it is wrong, or was revoked. "
+                    "Start the daemon with a current key of the agent"
+                ) from None
+            finally:
+                for listener in listeners:
+                    listener.cancel()
+                await self._shut_down()
 
     async def _end_on(self, stop: asyncio.Event) -> None:
         await stop.wait()

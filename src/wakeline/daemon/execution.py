@@ -132,10 +132,10 @@ class Execution:
         try:
             try:
                 await protocol.finish(self._workplace.client, self._result())
-            except GatewayError as error:
-                if error.status not in (400, 413, 422):
+            except (GatewayError, TypeError) as error:  # A handler's `usage` may not be JSON.
+                if isinstance(error, GatewayError) and error.status not in (400, 413, 422):
                     raise
-                self._fail("reply_refused", f"The gateway refused the result: {error.message}")
+                self._fail("reply_refused", f"The result could not be stored: {error}")
                 self.turn.usage, self.turn.backend_session_id = {}, None
                 await protocol.finish(self._workplace.client, self._result())
         except GatewayError as error:

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 
 import structlog
 
@@ -52,14 +52,16 @@ class Leases:
         """A lease may have run out unnoticed, as after a suspend."""
         return bool(self._held) and time.time() - self._confirmed_at >= self._lease_s
 
-    @contextlib.contextmanager
-    def renewing(self) -> Iterator[None]:
-        threading.Thread(target=self._run, name="wakeline-leases", daemon=True).start()
+    @contextlib.asynccontextmanager
+    async def renewing(self) -> AsyncIterator[None]:
+        thread = threading.Thread(target=self._run, name="wakeline-leases", daemon=True)
+        thread.start()
         try:
             yield
         finally:
             self._closed = True
             self._wake.set()
+            await asyncio.to_thread(thread.join, _TICK_S)
 
     def _run(self) -> None:
         renewed_at = 0.0

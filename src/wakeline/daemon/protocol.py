@@ -16,6 +16,8 @@ log = structlog.get_logger()
 
 # These requests are answered in milliseconds and are safe to repeat, so a long silence means a dead connection.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=15)
+# A request that makes the gateway itself fail for minutes must not hold a slot and a lease for ever.
+_MOST_CRASHES = 60
 
 
 def backoff() -> Iterator[float]:
@@ -51,12 +53,13 @@ async def heartbeat(client: Client, beat: Heartbeat, timeout_s: float) -> Heartb
 
 
 async def _until_answered(client: Client, route: str, body: msgspec.Struct) -> Any:
-    waits = None
+    waits, crashes = None, 0
     while True:
         try:
             return await client.request("POST", f"/api/daemon/{route}", json=body, timeout=_TIMEOUT)
         except GatewayError as error:
-            if not error.transient:
+            crashes += error.status == 500
+            if not error.transient or crashes > _MOST_CRASHES:
                 raise
             if not waits:
                 log.warning("repeating a request until it is answered", route=route, error=error.message)

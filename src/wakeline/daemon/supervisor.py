@@ -21,11 +21,15 @@ def may_inherit(variable: str) -> bool:
     return variable in TURN_VARIABLES or not variable.upper().startswith("WAKELINE_")
 
 
-def _signal_all(group: int, number: int) -> None:
-    """Signals the command's process group and, on Linux, the orphans that had left it."""
-    targets = [-group]
+def _targets(group: int) -> set[int]:
+    """The command's process group and, on Linux, the orphans that had left it."""
+    targets = {-group}
     with contextlib.suppress(OSError), open(f"/proc/self/task/{os.getpid()}/children") as children:
-        targets += map(int, children.read().split())
+        targets.update(child for child in map(int, children.read().split()) if os.getpgid(child) != group)
+    return targets
+
+
+def _signal(targets: set[int], number: int) -> None:
     for target in targets:
         with contextlib.suppress(OSError):
             os.kill(target, number)
@@ -39,6 +43,20 @@ def _reap(statuses: dict[int, int]) -> bool:
     except ChildProcessError:
         return False
     return True
+
+
+def _end_all(group: int, statuses: dict[int, int]) -> None:
+    warned: set[int] = set()
+    started = time.monotonic()
+    while _reap(statuses) and (waited := time.monotonic() - started) < 2 * _GRACE_S:
+        targets = _targets(group)  # Each process that ends may leave new orphans.
+        if waited < _GRACE_S:
+            _signal(targets - warned, signal.SIGTERM)
+            warned |= targets
+        else:
+            _signal(targets, signal.SIGKILL)
+        time.sleep(0.01)
+    _signal({-group}, signal.SIGKILL)
 
 
 def _supervise(daemon_pid: int, command: list[str]) -> int:
@@ -66,13 +84,7 @@ def _supervise(daemon_pid: int, command: list[str]) -> int:
     while _reap(statuses) and pid not in statuses and os.getppid() == daemon_pid:
         if select.select([signals], [], [], 0.2)[0] and signal.SIGTERM in os.read(signals, 4096):
             break
-    _signal_all(pid, signal.SIGTERM)
-    started = time.monotonic()
-    while _reap(statuses) and (waited := time.monotonic() - started) < 2 * _GRACE_S:
-        if waited > _GRACE_S:
-            _signal_all(pid, signal.SIGKILL)
-        time.sleep(0.01)
-    _signal_all(pid, signal.SIGKILL)
+    _end_all(pid, statuses)
     status = statuses.get(pid, 1)
     return status if status >= 0 else 128 - status
 
