@@ -1,4 +1,4 @@
-"""What events leave out: who the bot is, whose organisation it serves, people's names, and a message's chat."""
+"""What events leave out: who the bot is, whose organisation it serves, people's names, and other messages."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from wakeline.adapters.api import Permanent, ProviderError
 from wakeline.adapters.lark.client import Client, answer, message_path
-from wakeline.adapters.lark.payloads import Id, Page
+from wakeline.adapters.lark.payloads import Id, Page, PastMessage
 
 # Lark wants each event answered within three seconds.
 _TIMEOUT_S = 2
@@ -96,9 +96,20 @@ class Directory:
     def note_chat(self, message_id: str, chat_id: str) -> None:
         self._keep(f"chat {message_id}", chat_id)
 
+    async def _message(self, message_id: str) -> PastMessage | None:
+        page = answer(await self._client.request("GET", message_path(message_id), timeout_s=_TIMEOUT_S), Page)
+        return answer(page.items[0], PastMessage) if page.items else None
+
     async def chat_of(self, message_id: str) -> str | None:
         async def look_up() -> str | None:
-            page = answer(await self._client.request("GET", message_path(message_id), timeout_s=_TIMEOUT_S), Page)
-            return answer(page.items[0], Located).chat_id if page.items else None
+            message = await self._message(message_id)
+            return message.chat_id if message else None
 
         return await self._recall(f"chat {message_id}", look_up)
+
+    async def author_of(self, message_id: str) -> str | None:
+        async def look_up() -> str | None:
+            message = await self._message(message_id)
+            return message.sender.id if message else None
+
+        return await self._recall(f"author {message_id}", look_up)

@@ -94,12 +94,16 @@ class Intake:
         name = await self._directory.name_of(author_id) if trusted else None
         # `root_id` is also set in a chain of quotes, which is no thread.
         thread_id = message.root_id if message.thread_id and message.root_id != message.message_id else None
+        quoted_id = message.parent_id if message.parent_id not in ("", thread_id) else None
+        addressed = bool(mentioned & own_ids)
+        if quoted_id and not addressed:
+            addressed = await self._directory.author_of(quoted_id) in own_ids
         return Entry(
             id=message.message_id,
             thread_id=thread_id or None,
-            reply_to_id=message.parent_id if message.parent_id not in ("", thread_id) else None,
+            reply_to_id=quoted_id,
             text=text,
-            addressed=bool(mentioned & own_ids),
+            addressed=addressed,
             mentions_others=bool(mentioned - own_ids),
             own=author_id in own_ids,
             author=Author(id=author_id, name=name, bot=not is_person, trusted=trusted),

@@ -9,7 +9,7 @@ from wakeline.adapters.lark.client import compact
 _SUMMARY_LENGTH = 80
 _MENTION_TAG = re.compile(r"<(?=at\b)", re.IGNORECASE)
 _FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
-_INLINE = re.compile(r"(?P<code>(?<![`\\])(`+)(?!`).+?(?<!`)\2(?!`))|<(?P<url>https?://[^\s<>]+)>|\\?<|!+\[")
+_INLINE = re.compile(r"(?P<code>(?<![`\\])(`+)(?!`).+?(?<!`)\2(?!`))|<(?P<url>https?://[^\s<>]+)>|\\?<|(?<!!)!+\[")
 
 
 def measure(markdown: str) -> int:
