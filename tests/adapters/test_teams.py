@@ -221,6 +221,7 @@ async def test_quoting_the_bot_addresses_it(rig):
         ("<p>a &lt; b&nbsp;&amp; c</p>\r\n<p>next<br>line</p>", "a < b & c\nnext\nline"),
         ('<a href="https://a.invalid/x">this</a>', "this (https://a.invalid/x)"),
         ('<a href="https://a.invalid/">https://a.invalid</a>', "https://a.invalid"),
+        ("<p>a <b <![x <!-- c</p><!-- hidden -->", "a <b <![x <!-- c"),
         ("<ul><li>one</li><li>two</li></ul><pre>x\n  y</pre>", "- one\n- two\n```\nx\n  y\n```"),
         ('<blockquote itemtype="http://schema.skype.com/Reply"><p>old</p></blockquote><emoji alt="👀">', "👀"),
     ],

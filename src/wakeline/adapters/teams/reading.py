@@ -9,6 +9,8 @@ from wakeline.adapters.api import BadRequest
 # Teams itself stops at about 100 KB.
 _MAX_HTML_LENGTH = 300_000
 _BLOCKS = frozenset({"p", "div", "li", "tr", "blockquote", "pre", "h1", "h2", "h3", "h4", "h5", "h6"})
+# The standard parser takes quadratic time on tags that never close.
+_STRAY_BRACKET = re.compile(r"""<(?!/?[a-zA-Z](?:[^<>"']|"[^"<]*"|'[^'<]*')*+>|!--[^<>]*-->)""")
 _AT_TAG = re.compile(r"<at(?: [^<>]*)?>([^<>]*)</at>")
 _QUOTE_TAG = re.compile(r"<quoted [^<>]*>")
 
@@ -38,9 +40,9 @@ def read_html(html: str) -> Reading:
         raise BadRequest("The message is longer than Teams allows")
     reader = _Reader()
     try:
-        reader.feed(html)
+        reader.feed(_STRAY_BRACKET.sub("&lt;", html))
         reader.close()
-    except (AssertionError, ValueError):  # How the standard parser refuses a broken declaration or reference.
+    except ValueError:  # A numeric reference with thousands of digits.
         raise BadRequest("The message's HTML cannot be read") from None
     return Reading(_tidy("".join(reader.parts)), reader.quoted_id, reader.quoted_author_id, tuple(reader.image_urls))
 
