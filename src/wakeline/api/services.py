@@ -1,0 +1,23 @@
+"""The running parts that routes use."""
+
+from dataclasses import dataclass
+
+from wakeline.gateway.gateway import Gateway
+from wakeline.identity.authenticator import Authenticator
+from wakeline.identity.vault import Vault
+from wakeline.live.hub import Hub
+from wakeline.settings import Settings
+from wakeline.store.store import Store
+
+
+@dataclass
+class Services:
+    settings: Settings
+    store: Store
+    vault: Vault
+    authenticator: Authenticator
+    hub: Hub
+    gateway: Gateway
+    public_url: str
+    """Without a trailing slash."""
+    draining: bool = False

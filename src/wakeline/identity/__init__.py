@@ -1,0 +1,1 @@
+"""Who is calling: workspaces, users, agents, their credentials, and stored secrets."""

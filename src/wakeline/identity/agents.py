@@ -1,0 +1,43 @@
+"""The agents of a workspace."""
+
+from typing import Any
+
+from sqlalchemy import Select, select
+
+from wakeline.errors import Conflict, NotFound
+from wakeline.identity import credentials
+from wakeline.identity.names import display_name, fold, handle
+from wakeline.store.schema.identity import agents
+from wakeline.store.transaction import Reader, Tx
+
+
+def add_agent(tx: Tx, uid: str, name: str | None = None) -> tuple[Any, str]:
+    """The new agent and its first key."""
+    folded = handle("uid", uid)
+    if find_agent(tx, tx.workspace_id, folded):
+        raise Conflict(f"An agent with the `uid` {folded} exists already")
+    row = {"id": tx.new_id(), "uid": folded, "name": display_name(name or uid), "created_at": tx.now}
+    tx.insert(agents, [{"workspace_id": tx.workspace_id, **row}])
+    tx.config_changed()
+    tx.touch("agents")
+    agent = get_agent(tx, tx.workspace_id, folded)
+    return agent, credentials.issue(tx, "key", "agent", agent.id).token
+
+
+def agents_of(workspace_id: str) -> Select[*tuple[Any, ...]]:
+    return select(agents).where(agents.c.workspace_id == workspace_id)
+
+
+def find_agent(reader: Reader, workspace_id: str, uid: str) -> Any:
+    return reader.one(agents_of(workspace_id).where(agents.c.uid == fold(uid)))
+
+
+def get_agent(reader: Reader, workspace_id: str, uid: str) -> Any:
+    found = find_agent(reader, workspace_id, uid)
+    if found is None:
+        raise NotFound("Agent not found; `wakeline agent list` shows the uids")
+    return found
+
+
+def show_agent(agent: Any) -> dict[str, Any]:
+    return {"uid": agent.uid, "uuid": agent.id, "name": agent.name}

@@ -1,0 +1,33 @@
+"""The authenticated party of a request."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from wakeline.errors import Forbidden
+
+PartyType = Literal["user", "agent"]
+
+
+class TurnScope(Struct, frozen=True):
+    """What a turn token reaches."""
+
+    turn_id: str
+    admission_id: str
+    session_id: str
+    board_access: bool
+
+
+class Caller(Struct, frozen=True, kw_only=True):
+    workspace_id: str
+    type: PartyType
+    id: str
+    name: str
+    admin: bool = False
+    credential_id: str | None = None
+    expires_at: int | None = None
+    turn: TurnScope | None = None
+
+    def require_admin(self) -> None:
+        if not self.admin:
+            raise Forbidden("This needs an admin's key or session")

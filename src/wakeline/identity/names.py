@@ -1,0 +1,30 @@
+"""Names that people type and that appear in URLs."""
+
+import re
+import unicodedata
+
+from wakeline.errors import BadRequest
+
+_HANDLE = re.compile(r"[^\W_][\w.-]{0,63}")
+_MAX_DISPLAY_NAME = 200
+
+
+def fold(text: str) -> str:
+    """The same for spellings that differ only in case, width or surrounding space."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def handle(field: str, text: str) -> str:
+    folded = fold(text)
+    # Many scripts write vowels as combining marks, which `\w` leaves out.
+    letters = "".join(char for char in folded if not unicodedata.category(char).startswith("M"))
+    if not _HANDLE.fullmatch(letters) or len(folded) > 64:
+        raise BadRequest(f"`{field}` must be 1 to 64 letters, digits, `.`, `_` or `-`, starting with a letter or digit")
+    return folded
+
+
+def display_name(text: str) -> str:
+    name = " ".join(text.split())
+    if not 0 < len(name) <= _MAX_DISPLAY_NAME:
+        raise BadRequest(f"`name` must have 1 to {_MAX_DISPLAY_NAME} characters")
+    return name

@@ -1,0 +1,57 @@
+"""Workspaces. Nothing crosses from one to another."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from wakeline import clock
+from wakeline.errors import NotFound
+from wakeline.identity.names import display_name
+from wakeline.identity.users import add_user, admin_ids, get_user
+from wakeline.ids import STAMPS_PER_MILLISECOND, ordered_id
+from wakeline.store.schema.identity import users, workspaces
+from wakeline.store.transaction import Reader, Tx
+
+NO_WORKSPACE = ""
+"""In place of a workspace's id, for a write that concerns the installation. It locks nothing."""
+
+
+@dataclass(frozen=True)
+class Member:
+    workspace_id: str
+    user_id: str
+    name: str
+
+
+def new_workspace_id() -> str:
+    return ordered_id(clock.now() * STAMPS_PER_MILLISECOND)
+
+
+def create_workspace(tx: Tx, name: str, admin_name: str = "Admin", admin_email: str | None = None) -> Member:
+    """Run it under a `new_workspace_id`."""
+    tx.insert(workspaces, [{"id": tx.workspace_id, "name": display_name(name), "created_at": tx.now}])
+    admin = add_user(tx, admin_name, "admin", admin_email)
+    return Member(tx.workspace_id, admin.id, admin.name)
+
+
+def workspace_ids(reader: Reader) -> list[str]:
+    """Oldest first."""
+    return [row.id for row in reader.all(select(workspaces.c.id).order_by(workspaces.c.id))]
+
+
+def first_admin(reader: Reader, workspace_id: str | None = None) -> Member:
+    """Whom a command beside the server acts as: the oldest admin of the named workspace, or of the oldest one."""
+    known = workspace_ids(reader)
+    if not known:
+        raise NotFound("There is no workspace yet: open the set-up link, or run `wakeline workspace create NAME`")
+    if workspace_id and workspace_id not in known:
+        raise NotFound("Workspace not found; `wakeline workspace list` shows the uuids")
+    chosen = workspace_id or known[0]
+    admin = get_user(reader, chosen, admin_ids(reader, chosen)[0])
+    return Member(chosen, admin.id, admin.name)
+
+
+def member(reader: Reader, user_id: str) -> Member:
+    workspace_id = reader.scalar(select(users.c.workspace_id).where(users.c.id == user_id))
+    user = get_user(reader, workspace_id or NO_WORKSPACE, user_id)
+    return Member(user.workspace_id, user.id, user.name)

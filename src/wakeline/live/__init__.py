@@ -1,0 +1,1 @@
+"""The event log, and the hub that carries it to open streams."""

@@ -1,0 +1,61 @@
+"""Whom an event is for, and which events a stream wants."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from wakeline.store.commits import Event
+
+ACTIVITY = "activity"
+_PROJECT = "project:"
+_EVERY_PROJECT = "projects"
+_RECIPIENT = "to:"
+
+
+def project(project_id: str) -> str:
+    """The audience of a change frame."""
+    return _PROJECT + project_id
+
+
+def recipient(party_id: str) -> str:
+    """The audience of a user's or an agent's notification frames."""
+    return _RECIPIENT + party_id
+
+
+def connection(connection_id: str) -> str:
+    return "connection:" + connection_id
+
+
+def reached_by(audience: str) -> tuple[str, ...]:
+    return (audience, _EVERY_PROJECT) if audience.startswith(_PROJECT) else (audience,)
+
+
+class Interest(Struct, frozen=True, cache_hash=True):
+    """Streams with equal interests are sent the very same bytes."""
+
+    audiences: frozenset[str]
+    names_notifications: bool = False
+
+    @classmethod
+    def in_changes(cls, project_id: str | None, party_id: str | None, activity: bool) -> "Interest":
+        audiences = {project(project_id) if project_id else _EVERY_PROJECT}
+        if party_id:
+            audiences.add(recipient(party_id))
+        if activity:
+            audiences.add(ACTIVITY)
+        return cls(frozenset(audiences), names_notifications=True)
+
+    @classmethod
+    def in_notifications(cls, party_id: str, connection_id: str | None) -> "Interest":
+        return cls(frozenset([recipient(party_id), *([connection(connection_id)] if connection_id else [])]))
+
+    def wants(self, event: Event) -> bool:
+        return not self.audiences.isdisjoint(reached_by(event.audience))
+
+    def render(self, events: Iterable[Event]) -> bytes:
+        return "".join(f"id: {e.seq}\n{self._name(e.audience)}data: {e.data}\n\n" for e in events).encode()
+
+    def _name(self, audience: str) -> str:
+        if audience == ACTIVITY:
+            return "event: activity\n"
+        return "event: notifications\n" if self.names_notifications and audience.startswith(_RECIPIENT) else ""

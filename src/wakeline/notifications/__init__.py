@@ -1,0 +1,1 @@
+"""Notifications: who is told of what, and which of them wake an agent."""

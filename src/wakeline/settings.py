@@ -1,0 +1,63 @@
+"""The gateway's settings. Each is read from the environment variable `WAKELINE_<NAME>`."""
+
+from pathlib import Path
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from wakeline.data_folder import default_data_folder
+from wakeline.errors import BadRequest
+
+MIB = 1 << 20
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="WAKELINE_", env_ignore_empty=True, frozen=True)
+
+    data: Path = Field(default_factory=default_data_folder, description="The data folder")
+    host: str = Field("127.0.0.1", description="The address to listen on")
+    port: int = Field(8470, ge=0, le=65535, description="The port to listen on; 0 takes a free one")
+    public_url: str | None = Field(None, pattern=r"^https?://\S+$", description="Where providers and people reach it")
+    database_url: SecretStr | None = Field(None, description="PostgreSQL, instead of SQLite in the data folder")
+    redis_url: SecretStr | None = Field(None, description="Redis, to carry events between instances at once")
+    secret_key: SecretStr | None = Field(None, description="The key for stored secrets, instead of `secret.key`")
+    metrics_token: SecretStr | None = Field(None, description="The bearer token for `/metrics`")
+
+    lease_s: PositiveFloat = Field(90, description="How long a claim lasts without renewal")
+    heartbeat_s: PositiveFloat = Field(30, description="The time between a stream's heartbeats")
+    poll_s: PositiveFloat = Field(0.25, description="How often PostgreSQL is asked what other instances did")
+    turn_timeout_s: PositiveFloat = Field(3600, description="The longest that one attempt at a turn may run")
+    turn_attempts: PositiveInt = Field(3, description="Attempts before a turn is dead")
+    turn_backoff_s: PositiveFloat = Field(2, description="The wait before a turn's second attempt; it then grows")
+    offline_notice_s: PositiveFloat = Field(60, description="How long a message waits before its sender hears why")
+    ambient_quiet_s: PositiveFloat = Field(15, description="The quiet that ends a burst under `may_intervene`")
+    outbox_backoff_s: PositiveFloat = Field(1, description="The wait before a reply's second try; it then doubles")
+    outbox_retry_s: PositiveFloat = Field(86_400, description="How long a reply is tried before it has failed")
+    outbox_lease_s: PositiveFloat = Field(60, description="How long one provider call may take")
+    link_lease_s: PositiveFloat = Field(20, description="How soon another instance takes over a long connection")
+
+    max_body_bytes: PositiveInt = Field(MIB, description="The largest request body")
+    max_attachment_bytes: PositiveInt = Field(50 * MIB, description="The largest file")
+    max_streams_per_caller: PositiveInt = Field(100, description="Open streams for one user or agent")
+    max_stream_backlog_bytes: PositiveInt = Field(MIB, description="How far a reader may lag before it is dropped")
+    max_waiting_writes: PositiveInt = Field(20_000, description="Requests that may wait for the database")
+    max_pending_turns: PositiveInt = Field(1_000_000, description="Pending turns for one agent")
+    max_held_senders: PositiveInt = Field(100, description="Senders awaiting approval on one binding")
+    max_held_messages: PositiveInt = Field(5, description="Messages kept for one such sender")
+    max_triggers_per_session: PositiveInt = Field(20, description="Schedules and callbacks in one session")
+    max_callback_calls_per_s: PositiveInt = Field(50, description="Calls to one standing callback")
+    max_bot_turns: PositiveInt = Field(10, description="Consecutive turns in a session caused by bots or agents")
+
+    keep_held_days: PositiveFloat = Field(7, description="How long a held message waits for approval")
+    keep_events_days: PositiveFloat = Field(7, description="How far back a stream can resume")
+    keep_dedupe_days: PositiveFloat = Field(30, description="How long deduplication keys and tombstones are kept")
+    keep_history_days: PositiveFloat = Field(90, description="How long entries and finished work are kept")
+
+
+def load_settings(**given: object) -> Settings:
+    """The environment's settings, overridden by those of `given` that are not None."""
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})  # type: ignore[arg-type]
+    except ValidationError as error:
+        problems = (f"WAKELINE_{str(problem['loc'][0]).upper()}: {problem['msg']}" for problem in error.errors())
+        raise BadRequest("; ".join(problems)) from None

@@ -1,0 +1,192 @@
+"""All that differs between SQLite and PostgreSQL."""
+
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import ColumnElement, Dialect, Engine, NullPool, Table, bindparam, create_engine, event, make_url
+from sqlalchemy.engine import URL
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.sql.selectable import TableValuedAlias
+from sqlalchemy.types import NullType
+
+from wakeline.errors import BadRequest
+from wakeline.store.types import Json
+
+
+class Database(ABC):
+    """Connections are in autocommit mode: the store begins and ends transactions itself."""
+
+    engine: Engine
+    shared: bool
+    """Whether other instances may write to it."""
+    begin_write: str
+    begin_read: str
+    lock_schema: str | None = None
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.engine.dialect
+
+    @abstractmethod
+    def rows(self, table: Table, columns: Sequence[str]) -> str:
+        """A SELECT over the JSON array of objects in the parameter `rows`, so that a batch is one statement."""
+
+    @abstractmethod
+    def _is_outage(self, error: BaseException) -> bool: ...
+
+    def is_outage(self, error: BaseException) -> bool:
+        """Whether the database as a whole failed, rather than one statement."""
+        return self._is_outage(error.orig if isinstance(error, DBAPIError) and error.orig else error)
+
+
+class Sqlite(Database):
+    shared = False
+    begin_write = "BEGIN IMMEDIATE"
+    begin_read = "BEGIN"
+
+    _SETUP = (
+        "PRAGMA journal_mode=WAL",
+        "PRAGMA synchronous=FULL",
+        "PRAGMA fullfsync=ON",
+        "PRAGMA secure_delete=FAST",
+        "PRAGMA cache_size=-65536",
+        "PRAGMA temp_store=MEMORY",
+        # A page that many commits change is then copied to the main file once.
+        "PRAGMA wal_autocheckpoint=8000",
+        "PRAGMA journal_size_limit=67108864",
+    )
+    _OUTAGES = frozenset(
+        getattr(sqlite3, f"SQLITE_{name}") for name in ("BUSY", "FULL", "IOERR", "CANTOPEN", "READONLY", "NOMEM")
+    )
+
+    def __init__(self, path: Path) -> None:
+        if sqlite3.sqlite_version_info < (3, 35):
+            raise BadRequest(f"SQLite 3.35 or later is needed, and this Python has {sqlite3.sqlite_version}")
+        self.path = path
+        path.touch(mode=0o600)
+        self.engine = _engine(
+            URL.create("sqlite", database=str(path)),
+            self._SETUP,
+            paramstyle="named",
+            connect_args={"check_same_thread": False, "timeout": 20, "cached_statements": 512},
+        )
+
+    def rows(self, table: Table, columns: Sequence[str]) -> str:
+        fields = ", ".join(f"""json_extract(item, '$.{name}') AS "{name}\"""" for name in columns)
+        # The OFFSET keeps the subquery apart, or each field would cut its item out of the array anew.
+        return f"SELECT {fields} FROM (SELECT value AS item FROM json_each(:rows) LIMIT -1 OFFSET 0) WHERE true"
+
+    def _is_outage(self, error: BaseException) -> bool:
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF in self._OUTAGES
+
+
+class Postgres(Database):
+    shared = True
+    begin_write = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    lock_schema = "SELECT pg_advisory_xact_lock(hashtext('wakeline schema'))"
+
+    _SETUP = (
+        """SELECT
+        -- A frozen instance must not hold its workspaces' locks for long.
+        set_config('idle_in_transaction_session_timeout', '5s', false),
+        set_config('lock_timeout', '20s', false),
+        -- Every query has an index, and a plan made while a table was empty outlives its growth.
+        set_config('enable_seqscan', 'off', false),
+        set_config('jit', 'off', false),
+        set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)""",
+    )
+
+    def __init__(self, url: str) -> None:
+        try:
+            parsed = make_url(url.strip())
+        except (ArgumentError, ValueError):
+            parsed = None
+        if parsed is None or parsed.get_backend_name() not in ("postgres", "postgresql"):
+            raise BadRequest("--database-url must look like postgresql://USER:PASSWORD@HOST/DATABASE")
+        self.url = parsed
+        try:
+            self.engine = _engine(
+                parsed.set(drivername="postgresql+psycopg"),
+                self._SETUP,
+                connect_args={"connect_timeout": 5, "tcp_user_timeout": 20_000, "client_encoding": "utf8"},
+            )
+        except ImportError:
+            raise BadRequest("PostgreSQL needs the `postgres` extra: pip install '.[postgres]'") from None
+
+    def rows(self, table: Table, columns: Sequence[str]) -> str:
+        fields = ", ".join(f'"{name}" {table.c[name].type.compile(self.dialect)}' for name in columns)
+        return f"SELECT * FROM json_to_recordset(%(rows)s::json) AS items({fields})"
+
+    def _is_outage(self, error: BaseException) -> bool:
+        import psycopg
+
+        if isinstance(error, psycopg.errors.ProgramLimitExceeded):
+            return False
+        return isinstance(
+            error,
+            psycopg.OperationalError
+            | psycopg.InterfaceError
+            | psycopg.errors.IdleInTransactionSessionTimeout
+            | psycopg.errors.ReadOnlySqlTransaction,
+        )
+
+
+def _engine(url: URL, setup: Sequence[str], **options: Any) -> Engine:
+    engine = create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT", hide_parameters=True, **options)
+
+    @event.listens_for(engine, "connect")
+    def prepare(connection: Any, _record: object) -> None:
+        for statement in setup:
+            connection.execute(statement).close()
+        connection.commit()
+
+    return engine
+
+
+class _Among(FunctionElement[bool]):
+    type = NullType()  # type: ignore[assignment]
+    inherit_cache = True
+
+
+@compiles(_Among, "sqlite")
+def _among_sqlite(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+@compiles(_Among, "postgresql")
+def _among_postgres(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} = ANY (ARRAY(SELECT json_array_elements_text(({values})::json)))"
+
+
+def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+    """`column IN` the list of strings passed as `parameter`. The SQL is the same for any length."""
+    return _Among(column, bindparam(parameter, type_=Json))
+
+
+class _Elements(FunctionElement[str]):
+    name = "elements"
+    inherit_cache = True
+
+
+@compiles(_Elements, "sqlite")
+def _elements_sqlite(element: _Elements, compiler: SQLCompiler, **options: Any) -> str:
+    return f"json_each({compiler.process(element.clauses, **options)})"
+
+
+@compiles(_Elements, "postgresql")
+def _elements_postgres(element: _Elements, compiler: SQLCompiler, **options: Any) -> str:
+    return f"json_array_elements_text(({compiler.process(element.clauses, **options)})::json)"
+
+
+def listed(parameter: str) -> TableValuedAlias:
+    """The list of strings passed as `parameter`, as a table with the column `value`. Join it to seek once for each."""
+    return _Elements(bindparam(parameter, type_=Json)).table_valued("value", name=f"listed_{parameter}")

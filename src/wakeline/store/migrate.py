@@ -1,0 +1,60 @@
+"""Brings a database to this release's schema."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+from sqlalchemy.exc import DBAPIError
+
+from wakeline.errors import Conflict, Unavailable
+from wakeline.store.dialects import Database, Sqlite
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+def migrate(database: Database, migrations: Path = MIGRATIONS) -> None:
+    """Instances that start together take turns, so each migration runs once."""
+    # A migration's file name starts with its revision, so an up-to-date start need not load Alembic.
+    known = sorted(path.name.partition("_")[0] for path in (migrations / "versions").glob("[0-9]*.py"))
+    try:
+        with database.engine.connect() as connection:
+            if _revision(connection) == known[-1]:
+                return
+            _upgrade(database, connection, migrations, known)
+    except DBAPIError as error:
+        raise Unavailable(f"Cannot open the database: {str(error.orig).splitlines()[0]}") from None
+
+
+def _revision(connection: Connection) -> str | None:
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.scalar(text("SELECT version_num FROM alembic_version"))
+
+
+def _upgrade(database: Database, connection: Connection, migrations: Path, known: list[str]) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(migrations).replace("%", "%%"))
+    connection.exec_driver_sql(database.begin_write)
+    if database.lock_schema:
+        connection.exec_driver_sql(database.lock_schema)
+    current = _revision(connection)
+    if current is not None and current not in known:
+        raise Conflict(
+            f"This database has format {current}, from a newer Wakeline; this one reads up to {known[-1]}."
+            " Upgrade Wakeline, or restore a backup made before the upgrade"
+        )
+    if current not in (None, known[-1]) and isinstance(database, Sqlite):
+        copy_sqlite(database.path, database.path.with_name(f"{database.path.name}.format-{current}"))
+    command.upgrade(config, "head")
+    connection.exec_driver_sql("COMMIT")
+
+
+def copy_sqlite(source: Path, target: Path) -> None:
+    """A consistent copy, even while others write."""
+    target.touch(mode=0o600)
+    with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as copy:
+        original.backup(copy)

@@ -1,0 +1,46 @@
+"""Shorthands for columns. Times are milliseconds since the epoch.
+
+There are no foreign keys: every write holds its workspace's lock, and retention removes old rows in any order.
+"""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, MetaData, text
+
+from wakeline.store.types import Json, Key, Words
+
+metadata = MetaData()
+
+
+def primary(name: str = "id") -> Column[str]:
+    return Column(name, Key, primary_key=True)
+
+
+def key(name: str, *, null: bool = False) -> Column[str]:
+    return Column(name, Key, nullable=null)
+
+
+def words(name: str, *, null: bool = False) -> Column[str]:
+    return Column(name, Words, nullable=null)
+
+
+def number(name: str, *, null: bool = False) -> Column[int]:
+    return Column(name, BigInteger, nullable=null)
+
+
+def counter(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
+
+
+def flag(name: str) -> Column[bool]:
+    return Column(name, Boolean, nullable=False)
+
+
+def document(name: str, *, null: bool = True) -> Column[Any]:
+    return Column(name, Json, nullable=null)
+
+
+def index_where_set(name: str, *columns: str, when: str | None = None, unique: bool = False) -> Index:
+    """An index of only the rows in which the column `when` (by default the last one) is not NULL."""
+    condition = text(f"{when or columns[-1]} IS NOT NULL")
+    return Index(name, *columns, unique=unique, sqlite_where=condition, postgresql_where=condition)

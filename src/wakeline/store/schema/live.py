@@ -1,0 +1,14 @@
+from sqlalchemy import BigInteger, Column, Table
+
+from wakeline.store.schema.base import key, metadata, number, primary, words
+
+events = Table(
+    "events",
+    metadata,
+    primary("workspace_id"),
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    key("audience"),
+    words("data"),
+    number("at"),
+    sqlite_with_rowid=False,
+)

@@ -1,0 +1,73 @@
+from sqlalchemy import Index, Table
+
+from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, words
+
+channels = Table(
+    "channels",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    words("adapter"),
+    words("namespace"),
+    words("native_id"),
+    words("kind"),
+    words("reply_mode"),
+    words("name", null=True),
+    words("topic", null=True),
+    flag("public"),
+    document("route"),
+    Index("channels_by_workspace", "workspace_id", "id"),
+)
+
+entries = Table(
+    "entries",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("channel_id"),
+    key("address"),  # Derived from the channel and the native id.
+    words("native_id"),
+    key("thread_id", null=True),
+    words("text"),
+    words("author_id", null=True),
+    words("author_name", null=True),
+    flag("author_bot"),
+    words("event", null=True),
+    document("payload"),  # {"data": …}, since the data may be a scalar.
+    document("attachments"),
+    number("provider_time", null=True),
+    number("created_at"),
+    number("edited_at", null=True),
+    number("removed_at", null=True),  # A removed entry stays, without its content, as a tombstone.
+    Index("entries_by_address", "address", unique=True),
+    Index("entries_by_channel", "channel_id", "id"),
+    index_where_set("entries_by_thread", "channel_id", "thread_id", "id", when="thread_id"),
+    index_where_set("tombstones_by_age", "workspace_id", "removed_at"),
+)
+
+reactions = Table("reactions", metadata, primary("entry_id"), primary("key"), primary("actor_id"))
+
+# What one binding did with one entry. The mirror is shared; what an agent may see is not.
+sightings = Table(
+    "sightings",
+    metadata,
+    primary("entry_id"),
+    primary("binding_id"),
+    words("state"),  # recorded, held, accepted, sent
+    flag("vouched"),  # The provider's word on the author.
+    key("version"),  # A digest of the text that this binding last had.
+    key("session_id"),
+    key("turn_id", null=True),
+    sqlite_with_rowid=False,
+)
+
+# The threads in which a binding has written, and the session that each continues.
+threads = Table(
+    "threads",
+    metadata,
+    primary(),  # Derived from the binding, the channel and the thread.
+    key("workspace_id"),
+    key("session_id"),
+    words("native_id"),
+    key("written_as"),  # The id of the latest reply, which orders bindings that share the thread.
+)

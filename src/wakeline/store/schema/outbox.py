@@ -1,0 +1,73 @@
+from sqlalchemy import Column, Index, LargeBinary, Table
+
+from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, words
+
+outbox = Table(
+    "outbox",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("binding_id"),
+    key("session_id"),
+    key("turn_id", null=True),
+    key("channel_id"),
+    words("operation"),
+    words("purpose"),  # reply, notice, progress
+    words("thread_id", null=True),
+    words("reply_to_id", null=True),
+    flag("own_thread"),  # It goes to the thread that its session's first message here started.
+    words("text"),
+    document("details"),
+    number("created_at"),
+    key("status"),
+    key("queue", null=True),  # Rows of one queue leave in order; NULL once finished.
+    number("due_at", null=True),  # Set on the first row of a queue. While sending, the end of the lease.
+    number("tries"),
+    flag("in_doubt"),
+    number("first_tried_at", null=True),
+    document("sent_ids", null=False),  # One native id for each part that was sent.
+    words("error", null=True),
+    number("finished_at", null=True),
+    index_where_set("outbox_queues", "queue", "id", when="queue"),
+    index_where_set("outbox_due", "binding_id", "due_at"),
+    index_where_set("outbox_by_turn", "turn_id"),
+    Index("outbox_by_status", "workspace_id", "status", "id"),
+    Index("outbox_by_workspace", "workspace_id", "id"),
+)
+
+cards = Table(
+    "cards",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("binding_id"),  # The binding through which it is shown and answered.
+    key("session_id"),
+    key("turn_id", null=True),
+    key("outbox_id"),
+    key("channel_id"),
+    words("kind"),  # question, approval
+    words("text"),
+    document("options", null=False),
+    words("status"),  # open, answered, expired, superseded
+    key("open_in", null=True),  # The session, while the card is open.
+    number("awaited_until", null=True),  # Set while a running turn waits for the answer.
+    words("answer", null=True),
+    words("answered_by", null=True),
+    words("answered_by_name", null=True),
+    number("created_at"),
+    index_where_set("open_cards", "open_in"),
+    index_where_set("awaited_cards", "awaited_until"),
+)
+
+files = Table(
+    "files",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("channel_id"),
+    words("name"),
+    words("content_type"),
+    number("size"),
+    number("created_at"),
+    Column("content", LargeBinary, nullable=False),
+)

@@ -1,0 +1,87 @@
+from sqlalchemy import Index, Table
+
+from wakeline.store.schema.base import counter, document, index_where_set, key, metadata, number, primary, words
+
+# One provider account. Its id is both `config_ref` and the doors' `instance_id`.
+configs = Table(
+    "configs",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    words("adapter"),
+    words("sealed"),
+    counter("revision"),
+    words("refused", null=True),  # Why the provider refused its credentials.
+    document("health"),
+    key("holder", null=True),  # The instance that runs its long connection and upkeep.
+    number("held_until", null=True),
+    Index("configs_by_workspace", "workspace_id"),
+)
+
+adapter_state = Table("adapter_state", metadata, primary("config_id"), primary("name"), document("value"))
+
+bindings = Table(
+    "bindings",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("agent_id"),
+    key("name"),
+    key("config_id"),
+    document("rules", null=False),
+    words("filter_error", null=True),
+    words("pairing_digest", null=True),
+    number("pairing_until", null=True),
+    number("created_at"),
+    Index("bindings_by_name", "agent_id", "name", unique=True),
+    Index("bindings_by_workspace", "workspace_id", "id"),
+)
+
+senders = Table(
+    "senders",
+    metadata,
+    primary(),  # Derived from the binding and the native id.
+    key("workspace_id"),
+    key("binding_id"),
+    words("native_id"),
+    words("name", null=True),
+    key("status"),  # held, approved, blocked
+    number("updated_at"),
+    Index("senders_by_binding", "binding_id", "status"),
+    Index("senders_by_workspace", "workspace_id", "status", "id"),
+)
+
+# A wake that waits for its sender's approval.
+holds = Table(
+    "holds",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("sender_id"),
+    key("receipt_id"),
+    document("place", null=False),
+    document("wake", null=False),
+    Index("holds_by_sender", "sender_id", "id"),
+)
+
+# Each fact's way through one binding, without its text: the trace, and the deduplication keys.
+receipts = Table(
+    "receipts",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("binding_id"),
+    key("dedupe_key", null=True),  # Without one the fact changed nothing, and only the latest few are kept.
+    words("source_event_id", null=True),
+    words("kind", null=True),
+    words("channel", null=True),
+    words("entry", null=True),
+    words("sender", null=True),
+    words("status"),
+    words("reason", null=True),
+    key("turn_id", null=True),
+    number("created_at"),
+    index_where_set("receipts_by_dedupe_key", "dedupe_key", unique=True),
+    Index("receipts_by_workspace", "workspace_id", "id"),
+    Index("receipts_by_binding", "binding_id", "id"),
+)

@@ -1,0 +1,97 @@
+from sqlalchemy import Index, Table
+
+from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, words
+
+connections = Table(
+    "connections",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("agent_id"),
+    words("client_type"),
+    words("host"),
+    words("cwd"),
+    document("cwd_names", null=False),
+    number("connected_at"),  # Tells a connection's latest stream from its older ones.
+    number("seen_at"),
+    number("open_since", null=True),  # NULL once its latest stream has closed.
+    index_where_set("open_connections", "agent_id", "open_since"),
+    Index("connections_by_workspace", "workspace_id", "seen_at"),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("agent_id"),
+    key("binding_id", null=True),
+    key("channel_id", null=True),
+    words("thread_id", null=True),
+    words("subject_type", null=True),
+    key("subject_id", null=True),
+    document("deliver_to"),
+    number("last_seq"),
+    number("pending"),
+    key("running_turn_id", null=True),
+    key("next_turn_id", null=True),
+    number("due_at", null=True),  # When the next turn can be claimed; NULL while none waits or one runs.
+    number("announce_at", null=True),  # When its wake is still to be pushed.
+    number("settle_until"),
+    number("quiet_until"),
+    key("connection_id", null=True),
+    words("backend_session_id", null=True),
+    words("cwd", null=True),
+    key("context_from", null=True),
+    key("seen_through", null=True),
+    key("backend_through", null=True),
+    number("bot_streak"),
+    number("bot_woke_at"),
+    number("waiting_since", null=True),
+    words("told", null=True),
+    number("active_at"),
+    index_where_set("due_sessions", "agent_id", "due_at"),
+    index_where_set("sessions_to_announce", "announce_at"),
+    index_where_set("waiting_sessions", "agent_id", "waiting_since"),
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("agent_id"),
+    key("session_id"),
+    number("seq"),
+    words("type"),
+    key("entry_id", null=True),
+    words("thread_id", null=True),
+    words("reply_to_id", null=True),
+    document("data"),
+    number("settle_ms"),
+    flag("ambient"),
+    number("created_at"),
+    key("status"),
+    number("position", null=True),  # Its place in the session's queue; NULL unless pending.
+    number("not_before"),
+    number("expires_at", null=True),
+    number("attempt"),
+    number("last_attempt"),
+    key("merged_into", null=True),
+    key("connection_id", null=True),
+    words("admission_id", null=True),
+    number("lease_until", null=True),  # NULL unless running.
+    number("started_at", null=True),
+    flag("stopping"),
+    number("finished_at", null=True),
+    words("reason", null=True),
+    document("attempts"),
+    index_where_set("turn_queues", "session_id", "ambient", "position"),
+    index_where_set("finished_turns", "session_id", "finished_at"),
+    index_where_set("turn_leases", "lease_until"),
+    index_where_set("turn_expiries", "expires_at"),
+    index_where_set("merged_turns", "merged_into"),
+    Index("turns_by_status", "workspace_id", "status", "id"),
+    Index("turns_by_agent", "agent_id", "id"),
+    Index("turns_by_workspace", "workspace_id", "id"),
+)

@@ -1,0 +1,92 @@
+"""Statements that are compiled once and run straight on the driver, for the hot paths."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Generic, Literal
+
+import msgspec
+from sqlalchemy import Boolean, ClauseElement, Dialect, Select, Table, select
+from sqlalchemy.sql.compiler import SQLCompiler
+from typing_extensions import TypeVar
+
+from wakeline.store.dialects import Database
+from wakeline.store.types import Json
+
+RowT = TypeVar("RowT", default=Any)
+Bulk = Literal["insert", "insert_new", "upsert", "update"]
+
+
+@dataclass(frozen=True)
+class Compiled:
+    sql: str
+    constants: dict[str, Any]
+    json_parameters: frozenset[str]
+    row_type: Callable[..., Any]
+    converters: tuple[tuple[int, Callable[[Any], Any]], ...]
+
+    def read(self, fetched: Sequence[Sequence[Any]]) -> list[Any]:
+        rows = []
+        for found in fetched:
+            values = list(found)
+            for index, convert in self.converters:
+                if values[index] is not None:
+                    values[index] = convert(values[index])
+            rows.append(self.row_type(*values))
+        return rows
+
+
+class Prepared(Generic[RowT]):
+    """Make one at import, with `bindparam` for all that varies. Rows are `into`, or have the columns as attributes."""
+
+    def __init__(self, statement: ClauseElement, into: type[RowT] | None = None) -> None:
+        self.statement = statement
+        self._into = into
+        self._compiled: dict[str, Compiled] = {}
+
+    def compiled(self, dialect: Dialect) -> Compiled:
+        if dialect.name not in self._compiled:
+            self._compiled[dialect.name] = self._compile(dialect)
+        return self._compiled[dialect.name]
+
+    def _compile(self, dialect: Dialect) -> Compiled:
+        compiled = self.statement.compile(dialect=dialect, column_keys=[])
+        assert isinstance(compiled, SQLCompiler)
+        assert not compiled.post_compile_params, "use `among` for IN"
+        columns = list(getattr(self.statement, "exported_columns", ()))
+        return Compiled(
+            sql=compiled.string,
+            constants={name: bind.value for bind, name in compiled.bind_names.items() if not bind.required},
+            json_parameters=frozenset(name for bind, name in compiled.bind_names.items() if type(bind.type) is Json),
+            row_type=self._into or msgspec.defstruct("Row", [column.key for column in columns]),
+            converters=tuple(
+                (index, msgspec.json.decode if isinstance(column.type, Json) else bool)
+                for index, column in enumerate(columns)
+                if isinstance(column.type, Json | Boolean)
+            ),
+        )
+
+
+def select_as(record: type[msgspec.Struct], table: Table) -> Select[*tuple[Any, ...]]:
+    """Selects the columns that `record` has as fields, in their order."""
+    return select(*(table.c[name] for name in record.__struct_fields__))
+
+
+@lru_cache(maxsize=1024)
+def bulk_sql(database: Database, kind: Bulk, table: Table, columns: tuple[str, ...]) -> str:
+    source = database.rows(table, columns)
+    keys = [column.name for column in table.primary_key]
+    changed = [name for name in columns if name not in keys]
+    if kind == "update":
+        assignments = ", ".join(f'"{name}" = given."{name}"' for name in changed)
+        matches = " AND ".join(f'{table.name}."{name}" = given."{name}"' for name in keys)
+        return f"UPDATE {table.name} SET {assignments} FROM ({source}) AS given WHERE {matches}"
+    insert = f"INSERT INTO {table.name} ({_quoted(columns)}) {source}"
+    if kind == "upsert":
+        assignments = ", ".join(f'"{name}" = excluded."{name}"' for name in changed)
+        return f"{insert} ON CONFLICT ({_quoted(keys)}) DO UPDATE SET {assignments}"
+    return f"{insert} ON CONFLICT DO NOTHING" if kind == "insert_new" else insert
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)

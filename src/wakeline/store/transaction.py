@@ -1,0 +1,167 @@
+"""What an operation sees of the database: a snapshot to read, or one workspace's transaction."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, overload
+
+import msgspec
+from sqlalchemy import Connection, CursorResult, Executable, Table
+
+from wakeline.ids import STAMPS_PER_MILLISECOND, ordered_id
+from wakeline.settings import Settings
+from wakeline.store.commits import Commit, Event
+from wakeline.store.dialects import Database
+from wakeline.store.statements import Bulk, Prepared, bulk_sql
+from wakeline.wire import json
+
+T = TypeVar("T")
+Rows = Sequence[Mapping[str, Any]] | Sequence[msgspec.Struct]
+Statement = Prepared[Any] | Executable
+
+
+class Reader:
+    """Runs `Prepared` statements, and ordinary SQLAlchemy ones where a query is built on the spot."""
+
+    def __init__(self, database: Database, connection: Connection, settings: Settings, now: int) -> None:
+        self.settings = settings
+        self.now = now
+        self._database = database
+        self._connection = connection
+        self._driver: Any = connection.connection.driver_connection
+
+    @overload
+    def all(self, statement: Prepared[T], /, **parameters: Any) -> list[T]: ...
+    @overload
+    def all(self, statement: Executable, /, **parameters: Any) -> list[Any]: ...
+    def all(self, statement: Statement, /, **parameters: Any) -> list[Any]:
+        cursor = self._execute(statement, parameters)
+        rows = cursor.fetchall()
+        return statement.compiled(self._database.dialect).read(rows) if isinstance(statement, Prepared) else list(rows)
+
+    @overload
+    def one(self, statement: Prepared[T], /, **parameters: Any) -> T | None: ...
+    @overload
+    def one(self, statement: Executable, /, **parameters: Any) -> Any: ...
+    def one(self, statement: Statement, /, **parameters: Any) -> Any:
+        """The first row, or None."""
+        rows = self.all(statement, **parameters)
+        return rows[0] if rows else None
+
+    def scalar(self, statement: Statement, /, **parameters: Any) -> Any:
+        """The first column of the first row, or None."""
+        row = self.one(statement, **parameters)
+        if row is None:
+            return None
+        return msgspec.structs.astuple(row)[0] if isinstance(row, msgspec.Struct) else row[0]
+
+    def _execute(self, statement: Statement, parameters: dict[str, Any]) -> CursorResult[Any] | Any:
+        if not isinstance(statement, Prepared):
+            return self._connection.execute(statement, parameters)
+        compiled = statement.compiled(self._database.dialect)
+        for name, value in parameters.items():
+            if name in compiled.json_parameters:
+                parameters[name] = None if value is None else json.encode(value).decode()
+            elif isinstance(value, str):
+                parameters[name] = json.storable(value)
+        return self._driver.execute(compiled.sql, compiled.constants | parameters)
+
+
+class Counters(msgspec.Struct):
+    """The part of a workspace's row that its lock guards."""
+
+    id: str
+    event_seq: int = 0
+    id_stamp: int = 0
+    config_version: int = 0
+
+
+ConfigCache = dict[Callable[["Tx"], Any], Any]
+
+
+class Tx(Reader):
+    """A write transaction that holds one workspace's lock, so nothing else writes to that workspace meanwhile.
+
+    An operation may be rolled back and run again, so it changes nothing outside the transaction.
+    """
+
+    def __init__(self, reader: Reader, counters: Counters, cache: ConfigCache) -> None:
+        super().__init__(reader._database, reader._connection, reader.settings, reader.now)
+        self.workspace_id = counters.id
+        self.counters = counters
+        self.commit = Commit(counters.id)
+        self.changes = 0
+        """Grows with every write, which tells the writer whether a failed operation left anything behind."""
+        self._cache = cache
+        self._areas: set[str] = set()
+
+    def run(self, statement: Statement, /, **parameters: Any) -> int:
+        """Runs an INSERT, UPDATE or DELETE and returns how many rows it changed."""
+        self.changes += 1
+        return int(self._execute(statement, parameters).rowcount)
+
+    def insert(self, table: Table, rows: Rows) -> None:
+        """Like the three below: one statement for any number of rows, which all have the same fields."""
+        self._bulk("insert", table, rows)
+
+    def insert_new(self, table: Table, rows: Rows) -> int:
+        """Leaves out rows whose key exists, and returns how many it added."""
+        return self._bulk("insert_new", table, rows)
+
+    def upsert(self, table: Table, rows: Rows) -> None:
+        self._bulk("upsert", table, rows)
+
+    def update(self, table: Table, rows: Rows, columns: tuple[str, ...] | None = None) -> None:
+        """Updates by primary key. `columns`, the key included, narrows what is written."""
+        self._bulk("update", table, rows, columns)
+
+    def new_id(self) -> str:
+        """Within a workspace, ids sort in commit order whatever the instances' clocks say."""
+        stamp = self.counters.id_stamp = max(self.counters.id_stamp + 1, self.now * STAMPS_PER_MILLISECOND)
+        return ordered_id(stamp)
+
+    def emit(self, audience: str, frame: object) -> None:
+        """Appends to the workspace's event log."""
+        self.changes += 1
+        self.counters.event_seq += 1
+        self.commit.events.append(Event(self.counters.event_seq, audience, json.encode(frame).decode()))
+
+    def touch(self, area: str) -> None:
+        """Notes activity that pages may show. A commit's areas become one event."""
+        self._areas.add(area)
+
+    def ring(self, bell: str, at: int | None = None) -> None:
+        """Asks for the background pass named `bell` to run after the commit, or at the time `at`."""
+        due = self.now if at is None else at
+        self.commit.bells[bell] = min(due, self.commit.bells.get(bell, due))
+
+    def note(self, event: str, **fields: Any) -> None:
+        """Logs and counts something once it has been committed. Never pass users' text or a secret."""
+        self.commit.notes.append((event, fields))
+
+    def config_changed(self) -> None:
+        """Call after changing an agent, a binding, a config, a role or a credential: every instance drops its cache."""
+        self.changes += 1
+        self.counters.config_version += 1
+        self.commit.config_changed = True
+        self._cache.clear()
+
+    def cached(self, load: Callable[["Tx"], T]) -> T:
+        """What `load` returned, if the workspace's config has not changed since."""
+        if load not in self._cache:
+            self._cache[load] = load(self)
+        value: T = self._cache[load]
+        return value
+
+    def seal(self) -> None:
+        if self._areas:
+            self.emit("activity", {"areas": sorted(self._areas)})
+        self.commit.event_seq = self.counters.event_seq
+        self.commit.config_version = self.counters.config_version
+
+    def _bulk(self, kind: Bulk, table: Table, rows: Rows, columns: tuple[str, ...] | None = None) -> int:
+        if not rows:
+            return 0
+        self.changes += 1
+        first = rows[0]
+        columns = columns or (first.__struct_fields__ if isinstance(first, msgspec.Struct) else tuple(first))
+        sql = bulk_sql(self._database, kind, table, columns)
+        return int(self._driver.execute(sql, {"rows": json.encode(rows).decode()}).rowcount)

@@ -1,0 +1,40 @@
+"""Column types."""
+
+from typing import Any
+
+import msgspec
+from sqlalchemy import Dialect, Text, TypeDecorator
+
+from wakeline.wire import json
+
+
+class Words(TypeDecorator[str]):
+    """Text that both engines can store."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> Any:
+        return json.storable(value)
+
+
+class Key(Words):
+    """Text that is compared and sorted by its bytes, on both engines alike."""
+
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: Dialect) -> Text:
+        return Text(collation="C" if dialect.name == "postgresql" else None)
+
+
+class Json(TypeDecorator[Any]):
+    """An object or an array, stored as text. Scalars are not supported."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else json.encode(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else msgspec.json.decode(value)

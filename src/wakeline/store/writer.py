@@ -1,0 +1,130 @@
+"""Group commit: runs every waiting operation in one transaction, off the event loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import bindparam, update
+
+from wakeline.errors import Refusal, Unavailable
+from wakeline.store.commits import Commit
+from wakeline.store.dialects import Database, among
+from wakeline.store.link import DatabaseLink
+from wakeline.store.schema.identity import workspaces
+from wakeline.store.schema.live import events
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import ConfigCache, Counters, Reader, Tx
+
+Operation = Callable[[Tx, list[Any]], Sequence[Any]]
+
+# Sorted, so that instances cannot deadlock. These are the only locks that anyone waits for.
+_LOCK = Prepared(
+    select_as(Counters, workspaces).where(among(workspaces.c.id, "ids")).order_by(workspaces.c.id).with_for_update(),
+    Counters,
+)
+_SAVE_COUNTERS = Prepared(
+    update(workspaces)
+    .where(workspaces.c.id == bindparam("workspace"))
+    .values(event_seq=bindparam("seq"), id_stamp=bindparam("stamp"), config_version=bindparam("version"))
+)
+
+
+@dataclass(slots=True)
+class Job:
+    workspace_id: str
+    operation: Operation
+    item: Any
+    future: Any
+    result: Any = None
+    """The operation's answer for this item, or the exception to raise."""
+
+
+@dataclass
+class _Cached:
+    config_version: int
+    values: ConfigCache = field(default_factory=dict)
+
+
+class Writer:
+    def __init__(self, database: Database, link: DatabaseLink) -> None:
+        self._database = database
+        self._link = link
+        self._caches: dict[str, _Cached] = {}
+
+    def run(self, jobs: list[Job]) -> list[Commit]:
+        """Fills in each job's result. One job's failure fails no other, unless the database itself is down."""
+        try:
+            return self._commit(jobs)
+        except Exception as error:
+            if len(jobs) == 1 or isinstance(error, Unavailable):
+                for job in jobs:
+                    job.result = error
+                return []
+        middle = len(jobs) // 2
+        return self.run(jobs[:middle]) + self.run(jobs[middle:])
+
+    def _commit(self, jobs: list[Job]) -> list[Commit]:
+        groups: dict[tuple[str, Operation], list[Job]] = {}
+        for job in jobs:
+            groups.setdefault((job.workspace_id, job.operation), []).append(job)
+        transactions: dict[str, Tx] = {}
+        try:
+            with self._link.transaction(self._database.begin_write) as reader:
+                transactions = self._lock(reader, sorted({workspace_id for workspace_id, _ in groups}))
+                for (workspace_id, operation), group in groups.items():
+                    results = operation(transactions[workspace_id], [job.item for job in group])
+                    for job, result in zip(group, results, strict=True):
+                        job.result = result
+                changed = [tx for tx in transactions.values() if self._finish(tx)]
+        except BaseException:
+            # What was cached after a change that is now undone must not be used.
+            for tx in transactions.values():
+                if tx.commit.config_changed:
+                    del self._caches[tx.workspace_id]
+            raise
+        return [tx.commit for tx in changed]
+
+    def _lock(self, reader: Reader, workspace_ids: list[str]) -> dict[str, Tx]:
+        found = {counters.id: counters for counters in reader.all(_LOCK, ids=workspace_ids)}
+        transactions = {}
+        for workspace_id in workspace_ids:
+            counters = found.get(workspace_id) or Counters(workspace_id)
+            cached = self._caches.get(workspace_id)
+            if cached is None or cached.config_version != counters.config_version:
+                cached = self._caches[workspace_id] = _Cached(counters.config_version)
+            transactions[workspace_id] = Tx(reader, counters, cached.values)
+        return transactions
+
+    @staticmethod
+    def _finish(tx: Tx) -> bool:
+        tx.seal()
+        if not tx.changes:
+            return bool(tx.commit.bells or tx.commit.notes)
+        rows = [
+            {"workspace_id": tx.workspace_id, "seq": new.seq, "audience": new.audience, "data": new.data, "at": tx.now}
+            for new in tx.commit.events
+        ]
+        tx.insert(events, rows)
+        counters = tx.counters
+        tx.run(
+            _SAVE_COUNTERS,
+            workspace=counters.id,
+            seq=counters.event_seq,
+            stamp=counters.id_stamp,
+            version=counters.config_version,
+        )
+        return True
+
+
+def run_each(tx: Tx, calls: list[Callable[[Tx], Any]]) -> list[Any]:
+    """The operation for ordinary calls. A refusal that comes before any write needs no rollback."""
+    results = []
+    for call in calls:
+        changes = tx.changes
+        try:
+            results.append(call(tx))
+        except Refusal as refusal:
+            if tx.changes != changes:
+                raise
+            results.append(refusal)
+    return results
