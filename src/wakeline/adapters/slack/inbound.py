@@ -109,12 +109,16 @@ class Inbound:
         return fact
 
     async def _author(self, message: Message, own: bool) -> Author | None:
-        if message.bot_id or own:
-            name = (message.bot_profile and message.bot_profile.name) or message.username
-            # An app that posts with a person's token leaves both ids; the person then answers for it.
-            if own or not message.user:
-                return Author(id=message.user or message.bot_id or "", name=name, bot=True)
-        return await self._directory.person(message.user) if message.user else None
+        author_id = message.user or message.bot_id
+        if author_id is None:
+            return None
+        if message.user and not own:
+            person = await self._directory.person(author_id)
+            # An app that posts with a member's token leaves both ids, and the member answers for it.
+            if person.trusted or not message.bot_id:
+                return person
+        name = (message.bot_profile and message.bot_profile.name) or message.username
+        return Author(id=author_id, name=name, bot=True)
 
     async def _identity(self, callback: Callback) -> Identity:
         try:

@@ -47,7 +47,8 @@ class SocketMode:
 
     async def _receive(self, socket: aiohttp.ClientWebSocketResponse, link: Link, caught_up: asyncio.Event) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(caught_up.wait(), _CATCH_UP_HEAD_START_S)
+            async with asyncio.timeout(_CATCH_UP_HEAD_START_S):
+                await caught_up.wait()
         async for frame in messages(socket, link):
             try:
                 envelope = read(parse_json(frame), Envelope)

@@ -1,6 +1,7 @@
 """Calls become entries; replies become signed calls."""
 
 import hashlib
+import io
 import json
 import secrets
 from datetime import UTC, datetime
@@ -110,7 +111,7 @@ class WebhookAdapter(Adapter[WebhookConfig]):
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self.verifier.standard.sign(send.key, now, body),
         }
-        response = await call(self.context.http, "POST", self.config.reply_url, data=body, headers=headers)
+        response = await call(self.context.http, "POST", self.config.reply_url, data=io.BytesIO(body), headers=headers)
         if not response.ok:
             raise response.failure("from `reply_url`")
         return Sent(entry_id=send.key)
