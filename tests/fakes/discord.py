@@ -21,9 +21,14 @@ CONTENT_INTENT = 1 << 15
 _EPOCH_MS = 1_420_070_400_000
 
 
+def json_response(value, status=200):
+    """Discord names no charset, and discord.py relies on that."""
+    return web.Response(body=json.dumps(value).encode(), status=status, content_type="application/json")
+
+
 class Refused(Exception):
     def __init__(self, status, code, message, **more):
-        self.response = web.json_response({"code": code, "message": message, **more}, status=status)
+        self.response = json_response({"code": code, "message": message, **more}, status)
 
 
 def require(condition, status=400, code=50035, message="Invalid Form Body"):
@@ -217,7 +222,7 @@ class FakeDiscord(FakeProvider):
                 return refused.response
             if isinstance(result, web.Response):
                 return result
-            return web.Response(status=204) if result is None else web.json_response(result)
+            return web.Response(status=204) if result is None else json_response(result)
 
         return serve
 

@@ -1,5 +1,6 @@
 """Outbox operations as calls to Discord."""
 
+import io
 import json
 from typing import Any
 from urllib.parse import quote
@@ -101,7 +102,9 @@ class Sender:
             message["attachments"] = [{"id": 0, "filename": file.name}]
             form = aiohttp.FormData(quote_fields=False)
             form.add_field("payload_json", json.dumps(message), content_type="application/json")
-            form.add_field("files[0]", file.content, filename=quote(file.name, safe=""), content_type=file.content_type)
+            form.add_field(
+                "files[0]", io.BytesIO(file.content), filename=quote(file.name, safe=""), content_type=file.content_type
+            )
             options = {"data": form, "timeout_s": 90}
         return Sent((await self._rest.read("POST", f"/channels/{room_id}/messages", Identified, **options)).id)
 

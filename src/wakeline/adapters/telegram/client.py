@@ -1,5 +1,6 @@
 """Calls to the Bot API. The token is part of every URL, so no error may quote one."""
 
+import io
 import json
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, TypeVar
@@ -98,7 +99,7 @@ def _body(fields: Mapping[str, Any]) -> dict[str, Any]:
     form = aiohttp.FormData()
     for name, value in given.items():
         if isinstance(value, File):
-            form.add_field(name, value.content, filename=value.name, content_type=value.content_type)
+            form.add_field(name, io.BytesIO(value.content), filename=value.name, content_type=value.content_type)
         else:
             form.add_field(name, value if isinstance(value, str) else json.dumps(value))
     return {"data": form}
