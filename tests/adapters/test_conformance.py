@@ -1,5 +1,10 @@
 from tests.fakes.discord import FakeDiscord
+from tests.fakes.github import FakeGitHub
+from tests.fakes.lark import FakeLark
+from tests.fakes.slack import FakeSlack
+from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram
+from tests.fakes.webhook import FakeWebhook
 from wakeline.testing.conformance import AdapterConformance
 
 
@@ -7,5 +12,25 @@ class TestDiscord(AdapterConformance):
     fake = FakeDiscord
 
 
+class TestGitHub(AdapterConformance):
+    fake = FakeGitHub
+
+
+class TestLark(AdapterConformance):
+    fake = FakeLark
+
+
+class TestSlack(AdapterConformance):
+    fake = FakeSlack
+
+
+class TestTeams(AdapterConformance):
+    fake = FakeTeams
+
+
 class TestTelegram(AdapterConformance):
     fake = FakeTelegram
+
+
+class TestWebhook(AdapterConformance):
+    fake = FakeWebhook

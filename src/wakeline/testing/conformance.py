@@ -4,9 +4,9 @@ class TestMyAdapter(AdapterConformance):
     fake = MyFakeProvider
 """
 
+import asyncio
 import traceback
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, get_args
 
@@ -91,18 +91,21 @@ class AdapterConformance:
     async def test_nothing_is_acknowledged_until_it_is_stored(self, rig: Rig) -> None:
         await rig.converse()
         rig.context.ingest_error = OSError("The database is down")
-        acknowledged = False
-        with suppress(Exception):
-            await rig.fake.say("Do not lose me")
-            acknowledged = True
-        await rig.until(lambda: rig.context.refused_ingests, "a call of `ingest`")
-        if rig.fake.transport == "webhook":
-            assert not acknowledged, "The door answered 2xx although `ingest` failed"
-            return
-        await rig.stop()
-        rig.context.ingest_error = None
-        await rig.start()
-        await rig.hear("Do not lose me")
+        # A fake's `say` may wait for an acknowledgement, which must not come yet.
+        saying = asyncio.create_task(rig.fake.say("Do not lose me"))
+        try:
+            await rig.until(lambda: rig.context.refused_ingests, "a call of `ingest`")
+            if rig.fake.transport == "webhook":
+                await asyncio.wait([saying])
+                assert saying.exception(), "The door answered 2xx although `ingest` failed"
+                return
+            await rig.stop()
+            rig.context.ingest_error = None
+            await rig.start()
+            await rig.hear("Do not lose me")
+        finally:
+            saying.cancel()
+            await asyncio.gather(saying, return_exceptions=True)
 
     async def test_forged_and_malformed_requests_are_refused(self, rig: Rig) -> None:
         if rig.fake.transport == "webhook":
@@ -179,7 +182,7 @@ class AdapterConformance:
             "delete": {"target_entry_id": first.entry_id},
             "react": {"target_entry_id": fact.entry.id, "reaction": "eyes"},
             "card": {"text": "Second", "card": Card(CARD_ID_PREFIX + "a" * 32, options)},
-            "file": {"text": "Second", "file": File("résumé 1.txt", "text/plain", b"content")},
+            "file": {"text": "Second", "file": File("résumé 1.txt", "text/plain", b"content\n" * 200_000)},
             "typing": {},
         }
         assert first.entry_id or operation not in ("edit", "delete"), "`Sent.entry_id` is needed to change a message"
