@@ -1,6 +1,7 @@
 import asyncio
 import json
 import time
+from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import pytest
@@ -242,3 +243,15 @@ async def test_what_was_said_during_downtime_is_caught_up_on():
         ("three", False, None),
         ("four", False, None),
     ]
+
+
+async def test_what_was_said_while_the_machine_slept_is_caught_up_on(monkeypatch):
+    clock = SimpleNamespace(ahead_s=0)
+    clock.time = lambda: time.time() + clock.ahead_s
+    monkeypatch.setattr("wakeline.adapters.slack.catch_up.time", clock)
+    monkeypatch.setattr("wakeline.adapters.slack.catch_up._SAVE_INTERVAL_S", 0.01)
+    async with open_rig(FakeSlack("socket")) as rig:
+        await rig.converse()
+        rig.fake.record("while the lid was shut")
+        clock.ahead_s = 3600
+        await rig.hear("while the lid was shut")

@@ -215,7 +215,7 @@ class FakeSlack(FakeProvider):
     # The Web API.
 
     async def _api(self, request):
-        method, form = request.match_info["method"], dict(await request.post())
+        method, form = request.match_info["method"], {**request.query, **await request.post()}
         self.calls.append(method)
         fault = None
         try:

@@ -1,7 +1,8 @@
 """Webhook deliveries as facts."""
 
+import asyncio
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from wakeline.adapters.api import Action, Author, Channel, Entry, Fact
 from wakeline.adapters.github.config import GitHubConfig
@@ -39,7 +40,7 @@ class Event:
     def full_name(self) -> str:
         return f"{self.name}.{self.payload.action}" if self.payload.action else self.name
 
-    def fact(self, kind: Any, entry: Entry, **more: Any) -> Fact:
+    def fact(self, kind: Literal["entry", "entry_removed", "action"], entry: Entry, **more: Any) -> Fact:
         return Fact(kind=kind, source_event_id=self.id, channel=_channel(self.payload), entry=entry, **more)
 
 
@@ -88,7 +89,9 @@ class Inbound:
         author = _author(writing.user, by_insider(writing))
         # A token may be a person's own, so only what Wakeline marked counts as its echo.
         own = author.id == login and (key is not None or login.endswith(APP_SUFFIX))
-        names, mentioned = {login.lower().removesuffix(APP_SUFFIX), self._alias}, mentions(text)
+        names = {login.lower().removesuffix(APP_SUFFIX), self._alias}
+        # Anyone can write a comment whose Markdown takes most of a second to parse.
+        mentioned = await asyncio.to_thread(mentions, text)
         on_a_line = event.name == "pull_request_review_comment"
         entry = Entry(
             id=entry_id,

@@ -46,8 +46,11 @@ class CatchUp:
             await self._read_all(since)
         caught_up.set()
         while True:
+            awake_at = time.time()
             await asyncio.sleep(_SAVE_INTERVAL_S)
-            await self._context.save(_STATE_KEY, max(floor, time.time() - _OVERLAP_S))
+            if time.time() - awake_at > _OVERLAP_S:
+                return  # The machine was suspended, so the socket only looks open. A reconnect reads the gap.
+            await self._context.save(_STATE_KEY, max(floor, awake_at - _OVERLAP_S))
 
     async def _read_all(self, since: float) -> None:
         kinds = "public_channel,private_channel,mpim,im"
