@@ -1,1 +1,5 @@
-"""Notifications: who is told of what, and which of them wake an agent."""
+"""Telling people and agents what needs them, and waking the agents."""
+
+from wakeline.notifications.records import wake_context
+
+__all__ = ["wake_context"]

@@ -1,1 +1,58 @@
-"""Projects and what they hold."""
+from sqlalchemy import Index, Table
+
+from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, words
+
+projects = Table(
+    "projects",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    words("name"),
+    words("description"),
+    key("creator_id"),
+    number("created_at"),
+    number("updated_at"),
+    Index("projects_by_workspace", "workspace_id", "id"),
+)
+
+# Tasks, ideas, proposals and documents.
+items = Table(
+    "items",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("project_id"),
+    key("kind"),
+    key("creator_id"),
+    number("created_at"),
+    number("updated_at"),
+    key("status"),  # Empty for a document.
+    words("title"),
+    words("body"),
+    key("assignee_id", null=True),
+    key("owed_by", null=True),  # The assignee, while there is work left.
+    key("proposal_id", null=True),
+    document("drafts"),
+    words("review_note", null=True),
+    number("comment_count"),
+    Index("items_by_project", "project_id", "kind", "id"),
+    Index("items_by_status", "project_id", "kind", "status", "id"),
+    index_where_set("items_owed", "owed_by", "id", when="owed_by"),
+    index_where_set("items_by_proposal", "proposal_id"),
+)
+
+item_counts = Table("item_counts", metadata, primary("project_id"), primary("kind"), primary("status"), number("total"))
+
+comments = Table(
+    "comments",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("target_type"),
+    key("target_id"),
+    key("author_id", null=True),  # NULL for Wakeline's own notices.
+    words("content"),
+    number("created_at"),
+    number("updated_at"),
+    Index("comments_by_target", "workspace_id", "target_id", "target_type", "id"),
+)

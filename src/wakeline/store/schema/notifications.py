@@ -1,1 +1,49 @@
-"""Notifications and preferences."""
+from sqlalchemy import Index, Table, text
+
+from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, words
+
+
+def _index_until(name: str, stamp: str, *columns: str) -> Index:
+    """An index that a row leaves once its column `stamp` is set."""
+    condition = text(f"{stamp} IS NULL")
+    return Index(name, *columns, sqlite_where=condition, postgresql_where=condition)
+
+
+notifications = Table(
+    "notifications",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    words("recipient_type"),
+    key("recipient_id"),
+    key("project_id", null=True),
+    words("project_name", null=True),
+    words("entity_type"),
+    key("entity_id"),
+    words("entity_title"),
+    words("action"),
+    words("message"),
+    words("actor_type"),
+    key("actor_id", null=True),
+    words("actor_name"),
+    number("created_at"),
+    key("session_id", null=True),  # An agent's session about the entity.
+    key("turn_id", null=True),
+    number("read_at", null=True),
+    number("archived_at", null=True),  # Archiving also reads.
+    _index_until("inbox", "archived_at", "recipient_id", "id"),
+    _index_until("inbox_by_project", "archived_at", "recipient_id", "project_id", "id"),
+    _index_until("unread", "read_at", "recipient_id", "id"),
+    _index_until("unread_by_project", "read_at", "recipient_id", "project_id", "id"),
+    index_where_set("notifications_by_session", "session_id", "id", when="session_id"),
+    index_where_set("waking_notifications", "entity_id", "turn_id"),
+)
+
+inboxes = Table(
+    "inboxes",
+    metadata,
+    primary("recipient_id"),
+    key("workspace_id"),
+    number("unread"),
+    document("muted", null=False),
+)

@@ -98,6 +98,19 @@ def upgrade() -> None:
     )
     op.create_index("channels_by_workspace", "channels", ["workspace_id", "id"], unique=False)
     op.create_table(
+        "comments",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("workspace_id", Key, nullable=False),
+        sa.Column("target_type", Key, nullable=False),
+        sa.Column("target_id", Key, nullable=False),
+        sa.Column("author_id", Key, nullable=True),
+        sa.Column("content", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("updated_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("comments_by_target", "comments", ["workspace_id", "target_id", "target_type", "id"], unique=False)
+    op.create_table(
         "configs",
         sa.Column("id", Key, nullable=False),
         sa.Column("workspace_id", Key, nullable=False),
@@ -225,10 +238,135 @@ def upgrade() -> None:
     )
     op.create_index("holds_by_sender", "holds", ["sender_id", "id"], unique=False)
     op.create_table(
+        "inboxes",
+        sa.Column("recipient_id", Key, nullable=False),
+        sa.Column("workspace_id", Key, nullable=False),
+        sa.Column("unread", sa.BigInteger(), nullable=False),
+        sa.Column("muted", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("recipient_id"),
+    )
+    op.create_table(
         "installation",
         sa.Column("name", Key, nullable=False),
         sa.Column("value", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "item_counts",
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("kind", Key, nullable=False),
+        sa.Column("status", Key, nullable=False),
+        sa.Column("total", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("project_id", "kind", "status"),
+    )
+    op.create_table(
+        "items",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("workspace_id", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=False),
+        sa.Column("kind", Key, nullable=False),
+        sa.Column("creator_id", Key, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("updated_at", sa.BigInteger(), nullable=False),
+        sa.Column("status", Key, nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("assignee_id", Key, nullable=True),
+        sa.Column("owed_by", Key, nullable=True),
+        sa.Column("proposal_id", Key, nullable=True),
+        sa.Column("drafts", sa.Text(), nullable=True),
+        sa.Column("review_note", sa.Text(), nullable=True),
+        sa.Column("comment_count", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("items_by_project", "items", ["project_id", "kind", "id"], unique=False)
+    op.create_index(
+        "items_by_proposal",
+        "items",
+        ["proposal_id"],
+        unique=False,
+        sqlite_where=sa.text("proposal_id IS NOT NULL"),
+        postgresql_where=sa.text("proposal_id IS NOT NULL"),
+    )
+    op.create_index("items_by_status", "items", ["project_id", "kind", "status", "id"], unique=False)
+    op.create_index(
+        "items_owed",
+        "items",
+        ["owed_by", "id"],
+        unique=False,
+        sqlite_where=sa.text("owed_by IS NOT NULL"),
+        postgresql_where=sa.text("owed_by IS NOT NULL"),
+    )
+    op.create_table(
+        "notifications",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("workspace_id", Key, nullable=False),
+        sa.Column("recipient_type", sa.Text(), nullable=False),
+        sa.Column("recipient_id", Key, nullable=False),
+        sa.Column("project_id", Key, nullable=True),
+        sa.Column("project_name", sa.Text(), nullable=True),
+        sa.Column("entity_type", sa.Text(), nullable=False),
+        sa.Column("entity_id", Key, nullable=False),
+        sa.Column("entity_title", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("actor_type", sa.Text(), nullable=False),
+        sa.Column("actor_id", Key, nullable=True),
+        sa.Column("actor_name", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("session_id", Key, nullable=True),
+        sa.Column("turn_id", Key, nullable=True),
+        sa.Column("read_at", sa.BigInteger(), nullable=True),
+        sa.Column("archived_at", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "inbox",
+        "notifications",
+        ["recipient_id", "id"],
+        unique=False,
+        sqlite_where=sa.text("archived_at IS NULL"),
+        postgresql_where=sa.text("archived_at IS NULL"),
+    )
+    op.create_index(
+        "inbox_by_project",
+        "notifications",
+        ["recipient_id", "project_id", "id"],
+        unique=False,
+        sqlite_where=sa.text("archived_at IS NULL"),
+        postgresql_where=sa.text("archived_at IS NULL"),
+    )
+    op.create_index(
+        "notifications_by_session",
+        "notifications",
+        ["session_id", "id"],
+        unique=False,
+        sqlite_where=sa.text("session_id IS NOT NULL"),
+        postgresql_where=sa.text("session_id IS NOT NULL"),
+    )
+    op.create_index(
+        "unread",
+        "notifications",
+        ["recipient_id", "id"],
+        unique=False,
+        sqlite_where=sa.text("read_at IS NULL"),
+        postgresql_where=sa.text("read_at IS NULL"),
+    )
+    op.create_index(
+        "unread_by_project",
+        "notifications",
+        ["recipient_id", "project_id", "id"],
+        unique=False,
+        sqlite_where=sa.text("read_at IS NULL"),
+        postgresql_where=sa.text("read_at IS NULL"),
+    )
+    op.create_index(
+        "waking_notifications",
+        "notifications",
+        ["entity_id", "turn_id"],
+        unique=False,
+        sqlite_where=sa.text("turn_id IS NOT NULL"),
+        postgresql_where=sa.text("turn_id IS NOT NULL"),
     )
     op.create_table(
         "outbox",
@@ -283,6 +421,18 @@ def upgrade() -> None:
         sqlite_where=sa.text("queue IS NOT NULL"),
         postgresql_where=sa.text("queue IS NOT NULL"),
     )
+    op.create_table(
+        "projects",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("workspace_id", Key, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("creator_id", Key, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("updated_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("projects_by_workspace", "projects", ["workspace_id", "id"], unique=False)
     op.create_table(
         "reactions",
         sa.Column("entry_id", Key, nullable=False),

@@ -1,0 +1,84 @@
+"""Comments on tasks, ideas, proposals and documents."""
+
+from wakeline.board.inputs import CommentChanges, NewComment
+from wakeline.board.mentions import mentioned_ids
+from wakeline.board.news import News, append_comment, comments_changed, excerpt, spread
+from wakeline.board.records import CommentRow, Item, find_item, load_item
+from wakeline.board.rules import writer
+from wakeline.board.views import Comment, show_comments
+from wakeline.errors import Forbidden, NotFound
+from wakeline.identity.callers import Caller
+from wakeline.notifications.parties import Party, canonical
+from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.board import comments
+from wakeline.store.statements import select_as
+from wakeline.store.transaction import Reader, Tx
+
+
+def add_comment(tx: Tx, caller: Caller, new: NewComment) -> Comment:
+    author = writer(caller)
+    item = load_item(tx, caller.workspace_id, new.target_type, new.target_uuid)
+    return show_comments(tx, [comment_on(tx, author, item, new.content)])[0]
+
+
+def comment_on(tx: Tx, author: Party, item: Item, content: str) -> CommentRow:
+    comment = append_comment(tx, item, author.uuid, content)
+    message = f"{author.name} commented on the {item.kind} “{item.title}”: {excerpt(content)}"
+    added = News("comment_added", [item.assignee_id, item.creator_id], message)
+    spread(tx, author, item, [_mentions(author, item, content), added])
+    return comment
+
+
+def change_comment(tx: Tx, caller: Caller, uuid: str, changes: CommentChanges) -> Comment:
+    author, comment = writer(caller), _load(tx, caller, uuid)
+    if comment.author_id != caller.id:
+        raise Forbidden("Only its author can change a comment")
+    earlier = comment.content
+    if changes.content != earlier:
+        comment.content, comment.updated_at = changes.content, tx.now
+        tx.update(comments, [comment])
+        if item := find_item(tx, caller.workspace_id, comment.target_type, comment.target_id):
+            comments_changed(tx, item, 0)
+            spread(tx, author, item, [_mentions(author, item, comment.content, earlier)])
+    return show_comments(tx, [comment])[0]
+
+
+def delete_comment(tx: Tx, caller: Caller, uuid: str) -> None:
+    writer(caller)
+    comment = _load(tx, caller, uuid)
+    if comment.author_id != caller.id and not caller.admin:
+        raise Forbidden("Only its author or an admin can delete a comment")
+    tx.run(comments.delete().where(comments.c.id == comment.id))
+    if item := find_item(tx, caller.workspace_id, comment.target_type, comment.target_id):
+        comments_changed(tx, item, -1)
+
+
+def get_comment(reader: Reader, caller: Caller, uuid: str) -> Comment:
+    return show_comments(reader, [_load(reader, caller, uuid)])[0]
+
+
+def list_comments(reader: Reader, caller: Caller, target_type: str, target_uuid: str, paging: Paging) -> Page[Comment]:
+    """Newest first. The target may also be an application's own entity that an agent has replied about."""
+    item = find_item(reader, caller.workspace_id, canonical(target_type), target_uuid)
+    query = select_as(CommentRow, comments).where(
+        comments.c.workspace_id == caller.workspace_id,
+        comments.c.target_id == (item.id if item else target_uuid),
+        comments.c.target_type == canonical(target_type),
+    )
+    page = read_page(reader, query, comments.c.id, paging)
+    if not (item or page.items):
+        raise NotFound("The target was not found; check `targetType` and `targetUuid`")
+    return Page(show_comments(reader, [CommentRow(*row) for row in page.items]), page.next_cursor)
+
+
+def _mentions(author: Party, item: Item, content: str, earlier: str = "") -> News:
+    message = f"{author.name} mentioned you on the {item.kind} “{item.title}”: {excerpt(content)}"
+    return News("mentioned", mentioned_ids(content) - mentioned_ids(earlier), message)
+
+
+def _load(reader: Reader, caller: Caller, uuid: str) -> CommentRow:
+    mine = comments.c.workspace_id == caller.workspace_id
+    row = reader.one(select_as(CommentRow, comments).where(comments.c.id == canonical(uuid), mine))
+    if row is None:
+        raise NotFound("Comment not found")
+    return CommentRow(*row)
