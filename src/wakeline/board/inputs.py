@@ -66,9 +66,16 @@ class ItemInput(Input):
     kind: ClassVar[Kind]
 
     def edit(self) -> Edit:
-        given = {name: getattr(self, name) for name in self.model_fields_set}
-        body = given.pop("description", given.pop("content", None))
-        return Edit(**given, body=body, unassign="assignee" in given and given["assignee"] is None)
+        given = dict(self)
+        return Edit(
+            title=given.get("title"),
+            body=given.get("description", given.get("content")),
+            status=given.get("status"),
+            assignee=given.get("assignee"),
+            unassign="assignee" in self.model_fields_set and given["assignee"] is None,
+            task_drafts=given.get("task_drafts"),
+            document_drafts=given.get("document_drafts"),
+        )
 
 
 class NewProject(Input):

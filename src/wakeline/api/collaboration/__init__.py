@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter
 
+from wakeline.api.collaboration import comments, items, notifications, projects, publishing
 from wakeline.api.direct import DirectRoute
 
-routers: list[APIRouter] = []
-routes: list[DirectRoute] = []
+routers: list[APIRouter] = [projects.router, items.router, comments.router, notifications.router]
+routes: list[DirectRoute] = [publishing.route]

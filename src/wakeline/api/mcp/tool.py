@@ -19,5 +19,5 @@ class Tool:
     """For a model: what it does, when to use it, and what follows."""
     arguments: type[BaseModel]
     run: Callable[[Services, Caller, Any], Awaitable[object]]
-    """Gets the validated `arguments`. It returns a JSON object (anything that msgspec encodes), or raises a `Refusal`."""
+    """Gets the validated `arguments`. Returns what msgspec encodes as a JSON object, or raises a `Refusal`."""
     effect: Effect = "writes"

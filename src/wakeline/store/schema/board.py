@@ -38,7 +38,6 @@ items = Table(
     Index("items_by_project", "project_id", "kind", "id"),
     Index("items_by_status", "project_id", "kind", "status", "id"),
     index_where_set("items_owed", "owed_by", "id", when="owed_by"),
-    index_where_set("items_by_proposal", "proposal_id"),
 )
 
 item_counts = Table("item_counts", metadata, primary("project_id"), primary("kind"), primary("status"), number("total"))

@@ -280,14 +280,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("items_by_project", "items", ["project_id", "kind", "id"], unique=False)
-    op.create_index(
-        "items_by_proposal",
-        "items",
-        ["proposal_id"],
-        unique=False,
-        sqlite_where=sa.text("proposal_id IS NOT NULL"),
-        postgresql_where=sa.text("proposal_id IS NOT NULL"),
-    )
     op.create_index("items_by_status", "items", ["project_id", "kind", "status", "id"], unique=False)
     op.create_index(
         "items_owed",

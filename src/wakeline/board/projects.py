@@ -1,0 +1,58 @@
+"""Projects. A change frame cannot name one, so their changes show as `projects` activity."""
+
+from sqlalchemy import select
+
+from wakeline.board.events import Change
+from wakeline.board.inputs import NewProject, ProjectChanges
+from wakeline.board.items import erase
+from wakeline.board.records import ProjectRow, load_project
+from wakeline.board.rules import writer
+from wakeline.board.views import Project, show_project
+from wakeline.errors import Forbidden
+from wakeline.identity.callers import Caller
+from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.board import item_counts, items, projects
+from wakeline.store.statements import select_as
+from wakeline.store.transaction import Reader, Tx
+
+
+def create_project(tx: Tx, caller: Caller, new: NewProject) -> Project:
+    writer(caller)
+    return _save(tx, ProjectRow(tx.new_id(), tx.workspace_id, new.name, new.description or "", caller.id, tx.now, 0))
+
+
+def change_project(tx: Tx, caller: Caller, uuid: str, changes: ProjectChanges) -> Project:
+    writer(caller)
+    project = load_project(tx, caller.workspace_id, uuid)
+    project.name = changes.name or project.name
+    if changes.description is not None:
+        project.description = changes.description
+    return _save(tx, project)
+
+
+def delete_project(tx: Tx, caller: Caller, uuid: str) -> None:
+    """With all that is in it, each with its `deleted` event."""
+    project = load_project(tx, caller.workspace_id, uuid)
+    if not caller.admin and (caller.type, caller.id) != ("user", project.creator_id):
+        raise Forbidden("Only an admin, or the person who created it, can delete a project")
+    inside = tx.all(select(items.c.kind, items.c.id).where(items.c.project_id == project.id))
+    erase(tx, [Change(project.id, item.kind, item.id, "deleted") for item in inside])
+    tx.run(item_counts.delete().where(item_counts.c.project_id == project.id))
+    tx.run(projects.delete().where(projects.c.id == project.id))
+    tx.touch("projects")
+
+
+def get_project(reader: Reader, caller: Caller, uuid: str) -> Project:
+    return show_project(load_project(reader, caller.workspace_id, uuid))
+
+
+def list_projects(reader: Reader, caller: Caller, paging: Paging) -> Page[Project]:
+    query = select_as(ProjectRow, projects).where(projects.c.workspace_id == caller.workspace_id)
+    return read_page(reader, query, projects.c.id, paging).shown(lambda row: show_project(ProjectRow(*row)))
+
+
+def _save(tx: Tx, project: ProjectRow) -> Project:
+    project.updated_at = tx.now
+    tx.upsert(projects, [project])
+    tx.touch("projects")
+    return show_project(project)
