@@ -1,0 +1,112 @@
+"""What listing and counting notifications cost as one recipient's inbox grows.
+
+    python bench/notifications.py [--sizes 1000 1000000] [--database-url URL_OF_AN_EMPTY_DATABASE]
+
+The inbox is laid out against the queries: the newest third is archived, the middle third is read, the oldest is
+unread, and only its very oldest rows are of the project that the filters ask for.
+"""
+
+import argparse
+import asyncio
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from wakeline.identity.callers import Caller
+from wakeline.identity.workspaces import create_workspace, new_workspace_id
+from wakeline.notifications import inbox
+from wakeline.notifications.inbox import Selection
+from wakeline.notifications.records import Inbox, Stored
+from wakeline.settings import load_settings
+from wakeline.store.migrate import migrate
+from wakeline.store.schema.notifications import inboxes, notifications
+from wakeline.store.store import Store, open_database
+from wakeline.store.transaction import Tx
+
+BATCH = 10_000
+RARE_ROWS = 100
+REPEATS = 300
+SELECTIONS = {
+    "list": Selection(),
+    "list unread": Selection("unread"),
+    "list one project": Selection(project_id="rare"),
+    "list unread of one project": Selection("unread", "rare"),
+}
+
+
+def add_rows(tx: Tx, caller: Caller, numbers: range, size: int) -> None:
+    rows = [
+        Stored(
+            id=tx.new_id(),
+            workspace_id=tx.workspace_id,
+            recipient_type="user",
+            recipient_id=caller.id,
+            project_id="rare" if number < RARE_ROWS else "common",
+            project_name="Launch",
+            entity_type="task",
+            entity_id=str(number),
+            entity_title=f"Task {number}",
+            action="comment_added",
+            message="Sam commented on the task",
+            actor_type="system",
+            actor_id=None,
+            actor_name="Sam",
+            created_at=tx.now,
+            read_at=tx.now if number >= size // 3 else None,
+            archived_at=tx.now if number >= size * 2 // 3 else None,
+        )
+        for number in numbers
+    ]
+    tx.insert(notifications, rows)
+    tx.upsert(inboxes, [Inbox(caller.id, tx.workspace_id, size // 3)])
+
+
+async def fill(store: Store, size: int) -> Caller:
+    admin = await store.write(new_workspace_id(), create_workspace, "Benchmark")
+    caller = Caller(workspace_id=admin.workspace_id, type="user", id=admin.user_id, name=admin.name)
+    for start in range(0, size, BATCH):
+        await store.write(caller.workspace_id, add_rows, caller, range(start, min(start + BATCH, size)), size)
+    return caller
+
+
+async def median_ms(store: Store, *call) -> float:
+    times = []
+    for _ in range(REPEATS):
+        started = time.perf_counter()
+        await store.read(*call)
+        times.append(time.perf_counter() - started)
+    return statistics.median(times) * 1000
+
+
+async def measure(store: Store, size: int) -> None:
+    caller = await fill(store, size)
+    print(f"\n{size:,} notifications, median of {REPEATS}")
+    for name, selection in SELECTIONS.items():
+        listing = await store.read(inbox.list_notifications, caller, selection)
+        assert (len(listing.notifications), listing.unread_count) == (50, size // 3)
+        print(f"  {name:30}{await median_ms(store, inbox.list_notifications, caller, selection):8.2f} ms")
+    print(f"  {'unread count':30}{await median_ms(store, inbox.unread_count, caller):8.2f} ms")
+    started = time.perf_counter()
+    marked = await inbox.read_all(store, caller)
+    print(f"  read-all of {marked:,} unread, once: {time.perf_counter() - started:.2f} s")
+
+
+async def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 1_000_000])
+    parser.add_argument("--database-url", help="PostgreSQL; by default SQLite in a temporary folder")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        settings = load_settings(data=Path(folder), database_url=options.database_url)
+        store = Store(open_database(settings), settings)
+        migrate(store.database)
+        try:
+            for size in sorted(options.sizes):
+                await measure(store, size)
+        finally:
+            await store.close()
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
