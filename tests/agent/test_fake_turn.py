@@ -37,7 +37,7 @@ async def test_what_is_sent_is_recorded():
 
 async def test_bad_input_is_refused_as_by_the_gateway():
     turn = FakeTurn()
-    with pytest.raises(BadRequest, match=r"^text: "):
+    with pytest.raises(BadRequest, match=r"^`text`: "):
         await turn.send("")
     with pytest.raises(Refusal, match="exactly one"):
         await turn.schedule("tea", in_s=1, cron="* * * * *")

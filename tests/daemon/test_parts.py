@@ -1,11 +1,11 @@
 """The daemon's rules that need no gateway."""
 
 import shutil
-import subprocess
 import time
 
 import pytest
 
+from tests.daemon.support import commit
 from wakeline.cli.daemon import RunnerOptions
 from wakeline.client import Client
 from wakeline.daemon import offers
@@ -150,11 +150,6 @@ async def test_each_session_keeps_a_worktree_of_its_own(tmp_path):
     assert (await directories.enter(None, "two") / "index").read_text() == "committed"
     with pytest.raises(TurnFailed, match="no directory named api"):
         await directories.enter("api", "one")
-
-
-def commit(directory):
-    for arguments in ("init -q", "add .", "-c user.name=Test -c user.email=test@example.com commit -qm Start"):
-        subprocess.run(["git", *arguments.split()], cwd=directory, check=True)
 
 
 @pytest.mark.parametrize("url", ["localhost:8470", "ftp://host", "http://user:secret@host", "http://[", ""])

@@ -50,7 +50,6 @@ class RunnerOptions:
     max_turns_per_hour: Annotated[
         int | None, _option("max-turns-per-hour", "By default 120 for claude, codex and ACP. 0 is no limit.")
     ] = None
-    turn_timeout_s: Annotated[float, _option("turn-timeout-s", "The longest a turn runs.")] = Settings.turn_timeout_s
     pause_s: Annotated[float, _option("pause-s", "The pause after a quota or login failure.")] = Settings.pause_s
     sweep_s: Annotated[float, _option("sweep-s", "How often to look for missed turns.")] = Settings.sweep_s
     silence_s: Annotated[float, _option("silence-s", "Reconnect after this long without a byte.")] = Settings.silence_s

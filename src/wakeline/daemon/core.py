@@ -34,7 +34,7 @@ class Daemon:
         self._settings = settings
         self._client = Client(url, key)
         self._directories = Directories(settings.cwd, worktree=settings.worktree)
-        self._workplace = Workplace(self._client, runner, self._directories, settings.turn_timeout_s)
+        self._workplace = Workplace(self._client, runner, self._directories)
         self._throttle = Throttle(runner.turns_per_hour if limit is None else limit)
         self._offers = Offers()
         self._sweeper = Sweeper(self._client, self._offers, settings.sweep_s, self._start_turns)

@@ -19,7 +19,7 @@ from wakeline.wire.daemon import Claimed, Reply, TurnAdvance
 
 log = structlog.get_logger()
 
-Reason = Literal["user", "shutdown", "timeout", "error", "reply_refused"]
+Reason = Literal["user", "shutdown", "error", "reply_refused"]
 _LONGEST_DETAIL = 2000
 
 
@@ -30,7 +30,6 @@ class Workplace:
     client: Client
     runner: Runner
     directories: Directories
-    turn_timeout_s: float
 
     @property
     def one_turn_per_directory(self) -> bool:
@@ -51,16 +50,17 @@ class Execution:
         self._connection_uuid = connection_uuid
         self._detail: str | None = None
         self._reply: Reply | None = None
+        self._resumed: str | None = None
         self._steered = False
         self._work: asyncio.Task[Any] | None = None
         self._settled = False
         self._started = time.monotonic()
 
-    def stop(self, reason: Reason, detail: str | None = None) -> None:
+    def stop(self, reason: Reason) -> None:
         """Ends the runner's work. Once that has ended by itself, its result stands."""
         if self._settled or self.interrupted:
             return
-        self.interrupted, self._detail = reason, detail
+        self.interrupted = reason
         if self._work:
             self.turn.stopped = True
             self._work.cancel()
@@ -80,7 +80,7 @@ class Execution:
             if error.status not in (404, 409):
                 log.warning("claim refused", turn=self.turn_uuid, error=error.message)
             return None
-        self.turn_uuid = claimed.turn.uuid
+        self.turn_uuid, self._resumed = claimed.turn.uuid, claimed.turn.backend_session_id
         return claimed
 
     async def run(self, claimed: Claimed) -> None:
@@ -92,8 +92,6 @@ class Execution:
         assert task
         if self._steered:
             self.turn.steered.set()
-        limit_s = self._workplace.turn_timeout_s
-        timer = task.get_loop().call_later(limit_s, self.stop, "timeout", f"It ran for more than {limit_s:g} s")
         try:
             text = reply_text(await self._run_in_place(claimed, client))
             self._reply = Reply(text=text) if text else None
@@ -109,7 +107,6 @@ class Execution:
             self._fail("error", f"{type(error).__name__}: {error}")
         finally:
             self._settled, self._work = True, None
-            timer.cancel()
             task.uncancel()
 
     async def _run_in_place(self, claimed: Claimed, client: Client) -> str | None:
@@ -153,7 +150,10 @@ class Execution:
         result = self._advance("interrupted" if self.interrupted else "ended")
         result.reply = None if self.interrupted else self._reply
         result.interrupted_reason, result.detail = self.interrupted, self._detail
-        result.backend_session_id, result.usage = self.turn.backend_session_id, self.turn.usage or None
+        result.usage = self.turn.usage or None
+        # Naming a conversation tells the gateway that it has seen this turn's prompt.
+        if not self.interrupted or self.turn.backend_session_id != self._resumed:
+            result.backend_session_id = self.turn.backend_session_id
         return result
 
     def _advance(self, status: Literal["running", "ended", "interrupted"]) -> TurnAdvance:

@@ -13,7 +13,7 @@ import pydantic
 import structlog
 
 from wakeline.client import Client, GatewayError, Params
-from wakeline.errors import BadRequest, Refusal
+from wakeline.errors import BadRequest, Refusal, describe_problems
 from wakeline.wire.turn import (
     Body,
     ConversationEntry,
@@ -51,8 +51,7 @@ def _checked(body: type[B], **fields: Any) -> B:
     try:
         return body(**fields)
     except pydantic.ValidationError as error:
-        problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
-        raise BadRequest("; ".join(problems)) from None
+        raise BadRequest(describe_problems(error.errors())) from None
 
 
 class Operations:
@@ -81,7 +80,7 @@ class Operations:
         if not isinstance(file, bytes):
             name, file = name or Path(file).name, await asyncio.to_thread(Path(file).read_bytes)
         if not name:
-            raise BadRequest("name: bytes need a file name")
+            raise BadRequest("`name`: bytes need a file name")
         data = await self._call("POST", "files", params={"name": name, "comment": comment}, data=io.BytesIO(file))
         return Created(**data).uuid
 

@@ -17,14 +17,13 @@ class Settings:
     worktree: bool = False
     max_turns_per_hour: int | None = None
     """By default, the runner's own limit. 0 lifts it."""
-    turn_timeout_s: float = 3600
     pause_s: float = 300
     lease_s: float = 90
     sweep_s: float = 30
     silence_s: float = 75
 
     def __post_init__(self) -> None:
-        for name in ("concurrency", "turn_timeout_s", "pause_s", "lease_s", "sweep_s", "silence_s"):
+        for name in ("concurrency", "pause_s", "lease_s", "sweep_s", "silence_s"):
             require_positive(name, getattr(self, name))
         if (self.max_turns_per_hour or 0) < 0:
             raise BadRequest("--max-turns-per-hour must be 0 (no limit) or more")
