@@ -1,6 +1,5 @@
 """What a woken agent is told about the entity, so that it can start without a look-up."""
 
-from wakeline.board.mentions import mention_of
 from wakeline.board.records import Item
 from wakeline.notifications.parties import SYSTEM, find_parties
 from wakeline.store.schema.board import comments
@@ -29,8 +28,9 @@ def briefing(reader: Reader, item: Item, project_name: str) -> str:
     if item.status:
         lines.append(f"Status: {item.status}")
     for role, party_id in (("Created by", item.creator_id), ("Assigned to", item.assignee_id)):
-        if party_id in parties:
-            lines.append(f"{role}: {mention_of(parties[party_id])}")
+        # Not as a mention, or a reply that quotes this would notify them.
+        if party := parties.get(party_id):
+            lines.append(f"{role}: {party.name} ({party.type}:{party.uuid})")
     if item.review_note:
         lines.append(f"Review note: {item.review_note}")
     if item.body:
