@@ -1,3 +1,3 @@
-from tests.daemon.desk import desk, gateway_settings
+from tests.daemon.desk import desk
 
-__all__ = ["desk", "gateway_settings"]
+__all__ = ["desk"]

@@ -14,6 +14,8 @@ from tests.fakes.slack import DM
 from tests.support.waiting import until
 from wakeline.agent import GatewayError
 
+pytestmark = pytest.mark.sqlite_only
+
 EXAMPLES = Path(__file__).parents[2] / "examples" / "agents"
 
 
@@ -65,7 +67,7 @@ async def test_a_question_waits_through_a_restart_of_the_gateway(turn, desk):
     await turn.send("The card is recorded as sent once this is out.")
     await desk.hears("The card is recorded as sent once this is out.")
     await desk.gateway.kill()
-    await desk.gateway.start()
+    await desk.gateway.restart()
     await desk.slack.press(card, "Allow", channel=DM)
     assert await asking is True
 

@@ -1,3 +1,3 @@
-from tests.daemon.desk import desk, gateway_settings, proxy
+from tests.daemon.desk import desk, proxy
 
-__all__ = ["desk", "gateway_settings", "proxy"]
+__all__ = ["desk", "proxy"]

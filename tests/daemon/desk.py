@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import json
 import os
-import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,13 +12,16 @@ import pytest
 from tests.daemon.proxy import Proxy
 from tests.daemon.support import WAKELINE
 from tests.fakes.slack import MEMBER, FakeSlack
+from tests.support.processes import cli
 from tests.support.waiting import until
-from wakeline.agent import GatewayError, Settings, serve
+from wakeline.agent import Settings, serve
 from wakeline.client import Client
 
 
 @dataclass
 class Program:
+    """Starts with an empty environment and an empty HOME, so that no agent program finds a real login."""
+
     process: asyncio.subprocess.Process
     log_file: Path
 
@@ -40,34 +42,6 @@ class Program:
             self.process.kill()
         await self.process.wait()
         print(self.log)
-
-
-class RestartableGateway:
-    def __init__(self, home, settings):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        self.url, self._home = f"http://127.0.0.1:{port}", home
-        settings = {"data": home / "data", "port": port, "turn_backoff_s": 0.01, **settings}
-        self._env = {f"WAKELINE_{name.upper()}": str(value) for name, value in settings.items()}
-
-    async def create_workspace(self):
-        command = WAKELINE, "workspace", "create", "Test", "--json"
-        process = await asyncio.create_subprocess_exec(*command, env=self._env, stdout=asyncio.subprocess.PIPE)
-        return json.loads((await process.communicate())[0])["apiKey"]
-
-    async def start(self):
-        self._program = await Program.start([WAKELINE, "serve"], self._home, self._env)
-        async with Client(self.url, "") as client:
-            await until(lambda: self._is_ready(client), timeout_s=60)
-
-    async def _is_ready(self, client):
-        assert self._program.process.returncode is None, self._program.log
-        with contextlib.suppress(GatewayError):
-            async with client.open("GET", "/readyz"):
-                return True
-
-    async def kill(self):
-        await self._program.kill()
 
 
 class Desk:
@@ -138,26 +112,22 @@ class Desk:
         ]
 
     async def revoke_key(self):
-        [key] = (await self.admin.request("GET", "/api/v1/keys", params={"agent": "agent"}))["keys"]
+        [key] = [
+            key for key in (await self.admin.request("GET", "/api/v1/keys"))["keys"] if self.agent_uuid in str(key)
+        ]
         await self.admin.request("DELETE", f"/api/v1/keys/{key['uuid']}")
 
 
 @pytest.fixture
-def gateway_settings():
-    return {}
-
-
-@pytest.fixture
-async def desk(tmp_path, gateway_settings):
-    gateway = RestartableGateway(tmp_path, gateway_settings)
-    async with contextlib.AsyncExitStack() as stack:
-        admin = await stack.enter_async_context(Client(gateway.url, await gateway.create_workspace()))
-        desk = Desk(tmp_path, gateway, admin, await stack.enter_async_context(FakeSlack()))
-        stack.push_async_callback(gateway.kill)
-        await gateway.start()
+async def desk(tmp_path, spawn_server, options):
+    gateway = await spawn_server(turn_backoff_s=0.01)
+    key = json.loads((await cli("workspace", "create", "Test", "--json", **options)).out)["apiKey"]
+    async with Client(gateway.url, key) as admin, FakeSlack() as slack:
+        desk = Desk(tmp_path, gateway, admin, slack)
         await desk.add_agent()
         yield desk
         await desk.stop_daemons()
+    print(gateway.log)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 WAKELINE = Path(sys.executable).with_name("wakeline")
 LEASE_S = 2
-short_leases = pytest.mark.parametrize("gateway_settings", [{"lease_s": LEASE_S}], ids=["short leases"])
+short_leases = pytest.mark.settings(lease_s=LEASE_S)
 
 
 def alive(pid):

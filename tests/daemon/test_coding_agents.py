@@ -16,6 +16,8 @@ from tests.fakes.models import Mcp, OutOfQuota, Say, Shell, WriteFile
 from tests.fakes.slack import DM
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.sqlite_only
+
 ACP_AGENT = shlex.join([sys.executable, str(Path(models.__file__).with_name("acp_agent.py"))])
 AGENTS = {
     "claude": (models.FakeAnthropic, ["--runner", "claude"], "Bash"),

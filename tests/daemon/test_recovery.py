@@ -10,6 +10,8 @@ from tests.support.waiting import until
 from wakeline.agent import RunnerUnavailable, serve
 from wakeline.errors import Refusal
 
+pytestmark = pytest.mark.sqlite_only
+
 
 def echo(turn):
     return f"re: {turn.text}"
@@ -122,7 +124,7 @@ async def test_a_reply_outlives_a_restart_of_the_gateway(desk):
     await until(lambda: seen)
     await desk.gateway.kill()
     gateway_down.set()
-    await desk.gateway.start()
+    await desk.gateway.restart()
     await desk.hears("re: hello")
     await desk.slack.say("again")
     await desk.hears("re: again")
@@ -214,7 +216,7 @@ async def test_a_failing_handler_is_tried_again(desk, failure):
     await desk.hears("attempt 2")
 
 
-@pytest.mark.parametrize("gateway_settings", [{"turn_timeout_s": 3}])
+@pytest.mark.settings(turn_timeout_s=3)
 async def test_a_turn_that_times_out_is_ended_before_it_runs_again(desk):
     steps = []
 

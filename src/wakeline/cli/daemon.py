@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from wakeline.cli.options import expand
 
+from wakeline.cli.options import expand
 from wakeline.daemon.settings import DEFAULT_URL, Settings
 from wakeline.errors import BadRequest
 
