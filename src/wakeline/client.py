@@ -1,6 +1,7 @@
 """The gateway's HTTP client, shared by the daemon, the agent API and the CLI."""
 
 import copy
+import io
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, Self
@@ -77,7 +78,10 @@ class Client:
     ) -> Any:
         """Returns the envelope's `data`. `options` are aiohttp's, such as `data` and `timeout`."""
         if json is not None:
-            options.update(data=encode(json), headers={"Content-Type": "application/json"})
+            encoded = encode(json)
+            # aiohttp wants a large body as a file, which it sends in pieces.
+            data = encoded if len(encoded) < 1 << 19 else io.BytesIO(encoded)
+            options.update(data=data, headers={"Content-Type": "application/json"})
         async with self.open(method, path, params=params, **options) as response:
             body = await response.read()
         try:
