@@ -53,6 +53,11 @@ class DataFolder:
     def write_local_access(self, access: LocalAccess) -> None:
         self._draft(json.dumps(asdict(access))).replace(self.local_access)
 
+    def remove_local_access(self, access: LocalAccess) -> None:
+        """Unless another instance that shares the folder has replaced it."""
+        if self.read_local_access() == access:
+            self.local_access.unlink(missing_ok=True)
+
     def read_local_access(self) -> LocalAccess | None:
         try:
             return LocalAccess(**json.loads(self.local_access.read_bytes()))

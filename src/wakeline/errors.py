@@ -1,5 +1,8 @@
 """Refusals: failures that the caller can understand and mend. Each maps to one HTTP status."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 
 class Refusal(Exception):
     """The message names the cause and the mend, and is safe to show."""
@@ -54,3 +57,14 @@ class TooMany(Refusal):
 class Unavailable(Refusal):
     status = 503
     code = "SERVICE_UNAVAILABLE"
+
+
+def describe_problems(problems: Sequence[Mapping[str, Any]], prefix: str = "") -> str:
+    """Pydantic's findings as one message that names each field and quotes no value."""
+    lines = []
+    for problem in problems[:5]:
+        steps = [str(step)[:80] for step in problem["loc"]]
+        field = ".".join([prefix, *steps] if prefix else steps)
+        text = problem["msg"].removeprefix("Value error, ")
+        lines.append(f"`{field}`: {text}" if field else text)
+    return "; ".join(lines)

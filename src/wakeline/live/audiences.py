@@ -14,7 +14,7 @@ _RECIPIENT = "to:"
 
 def project(project_id: str) -> str:
     """The audience of a change frame."""
-    return _PROJECT + project_id
+    return _PROJECT + project_id.strip().lower()
 
 
 def recipient(party_id: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 import msgspec
 from sqlalchemy import Select, bindparam, select, union_all, update
 
-from wakeline.clock import HOUR
+from wakeline.clock import HOUR, millis
 from wakeline.errors import Refusal, TooMany
 from wakeline.live import audiences
 from wakeline.sessions.connections import ANNOUNCE_BELL, Presence
@@ -154,7 +154,7 @@ class Queues:
     def append(self, place: Place, wake: Wake) -> Turn:
         """Queues a turn, or raises `TooMany` or `BotLimit`."""
         now = self.tx.now
-        self._check_backlog(place.agent_id)
+        self.require_room(place.agent_id)
         session = self.open(place)
         self.touch(session)
         self._count_bots(session, wake)
@@ -167,6 +167,7 @@ class Queues:
                 session.settle_until = now + wake.settle_ms
         if wake.awaited and session.waiting_since is None and session.told != "offline":
             session.waiting_since = now
+            self.tx.ring(DEADLINE_BELL, now + millis(self.tx.settings.offline_notice_s))
         session.last_seq += 1
         turn = Turn(
             id=self.tx.new_id(),
@@ -193,6 +194,14 @@ class Queues:
         self._turns[turn.id] = self._new_turns[turn.id] = turn
         self._count_pending(session, 1)
         return turn
+
+    def require_room(self, agent_id: str, planned: int = 0) -> None:
+        """Raises `TooMany` unless one more turn fits after `planned` others."""
+        if agent_id not in self._backlogs:
+            self._backlogs.update((row.id, row.pending_turns) for row in self.tx.all(_BACKLOGS, ids=[agent_id]))
+        limit = self.tx.settings.max_pending_turns
+        if self._backlogs[agent_id] + self._backlog_changes[agent_id] + planned >= limit:
+            raise TooMany(f"The agent has {limit} pending turns (WAKELINE_MAX_PENDING_TURNS); start its daemon")
 
     def move(self, turn: Turn, status: TurnStatus, reason: str | None = None) -> None:
         session = self.session_of(turn)
@@ -280,13 +289,6 @@ class Queues:
     def _count_pending(self, session: Session, change: int) -> None:
         session.pending += change
         self._backlog_changes[session.agent_id] += change
-
-    def _check_backlog(self, agent_id: str) -> None:
-        if agent_id not in self._backlogs:
-            self._backlogs.update((row.id, row.pending_turns) for row in self.tx.all(_BACKLOGS, ids=[agent_id]))
-        limit = self.tx.settings.max_pending_turns
-        if self._backlogs[agent_id] + self._backlog_changes[agent_id] >= limit:
-            raise TooMany(f"The agent has {limit} pending turns (WAKELINE_MAX_PENDING_TURNS); start its daemon")
 
     def _count_bots(self, session: Session, wake: Wake) -> None:
         if wake.cause == "system":

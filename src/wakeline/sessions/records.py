@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, TypedDict
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from wakeline.ids import derived_id
 
@@ -66,6 +66,9 @@ class Session(Struct, gc=False):
     told: str | None = None
     """The notice that was last given about waiting, so that it is given once."""
     active_at: int = 0
+
+    def place(self) -> Place:
+        return convert(self, Place, from_attributes=True)
 
 
 class Wake(Struct, kw_only=True, omit_defaults=True):

@@ -29,7 +29,7 @@ def migrate(database: Database, migrations: Path = MIGRATIONS) -> None:
 def _revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
-    return connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return connection.execute(text("SELECT version_num FROM alembic_version")).scalar_one_or_none()
 
 
 def _upgrade(database: Database, connection: Connection, migrations: Path, known: list[str]) -> None:

@@ -58,7 +58,7 @@ class Prepared(Generic[RowT]):
             sql=compiled.string,
             constants={name: bind.value for bind, name in compiled.bind_names.items() if not bind.required},
             json_parameters=frozenset(name for bind, name in compiled.bind_names.items() if type(bind.type) is Json),
-            row_type=self._into or msgspec.defstruct("Row", [column.key for column in columns]),
+            row_type=self._into or msgspec.defstruct("Row", ["".join(column.key) for column in columns]),
             converters=tuple(
                 (index, msgspec.json.decode if isinstance(column.type, Json) else bool)
                 for index, column in enumerate(columns)

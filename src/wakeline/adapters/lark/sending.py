@@ -1,5 +1,6 @@
 """Outbox operations as calls to Lark."""
 
+import io
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TypeVar
@@ -101,7 +102,7 @@ class Sender:
         else:
             kind, fields = "file", {"file_type": "stream", "file_name": file.name}
         form = aiohttp.FormData(fields)
-        form.add_field(kind, file.content, filename=kind)
+        form.add_field(kind, io.BytesIO(file.content), filename=kind)
         try:
             keys = answer(await self._client.request("POST", f"im/v1/{kind}s", data=form, timeout_s=120), dict)
         except UnknownOutcome as error:

@@ -53,7 +53,7 @@ sightings = Table(
     metadata,
     primary("entry_id"),
     primary("binding_id"),
-    words("state"),  # recorded, held, accepted, sent
+    words("state"),  # See `SightingState`.
     flag("vouched"),  # The provider's word on the author.
     key("version"),  # A digest of the text that this binding last had.
     key("session_id"),
@@ -69,5 +69,6 @@ threads = Table(
     key("workspace_id"),
     key("session_id"),
     words("native_id"),
+    flag("redirected"),  # Its session lives elsewhere and delivers here.
     key("written_as"),  # The id of the latest reply, which orders bindings that share the thread.
 )

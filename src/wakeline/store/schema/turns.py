@@ -19,6 +19,11 @@ connections = Table(
     Index("connections_by_workspace", "workspace_id", "seen_at"),
 )
 
+# Tells a daemon that was away which of its turns went to another attempt.
+lost_leases = Table(
+    "lost_leases", metadata, primary("connection_id"), key("admission_id"), primary("turn_id"), number("lost_at")
+)
+
 sessions = Table(
     "sessions",
     metadata,

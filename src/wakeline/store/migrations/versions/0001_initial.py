@@ -290,6 +290,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("owed_by IS NOT NULL"),
     )
     op.create_table(
+        "lost_leases",
+        sa.Column("connection_id", Key, nullable=False),
+        sa.Column("admission_id", Key, nullable=False),
+        sa.Column("turn_id", Key, nullable=False),
+        sa.Column("lost_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("connection_id", "turn_id"),
+    )
+    op.create_table(
         "notifications",
         sa.Column("id", Key, nullable=False),
         sa.Column("workspace_id", Key, nullable=False),
@@ -546,6 +554,7 @@ def upgrade() -> None:
         sa.Column("workspace_id", Key, nullable=False),
         sa.Column("session_id", Key, nullable=False),
         sa.Column("native_id", sa.Text(), nullable=False),
+        sa.Column("redirected", sa.Boolean(), nullable=False),
         sa.Column("written_as", Key, nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )

@@ -1,0 +1,89 @@
+"""The ASGI application: direct routes first, then the framework."""
+
+from collections.abc import Sequence
+
+import structlog
+from fastapi import APIRouter, Response
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
+
+from wakeline.api.direct import TEXT, Call, DirectRoute
+from wakeline.api.envelope import failure_body
+from wakeline.api.framework import build_framework
+from wakeline.api.services import Services
+from wakeline.errors import Refusal, TooLarge
+
+log = structlog.get_logger()
+
+_INTERNAL_ERROR = failure_body("INTERNAL_ERROR", "Something went wrong; the server's log says what")
+
+
+class Application:
+    def __init__(self, services: Services, routers: Sequence[APIRouter], direct: Sequence[DirectRoute]) -> None:
+        self.framework = build_framework(services, routers, direct)
+        self.framework.add_exception_handler(Exception, _internal_error)
+        self._services = services
+        self._exact = {(route.method, route.path): route for route in direct if "{" not in route.path}
+        self._patterned = [route for route in direct if "{" in route.path]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        route, path = self._match(scope["method"], scope["path"])
+        if route is None:
+            await self._through_framework(scope, receive, send)
+            return
+        call = Call(self._services, scope, receive, send, path)
+        try:
+            await route.endpoint(call)
+        except Refusal as refusal:
+            if route.enveloped:
+                await call.respond(refusal.status, failure_body(refusal.code, refusal.message))
+            else:
+                await call.respond(refusal.status, refusal.message.encode(), TEXT)
+        except ClientDisconnect:
+            pass
+        except Exception:
+            # The route's pattern is logged, since a path can hold a callback's token.
+            log.exception("a request failed", route=route.path)
+            await call.respond(500, _INTERNAL_ERROR)
+
+    def _match(self, method: str, path: str) -> tuple[DirectRoute | None, dict[str, str]]:
+        if route := self._exact.get((method, path)):
+            return route, {}
+        for route in self._patterned:
+            if route.method == method and (found := route.pattern.match(path)):
+                return route, found.groupdict()
+        return None, {}
+
+    async def _through_framework(self, scope: Scope, receive: Receive, send: Send) -> None:
+        settings = self._services.settings
+        # Routes that take a file end in `/files`, and authenticate before they read.
+        takes_file = scope["path"].endswith("/files")
+        limit = settings.max_attachment_bytes if takes_file else settings.max_body_bytes
+        too_large = (
+            f"The body is larger than {limit} bytes (WAKELINE_MAX_{'ATTACHMENT' if takes_file else 'BODY'}_BYTES)"
+        )
+        declared, size = int(dict(scope["headers"]).get(b"content-length", 0)), 0
+
+        async def limited() -> Message:
+            nonlocal size
+            if declared > limit:
+                raise TooLarge(too_large)
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > limit:
+                raise TooLarge(too_large)
+            return message
+
+        if scope["path"].startswith("/api/") and not takes_file:
+            # The API reads only JSON, whatever `curl -d` calls it.
+            scope["headers"] = [header for header in scope["headers"] if header[0] != b"content-type"]
+        try:
+            await self.framework(scope, limited, send)
+        except ClientDisconnect:
+            pass
+        except Exception:
+            log.exception("a request failed", route=getattr(scope.get("route"), "path", None))
+
+
+async def _internal_error(_request: object, _error: Exception) -> Response:
+    return Response(_INTERNAL_ERROR, 500, media_type="application/json")

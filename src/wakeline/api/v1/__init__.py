@@ -1,0 +1,1 @@
+"""`/api/v1`: the signal gateway, in snake_case."""

@@ -1,0 +1,1 @@
+"""Bindings connect an agent to a provider account, under rules."""

@@ -1,0 +1,101 @@
+"""Provider accounts. Their settings are encrypted at rest, and their secrets are never shown."""
+
+from typing import Any
+
+from pydantic import SecretStr, ValidationError
+from sqlalchemy import delete, select, update
+
+from wakeline.adapters.api import AdapterConfig
+from wakeline.bindings.plugins import adapter_class
+from wakeline.errors import BadRequest, NotFound, describe_problems
+from wakeline.identity.vault import Vault
+from wakeline.notifications.admins import notify_admins
+from wakeline.store.schema.signals import adapter_state, bindings, configs
+from wakeline.store.transaction import Reader, Tx
+from wakeline.wire import json
+
+OUTBOX_BELL = "outbox"
+
+
+def parse_config(adapter_id: str, values: dict[str, Any]) -> AdapterConfig:
+    try:
+        return adapter_class(adapter_id).config_model.model_validate(json.storable(values))
+    except ValidationError as error:
+        raise BadRequest(describe_problems(error.errors(), prefix="config")) from None
+    except RecursionError:
+        raise BadRequest("`config` is nested too deeply") from None
+
+
+def stored_values(vault: Vault, config: Any) -> dict[str, Any]:
+    values: dict[str, Any] = json.parse(vault.unseal(config.sealed))
+    return values
+
+
+def secrets_of(config: AdapterConfig) -> dict[str, str]:
+    return {name: value.get_secret_value() for name, value in config if isinstance(value, SecretStr)}
+
+
+def public_values(config: AdapterConfig) -> dict[str, Any]:
+    return config.model_dump(mode="json", exclude=set(secrets_of(config)))
+
+
+def get_config(reader: Reader, workspace_id: str, config_id: str) -> Any:
+    found = reader.one(select(configs).where(configs.c.id == config_id, configs.c.workspace_id == workspace_id))
+    if found is None:
+        raise NotFound("No config has that `config_ref`; `wakeline binding list` shows them")
+    return found
+
+
+def save_config(tx: Tx, vault: Vault, adapter_id: str, values: dict[str, Any], existing: Any = None) -> str:
+    """Saving counts as mending: a paused outbox and a stopped long connection try again."""
+    parse_config(adapter_id, values)
+    row = {
+        "id": existing.id if existing else tx.new_id(),
+        "workspace_id": tx.workspace_id,
+        "adapter": adapter_id,
+        "sealed": vault.seal(json.encode(values)),
+        "revision": existing.revision + 1 if existing else 0,
+        "refused": None,
+        "health": None,
+    }
+    tx.upsert(configs, [row])
+    tx.ring(OUTBOX_BELL)
+    return str(row["id"])
+
+
+def drop_if_unused(tx: Tx, config_id: str) -> None:
+    if not tx.one(
+        select(bindings.c.id).where(bindings.c.workspace_id == tx.workspace_id, bindings.c.config_id == config_id)
+    ):
+        tx.run(delete(configs).where(configs.c.id == config_id))
+        tx.run(delete(adapter_state).where(adapter_state.c.config_id == config_id))
+
+
+def mark_refused(tx: Tx, config_id: str, revision: int, reason: str) -> None:
+    """Pauses the account, unless its config has been saved anew since the provider refused."""
+    this_revision = (configs.c.id == config_id) & (configs.c.revision == revision)
+    if not tx.run(update(configs).where(this_revision, configs.c.refused.is_(None)).values(refused=reason)):
+        return
+    tx.config_changed()
+    tx.touch("bindings")
+    using = select(bindings).where(bindings.c.workspace_id == tx.workspace_id, bindings.c.config_id == config_id)
+    for binding in tx.all(using):
+        message = f"The provider refused the credentials ({reason}). Replies wait until the config is saved again."
+        notify_admins(
+            tx, "binding_unavailable", entity_type="binding", entity_id=binding.id, title=binding.name, message=message
+        )
+
+
+def set_health(tx: Tx, config_id: str, health: dict[str, Any]) -> None:
+    tx.update(configs, [{"id": config_id, "health": health}])
+    tx.touch("bindings")
+
+
+def load_state(reader: Reader, config_id: str, name: str) -> Any:
+    its = (adapter_state.c.config_id == config_id) & (adapter_state.c.name == name)
+    boxed = reader.scalar(select(adapter_state.c.value).where(its))
+    return boxed[0] if boxed else None
+
+
+def save_state(tx: Tx, config_id: str, name: str, value: Any) -> None:
+    tx.upsert(adapter_state, [{"config_id": config_id, "name": name, "value": [value]}])

@@ -1,0 +1,83 @@
+"""Adapters and webhook handlers, as installed packages declare them. Each is imported when first used."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+import structlog
+
+from wakeline.adapters.api import Adapter, Handler
+from wakeline.errors import Conflict, NotFound
+
+log = structlog.get_logger()
+
+ADAPTERS = "wakeline.signals_gateway.adapter"
+HANDLERS = "wakeline.signals_gateway.webhook_handler"
+
+
+@cache
+def declared(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in sorted(entry_points(group=group), key=lambda point: point.name)}
+
+
+@cache
+def _load(group: str, name: str) -> Any:
+    """None if it is broken, which must not take other plugins down."""
+    try:
+        loaded = declared(group)[name].load()
+        if group == HANDLERS:
+            return loaded()
+        if issubclass(loaded, Adapter) and loaded.config_model and loaded.capabilities:
+            return loaded
+        raise TypeError("not a subclass of wakeline.adapters.api.Adapter")
+    except Exception:
+        log.exception("a plugin cannot load", group=group, name=name)
+        return None
+
+
+def adapter_class(adapter_id: str) -> type[Adapter[Any]]:
+    if adapter_id not in declared(ADAPTERS):
+        installed = ", ".join(declared(ADAPTERS))
+        raise NotFound(f"No such adapter; installed are {installed}", code="signal_adapter_not_found")
+    loaded: type[Adapter[Any]] | None = _load(ADAPTERS, adapter_id)
+    if loaded is None:
+        raise Conflict(f"The adapter {adapter_id} cannot load; the server's log says why")
+    return loaded
+
+
+def find_handler(handler_id: str) -> Handler[Any] | None:
+    handler: Handler[Any] | None = _load(HANDLERS, handler_id) if handler_id in declared(HANDLERS) else None
+    return handler
+
+
+@cache
+def door_handlers(adapter_id: str) -> dict[str, str]:
+    """The handler's id for each kind of door that an adapter has."""
+    # By convention a handler is named after its adapter, which spares importing all the others.
+    names = [adapter_id] if adapter_id in declared(HANDLERS) else []
+    names += [name for name in declared(HANDLERS) if name not in declared(ADAPTERS)]
+    found = ((name, find_handler(name)) for name in names)
+    return {kind: name for name, it in found if it and it.adapter_id == adapter_id for kind in sorted(it.kinds)}
+
+
+def webhook_urls(public_url: str, adapter_id: str, config_id: str) -> dict[str, str]:
+    handlers = door_handlers(adapter_id)
+    return {kind: f"{public_url}/webhooks/v1/{name}/{config_id}/{kind}" for kind, name in handlers.items()}
+
+
+def describe_adapters() -> list[dict[str, Any]]:
+    loaded = ((name, _load(ADAPTERS, name)) for name in declared(ADAPTERS))
+    return [
+        {
+            "adapter_id": name,
+            "config_schema": adapter.config_model.model_json_schema(),
+            "capabilities": {
+                "inbound": sorted(adapter.capabilities.inbound),
+                "outbound": sorted(adapter.capabilities.outbound),
+                "text_limit": adapter.capabilities.text_limit,
+                "recovery": adapter.capabilities.recovery,
+            },
+        }
+        for name, adapter in loaded
+        if adapter
+    ]

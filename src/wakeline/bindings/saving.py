@@ -1,0 +1,82 @@
+"""Creating and changing bindings."""
+
+from typing import Any
+
+from sqlalchemy import select
+
+from wakeline.bindings import configs
+from wakeline.bindings.plugins import adapter_class
+from wakeline.bindings.routing import routing_of
+from wakeline.bindings.rules import BindingChange, Rules
+from wakeline.errors import BadRequest, Conflict
+from wakeline.identity.agents import get_agent
+from wakeline.identity.names import fold, handle
+from wakeline.identity.vault import Vault
+from wakeline.store.schema.signals import bindings
+from wakeline.store.transaction import Tx
+
+# People add these over time, by pairing and in the console, so a PUT that does not name them keeps them.
+_ACCUMULATED = {"approvers", "standing_orders"}
+
+
+def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str, change: BindingChange) -> str:
+    """Creates or replaces. A replaced binding keeps its webhook URLs, sessions and approved senders."""
+    adapter_id, name = fold(adapter_id), handle("binding_name", name)
+    adapter_class(adapter_id)
+    agent = get_agent(tx, tx.workspace_id, agent_uid)
+    existing = routing_of(tx).of_agent(agent.id, name)
+    if existing and existing.adapter != adapter_id:
+        raise Conflict(
+            f"The agent's binding {name} uses the adapter {existing.adapter}; delete it or pick another name"
+        )
+    rules = (existing.rules.model_dump(include=_ACCUMULATED) if existing else {}) | _named_rules(change)
+    current = configs.get_config(tx, tx.workspace_id, existing.config_id) if existing else None
+    values = {} if change.config is None and not existing and not change.config_ref else change.config
+    row = {"id": existing.id if existing else tx.new_id(), "agent_id": agent.id, "name": name}
+    return _save(tx, row, rules, _choose_config(tx, vault, adapter_id, current, change.config_ref, values), current)
+
+
+def patch_binding(tx: Tx, vault: Vault, agent_uid: str, name: str, change: BindingChange) -> str:
+    """Within `config` too, only the named fields change; null takes one away."""
+    binding = routing_of(tx).named(agent_uid, name)
+    current = configs.get_config(tx, tx.workspace_id, binding.config_id)
+    values = None
+    if change.config is not None:
+        merged = configs.stored_values(vault, current) | change.config
+        values = {field: value for field, value in merged.items() if value is not None}
+    config_id = _choose_config(tx, vault, binding.adapter, current, change.config_ref, values)
+    row = {"id": binding.id, "agent_id": binding.agent_id, "name": binding.name}
+    return _save(tx, row, binding.rules.model_dump() | _named_rules(change), config_id, current)
+
+
+def _named_rules(change: BindingChange) -> dict[str, Any]:
+    return change.model_dump(include=change.model_fields_set & Rules.model_fields.keys())
+
+
+def _choose_config(
+    tx: Tx, vault: Vault, adapter_id: str, current: Any, config_ref: str | None, values: dict[str, Any] | None
+) -> str:
+    if config_ref and values is not None:
+        raise BadRequest("Give `config` or `config_ref`, not both")
+    if values is not None:
+        return configs.save_config(tx, vault, adapter_id, values, current)
+    chosen = configs.get_config(tx, tx.workspace_id, config_ref) if config_ref else current
+    if chosen.adapter != adapter_id:
+        raise BadRequest(f"`config_ref` names a {chosen.adapter} config, and this binding needs a {adapter_id} one")
+    return str(chosen.id)
+
+
+def _save(tx: Tx, row: dict[str, str], given_rules: dict[str, Any], config_id: str, previous_config: Any) -> str:
+    rules = Rules.model_validate(given_rules)
+    target = rules.deliver_to
+    if target and target.binding != row["name"] and not routing_of(tx).of_agent(row["agent_id"], target.binding):
+        raise BadRequest(f"`deliver_to.binding`: this agent has no binding named {target.binding}; add that one first")
+    created_at = tx.scalar(select(bindings.c.created_at).where(bindings.c.id == row["id"])) or tx.now
+    stored = {"config_id": config_id, "rules": rules.model_dump(), "filter_error": None, "created_at": created_at}
+    tx.upsert(bindings, [{**row, "workspace_id": tx.workspace_id, **stored}])
+    if previous_config and previous_config.id != config_id:
+        configs.drop_if_unused(tx, previous_config.id)
+    tx.config_changed()
+    tx.touch("bindings")
+    tx.ring(configs.OUTBOX_BELL)
+    return row["id"]

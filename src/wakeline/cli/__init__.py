@@ -1,0 +1,1 @@
+"""The `wakeline` command. Modules here import heavy things only inside a command, so that it starts quickly."""

@@ -1,0 +1,5 @@
+"""Backing up, restoring and moving an installation."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,73 @@
+"""Groups of options that several commands share."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
+
+import typer
+
+if TYPE_CHECKING:
+    from wakeline.settings import Settings
+
+
+def option(name: str, help: str, panel: str | None = None, **more: Any) -> Any:
+    """`--name`, which is also the environment variable `WAKELINE_NAME`."""
+    variable = f"WAKELINE_{name.upper().replace('-', '_')}"
+    return typer.Option(f"--{name}", envvar=variable, help=help, rich_help_panel=panel, **more)
+
+
+def expand(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Lets a command take a dataclass whose annotated fields become options of the command."""
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for parameter in inspect.signature(command).parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[parameter.name] = parameter.annotation
+            hints = get_type_hints(parameter.annotation, include_extras=True)
+            parameters += [
+                inspect.Parameter(
+                    field.name, parameter.KEYWORD_ONLY, default=field.default, annotation=hints[field.name]
+                )
+                for field in dataclasses.fields(parameter.annotation)
+            ]
+        else:
+            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
+
+    @functools.wraps(command)
+    def gathered(**values: Any) -> Any:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
+        return command(**values)
+
+    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathered
+
+
+Data = Annotated[Path | None, option("data", "The data folder; by default ~/.local/share/wakeline.", metavar="DIR")]
+AsJson = Annotated[bool, option("json", "Print JSON.")]
+
+
+@dataclass
+class StoreOptions:
+    data: Data = None
+    database_url: Annotated[str | None, option("database-url", "PostgreSQL, instead of SQLite.", metavar="URL")] = None
+
+    def settings(self) -> "Settings":
+        from wakeline.settings import load_settings
+
+        return load_settings(**vars(self))
+
+
+@dataclass
+class ServeOptions(StoreOptions):
+    host: Annotated[str, option("host", "The address to listen on.")] = "127.0.0.1"
+    port: Annotated[int, option("port", "The port; 0 takes a free one.")] = 8470
+    public_url: Annotated[str | None, option("public-url", "Where providers and people reach it.", metavar="URL")] = (
+        None
+    )
+    redis_url: Annotated[str | None, option("redis-url", "Redis, for several instances.", metavar="URL")] = None

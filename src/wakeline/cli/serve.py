@@ -1,0 +1,39 @@
+"""`wakeline serve`."""
+
+import asyncio
+import signal
+
+import typer
+
+from wakeline.cli.options import ServeOptions, expand
+
+app = typer.Typer()
+
+
+def stop_on_signal() -> asyncio.Event:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop
+
+
+@app.command()
+@expand
+def serve(options: ServeOptions) -> None:
+    """Run the gateway."""
+    import uvloop
+
+    from wakeline.identity.links import setup_link
+    from wakeline.identity.workspaces import NO_WORKSPACE
+    from wakeline.server.running import run_server
+
+    async def until_signalled() -> None:
+        stop = stop_on_signal()
+        async with run_server(options.settings()) as server:
+            link = await server.services.store.write(NO_WORKSPACE, setup_link, server.services.public_url)
+            typer.echo(f"Wakeline is listening on {server.url}")
+            if link:
+                typer.echo(f"Set up the first admin at this one-time link:\n  {link}")
+            await stop.wait()
+
+    uvloop.run(until_signalled())

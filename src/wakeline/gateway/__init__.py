@@ -1,0 +1,1 @@
+"""The side that talks to providers: running adapters, deliveries and long connections."""

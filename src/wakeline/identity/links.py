@@ -1,0 +1,16 @@
+"""One-time links that lead into the console."""
+
+from wakeline.identity import credentials
+from wakeline.identity.users import get_user
+from wakeline.identity.workspaces import workspace_ids
+from wakeline.store.transaction import Tx
+
+
+def sign_in_link(tx: Tx, public_url: str, user_id: str) -> str:
+    user = get_user(tx, tx.workspace_id, user_id)
+    return f"{public_url}/sign-in/{credentials.issue(tx, 'link', 'user', user.id).token}"
+
+
+def setup_link(tx: Tx, public_url: str) -> str | None:
+    """Only while there is no workspace. Run it under `NO_WORKSPACE`."""
+    return None if workspace_ids(tx) else f"{public_url}/setup/{credentials.issue(tx, 'setup', 'user', '').token}"

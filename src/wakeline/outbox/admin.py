@@ -1,0 +1,94 @@
+"""The outbox as admins see and steer it."""
+
+from typing import Any
+
+from sqlalchemy import select, update
+
+from wakeline.bindings.routing import routing_of
+from wakeline.clock import iso
+from wakeline.errors import Conflict, NotFound
+from wakeline.outbox.order import finish, save_rows
+from wakeline.outbox.records import OutboxRow, OutboxStatus, rows_by_id
+from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.outbox import outbox
+from wakeline.store.statements import select_as
+from wakeline.store.transaction import Reader, Tx
+
+
+def list_outbox(reader: Reader, workspace_id: str, status: OutboxStatus | None, paging: Paging) -> Page[dict[str, Any]]:
+    query = select(outbox).where(outbox.c.workspace_id == workspace_id)
+    if status:
+        query = query.where(outbox.c.status == status)
+    return read_page(reader, query, outbox.c.id, paging).shown(show_row)
+
+
+def rows_of_turn(reader: Reader, turn_id: str) -> list[dict[str, Any]]:
+    return [
+        show_row(row) for row in reader.all(select(outbox).where(outbox.c.turn_id == turn_id).order_by(outbox.c.id))
+    ]
+
+
+def retry_row(tx: Tx, row_id: str) -> dict[str, Any]:
+    """Sends a failed row again, from the part at which it stopped, or a waiting one now."""
+    row = _get(tx, row_id)
+    if row.status in ("sent", "sending"):
+        raise Conflict(f"This reply is {row.status}, so it cannot be retried")
+    if row.binding_id not in routing_of(tx).by_id:
+        raise Conflict("This reply's binding has been deleted, so it cannot be retried")
+    row.status = "unknown" if row.in_doubt else "pending"
+    row.queue = row.session_id
+    row.due_at = row.first_tried_at = row.finished_at = None
+    save_rows(tx, [row])
+    return show_row(row)
+
+
+def cancel_row(tx: Tx, row_id: str) -> dict[str, Any]:
+    row = _get(tx, row_id)
+    if row.status in ("sent", "sending"):
+        raise Conflict(f"This reply is {row.status}, so it cannot be cancelled")
+    finish(tx, row, "failed", "Cancelled by an admin")
+    save_rows(tx, [row])
+    return show_row(row)
+
+
+def abandon_binding(tx: Tx, binding_id: str) -> None:
+    unfinished = outbox.c.status.in_(["pending", "sending", "unknown"])
+    its_own = (outbox.c.workspace_id == tx.workspace_id) & (outbox.c.binding_id == binding_id)
+    rows = [OutboxRow(*found) for found in tx.all(select_as(OutboxRow, outbox).where(its_own, unfinished))]
+    for row in rows:
+        finish(tx, row, "failed", "Its binding was deleted")
+    save_rows(tx, rows)
+
+
+def erase_sent_text(tx: Tx, turn_id: str, entry_id: str) -> None:
+    """Someone removed an entry that this turn sent."""
+    for row in tx.all(select(outbox).where(outbox.c.turn_id == turn_id, outbox.c.status == "sent")):
+        if entry_id in row.sent_ids:
+            tx.run(update(outbox).where(outbox.c.id == row.id).values(text=""))
+
+
+def show_row(row: Any) -> dict[str, Any]:
+    return {
+        "uuid": row.id,
+        "status": row.status,
+        "operation": row.operation,
+        "purpose": row.purpose,
+        "text": row.text,
+        "binding_uuid": row.binding_id or None,
+        "channel_uuid": row.channel_id or None,
+        "thread_id": row.thread_id,
+        "turn_uuid": row.turn_id,
+        "tries": row.tries,
+        "error": row.error,
+        "sent_entry_ids": row.sent_ids,
+        "next_try_at": iso(row.due_at) if row.status != "sending" else None,
+        "created_at": iso(row.created_at),
+        "finished_at": iso(row.finished_at),
+    }
+
+
+def _get(tx: Tx, row_id: str) -> OutboxRow:
+    row = rows_by_id(tx, [row_id]).get(row_id)
+    if row is None or row.workspace_id != tx.workspace_id:
+        raise NotFound("Outbox item not found")
+    return row

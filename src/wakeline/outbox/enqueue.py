@@ -1,0 +1,99 @@
+"""Puts what a session has to say into the outbox, addressed to where that session's replies go."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from wakeline.bindings.routing import Binding, routing_of
+from wakeline.mirror.channels import Channels, MirroredChannel
+from wakeline.mirror.conversation import delivery_target
+from wakeline.outbox.order import fail, release_heads
+from wakeline.outbox.records import OutboxRow, Purpose
+from wakeline.sessions.records import Session, Turn
+from wakeline.store.schema.outbox import outbox
+from wakeline.store.transaction import Tx
+from wakeline.wire.facts import Channel
+
+
+class Outgoing(Struct, kw_only=True):
+    session: Session
+    text: str = ""
+    kind: Literal["message", "edit", "delete", "react", "card", "file"] = "message"
+    purpose: Purpose = "reply"
+    details: dict[str, Any] | None = None
+    turn_id: str | None = None
+    thread_id: str | None = None
+    reply_to_id: str | None = None
+
+    @classmethod
+    def of_turn(cls, session: Session, turn: Turn, **what: Any) -> "Outgoing":
+        thread_id = turn.thread_id or session.thread_id
+        return cls(session=session, turn_id=turn.id, thread_id=thread_id, reply_to_id=turn.reply_to_id, **what)
+
+
+class Destination(Struct):
+    binding: Binding | None
+    """None if the binding that should carry it has been deleted."""
+    channel: MirroredChannel | None
+    redirected: bool
+
+
+def destinations(tx: Tx, sessions: Sequence[Session], *, redirect: bool = True) -> list[Destination | None]:
+    """None for a session whose replies go nowhere."""
+    routing = routing_of(tx)
+    places: list[tuple[Binding | None, str | None, dict[str, str] | None]] = []
+    for session in sessions:
+        target = delivery_target(routing, session) if redirect else None
+        if target:
+            carrier = routing.of_agent(session.agent_id, target["binding"])
+            places.append((carrier, carrier.channel_id(target["channel_id"]) if carrier else None, target))
+        else:
+            places.append((routing.by_id.get(session.binding_id or ""), session.channel_id, None))
+    channels = Channels(tx, {channel_id for _, channel_id, _ in places if channel_id})
+    found: list[Destination | None] = []
+    for binding, channel_id, target in places:
+        if binding and channel_id and target and channel_id not in channels.known:
+            channels.keep(channels.as_told(binding, channel_id, Channel(id=target["channel_id"], reply_mode="entry")))
+        channel = channels.known.get(channel_id or "")
+        speaks = channel.reply_mode != "none" if channel else target is not None
+        found.append(Destination(binding, channel, target is not None) if speaks else None)
+    channels.save()
+    return found
+
+
+def enqueue(tx: Tx, items: Sequence[Outgoing], *, redirect: bool = True) -> list[OutboxRow | None]:
+    """One row for each item, or None where the channel takes no replies."""
+    if not items:
+        return []
+    going = destinations(tx, [item.session for item in items], redirect=redirect)
+    rows = [_row(tx, item, where) if where else None for item, where in zip(items, going, strict=True)]
+    if made := [row for row in rows if row]:
+        tx.insert(outbox, made)
+        release_heads(tx, (row.session_id for row in made))
+    return rows
+
+
+def _row(tx: Tx, item: Outgoing, where: Destination) -> OutboxRow:
+    threaded = not where.redirected and where.channel is not None and where.channel.reply_mode == "entry"
+    reply_to_id = (item.reply_to_id or item.thread_id) if threaded else None
+    row = OutboxRow(
+        id=tx.new_id(),
+        workspace_id=tx.workspace_id,
+        binding_id=where.binding.id if where.binding else "",
+        session_id=item.session.id,
+        turn_id=item.turn_id,
+        channel_id=where.channel.id if where.channel else "",
+        operation=("reply" if reply_to_id else "post") if item.kind == "message" else item.kind,
+        purpose=item.purpose,
+        thread_id=None if where.redirected else item.thread_id,
+        reply_to_id=reply_to_id,
+        own_thread=where.redirected,
+        text=item.text,
+        details=item.details,
+        created_at=tx.now,
+        queue=item.session.id,
+    )
+    if where.binding is None:
+        fail(tx, row, "The binding that should carry it has been deleted")
+    return row

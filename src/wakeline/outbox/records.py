@@ -1,0 +1,53 @@
+"""Outbox rows as the code handles them."""
+
+from collections.abc import Collection
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from wakeline.adapters.api import Operation
+from wakeline.store.dialects import among
+from wakeline.store.schema.outbox import outbox
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Reader
+
+OutboxStatus = Literal["pending", "sending", "sent", "failed", "unknown"]
+Purpose = Literal["reply", "notice", "progress"]
+"""Only a reply is shown to the agent again, and only its failure is reported to the admins."""
+
+
+class OutboxRow(Struct, gc=False):
+    id: str
+    workspace_id: str
+    binding_id: str
+    session_id: str
+    turn_id: str | None
+    channel_id: str
+    operation: Operation
+    purpose: Purpose
+    thread_id: str | None
+    reply_to_id: str | None
+    own_thread: bool
+    text: str
+    details: dict[str, Any] | None
+    """By operation. `card`: `card_id`, `options`. `file`: `file_id`. `react`: `reaction`.
+    `edit`, `delete` and `react`: `target` (an earlier row's id) or `target_entry_id`."""
+    created_at: int
+    status: OutboxStatus = "pending"
+    queue: str | None = None
+    due_at: int | None = None
+    tries: int = 0
+    in_doubt: bool = False
+    first_tried_at: int | None = None
+    sent_ids: list[str] = []
+    error: str | None = None
+    finished_at: int | None = None
+
+
+STATE_COLUMNS = ("id", *OutboxRow.__struct_fields__[OutboxRow.__struct_fields__.index("status") :])
+
+_BY_ID = Prepared(select_as(OutboxRow, outbox).where(among(outbox.c.id, "ids")), OutboxRow)
+
+
+def rows_by_id(reader: Reader, ids: Collection[str]) -> dict[str, OutboxRow]:
+    return {row.id: row for row in reader.all(_BY_ID, ids=list(ids))} if ids else {}

@@ -1,0 +1,45 @@
+"""Opens the database for a server or for a command that works on it directly."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from filelock import FileLock, Timeout
+
+from wakeline.data_folder import DataFolder
+from wakeline.errors import Conflict
+from wakeline.settings import Settings
+from wakeline.store.migrate import migrate
+from wakeline.store.store import Store, open_database
+
+
+@asynccontextmanager
+async def open_store(settings: Settings) -> AsyncIterator[Store]:
+    database = open_database(settings)
+    await asyncio.to_thread(migrate, database)
+    store = Store(database, settings)
+    try:
+        yield store
+    finally:
+        await store.close()
+
+
+@contextmanager
+def sole_server(settings: Settings) -> Iterator[None]:
+    """Two servers on one SQLite file would not hear of each other's commits."""
+    folder = DataFolder(settings.data)
+    folder.create()
+    if settings.database_url:
+        yield
+        return
+    lock = FileLock(folder.server_lock, mode=0o600)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise Conflict(
+            f"A server is already running on {folder.path}. Stop it, or use --database-url for several instances"
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()

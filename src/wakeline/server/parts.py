@@ -1,0 +1,40 @@
+"""The lists of routes and background passes."""
+
+from fastapi import APIRouter
+
+from wakeline import console
+from wakeline.api import collaboration, daemon, doors, health, streams
+from wakeline.api.direct import DirectRoute
+from wakeline.api.services import Services
+from wakeline.api.v1 import bindings, facts, people, work
+from wakeline.background import Pass
+from wakeline.live.keeper import Doorkeeper, Heartbeats
+from wakeline.live.watcher import Watcher
+from wakeline.turns.deadlines import turn_passes
+
+ROUTERS: list[APIRouter] = [
+    health.router,
+    people.router,
+    bindings.router,
+    facts.router,
+    work.router,
+    *collaboration.routers,
+    *console.routers,
+]
+DIRECT_ROUTES: list[DirectRoute] = [
+    *facts.routes,
+    *doors.routes,
+    *daemon.routes,
+    *streams.routes,
+    *collaboration.routes,
+]
+
+
+def background_passes(services: Services) -> list[Pass]:
+    store = services.store
+    return [
+        Heartbeats(store, services.hub),
+        Doorkeeper(store, services.hub),
+        *([Watcher(store)] if store.database.shared else []),
+        *turn_passes(store),
+    ]

@@ -1,0 +1,74 @@
+"""A server's life: start, serve, drain."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from wakeline.api.app import Application
+from wakeline.api.mcp import serve_mcp
+from wakeline.api.services import Services
+from wakeline.background import Supervisor
+from wakeline.data_folder import DataFolder, LocalAccess
+from wakeline.gateway.delivery import Delivery
+from wakeline.gateway.gateway import Gateway
+from wakeline.gateway.holders import Holders
+from wakeline.identity.authenticator import Authenticator
+from wakeline.identity.vault import Vault
+from wakeline.identity.workspaces import NO_WORKSPACE
+from wakeline.live.hub import Hub
+from wakeline.server import parts
+from wakeline.server.http import HttpServer, listen, local_url
+from wakeline.server.opening import open_store, sole_server
+from wakeline.settings import Settings
+
+
+@dataclass(frozen=True)
+class Running:
+    services: Services
+    url: str
+    """Where this machine reaches it."""
+
+
+@asynccontextmanager
+async def run_server(settings: Settings) -> AsyncIterator[Running]:
+    """Serves while the block runs. Leaving it ends the streams, then lets requests and sends finish."""
+    async with AsyncExitStack() as stack:
+        stack.enter_context(sole_server(settings))
+        listener = stack.enter_context(listen(settings.host, settings.port))
+        store = await stack.enter_async_context(open_store(settings))
+        vault = Vault.open(settings)
+        await store.write(NO_WORKSPACE, vault.claim_database)
+
+        url = local_url(listener)
+        public_url = (settings.public_url or url).rstrip("/")
+        gateway = Gateway(store, vault, public_url)
+        stack.push_async_callback(gateway.close)
+        services = Services(settings, store, vault, Authenticator(store, vault), Hub(store), gateway, public_url)
+
+        delivery, holders = Delivery(gateway), Holders(gateway)
+        stack.push_async_callback(delivery.drain)
+        stack.push_async_callback(holders.close)
+        supervisor = Supervisor(store, [delivery, holders, *parts.background_passes(services)])
+        supervisor.start()
+        stack.push_async_callback(supervisor.stop)
+
+        mcp_routes = await stack.enter_async_context(serve_mcp(services))
+        http = HttpServer(Application(services, parts.ROUTERS, [*parts.DIRECT_ROUTES, *mcp_routes]))
+        serving = asyncio.create_task(http.serve([listener]))
+        stack.push_async_callback(_drain, services, http, serving)
+
+        folder, access = DataFolder(settings.data), LocalAccess(url, services.authenticator.local_token)
+        folder.write_local_access(access)
+        stack.callback(folder.remove_local_access, access)
+        # What start-up made lives as long as the process, so the collector need not keep looking at it.
+        gc.freeze()
+        yield Running(services, url)
+
+
+async def _drain(services: Services, http: HttpServer, serving: asyncio.Task[None]) -> None:
+    services.draining = True
+    services.hub.close()
+    http.should_exit = True
+    await serving

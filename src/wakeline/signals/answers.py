@@ -1,0 +1,62 @@
+"""Answers to cards, from a button, a numbered reply or the console."""
+
+from dataclasses import dataclass
+
+from wakeline.bindings.routing import Binding
+from wakeline.identity.users import admin_ids
+from wakeline.outbox.cards import StoredCard, close_card
+from wakeline.sessions.queues import Queues
+from wakeline.sessions.records import Wake
+from wakeline.wire.daemon import ACTION_INVOKED
+from wakeline.wire.facts import Outcome
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: object
+    actor_id: str
+    actor_name: str | None
+    vouched: bool
+    by_admin: bool = False
+
+
+def answer_card(queues: Queues, binding: Binding, card: StoredCard, answer: Answer) -> Outcome:
+    tx = queues.tx
+    label = card.option(answer.value)
+    if card.status == "answered" and label == card.answer:
+        return Outcome("duplicate_action", reason="The card already has this answer")
+    if card.status != "open":
+        return Outcome("stale_action", reason=f"The card is {card.status}")
+    if label is None:
+        return Outcome("stale_action", reason="The card never offered that option")
+    session = queues.find(card.session_id)
+    if session is None:
+        return Outcome("stale_action", reason="The card's session is gone")
+    if refusal := _why_not(queues, binding, card, answer):
+        return Outcome("ignored", reason=refusal)
+    awaited = (card.awaited_until or 0) > tx.now and card.turn_id == session.running_turn_id
+    if card.kind == "approval" and not awaited:
+        close_card(tx, session, card, "expired")
+        return Outcome("stale_action", reason="The turn no longer waits for this approval")
+    turn_id = card.turn_id
+    if not awaited:
+        actor = {"id": answer.actor_id, "name": answer.actor_name}
+        data = {"action": {"id": card.id, "value": label, "actor": actor}, "question": card.text}
+        asked_by = queues.load_turns([card.turn_id or ""]).get(card.turn_id or "")
+        thread_id, reply_to_id = (asked_by.thread_id, asked_by.reply_to_id) if asked_by else (None, None)
+        wake = Wake(type=ACTION_INVOKED, cause="person", data=data, thread_id=thread_id, reply_to_id=reply_to_id)
+        turn_id = queues.append(session.place(), wake).id
+    card.answer, card.answered_by, card.answered_by_name = label, answer.actor_id, answer.actor_name or answer.actor_id
+    close_card(tx, session, card, "answered")
+    return Outcome("accepted", turn_id)
+
+
+def _why_not(queues: Queues, binding: Binding, card: StoredCard, answer: Answer) -> str | None:
+    # In the web chat a sender's id is a user's.
+    if answer.by_admin or (binding.adapter == "web" and answer.actor_id in admin_ids(queues.tx, binding.workspace_id)):
+        return None
+    standing = binding.standing(answer.actor_id, answer.vouched)
+    approver = standing != "blocked" and answer.actor_id in binding.rules.approvers
+    if card.kind == "approval":
+        return None if approver else "Only the binding's approvers or an admin may answer a tool request"
+    return None if approver or standing == "trusted" else "The sender is not trusted"

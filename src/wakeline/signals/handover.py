@@ -1,0 +1,129 @@
+"""Hands mirrored entries over to their sessions: as a turn, a hold, a command, or the answer to a card."""
+
+from msgspec import Struct
+
+from wakeline.bindings.routing import Binding
+from wakeline.mirror.records import Sighting
+from wakeline.outbox.cards import StoredCard, close_card, open_cards
+from wakeline.outbox.enqueue import Outgoing
+from wakeline.sessions.queues import BotLimit, Queues
+from wakeline.sessions.records import Place, Session, Wake
+from wakeline.signals import commands, senders
+from wakeline.signals.answers import Answer, answer_card
+from wakeline.signals.pairing import pair, pairs
+from wakeline.signals.receipts import Receipt
+from wakeline.store.transaction import Tx
+from wakeline.turns.control import halt
+from wakeline.turns.speech import speak
+from wakeline.wire.daemon import MAY_INTERVENE
+from wakeline.wire.facts import Author, Outcome
+
+
+class Waking(Struct, gc=False):
+    binding: Binding
+    place: Place
+    wake: Wake
+    receipt: Receipt
+    sighting: Sighting
+    author: Author
+    text: str
+    replaces_turn_id: str | None
+    """The chatter turn of an entry that an edit has turned into a call."""
+
+
+class Handover:
+    def __init__(self, tx: Tx) -> None:
+        self.tx = tx
+        self.queues = Queues(tx)
+        self._wakings: list[Waking] = []
+        self._paired: list[Waking] = []
+        self._notices: list[Outgoing] = []
+        self._cards: dict[str, list[StoredCard]] = {}
+
+    def why_not_hold(self, binding: Binding, sender_id: str, text: str) -> str | None:
+        return None if pairs(self.tx, binding, text) else senders.why_not_hold(self.tx, binding, sender_id)
+
+    def add(self, waking: Waking) -> None:
+        if pairs(self.tx, waking.binding, waking.text):
+            pair(self.tx, waking.binding, waking.author)
+            self._paired.append(waking)
+            self._settle(waking, Outcome("recorded", reason="It paired its sender"))
+            self._tell(
+                self.queues.open(waking.place), waking, "Paired. You can talk to me now, and allow my tool requests."
+            )
+        elif waking.receipt.status == "held":
+            senders.hold(self.tx, waking.binding, waking.author, waking.place, waking.wake, waking.receipt.id)
+        else:
+            self._wakings.append(waking)
+
+    def run(self) -> None:
+        session_ids = {waking.place.id for waking in self._wakings}
+        self.queues.load_sessions(session_ids)
+        for card in open_cards(self.tx, session_ids):
+            self._cards.setdefault(card.session_id, []).append(card)
+        for waking in self._wakings:
+            if waking.replaces_turn_id:
+                for turn in self.queues.load_turns([waking.replaces_turn_id]).values():
+                    if turn.status == "pending":
+                        halt(self.queues, turn, "An edit made its message address the agent")
+            from_a_person = waking.wake.cause == "person" and waking.wake.type != MAY_INTERVENE
+            if not (from_a_person and (self._command(waking) or self._answer(waking))):
+                self._queue(waking)
+        self.queues.save()
+        speak(self.tx, self._notices)
+        for it in self._paired:
+            senders.judge_sender(self.tx, it.binding.agent_uid, it.binding.name, it.author.id, "approved")
+
+    def _command(self, waking: Waking) -> bool:
+        command = commands.parse(waking.text, waking.binding)
+        if command is None:
+            return False
+        # Commands read the queue from the database.
+        self.queues.save()
+        session = self.queues.open(waking.place)
+        done = commands.run(commands.Order(command, self.queues, session, waking.wake))
+        self._settle(
+            waking, Outcome("accepted" if done.turn_id else "recorded", done.turn_id, f"The command /{command.name}")
+        )
+        if command.name == "steer" and done.turn_id:
+            waking.sighting.state, waking.sighting.turn_id = "accepted", done.turn_id
+        if done.reply:
+            self._tell(session, waking, done.reply)
+        return True
+
+    def _answer(self, waking: Waking) -> bool:
+        """A message that is just one of an open card's options answers it. Any other supersedes unawaited cards."""
+        shown = [card for card in self._cards.get(waking.place.id, ()) if card.status == "open"]
+        for card in reversed(shown):
+            value = commands.without_mentions(waking.text, waking.binding)
+            if card.binding_id == waking.binding.id and card.option(value):
+                answer = Answer(value, waking.author.id, waking.author.name, waking.author.trusted)
+                self._settle(waking, answer_card(self.queues, waking.binding, card, answer))
+                return True
+        for card in shown:
+            session = self.queues.open(waking.place)
+            if not (card.awaited_until and card.turn_id == session.running_turn_id):
+                close_card(self.tx, session, card, "superseded")
+        return False
+
+    def _queue(self, waking: Waking) -> None:
+        try:
+            waking.receipt.turn_id = waking.sighting.turn_id = self.queues.append(waking.place, waking.wake).id
+        except BotLimit as limit:
+            waking.receipt.settle(Outcome("recorded", reason="Bots have caused too many turns in a row"))
+            if limit.first_time and waking.wake.type != MAY_INTERVENE:
+                self._tell(self.queues.open(waking.place), waking, limit.message)
+
+    def _tell(self, session: Session, waking: Waking, text: str) -> None:
+        self.queues.touch(session)
+        wake = waking.wake
+        self._notices.append(
+            Outgoing(
+                session=session, text=text, purpose="notice", thread_id=wake.thread_id, reply_to_id=wake.reply_to_id
+            )
+        )
+
+    @staticmethod
+    def _settle(waking: Waking, outcome: Outcome) -> None:
+        waking.receipt.settle(outcome)
+        waking.sighting.state = "command"

@@ -1,0 +1,75 @@
+"""A fact as it enters: checked, safe to store, and offered to one binding or to all of a config."""
+
+from typing import Any
+
+import msgspec
+
+from wakeline.errors import BadRequest
+from wakeline.wire import json
+from wakeline.wire.facts import Fact
+
+MAX_DATA_DEPTH = 32
+MAX_STORED_DATA_BYTES = 64 << 10
+MAX_ATTACHMENTS = 50
+
+_decoder = msgspec.json.Decoder(Fact)
+
+
+class Offer(msgspec.Struct, gc=False):
+    fact: Fact
+    config_id: str
+    binding_id: str | None = None
+
+
+def read_fact(body: bytes) -> Fact:
+    fact = json.decode(body, _decoder)
+    return checked(fact) if b"\\u0000" in body else _bounded(fact)
+
+
+def checked(fact: Fact) -> Fact:
+    """An adapter's fact, held to the same rules as one that was posted."""
+    try:
+        return _bounded(json.decode(json.encode(_bounded(fact)), _decoder))
+    except (TypeError, OverflowError, RecursionError) as error:
+        raise BadRequest(f"The fact cannot be stored ({type(error).__name__})") from None
+
+
+def stored_data(data: Any) -> Any:
+    """Filters see all of a payload. What is kept for the agent has its long texts and lists cut until it fits."""
+    for text_length, items in ((None, None), (2000, 50), (200, 10), (50, 3)):
+        kept = data if text_length is None or items is None else _pruned(data, MAX_DATA_DEPTH, text_length, items)
+        if len(json.encode(kept)) <= MAX_STORED_DATA_BYTES:
+            return kept
+    return {"truncated": True}
+
+
+def _bounded(fact: Fact) -> Fact:
+    if len(fact.entry.attachments) > MAX_ATTACHMENTS:
+        raise BadRequest(f"`entry.attachments` may have at most {MAX_ATTACHMENTS} items")
+    if _too_deep(fact.entry.data):
+        fact.entry.data = _pruned(fact.entry.data, MAX_DATA_DEPTH)
+    if fact.action and _too_deep(fact.action.value):
+        fact.action.value = _pruned(fact.action.value, MAX_DATA_DEPTH)
+    return fact
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DATA_DEPTH + 1):
+        level = [it for it in level if isinstance(it, dict | list)]
+        if not level:
+            return False
+        level = [inner for it in level for inner in (it.values() if isinstance(it, dict) else it)]
+    return True
+
+
+def _pruned(value: Any, depth: int, text_length: int | None = None, items: int | None = None) -> Any:
+    if isinstance(value, str):
+        return value if text_length is None or len(value) <= text_length else value[:text_length] + "…"
+    if not isinstance(value, dict | list):
+        return value
+    if depth == 0:
+        return "…"
+    if isinstance(value, list):
+        return [_pruned(item, depth - 1, text_length, items) for item in value[:items]]
+    return {name: _pruned(item, depth - 1, text_length, items) for name, item in value.items()}

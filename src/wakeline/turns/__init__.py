@@ -1,0 +1,1 @@
+"""Running turns: what is offered, claims, prompts, results, leases."""

@@ -1,0 +1,200 @@
+"""Claiming a turn: one admission gets it, with the due messages that follow it merged in."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+
+from sqlalchemy import Integer, bindparam
+
+from wakeline.bindings.routing import routing_of
+from wakeline.clock import millis
+from wakeline.errors import Conflict, NotFound, Refusal
+from wakeline.identity.callers import Caller
+from wakeline.mirror.conversation import Line, Window, read_conversation
+from wakeline.sessions.connections import Presence
+from wakeline.sessions.queues import DEADLINE_BELL, Queues
+from wakeline.sessions.records import Session, Turn
+from wakeline.store.schema.turns import turns
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Tx
+from wakeline.turns.events import ActorEvent, EventSource, merged_members
+from wakeline.turns.pending import require_connection
+from wakeline.turns.prompt import Prompt
+from wakeline.wire.daemon import Claimed, TurnAdvance, TurnState
+
+MAX_EVENTS = 50
+MAX_EVENT_BYTES = 256 << 10
+_CONTEXT = Window(limit=30, text_length=4000)
+_MAX_CONTEXT_LENGTH = 32_000
+
+WAITING = Prepared(
+    select_as(Turn, turns)
+    .where(
+        turns.c.session_id == bindparam("session"),
+        turns.c.ambient == bindparam("is_ambient"),
+        turns.c.position.is_not(None),
+    )
+    .order_by(turns.c.position)
+    .limit(bindparam("most", type_=Integer)),
+    Turn,
+)
+
+
+@dataclass(slots=True)
+class Advance:
+    caller: Caller
+    request: TurnAdvance
+
+    def own_turn(self, found: dict[str, Turn]) -> Turn:
+        turn = found.get(self.request.turn_uuid)
+        if turn is None or turn.agent_id != self.caller.id or turn.session_id != self.request.session_id:
+            raise NotFound("Turn not found; check `turnUuid` and `sessionId`")
+        return turn
+
+    def holds(self, turn: Turn) -> bool:
+        mine = (self.request.admission_uuid, self.request.connection_uuid)
+        return turn.status == "running" and (turn.admission_id, turn.connection_id) == mine
+
+
+def turn_state(session: Session, turn: Turn) -> TurnState:
+    return TurnState(
+        uuid=turn.id,
+        status=turn.status,
+        attempt=turn.attempt,
+        backend_session_id=session.backend_session_id,
+        cwd=session.cwd,
+    )
+
+
+def claim_turns(tx: Tx, claims: list[Advance]) -> list[Claimed | Refusal]:
+    """The caller adds each `turn_token`."""
+    batch = _Claims(tx, claims)
+    results: list[Claimed | Refusal] = []
+    for claim in claims:
+        try:
+            results.append(batch.claim(claim))
+        except Refusal as refusal:
+            results.append(refusal)
+    batch.queues.save()
+    return results
+
+
+class _Claims:
+    def __init__(self, tx: Tx, claims: list[Advance]) -> None:
+        self.tx = tx
+        self.queues = Queues(tx)
+        self._turns = self.queues.load_turns(claim.request.turn_uuid for claim in claims)
+        self._presence = Presence(tx, {claim.caller.id for claim in claims})
+        self._members: dict[str, list[Turn]] = {turn_id: [] for turn_id in self._turns}
+        ran_before = [turn.id for turn in self._turns.values() if turn.started_at]
+        for member in self.queues.adopt(merged_members(tx, ran_before)):
+            self._members[member.merged_into or ""].append(member)
+        self._followers = {turn.id: self._read_followers(turn) for turn in self._turns.values()}
+        related = [turn for group in (*self._members.values(), *self._followers.values()) for turn in group]
+        self._source = EventSource(tx, [*self._turns.values(), *related])
+
+    def claim(self, claim: Advance) -> Claimed:
+        turn = claim.own_turn(self._turns)
+        session = self.queues.session_of(turn)
+        carried = (self._source.event(session, it) for it in (turn, *self._members[turn.id]))
+        events = [event for event in carried if event]
+        repeated = claim.holds(turn) and not turn.stopping
+        if not repeated:
+            self._check(claim, session, turn)
+        if not events:
+            self.queues.move(turn, "cancelled", "Its message was removed, or its sender blocked")
+            raise Conflict("The turn's message has been removed")
+        if not repeated:
+            self._merge(claim.request, session, turn, events)
+            self._start(claim.request, session, turn, events[-1].turn)
+        return self._answer(claim.caller, session, turn, events)
+
+    def _read_followers(self, turn: Turn) -> list[Turn]:
+        if turn.status != "pending" or not turn.entry_id or self.queues.session_of(turn).pending < 2:
+            return []
+        waiting = self.tx.all(WAITING, session=turn.session_id, is_ambient=turn.ambient, most=MAX_EVENTS)
+
+        def joins(other: Turn) -> bool:
+            same_place = turn.ambient or other.thread_id == turn.thread_id
+            # One that has run before may have members of its own.
+            fresh = other.started_at is None and other.not_before <= self.tx.now
+            return other.type == turn.type and other.entry_id is not None and same_place and fresh
+
+        return self.queues.adopt(takewhile(joins, (other for other in waiting if other.id != turn.id)))
+
+    def _check(self, claim: Advance, session: Session, turn: Turn) -> None:
+        request, now = claim.request, self.tx.now
+        if request.connection_uuid not in self._presence.live(turn.agent_id):
+            require_connection(self.tx, turn.agent_id, request.connection_uuid)
+        if turn.status != "pending":
+            raise Conflict(f"The turn is {turn.status}, so it cannot be claimed")
+        if any(attempt["admission_id"] == request.admission_uuid for attempt in turn.attempts or ()):
+            raise Conflict("That `admissionUuid` has had its attempt; claim with a new one")
+        if session.running_turn_id:
+            raise Conflict("The session is running another turn")
+        if session.next_turn_id != turn.id or (session.announce_at or 0) > now or (turn.expires_at or now + 1) <= now:
+            raise Conflict("The turn is not its session's next due one")
+        if not self._presence.may_run(turn.agent_id, request.connection_uuid, session.connection_id):
+            raise Conflict("The session stays with another live connection")
+
+    def _merge(self, request: TurnAdvance, session: Session, turn: Turn, events: list[ActorEvent]) -> None:
+        followers = self._followers[turn.id]
+        size = sum(event.size() for event in events) if followers else 0
+        for follower in followers:
+            event = self._source.event(session, follower)
+            size += event.size() if event else 0
+            unwanted = request.turn_uuids is not None and follower.id not in request.turn_uuids
+            if unwanted or follower.status != "pending" or len(events) >= MAX_EVENTS or size > MAX_EVENT_BYTES:
+                break
+            follower.merged_into = turn.id
+            self.queues.move(follower, "merged")
+            self._members[turn.id].append(follower)
+            if event:
+                events.append(event)
+
+    def _start(self, request: TurnAdvance, session: Session, turn: Turn, newest: Turn) -> None:
+        tx = self.tx
+        self.queues.move(turn, "running")
+        turn.thread_id, turn.reply_to_id = newest.thread_id, newest.reply_to_id
+        turn.admission_id = request.admission_uuid
+        turn.connection_id = session.connection_id = request.connection_uuid
+        turn.started_at = tx.now
+        turn.lease_until = tx.now + millis(min(tx.settings.lease_s, tx.settings.turn_timeout_s))
+        session.seen_through = tx.new_id()
+        session.told = None
+        tx.ring(DEADLINE_BELL, turn.lease_until)
+
+    def _answer(self, caller: Caller, session: Session, turn: Turn, events: list[ActorEvent]) -> Claimed:
+        routing = routing_of(self.tx)
+        prompt = Prompt(caller.name, routing.by_id.get(session.binding_id or ""), turn, events)
+        conversation = self._conversation(session, events)
+        resumed = None
+        if session.backend_session_id:
+            since = session.backend_through or ""
+            resumed = prompt.render([line for line in conversation if line.id > since and line.author_id])
+        return Claimed(
+            turn=turn_state(session, turn),
+            events=[event.as_cloud_event() for event in events],
+            prompt=prompt.render(conversation),
+            resume_prompt=resumed,
+            turn_token="",
+        )
+
+    def _conversation(self, session: Session, events: list[ActorEvent]) -> list[Line]:
+        routing = routing_of(self.tx)
+        new = {event.entry.id for event in events if event.entry}
+        newest = max(new, default=events[-1].turn.id)
+        window = Window(_CONTEXT.limit + len(new), _CONTEXT.text_length)
+        lines = read_conversation(self.tx, routing, session, window)
+        # Messages that still wait will come as events of their own, and must not crowd out what went before.
+        if any(line.id > newest and line.state == "accepted" for line in lines):
+            earlier = read_conversation(self.tx, routing, session, Window(window.limit, window.text_length, newest))
+            lines = earlier + [line for line in lines if line.id > newest and line.state != "accepted"]
+        kept: list[Line] = []
+        length = 0
+        for line in reversed(lines):
+            if line.id not in new:
+                length += len(line.text)
+                if length > _MAX_CONTEXT_LENGTH or len(kept) == _CONTEXT.limit:
+                    break
+                kept.append(line)
+        return kept[::-1]

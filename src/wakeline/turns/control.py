@@ -1,0 +1,72 @@
+"""Stopping, cancelling and retrying turns, for admins and for commands in a conversation."""
+
+from wakeline.bindings.routing import routing_of
+from wakeline.errors import Conflict, NotFound
+from wakeline.live import audiences
+from wakeline.sessions.queues import Queues
+from wakeline.sessions.records import Turn
+from wakeline.store.transaction import Tx
+from wakeline.wire.daemon import Control
+
+RETRYABLE = ("dead", "interrupted", "cancelled")
+
+
+def signal_runner(tx: Tx, turn: Turn, command: str) -> None:
+    assert turn.connection_id is not None
+    frame = Control(
+        command=command,
+        target_connection_uuid=turn.connection_id,
+        turn_uuid=turn.id,
+        session_id=turn.session_id,
+        attempt=turn.attempt,
+    )
+    tx.emit(audiences.connection(turn.connection_id), frame)
+
+
+def halt(queues: Queues, turn: Turn, reason: str) -> None:
+    """A running turn keeps its session until its daemon has ended it or its lease runs out, so nothing overlaps."""
+    if turn.status == "pending":
+        queues.move(turn, "cancelled", reason)
+    elif turn.status == "running" and not turn.stopping:
+        turn.stopping = True
+        queues.changed(turn)
+        signal_runner(queues.tx, turn, "interrupt")
+
+
+def requeue(queues: Queues, turn: Turn) -> None:
+    """With a fresh set of attempts."""
+    queues.require_room(turn.agent_id)
+    turn.attempt += 1
+    turn.last_attempt = turn.attempt + queues.tx.settings.turn_attempts - 1
+    turn.not_before = queues.tx.now
+    queues.move(turn, "pending")
+
+
+def cancel_turn(tx: Tx, turn_id: str) -> None:
+    queues = Queues(tx)
+    turn = _get(queues, turn_id)
+    if turn.status == "dead":
+        queues.move(turn, "cancelled", "Cancelled by an admin")
+    elif turn.status not in ("pending", "running", "cancelled"):
+        raise Conflict(f"The turn is {turn.status}, so it cannot be cancelled")
+    halt(queues, turn, "Cancelled by an admin")
+    queues.save()
+
+
+def retry_turn(tx: Tx, turn_id: str) -> None:
+    queues = Queues(tx)
+    turn = _get(queues, turn_id)
+    if turn.status not in RETRYABLE:
+        raise Conflict(f"The turn is {turn.status}; only a dead, interrupted or cancelled one can be retried")
+    binding_id = queues.session_of(turn).binding_id
+    if binding_id and binding_id not in routing_of(tx).by_id:
+        raise Conflict("The turn's binding has been deleted, so it cannot be retried")
+    requeue(queues, turn)
+    queues.save()
+
+
+def _get(queues: Queues, turn_id: str) -> Turn:
+    turn = queues.load_turns([turn_id]).get(turn_id)
+    if turn is None:
+        raise NotFound("Turn not found")
+    return turn

@@ -1,0 +1,90 @@
+"""The ways in which an attempt ends, and what then becomes of its turn."""
+
+import random
+from typing import Any
+
+from wakeline.clock import HOUR, millis
+from wakeline.notifications.admins import notify_admins
+from wakeline.outbox.enqueue import Outgoing
+from wakeline.sessions.queues import Queues
+from wakeline.sessions.records import Attempt, Turn
+from wakeline.store.transaction import Tx
+from wakeline.turns.speech import is_on_board, speak
+
+LEASE_LOST = "lease_lost"
+TIMED_OUT = "timed_out"
+
+_MAX_DETAIL_LENGTH = 4000
+# A daemon that keeps restarting spends no attempts, so only this bounds the history.
+_MAX_ATTEMPTS_KEPT = 20
+
+
+class Endings:
+    """Ends attempts, then saves them together with all that must be said about them."""
+
+    def __init__(self, tx: Tx) -> None:
+        self.tx = tx
+        self.queues = Queues(tx)
+        self._messages: list[Outgoing] = []
+
+    def end(self, turn: Turn, outcome: str, detail: str | None = None, usage: dict[str, Any] | None = None) -> None:
+        """`outcome` is `ended`, or why the attempt was interrupted."""
+        tx, queues = self.tx, self.queues
+        attempt = Attempt(
+            number=turn.attempt,
+            connection_id=turn.connection_id,
+            admission_id=turn.admission_id,
+            started_at=turn.started_at,
+            ended_at=tx.now,
+            outcome=outcome[:200],
+            detail=detail[:_MAX_DETAIL_LENGTH] if detail else None,
+            usage=usage,
+        )
+        turn.attempts = [*(turn.attempts or ()), attempt][-_MAX_ATTEMPTS_KEPT:]
+        if turn.stopping or outcome == "user":
+            queues.move(turn, "interrupted", "user")
+        elif outcome == "ended":
+            queues.move(turn, "ended")
+        elif outcome == "shutdown":
+            queues.move(turn, "pending", outcome)
+        elif turn.attempt < turn.last_attempt:
+            failures = max(tx.settings.turn_attempts - (turn.last_attempt - turn.attempt), 1)
+            backoff = min(millis(tx.settings.turn_backoff_s) * 4 ** (failures - 1), HOUR)
+            turn.not_before = tx.now + round(backoff * random.uniform(0.75, 1))
+            turn.attempt += 1
+            queues.move(turn, "pending", attempt["outcome"])
+        else:
+            queues.move(turn, "dead", attempt["outcome"])
+            self._report_death(turn, attempt)
+        tx.note("turn", turn=turn.id, status=turn.status, attempt=attempt["number"])
+
+    def say(self, turn: Turn, text: str, *, notice: bool = False) -> None:
+        session = self.queues.session_of(turn)
+        self._messages.append(Outgoing.of_turn(session, turn, text=text, purpose="notice" if notice else "reply"))
+
+    def save(self) -> None:
+        self.queues.save()
+        for message, row in zip(self._messages, speak(self.tx, self._messages), strict=True):
+            if row is None and message.purpose == "reply":
+                self._keep_unsent(message)
+        self.queues.save()
+
+    def _keep_unsent(self, reply: Outgoing) -> None:
+        """Where no outbox row holds a reply, the trace still shows it."""
+        for turn in self.queues.load_turns([reply.turn_id or ""]).values():
+            if turn.attempts:
+                turn.attempts[-1]["detail"] = reply.text[:_MAX_DETAIL_LENGTH]
+                self.queues.changed(turn)
+
+    def _report_death(self, turn: Turn, last: Attempt) -> None:
+        tries = self.tx.settings.turn_attempts
+        cause = last["detail"] or last["outcome"]
+        message = f"A turn failed {tries} times and was given up. Last cause: {cause[:500]}"
+        notify_admins(
+            self.tx, "turn_dead", entity_type="turn", entity_id=turn.id, title="A turn is dead", message=message
+        )
+        if not turn.ambient:
+            again = (
+                "An admin can retry it." if is_on_board(self.queues.session_of(turn)) else "Send `!retry` to try again."
+            )
+            self.say(turn, f"I could not finish this after {tries} attempts, and the admins know. {again}", notice=True)

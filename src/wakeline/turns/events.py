@@ -1,0 +1,88 @@
+"""A turn's events. Text is read from the mirror at claim, so that edits and removals count."""
+
+from collections.abc import Collection
+from typing import Any
+
+from msgspec import Struct
+
+from wakeline.bindings.routing import routing_of
+from wakeline.clock import iso
+from wakeline.mirror.channels import MirroredChannel, channels_by_id
+from wakeline.mirror.records import MirroredEntry, entries_by_id
+from wakeline.mirror.views import show_attachments
+from wakeline.sessions.records import Session, Turn
+from wakeline.store.dialects import among
+from wakeline.store.schema.turns import turns
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Reader, Tx
+from wakeline.wire import json
+
+_MERGED = Prepared(
+    select_as(Turn, turns).where(among(turns.c.merged_into, "ids"), turns.c.merged_into.is_not(None)), Turn
+)
+
+
+class ActorEvent(Struct, gc=False):
+    turn: Turn
+    entry: MirroredEntry | None = None
+    channel: MirroredChannel | None = None
+
+    def size(self) -> int:
+        if self.entry is None:
+            return len(json.encode(self.turn.data))
+        return len(self.entry.text.encode()) + (len(json.encode(self.entry.payload)) if self.entry.payload else 0)
+
+    def as_cloud_event(self) -> dict[str, Any]:
+        turn = self.turn
+        return {
+            "specversion": "1.0",
+            "id": turn.id,
+            "source": f"/wakeline/sessions/{turn.session_id}",
+            "type": turn.type,
+            "time": iso(turn.created_at),
+            "datacontenttype": "application/json",
+            "data": _entry_data(self.entry, self.channel) if self.entry and self.channel else turn.data or {},
+        }
+
+
+def merged_members(reader: Reader, lead_ids: Collection[str]) -> list[Turn]:
+    return sorted(reader.all(_MERGED, ids=list(lead_ids)), key=lambda turn: turn.seq) if lead_ids else []
+
+
+class EventSource:
+    """Reads the events of many turns at once."""
+
+    def __init__(self, tx: Tx, of_turns: Collection[Turn]) -> None:
+        self._routing = routing_of(tx)
+        self._entries = entries_by_id(tx, {turn.entry_id for turn in of_turns if turn.entry_id})
+        self._channels = channels_by_id(tx, {entry.channel_id for entry in self._entries.values()})
+
+    def event(self, session: Session, turn: Turn) -> ActorEvent | None:
+        """None if its entry has been removed, or its sender blocked."""
+        if turn.entry_id is None:
+            return ActorEvent(turn)
+        entry = self._entries.get(turn.entry_id)
+        binding = self._routing.by_id.get(session.binding_id or "")
+        if entry is None or entry.removed_at or (binding and binding.senders.get(entry.author_id or "") == "blocked"):
+            return None
+        return ActorEvent(turn, entry, self._channels[entry.channel_id])
+
+
+def _entry_data(entry: MirroredEntry, channel: MirroredChannel) -> dict[str, Any]:
+    attachments = show_attachments(entry)
+    for index, attachment in enumerate(attachments):
+        attachment["path"] = f"/api/v1/turn/attachments/{entry.id}/{index}"
+    return {
+        "channel": {"id": channel.native_id, "kind": channel.kind, "name": channel.name},
+        "entry": {
+            "uuid": entry.id,
+            "id": entry.native_id,
+            "thread_id": entry.thread_id,
+            "text": entry.text,
+            "event": entry.event,
+            "data": entry.payload["data"] if entry.payload else None,
+            # Only a sender who passed the binding's policy causes a turn.
+            "author": {"id": entry.author_id, "name": entry.author_name, "bot": entry.author_bot, "trusted": True},
+            "attachments": attachments,
+        },
+    }
