@@ -1,0 +1,114 @@
+"""How a command reaches the running server: through its data folder, or by URL and key."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from urllib.parse import quote
+
+from wakeline.cli.options import option
+from wakeline.daemon.settings import DEFAULT_URL
+from wakeline.data_folder import DataFolder, LocalAccess, default_data_folder
+from wakeline.errors import BadRequest, Unauthorized, Unavailable
+
+if TYPE_CHECKING:
+    from wakeline.client import Client
+
+T = TypeVar("T")
+
+_PANEL = "Server"
+
+
+def v1(*segments: str) -> str:
+    """A path under `/api/v1`, in which each segment stays one segment whatever was typed."""
+    parts = [segment.strip() for segment in segments]
+    if any(part in ("", ".", "..") for part in parts):
+        raise BadRequest("A name or uuid cannot be empty or only dots")
+    return "/".join(["/api/v1", *(quote(part, safe="", errors="replace") for part in parts)])
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.expanduser().read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise BadRequest(f"{path} cannot be read: {error.strerror}") from None
+
+
+@dataclass
+class AdminOptions:
+    data: Annotated[Path | None, option("data", "The running server's data folder.", _PANEL, metavar="DIR")] = None
+    url: Annotated[str | None, option("url", "A server elsewhere. It needs a key.", _PANEL, metavar="URL")] = None
+    key_file: Annotated[
+        Path | None, option("key-file", "Holds the key, instead of WAKELINE_API_KEY.", _PANEL, metavar="FILE")
+    ] = None
+    workspace: Annotated[
+        str | None, option("workspace", "A workspace other than the oldest.", _PANEL, metavar="UUID")
+    ] = None
+
+    @property
+    def folder(self) -> DataFolder:
+        return DataFolder(self.data or default_data_folder())
+
+    def run(self, work: Callable[["Client"], Awaitable[T]]) -> T:
+        import asyncio
+
+        async def connected() -> T:
+            async with self.connect() as client:
+                return await work(client)
+
+        return asyncio.run(connected())
+
+    def request(self, method: str, path: str, body: object = None, **params: str | None) -> Any:
+        """For a command that makes one request. Returns the envelope's `data`."""
+        return self.run(lambda client: client.request(method, path, json=body, params=params))
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator["Client"]:
+        from wakeline.client import Client, GatewayError
+
+        local = self._local_access()
+        key = (read_text(self.key_file) if self.key_file else os.environ.get("WAKELINE_API_KEY", "")).strip()
+        if not key and not local:
+            raise self._no_access()
+        try:
+            async with Client(local.url if local else self.url or DEFAULT_URL, key) as client:
+                # An agent's key is often in the environment for the daemon's sake, and no admin command can use it.
+                if local and (not key or await _belongs_to_agent(client)):
+                    workspace = quote((self.workspace or "").strip().lower(), errors="replace")
+                    yield client.with_token(f"{local.token}.{workspace}")
+                    return
+                await self._check_workspace(client)
+                yield client
+        except GatewayError as error:
+            if error.code == "UNREACHABLE":
+                raise Unavailable(f"{error.message}. Is it running? `wakeline up` starts one") from None
+            if error.status == 401 and key:
+                source = self.key_file or "WAKELINE_API_KEY"
+                raise Unauthorized(f"The server does not accept the key in {source}") from None
+            if error.status == 401:
+                raise self._no_access() from None
+            raise
+
+    def _local_access(self) -> LocalAccess | None:
+        """The folder's token is for the server that wrote it, and goes to no other URL."""
+        local = self.folder.read_local_access()
+        return local if local and (self.url or local.url).strip().rstrip("/") == local.url else None
+
+    def _no_access(self) -> Exception:
+        if self.url:
+            return Unauthorized("--url needs a key, in WAKELINE_API_KEY or with --key-file")
+        return Unavailable(
+            f"No server is running on {self.folder.path}. Start one with `wakeline up`,"
+            " or name another with --data, or with --url and a key"
+        )
+
+    async def _check_workspace(self, client: "Client") -> None:
+        wanted = (self.workspace or "").strip().lower()
+        if wanted and wanted != (await client.request("GET", v1("me")))["company_uuid"]:
+            raise BadRequest("The key belongs to another workspace than --workspace names")
+
+
+async def _belongs_to_agent(client: "Client") -> bool:
+    return bool((await client.request("GET", v1("me")))["type"] == "agent")
