@@ -21,6 +21,10 @@ EXAMPLES = Path(__file__).parents[2] / "examples" / "agents"
 
 @pytest.fixture
 async def turn(desk):
+    return await held_turn(desk)
+
+
+async def held_turn(desk):
     """A turn that runs for as long as the test does."""
     turns = []
 
@@ -61,7 +65,8 @@ async def test_a_question_is_answered_or_expires(turn, desk):
     assert (await turn.ask("Coffee?", ["Yes"], timeout_s=0.1)).status == "expired"
 
 
-async def test_a_question_waits_through_a_restart_of_the_gateway(turn, desk):
+async def test_a_question_waits_through_a_restart_of_the_gateway(remote_desk):
+    desk, turn = remote_desk, await held_turn(remote_desk)
     asking = asyncio.create_task(turn.approve("Launch?"))
     card = await desk.card("Launch?")
     await turn.send("The card is recorded as sent once this is out.")

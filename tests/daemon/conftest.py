@@ -1,3 +1,3 @@
-from tests.daemon.desk import desk, proxy
+from tests.daemon.desk import desk, proxy, remote_desk
 
-__all__ = ["desk", "proxy"]
+__all__ = ["desk", "proxy", "remote_desk"]

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,6 @@ import pytest
 from tests.daemon.proxy import Proxy
 from tests.daemon.support import WAKELINE
 from tests.fakes.slack import MEMBER, FakeSlack
-from tests.support.processes import cli
 from tests.support.waiting import until
 from wakeline.agent import Settings, serve
 from wakeline.client import Client
@@ -118,16 +116,26 @@ class Desk:
         await self.admin.request("DELETE", f"/api/v1/keys/{key['uuid']}")
 
 
-@pytest.fixture
-async def desk(tmp_path, spawn_server, options):
-    gateway = await spawn_server(turn_backoff_s=0.01)
-    key = json.loads((await cli("workspace", "create", "Test", "--json", **options)).out)["apiKey"]
-    async with Client(gateway.url, key) as admin, FakeSlack() as slack:
-        desk = Desk(tmp_path, gateway, admin, slack)
+@contextlib.asynccontextmanager
+async def _desk(home, gateway, admin):
+    async with Client(gateway.url, admin.key) as client, FakeSlack() as slack:
+        desk = Desk(home, gateway, client, slack)
         await desk.add_agent()
         yield desk
         await desk.stop_daemons()
-    print(gateway.log)
+
+
+@pytest.fixture
+async def desk(tmp_path, server, admin):
+    async with _desk(tmp_path, server, admin) as desk:
+        yield desk
+
+
+@pytest.fixture
+async def remote_desk(tmp_path, installed):
+    """Its gateway is a process that can be killed and restarted."""
+    async with _desk(tmp_path, *installed) as desk:
+        yield desk
 
 
 @pytest.fixture

@@ -55,15 +55,14 @@ def only(*names):
 
 
 async def test_it_answers_resumes_and_starts_afresh_when_its_conversation_is_gone(coder, desk):
-    await coder.start()
-    await coder.ask("My name is Sam", Mcp("read_conversation"), Say("Hello, Sam"))
+    await coder.start("--allow-tool", coder.shell_tool)
+    await coder.ask("My name is Sam", Shell("true"), Say("Hello, Sam"))
     await desk.hears("Hello, Sam")
-    first_input = coder.model.last_input
 
     await coder.ask("What is my name?", Say("Still Sam"))
     await desk.hears("Still Sam")
-    # Had the second prompt repeated the history, the first message would be there once more.
-    assert coder.model.last_input.count("My name is Sam") == first_input.count("My name is Sam") >= 2
+    # Had the second prompt repeated the history, the first message would be there twice.
+    assert coder.model.last_input.count("My name is Sam") == 1
     second, first = [turn["usage"] for turn in await desk.has_turns("ended", 2)]
     assert (first["input_tokens"], first["output_tokens"]) == (2 * models.INPUT_TOKENS, 2 * models.OUTPUT_TOKENS)
     assert (second["input_tokens"], second["output_tokens"]) == (models.INPUT_TOKENS, models.OUTPUT_TOKENS)
@@ -71,7 +70,7 @@ async def test_it_answers_resumes_and_starts_afresh_when_its_conversation_is_gon
         assert first["cost_usd"] == pytest.approx(2 * second["cost_usd"])
 
     shutil.rmtree(desk.home / {"claude": ".claude/projects", "codex": ".codex", "acp": ".acp"}[coder.name])
-    coder.model.environment(desk.home)
+    coder.model.environment(desk.home)  # Codex's settings went with its conversations.
     await coder.ask("And now?", Say("Sam again"))
     await desk.hears("Sam again")
     assert coder.model.last_input.count("My name is Sam") == 1
@@ -185,15 +184,15 @@ async def test_a_path_in_a_message_is_not_read_for_its_sender(coder, desk):
 
 
 @only("codex")
-@pytest.mark.parametrize(("options", "at_once"), [([], 1), (["--worktree"], 2)])
-async def test_a_directory_has_one_turn_at_a_time_unless_each_gets_a_worktree(coder, desk, options, at_once):
+@pytest.mark.parametrize(("flags", "at_once"), [([], 1), (["--worktree"], 2)])
+async def test_a_directory_has_one_turn_at_a_time_unless_each_gets_a_worktree(coder, desk, flags, at_once):
     (coder.work / "README").touch()
     commit(coder.work)
     release = asyncio.Event()
     coder.model.script.extend([Say("Done", after=release)] * 2)
     for text in ("one", "two"):
         await desk.post_fact(text)
-    await coder.start(*options)
+    await coder.start(*flags)
     await until(lambda: len(coder.model.requests) >= at_once)
     assert len(await desk.turns("running")) == at_once
     release.set()

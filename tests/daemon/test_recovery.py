@@ -10,7 +10,7 @@ from tests.support.waiting import until
 from wakeline.agent import RunnerUnavailable, serve
 from wakeline.errors import Refusal
 
-pytestmark = pytest.mark.sqlite_only
+pytestmark = [pytest.mark.sqlite_only, pytest.mark.settings(turn_backoff_s=0.01)]
 
 
 def echo(turn):
@@ -111,7 +111,8 @@ async def test_a_claim_and_a_finish_whose_answers_are_lost_take_effect_once(desk
     assert (seen, desk.heard) == (["hello", "again"], ["re: hello", "re: again"])
 
 
-async def test_a_reply_outlives_a_restart_of_the_gateway(desk):
+async def test_a_reply_outlives_a_restart_of_the_gateway(remote_desk):
+    desk = remote_desk
     seen, gateway_down = [], asyncio.Event()
 
     async def handle(turn):
@@ -216,7 +217,7 @@ async def test_a_failing_handler_is_tried_again(desk, failure):
     await desk.hears("attempt 2")
 
 
-@pytest.mark.settings(turn_timeout_s=3)
+@pytest.mark.settings(turn_timeout_s=2 * LEASE_S, lease_s=LEASE_S)
 async def test_a_turn_that_times_out_is_ended_before_it_runs_again(desk):
     steps = []
 
@@ -249,6 +250,7 @@ async def test_a_reply_that_the_gateway_refuses_ends_as_a_dead_turn(desk):
     assert "reply_refused" in str(dead)
 
 
+@pytest.mark.settings(max_body_bytes=4 << 20)
 async def test_a_line_of_two_mebibytes_completes_its_turn(desk):
     await desk.start("--", "sh", "-c", "head -c 2097152 /dev/zero | tr '\\0' x")
     await desk.post_fact("hello")
