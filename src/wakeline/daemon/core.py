@@ -19,7 +19,7 @@ from wakeline.daemon.settings import Settings
 from wakeline.daemon.stream import Frame, NewNotification, Stream
 from wakeline.daemon.sweeper import Sweeper
 from wakeline.daemon.throttle import Pause, Throttle
-from wakeline.errors import Unauthorized
+from wakeline.errors import Forbidden, Unauthorized
 from wakeline.wire.daemon import ConnectionRegistered, Control, Paused
 
 log = structlog.get_logger()
@@ -58,6 +58,7 @@ class Daemon:
                 self._spawn(stream.follow(self._on_frame, self._sweeper.suspend)),
                 self._spawn(self._sweeper.run()),
                 self._spawn(self._end_on(stop)),
+                self._spawn(self._require_agent_key()),
             ]
             try:
                 await self._ended
@@ -72,6 +73,17 @@ class Daemon:
                 for listener in listeners:
                     listener.cancel()
                 await self._shut_down()
+
+    async def _require_agent_key(self) -> None:
+        """A user's key opens the stream too, but is never registered, so the daemon would wait in silence."""
+        await asyncio.sleep(2)
+        while not self._connection_uuid:
+            try:
+                await protocol.pending_turns(self._client, "unregistered")
+            except GatewayError as error:
+                if error.status == 403 and error.code == Forbidden.code:
+                    raise Forbidden("This is not an agent's key. A daemon needs the key of the agent it runs") from None
+            await asyncio.sleep(5)
 
     async def _end_on(self, stop: asyncio.Event) -> None:
         await stop.wait()
