@@ -17,6 +17,7 @@ from wakeline.adapters.api.outgoing import (
     Sent,
     UnknownOutcome,
 )
+from wakeline.adapters.api.setup import Way
 from wakeline.adapters.api.sockets import messages, open_socket
 from wakeline.adapters.api.text import emoji_character, emoji_name, utf16_length
 from wakeline.adapters.api.tokens import TokenCache
@@ -71,6 +72,7 @@ __all__ = [
     "TokenCache",
     "Unauthorized",
     "UnknownOutcome",
+    "Way",
     "call",
     "emoji_character",
     "emoji_name",

@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import ClassVar, Generic, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from wakeline.adapters.api.context import Context, Link
 from wakeline.adapters.api.outgoing import Operation, Permanent, Send, Sent
+from wakeline.adapters.api.setup import Way
 from wakeline.wire.facts import Attachment
 
 Inbound = Literal["entry", "edit", "removal", "reaction", "action", "attachment", "thread", "trust"]
@@ -19,6 +20,19 @@ class AdapterConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, frozen=True, hide_input_in_errors=True)
 
     api_url: str = Field("", description="The provider's API, if not the usual one")
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_typed(cls, value: object, info: ValidationInfo) -> object:
+        """A choice may be typed in any case, and a tuple as one text with commas."""
+        if not isinstance(value, str):
+            return value
+        text, annotation = value.strip(), cls.model_fields[info.field_name or ""].annotation
+        if get_origin(annotation) is tuple:
+            return [item for item in text.split(",") if item.strip()]
+        if get_origin(annotation) is Literal:
+            return next((choice for choice in get_args(annotation) if str(choice).lower() == text.lower()), text)
+        return text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +74,10 @@ class Adapter(Generic[ConfigT]):
     capabilities: ClassVar[Capabilities]
     silence_limit_s: ClassVar[float] = 90
     """How long `listen` may go without calling `Link.alive`."""
+    ways: ClassVar[tuple[Way, ...]] = (Way("The usual way"),)
+    """For `wakeline connect`. The first is the default."""
+    pairs_owner: ClassVar[bool] = True
+    """Whether a person can send the agent a pairing code through this provider."""
 
     def __init__(self, config: ConfigT, context: Context) -> None:
         self.config = config

@@ -1,6 +1,6 @@
 """The GitHub adapter: its parts, put together."""
 
-from wakeline.adapters.api import Account, Adapter, Capabilities, Context, Send, Sent
+from wakeline.adapters.api import Account, Adapter, Capabilities, Context, Send, Sent, Way
 from wakeline.adapters.github.client import Client
 from wakeline.adapters.github.config import GitHubConfig
 from wakeline.adapters.github.identity import APP_SUFFIX, Identity
@@ -22,6 +22,10 @@ class GitHubAdapter(Adapter[GitHubConfig]):
         recovery="read_back",
         send_interval_s=1,
     )
+    ways = (
+        Way("As a user, with a token", needs=("token",), generates={"webhook_secret": ""}),
+        Way("As a GitHub App", needs=("app_id", "private_key"), generates={"webhook_secret": ""}),
+    )
 
     def __init__(self, config: GitHubConfig, context: Context) -> None:
         super().__init__(config, context)
@@ -35,12 +39,12 @@ class GitHubAdapter(Adapter[GitHubConfig]):
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
         return f"""\
-1. Make up a `webhook_secret`, for example with `openssl rand -hex 32`.
-2. Choose who {agent_name} replies as:
-   - **A user.** Create a token at https://github.com/settings/personal-access-tokens/new with write access to *Issues*
-     and *Pull requests*, and to *Webhooks* so that missed events can be fetched again. That is `token`.
-   - **A GitHub App.** Create one at https://github.com/settings/apps/new with write access to *Issues* and
-     *Pull requests*, generate a private key, and install the App. Give `app_id` and `private_key`.
+Choose who {agent_name} replies as:
+
+- **A user.** Create a token at https://github.com/settings/personal-access-tokens/new with write access to *Issues*
+  and *Pull requests*, and to *Webhooks* so that missed events can be fetched again. That is `token`.
+- **A GitHub App.** Create one at https://github.com/settings/apps/new with write access to *Issues* and
+  *Pull requests*, generate a private key, and install the App. Give `app_id` and `private_key`.
 
 GitHub must be able to reach this server, so start it with `--public-url`.
 """

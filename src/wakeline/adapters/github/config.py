@@ -17,7 +17,11 @@ class GitHubConfig(AdapterConfig):
     webhook_secret: SecretStr = Field(min_length=1, description="The secret entered in the webhook's settings")
     token: SecretStr | None = Field(None, description="A personal access token of the account that replies")
     app_id: str | None = Field(None, coerce_numbers_to_str=True, description="For a GitHub App: its App ID")
-    private_key: SecretStr | None = Field(None, description="For a GitHub App: its private key, in PEM")
+    private_key: SecretStr | None = Field(
+        None,
+        description="For a GitHub App: its private key, in PEM",
+        json_schema_extra={"contentMediaType": "application/x-pem-file"},
+    )
     mention: str | None = Field(None, description="A name to answer to after @, besides the account's own")
     wake_on: tuple[str, ...] = Field(
         (), description="What wakes without a mention, such as push, issues.opened or workflow_run.completed:failure"
@@ -46,8 +50,8 @@ class GitHubConfig(AdapterConfig):
 
     @field_validator("wake_on", mode="before")
     @classmethod
-    def _split_rules(cls, rules: object) -> object:
-        return [rule for rule in rules.split(",") if rule.strip()] if isinstance(rules, str) else rules or ()
+    def _null_is_no_rule(cls, rules: object) -> object:
+        return rules or ()
 
     @field_validator("wake_on")
     @classmethod

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Permanent, Send, Sent
+from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Permanent, Send, Sent, Way
 from wakeline.adapters.lark import writing
 from wakeline.adapters.lark.client import Client, answer
 from wakeline.adapters.lark.config import LarkConfig
@@ -39,6 +39,11 @@ class LarkAdapter(Adapter[LarkConfig]):
         # Lark remembers a `uuid` for an hour.
         idempotency_window_s=3500,
         send_interval_s=0.2,
+    )
+    ways = (
+        Way("The long connection, which needs no public address", sets={"transport": "socket"}),
+        Way("A webhook with an Encrypt Key", needs=("encrypt_key",), sets={"transport": "webhook"}),
+        Way("A webhook with only a Verification Token", needs=("verification_token",), sets={"transport": "webhook"}),
     )
 
     def __init__(self, config: LarkConfig, context: Context) -> None:

@@ -1,8 +1,8 @@
 """One custom app of Lark or Feishu."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, model_validator
 
 from wakeline.adapters.api import AdapterConfig
 
@@ -19,11 +19,6 @@ class LarkConfig(AdapterConfig):
     encrypt_key: SecretStr | None = Field(None, description="For the webhook: the Encrypt Key")
     verification_token: SecretStr | None = Field(None, description="For the webhook: the Verification Token")
     api_url: str = Field("", description="The API, if not the domain's usual one")
-
-    @field_validator("domain", "transport", mode="before")
-    @classmethod
-    def _in_any_case(cls, value: Any) -> Any:
-        return value.strip().lower() if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _webhook_has_a_secret(self) -> Self:

@@ -13,6 +13,7 @@ from wakeline.adapters.api import (
     Permanent,
     Send,
     Sent,
+    Way,
     fetch_file,
     utf16_length,
 )
@@ -36,6 +37,10 @@ class SlackAdapter(Adapter[SlackConfig]):
         recovery="read_back",
         send_interval_s=1,
         global_ids=True,
+    )
+    ways = (
+        Way("Socket Mode, which needs no public address", needs=("app_token",)),
+        Way("The Events API", needs=("signing_secret",)),
     )
 
     def __init__(self, config: SlackConfig, context: Context) -> None:

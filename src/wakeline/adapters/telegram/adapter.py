@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
-from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Send, Sent
+from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Send, Sent, Way
 from wakeline.adapters.telegram.client import BotApi
 from wakeline.adapters.telegram.config import TelegramConfig
 from wakeline.adapters.telegram.intake import Intake
@@ -27,6 +27,10 @@ class TelegramAdapter(Adapter[TelegramConfig]):
         outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "file", "typing"}),
         text_limit=TEXT_LIMIT,
         send_interval_s=1,
+    )
+    ways = (
+        Way("Polling, which needs no public address", sets={"transport": "polling"}),
+        Way("A webhook", sets={"transport": "webhook"}),
     )
 
     def __init__(self, config: TelegramConfig, context: Context) -> None:

@@ -11,6 +11,7 @@ class WebAdapter(Adapter[AdapterConfig]):
         text_limit=4 << 20,
         recovery="idempotency_key",
     )
+    pairs_owner = False
 
     async def send(self, send: Send) -> Sent:
         return Sent(entry_id=send.key)

@@ -22,6 +22,7 @@ from wakeline.adapters.api import (
     Permanent,
     Send,
     Sent,
+    Way,
     call,
     parse_json,
 )
@@ -40,6 +41,13 @@ class WebhookAdapter(Adapter[WebhookConfig]):
         text_limit=200_000,
         recovery="idempotency_key",
     )
+    ways = (
+        Way("Standard Webhooks", sets={"auth": "standard"}, generates={"secret": "whsec_"}),
+        Way("A bearer token (Alertmanager, curl)", sets={"auth": "bearer"}, generates={"secret": ""}),
+        Way("An HMAC (Grafana, Sentry)", needs=("header",), sets={"auth": "hmac"}, generates={"secret": ""}),
+        Way("Stripe", sets={"auth": "stripe"}),
+    )
+    pairs_owner = False
 
     def __init__(self, config: WebhookConfig, context: Context) -> None:
         super().__init__(config, context)
@@ -52,12 +60,7 @@ class WebhookAdapter(Adapter[WebhookConfig]):
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
-        return (
-            f"Whoever holds the secret can wake {agent_name}. Use the one that the sender gives you, or make one:\n\n"
-            '```sh\necho "whsec_$(openssl rand -base64 32)"\n```\n\n'
-            "Set `auth` to suit the sender: `standard` (Standard Webhooks), `bearer` (Alertmanager), "
-            "`hmac` with `header` (Grafana, Sentry) or `stripe`."
-        )
+        return f"Whoever holds the secret can wake {agent_name}. Use the sender's own, or have one generated."
 
     def next_steps(self) -> str:
         return f"Have the sender POST to `{self.context.webhook_url('events')}` with `{self.config.auth}` auth."

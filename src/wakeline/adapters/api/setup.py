@@ -1,0 +1,17 @@
+"""What `wakeline connect` asks for, beyond the fields that every config of an adapter needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Way:
+    """One of the ways to set up an account, such as with a token or as an app."""
+
+    label: str
+    needs: tuple[str, ...] = ()
+    """The optional fields to ask for."""
+    sets: Mapping[str, str] = field(default_factory=dict)
+    """The values that select this way."""
+    generates: Mapping[str, str] = field(default_factory=dict)
+    """The secrets that Wakeline may make up, each with the prefix that it must have."""
