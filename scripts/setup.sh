@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# The set-up that the other scripts source. It prints only to stderr and leaves the working directory alone.
+#   use_venv [EXTRA…]              installs Wakeline and these extras into $VENV
+#   use_programs PROGRAM:PACKAGE…  installs Debian's packages for missing programs, or names them in $LEFT_OUT
+#   use_npm NAME@VERSION…          installs npm packages into $NODE_MODULES, or fails
+
+ROOT=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
+VENV=$ROOT/.venv
+NODE_MODULES=$VENV/npm/node_modules
+LEFT_OUT=
+PATH=$PATH:/usr/sbin
+
+note() { printf '%s\n' "$*" >&2; }
+
+fail() {
+  note "$*"
+  exit 1
+}
+
+has_program() {
+  command -v "$1" >/dev/null || compgen -G "/usr/lib/postgresql/*/bin/$1" >/dev/null
+}
+
+apt_install() {
+  [[ $EUID == 0 ]] && has_program apt-get || return 1
+  note "Installing Debian's $*"
+  apt-get update -qq >&2 || note "apt-get update failed; trying the package lists that are here"
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" </dev/null >/dev/null
+}
+
+use_programs() {
+  local pair missing=()
+  for pair in "$@"; do
+    has_program "${pair%%:*}" || missing+=("${pair#*:}")
+  done
+  if ((${#missing[@]})) && ! apt_install "${missing[@]}"; then
+    LEFT_OUT+=" ${missing[*]}"
+    note "Left out: ${missing[*]}. Install them, or run this as root on Debian."
+  fi
+}
+
+find_python() {
+  local name
+  for name in ${PYTHON:-python3 python python3.{20..11}}; do
+    if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      printf '%s' "$name"
+      return
+    fi
+  done
+  fail "Wakeline needs Python 3.11 or later. If it is not on PATH, name it in PYTHON."
+}
+
+make_venv() {
+  local python
+  python=$(find_python) || exit
+  # Debian ships this part of Python as a package of its own.
+  "$python" -c 'import ensurepip' 2>/dev/null || apt_install python3-venv ||
+    fail "This Python cannot make a virtual environment. On Debian or Ubuntu, install python3-venv."
+  "$python" -m venv --clear "$VENV" >&2
+  printf '%s' "$ROOT" >"$VENV/made-in"
+}
+
+use_venv() {
+  local extra state stamps missing=
+  # A virtual environment breaks when it is moved, or when its Python is removed.
+  [[ -x $VENV/bin/python && -f $VENV/made-in && $(<"$VENV/made-in") == "$ROOT" ]] || make_venv
+  state=$(cat "$ROOT/pyproject.toml" "$ROOT/constraints.txt" | cksum | tr ' ' -)
+  stamps=$VENV/installed/$state
+  [[ -d $stamps ]] || rm -rf "$VENV/installed"
+  for extra in base "$@"; do
+    [[ -f $stamps/$extra ]] || missing=yes
+  done
+  [[ $missing ]] || return 0
+  local IFS=,
+  note "Installing Wakeline${*:+[$*]} into $VENV"
+  (cd "$ROOT" && "$VENV/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check \
+    --constraint constraints.txt --editable ".${*:+[$*]}") </dev/null >&2 || fail "pip could not install Wakeline."
+  mkdir -p "$stamps"
+  for extra in base "$@"; do
+    touch "$stamps/$extra"
+  done
+}
+
+use_npm() {
+  local stamp=$NODE_MODULES/.installed
+  [[ -f $stamp && $(<"$stamp") == "$*" ]] && return
+  has_program npm || return 1
+  note "Installing npm's $*"
+  npm install --prefix "$VENV/npm" --no-save --ignore-scripts --no-audit --no-fund --loglevel error "$@" >&2 &&
+    printf '%s' "$*" >"$stamp"
+}
