@@ -1,0 +1,60 @@
+"""The same work on a full database and on a nearly empty one."""
+
+import statistics
+import time
+from functools import partial
+
+from bench import measures
+from bench.filling import fill
+from bench.installation import Agent, Installation
+from bench.reads import read_times
+from bench.report import heading, medians, row
+
+_LIMIT = 1.25
+_RATES = {
+    "facts per second": measures.facts_per_s,
+    "webhooks per second": measures.webhooks_per_s,
+    "whole turns per second": measures.turns_per_s,
+    "deliveries per second": measures.deliveries_per_s,
+}
+_TIMES = {"ms from fact to handler": measures.start_ms, "ms to the last of 1,000 streams": measures.last_of_1000_ms}
+
+
+def scale(postgres, rounds, entries=1_000_000):
+    engine = "PostgreSQL" if postgres else "SQLite"
+    with Installation(postgres) as full:
+        key = fill(full, entries, entries // 10)
+        found = medians(rounds, {"full": partial(_measure, full), "small": partial(_measure_small, postgres)})
+        heading(f"{entries:,} entries stored, against 1,000; {engine}", "Work", "Full", "Small", "Cost", "")
+        parts = [part for size, part in found if size == "full"]
+        costs = {it: (found["full", it] / found["small", it]) ** (-1 if it in _RATES else 1) for it in parts}
+        reads = sorted((part for part in parts if part.startswith("ms for ")), key=costs.get, reverse=True)
+        shown = [part for part in parts if part not in reads[5:] or costs[part] > _LIMIT]
+        for part in shown:
+            verdict = "met" if costs[part] <= _LIMIT else "MISSED"
+            row(part, found["full", part], found["small", part], f"{costs[part]:.2f}×", verdict)
+        row(f"median of all {len(reads)} reads", "", "", f"{statistics.median(map(costs.get, reads)):.2f}×", "")
+        row(f"turns per second while a backlog of {entries // 10:,} drains", _drain(full, key), "", "", "")
+
+
+def _measure(installation):
+    with installation.serve() as server:
+        last_ms, kb = measures.last_of_10000(server)
+        figures = {"ms to the last of 10,000 streams": last_ms, "KB for each idle stream": kb}
+        figures |= {f"ms for {name}": ms for name, ms in read_times(server).items()}
+        return figures | {name: measure(server) for name, measure in (_TIMES | _RATES).items()}
+
+
+def _measure_small(postgres):
+    with Installation(postgres) as small:
+        fill(small, 1_000, 100)
+        return _measure(small)
+
+
+def _drain(installation, key):
+    with installation.serve() as server:
+        agent = Agent(server, "backlog", key, None)
+        waiting, started = agent.state()["pending_turns"], time.monotonic()
+        with agent.daemon("nothing"):
+            agent.wait_until_done(pause_s=0.5)
+        return waiting / (time.monotonic() - started)
