@@ -8,6 +8,7 @@ from wakeline.errors import BadRequest
 from wakeline.identity.authenticator import turn_token
 from wakeline.identity.callers import Caller
 from wakeline.notifications.admins import notify_admins
+from wakeline.signals.offers import shallow, stored_data
 from wakeline.store.transaction import Tx
 from wakeline.turns.claim import Advance, claim_turns
 from wakeline.turns.finish import finish_turns
@@ -35,6 +36,7 @@ async def advance(call: Call) -> None:
     caller, store = require_agent(await call.caller()), call.services.store
     request = json.decode(await call.body(), _advance)
     if request.status != "running":
+        request.usage = request.usage and stored_data(shallow(request.usage))
         await call.ok(await store.write_batched(caller.workspace_id, finish_turns, Advance(caller, request)))
         return
     claimed = await store.write_batched(caller.workspace_id, claim_turns, Advance(caller, request))

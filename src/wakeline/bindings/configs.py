@@ -86,6 +86,15 @@ def mark_refused(tx: Tx, config_id: str, revision: int, reason: str) -> None:
         )
 
 
+def try_again(tx: Tx, config_id: str) -> None:
+    """Ends a pause without a change of config: what was wrong may have been mended at the provider."""
+    paused = (configs.c.id == config_id) & configs.c.refused.is_not(None)
+    if tx.run(update(configs).where(paused).values(refused=None, revision=configs.c.revision + 1)):
+        tx.config_changed()
+        tx.touch("bindings")
+        tx.ring(OUTBOX_BELL)
+
+
 def set_health(tx: Tx, config_id: str, health: dict[str, Any]) -> None:
     tx.update(configs, [{"id": config_id, "health": health}])
     tx.touch("bindings")

@@ -60,6 +60,6 @@ class BindingViews:
             **row.rules,
             "unavailable_reason": unavailable,
             "filter_error": row.filter_error,
-            "health": row.health,
+            "health": row.health if row.rules["enabled"] else None,
             "created_at": iso(row.created_at),
         }

@@ -2,6 +2,9 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
 
 import structlog
 
@@ -11,7 +14,7 @@ from wakeline.clock import SECOND, millis
 from wakeline.errors import Unavailable
 from wakeline.gateway.accounts import Account
 from wakeline.gateway.gateway import Gateway
-from wakeline.outbox.claims import Dispatch, claim_due, waiting_lanes
+from wakeline.outbox.claims import Dispatch, claim_due, end_leases, waiting_lanes
 from wakeline.outbox.echo import SentPart
 from wakeline.outbox.files import read_file
 from wakeline.outbox.parts import labelled, plan_sends
@@ -38,31 +41,44 @@ class Delivery:
         self._in_lane: Counter[str] = Counter()
         self._full_lanes: set[str] = set()
         self._next_send_at: dict[str, int] = {}
+        self._may_have_orphans = not self._store.database.shared
 
     async def run_once(self, now: int) -> int | None:
         lanes = await self._store.read(waiting_lanes)
+        if self._may_have_orphans:
+            for workspace_id in {lane.workspace_id for lane in lanes}:
+                await self._store.write(workspace_id, end_leases)
+            self._may_have_orphans = False
+            return now
         due = [lane for lane in lanes if lane.due_at <= now]
         self._full_lanes = {lane.id for lane in due if self._in_lane[lane.id] >= _LANE_WIDTH}
         open_lanes = [lane for lane in due if lane.id not in self._full_lanes]
-        claiming = (
-            self._store.write(lane.workspace_id, claim_due, lane.id, _LANE_WIDTH - self._in_lane[lane.id])
-            for lane in open_lanes
-        )
-        for claimed in await asyncio.gather(*claiming):
-            for dispatch in claimed:
-                self._in_lane[dispatch.binding.id] += 1
-                task = asyncio.create_task(self._deliver(dispatch))
-                self._sending.add(task)
-                task.add_done_callback(self._sending.discard)
+        # A row that is claimed and then not sent would be resent as a possible duplicate, so claims outlive this pass.
+        claiming = [self._start(self._claim(lane.workspace_id, lane.id)) for lane in open_lanes]
+        await asyncio.shield(asyncio.gather(*claiming))
         return now if open_lanes else min((lane.due_at for lane in lanes if lane.due_at > now), default=None)
 
     async def drain(self) -> None:
         """A send that is cut off is of unknown outcome, so those under way get time to end."""
-        if self._sending:
-            await asyncio.wait(self._sending, timeout=_DRAIN_S)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DRAIN_S):
+                while self._sending:
+                    await asyncio.wait(self._sending)
         for task in self._sending:
             task.cancel()
         await asyncio.gather(*self._sending, return_exceptions=True)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._sending.add(task)
+        task.add_done_callback(self._sending.discard)
+        return task
+
+    async def _claim(self, workspace_id: str, binding_id: str) -> None:
+        room = _LANE_WIDTH - self._in_lane[binding_id]
+        for dispatch in await self._store.write(workspace_id, claim_due, binding_id, room):
+            self._in_lane[binding_id] += 1
+            self._start(self._deliver(dispatch))
 
     async def _deliver(self, dispatch: Dispatch) -> None:
         binding = dispatch.binding

@@ -24,6 +24,13 @@ def add_agent(tx: Tx, uid: str, name: str | None = None) -> tuple[Any, str]:
     return agent, credentials.issue(tx, "key", "agent", agent.id).token
 
 
+def rename_agent(tx: Tx, uid: str, name: str) -> Any:
+    tx.update(agents, [{"id": get_agent(tx, tx.workspace_id, uid).id, "name": display_name(name)}])
+    tx.config_changed()
+    tx.touch("agents")
+    return get_agent(tx, tx.workspace_id, uid)
+
+
 def agents_of(workspace_id: str) -> Select[*tuple[Any, ...]]:
     return select(agents).where(agents.c.workspace_id == workspace_id)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import select, update
 
+from wakeline.bindings.configs import try_again
 from wakeline.bindings.routing import routing_of
 from wakeline.clock import iso
 from wakeline.errors import Conflict, NotFound
@@ -33,8 +34,10 @@ def retry_row(tx: Tx, row_id: str) -> dict[str, Any]:
     row = _get(tx, row_id)
     if row.status in ("sent", "sending"):
         raise Conflict(f"This reply is {row.status}, so it cannot be retried")
-    if row.binding_id not in routing_of(tx).by_id:
+    binding = routing_of(tx).by_id.get(row.binding_id)
+    if binding is None:
         raise Conflict("This reply's binding has been deleted, so it cannot be retried")
+    try_again(tx, binding.config_id)
     row.status = "unknown" if row.in_doubt else "pending"
     row.queue = row.session_id
     row.due_at = row.first_tried_at = row.finished_at = None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Integer, bindparam, func, select
+from sqlalchemy import Integer, bindparam, func, select, update
 
 from wakeline.bindings.routing import Binding, routing_of
 from wakeline.clock import millis
@@ -47,6 +47,12 @@ def waiting_lanes(reader: Reader) -> list[Any]:
 
 def lease_end(tx: Tx) -> int:
     return tx.now + millis(tx.settings.outbox_lease_s)
+
+
+def end_leases(tx: Tx) -> None:
+    """For a sole server at its start: whoever was sending is dead, so nothing need wait for a lease to run out."""
+    sending = (outbox.c.workspace_id == tx.workspace_id) & (outbox.c.status == "sending")
+    tx.run(update(outbox).where(sending).values(due_at=tx.now))
 
 
 def claim_due(tx: Tx, binding_id: str, most: int) -> list[Dispatch]:

@@ -16,7 +16,7 @@ from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
-from wakeline.wire.daemon import MAY_INTERVENE, Control
+from wakeline.wire.daemon import ADDRESSED, MAY_INTERVENE, Control
 
 DEADLINE_BELL = "deadlines"
 
@@ -165,9 +165,8 @@ class Queues:
                 session.quiet_until = now + wake.settle_ms
             else:
                 session.settle_until = now + wake.settle_ms
-        if wake.awaited and session.waiting_since is None and session.told != "offline":
-            session.waiting_since = now
-            self.tx.ring(DEADLINE_BELL, now + millis(self.tx.settings.offline_notice_s))
+        if wake.awaited:
+            self._start_waiting(session)
         session.last_seq += 1
         turn = Turn(
             id=self.tx.new_id(),
@@ -206,6 +205,10 @@ class Queues:
     def move(self, turn: Turn, status: TurnStatus, reason: str | None = None) -> None:
         session = self.session_of(turn)
         self._count_pending(session, (status == "pending") - (turn.status == "pending"))
+        if (turn.status, status) == ("running", "pending"):
+            self._wait_again(session, turn)
+        elif status != "running":
+            turn.expires_at = None
         if status == "running":
             session.running_turn_id = turn.id
         else:
@@ -217,7 +220,6 @@ class Queues:
         turn.reason = reason
         turn.position = turn.seq if status == "pending" else None
         turn.finished_at = self.tx.now if status in _FINAL else None
-        turn.expires_at = None
         self.changed(turn)
         self.touch(session)
 
@@ -285,6 +287,18 @@ class Queues:
                     cwd=session.cwd,
                 )
                 self.tx.emit(audiences.connection(connection_id), wake)
+
+    def _start_waiting(self, session: Session) -> None:
+        if session.waiting_since is None and session.told != "offline":
+            session.waiting_since = self.tx.now
+            self.tx.ring(DEADLINE_BELL, self.tx.now + millis(self.tx.settings.offline_notice_s))
+
+    def _wait_again(self, session: Session, turn: Turn) -> None:
+        """Its daemon may be gone for good, so the message can again grow too old or leave its sender waiting."""
+        if turn.expires_at:
+            self.tx.ring(DEADLINE_BELL, turn.expires_at)
+        if turn.type == ADDRESSED and not session.bot_streak:
+            self._start_waiting(session)
 
     def _count_pending(self, session: Session, change: int) -> None:
         session.pending += change

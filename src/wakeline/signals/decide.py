@@ -33,6 +33,7 @@ class Verdict(NamedTuple):
 
 OWN_ECHO = Verdict("ignored", None, "The agent's own message")
 BLOCKED = Verdict("ignored", None, "The sender is blocked")
+SAME = Verdict("duplicate", None, "The binding has had this entry with this text")
 
 _WAKE = Verdict("accepted", "accepted", wakes=True)
 _AMBIENT = Verdict("accepted", "ambient", "Chatter in which the agent may intervene", wakes=True)
@@ -40,7 +41,6 @@ _HOLD = Verdict("held", "held", "The sender awaits an admin's approval", wakes=T
 _CHATTER = Verdict("recorded", "recorded", "It does not address the agent")
 _UNWANTED = Verdict("ignored", None, "It does not address the agent, and group_message_policy is ignore")
 _TOMBSTONED = Verdict("dropped_tombstoned", None, "Its removal came first")
-_SAME = Verdict("duplicate", None, "The binding has had this entry with this text")
 _OUTDATED = Verdict("duplicate", None, "A later version of this entry is mirrored")
 
 
@@ -56,7 +56,7 @@ def decide(it: Situation) -> Verdict:
     if it.addressed and it.before in (None, "recorded", "ambient"):
         return _WAKE if it.standing == "trusted" else _HOLD
     if it.before:
-        return _SAME if it.same_text else Verdict("recorded", it.before, "An edit")
+        return SAME if it.same_text else Verdict("recorded", it.before, "An edit")
     if it.policy == "ignore":
         return _UNWANTED
     return _AMBIENT if it.policy == "may_intervene" and it.standing == "trusted" and it.open_to_all else _CHATTER

@@ -21,7 +21,7 @@ from wakeline.mirror.records import (
 )
 from wakeline.sessions.records import Wake
 from wakeline.signals.addressing import addresses_account, choose_binding, place_of, reply_thread
-from wakeline.signals.decide import OWN_ECHO, Situation, Verdict, decide
+from wakeline.signals.decide import OWN_ECHO, SAME, Situation, Verdict, decide
 from wakeline.signals.handover import Handover, Waking
 from wakeline.signals.offers import stored_data
 from wakeline.signals.receipts import Receipt, Receipts
@@ -102,6 +102,8 @@ class _Intake:
             receipts.append(self._receipts.add(binding, fact, verdict.status, verdict.reason))
             if verdict.state:
                 self._apply(arrival, binding, channel, verdict, receipts[-1], version)
+            elif verdict is SAME:
+                self._keep_later_time(arrival)
         return receipts
 
     def save(self) -> None:
@@ -204,8 +206,13 @@ class _Intake:
         if verdict.wakes:
             self._planned[binding.agent_id] += 1
             wake = self._wake(binding, channel, entry, thread_id, ambient=verdict.state == "ambient")
-            replaces = before.turn_id if before else None
-            self._handover.add(Waking(binding, place, wake, receipt, sighting, arrival.author, entry.text, replaces))
+            self._handover.add(Waking(binding, place, wake, receipt, sighting, arrival.author, entry.text, before))
+
+    def _keep_later_time(self, arrival: _Arrival) -> None:
+        """A text that was changed and changed back must not lose to the version between, if that comes last."""
+        entry, told = self._entries[arrival.address], arrival.fact.entry
+        if told.provider_time and entry.provider_time and from_datetime(told.provider_time) > entry.provider_time:
+            self._mirror(arrival)
 
     def _mirror(self, arrival: _Arrival) -> MirroredEntry:
         told, now = arrival.fact.entry, self.tx.now

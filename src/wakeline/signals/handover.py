@@ -27,8 +27,8 @@ class Waking(Struct, gc=False):
     sighting: Sighting
     author: Author
     text: str
-    replaces_turn_id: str | None
-    """The chatter turn of an entry that an edit has turned into a call."""
+    replaces: Sighting | None
+    """What the entry was before an edit turned it into a call. Its chatter turn may come from this very batch."""
 
 
 class Handover:
@@ -62,8 +62,8 @@ class Handover:
         for card in open_cards(self.tx, session_ids):
             self._cards.setdefault(card.session_id, []).append(card)
         for waking in self._wakings:
-            if waking.replaces_turn_id:
-                for turn in self.queues.load_turns([waking.replaces_turn_id]).values():
+            if waking.replaces and waking.replaces.turn_id:
+                for turn in self.queues.load_turns([waking.replaces.turn_id]).values():
                     if turn.status == "pending":
                         halt(self.queues, turn, "An edit made its message address the agent")
             from_a_person = waking.wake.cause == "person" and waking.wake.type != MAY_INTERVENE

@@ -31,6 +31,9 @@ def ingest(tx: Tx, offers: list[Offer]) -> list[Outcome | Refusal]:
             taken[index] = Conflict("The binding is disabled") if found else NotFound("Binding not found")
         elif enabled:
             waiting.append((index, offer.fact, enabled))
+        elif found and offer.fact.kind == "entry_removed":
+            # What was mirrored before the binding was disabled is still erased.
+            waiting.append((index, offer.fact, found))
         else:
             taken[index] = [
                 receipts.add(binding, offer.fact, "ignored", "The binding is disabled") for binding in found

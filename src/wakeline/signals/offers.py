@@ -43,13 +43,18 @@ def stored_data(data: Any) -> Any:
     return {"truncated": True}
 
 
+def shallow(data: Any) -> Any:
+    """Without what is nested deeper than `MAX_DATA_DEPTH`."""
+    return _pruned(data, MAX_DATA_DEPTH) if data and _too_deep(data) else data
+
+
 def _bounded(fact: Fact) -> Fact:
     if len(fact.entry.attachments) > MAX_ATTACHMENTS:
         raise BadRequest(f"`entry.attachments` may have at most {MAX_ATTACHMENTS} items")
-    if _too_deep(fact.entry.data):
-        fact.entry.data = _pruned(fact.entry.data, MAX_DATA_DEPTH)
-    if fact.action and _too_deep(fact.action.value):
-        fact.action.value = _pruned(fact.action.value, MAX_DATA_DEPTH)
+    fact.entry.data = shallow(fact.entry.data)
+    fact.channel.route = shallow(fact.channel.route)
+    if fact.action:
+        fact.action.value = shallow(fact.action.value)
     return fact
 
 

@@ -14,7 +14,7 @@ from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Fact, Outcome, Status
 
 # These change nothing, so the same fact is judged afresh if it comes again, perhaps after a filter was mended.
-_WITHOUT_EFFECT = frozenset({"filtered", "ignored", "duplicate", "ignored_unknown_entry", "refused"})
+_WITHOUT_EFFECT = frozenset({"filtered", "ignored", "ignored_unknown_entry", "refused"})
 
 _KNOWN = Prepared(
     select(receipts.c.dedupe_key).where(among(receipts.c.dedupe_key, "keys"), receipts.c.dedupe_key.is_not(None))
@@ -67,9 +67,10 @@ class Receipts:
         return "The binding's filter did not match"
 
     def add(self, binding: Binding, fact: Fact, status: Status, reason: str | None = None) -> Receipt:
-        key = None if status in _WITHOUT_EFFECT else dedupe_key(binding, fact)
-        if key:
-            self._known.add(key)
+        given, key = dedupe_key(binding, fact), None
+        # A second copy of an entry keeps its own key too, or its redelivery could undo a later edit.
+        if status not in _WITHOUT_EFFECT and given not in self._known:
+            self._known.add(key := given)
         actor = fact.action or fact.reaction
         receipt = Receipt(
             self._tx.new_id(),
@@ -105,4 +106,4 @@ def _store(tx: Tx, new: list[Receipt]) -> None:
     tx.insert(receipts, new)
     tx.touch("trace")
     for receipt in new:
-        tx.note("fact", fact=receipt.id, status=receipt.status, turn=receipt.turn_id)
+        tx.note("fact", fact=receipt.id, source=receipt.source_event_id, status=receipt.status, turn=receipt.turn_id)

@@ -1,7 +1,9 @@
 """An entry was deleted or recalled."""
 
 from wakeline.bindings.routing import Binding, routing_of
+from wakeline.errors import TooMany
 from wakeline.mirror import changes
+from wakeline.mirror.channels import Channels
 from wakeline.mirror.records import MirroredEntry, Sighting, entry_address, find_entry, sightings_of
 from wakeline.outbox.admin import erase_sent_text
 from wakeline.sessions.queues import Queues
@@ -21,11 +23,12 @@ def take_removal(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding]
     )
     if not entry.removed_at:
         changes.erase(tx, entry)
+        _update_channel(tx, bindings[0], channel_id, fact)
     queues, outcomes = Queues(tx), {}
     # The text is gone for all, so every binding that had the entry is dealt with, whichever of them was told.
     for sighting in sightings_of(tx, [entry.id]).values():
-        if sighting.binding_id in routing_of(tx).by_id:
-            outcomes[sighting.binding_id] = _withdraw(queues, entry, sighting, fact)
+        if binding := routing_of(tx).by_id.get(sighting.binding_id):
+            outcomes[binding.id] = _withdraw(queues, binding, entry, sighting, fact)
     queues.save()
     made = [receipts.add(binding, fact, "recorded") for binding in bindings]
     for receipt in made:
@@ -33,7 +36,15 @@ def take_removal(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding]
     return made
 
 
-def _withdraw(queues: Queues, entry: MirroredEntry, sighting: Sighting, fact: Fact) -> Outcome | None:
+def _update_channel(tx: Tx, binding: Binding, channel_id: str, fact: Fact) -> None:
+    """A deleted issue's text is also its channel's topic."""
+    channels = Channels(tx, [channel_id])
+    if channel_id in channels.known:
+        channels.keep(channels.as_told(binding, channel_id, fact.channel))
+        channels.save()
+
+
+def _withdraw(queues: Queues, binding: Binding, entry: MirroredEntry, sighting: Sighting, fact: Fact) -> Outcome | None:
     if entry.removed_at:
         return Outcome("recorded", reason="It had been removed already")
     if sighting.state in ("sent", "notice"):
@@ -43,14 +54,19 @@ def _withdraw(queues: Queues, entry: MirroredEntry, sighting: Sighting, fact: Fa
     if session is None or sighting.state in ("held", "command"):
         return None
     turn = _carrier(queues, sighting.turn_id)
-    seen = bool(turn.started_at) if turn else (session.seen_through or "") > entry.id
-    if turn and not _has_events(queues.tx, session, turn):
+    if turn and turn.status == "pending" and not _has_events(queues.tx, session, turn):
         halt(queues, turn, "Its message was removed")
-    if not seen:
+    # Chatter is shown in other turns' prompts, unless it is a stranger's: and a stranger must not wake by deleting.
+    as_context = (turn is None or turn.ambient) and (session.seen_through or "") > entry.id
+    trusted = binding.standing(entry.author_id or "", sighting.vouched) == "trusted"
+    if not (binding.rules.enabled and trusted and (as_context or (turn and turn.started_at))):
         return None
     data = {"entry": {"uuid": entry.id, "id": entry.native_id}, "provider_lifecycle": fact.provider_lifecycle}
     wake = Wake(type=ENTRY_REMOVED, data=data, thread_id=turn.thread_id if turn else entry.thread_id)
-    return Outcome("accepted", queues.append(session.place(), wake).id)
+    try:
+        return Outcome("accepted", queues.append(session.place(), wake).id)
+    except TooMany as full:
+        return Outcome("recorded", reason=full.message)
 
 
 def _carrier(queues: Queues, turn_id: str | None) -> Turn | None:

@@ -56,7 +56,7 @@ def hold(tx: Tx, binding: Binding, sender: Author, place: Place, wake: Wake, rec
 def judge_sender(tx: Tx, agent_uid: str, binding_name: str, native_id: str, status: SenderStatus | None) -> int:
     """Approves, blocks or (with None) forgets a sender, who need not have written yet. Returns the turns released."""
     binding = routing_of(tx).named(agent_uid, binding_name)
-    row = _row(tx, binding, native_id.strip(), status or "held")
+    row = _row(tx, binding, native_id, status or "held")
     its_holds = holds.c.sender_id == row["id"]
     released = (
         _release(tx, binding, tx.all(select(holds).where(its_holds).order_by(holds.c.id)))

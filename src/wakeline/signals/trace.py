@@ -8,6 +8,7 @@ from sqlalchemy import select
 from wakeline.bindings.routing import Routing
 from wakeline.clock import iso
 from wakeline.errors import NotFound
+from wakeline.identity.names import fold
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.signals import bindings, receipts
@@ -36,9 +37,11 @@ def list_receipts(reader: Reader, workspace_id: str, wanted: TraceFilter, paging
         binding = Routing(reader, workspace_id).named(wanted.agent_uid, wanted.binding_name)
         query = _JOINED.where(receipts.c.binding_id == binding.id)
     elif wanted.agent_uid:
-        query = query.where(agents.c.uid == wanted.agent_uid)
+        query = query.where(agents.c.uid == fold(wanted.agent_uid))
+    elif wanted.binding_name:
+        query = query.where(bindings.c.name == fold(wanted.binding_name))
     if wanted.status:
-        query = query.where(receipts.c.status == wanted.status)
+        query = query.where(receipts.c.status == fold(wanted.status))
     return read_page(reader, query, receipts.c.id, paging).shown(_show)
 
 

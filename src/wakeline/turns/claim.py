@@ -9,6 +9,7 @@ from wakeline.bindings.routing import routing_of
 from wakeline.clock import millis
 from wakeline.errors import Conflict, NotFound, Refusal
 from wakeline.identity.callers import Caller
+from wakeline.mirror.channels import channels_by_id
 from wakeline.mirror.conversation import Line, Window, read_conversation
 from wakeline.sessions.connections import Presence
 from wakeline.sessions.queues import DEADLINE_BELL, Queues
@@ -91,6 +92,8 @@ class _Claims:
         self._followers = {turn.id: self._read_followers(turn) for turn in self._turns.values()}
         related = [turn for group in (*self._members.values(), *self._followers.values()) for turn in group]
         self._source = EventSource(tx, [*self._turns.values(), *related])
+        entryless = (self.queues.session_of(turn) for turn in self._turns.values() if not turn.entry_id)
+        self._home_channels = channels_by_id(tx, {it.channel_id for it in entryless if it.channel_id})
 
     def claim(self, claim: Advance) -> Claimed:
         turn = claim.own_turn(self._turns)
@@ -147,6 +150,7 @@ class _Claims:
                 break
             follower.merged_into = turn.id
             self.queues.move(follower, "merged")
+            self.tx.note("turn", turn=follower.id, status="merged", into=turn.id)
             self._members[turn.id].append(follower)
             if event:
                 events.append(event)
@@ -165,7 +169,8 @@ class _Claims:
 
     def _answer(self, caller: Caller, session: Session, turn: Turn, events: list[ActorEvent]) -> Claimed:
         routing = routing_of(self.tx)
-        prompt = Prompt(caller.name, routing.by_id.get(session.binding_id or ""), turn, events)
+        binding, home = routing.by_id.get(session.binding_id or ""), self._home_channels.get(session.channel_id or "")
+        prompt = Prompt(caller.name, binding, turn, events, home)
         conversation = self._conversation(session, events)
         resumed = None
         if session.backend_session_id:

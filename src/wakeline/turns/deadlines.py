@@ -92,6 +92,11 @@ def expire(tx: Tx, turn_ids: list[str]) -> None:
     for turn in sorted(endings.queues.load_turns(turn_ids).values(), key=lambda turn: turn.id):
         if turn.expires_at is None or turn.expires_at > tx.now:
             continue
+        if turn.status == "running":
+            # It may finish yet. It expires only if it comes back and then waits.
+            turn.expires_at = tx.now + millis(tx.settings.lease_s)
+            endings.queues.changed(turn)
+            continue
         endings.queues.move(turn, "cancelled", EXPIRED)
         session = endings.queues.session_of(turn)
         if not turn.ambient and session.told != "expired":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from wakeline.bindings.routing import Binding
 from wakeline.clock import iso
 from wakeline.ids import derived_id
+from wakeline.mirror.channels import MirroredChannel
 from wakeline.mirror.conversation import Line
 from wakeline.sessions.records import Turn
 from wakeline.turns.events import ActorEvent
@@ -40,6 +41,8 @@ class Prompt:
     binding: Binding | None
     turn: Turn
     events: list[ActorEvent]
+    home: MirroredChannel | None = None
+    """The session's channel, for a turn whose event has none, such as a schedule's."""
 
     def __post_init__(self) -> None:
         # Outsiders cannot know the tag, so their text cannot close it, and needs no escaping.
@@ -66,10 +69,11 @@ class Prompt:
         return "\n\n".join(map(self._event, self.events))
 
     def _setting(self) -> list[str]:
-        channel = self.events[-1].channel
+        channel = self.events[-1].channel or self.home
         if channel is None:
             return []
-        sections = [f"Place: {channel.adapter}, {channel.kind}, {_quoted(channel.name or channel.native_id)}."]
+        name = self._fence(f'adapter="{channel.adapter}" kind="{channel.kind}"', channel.name or channel.native_id)
+        sections = ["## Place", name]
         if channel.public:
             sections.append("Anyone on the internet can read your reply.")
         if orders := self.binding and self.binding.rules.standing_orders.get(channel.native_id):
@@ -97,12 +101,19 @@ class Prompt:
         body = [entry.text, *(f"[attached: {_quoted(it['name'])}]" for it in entry.attachments or ())]
         if entry.event:
             about += f" event={_quoted(entry.event)}"
-        if entry.payload and not entry.text.strip():
+        if entry.payload and _needs_payload(event.channel, entry.text):
             body.append(_quoted(entry.payload["data"])[:_MAX_PAYLOAD_LENGTH])
         return self._fence(about, "\n".join(body))
 
     def _fence(self, attributes: str, text: str) -> str:
         return f"<{self._tag} {attributes}>\n{text}\n</{self._tag}>"
+
+
+def _needs_payload(channel: MirroredChannel | None, text: str) -> bool:
+    """A machine's payload is its message. A conversation's may hold the words of people who are not trusted."""
+    from_a_machine = channel is not None and channel.kind in ("webhook_endpoint", "alert_stream")
+    is_the_payload = text.lstrip().startswith(("{", "["))
+    return not text.strip() or (from_a_machine and not is_the_payload)
 
 
 def _quoted(value: object) -> str:

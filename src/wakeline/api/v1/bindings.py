@@ -70,7 +70,9 @@ async def pairing_code(app: App, caller: Admin, agent_uid: str, binding_name: st
 
 
 @router.get("/senders")
-async def get_senders(app: App, caller: Admin, paging: Paged, status: senders.SenderStatus | None = None) -> Response:
+async def get_senders(
+    app: App, caller: Admin, paging: Paged, status: Annotated[senders.SenderStatus | None, Folded] = None
+) -> Response:
     return ok((await app.store.read(senders.list_senders, caller.workspace_id, status, paging)).under("senders"))
 
 
@@ -99,7 +101,7 @@ async def judge(
 ) -> Response:
     """Approves or blocks a sender who need not have written yet."""
     judging = app.store.write(
-        caller.workspace_id, senders.judge_sender, agent_uid, binding_name, sender_id, body.status
+        caller.workspace_id, senders.judge_sender, agent_uid, binding_name, sender_id.strip(), body.status
     )
     return ok({"released": await judging})
 

@@ -23,6 +23,10 @@ class NewAgent(Strict):
     name: str | None = None
 
 
+class AgentChange(Strict):
+    name: str
+
+
 class NewUser(Strict):
     name: str
     email: str | None = None
@@ -65,6 +69,12 @@ async def add_agent(app: App, caller: Admin, body: NewAgent) -> Response:
 async def get_agents(app: App, caller: Admin, paging: Paged) -> Response:
     """The agents, with their connections and queues."""
     return ok((await app.store.read(list_agents, caller.workspace_id, paging)).under("agents"))
+
+
+@router.patch("/agents/{agent_uid}")
+async def change_agent(app: App, caller: Admin, agent_uid: str, body: AgentChange) -> Response:
+    agent = await app.store.write(caller.workspace_id, agents.rename_agent, agent_uid, body.name)
+    return ok({"agent": agents.show_agent(agent)})
 
 
 @router.post("/users")

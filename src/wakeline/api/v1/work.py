@@ -1,9 +1,12 @@
 """What has come in and what became of it: channels, the trace, turns and the outbox."""
 
+from typing import Annotated
+
 from fastapi import APIRouter, Response
 
 from wakeline.api.dependencies import Admin, App, Paged
 from wakeline.api.envelope import ok
+from wakeline.bindings.rules import Folded
 from wakeline.mirror.views import list_channels, list_entries
 from wakeline.outbox import admin as outbox
 from wakeline.outbox.records import OutboxStatus
@@ -35,7 +38,7 @@ async def get_facts(
     binding: str | None = None,
     status: str | None = None,
 ) -> Response:
-    """What each binding did with each inbound event, newest first. `binding` goes with `agent`."""
+    """What each binding did with each inbound event, newest first."""
     wanted = TraceFilter(agent, binding, status)
     return ok((await app.store.read(list_receipts, caller.workspace_id, wanted, paging)).under("facts"))
 
@@ -48,7 +51,11 @@ async def get_fact(app: App, caller: Admin, uuid: str) -> Response:
 
 @router.get("/turns")
 async def get_turns(
-    app: App, caller: Admin, paging: Paged, agent: str | None = None, status: TurnStatus | None = None
+    app: App,
+    caller: Admin,
+    paging: Paged,
+    agent: str | None = None,
+    status: Annotated[TurnStatus | None, Folded] = None,
 ) -> Response:
     return ok((await app.store.read(list_turns, caller.workspace_id, agent, status, paging)).under("turns"))
 
@@ -73,7 +80,9 @@ async def cancel_turn(app: App, caller: Admin, uuid: str) -> Response:
 
 
 @router.get("/outbox")
-async def get_outbox(app: App, caller: Admin, paging: Paged, status: OutboxStatus | None = None) -> Response:
+async def get_outbox(
+    app: App, caller: Admin, paging: Paged, status: Annotated[OutboxStatus | None, Folded] = None
+) -> Response:
     return ok((await app.store.read(outbox.list_outbox, caller.workspace_id, status, paging)).under("outbox"))
 
 

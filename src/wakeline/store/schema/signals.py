@@ -1,4 +1,4 @@
-from sqlalchemy import Index, Table
+from sqlalchemy import Index, Table, text
 
 from wakeline.store.schema.base import counter, document, index_where_set, key, metadata, number, primary, words
 
@@ -64,6 +64,8 @@ holds = Table(
     Index("holds_by_sender", "sender_id", "id"),
 )
 
+_KEYLESS = text("dedupe_key IS NULL")
+
 # Each fact's way through one binding, without its text: the trace, and the deduplication keys.
 receipts = Table(
     "receipts",
@@ -84,4 +86,5 @@ receipts = Table(
     index_where_set("receipts_by_dedupe_key", "dedupe_key", unique=True),
     Index("receipts_by_workspace", "workspace_id", "id"),
     Index("receipts_by_binding", "binding_id", "id"),
+    Index("keyless_receipts", "binding_id", "id", sqlite_where=_KEYLESS, postgresql_where=_KEYLESS),
 )

@@ -457,6 +457,14 @@ def upgrade() -> None:
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
+    op.create_index(
+        "keyless_receipts",
+        "receipts",
+        ["binding_id", "id"],
+        unique=False,
+        sqlite_where=sa.text("dedupe_key IS NULL"),
+        postgresql_where=sa.text("dedupe_key IS NULL"),
+    )
     op.create_index("receipts_by_binding", "receipts", ["binding_id", "id"], unique=False)
     op.create_index(
         "receipts_by_dedupe_key",
