@@ -2,10 +2,12 @@
 
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
 from sqlalchemy import ColumnElement, Dialect, Engine, NullPool, Table, bindparam, create_engine, event, make_url
 from sqlalchemy.engine import URL
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -16,7 +18,11 @@ from sqlalchemy.sql.selectable import TableValuedAlias
 from sqlalchemy.types import NullType
 
 from wakeline.errors import BadRequest
+from wakeline.store.drivers import Driver, SqliteDriver
 from wakeline.store.types import Json
+from wakeline.wire import json
+
+Rows = Sequence[Mapping[str, Any]] | Sequence[Struct]
 
 
 class Database(ABC):
@@ -28,14 +34,19 @@ class Database(ABC):
     begin_write: str
     begin_read: str
     lock_schema: str | None = None
+    dialect: Dialect
+    """Compiles for the driver, whose parameters are positional."""
 
-    @property
-    def dialect(self) -> Dialect:
-        return self.engine.dialect
+    @abstractmethod
+    def connect(self) -> Driver: ...
 
     @abstractmethod
     def rows(self, table: Table, columns: Sequence[str]) -> str:
-        """A SELECT over the JSON array of objects in the parameter `rows`, so that a batch is one statement."""
+        """A SELECT over the JSON in the statement's one parameter, so that a batch is one statement."""
+
+    @abstractmethod
+    def pack(self, rows: Rows, columns: Sequence[str]) -> str | bytes:
+        """That parameter."""
 
     @abstractmethod
     def _is_outage(self, error: BaseException) -> bool: ...
@@ -73,14 +84,22 @@ class Sqlite(Database):
         self.engine = _engine(
             URL.create("sqlite", database=str(path)),
             self._SETUP,
-            paramstyle="named",
             connect_args={"check_same_thread": False, "timeout": 20, "cached_statements": 512},
         )
+        self.dialect = self.engine.dialect
+
+    def connect(self) -> Driver:
+        return SqliteDriver(self.engine.connect())
+
+    def pack(self, rows: Rows, columns: Sequence[str]) -> str:
+        # The column that is repeated makes a row a tuple even if it has only one.
+        values = (attrgetter if isinstance(rows[0], Struct) else itemgetter)(*columns, columns[0])
+        return json.encode(list(map(values, rows))).decode()
 
     def rows(self, table: Table, columns: Sequence[str]) -> str:
-        fields = ", ".join(f"""json_extract(item, '$.{name}') AS "{name}\"""" for name in columns)
+        fields = ", ".join(f"""json_extract(item, '$[{place}]') AS "{name}\"""" for place, name in enumerate(columns))
         # The OFFSET keeps the subquery apart, or each field would cut its item out of the array anew.
-        return f"SELECT {fields} FROM (SELECT value AS item FROM json_each(:rows) LIMIT -1 OFFSET 0) WHERE true"
+        return f"SELECT {fields} FROM (SELECT value AS item FROM json_each(?) LIMIT -1 OFFSET 0) WHERE true"
 
     def _is_outage(self, error: BaseException) -> bool:
         return getattr(error, "sqlite_errorcode", 0) & 0xFF in self._OUTAGES
@@ -97,8 +116,13 @@ class Postgres(Database):
         -- A frozen instance must not hold its workspaces' locks for long.
         set_config('idle_in_transaction_session_timeout', '5s', false),
         set_config('lock_timeout', '20s', false),
-        -- Every query has an index, and a plan made while a table was empty outlives its growth.
+        -- Every query is written to walk an index. Planned once and that way, it costs the same at any size,
+        -- whatever the statistics said when the table was empty.
+        set_config('plan_cache_mode', 'force_generic_plan', false),
         set_config('enable_seqscan', 'off', false),
+        set_config('enable_bitmapscan', 'off', false),
+        set_config('enable_hashjoin', 'off', false),
+        set_config('enable_mergejoin', 'off', false),
         set_config('jit', 'off', false),
         set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)""",
     )
@@ -115,14 +139,27 @@ class Postgres(Database):
             self.engine = _engine(
                 parsed.set(drivername="postgresql+psycopg"),
                 self._SETUP,
-                connect_args={"connect_timeout": 5, "tcp_user_timeout": 20_000, "client_encoding": "utf8"},
+                connect_args={
+                    "connect_timeout": 5,
+                    "tcp_user_timeout": 20_000,
+                    "client_encoding": "utf8",
+                },
             )
         except ImportError:
             raise BadRequest("PostgreSQL needs the `postgres` extra: pip install '.[postgres]'") from None
+        self.dialect = type(self.engine.dialect)(paramstyle="numeric_dollar")  # type: ignore[call-arg]
+
+    def connect(self) -> Driver:
+        from wakeline.store.pipeline import PipelineDriver
+
+        return PipelineDriver(self.engine.connect())
+
+    def pack(self, rows: Rows, columns: Sequence[str]) -> bytes:
+        return json.encode(rows)
 
     def rows(self, table: Table, columns: Sequence[str]) -> str:
         fields = ", ".join(f'"{name}" {table.c[name].type.compile(self.dialect)}' for name in columns)
-        return f"SELECT * FROM json_to_recordset(%(rows)s::json) AS items({fields})"
+        return f"SELECT * FROM json_to_recordset($1::json) AS items({fields})"
 
     def _is_outage(self, error: BaseException) -> bool:
         import psycopg

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import starmap
 from typing import Any, Generic, Literal
 
 import msgspec
@@ -12,6 +13,7 @@ from typing_extensions import TypeVar
 
 from wakeline.store.dialects import Database
 from wakeline.store.types import Json
+from wakeline.wire import json
 
 RowT = TypeVar("RowT", default=Any)
 Bulk = Literal["insert", "insert_new", "upsert", "update"]
@@ -20,12 +22,23 @@ Bulk = Literal["insert", "insert_new", "upsert", "update"]
 @dataclass(frozen=True)
 class Compiled:
     sql: str
+    names: tuple[str, ...]
     constants: dict[str, Any]
     json_parameters: frozenset[str]
     row_type: Callable[..., Any]
     converters: tuple[tuple[int, Callable[[Any], Any]], ...]
 
+    def values(self, parameters: dict[str, Any]) -> list[Any]:
+        for name, value in parameters.items():
+            if name in self.json_parameters:
+                parameters[name] = None if value is None else json.encode(value).decode()
+            elif isinstance(value, str):
+                parameters[name] = json.storable(value)
+        return [parameters[name] if name in parameters else self.constants[name] for name in self.names]
+
     def read(self, fetched: Sequence[Sequence[Any]]) -> list[Any]:
+        if not self.converters:
+            return list(starmap(self.row_type, fetched))
         rows = []
         for found in fetched:
             values = list(found)
@@ -56,8 +69,10 @@ class Prepared(Generic[RowT]):
         columns = list(getattr(self.statement, "exported_columns", ()))
         return Compiled(
             sql=compiled.string,
+            names=tuple(compiled.positiontup or ()),
             constants={name: bind.value for bind, name in compiled.bind_names.items() if not bind.required},
             json_parameters=frozenset(name for bind, name in compiled.bind_names.items() if type(bind.type) is Json),
+            # msgspec takes no subclass of str, which a column's key is.
             row_type=self._into or msgspec.defstruct("Row", ["".join(column.key) for column in columns]),
             converters=tuple(
                 (index, msgspec.json.decode if isinstance(column.type, Json) else bool)

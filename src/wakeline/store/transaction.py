@@ -1,41 +1,42 @@
 """What an operation sees of the database: a snapshot to read, or one workspace's transaction."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 import msgspec
-from sqlalchemy import Connection, CursorResult, Executable, Table
+from sqlalchemy import Executable, Table
 
 from wakeline.ids import STAMPS_PER_MILLISECOND, ordered_id
 from wakeline.settings import Settings
 from wakeline.store.commits import Commit, Event
-from wakeline.store.dialects import Database
+from wakeline.store.dialects import Database, Rows
+from wakeline.store.drivers import Driver
 from wakeline.store.statements import Bulk, Prepared, bulk_sql
 from wakeline.wire import json
 
 T = TypeVar("T")
-Rows = Sequence[Mapping[str, Any]] | Sequence[msgspec.Struct]
 Statement = Prepared[Any] | Executable
 
 
 class Reader:
     """Runs `Prepared` statements, and ordinary SQLAlchemy ones where a query is built on the spot."""
 
-    def __init__(self, database: Database, connection: Connection, settings: Settings, now: int) -> None:
+    def __init__(self, database: Database, driver: Driver, settings: Settings, clock: Callable[[], int]) -> None:
         self.settings = settings
-        self.now = now
+        self.now = clock()
         self._database = database
-        self._connection = connection
-        self._driver: Any = connection.connection.driver_connection
+        self._driver = driver
+        self._clock = clock
 
     @overload
     def all(self, statement: Prepared[T], /, **parameters: Any) -> list[T]: ...
     @overload
     def all(self, statement: Executable, /, **parameters: Any) -> list[Any]: ...
     def all(self, statement: Statement, /, **parameters: Any) -> list[Any]:
-        cursor = self._execute(statement, parameters)
-        rows = cursor.fetchall()
-        return statement.compiled(self._database.dialect).read(rows) if isinstance(statement, Prepared) else list(rows)
+        if not isinstance(statement, Prepared):
+            return list(self._driver.alchemy().execute(statement, parameters).all())
+        compiled = statement.compiled(self._database.dialect)
+        return compiled.read(self._driver.fetch(compiled.sql, compiled.values(parameters)))
 
     @overload
     def one(self, statement: Prepared[T], /, **parameters: Any) -> T | None: ...
@@ -52,17 +53,6 @@ class Reader:
         if row is None:
             return None
         return msgspec.structs.astuple(row)[0] if isinstance(row, msgspec.Struct) else row[0]
-
-    def _execute(self, statement: Statement, parameters: dict[str, Any]) -> CursorResult[Any] | Any:
-        if not isinstance(statement, Prepared):
-            return self._connection.execute(statement, parameters)
-        compiled = statement.compiled(self._database.dialect)
-        for name, value in parameters.items():
-            if name in compiled.json_parameters:
-                parameters[name] = None if value is None else json.encode(value).decode()
-            elif isinstance(value, str):
-                parameters[name] = json.storable(value)
-        return self._driver.execute(compiled.sql, compiled.constants | parameters)
 
 
 class Counters(msgspec.Struct):
@@ -84,7 +74,8 @@ class Tx(Reader):
     """
 
     def __init__(self, reader: Reader, counters: Counters, cache: ConfigCache) -> None:
-        super().__init__(reader._database, reader._connection, reader.settings, reader.now)
+        # The time is read anew, since the lock may have been long in coming.
+        super().__init__(reader._database, reader._driver, reader.settings, reader._clock)
         self.workspace_id = counters.id
         self.counters = counters
         self.commit = Commit(counters.id)
@@ -96,7 +87,16 @@ class Tx(Reader):
     def run(self, statement: Statement, /, **parameters: Any) -> int:
         """Runs an INSERT, UPDATE or DELETE and returns how many rows it changed."""
         self.changes += 1
-        return int(self._execute(statement, parameters).rowcount)
+        if not isinstance(statement, Prepared):
+            return self._driver.alchemy().execute(statement, parameters).rowcount
+        compiled = statement.compiled(self._database.dialect)
+        return self._driver.execute(compiled.sql, compiled.values(parameters))
+
+    def send(self, statement: Prepared[Any], /, **parameters: Any) -> None:
+        """Like `run` where the count is not needed, which saves a round trip."""
+        self.changes += 1
+        compiled = statement.compiled(self._database.dialect)
+        self._driver.send(compiled.sql, compiled.values(parameters))
 
     def insert(self, table: Table, rows: Rows) -> None:
         """Like the three below: one statement for any number of rows, which all have the same fields."""
@@ -104,7 +104,7 @@ class Tx(Reader):
 
     def insert_new(self, table: Table, rows: Rows) -> int:
         """Leaves out rows whose key exists, and returns how many it added."""
-        return self._bulk("insert_new", table, rows)
+        return self._driver.execute(*self._bulk_statement("insert_new", table, rows)) if rows else 0
 
     def upsert(self, table: Table, rows: Rows) -> None:
         self._bulk("upsert", table, rows)
@@ -157,11 +157,14 @@ class Tx(Reader):
         self.commit.event_seq = self.counters.event_seq
         self.commit.config_version = self.counters.config_version
 
-    def _bulk(self, kind: Bulk, table: Table, rows: Rows, columns: tuple[str, ...] | None = None) -> int:
-        if not rows:
-            return 0
+    def _bulk(self, kind: Bulk, table: Table, rows: Rows, columns: tuple[str, ...] | None = None) -> None:
+        if rows:
+            self._driver.send(*self._bulk_statement(kind, table, rows, columns))
+
+    def _bulk_statement(
+        self, kind: Bulk, table: Table, rows: Rows, columns: tuple[str, ...] | None = None
+    ) -> tuple[str, list[str | bytes]]:
         self.changes += 1
         first = rows[0]
         columns = columns or (first.__struct_fields__ if isinstance(first, msgspec.Struct) else tuple(first))
-        sql = bulk_sql(self._database, kind, table, columns)
-        return int(self._driver.execute(sql, {"rows": json.encode(rows).decode()}).rowcount)
+        return bulk_sql(self._database, kind, table, columns), [self._database.pack(rows, columns)]

@@ -106,7 +106,7 @@ class Writer:
         ]
         tx.insert(events, rows)
         counters = tx.counters
-        tx.run(
+        tx.send(
             _SAVE_COUNTERS,
             workspace=counters.id,
             seq=counters.event_seq,
