@@ -1,14 +1,16 @@
 """How a command reaches the running server: through its data folder, or by URL and key."""
 
 import os
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import quote
 
-from wakeline.cli.options import option
+from wakeline.cli.options import folded, option
 from wakeline.daemon.settings import DEFAULT_URL
 from wakeline.data_folder import DataFolder, LocalAccess, default_data_folder
 from wakeline.errors import BadRequest, Unauthorized, Unavailable
@@ -22,16 +24,18 @@ _PANEL = "Server"
 
 
 def v1(*segments: str) -> str:
-    """A path under `/api/v1`, in which each segment stays one segment whatever was typed."""
-    parts = [segment.strip() for segment in segments]
+    """A path under `/api/v1`, of names and uuids. Each stays one segment whatever was typed."""
+    parts = [folded(segment) or "" for segment in segments]
     if any(part in ("", ".", "..") for part in parts):
         raise BadRequest("A name or uuid cannot be empty or only dots")
     return "/".join(["/api/v1", *(quote(part, safe="", errors="replace") for part in parts)])
 
 
 def read_text(path: Path) -> str:
+    """A file's text. `-` is stdin."""
     try:
-        return path.expanduser().read_text(encoding="utf-8-sig", errors="replace")
+        content = sys.stdin.buffer.read() if str(path) == "-" else path.expanduser().read_bytes()
+        return content.decode("utf-8-sig", errors="replace")
     except OSError as error:
         raise BadRequest(f"{path} cannot be read: {error.strerror}") from None
 
@@ -51,6 +55,10 @@ class AdminOptions:
     def folder(self) -> DataFolder:
         return DataFolder(self.data or default_data_folder())
 
+    @cached_property
+    def _key(self) -> str:
+        return (read_text(self.key_file) if self.key_file else os.environ.get("WAKELINE_API_KEY", "")).strip()
+
     def run(self, work: Callable[["Client"], Awaitable[T]]) -> T:
         import asyncio
 
@@ -69,14 +77,14 @@ class AdminOptions:
         from wakeline.client import Client, GatewayError
 
         local = self._local_access()
-        key = (read_text(self.key_file) if self.key_file else os.environ.get("WAKELINE_API_KEY", "")).strip()
+        key = self._key
         if not key and not local:
             raise self._no_access()
         try:
             async with Client(local.url if local else self.url or DEFAULT_URL, key) as client:
                 # An agent's key is often in the environment for the daemon's sake, and no admin command can use it.
                 if local and (not key or await _belongs_to_agent(client)):
-                    workspace = quote((self.workspace or "").strip().lower(), errors="replace")
+                    workspace = quote(folded(self.workspace) or "", errors="replace")
                     yield client.with_token(f"{local.token}.{workspace}")
                     return
                 await self._check_workspace(client)
@@ -105,7 +113,7 @@ class AdminOptions:
         )
 
     async def _check_workspace(self, client: "Client") -> None:
-        wanted = (self.workspace or "").strip().lower()
+        wanted = folded(self.workspace)
         if wanted and wanted != (await client.request("GET", v1("me")))["company_uuid"]:
             raise BadRequest("The key belongs to another workspace than --workspace names")
 

@@ -1,27 +1,66 @@
-"""The entry point."""
+"""The entry point. Command modules import what is slow inside their functions, so that `--help` is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from wakeline.cli import daemon, maintenance, serve, turn, workspace
+from wakeline.cli import (
+    bindings,
+    connect,
+    daemon,
+    doctor,
+    maintenance,
+    people,
+    send,
+    senders,
+    serve,
+    sign_in,
+    trace,
+    turn,
+    up,
+    work,
+    workspace,
+)
+from wakeline.cli.options import INSPECT, RUN, SET_UP
+from wakeline.cli.output import say
 from wakeline.errors import Refusal
 
 app = typer.Typer(
     help="Wakeline wakes AI agents when something happens, and carries their replies back.",
+    epilog='To begin, run `wakeline up`, and beside it `wakeline send agent "hello"`.',
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
 )
-app.add_typer(serve.app)
-app.add_typer(daemon.app)
-app.add_typer(maintenance.app)
-app.add_typer(workspace.app, name="workspace")
-app.add_typer(turn.app, name="turn")
+for _module in (up, serve, daemon, send, sign_in, connect, doctor, trace, maintenance):
+    app.add_typer(_module.app)
+app.add_typer(turn.app, name="turn", rich_help_panel=RUN)
+app.add_typer(workspace.app, name="workspace", rich_help_panel=SET_UP)
+app.add_typer(people.agents, name="agent", rich_help_panel=SET_UP)
+app.add_typer(people.users, name="user", rich_help_panel=SET_UP)
+app.add_typer(people.keys, name="key", rich_help_panel=SET_UP)
+app.add_typer(bindings.app, name="binding", rich_help_panel=SET_UP)
+app.add_typer(senders.app, name="sender", rich_help_panel=SET_UP)
+app.add_typer(work.turns, name="turns", rich_help_panel=INSPECT)
+app.add_typer(work.outbox, name="outbox", rich_help_panel=INSPECT)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"wakeline {version('wakeline')}")
+        raise typer.Exit
 
 
 @app.callback()
-def _start() -> None:
+def _start(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     from wakeline.logs import configure_logging
 
     configure_logging()
@@ -31,5 +70,5 @@ def main() -> None:
     try:
         app()
     except Refusal as refusal:
-        typer.echo(f"wakeline: {refusal.message}", err=True)
+        say(f"wakeline: {refusal.message}", err=True)
         sys.exit(1)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +14,27 @@ import typer
 if TYPE_CHECKING:
     from wakeline.settings import Settings
 
+# The groups of commands in `wakeline --help`.
+RUN = "Run"
+SET_UP = "Set up"
+INSPECT = "Inspect"
 
-def option(name: str, help: str, panel: str | None = None, **more: Any) -> Any:
-    """`--name`, which is also the environment variable `WAKELINE_NAME`."""
+
+def option(name: str, help: str, panel: str | None = None, *, off: str | None = None, **more: Any) -> Any:
+    """`--name`, which is also the environment variable `WAKELINE_NAME`. `off` names a flag's opposite."""
     variable = f"WAKELINE_{name.upper().replace('-', '_')}"
-    return typer.Option(f"--{name}", envvar=variable, help=help, rich_help_panel=panel, **more)
+    flags = f"--{name}/--{off}" if off else f"--{name}"
+    return typer.Option(flags, envvar=variable, help=help, rich_help_panel=panel, **more)
+
+
+def folded(typed: str | None) -> str | None:
+    """A uid, uuid or status as the server spells it."""
+    return typed and unicodedata.normalize("NFKC", typed).strip().casefold()
+
+
+def named(**fields: object) -> dict[str, Any]:
+    """The fields whose option was given."""
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def expand(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -49,13 +66,19 @@ def expand(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 Data = Annotated[Path | None, option("data", "The data folder; by default ~/.local/share/wakeline.", metavar="DIR")]
+DatabaseUrl = Annotated[str | None, option("database-url", "PostgreSQL, instead of SQLite.", metavar="URL")]
+PublicUrl = Annotated[str | None, option("public-url", "Where providers and people reach the server.", metavar="URL")]
+AgentUid = Annotated[str, typer.Argument(metavar="AGENT", help="The agent's uid.")]
+BindingName = Annotated[str, typer.Argument(metavar="BINDING", help="The binding's name.")]
+Uuid = Annotated[str, typer.Argument(metavar="UUID", help="As the list shows it.")]
+OnlyAgent = Annotated[str | None, option("agent", "Only this agent's.", metavar="UID")]
 AsJson = Annotated[bool, option("json", "Print JSON.")]
 
 
 @dataclass
 class StoreOptions:
     data: Data = None
-    database_url: Annotated[str | None, option("database-url", "PostgreSQL, instead of SQLite.", metavar="URL")] = None
+    database_url: DatabaseUrl = None
 
     def settings(self) -> "Settings":
         from wakeline.settings import load_settings
@@ -67,7 +90,5 @@ class StoreOptions:
 class ServeOptions(StoreOptions):
     host: Annotated[str, option("host", "The address to listen on.")] = "127.0.0.1"
     port: Annotated[int, option("port", "The port; 0 takes a free one.")] = 8470
-    public_url: Annotated[str | None, option("public-url", "Where providers and people reach it.", metavar="URL")] = (
-        None
-    )
+    public_url: PublicUrl = None
     redis_url: Annotated[str | None, option("redis-url", "Redis, for several instances.", metavar="URL")] = None

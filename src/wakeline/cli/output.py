@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,7 +19,9 @@ Row = Mapping[str, Any]
 Columns = Mapping[str, str | Callable[[Row], object]]
 """For each heading, the row's field or a function of the row."""
 
-_PAGE = 500
+HISTORY = 50
+"""How much of a list that grows without end is shown by default."""
+
 _MAX_CELL = 80
 # Control characters but for tab and line feed, those that reorder a line, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -64,17 +66,28 @@ def print_table(rows: Iterable[Row], columns: Columns, empty: str = "Nothing to 
     typer.echo("\n".join(body))
 
 
+def print_rows(rows: Sequence[Row], columns: Columns, empty: str, as_json: bool) -> None:
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(rows, columns, empty)
+
+
 def print_fields(fields: Row, as_json: bool = False) -> None:
     if as_json:
-        print_json(fields)
+        print_json(fields, indent=None)
         return
     width = max(map(len, fields), default=0) + 1
     for name, value in fields.items():
         say(f"{name + ':':<{width}} {one_line(value)}")
 
 
-def read_stdin() -> str:
-    return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+def short_time(iso: str | None) -> str | None:
+    return iso and f"{iso[:19]}Z"
+
+
+def created(row: Row) -> str | None:
+    return short_time(row["created_at"])
 
 
 @dataclass(frozen=True)
@@ -86,13 +99,14 @@ class Listing:
     """The field of the answer that holds the items."""
     columns: Columns
     empty: str = "Nothing to show."
+    page_size: int = 500
 
     async def rows(self, client: "Client", limit: int = 0, **params: str | None) -> AsyncIterator[Row]:
         """Follows `next_cursor`. A `limit` of 0 is no limit."""
         cursor, left = None, limit or sys.maxsize
         while left > 0:
             page = await client.request(
-                "GET", self.path, params={**params, "limit": min(left, _PAGE), "cursor": cursor}
+                "GET", self.path, params={**params, "limit": min(left, self.page_size), "cursor": cursor}
             )
             for row in page[self.key]:
                 yield row
@@ -117,9 +131,6 @@ class ListOptions(AdminOptions):
         # One more than is shown tells whether any were left out.
         rows = self.run(lambda client: listing.fetch(client, limit and limit + 1, **params))
         shown = rows[: limit or None]
-        if self.as_json:
-            print_json(shown)
-        else:
-            print_table(shown, listing.columns, listing.empty)
+        print_rows(shown, listing.columns, listing.empty, self.as_json)
         if len(shown) < len(rows):
             say(f"There are more than these {limit}; --limit 0 shows all.", err=True)

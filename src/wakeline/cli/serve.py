@@ -1,23 +1,28 @@
 """`wakeline serve`."""
 
-import asyncio
 import signal
+from typing import TYPE_CHECKING
 
 import typer
 
-from wakeline.cli.options import ServeOptions, expand
+from wakeline.cli.options import RUN, ServeOptions, expand
+
+if TYPE_CHECKING:
+    import asyncio
 
 app = typer.Typer()
 
 
-def stop_on_signal() -> asyncio.Event:
+def stop_on_signal() -> "asyncio.Event":
+    import asyncio
+
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     return stop
 
 
-@app.command()
+@app.command(rich_help_panel=RUN)
 @expand
 def serve(options: ServeOptions) -> None:
     """Run the gateway."""

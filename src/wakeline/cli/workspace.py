@@ -1,12 +1,12 @@
-"""`wakeline workspace`. It works on the database directly, whether or not a server is running."""
+"""`wakeline workspace`."""
 
-import asyncio
-import json
 from typing import Annotated
 
 import typer
 
+from wakeline.cli.direct import with_store
 from wakeline.cli.options import AsJson, StoreOptions, expand
+from wakeline.cli.output import created, print_fields, print_rows
 
 app = typer.Typer(help="Create and list workspaces.", no_args_is_help=True)
 
@@ -17,7 +17,6 @@ def create(name: Annotated[str, typer.Argument()], options: StoreOptions, as_jso
     """Create a workspace with an admin, and print the admin's key."""
     from wakeline.identity import credentials
     from wakeline.identity.workspaces import create_workspace, new_workspace_id
-    from wakeline.server.opening import open_store
     from wakeline.store.transaction import Tx
 
     def add(tx: Tx) -> dict[str, str]:
@@ -25,9 +24,21 @@ def create(name: Annotated[str, typer.Argument()], options: StoreOptions, as_jso
         key = credentials.issue(tx, "key", "user", admin.user_id)
         return {"companyUuid": admin.workspace_id, "userUuid": admin.user_id, "apiKey": key.token}
 
-    async def run() -> dict[str, str]:
-        async with open_store(options.settings()) as store:
-            return await store.write(new_workspace_id(), add)
+    print_fields(
+        with_store(options.settings(), lambda store: store.write(new_workspace_id(), add), create=True), as_json
+    )
 
-    made = asyncio.run(run())
-    typer.echo(json.dumps(made) if as_json else "\n".join(f"{label}: {value}" for label, value in made.items()))
+
+@app.command("list")
+@expand
+def list_workspaces(options: StoreOptions, as_json: AsJson = False) -> None:
+    """List the workspaces. Other commands act on the first unless --workspace names one."""
+    from sqlalchemy import select
+
+    from wakeline.clock import iso
+    from wakeline.store.schema.identity import workspaces
+
+    query = select(workspaces).order_by(workspaces.c.id)
+    found = with_store(options.settings(), lambda store: store.read(lambda reader: reader.all(query)))
+    rows = [{"uuid": row.id, "name": row.name, "created_at": iso(row.created_at)} for row in found]
+    print_rows(rows, {"uuid": "uuid", "name": "name", "created": created}, "There is no workspace yet.", as_json)

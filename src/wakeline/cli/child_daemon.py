@@ -1,0 +1,100 @@
+"""The daemon of `wakeline up`. In a process of its own, a handler cannot stall the server, crash it or read its memory.
+
+The child's stdin is a socket. It reads its orders there, answers one byte when it is ready, and stops when the socket
+closes, as it also does when the parent is killed.
+"""
+
+import asyncio
+import json
+import os
+import socket
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict
+
+import uvloop
+
+from wakeline.cli.daemon import RunnerOptions
+from wakeline.cli.output import say
+from wakeline.cli.serve import stop_on_signal
+from wakeline.daemon.core import SHUTDOWN_GRACE_S, Daemon
+from wakeline.errors import BadRequest, Refusal
+from wakeline.logs import configure_logging
+
+_SERVER_SECRETS = {
+    f"WAKELINE_{name}" for name in ("API_KEY", "DATABASE_URL", "REDIS_URL", "SECRET_KEY", "METRICS_TOKEN")
+}
+_PATIENCE_S = SHUTDOWN_GRACE_S + 3
+
+
+@asynccontextmanager
+async def child_daemon(url: str, key: str, options: RunnerOptions) -> AsyncIterator[asyncio.subprocess.Process]:
+    """Runs a daemon while the block runs."""
+    loop = asyncio.get_running_loop()
+    ours, theirs = socket.socketpair()
+    ours.setblocking(False)
+    with theirs:
+        process = await asyncio.create_subprocess_exec(
+            # `-P` keeps files in the working directory from standing in for modules.
+            *(sys.executable, "-P", "-m", __name__),
+            stdin=theirs,
+            env={name: value for name, value in os.environ.items() if name.upper() not in _SERVER_SECRETS},
+            # Ctrl-C then reaches only the parent, which stops the two in order.
+            start_new_session=True,
+        )
+    ready = False
+    try:
+        with suppress(ConnectionError):
+            await loop.sock_sendall(ours, json.dumps([url, key, asdict(options)]).encode() + b"\n")
+            ready = bool(await loop.sock_recv(ours, 1))
+        if not ready:
+            raise BadRequest("The daemon could not start")
+        yield process
+    finally:
+        ours.close()
+        try:
+            await asyncio.wait_for(process.wait(), _PATIENCE_S + 2)
+        except TimeoutError:
+            process.kill()
+            await process.wait()
+
+
+async def _work(parent: socket.socket) -> None:
+    loop, stop = asyncio.get_running_loop(), stop_on_signal()
+    with parent.makefile("rb") as orders:
+        url, key, fields = json.loads(orders.readline())
+
+    def stop_with_parent() -> None:
+        with suppress(OSError):
+            parent.recv(1)
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(stop.set)
+        # A handler may be holding the event loop.
+        time.sleep(_PATIENCE_S)
+        os._exit(1)
+
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    options = RunnerOptions(**fields)
+    daemon = Daemon(url, key, options.make_runner(), options.settings())
+    with suppress(ConnectionError):
+        parent.sendall(b"\n")
+    await daemon.run(stop)
+
+
+def _main() -> None:
+    configure_logging()
+    parent = socket.socket(fileno=os.dup(0))
+    parent.setblocking(True)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    try:
+        uvloop.run(_work(parent))
+    except Refusal as refusal:
+        say(f"wakeline: {refusal.message}", err=True)
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,129 @@
+"""`wakeline doctor`: what is wrong with a set-up, and how to mend it."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Literal
+
+import typer
+
+from wakeline.cli.admin import AdminOptions
+from wakeline.cli.bindings import BINDINGS, binding_path
+from wakeline.cli.options import SET_UP, AsJson, expand
+from wakeline.cli.output import Row, one_line, print_json
+from wakeline.cli.people import AGENTS
+from wakeline.cli.senders import SENDERS
+from wakeline.cli.work import OUTBOX, TURNS
+from wakeline.data_folder import DataFolder
+from wakeline.errors import Refusal
+
+if TYPE_CHECKING:
+    from wakeline.client import Client
+
+app = typer.Typer()
+
+_LOW_DISK_BYTES = 200 << 20
+_CHECKS_AT_ONCE = 8
+_MOST_COUNTED = 100
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+_BACKLOGS = [
+    (SENDERS, "held", "Senders awaiting approval", "sender"),
+    (TURNS, "dead", "Turns that were given up", "turns"),
+    (OUTBOX, "failed", "Replies that were not delivered", "outbox"),
+]
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "warning", "problem"]
+    subject: str
+    message: str
+
+
+@app.command(rich_help_panel=SET_UP)
+@expand
+def doctor(server: AdminOptions, as_json: AsJson = False) -> None:
+    """Say what is wrong and how to mend it. Exits with 1 on a problem."""
+    findings = [] if server.url else list(_folder_findings(server.folder))
+    try:
+        findings += server.run(_examine)
+    except Refusal as refusal:
+        findings.append(Finding("problem", "server", refusal.message))
+    if as_json:
+        print_json([asdict(finding) for finding in findings])
+    else:
+        for finding in findings:
+            level = typer.style(f"{finding.level:<8}", fg=_COLOURS[finding.level])
+            typer.echo(f"{level} {one_line(finding.subject)}: {one_line(finding.message)}")
+    if any(finding.level == "problem" for finding in findings):
+        raise typer.Exit(1)
+
+
+def _folder_findings(folder: DataFolder) -> Iterator[Finding]:
+    try:
+        mode, free = folder.path.stat().st_mode, shutil.disk_usage(folder.path).free
+    except OSError:
+        return
+    if mode & 0o077:
+        yield Finding("problem", "data folder", f"Other users can open it. Run `chmod 700 {folder.path}`")
+    if free < _LOW_DISK_BYTES:
+        yield Finding(
+            "problem", "data folder", f"Only {free >> 20} MiB is free. A full disk makes the server refuse events"
+        )
+
+
+async def _examine(client: "Client") -> list[Finding]:
+    import asyncio
+
+    await client.request("GET", "/readyz")
+    findings = [Finding("ok", "server", f"Ready at {client.url}")]
+    agents, bindings = await AGENTS.fetch(client), await BINDINGS.fetch(client)
+    findings += map(_agent_finding, reversed(agents))
+    if not agents:
+        findings.append(Finding("problem", "agents", AGENTS.empty))
+
+    slots = asyncio.Semaphore(_CHECKS_AT_ONCE)
+
+    async def examine(binding: Row) -> list[Finding]:
+        subject = f"binding {binding['agent_uid']}/{binding['name']}"
+        if not binding["enabled"]:
+            mend = f"wakeline binding change {binding['agent_uid']} {binding['name']} --enabled"
+            return [Finding("warning", subject, f"It is disabled. `{mend}` turns it on")]
+        async with slots:
+            check = (await client.request("POST", binding_path(binding["agent_uid"], binding["name"], "check")))[
+                "check"
+            ]
+        found = [Finding("problem", subject, problem) for problem in _binding_problems(binding, check)]
+        found = found or [Finding("ok", subject, check["account"] or "Ready")]
+        return found + [Finding("warning", subject, warning) for warning in check["warnings"]]
+
+    for found in await asyncio.gather(*map(examine, reversed(bindings))):
+        findings += found
+    for listing, status, what, command in _BACKLOGS:
+        if count := len(await listing.fetch(client, _MOST_COUNTED, status=status)):
+            number = f"{count} or more" if count == _MOST_COUNTED else count
+            findings.append(Finding("warning", what, f"{number}. See `wakeline {command} list --status {status}`"))
+    return findings
+
+
+def _agent_finding(agent: Row) -> Finding:
+    subject, waiting = f"agent {agent['uid']}", f"Turns waiting: {agent['pending_turns']}"
+    if not agent["online"]:
+        mend = f"Start `wakeline daemon` with its key, which `wakeline key add --agent {agent['uid']}` issues"
+        return Finding("problem", subject, f"No daemon is online. {waiting}. {mend}")
+    return Finding("ok", subject, f"Online. {waiting}")
+
+
+def _binding_problems(binding: Row, check: Row) -> Iterator[str]:
+    agent, name, health = binding["agent_uid"], binding["name"], binding["health"] or {}
+    if check["error"]:
+        again = f"wakeline connect {binding['adapter']} --agent {agent} --name {name}"
+        yield f"{check['error'].rstrip('.')}. `{again}` replaces the config"
+    elif binding["unavailable_reason"]:
+        yield f"Its credentials were refused earlier and work now. Run `wakeline binding resume {agent} {name}`"
+    elif health.get("state") == "degraded":
+        yield f"Failing since {health['since']}, and being retried: {health['detail']}"
+    yield from check["problems"]
+    if binding["filter_error"]:
+        mend = f"wakeline binding change {agent} {name} --filter CEL"
+        yield f"Its filter failed, which wakes nobody: {binding['filter_error']}. Mend it with `{mend}`"

@@ -1,0 +1,53 @@
+"""What `wakeline up` needs in the database. Each step finds what an earlier start or another instance made."""
+
+from sqlalchemy import select
+
+from wakeline.identity import credentials
+from wakeline.identity.agents import add_agent, find_agent, get_agent
+from wakeline.identity.vault import Vault
+from wakeline.identity.workspaces import Member, create_workspace, first_admin, new_workspace_id, workspace_ids
+from wakeline.signals.chat import web_binding
+from wakeline.store.schema import identity
+from wakeline.store.store import Store
+from wakeline.store.transaction import Tx
+
+AGENT = "agent"
+_KEY_LABEL = "wakeline up"
+
+
+async def ensure_workspace(store: Store) -> Member:
+    """The first admin of the oldest workspace."""
+    if not await store.read(workspace_ids):
+        await store.write(new_workspace_id(), _create_once)
+    return await store.read(first_admin)
+
+
+def _create_once(tx: Tx) -> None:
+    # Of instances that start together, one inserts this row, and the others wait for its commit.
+    if tx.insert_new(identity.installation, [{"name": "first_workspace", "value": tx.workspace_id}]):
+        create_workspace(tx, "Wakeline")
+
+
+def ensure_agent(tx: Tx, vault: Vault) -> str:
+    """Makes the agent and its web chat, and returns the key for its daemon."""
+    if find_agent(tx, tx.workspace_id, AGENT) is None:
+        _, unseen_key = add_agent(tx, AGENT, "Agent")
+        credentials.spend(tx, "key", unseen_key)
+    web_binding(tx, vault, AGENT)
+    return _daemon_key(tx, vault, get_agent(tx, tx.workspace_id, AGENT).id)
+
+
+def _daemon_key(tx: Tx, vault: Vault, agent_id: str) -> str:
+    """Derived from the secret key, so that every start and instance has the same one and no file holds it."""
+
+    def derived(key_id: str) -> str:
+        return credentials.KEY_PREFIX + vault.sign("daemon key", key_id)
+
+    keys = identity.credentials
+    for key in tx.all(select(keys).where(keys.c.owner_id == agent_id, credentials.usable(tx.now))):
+        if key.digest == credentials.digest(derived(key.id)):
+            return derived(key.id)
+    key_id = credentials.issue(tx, "key", "agent", agent_id, _KEY_LABEL).id
+    token = derived(key_id)
+    tx.update(keys, [{"id": key_id, "digest": credentials.digest(token), "hint": token[-4:]}])
+    return token

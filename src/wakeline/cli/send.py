@@ -1,0 +1,149 @@
+"""`wakeline send`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wakeline.cli.admin import AdminOptions, read_text, v1
+from wakeline.cli.options import RUN, AgentUid, AsJson, expand, named, option
+from wakeline.cli.output import Row, print_json, say
+from wakeline.cli.people import AGENTS
+from wakeline.cli.work import OUTBOX, last_cause
+from wakeline.errors import BadRequest, Conflict
+
+if TYPE_CHECKING:
+    from wakeline.client import Client
+
+app = typer.Typer()
+
+# A daemon that is starting or reconnecting is not worth a word.
+_MENTION_OFFLINE_S = 1.5
+_GIVE_UP_OFFLINE_S = 30
+
+
+@app.command(rich_help_panel=RUN)
+@expand
+def send(
+    agent: AgentUid,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The message, or - to read it from stdin.")],
+    server: AdminOptions,
+    conversation: Annotated[str | None, option("conversation", "A conversation apart from your usual one.")] = None,
+    timeout_s: Annotated[
+        float | None, option("timeout-s", "Wait this long; by default, while a daemon is online.", min=0)
+    ] = None,
+    no_wait: Annotated[bool, option("no-wait", "Return once the message is stored.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Send a message to an agent and print its reply."""
+    message = named(text=read_text(Path("-")) if text == "-" else text, conversation=conversation)
+    if not message["text"].strip():
+        raise BadRequest("The message is empty")
+    path = v1("agents", agent, "messages")
+    if no_wait:
+        outcome = server.request("POST", path, message)
+        print_json(outcome) if as_json else say(outcome.get("turn_uuid") or outcome["status"])
+        return
+
+    async def converse(client: "Client") -> None:
+        before = await OUTBOX.fetch(client, 1)
+        outcome = await client.request("POST", path, json=message)
+        if not outcome.get("turn_uuid"):
+            notices = await _notices_since(client, before[0]["uuid"] if before else "")
+            _report_without_turn(outcome, notices, as_json)
+            return
+        turn = await _Wait(outcome["turn_uuid"], timeout_s, quiet=as_json).finish(server)
+        if as_json:
+            replies = [row["text"] for row in turn["outbox"] if _is_reply(row)]
+            print_json({"reply": "\n".join(replies) or None, "turn": turn})
+        _report_ending(turn)
+
+    server.run(converse)
+
+
+class _Wait:
+    """Follows a turn to its end, printing what it says on the way."""
+
+    def __init__(self, turn_uuid: str, timeout_s: float | None, *, quiet: bool) -> None:
+        self._uuid = turn_uuid
+        self._timeout_s = timeout_s
+        self._quiet = quiet
+        self._told: set[object] = set()
+        self._online_at = time.monotonic()
+
+    async def finish(self, server: AdminOptions) -> Row:
+        import asyncio
+
+        from wakeline.cli.watching import watch
+
+        try:
+            return await asyncio.wait_for(watch(server, self._look), self._timeout_s)
+        except TimeoutError:
+            raise self._give_up(f"No reply within {self._timeout_s:g} s") from None
+
+    async def _look(self, client: "Client") -> Row | None:
+        turn: Row = (await client.request("GET", v1("turns", self._uuid)))["turn"]
+        if turn["merged_into"]:
+            self._uuid = turn["merged_into"]
+            return await self._look(client)
+        for row in turn["outbox"]:
+            if row["operation"] == "card":
+                self._tell(row["uuid"], f"{row['text']}\nThe agent waits for an answer, in the console's chat.")
+            elif row["text"] and not self._quiet:
+                self._tell(row["uuid"], row["text"], err=not _is_reply(row))
+        if turn["status"] not in ("pending", "running"):
+            return turn
+        if turn["status"] == "pending":
+            if turn["attempts"]:
+                self._tell(turn["attempt"], f"The turn will be tried again. It was interrupted: {last_cause(turn)}")
+            await self._check_daemon(client, turn["agent_uid"])
+        else:
+            self._online_at = time.monotonic()
+        return None
+
+    async def _check_daemon(self, client: "Client", uid: str) -> None:
+        if any(agent["uid"] == uid and agent["online"] for agent in await AGENTS.fetch(client)):
+            self._online_at = time.monotonic()
+        offline_s = time.monotonic() - self._online_at
+        if offline_s > _MENTION_OFFLINE_S:
+            self._tell("offline", f"No daemon is online for {uid}. The message waits for `wakeline daemon` or `up`.")
+        if offline_s > _GIVE_UP_OFFLINE_S and self._timeout_s is None:
+            raise self._give_up("No daemon came online")
+
+    def _tell(self, key: object, text: str, *, err: bool = True) -> None:
+        if key not in self._told:
+            self._told.add(key)
+            say(text, err=err)
+
+    def _give_up(self, why: str) -> Conflict:
+        return Conflict(f"{why}. The message is kept; `wakeline turns show {self._uuid}` follows it")
+
+
+def _is_reply(row: Row) -> bool:
+    return row["purpose"] == "reply" and row["operation"] in ("post", "reply")
+
+
+def _report_ending(turn: Row) -> None:
+    if turn["status"] != "ended":
+        raise Conflict(
+            f"The turn is {turn['status']}: {last_cause(turn)}\n`wakeline turns retry {turn['uuid']}` runs it again"
+        )
+    if not turn["outbox"]:
+        say("The agent finished without a reply.", err=True)
+
+
+async def _notices_since(client: "Client", newest_before: str) -> list[str]:
+    """What the gateway itself has just answered, as it does to a command such as `!status`."""
+    rows = await OUTBOX.fetch(client, 20)
+    return [row["text"] for row in reversed(rows) if row["uuid"] > newest_before and row["purpose"] == "notice"]
+
+
+def _report_without_turn(outcome: Row, notices: list[str], as_json: bool) -> None:
+    reason = outcome.get("reason") or "`wakeline trace` says why"
+    if outcome["status"] not in ("accepted", "recorded"):
+        raise Conflict(f"The message woke nobody. It was {outcome['status']}: {reason}")
+    if as_json:
+        print_json({"reply": "\n".join(notices) or None, "turn": None})
+    else:
+        say("\n".join(notices) or reason, err=not notices)

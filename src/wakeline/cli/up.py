@@ -1,0 +1,89 @@
+"""`wakeline up`: the gateway and one agent's daemon."""
+
+import shlex
+from typing import TYPE_CHECKING
+
+import typer
+
+from wakeline.cli.daemon import RunnerOptions
+from wakeline.cli.options import RUN, ServeOptions, expand
+from wakeline.cli.output import say
+from wakeline.cli.serve import stop_on_signal
+from wakeline.errors import Refusal
+
+if TYPE_CHECKING:
+    from wakeline.server.running import Running
+
+app = typer.Typer()
+
+_RESTART_PAUSE_S = 2
+_ECHO_ADVICE = """
+The agent only echoes. For a real one, start again with one of:
+  --runner claude    --runner codex    --acp 'CMD'    --handler MODULE:FUNCTION    -- CMD ARG…"""
+
+
+@app.command(rich_help_panel=RUN)
+@expand
+def up(options: ServeOptions, runner: RunnerOptions) -> None:
+    """Run the gateway and an agent, making all they need on first use."""
+    import asyncio
+
+    import uvloop
+
+    from wakeline.server.running import run_server
+
+    async def until_signalled() -> None:
+        stop = stop_on_signal()
+        async with run_server(options.settings()) as server:
+            working = asyncio.create_task(_run_agent(server, options, runner))
+            stopping = asyncio.create_task(stop.wait())
+            await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
+            stopping.cancel()
+            # The daemon goes first, so that it can hand its running turns back.
+            working.cancel()
+            await asyncio.wait([working])
+            if not working.cancelled():
+                working.result()
+
+    uvloop.run(until_signalled())
+
+
+async def _run_agent(server: "Running", options: ServeOptions, runner: RunnerOptions) -> None:
+    """Runs until cancelled. A daemon that has once started is started again whenever it ends."""
+    import asyncio
+
+    import structlog
+
+    from wakeline.cli.child_daemon import child_daemon
+    from wakeline.cli.first_use import ensure_agent, ensure_workspace
+    from wakeline.identity.links import sign_in_link
+
+    services, log = server.services, structlog.get_logger()
+    admin = await ensure_workspace(services.store)
+    link: str | None = await services.store.write(admin.workspace_id, sign_in_link, services.public_url, admin.user_id)
+    while True:
+        try:
+            key = await services.store.write(admin.workspace_id, ensure_agent, services.vault)
+            async with child_daemon(server.url, key, runner) as daemon:
+                if link:
+                    _greet(server.url, link, options, runner)
+                    link = None
+                log.warning("the daemon ended; starting it again", status=await daemon.wait())
+        except Refusal as refusal:
+            if link:
+                raise
+            log.warning("trying the daemon again", reason=refusal.message)
+        await asyncio.sleep(_RESTART_PAUSE_S)
+
+
+def _greet(url: str, link: str, options: ServeOptions, runner: RunnerOptions) -> None:
+    data = f" --data {shlex.quote(str(options.data.expanduser().absolute()))}" if options.data else ""
+    echoes = not runner.chosen or (runner.runner or "").strip().lower() == "echo"
+    say(f"""Wakeline is listening on {url}
+
+Chat with the agent at this one-time sign-in link:
+  {link}
+Or, in another terminal:
+  wakeline send agent "hello"{data}
+  wakeline connect slack{data}
+{_ECHO_ADVICE if echoes else ""}""")
