@@ -12,7 +12,7 @@ MIB = 1 << 20
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="WAKELINE_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix="WAKELINE_", env_ignore_empty=True, frozen=True, allow_inf_nan=False)
 
     data: Path = Field(default_factory=default_data_folder, description="The data folder")
     host: str = Field("127.0.0.1", description="The address to listen on")
@@ -52,6 +52,9 @@ class Settings(BaseSettings):
     keep_events_days: PositiveFloat = Field(7, description="How far back a stream can resume")
     keep_dedupe_days: PositiveFloat = Field(30, description="How long deduplication keys and tombstones are kept")
     keep_history_days: PositiveFloat = Field(90, description="How long entries and finished work are kept")
+    keep_connections_days: PositiveFloat = Field(7, description="How long a daemon that has gone is remembered")
+    keep_idle_receipts: PositiveInt = Field(1000, description="Facts that changed nothing, kept for one binding")
+    retention_interval_s: PositiveFloat = Field(600, description="The time between two sweeps for expired rows")
 
 
 def load_settings(**given: object) -> Settings:

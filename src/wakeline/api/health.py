@@ -1,11 +1,17 @@
-"""Liveness and readiness."""
+"""Liveness, readiness and metrics."""
+
+import hmac
 
 from fastapi import APIRouter, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from sqlalchemy import literal, select
 
 from wakeline.api.dependencies import App
+from wakeline.api.direct import Call, DirectRoute
 from wakeline.api.envelope import ok
-from wakeline.errors import Unavailable
+from wakeline.errors import Unauthorized, Unavailable
+from wakeline.operations.metrics import Metrics
+from wakeline.operations.readiness import promptly
 
 router = APIRouter(tags=["health"])
 
@@ -21,5 +27,18 @@ async def readyz(app: App) -> Response:
     """The database answers, and the server is not shutting down."""
     if app.draining:
         raise Unavailable("The server is shutting down")
-    await app.store.read(lambda reader: reader.scalar(select(literal(1))))
+    await promptly(app.store.read(lambda reader: reader.scalar(select(literal(1)))))
     return ok({"status": "ready"})
+
+
+def metrics_route(source: Metrics) -> DirectRoute:
+    async def metrics(call: Call) -> None:
+        """Prometheus metrics. They span all workspaces, so they need `WAKELINE_METRICS_TOKEN`, not a key."""
+        token = call.services.settings.metrics_token
+        wanted = token.get_secret_value().strip().encode() if token else b""
+        scheme, _, given = call.headers.get(b"authorization", b"").partition(b" ")
+        if not (wanted and scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), wanted)):
+            raise Unauthorized
+        await call.respond(200, await source.render(), CONTENT_TYPE_PLAIN_0_0_4.encode())
+
+    return DirectRoute("GET", "/metrics", metrics)

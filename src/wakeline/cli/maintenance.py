@@ -1,5 +1,72 @@
-"""Backing up, restoring and moving an installation."""
+"""Backing up, restoring and moving an installation. These commands work on the database directly."""
+
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from wakeline.cli.options import StoreOptions, expand, option
+from wakeline.errors import BadRequest
+
 app = typer.Typer()
+
+_PANEL = "Maintenance"
+
+
+@app.command(rich_help_panel=_PANEL)
+@expand
+def backup(file: Annotated[Path, typer.Argument(help="A new file.")], options: StoreOptions) -> None:
+    """Write the whole installation to one file, while it runs."""
+    from wakeline.operations.backup import back_up
+
+    back_up(options.settings(), file)
+    typer.echo(f"Wrote {file}. It holds the secret key and every message: keep it private.")
+
+
+@app.command(rich_help_panel=_PANEL)
+@expand
+def restore(file: Annotated[Path, typer.Argument(help="Made by `wakeline backup`.")], options: StoreOptions) -> None:
+    """Restore a backup into an empty data folder or database."""
+    from wakeline.operations import backup
+    from wakeline.server.opening import sole_server
+
+    settings = options.settings()
+    with sole_server(settings):
+        recovered = backup.restore(settings, file)
+    typer.echo(f"Restored {file}. Keys revoked since the backup work again: revoke them anew.")
+    typer.echo(f"Unsent replies, now of unknown outcome: {recovered.replies_in_doubt}")
+    typer.echo(f"Unfinished turns, now held: {recovered.held_turns}")
+    if recovered.held_turns:
+        typer.echo("They may have run since the backup. `wakeline resume` runs them; with --cancel it drops them.")
+
+
+@app.command(rich_help_panel=_PANEL)
+@expand
+def resume(options: StoreOptions, cancel: Annotated[bool, option("cancel", "Cancel them instead.")] = False) -> None:
+    """Run the turns that a restore has held."""
+    import asyncio
+
+    from wakeline.operations import recovery
+    from wakeline.server.opening import open_store
+
+    async def run() -> int:
+        async with open_store(options.settings()) as store:
+            return await recovery.resume(store, cancel=cancel)
+
+    typer.echo(f"Turns {'cancelled' if cancel else 'resumed'}: {asyncio.run(run())}")
+
+
+@app.command(rich_help_panel=_PANEL)
+@expand
+def move_to_postgres(options: StoreOptions) -> None:
+    """Move a stopped SQLite installation to the empty database at --database-url."""
+    from wakeline.operations import backup
+    from wakeline.server.opening import sole_server
+
+    settings = options.settings()
+    if not settings.database_url:
+        raise BadRequest("Give the empty PostgreSQL database to move to as --database-url")
+    with sole_server(settings.model_copy(update={"database_url": None})):
+        rows, kept = backup.move_to_postgres(settings)
+    typer.echo(f"Moved {rows} rows. The SQLite file is kept as {kept}.")
+    typer.echo("Start the server with --database-url, and give every instance this installation's secret key.")

@@ -1,6 +1,6 @@
-"""Notices what other instances have committed, by asking the database."""
+"""Notices what other instances and commands have committed, by asking the database."""
 
-from wakeline.clock import millis
+from wakeline.clock import SECOND, millis
 from wakeline.store.commits import Commit
 from wakeline.store.schema.identity import workspaces
 from wakeline.store.statements import Prepared, select_as
@@ -15,15 +15,22 @@ class Watcher:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._heard: dict[str, tuple[int, int]] = {}
+        # Beside a server on SQLite, only the odd command writes.
+        self._period = millis(store.settings.poll_s) if store.database.shared else SECOND
+        self._event_seqs: dict[str, int] = {}
+        self._config_versions: dict[str, int] = {}
+        store.listen(self._hear)
 
     async def run_once(self, now: int) -> int:
-        for counters in await self._store.read(lambda reader: reader.all(_COUNTERS)):
-            event_seq, config_version = self._heard.get(counters.id, (-1, -1))
-            if (counters.event_seq, counters.config_version) != (event_seq, config_version):
-                self._heard[counters.id] = counters.event_seq, counters.config_version
-                changed = counters.config_version != config_version
-                self._store.announce(
-                    Commit(counters.id, counters.event_seq, counters.config_version, changed, remote=True)
-                )
-        return now + millis(self._store.settings.poll_s)
+        for found in await self._store.read(lambda reader: reader.all(_COUNTERS)):
+            changed = found.config_version > self._config_versions.get(found.id, -1)
+            if changed or found.event_seq > self._event_seqs.get(found.id, -1):
+                self._store.announce(Commit(found.id, found.event_seq, found.config_version, changed, remote=True))
+        return now + self._period
+
+    def _hear(self, commit: Commit) -> None:
+        workspace_id = commit.workspace_id
+        self._event_seqs[workspace_id] = max(commit.event_seq, self._event_seqs.get(workspace_id, 0))
+        # Any other commit may carry the version of a change that nobody here has heard of.
+        if commit.config_changed:
+            self._config_versions[workspace_id] = commit.config_version

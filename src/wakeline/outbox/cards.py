@@ -6,15 +6,21 @@ from typing import Literal
 
 from msgspec import Struct
 
-from wakeline.errors import Conflict
 from wakeline.identity.names import fold
-from wakeline.outbox.enqueue import Outgoing, destinations, enqueue
+from wakeline.identity.users import admin_ids
+from wakeline.notifications.admins import notify_admins
+from wakeline.outbox.enqueue import Destination, Outgoing, destinations, enqueue
+from wakeline.sessions.queues import read_sessions
 from wakeline.sessions.records import Session, Turn
 from wakeline.store.dialects import among
 from wakeline.store.schema.outbox import cards
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.facts import CARD_ID_PREFIX
+
+CARD_BELL = "cards"
+
+_MAX_NOTICE_LENGTH = 1000
 
 CardKind = Literal["question", "approval"]
 CardStatus = Literal["open", "answered", "expired", "superseded"]
@@ -31,6 +37,7 @@ class StoredCard(Struct):
     id: str
     workspace_id: str
     binding_id: str
+    """Empty, like `channel_id`, where no conversation shows it. `outbox_id` then only gives it its order."""
     session_id: str
     turn_id: str | None
     outbox_id: str
@@ -70,23 +77,21 @@ def open_cards(reader: Reader, session_ids: Collection[str]) -> list[StoredCard]
 
 
 def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> StoredCard:
+    """Where the session has no conversation that may show it, the admins are asked instead."""
     [where] = destinations(tx, [session])
-    if not (where and where.binding and where.channel):
-        raise Conflict("This session has no conversation in which to ask; its binding needs `deliver_to`")
-    if question.kind == "approval" and where.channel.public:
-        raise Conflict("A tool request is never shown in a public place; the binding needs `deliver_to`")
-    card_id = CARD_ID_PREFIX + secrets.token_hex(16)
-    details = {"card_id": card_id, "options": question.options}
-    [row] = enqueue(tx, [Outgoing.of_turn(session, turn, kind="card", text=question.text, details=details)])
-    assert row is not None
+    approval = question.kind == "approval"
+    card_id, row = CARD_ID_PREFIX + secrets.token_hex(16), None
+    if where and where.channel and not (approval and where.channel.public):
+        details = {"card_id": card_id, "options": question.options}
+        [row] = enqueue(tx, [Outgoing.of_turn(session, turn, kind="card", text=question.text, details=details)])
     card = StoredCard(
         id=card_id,
         workspace_id=tx.workspace_id,
-        binding_id=row.binding_id,
+        binding_id=row.binding_id if row else "",
         session_id=session.id,
         turn_id=turn.id,
-        outbox_id=row.id,
-        channel_id=row.channel_id,
+        outbox_id=row.id if row else tx.new_id(),
+        channel_id=row.channel_id if row else "",
         kind=question.kind,
         text=question.text,
         options=question.options,
@@ -96,6 +101,12 @@ def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> Store
     )
     tx.insert(cards, [card])
     tx.touch("cards")
+    if card.awaited_until:
+        tx.ring(CARD_BELL, card.awaited_until)
+    if row is None or (approval and not _has_approver(tx, where)):
+        title = "An agent asks for approval" if approval else "An agent has a question"
+        message = card.text[:_MAX_NOTICE_LENGTH]
+        notify_admins(tx, "answer_needed", entity_type="card", entity_id=card.id, title=title, message=message)
     return card
 
 
@@ -105,6 +116,8 @@ def close_card(tx: Tx, session: Session, card: StoredCard, status: CardStatus) -
     card.open_in = card.awaited_until = None
     tx.update(cards, [card])
     tx.touch("cards")
+    if not card.channel_id:
+        return
     ending = f"**{card.answer}** ({card.answered_by_name})" if status == "answered" else f"_No answer: {status}._"
     edit = Outgoing(
         session=session,
@@ -115,4 +128,28 @@ def close_card(tx: Tx, session: Session, card: StoredCard, status: CardStatus) -
         turn_id=card.turn_id,
         thread_id=session.thread_id,
     )
-    enqueue(tx, [edit])
+    enqueue(tx, [edit], redirect=card.channel_id != session.channel_id)
+
+
+def expire_cards(tx: Tx, ids: list[str]) -> None:
+    overdue = [card for card in tx.all(_BY_ID, ids=ids) if card.awaited_until and card.awaited_until <= tx.now]
+    sessions = {session.id: session for session in read_sessions(tx, {card.session_id for card in overdue})}
+    for card in overdue:
+        close_card(tx, sessions[card.session_id], card, "expired")
+
+
+def stop_awaiting(tx: Tx, session: Session, turn_id: str) -> None:
+    """The attempt that asked is over: its approvals lapse, and an answer to one of its questions will start a turn."""
+    for card in open_cards(tx, [session.id]):
+        if card.turn_id == turn_id and card.kind == "approval":
+            close_card(tx, session, card, "expired")
+        elif card.turn_id == turn_id and card.awaited_until:
+            tx.update(cards, [{"id": card.id, "awaited_until": None}])
+
+
+def _has_approver(tx: Tx, where: Destination | None) -> bool:
+    if not (where and where.binding and where.channel):
+        return False
+    # A web chat's id begins with its user's.
+    chatting = where.channel.native_id.partition("/")[0] if where.binding.adapter == "web" else None
+    return bool(where.binding.rules.approvers) or chatting in admin_ids(tx, tx.workspace_id)

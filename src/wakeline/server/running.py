@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from wakeline.api.app import Application
+from wakeline.api.health import metrics_route
 from wakeline.api.mcp import serve_mcp
 from wakeline.api.services import Services
 from wakeline.background import Supervisor
@@ -17,7 +18,11 @@ from wakeline.gateway.holders import Holders
 from wakeline.identity.authenticator import Authenticator
 from wakeline.identity.vault import Vault
 from wakeline.identity.workspaces import NO_WORKSPACE
+from wakeline.live.bus import open_bus
 from wakeline.live.hub import Hub
+from wakeline.operations.journal import Journal
+from wakeline.operations.metrics import Metrics
+from wakeline.operations.retention import Retention
 from wakeline.server import parts
 from wakeline.server.http import HttpServer, listen, local_url
 from wakeline.server.opening import open_store, sole_server
@@ -40,6 +45,8 @@ async def run_server(settings: Settings) -> AsyncIterator[Running]:
         store = await stack.enter_async_context(open_store(settings))
         vault = Vault.open(settings)
         await store.write(NO_WORKSPACE, vault.claim_database)
+        journal = Journal(store)
+        bus = await stack.enter_async_context(open_bus(store, vault))
 
         url = local_url(listener)
         public_url = (settings.public_url or url).rstrip("/")
@@ -50,12 +57,14 @@ async def run_server(settings: Settings) -> AsyncIterator[Running]:
         delivery, holders = Delivery(gateway), Holders(gateway)
         stack.push_async_callback(delivery.drain)
         stack.push_async_callback(holders.close)
-        supervisor = Supervisor(store, [delivery, holders, *parts.background_passes(services)])
+        retention = Retention(store)
+        supervisor = Supervisor(store, [delivery, holders, retention, *parts.background_passes(services)])
         supervisor.start()
         stack.push_async_callback(supervisor.stop)
 
         mcp_routes = await stack.enter_async_context(serve_mcp(services))
-        http = HttpServer(Application(services, parts.ROUTERS, [*parts.DIRECT_ROUTES, *mcp_routes]))
+        metrics = metrics_route(Metrics(store, services.hub, journal, retention, bus))
+        http = HttpServer(Application(services, parts.ROUTERS, [*parts.DIRECT_ROUTES, *mcp_routes, metrics]))
         serving = asyncio.create_task(http.serve([listener]))
         stack.push_async_callback(_drain, services, http, serving)
 

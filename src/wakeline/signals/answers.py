@@ -20,7 +20,7 @@ class Answer:
     by_admin: bool = False
 
 
-def answer_card(queues: Queues, binding: Binding, card: StoredCard, answer: Answer) -> Outcome:
+def answer_card(queues: Queues, binding: Binding | None, card: StoredCard, answer: Answer) -> Outcome:
     tx = queues.tx
     label = card.option(answer.value)
     if card.status == "answered" and label == card.answer:
@@ -51,9 +51,11 @@ def answer_card(queues: Queues, binding: Binding, card: StoredCard, answer: Answ
     return Outcome("accepted", turn_id)
 
 
-def _why_not(queues: Queues, binding: Binding, card: StoredCard, answer: Answer) -> str | None:
+def _why_not(queues: Queues, binding: Binding | None, card: StoredCard, answer: Answer) -> str | None:
+    if answer.by_admin or binding is None:
+        return None if answer.by_admin else "Only an admin may answer it"
     # In the web chat a sender's id is a user's.
-    if answer.by_admin or (binding.adapter == "web" and answer.actor_id in admin_ids(queues.tx, binding.workspace_id)):
+    if binding.adapter == "web" and answer.actor_id in admin_ids(queues.tx, binding.workspace_id):
         return None
     standing = binding.standing(answer.actor_id, answer.vouched)
     approver = standing != "blocked" and answer.actor_id in binding.rules.approvers

@@ -2,7 +2,7 @@
 
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any
@@ -93,7 +93,8 @@ class Sqlite(Database):
 
     def pack(self, rows: Rows, columns: Sequence[str]) -> str:
         # The column that is repeated makes a row a tuple even if it has only one.
-        values = (attrgetter if isinstance(rows[0], Struct) else itemgetter)(*columns, columns[0])
+        getter: Callable[..., Callable[[Any], Any]] = attrgetter if isinstance(rows[0], Struct) else itemgetter
+        values = getter(*columns, columns[0])
         return json.encode(list(map(values, rows))).decode()
 
     def rows(self, table: Table, columns: Sequence[str]) -> str:

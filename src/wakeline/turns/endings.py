@@ -5,10 +5,12 @@ from typing import Any
 
 from wakeline.clock import HOUR, millis
 from wakeline.notifications.admins import notify_admins
+from wakeline.outbox.cards import stop_awaiting
 from wakeline.outbox.enqueue import Outgoing
 from wakeline.sessions.queues import Queues
 from wakeline.sessions.records import Attempt, Turn
 from wakeline.store.transaction import Tx
+from wakeline.turns.progress import end_progress
 from wakeline.turns.speech import is_on_board, speak
 
 LEASE_LOST = "lease_lost"
@@ -19,6 +21,13 @@ _MAX_DETAIL_LENGTH = 4000
 _MAX_ATTEMPTS_KEPT = 20
 
 
+def note_loose_end(queues: Queues, turn: Turn, what: str) -> None:
+    """Only a running turn that has a `reason` is tidied up after, so the end of any other costs no statement."""
+    if turn.reason != what:
+        turn.reason = what
+        queues.changed(turn)
+
+
 class Endings:
     """Ends attempts, then saves them together with all that must be said about them."""
 
@@ -26,6 +35,7 @@ class Endings:
         self.tx = tx
         self.queues = Queues(tx)
         self._messages: list[Outgoing] = []
+        self._with_loose_ends: list[Turn] = []
 
     def end(self, turn: Turn, outcome: str, detail: str | None = None, usage: dict[str, Any] | None = None) -> None:
         """`outcome` is `ended`, or why the attempt was interrupted."""
@@ -41,6 +51,8 @@ class Endings:
             usage=usage,
         )
         turn.attempts = [*(turn.attempts or ()), attempt][-_MAX_ATTEMPTS_KEPT:]
+        if turn.reason:
+            self._with_loose_ends.append(turn)
         if turn.stopping or outcome == "user":
             queues.move(turn, "interrupted", "user")
         elif outcome == "ended":
@@ -68,6 +80,9 @@ class Endings:
             if row is None and message.purpose == "reply":
                 self._keep_unsent(message)
         self.queues.save()
+        for turn in self._with_loose_ends:
+            end_progress(self.tx, [turn.id])
+            stop_awaiting(self.tx, self.queues.session_of(turn), turn.id)
 
     def _keep_unsent(self, reply: Outgoing) -> None:
         """Where no outbox row holds a reply, the trace still shows it."""

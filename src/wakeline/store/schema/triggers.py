@@ -1,1 +1,89 @@
-"""Callbacks and schedules."""
+"""What turns leave behind them: callbacks, schedules and progress messages."""
+
+from sqlalchemy import Index, Table
+
+from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, words
+
+callbacks = Table(
+    "callbacks",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("agent_id"),
+    key("session_id"),
+    key("binding_id", null=True),  # It ends with this binding.
+    document("place", null=False),
+    words("thread_id", null=True),
+    words("reply_to_id", null=True),
+    number("created_at"),
+    key("status"),  # active, spent, expired, cancelled
+    number("ended_at", null=True),
+    key("digest"),
+    words("label"),
+    words("mode"),
+    number("expires_at"),
+    number("due_at", null=True),  # `expires_at` while it is active.
+    number("calls"),
+    number("last_called_at", null=True),
+    number("calls_that_second"),
+    Index("callbacks_by_digest", "digest", unique=True),
+    Index("callbacks_by_session", "session_id", "status"),
+    Index("callbacks_by_workspace", "workspace_id", "id"),
+    index_where_set("due_callbacks", "due_at"),
+    index_where_set("ended_callbacks", "workspace_id", "ended_at"),
+)
+
+callback_deliveries = Table(
+    "callback_deliveries",
+    metadata,
+    primary(),  # Derived from the callback and the caller's delivery id.
+    key("workspace_id"),
+    number("created_at"),
+    Index("callback_deliveries_by_age", "workspace_id", "created_at"),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("agent_id"),
+    key("session_id"),
+    key("binding_id", null=True),
+    document("place", null=False),
+    words("thread_id", null=True),
+    words("reply_to_id", null=True),
+    number("created_at"),
+    key("status"),  # active, paused, done, cancelled
+    number("ended_at", null=True),
+    words("created_by"),  # agent, user
+    words("prompt"),
+    number("every_ms", null=True),
+    words("cron", null=True),
+    words("timezone"),
+    number("slot"),  # The next time that it stands for.
+    number("due_at", null=True),  # When to look at it again; NULL unless it is active.
+    number("fires"),
+    number("last_fired_at", null=True),
+    key("last_turn_id", null=True),
+    Index("schedules_by_session", "session_id", "status"),
+    Index("schedules_by_workspace", "workspace_id", "id"),
+    index_where_set("due_schedules", "due_at"),
+    index_where_set("ended_schedules", "workspace_id", "ended_at"),
+)
+
+progress = Table(
+    "progress",
+    metadata,
+    primary(),  # The outbox row that posts the message.
+    key("workspace_id"),
+    key("session_id"),
+    key("turn_id", null=True),  # NULL once the attempt has ended.
+    key("edit_id", null=True),
+    words("wanted"),
+    words("shown"),
+    number("shown_at"),
+    number("due_at", null=True),
+    index_where_set("progress_by_turn", "turn_id"),
+    index_where_set("due_progress", "due_at"),
+)

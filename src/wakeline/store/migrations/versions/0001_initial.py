@@ -45,6 +45,56 @@ def upgrade() -> None:
     op.create_index("bindings_by_name", "bindings", ["agent_id", "name"], unique=True)
     op.create_index("bindings_by_workspace", "bindings", ["workspace_id", "id"], unique=False)
     op.create_table(
+        "callback_deliveries",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("workspace_id", Key, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("callback_deliveries_by_age", "callback_deliveries", ["workspace_id", "created_at"], unique=False)
+    op.create_table(
+        "callbacks",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("workspace_id", Key, nullable=False),
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("session_id", Key, nullable=False),
+        sa.Column("binding_id", Key, nullable=True),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("thread_id", sa.Text(), nullable=True),
+        sa.Column("reply_to_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("status", Key, nullable=False),
+        sa.Column("ended_at", sa.BigInteger(), nullable=True),
+        sa.Column("digest", Key, nullable=False),
+        sa.Column("label", sa.Text(), nullable=False),
+        sa.Column("mode", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("due_at", sa.BigInteger(), nullable=True),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("last_called_at", sa.BigInteger(), nullable=True),
+        sa.Column("calls_that_second", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("callbacks_by_digest", "callbacks", ["digest"], unique=True)
+    op.create_index("callbacks_by_session", "callbacks", ["session_id", "status"], unique=False)
+    op.create_index("callbacks_by_workspace", "callbacks", ["workspace_id", "id"], unique=False)
+    op.create_index(
+        "due_callbacks",
+        "callbacks",
+        ["due_at"],
+        unique=False,
+        sqlite_where=sa.text("due_at IS NOT NULL"),
+        postgresql_where=sa.text("due_at IS NOT NULL"),
+    )
+    op.create_index(
+        "ended_callbacks",
+        "callbacks",
+        ["workspace_id", "ended_at"],
+        unique=False,
+        sqlite_where=sa.text("ended_at IS NOT NULL"),
+        postgresql_where=sa.text("ended_at IS NOT NULL"),
+    )
+    op.create_table(
         "cards",
         sa.Column("id", Key, nullable=False),
         sa.Column("workspace_id", Key, nullable=False),
@@ -422,6 +472,35 @@ def upgrade() -> None:
         postgresql_where=sa.text("queue IS NOT NULL"),
     )
     op.create_table(
+        "progress",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("workspace_id", Key, nullable=False),
+        sa.Column("session_id", Key, nullable=False),
+        sa.Column("turn_id", Key, nullable=True),
+        sa.Column("edit_id", Key, nullable=True),
+        sa.Column("wanted", sa.Text(), nullable=False),
+        sa.Column("shown", sa.Text(), nullable=False),
+        sa.Column("shown_at", sa.BigInteger(), nullable=False),
+        sa.Column("due_at", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "due_progress",
+        "progress",
+        ["due_at"],
+        unique=False,
+        sqlite_where=sa.text("due_at IS NOT NULL"),
+        postgresql_where=sa.text("due_at IS NOT NULL"),
+    )
+    op.create_index(
+        "progress_by_turn",
+        "progress",
+        ["turn_id"],
+        unique=False,
+        sqlite_where=sa.text("turn_id IS NOT NULL"),
+        postgresql_where=sa.text("turn_id IS NOT NULL"),
+    )
+    op.create_table(
         "projects",
         sa.Column("id", Key, nullable=False),
         sa.Column("workspace_id", Key, nullable=False),
@@ -475,6 +554,49 @@ def upgrade() -> None:
         postgresql_where=sa.text("dedupe_key IS NOT NULL"),
     )
     op.create_index("receipts_by_workspace", "receipts", ["workspace_id", "id"], unique=False)
+    op.create_table(
+        "schedules",
+        sa.Column("id", Key, nullable=False),
+        sa.Column("workspace_id", Key, nullable=False),
+        sa.Column("agent_id", Key, nullable=False),
+        sa.Column("session_id", Key, nullable=False),
+        sa.Column("binding_id", Key, nullable=True),
+        sa.Column("place", sa.Text(), nullable=False),
+        sa.Column("thread_id", sa.Text(), nullable=True),
+        sa.Column("reply_to_id", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("status", Key, nullable=False),
+        sa.Column("ended_at", sa.BigInteger(), nullable=True),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("prompt", sa.Text(), nullable=False),
+        sa.Column("every_ms", sa.BigInteger(), nullable=True),
+        sa.Column("cron", sa.Text(), nullable=True),
+        sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("slot", sa.BigInteger(), nullable=False),
+        sa.Column("due_at", sa.BigInteger(), nullable=True),
+        sa.Column("fires", sa.BigInteger(), nullable=False),
+        sa.Column("last_fired_at", sa.BigInteger(), nullable=True),
+        sa.Column("last_turn_id", Key, nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "due_schedules",
+        "schedules",
+        ["due_at"],
+        unique=False,
+        sqlite_where=sa.text("due_at IS NOT NULL"),
+        postgresql_where=sa.text("due_at IS NOT NULL"),
+    )
+    op.create_index(
+        "ended_schedules",
+        "schedules",
+        ["workspace_id", "ended_at"],
+        unique=False,
+        sqlite_where=sa.text("ended_at IS NOT NULL"),
+        postgresql_where=sa.text("ended_at IS NOT NULL"),
+    )
+    op.create_index("schedules_by_session", "schedules", ["session_id", "status"], unique=False)
+    op.create_index("schedules_by_workspace", "schedules", ["workspace_id", "id"], unique=False)
     op.create_table(
         "senders",
         sa.Column("id", Key, nullable=False),

@@ -1,0 +1,96 @@
+// Forms and dialogs. htmx posts a form; the server answers `done`, a redirect, or something to show.
+
+import { refresh } from "./live.js";
+import { forgetEdits } from "./morph.js";
+
+const TOAST_MS = 6000;
+const byId = (id) => document.getElementById(id);
+const on = (type, listener) => document.addEventListener(type, listener);
+const sentText = new WeakMap();
+let toastTimer;
+
+function fadeToast() {
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => byId("toast").replaceChildren(), TOAST_MS);
+}
+
+function showFailure({ detail }) {
+  detail.target.replaceChildren(byId("failure").content.cloneNode(true));
+  fadeToast();
+}
+
+function showChosenFiles(form) {
+  const names = form.querySelector(".chosen-files");
+  if (names) names.textContent = [...form.elements.files.files].map((file) => file.name).join(", ");
+}
+
+on("htmx:beforeRequest", ({ target }) => {
+  target.querySelector(".result")?.replaceChildren();
+  sentText.set(target, target.querySelector("textarea")?.value ?? "");
+});
+on("htmx:sendError", showFailure);
+on("htmx:beforeSwap", (event) => {
+  // Only the console's own pages are shown, never a proxy's.
+  const { xhr } = event.detail;
+  if (xhr.status < 400) return;
+  event.detail.shouldSwap = xhr.getResponseHeader("Content-Security-Policy") !== null;
+  event.detail.isError = false;
+  if (!event.detail.shouldSwap) showFailure(event);
+});
+on("htmx:afterSwap", ({ target }) => {
+  if (target.id === "toast") fadeToast();
+  if (target.id === "secret-content") byId("secret").showModal();
+});
+on("htmx:afterRequest", ({ target: form, detail }) => {
+  // A refused choice goes back to what is true.
+  if (!form.matches("[data-instant]") || detail.xhr.status === 204) return;
+  forgetEdits(form);
+  form.reset();
+});
+
+on("done", ({ target: form }) => {
+  const dialog = form.closest("dialog");
+  if (form instanceof HTMLFormElement) forgetEdits(form);
+  if (dialog) {
+    form.reset();
+    dialog.close();
+  } else if (form.matches(".composer")) {
+    // What was typed while the message was on its way stays.
+    const text = form.querySelector("textarea");
+    const rest = text.value.startsWith(sentText.get(form)) ? text.value.slice(sentText.get(form).length) : text.value;
+    form.reset();
+    text.value = rest;
+    text.dispatchEvent(new Event("input"));
+    showChosenFiles(form);
+    document.querySelector(".transcript")?.scrollTo({ top: 0 });
+  }
+  refresh();
+});
+
+on("click", ({ target }) => {
+  const button = target.closest("[data-open], [data-close], [data-copy]");
+  if (!button) return;
+  if ("open" in button.dataset) byId(button.dataset.open).showModal();
+  else if ("close" in button.dataset) button.closest("dialog").close();
+  else {
+    const text = button.previousElementSibling;
+    getSelection().selectAllChildren(text);
+    navigator.clipboard?.writeText(text.textContent);
+  }
+});
+byId("secret")?.addEventListener("close", () => byId("secret-content").replaceChildren());
+
+on("change", ({ target }) => {
+  if (target.type === "file") showChosenFiles(target.form);
+  if (target.form?.matches("[data-instant]")) target.form.requestSubmit();
+});
+
+on("keydown", (event) => {
+  const { target, key } = event;
+  // An input method's Enter confirms a word. Safari reports it after the composition, with this key code.
+  const composing = event.isComposing || event.keyCode === 229;
+  if (key !== "Enter" || composing || event.defaultPrevented || !target.matches("textarea")) return;
+  if (!(event.ctrlKey || event.metaKey || (target.matches("[data-enter-sends]") && !event.shiftKey))) return;
+  event.preventDefault();
+  target.form.requestSubmit();
+});

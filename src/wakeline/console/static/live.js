@@ -1,0 +1,90 @@
+// When the page refreshes: 500 ms after an event that it does not show yet, and at once after one's own change.
+
+import { morphTo } from "./morph.js";
+import { Stream } from "./stream.js";
+
+const GATHER_MS = 500;
+const RETRY_MS = 2000;
+const TIMEOUT_MS = 20_000;
+
+const page = () => document.getElementById("app").dataset;
+const healthy = { stream: true, refresh: true };
+let newestEvent = 0;
+let unsure = false;
+let timer = null;
+let refreshing = Promise.resolve();
+
+function report(part, ok) {
+  healthy[part] = ok;
+  document.getElementById("offline").hidden = healthy.stream && healthy.refresh;
+}
+
+function refreshIn(delay) {
+  timer ??= setTimeout(() => {
+    timer = null;
+    refreshIfBehind();
+  }, delay);
+}
+
+function refreshIfBehind() {
+  refreshing = refreshing.then(async () => {
+    if (document.hidden || !(unsure || newestEvent > Number(page().cursor))) return;
+    unsure = false;
+    try {
+      await load();
+      report("refresh", true);
+    } catch {
+      unsure = true;
+      report("refresh", false);
+      refreshIn(RETRY_MS);
+    }
+  });
+}
+
+async function load() {
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  if (response.redirected) return location.assign(response.url);
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!fresh.getElementById("app")) throw new Error(`The server answered ${response.status}`);
+  morphTo(fresh);
+}
+
+export function refresh() {
+  unsure = true;
+  refreshIfBehind();
+}
+
+function concernsPage({ type, data }) {
+  const { watch, project } = page();
+  const watched = watch.split(" ");
+  if (type === "activity") return data.areas.some((area) => watched.includes(area));
+  if (type === "message") return watched.includes("board") && (!project || project === data.projectUuid);
+  return type === "notifications";
+}
+
+function onEvent(event) {
+  if (event.type === "gap") {
+    unsure = true;
+    newestEvent = 0;
+  } else if (concernsPage(event)) newestEvent = Math.max(newestEvent, event.id);
+  else return;
+  refreshIn(GATHER_MS);
+}
+
+// EventSource does not say why it failed, and an ended session is the one cause that waiting will not mend.
+async function leaveIfSignedOut() {
+  const response = await fetch("/api/v1/me").catch(() => null);
+  if (response?.status === 401) location.reload();
+}
+
+export function goLive() {
+  const listener = { event: onEvent, connected: (ok) => report("stream", ok), failed: leaveIfSignedOut };
+  const stream = new Stream(page().cursor, listener);
+  const followVisibility = () => (document.hidden ? stream.stop() : stream.start());
+  document.addEventListener("visibilitychange", followVisibility);
+  addEventListener("pageshow", followVisibility);
+  addEventListener("pagehide", () => stream.stop());
+  addEventListener("offline", () => stream.renew());
+  addEventListener("online", () => stream.renew());
+  followVisibility();
+}

@@ -1,0 +1,27 @@
+// Times arrive in UTC and are shown in the reader's zone.
+
+const language = document.documentElement.lang;
+const clock = { hour: "2-digit", minute: "2-digit", hourCycle: "h23" };
+const format = (options) => new Intl.DateTimeFormat(language, options);
+const FORMATS = {
+  hour: format(clock),
+  precise: format({ ...clock, second: "2-digit", fractionalSecondDigits: 3 }),
+  exact: format({ month: "short", day: "numeric", ...clock, second: "2-digit" }),
+};
+const FULL = format({ dateStyle: "medium", timeStyle: "long" });
+const RELATIVE = new Intl.RelativeTimeFormat(language, { numeric: "auto", style: "short" });
+const UNITS = [["year", 31_536_000], ["month", 2_592_000], ["day", 86_400], ["hour", 3600], ["minute", 60]];
+
+function relative(moment) {
+  const seconds = (moment - Date.now()) / 1000;
+  const [unit, size] = UNITS.find(([, size]) => Math.abs(seconds) >= size) ?? ["second", Infinity];
+  return RELATIVE.format(Math.trunc(seconds / size), unit);
+}
+
+export function showTimes(root) {
+  for (const time of root.querySelectorAll("time")) {
+    const moment = new Date(time.dateTime);
+    time.textContent = FORMATS[time.dataset.format]?.format(moment) ?? relative(moment);
+    time.title = FULL.format(moment);
+  }
+}

@@ -1,0 +1,66 @@
+"""Writes to stderr without ever waiting for it or failing: a stuck reader or a full disk must not stop the server."""
+
+import atexit
+import os
+import select
+import threading
+from contextlib import suppress
+
+_MAX_BACKLOG_BYTES = 4 << 20
+_LAST_FLUSH_S = 2
+
+
+class LogOutput:
+    """Writes at once while the reader keeps up. Past that a thread writes a bounded backlog, and the rest is dropped."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.dropped_lines = 0
+        self._descriptor = descriptor
+        self._room = select.poll()
+        self._room.register(descriptor, select.POLLOUT)
+        # Reentrant, since a signal handler or a finalizer may log.
+        self._lock = threading.RLock()
+        self._backlog = bytearray()
+        self._draining: threading.Thread | None = None
+
+    def write(self, text: str) -> None:
+        data = memoryview(text.encode(errors="backslashreplace"))
+        with self._lock:
+            try:
+                while data and not self._draining and self._room.poll(0):
+                    data = data[os.write(self._descriptor, data[: select.PIPE_BUF]) :]
+            except OSError:
+                self.dropped_lines += text.count("\n")
+                return
+            if data:
+                self._hold_back(data)
+
+    def wait_until_written(self) -> None:
+        if draining := self._draining:
+            draining.join(_LAST_FLUSH_S)
+
+    def _hold_back(self, data: memoryview) -> None:
+        if len(self._backlog) > _MAX_BACKLOG_BYTES:
+            self.dropped_lines += data.tobytes().count(b"\n")
+            return
+        self._backlog += data
+        if self._draining is None:
+            self._draining = threading.Thread(target=self._drain, name="log", daemon=True)
+            self._draining.start()
+
+    def _drain(self) -> None:
+        while True:
+            with self._lock:
+                data, self._backlog = memoryview(self._backlog), bytearray()
+                if not data:
+                    self._draining = None
+                    return
+            room = select.poll()
+            room.register(self._descriptor, select.POLLOUT)
+            with suppress(OSError):
+                while data and room.poll():
+                    data = data[os.write(self._descriptor, data) :]
+
+
+stderr = LogOutput(2)
+atexit.register(stderr.wait_until_written)

@@ -1,0 +1,155 @@
+"""Backing up, restoring, and moving to PostgreSQL. A backup is one SQLite file that also holds the secret key."""
+
+import asyncio
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from sqlalchemy import delete, insert, select
+
+from wakeline.data_folder import DataFolder
+from wakeline.errors import BadRequest, Conflict, NotFound
+from wakeline.identity.vault import Vault
+from wakeline.identity.workspaces import NO_WORKSPACE
+from wakeline.operations.copying import copy_installation, format_of, transaction
+from wakeline.operations.recovery import Recovered, recover
+from wakeline.settings import Settings
+from wakeline.store.dialects import Sqlite
+from wakeline.store.migrate import copy_sqlite, migrate
+from wakeline.store.schema.identity import installation
+from wakeline.store.store import Store, open_database
+from wakeline.store.transaction import Tx
+
+_KEY_ROW = "backup_secret_key"
+
+
+def back_up(settings: Settings, target: Path) -> None:
+    """Works while servers run, and changes nothing in their database. `target` appears only when it is whole."""
+    folder = DataFolder(settings.data)
+    if target.exists():
+        raise Conflict(f"{target} exists; name a new file")
+    if not settings.database_url:
+        _require_sqlite(folder)
+    secret_key = _configured_key(settings)
+    if secret_key is None:
+        raise NotFound(
+            f"There is no secret key to back up: {folder.secret_key} is absent and WAKELINE_SECRET_KEY unset"
+        )
+    with _draft_in(target.absolute().parent) as draft:
+        if settings.database_url:
+            copy_installation(open_database(settings), draft)
+        else:
+            copy_sqlite(folder.database, draft.path)
+        with transaction(draft, draft.begin_write) as connection:
+            format_of(connection)
+            fingerprint = connection.scalar(
+                select(installation.c.value).where(installation.c.name == "key_fingerprint")
+            )
+            if fingerprint not in (None, Vault(secret_key).sign("fingerprint", "")):
+                raise Conflict("This database was set up with another secret key, so the backup would be of no use")
+            connection.execute(insert(installation).values(name=_KEY_ROW, value=secret_key))
+        with closing(sqlite3.connect(draft.path)) as copy:
+            # So that it can be read from a read-only medium.
+            copy.execute("PRAGMA journal_mode=DELETE")
+        _publish(draft.path, target)
+
+
+def restore(settings: Settings, backup: Path) -> Recovered:
+    """Only into an empty data folder or database. The caller keeps servers out meanwhile."""
+    folder = DataFolder(settings.data)
+    if not backup.is_file():
+        raise NotFound(f"There is no file {backup}")
+    if not settings.database_url and (left := [*folder.path.glob("wakeline.db"), *folder.path.glob("wakeline.db-*")]):
+        raise Conflict(f"{left[0]} exists. Restore into an empty folder, or move the old database's files away")
+    with _draft_in(folder.path) as draft:
+        secret_key = _unpack(backup, draft)
+        if _configured_key(settings) not in (None, secret_key):
+            raise Conflict(
+                f"The backup has another secret key. Unset WAKELINE_SECRET_KEY, and move {folder.secret_key} away"
+            )
+        migrate(draft)
+        recovered = asyncio.run(_recover(Store(draft, settings)))
+        if _configured_key(settings) is None:
+            key_draft = draft.path.with_name("key")
+            key_draft.touch(mode=0o600)
+            key_draft.write_text(secret_key + "\n", encoding="utf-8")
+            _publish(key_draft, folder.secret_key)
+        if settings.database_url:
+            copy_installation(draft, open_database(settings))
+        else:
+            _publish(draft.path, folder.database)
+    return recovered
+
+
+def move_to_postgres(settings: Settings) -> tuple[int, Path]:
+    """Returns the number of rows, and the SQLite file's new name. The caller keeps servers out meanwhile."""
+    folder = DataFolder(settings.data)
+    _require_sqlite(folder)
+    source = Sqlite(folder.database)
+    migrate(source)
+    rows = copy_installation(source, open_database(settings))
+    # A server started without the URL would otherwise run the same turns and send the same replies again.
+    return rows, folder.database.rename(folder.database.with_name("moved-to-postgres.db"))
+
+
+def _require_sqlite(folder: DataFolder) -> None:
+    if not folder.database.is_file():
+        raise NotFound(f"There is no database in {folder.path}; check --data")
+
+
+def _configured_key(settings: Settings) -> str | None:
+    if settings.secret_key:
+        return settings.secret_key.get_secret_value().strip()
+    folder = DataFolder(settings.data)
+    return folder.read_secret_key() if folder.secret_key.exists() else None
+
+
+def _unpack(backup: Path, draft: Sqlite) -> str:
+    """Copies the backup to `draft`, and returns its secret key."""
+    unusable = f"{backup} is not a whole Wakeline backup"
+    try:
+        with (
+            closing(sqlite3.connect(f"{backup.absolute().as_uri()}?mode=ro", uri=True)) as original,
+            closing(sqlite3.connect(draft.path)) as copy,
+        ):
+            found = original.execute("SELECT value FROM installation WHERE name = ?", [_KEY_ROW]).fetchone()
+            if found is None or original.execute("PRAGMA quick_check").fetchone() != ("ok",):
+                raise BadRequest(unusable)
+            original.backup(copy)
+    except sqlite3.DatabaseError as error:
+        raise BadRequest(f"{unusable}, or cannot be copied: {error}") from None
+    return str(found[0])
+
+
+async def _recover(store: Store) -> Recovered:
+    try:
+        await store.write(NO_WORKSPACE, Tx.run, delete(installation).where(installation.c.name == _KEY_ROW))
+        return await recover(store)
+    finally:
+        await store.close()
+
+
+@contextmanager
+def _draft_in(folder: Path) -> Iterator[Sqlite]:
+    try:
+        with tempfile.TemporaryDirectory(prefix=".wakeline-", dir=folder) as scratch:
+            yield Sqlite(Path(scratch) / "draft.db")
+    except (OSError, sqlite3.Error) as error:
+        raise BadRequest(f"Cannot write to {folder}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def _publish(draft: Path, target: Path) -> None:
+    _sync(draft)
+    draft.replace(target)
+    _sync(target.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

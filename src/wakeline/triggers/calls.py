@@ -1,0 +1,73 @@
+"""How much of a call to a callback is kept for the agent."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+_MAX_HEADER_BYTES = 8 << 10
+_MAX_BODY_BYTES = 32 << 10
+
+# `X-Request-Id` is not among them: proxies give one value to every call that a request leads to.
+_DELIVERY_IDS = (
+    "webhook-id",
+    "svix-id",
+    "x-github-delivery",
+    "idempotency-key",
+    "x-gitlab-event-uuid",
+    "x-delivery-id",
+    "ce-id",
+)
+_KEPT_HEADERS = (
+    "content-type",
+    *_DELIVERY_IDS,
+    "ce-source",
+    "ce-subject",
+    "ce-time",
+    "ce-type",
+    "webhook-timestamp",
+    "x-event-type",
+    "x-github-event",
+    "x-gitlab-event",
+    "x-request-id",
+    "user-agent",
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    headers: Mapping[str, str]
+    """With lower-case names."""
+    body: bytes
+
+    @property
+    def delivery_id(self) -> str | None:
+        return next(filter(None, map(self.headers.get, _DELIVERY_IDS)), None)
+
+    def as_data(self) -> dict[str, Any]:
+        kept = self.body[:_MAX_BODY_BYTES]
+        is_text = _is_text(self.body)
+        return {
+            "untrusted": True,
+            "headers": self._kept_headers(),
+            # In text, the only bytes to ignore are those of a character that the cut went through.
+            "body": kept.decode("utf-8-sig", errors="ignore") if is_text else base64.b64encode(kept).decode(),
+            "body_encoding": "utf-8" if is_text else "base64",
+            "body_size": len(self.body),
+            "body_truncated": len(kept) < len(self.body),
+        }
+
+    def _kept_headers(self) -> dict[str, str]:
+        kept, room = {}, _MAX_HEADER_BYTES
+        for name in _KEPT_HEADERS:
+            if (value := self.headers.get(name)) and (size := len(name) + len(value.encode())) <= room:
+                kept[name] = value
+                room -= size
+        return kept
+
+
+def _is_text(body: bytes) -> bool:
+    try:
+        return "\x00" not in body.decode()
+    except UnicodeDecodeError:
+        return False

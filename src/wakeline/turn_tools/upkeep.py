@@ -1,0 +1,16 @@
+"""The background passes behind questions and progress."""
+
+from wakeline.background import Pass
+from wakeline.outbox.cards import CARD_BELL, expire_cards
+from wakeline.store.schema.outbox import cards
+from wakeline.store.schema.triggers import progress
+from wakeline.store.store import Store
+from wakeline.turns.deadlines import DueRows
+from wakeline.turns.progress import PROGRESS_BELL, advance_progress
+
+
+def turn_tool_passes(store: Store) -> list[Pass]:
+    return [
+        DueRows(store, CARD_BELL, cards.c.awaited_until, expire_cards),
+        DueRows(store, PROGRESS_BELL, progress.c.due_at, advance_progress),
+    ]

@@ -1,0 +1,122 @@
+import asyncio
+import json
+import os
+import pty
+from contextlib import asynccontextmanager, suppress
+
+import pytest
+
+from tests.fakes.github import FakeGitHub
+from tests.fakes.slack import FakeSlack
+from tests.fakes.telegram import FakeTelegram
+from tests.support.processes import WAKELINE, environment
+from tests.support.waiting import until
+from wakeline.bindings.plugins import ADAPTERS, adapter_class, declared
+from wakeline.cli.interview import Interview
+
+pytestmark = pytest.mark.sqlite_only
+
+
+class Terminal:
+    def __init__(self, descriptor):
+        self.descriptor, self.screen = descriptor, b""
+
+    async def sees(self, text):
+        def shown():
+            with suppress(OSError):
+                self.screen += os.read(self.descriptor, 65536)
+            return text.encode() in self.screen
+
+        await until(shown, timeout_s=60)
+
+    async def answer(self, question, typed):
+        await self.sees(question)
+        os.write(self.descriptor, f"{typed}\n".encode())
+
+
+@asynccontextmanager
+async def in_terminal(*arguments, **settings):
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+    ends = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    process = await asyncio.create_subprocess_exec(
+        *WAKELINE, *arguments, env=environment(**settings), start_new_session=True, **ends
+    )
+    try:
+        yield Terminal(ours)
+        assert await process.wait() == 0
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
+        os.close(ours)
+        os.close(theirs)
+
+
+async def test_a_newcomer_at_a_terminal_gets_from_nothing_to_a_first_reply(wakeline, worker):
+    async with FakeSlack("socket") as slack:
+        config = slack.config()
+        async with in_terminal("connect", "Slack", "--set", f"api_url={slack.url}/api", data=wakeline.data) as terminal:
+            await terminal.sees('"socket_mode_enabled": true')
+            await terminal.answer("Which way [1]:", "")
+            await terminal.answer("\nbot_token:", config["bot_token"])
+            await terminal.answer("\napp_token:", config["app_token"])
+            await terminal.sees("Waiting for it")
+            await slack.say(next(word for word in terminal.screen.decode().split() if word.startswith("wake-")))
+            await terminal.sees("Paired with")
+        assert config["bot_token"].encode() not in terminal.screen
+        await slack.say("hello")
+        await worker.answer("hi")
+        assert (await slack.wait_for_delivered(2))[-1].text == "hi"
+
+
+async def test_without_a_terminal_it_names_what_is_missing_and_saves_nothing_that_fails(wakeline, admin, agent):
+    error = await wakeline.refusal("connect", "slack")
+    assert "api.slack.com/apps" in error
+    assert "`bot_token` (" in error
+    assert "`app_token` (" in error
+    assert "`header` (" in await wakeline.refusal("connect", "webhook", "--set", "auth=HMAC")
+    assert "installed are" in await wakeline.refusal("connect", "pigeon")
+    async with FakeTelegram() as telegram:
+        wrong = json.dumps(telegram.config() | {"bot_token": "1:not-the-token"})
+        error = await wakeline.refusal("connect", "telegram", "--config-file", "-", stdin=wrong)
+    assert "refused the credentials" in error
+    assert "not-the-token" not in error
+    assert len((await admin.get("/api/v1/signal-bindings"))["signal_bindings"]) == 1
+
+
+async def test_a_generated_secret_opens_the_door_and_connecting_again_keeps_it(wakeline, admin, agent):
+    first = await wakeline.json("connect", "webhook", "--set", "auth=bearer", "--settle-ms", "7")
+    url, secret = first["signal_binding"]["webhook_urls"]["events"], first["generated"]["secret"]
+    assert url in first["check"]["next_steps"]
+    assert first["pairing_code"] is None
+    again = await wakeline.json("connect", "webhook", "--set", "thread=body.group")
+    assert (again["generated"], again["signal_binding"]["settle_ms"]) == ({}, 7)
+    assert (await admin.with_key(secret).call("POST", url, {"group": "a"})).status < 300
+
+
+async def test_connecting_another_way_takes_the_first_ways_credentials_away(wakeline, agent):
+    async with FakeGitHub() as github:
+        await wakeline.out("connect", "github", "--config-file", "-", stdin=json.dumps(github.config()))
+        github.as_app = True
+        again = await wakeline.json("connect", "github", "--config-file", "-", stdin=json.dumps(github.config()))
+    assert again["signal_binding"]["secrets_set"] == ["private_key", "webhook_secret"]
+
+
+async def test_only_an_admin_of_the_workspace_can_check_a_binding(admin, agent, new_workspace):
+    path = "/api/v1/agents/agent/signal-bindings/chat/check"
+    callers = [admin, await admin.add_user(), agent, await new_workspace()]
+    assert [(await caller.call("POST", path)).status for caller in callers] == [200, 403, 403, 404]
+
+
+def test_what_each_way_asks_for_makes_a_valid_config():
+    github = FakeGitHub()
+    github.url, github.as_app = "", True
+    guid = "00000000-0000-0000-0000-000000000000"
+    answers = {"domain": "Lark", "app_id": guid, "tenant_id": guid, "private_key": github.config()["private_key"]}
+    for adapter in map(adapter_class, declared(ADAPTERS)):
+        schema, ways = adapter.config_model.model_json_schema(), [vars(way) for way in adapter.ways]
+        for way in adapter.ways:
+            asked = {*schema.get("required", ()), *way.needs} - set(way.generates)
+            given = {name: answers.get(name, "1:answer") for name in asked} | way.sets
+            adapter.config_model.model_validate(Interview(schema, ways, given, {}, asks=False).config())

@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from tests.fakes.slack import FakeSlack
+from tests.support.api import message
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.sqlite_only
+
+
+async def test_a_sound_set_up_passes(wakeline, worker):
+    assert [finding["level"] for finding in await wakeline.json("doctor")] == ["ok"] * 3
+
+
+async def test_no_server_is_a_problem(wakeline):
+    finished = await wakeline.run("doctor")
+    assert finished.status == 1
+    assert "wakeline up" in finished.out
+
+
+async def test_each_fault_comes_with_its_mend(wakeline, admin, agent):
+    wakeline.data.chmod(0o755)
+    await admin.signal(message(author={"id": "new", "trusted": False}))
+    await admin.bind(name="picky", filters={"cel": "signal.nothing.here"})
+    await admin.signal(message(), "picky")
+    async with FakeSlack() as slack:
+        await admin.bind("slack", "team", config=slack.config() | {"bot_token": "xoxb-revoked"})
+        finished = await wakeline.run("doctor", "--json")
+    assert finished.status == 1
+    assert "xoxb-revoked" not in finished.out
+    problems = {it["subject"]: it["message"] for it in json.loads(finished.out) if it["level"] == "problem"}
+    assert "chmod 700" in problems["data folder"]
+    assert "wakeline daemon" in problems["agent agent"]
+    assert "--filter" in problems["binding agent/picky"]
+    assert "wakeline connect slack --agent agent --name team" in problems["binding agent/team"]
+    assert "--public-url" in finished.out
+    assert "wakeline sender list --status held" in finished.out
+
+
+async def test_credentials_that_work_again_are_resumed(wakeline, admin, worker):
+    async def refused():
+        return any(it["unavailable_reason"] for it in (await admin.get("/api/v1/signal-bindings"))["signal_bindings"])
+
+    async with FakeSlack() as slack:
+        slack.webhook_urls = (await admin.bind("slack", "team", config=slack.config()))["webhook_urls"]
+        slack.faults.append("bad_credentials")
+        await slack.say("hello")
+        await worker.answer("hi")
+        await until(refused)
+        assert "wakeline binding resume agent team" in (await wakeline.run("doctor")).out
+        await wakeline.out("binding", "resume", "agent", "team")
+        assert [sent.text for sent in await slack.wait_for_delivered(1)] == ["hi"]

@@ -1,0 +1,92 @@
+import asyncio
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.support.waiting import until
+
+HANDLER = """
+import os, pathlib, time
+
+async def handle(turn):
+    if turn.text == "stall":
+        pathlib.Path("stalled").touch()
+        while pathlib.Path("stalled").exists():
+            time.sleep(0.01)
+    if turn.text == "environment":
+        return " ".join(name for name in os.environ if name.startswith("WAKELINE_"))
+    return str(os.getpid())
+"""
+
+
+def is_running(pid):
+    try:
+        return "zombie" not in Path(f"/proc/{pid}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+async def test_a_second_start_finds_what_the_first_made(up, wakeline, database_url):
+    first = await up()
+    assert first.link.startswith(f"{first.url}/sign-in/")
+    await first.wait_for("--runner claude")
+    assert await wakeline.out("send", "agent", "こんにちは") == "こんにちは\n"
+    [key] = await wakeline.json("key", "list")
+    assert await first.stop(signal.SIGINT) == 0
+
+    await up()
+    assert await wakeline.out("send", "Agent", "-", stdin="\ufeffagain\r\n") == "again\n"
+    assert await wakeline.json("key", "list") == [key]
+    assert len(await wakeline.json("workspace", "list", database_url=database_url)) == 1
+
+
+@pytest.mark.postgres_only
+async def test_instances_that_start_together_share_one_workspace_and_key(up, wakeline, database_url):
+    await asyncio.gather(up(), up())
+    assert len(await wakeline.json("workspace", "list", database_url=database_url)) == 1
+    assert len(await wakeline.json("key", "list")) == 1
+    assert "--database-url" in await wakeline.refusal("workspace", "create", "Lost")
+
+
+@pytest.mark.sqlite_only
+async def test_a_handler_cannot_stall_the_server_and_outlives_neither_it_nor_a_crash(up, wakeline, tmp_path, http):
+    (tmp_path / "mine.py").write_text(HANDLER)
+    process = await up("--handler", "mine:handle", secret_key="k" * 32)
+    assert "--runner claude" not in process.log
+    assert "SECRET_KEY" not in await wakeline.out("send", "agent", "environment")
+
+    sending = asyncio.create_task(wakeline.out("send", "agent", "stall"))
+    await until((tmp_path / "stalled").exists)
+    async with http.get(f"{process.url}/readyz") as response:
+        assert response.status == 200
+    (tmp_path / "stalled").unlink()
+    first_pid = int(await sending)
+
+    os.kill(first_pid, signal.SIGKILL)
+    second_pid = int(await wakeline.out("send", "agent", "who"))
+    assert second_pid not in (first_pid, process.process.pid)
+    await process.kill()
+    await until(lambda: not is_running(second_pid))
+    assert "Is it running?" in await wakeline.refusal("agent", "list")
+
+
+@pytest.mark.sqlite_only
+async def test_stopping_hands_the_running_turn_back_and_send_outlasts_the_restart(up, wakeline, tmp_path):
+    process = await up("--", "sh", "-c", "touch started; sleep 600")
+    sending = asyncio.create_task(wakeline.out("send", "agent", "hello"))
+    await until((tmp_path / "started").exists)
+    assert await process.stop() == 0
+
+    await up("--", "echo", "done")
+    assert await sending == "done\n"
+    [turn] = await wakeline.json("turns", "list")
+    assert [attempt["outcome"] for attempt in turn["attempts"]] == ["shutdown", "ended"]
+
+
+@pytest.mark.sqlite_only
+async def test_a_runner_that_cannot_start_ends_the_command(wakeline):
+    error = await wakeline.refusal("up", "--port", "0", "--handler", "no_such_module:handle")
+    assert "no_such_module" in error
+    assert not (wakeline.data / "server.json").exists()

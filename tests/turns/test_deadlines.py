@@ -1,0 +1,211 @@
+"""Leases, retries and notices, on a store whose clock the test moves."""
+
+import pytest
+from sqlalchemy import select
+
+from wakeline import clock
+from wakeline.bindings.rules import BindingChange
+from wakeline.bindings.saving import put_binding
+from wakeline.errors import Conflict
+from wakeline.identity.agents import add_agent
+from wakeline.identity.callers import Caller
+from wakeline.identity.vault import Vault
+from wakeline.identity.workspaces import create_workspace, new_workspace_id
+from wakeline.sessions.connections import Client, register
+from wakeline.signals.chat import ChatMessage, send_message
+from wakeline.store.schema.notifications import notifications
+from wakeline.store.schema.outbox import outbox
+from wakeline.store.store import Store
+from wakeline.turns import control
+from wakeline.turns.claim import Advance, claim_turns
+from wakeline.turns.deadlines import turn_passes
+from wakeline.turns.finish import finish_turns
+from wakeline.turns.leases import renew
+from wakeline.turns.pending import pending_turns
+from wakeline.turns.views import get_turn
+from wakeline.wire.daemon import Heartbeat, Reply, TurnAdvance
+
+VAULT, CLIENT = Vault("k" * 32), Client("test", "here", "/", "then")
+DAY_S = 86_400
+
+
+class World:
+    """One person, one agent and one daemon connection."""
+
+    def __init__(self, opened):
+        self.now = clock.now()
+        self.store = Store(opened.database, opened.settings, lambda: self.now)
+        self.workspace_id = new_workspace_id()
+        self.passes = turn_passes(self.store)
+
+    def set_up(self, tx):
+        member, (agent, _) = create_workspace(tx, "Test"), add_agent(tx, "agent")
+        put_binding(tx, VAULT, "agent", "web", "web", BindingChange(settle_ms=0))
+        self.person = Caller(workspace_id=tx.workspace_id, type="user", id=member.user_id, name="Sam")
+        self.agent = Caller(workspace_id=tx.workspace_id, type="agent", id=agent.id, name="agent")
+        self.connection = CLIENT.connection_id(agent.id)
+        register(tx, agent.id, CLIENT)
+
+    def write(self, operation, *arguments):
+        return self.store.write(self.workspace_id, operation, *arguments)
+
+    async def wait(self, seconds):
+        self.now += clock.millis(seconds)
+        for work in self.passes:
+            await work.run_once(self.now)
+
+    async def say(self, text="hello"):
+        return (await self.write(send_message, VAULT, self.person, "agent", ChatMessage(text))).turn_uuid
+
+    def pending(self):
+        return self.store.read(pending_turns, self.agent.id, self.connection, None)
+
+    async def claim(self, admission):
+        [self.offer] = await self.pending()
+        return await self._advance(claim_turns, admission, status="running")
+
+    async def finish(self, admission, text=None, reason=None):
+        result = {"status": "interrupted", "interrupted_reason": reason} if reason else {"status": "ended"}
+        return (await self._advance(finish_turns, admission, reply=text and Reply(text=text), **result)).turn
+
+    async def beat(self, *admissions):
+        heartbeat = Heartbeat(
+            connection_uuid=self.connection, connected_at="", admission_uuids=list(admissions) or None
+        )
+        return (await self.write(renew, self.agent.id, heartbeat)).stop
+
+    def turn(self, turn_id):
+        return self.store.read(get_turn, self.workspace_id, turn_id)
+
+    async def column(self, column):
+        return [row[0] for row in await self.store.read(lambda it: it.all(select(column).order_by(column.table.c.id)))]
+
+    def _advance(self, operation, admission, **fields):
+        ids = {"session_id": self.offer.session_id, "turn_uuid": self.offer.turn_uuid, "admission_uuid": admission}
+        request = TurnAdvance(connection_uuid=self.connection, **ids, **fields)
+        return self.store.write_batched(self.workspace_id, operation, Advance(self.agent, request))
+
+
+@pytest.fixture
+async def world(store):
+    made = World(store)
+    await made.write(made.set_up)
+    yield made
+    await made.store.close()
+
+
+async def test_a_renewed_lease_outlasts_three_leases(world):
+    await world.say()
+    await world.claim("a")
+    await world.say()
+    for _ in range(10):
+        await world.wait(30)
+        assert (await world.beat(), await world.pending()) == ([], [])
+    assert (await world.finish("a")).status == "ended"
+
+
+async def test_a_lost_lease_requeues_all_its_events_and_fences_the_old_owner(world):
+    turn, _ = await world.say("one"), await world.say("two")
+    await world.claim("old")
+    await world.wait(60)
+    await world.beat("another admission")
+    await world.wait(31)
+    assert await world.pending() == []
+    assert await world.beat("old") == [turn]
+    await world.wait(2)
+    with pytest.raises(Conflict):
+        await world.claim("old")
+    claimed = await world.claim("new")
+    assert (claimed.turn.attempt, len(claimed.events)) == (2, 2)
+    assert "An earlier attempt was interrupted" in claimed.prompt
+    with pytest.raises(Conflict):
+        await world.finish("old", "stale")
+    await world.finish("new", "fresh")
+    assert await world.column(outbox.c.text) == ["fresh"]
+
+
+@pytest.mark.settings(turn_timeout_s=100)
+async def test_heartbeats_do_not_outlast_the_timeout(world):
+    turn = await world.say()
+    await world.claim("a")
+    await world.wait(80)
+    await world.beat()
+    await world.wait(21)
+    assert (await world.turn(turn))["reason"] == "timed_out"
+
+
+async def test_after_three_attempts_it_is_dead_people_are_told_and_the_session_goes_on(world):
+    turn = await world.say()
+    for attempt in "abc":
+        await world.wait(10)
+        await world.claim(attempt)
+        ended = await world.finish(attempt, "half an answer", "crash")
+    assert ended.status == "dead"
+    assert await world.column(outbox.c.purpose) == ["notice"]
+    assert await world.column(notifications.c.action) == ["turn_dead"]
+    await world.say()
+    await world.claim("next")
+    await world.finish("next")
+    await world.write(control.retry_turn, turn)
+    assert (await world.claim("again")).turn.uuid == turn
+    assert (await world.finish("again", reason="crash")).status == "pending"
+
+
+async def test_shutdown_spends_no_attempt_and_user_is_final(world):
+    await world.say()
+    for admission in "abcde":
+        assert (await world.claim(admission)).turn.attempt == 1
+        await world.finish(admission, reason="shutdown")
+    await world.claim("last")
+    assert (await world.finish("last", reason="user")).status == "interrupted"
+    assert await world.pending() == []
+
+
+async def test_a_cancelled_running_turn_keeps_its_session_until_it_ends(world):
+    turn = await world.say()
+    await world.claim("a")
+    await world.say()
+    await world.write(control.cancel_turn, turn)
+    assert (await world.beat(), await world.pending()) == ([turn], [])
+    assert (await world.finish("a", "too late")).status == "interrupted"
+    assert (len(await world.pending()), await world.column(outbox.c.text)) == (1, [])
+
+
+async def test_a_waiting_person_is_told_once_and_only_while_no_daemon_is_online(world):
+    await world.say()
+    await world.wait(80)
+    assert await world.column(outbox.c.text) == []
+    for _ in range(3):
+        await world.say()
+        await world.wait(80)
+    [notice] = await world.column(outbox.c.text)
+    assert "offline" in notice
+
+
+async def test_stale_messages_are_cancelled_with_one_notice_that_offers_a_retry(world):
+    turns = [await world.say(), await world.say()]
+    await world.wait(DAY_S)
+    assert [(await world.turn(it))["status"] for it in turns] == ["cancelled"] * 2
+    [notice] = await world.column(outbox.c.text)
+    assert "!retry" in notice
+    await world.say("!retry")
+    await world.wait(1)
+    assert (await world.claim("a")).turn.uuid == turns[0]
+
+
+async def test_a_turn_whose_daemon_died_for_good_is_reported_and_grows_stale_too(world):
+    turn = await world.say()
+    await world.claim("a")
+    await world.wait(91)
+    await world.wait(61)
+    assert ["offline" in text for text in await world.column(outbox.c.text)] == [True]
+    await world.wait(DAY_S)
+    assert (await world.turn(turn))["status"] == "cancelled"
+
+
+async def test_max_age_does_not_stop_a_running_turn(world):
+    await world.say()
+    await world.wait(DAY_S - 10)
+    await world.claim("a")
+    await world.wait(20)
+    assert (await world.finish("a")).status == "ended"
