@@ -6,23 +6,31 @@ from wakeline import console
 from wakeline.api import collaboration, daemon, doors, health, streams
 from wakeline.api.direct import DirectRoute
 from wakeline.api.services import Services
-from wakeline.api.v1 import bindings, facts, people, work
+from wakeline.api.v1 import bindings, cards, checks, facts, links, people, triggers, turn, work
 from wakeline.background import Pass
 from wakeline.live.keeper import Doorkeeper, Heartbeats
 from wakeline.live.watcher import Watcher
+from wakeline.triggers.upkeep import trigger_passes
+from wakeline.turn_tools.upkeep import turn_tool_passes
 from wakeline.turns.deadlines import turn_passes
 
 ROUTERS: list[APIRouter] = [
     health.router,
     people.router,
+    links.router,
     bindings.router,
+    checks.router,
     facts.router,
     work.router,
+    turn.router,
+    triggers.router,
+    cards.router,
     *collaboration.routers,
     *console.routers,
 ]
 DIRECT_ROUTES: list[DirectRoute] = [
     *facts.routes,
+    *triggers.routes,
     *doors.routes,
     *daemon.routes,
     *streams.routes,
@@ -37,4 +45,6 @@ def background_passes(services: Services) -> list[Pass]:
         Doorkeeper(store, services.hub),
         *([Watcher(store)] if store.database.shared else []),
         *turn_passes(store),
+        *turn_tool_passes(store),
+        *trigger_passes(store),
     ]
