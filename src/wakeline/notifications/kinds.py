@@ -15,7 +15,9 @@ BoardAction = Literal[
     "idea_claimed",
     "mentioned",
 ]
-AdminAction = Literal["sender_held", "turn_dead", "delivery_failed", "binding_unavailable", "daemon_paused"]
+AdminAction = Literal[
+    "sender_held", "turn_dead", "delivery_failed", "binding_unavailable", "daemon_paused", "answer_needed"
+]
 
 ACTIONS: tuple[str, ...] = get_args(BoardAction) + get_args(AdminAction)
 WAKING = frozenset(
