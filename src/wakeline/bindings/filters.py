@@ -5,9 +5,11 @@ from typing import Any
 
 import msgspec
 
+from wakeline.wire.expressions import Program
 from wakeline.wire.facts import Fact
 
 MAX_LENGTH = 4096
+_INPUTS = frozenset({"signal", "binding"})
 _MAX_ERROR_LENGTH = 300
 
 
@@ -17,29 +19,18 @@ class FilterError(ValueError):
 
 class Filter:
     def __init__(self, source: str) -> None:
-        import cel
-
         try:
-            self._program = cel.compile(source)
+            self._program = Program(source, _INPUTS)
         except ValueError as error:
             raise FilterError(f"is not valid CEL: {str(error).replace(source, '…')[:_MAX_ERROR_LENGTH]}") from None
-        variables = set(self._program.variables())
         # A macro such as `exists` binds a variable of its own, which the list includes.
-        unknown = sorted(name for name in variables - {"signal", "binding"} if not _is_local(name, source))
+        unknown = sorted(name for name in self._program.variables - _INPUTS if not _is_local(name, source))
         if unknown:
             raise FilterError(f"names `{unknown[0]}`; a filter sees only `signal` and `binding`")
-        # Handing values to CEL is most of the cost, so what it cannot reach is left out.
-        self._sees_binding = "binding" in variables
-        self._sees_data = "data" in source or "[" in source
 
     def passes(self, fact: Fact, binding: dict[str, Any]) -> bool:
-        if fact.entry.data is not None and not self._sees_data:
-            fact = msgspec.structs.replace(fact, entry=msgspec.structs.replace(fact.entry, data=None))
-        context = {"signal": msgspec.to_builtins(fact)}
-        if self._sees_binding:
-            context["binding"] = binding
         try:
-            result = self._program.execute(context)
+            result = self._program.run({"signal": msgspec.to_builtins(fact), "binding": binding})
         except Exception as error:
             raise FilterError(str(error)[:_MAX_ERROR_LENGTH]) from None
         if not isinstance(result, bool):

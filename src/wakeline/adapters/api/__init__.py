@@ -22,6 +22,7 @@ from wakeline.adapters.api.sockets import messages, open_socket
 from wakeline.adapters.api.text import emoji_character, emoji_name, utf16_length
 from wakeline.adapters.api.tokens import TokenCache
 from wakeline.errors import BadRequest, Forbidden, Unauthorized
+from wakeline.wire.expressions import Program as CelProgram
 from wakeline.wire.facts import (
     CARD_ID_PREFIX,
     MAX_ID_LENGTH,
@@ -48,6 +49,7 @@ __all__ = [
     "BadRequest",
     "Capabilities",
     "Card",
+    "CelProgram",
     "Channel",
     "Context",
     "CredentialsRefused",

@@ -4,6 +4,9 @@ import json
 import logging
 from typing import Any
 
+from wakeline.adapters.api import CelProgram
+
+_INPUTS = ("body", "headers")
 # The CEL library recurses natively, so a long expression or a deep value could overflow the stack.
 _MAX_SOURCE_LENGTH = 500
 _MAX_DEPTH = 64
@@ -15,23 +18,19 @@ class Expression:
     """Raises `ValueError` for a source that is not CEL over `body` and `headers`."""
 
     def __init__(self, source: str) -> None:
-        import cel
-
         if len(source) > _MAX_SOURCE_LENGTH:
             raise ValueError(f"must be at most {_MAX_SOURCE_LENGTH} characters")
-        self._program = cel.compile(source)
-        names = set(self._program.variables())
-        self._reads = names & {"body", "headers"}
-        if names and not self._reads:
+        self._source = source
+        self._program = CelProgram(source, _INPUTS)
+        if self._program.variables and self._program.variables.isdisjoint(_INPUTS):
             raise ValueError("must read `body` or `headers`, as in `body.id`")
 
     def evaluate(self, body: Any, headers: dict[str, str]) -> str | None:
         """The value as text. None where there is none, so that the call still gets in."""
-        given = {"body": body, "headers": headers}
         try:
-            value = self._program.execute({name: given[name] for name in self._reads})
-        except Exception as error:  # The library raises a different built-in class for each kind of failure.
-            log.warning("The webhook expression %r gave no value (%s)", self._program.source, type(error).__name__)
+            value = self._program.run({"body": body, "headers": headers})
+        except Exception as error:
+            log.warning("The webhook expression %r gave no value (%s)", self._source, type(error).__name__)
             return None
         if value is None or isinstance(value, str):
             return value
