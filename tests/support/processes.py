@@ -49,7 +49,9 @@ class Process:
     @property
     def log(self):
         """Since the latest start."""
-        return self.log_path.read_bytes()[self._log_start :].decode(errors="replace")
+        with self.log_path.open("rb") as log:
+            log.seek(self._log_start)
+            return log.read().decode(errors="replace")
 
     async def start(self):
         with self.log_path.open("ab") as log:

@@ -1,0 +1,1 @@
+"""Runs Wakeline under faults, and judges its promises from the outside."""

@@ -1,0 +1,58 @@
+"""The agent under test. It writes down each call before acting, so a kill cannot hide one."""
+
+import asyncio
+import os
+import random
+import secrets
+import time
+from pathlib import Path
+
+import msgspec
+
+from chaos.history import Run, names_in, reply_of
+from wakeline.agent import Turn
+from wakeline.daemon.runner import TurnFailed
+
+_FAILS = 0.01
+# Slow turns are the ones that a fault catches halfway, and that make messages queue and merge.
+_SLOW, _SLOWEST_S = 0.05, 2
+
+
+async def handle(turn: Turn) -> str:
+    run = Run(
+        id=secrets.token_hex(8),
+        workspace=os.environ["CHAOS_WORKSPACE"],
+        turn=turn.uuid,
+        attempt=turn.attempt,
+        messages=names_in(turn.text),
+        in_prompt=sorted({name[:2] for name in names_in(turn.prompt)}),
+        started=time.monotonic(),
+    )
+    _write(run)
+    try:
+        chance = random.Random(f"{os.environ['CHAOS_SEED']} {turn.text} {turn.attempt}")
+        await asyncio.sleep(chance.uniform(0, _SLOWEST_S if chance.random() < _SLOW else 0.02))
+        if turn.attempt == 1 and chance.random() < _FAILS:
+            raise TurnFailed("A planned failure")
+        return reply_of(run.id)
+    finally:
+        run.ended = time.monotonic()
+        _write(run)
+
+
+def read_runs(folder: Path) -> list[Run]:
+    runs = {}
+    for journal in folder.glob("runs-*.jsonl"):
+        # What follows the last line end is empty, or a write that a kill cut short.
+        for line in journal.read_bytes().split(b"\n")[:-1]:
+            run = msgspec.json.decode(line, type=Run)
+            runs[run.id] = run
+    return sorted(runs.values(), key=lambda run: run.started)
+
+
+_JOURNAL = Path(f"runs-{secrets.token_hex(8)}.jsonl")
+
+
+def _write(run: Run) -> None:
+    with _JOURNAL.open("ab", buffering=0) as journal:
+        journal.write(msgspec.json.encode(run) + b"\n")
