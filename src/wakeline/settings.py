@@ -1,14 +1,28 @@
 """The gateway's settings. Each is read from the environment variable `WAKELINE_<NAME>`."""
 
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import (
+    BeforeValidator,
+    Field,
+    IPvAnyNetwork,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from wakeline.data_folder import default_data_folder
 from wakeline.errors import BadRequest
 
 MIB = 1 << 20
+
+
+def _listed(given: object) -> object:
+    return given.replace(",", " ").split() if isinstance(given, str) else given
 
 
 class Settings(BaseSettings):
@@ -22,6 +36,10 @@ class Settings(BaseSettings):
     redis_url: SecretStr | None = Field(None, description="Redis, to carry events between instances at once")
     secret_key: SecretStr | None = Field(None, description="The key for stored secrets, instead of `secret.key`")
     metrics_token: SecretStr | None = Field(None, description="The bearer token for `/metrics`")
+    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_listed)] = Field(
+        [], description="Addresses or networks whose `X-Forwarded-For` is believed, separated by commas"
+    )
+    drain_delay_s: NonNegativeFloat = Field(0, description="How long it goes on serving, unready, after SIGTERM")
 
     lease_s: PositiveFloat = Field(90, description="How long a claim lasts without renewal")
     heartbeat_s: PositiveFloat = Field(30, description="The time between a stream's heartbeats")
@@ -37,6 +55,7 @@ class Settings(BaseSettings):
     link_lease_s: PositiveFloat = Field(20, description="How soon another instance takes over a long connection")
 
     max_body_bytes: PositiveInt = Field(MIB, description="The largest request body")
+    max_reply_bytes: PositiveInt = Field(16 * MIB, description="The largest result of a turn, its reply included")
     max_attachment_bytes: PositiveInt = Field(50 * MIB, description="The largest file")
     max_streams_per_caller: PositiveInt = Field(100, description="Open streams for one user or agent")
     max_stream_backlog_bytes: PositiveInt = Field(MIB, description="How far a reader may lag before it is dropped")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from wakeline.cli.direct import with_store
 from wakeline.cli.options import StoreOptions, expand, option
 from wakeline.errors import BadRequest
 
@@ -44,16 +45,10 @@ def restore(file: Annotated[Path, typer.Argument(help="Made by `wakeline backup`
 @expand
 def resume(options: StoreOptions, cancel: Annotated[bool, option("cancel", "Cancel them instead.")] = False) -> None:
     """Run the turns that a restore has held."""
-    import asyncio
-
     from wakeline.operations import recovery
-    from wakeline.server.opening import open_store
 
-    async def run() -> int:
-        async with open_store(options.settings()) as store:
-            return await recovery.resume(store, cancel=cancel)
-
-    typer.echo(f"Turns {'cancelled' if cancel else 'resumed'}: {asyncio.run(run())}")
+    count = with_store(options.settings(), lambda store: recovery.resume(store, cancel=cancel))
+    typer.echo(f"Turns {'cancelled' if cancel else 'resumed'}: {count}")
 
 
 @app.command(rich_help_panel=_PANEL)

@@ -19,14 +19,18 @@ class Watcher:
         self._period = millis(store.settings.poll_s) if store.database.shared else SECOND
         self._event_seqs: dict[str, int] = {}
         self._config_versions: dict[str, int] = {}
+        self._due = 0
         store.listen(self._hear)
 
     async def run_once(self, now: int) -> int:
+        if 0 < self._due - now <= self._period:
+            return self._due
         for found in await self._store.read(lambda reader: reader.all(_COUNTERS)):
             changed = found.config_version > self._config_versions.get(found.id, -1)
             if changed or found.event_seq > self._event_seqs.get(found.id, -1):
                 self._store.announce(Commit(found.id, found.event_seq, found.config_version, changed, remote=True))
-        return now + self._period
+        self._due = now + self._period
+        return self._due
 
     def _hear(self, commit: Commit) -> None:
         workspace_id = commit.workspace_id

@@ -15,6 +15,7 @@ from wakeline.live.hub import Hub
 from wakeline.log_output import stderr
 from wakeline.operations.journal import Journal
 from wakeline.operations.readiness import promptly
+from wakeline.operations.recovery import UNTIL_RESUMED
 from wakeline.operations.retention import Retention
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.outbox import outbox
@@ -78,11 +79,13 @@ def _backlog(reader: Reader) -> list[Metric]:
     first_due = reader.scalar(select(func.min(_FIRST_DUE.scalar_subquery())).where(agents.c.pending_turns > 0))
     unsent = reader.scalar(select(func.count()).where(outbox.c.queue.is_not(None)))
     refused = reader.scalar(select(func.count()).where(configs.c.refused.is_not(None)))
+    held = reader.scalar(select(func.count()).where(sessions.c.announce_at >= UNTIL_RESUMED))
     waited = max(reader.now - (first_due or reader.now), 0)
     return [
         _gauge("pending_turns", "Turns that wait", pending or 0),
         _gauge("running_turns", "Turns that a daemon holds", running),
         _gauge("longest_wait_seconds", "How long the oldest claimable turn has been claimable", waited / SECOND),
+        _gauge("held_sessions", "Sessions that wait for `wakeline resume` after a restore", held),
         _gauge("unsent_replies", "Outbox rows that are neither sent nor failed", unsent),
         _gauge("refused_configs", "Provider accounts whose credentials were refused", refused),
     ]

@@ -1,25 +1,31 @@
 """Makes a restored database safe to serve. The world went on after the backup, so its unfinished work may be done."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from sqlalchemy import case, delete, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 
-from wakeline.ids import first_id_at
+from wakeline.identity.workspaces import workspace_ids
 from wakeline.live.bus import INSTALLATION_ID
+from wakeline.outbox.records import RESTORED
 from wakeline.sessions.queues import Queues
-from wakeline.sessions.records import Turn
+from wakeline.sessions.records import Attempt, Turn, TurnStatus
 from wakeline.store.schema.identity import credentials, installation, workspaces
 from wakeline.store.schema.live import events
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.schema.signals import configs
+from wakeline.store.schema.triggers import schedules
 from wakeline.store.schema.turns import connections, turns
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
+from wakeline.triggers.schedules import fire_schedules
+from wakeline.turns.endings import Endings
 
 HELD = "Held after a restore, until `wakeline resume`"
 
 # The start of the year 9999: a turn that is not due before then waits, and so does its session.
-_UNTIL_RESUMED = 253_370_764_800_000
+UNTIL_RESUMED = 253_370_764_800_000
 # No workspace commits this many events in a millisecond, so a number made from the clock was never given out.
 _EVENTS_PER_MILLISECOND = 1000
 _BATCH = 1000
@@ -33,65 +39,82 @@ class Recovered:
 
 async def recover(store: Store) -> Recovered:
     recovered = Recovered()
-    for workspace_id in await _workspace_ids(store):
-        # Pending ones first, since a running one becomes pending.
-        for status in ("pending", "running"):
-            after = first_id_at(0)
-            while held := await store.write(workspace_id, _hold, status, after):
-                recovered.held_turns += len(held)
-                after = held[-1]
-        recovered.replies_in_doubt += await store.write(workspace_id, _doubt_replies)
+    for workspace_id in await store.read(workspace_ids):
+        await store.write(workspace_id, _fire_overdue_schedules)
+        await _in_batches(store, workspace_id, _end_attempts)
+        recovered.held_turns += await _in_batches(store, workspace_id, _hold)
+        recovered.replies_in_doubt += await _in_batches(store, workspace_id, _doubt_replies)
         await store.write(workspace_id, _forget_clients)
     return recovered
 
 
 async def resume(store: Store, *, cancel: bool = False) -> int:
     """Lets the held turns run, or cancels them, and returns how many there were."""
-    count = 0
-    for workspace_id in await _workspace_ids(store):
-        after = first_id_at(0)
-        while released := await store.write(workspace_id, _release, cancel, after):
-            count += len(released)
-            after = released[-1]
+    release = partial(_release, cancel=cancel)
+    return sum([await _in_batches(store, workspace_id, release) for workspace_id in await store.read(workspace_ids)])
+
+
+async def _in_batches(store: Store, workspace_id: str, step: Callable[[Tx, str], list[str]]) -> int:
+    """`step` handles the next rows after an id, and returns their ids in order."""
+    count, after = 0, ""
+    while done := await store.write(workspace_id, step, after):
+        count, after = count + len(done), done[-1]
     return count
 
 
-async def _workspace_ids(store: Store) -> list[str]:
-    return [row.id for row in await store.read(lambda reader: reader.all(select(workspaces.c.id)))]
-
-
-def _next_turns(queues: Queues, status: str, after: str, *, held_only: bool = False) -> list[Turn]:
+def _next_turns(queues: Queues, status: TurnStatus, after: str, *more: ColumnElement[bool]) -> list[Turn]:
     here = turns.c.workspace_id == queues.tx.workspace_id
-    page = select(turns.c.id).where(here, turns.c.status == status, turns.c.id > after).order_by(turns.c.id)
-    if held_only:
-        page = page.where(turns.c.not_before == _UNTIL_RESUMED)
+    page = select(turns.c.id).where(here, turns.c.status == status, turns.c.id > after, *more).order_by(turns.c.id)
     found = queues.load_turns(row.id for row in queues.tx.all(page.limit(_BATCH)))
     return [found[turn_id] for turn_id in sorted(found)]
 
 
-def _hold(tx: Tx, status: str, after: str) -> list[str]:
-    queues = Queues(tx)
-    found = _next_turns(queues, status, after)
+def _fire_overdue_schedules(tx: Tx) -> None:
+    """They may have fired since, so their turns are held with the rest."""
+    overdue = select(schedules.c.id).where(schedules.c.workspace_id == tx.workspace_id, schedules.c.due_at <= tx.now)
+    fire_schedules(tx, [row.id for row in tx.all(overdue)])
+
+
+def _end_attempts(tx: Tx, after: str) -> list[str]:
+    endings = Endings(tx)
+    found = _next_turns(endings.queues, "running", after)
     for turn in found:
-        if turn.stopping:
-            queues.move(turn, "interrupted", "user")
-            continue
-        position = turn.position
-        if status == "running":
-            # Daemons remember the attempts that they took, and this one may have run to its end.
-            turn.attempt += 1
-            turn.last_attempt += 1
-        queues.move(turn, "pending", HELD)
-        turn.position = turn.position if position is None else position
-        turn.not_before = _UNTIL_RESUMED
-        queues.session_of(turn).waiting_since = None
+        endings.end(turn, "shutdown")
+    endings.save()
+    return [turn.id for turn in found]
+
+
+def _hold(tx: Tx, after: str) -> list[str]:
+    queues = Queues(tx)
+    found = _next_turns(queues, "pending", after)
+    for turn in found:
+        # It stands for whatever ran after the backup, and makes the next prompt warn of that.
+        unseen = Attempt(
+            number=turn.attempt,
+            connection_id=None,
+            admission_id=None,
+            started_at=None,
+            ended_at=tx.now,
+            outcome="restored from a backup",
+            detail=None,
+            usage=None,
+        )
+        turn.attempts = [*(turn.attempts or ()), unseen]
+        # A daemon does not take an attempt twice, and it may have taken any that was left.
+        turn.attempt = turn.last_attempt + 1
+        turn.last_attempt += tx.settings.turn_attempts
+        turn.not_before, turn.expires_at, turn.reason = UNTIL_RESUMED, None, HELD
+        queues.changed(turn)
+        session = queues.session_of(turn)
+        session.waiting_since = None
+        queues.touch(session)
     queues.save()
     return [turn.id for turn in found]
 
 
-def _release(tx: Tx, cancel: bool, after: str) -> list[str]:
+def _release(tx: Tx, after: str, *, cancel: bool) -> list[str]:
     queues = Queues(tx)
-    found = _next_turns(queues, "pending", after, held_only=True)
+    found = _next_turns(queues, "pending", after, turns.c.not_before == UNTIL_RESUMED)
     for turn in found:
         turn.not_before, turn.reason = turn.created_at, None
         queues.changed(turn)
@@ -102,12 +125,17 @@ def _release(tx: Tx, cancel: bool, after: str) -> list[str]:
     return [turn.id for turn in found]
 
 
-def _doubt_replies(tx: Tx) -> int:
-    unsent = (outbox.c.workspace_id == tx.workspace_id) & outbox.c.queue.is_not(None)
-    due_at = case((outbox.c.due_at.is_not(None), tx.now))
-    return tx.run(
-        update(outbox).where(unsent).values(status="unknown", in_doubt=True, due_at=due_at, first_tried_at=None)
-    )
+def _doubt_replies(tx: Tx, after: str) -> list[str]:
+    unsent = (outbox.c.workspace_id == tx.workspace_id) & outbox.c.finished_at.is_(None)
+    page = select(*outbox.c["id", "due_at", "details"]).where(unsent, outbox.c.id > after).order_by(outbox.c.id)
+    found = tx.all(page.limit(_BATCH))
+    doubt = {"status": "unknown", "in_doubt": True, "first_tried_at": None}
+    changes = [
+        {"id": row.id, "due_at": row.due_at and tx.now, "details": (row.details or {}) | {RESTORED: True}, **doubt}
+        for row in found
+    ]
+    tx.update(outbox, changes)
+    return [row.id for row in found]
 
 
 def _forget_clients(tx: Tx) -> None:

@@ -25,10 +25,12 @@ class Outgoing(Struct, kw_only=True):
     turn_id: str | None = None
     thread_id: str | None = None
     reply_to_id: str | None = None
+    source: str | None = None
 
     @classmethod
     def of_turn(cls, session: Session, turn: Turn, **what: Any) -> "Outgoing":
         thread_id = turn.thread_id or session.thread_id
+        what["source"] = turn.source
         return cls(session=session, turn_id=turn.id, thread_id=thread_id, reply_to_id=turn.reply_to_id, **what)
 
 
@@ -93,6 +95,7 @@ def _row(tx: Tx, item: Outgoing, where: Destination) -> OutboxRow:
         details=item.details,
         created_at=tx.now,
         queue=item.session.id,
+        source=item.source,
     )
     if where.binding is None:
         fail(tx, row, "The binding that should carry it has been deleted")

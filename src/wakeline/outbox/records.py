@@ -15,6 +15,9 @@ OutboxStatus = Literal["pending", "sending", "sent", "failed", "unknown"]
 Purpose = Literal["reply", "notice", "progress"]
 """Only a reply is shown to the agent again, and only its failure is reported to the admins."""
 
+RESTORED = "restored"
+"""In `details`: the row comes from a backup, so any of its parts may have been sent since."""
+
 
 class OutboxRow(Struct, gc=False):
     id: str
@@ -42,6 +45,7 @@ class OutboxRow(Struct, gc=False):
     sent_ids: list[str] = []
     error: str | None = None
     finished_at: int | None = None
+    source: str | None = None
 
 
 STATE_COLUMNS = ("id", *OutboxRow.__struct_fields__[OutboxRow.__struct_fields__.index("status") :])

@@ -43,7 +43,7 @@ def background_passes(services: Services) -> list[Pass]:
     return [
         Heartbeats(store, services.hub),
         Doorkeeper(store, services.hub),
-        *([Watcher(store)] if store.database.shared else []),
+        Watcher(store),
         *turn_passes(store),
         *turn_tool_passes(store),
         *trigger_passes(store),

@@ -5,6 +5,9 @@ import gc
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
+
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from wakeline.api.app import Application
 from wakeline.api.health import metrics_route
@@ -64,7 +67,10 @@ async def run_server(settings: Settings) -> AsyncIterator[Running]:
 
         mcp_routes = await stack.enter_async_context(serve_mcp(services))
         metrics = metrics_route(Metrics(store, services.hub, journal, retention, bus))
-        http = HttpServer(Application(services, parts.ROUTERS, [*parts.DIRECT_ROUTES, *mcp_routes, metrics]))
+        app: Any = Application(services, parts.ROUTERS, [*parts.DIRECT_ROUTES, *mcp_routes, metrics])
+        if settings.trusted_proxies:
+            app = ProxyHeadersMiddleware(app, [str(network) for network in settings.trusted_proxies])
+        http = HttpServer(app)
         serving = asyncio.create_task(http.serve([listener]))
         stack.push_async_callback(_drain, services, http, serving)
 
@@ -78,6 +84,8 @@ async def run_server(settings: Settings) -> AsyncIterator[Running]:
 
 async def _drain(services: Services, http: HttpServer, serving: asyncio.Task[None]) -> None:
     services.draining = True
+    # A load balancer needs time to see `/readyz` fail.
+    await asyncio.sleep(services.settings.drain_delay_s)
     services.hub.close()
     http.should_exit = True
     await serving

@@ -89,6 +89,8 @@ class Wake(Struct, kw_only=True, omit_defaults=True):
     """A person waits for the answer, and is told if no daemon is online."""
     first: bool = False
     """It goes ahead of the turns that wait."""
+    source: str | None = None
+    """The `source_event_id` of its fact, which log lines carry through to the reply."""
 
 
 class Attempt(TypedDict):
@@ -134,3 +136,4 @@ class Turn(Struct, gc=False):
     finished_at: int | None = None
     reason: str | None = None
     attempts: list[Attempt] | None = None
+    source: str | None = None

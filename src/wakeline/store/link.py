@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 import structlog
 
+from wakeline.clock import SECOND
 from wakeline.errors import Unavailable
 from wakeline.settings import Settings
 from wakeline.store.dialects import Database
@@ -13,6 +14,9 @@ from wakeline.store.transaction import Reader
 
 log = structlog.get_logger()
 
+# In an outage every request and every background pass fails, many times a second.
+_BETWEEN_WARNINGS = 30 * SECOND
+
 
 class DatabaseLink:
     def __init__(self, database: Database, settings: Settings, clock: Callable[[], int]) -> None:
@@ -20,6 +24,7 @@ class DatabaseLink:
         self._settings = settings
         self._clock = clock
         self._driver: Driver | None = None
+        self._warned_at = 0
 
     @contextmanager
     def transaction(self, begin: str) -> Iterator[Reader]:
@@ -36,7 +41,9 @@ class DatabaseLink:
                 self._roll_back()
                 raise
             self.close()
-            log.warning("database unavailable", cause=str(getattr(error, "orig", error)).partition("\n")[0])
+            if not 0 <= self._clock() - self._warned_at < _BETWEEN_WARNINGS:
+                self._warned_at = self._clock()
+                log.warning("database unavailable", cause=str(getattr(error, "orig", error)).partition("\n")[0])
             raise Unavailable("The database is unavailable or full; try again shortly") from None
 
     def close(self) -> None:

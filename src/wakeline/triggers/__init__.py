@@ -1,5 +1,1 @@
 """Callbacks and schedules: wakes that were arranged in advance."""
-
-from wakeline.triggers.upkeep import prune
-
-__all__ = ["prune"]

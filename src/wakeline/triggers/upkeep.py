@@ -1,20 +1,17 @@
-"""The background work on triggers: firing, expiry, and clearing away."""
+"""The background work on triggers: firing and expiry."""
 
-from sqlalchemy import ColumnElement, Table, delete, exists, select, update
+from sqlalchemy import ColumnElement, Table, exists, select, update
 
 from wakeline.background import Pass
-from wakeline.clock import DAY
 from wakeline.store.commits import CONFIG_CHANGED, Commit
 from wakeline.store.schema.signals import bindings
-from wakeline.store.schema.triggers import callback_deliveries, callbacks, schedules
+from wakeline.store.schema.triggers import callbacks, schedules
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx
 from wakeline.triggers.callbacks import CALLBACK_BELL, expire_callbacks
 from wakeline.triggers.records import LIVE
 from wakeline.triggers.schedules import SCHEDULE_BELL, fire_schedules
 from wakeline.turns.deadlines import DueRows
-
-_PRUNE_BATCH = 1000
 
 
 def trigger_passes(store: Store) -> list[Pass]:
@@ -23,20 +20,6 @@ def trigger_passes(store: Store) -> list[Pass]:
         DueRows(store, CALLBACK_BELL, callbacks.c.due_at, expire_callbacks),
         Orphans(store),
     ]
-
-
-def prune(tx: Tx, before: int) -> int:
-    """Removes a batch of triggers that ended before `before`, and of old delivery ids. Call it until it returns 0."""
-    forgotten = tx.now - round(tx.settings.keep_dedupe_days * DAY)
-    removed = 0
-    for table, old in (
-        (callbacks, callbacks.c.ended_at < before),
-        (schedules, schedules.c.ended_at < before),
-        (callback_deliveries, callback_deliveries.c.created_at < forgotten),
-    ):
-        batch = select(table.c.id).where(table.c.workspace_id == tx.workspace_id, old).limit(_PRUNE_BATCH)
-        removed += tx.run(delete(table).where(table.c.id.in_(batch)))
-    return removed
 
 
 class Orphans:

@@ -8,6 +8,7 @@ from wakeline.clock import DAY
 from wakeline.ids import first_id_at
 from wakeline.live import audiences
 from wakeline.notifications.records import CountUpdate, read_inboxes
+from wakeline.operations.retention.channels import UnusedChannels
 from wakeline.operations.retention.sweeps import (
     Cutoffs,
     Expired,
@@ -23,8 +24,10 @@ from wakeline.store.schema.mirror import entries, reactions, sightings, threads
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.schema.outbox import cards, files, outbox
 from wakeline.store.schema.signals import holds, receipts, senders
+from wakeline.store.schema.triggers import callback_deliveries, callbacks, schedules
 from wakeline.store.schema.turns import connections, sessions, turns
 from wakeline.store.transaction import Tx
+from wakeline.triggers.records import LIVE
 
 Condition = ColumnElement[bool]
 
@@ -36,7 +39,10 @@ def rules(before: Cutoffs) -> list[Rule]:
         Expired(receipts, ~_unfinished(receipts.c.turn_id), before.dedupe),
         Expired(holds, holds.c.id < first_id_at(before.held), before.held),
         Expired(senders, (senders.c.status == "held") & ~exists().where(holds.c.sender_id == senders.c.id)),
-        Expired(cards, cards.c.open_in.is_(None) & ~_unsent(outbox.c.id == cards.c.outbox_id), before.history),
+        Indexed(callback_deliveries, callback_deliveries.c.created_at < before.dedupe),
+        Indexed(callbacks, callbacks.c.ended_at < before.history),
+        Indexed(schedules, schedules.c.ended_at < before.history),
+        Expired(cards, _card_is_over(before.history)),
         Expired(outbox, outbox.c.finished_at < before.history, before.history),
         Expired(turns, _turn_is_over(before.history), before.history),
         Expired(turns, _lost_its_lead(), before.history),
@@ -46,6 +52,7 @@ def rules(before: Cutoffs) -> list[Rule]:
         Expired(files, ~_file_is_needed(before.history), before.history),
         Expired(threads, _thread_is_over(before.history)),
         Expired(sessions, ~_session_is_needed(before.history)),
+        UnusedChannels(),
         Expired(connections, _connection_is_gone(before)),
         OldLostLeases(before.connections),
         Expired(credentials, or_(credentials.c.expires_at < before.now, credentials.c.revoked_at < before.history)),
@@ -56,12 +63,14 @@ def _unfinished(turn_id: ColumnElement[str]) -> Condition:
     return exists().where(turns.c.id == turn_id, turns.c.finished_at.is_(None), turns.c.merged_into.is_(None))
 
 
-def _unsent(which: Condition) -> Condition:
-    return exists().where(which, outbox.c.finished_at.is_(None)).correlate_except(outbox)
+def _card_is_over(before: int) -> Condition:
+    unsent = exists().where(outbox.c.id == cards.c.outbox_id, outbox.c.finished_at.is_(None))
+    return (cards.c.created_at < before) & cards.c.open_in.is_(None) & cards.c.unread_by.is_(None) & ~unsent
 
 
 def _turn_is_over(before: int) -> Condition:
-    return (turns.c.finished_at < before) & ~exists().where(outbox.c.turn_id == turns.c.id)
+    asks = exists().where(cards.c.open_in == turns.c.session_id, cards.c.turn_id == turns.c.id)
+    return (turns.c.finished_at < before) & ~exists().where(outbox.c.turn_id == turns.c.id) & ~asks
 
 
 def _lost_its_lead() -> Condition:
@@ -109,6 +118,7 @@ def _session_is_needed(before: int) -> Condition:
         exists().where(turns.c.session_id == its_id, turns.c.finished_at.is_not(None)),
         exists().where(outbox.c.queue == its_id),
         exists().where(cards.c.open_in == its_id),
+        *(exists().where(table.c.session_id == its_id, table.c.status.in_(LIVE)) for table in (callbacks, schedules)),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from sqlalchemy import ColumnElement, Executable, Table, delete, select, tuple_, update
+from sqlalchemy import ColumnElement, Executable, Select, Table, delete, select, tuple_, update
 
 from wakeline.clock import DAY
 from wakeline.identity.workspaces import NO_WORKSPACE
@@ -57,8 +57,16 @@ class Rule(Protocol):
         """Yields how many rows each batch removed."""
 
 
-async def _read(store: Store, query: Executable) -> list[Any]:
+async def read_rows(store: Store, query: Executable) -> list[Any]:
     return await store.read(lambda reader: reader.all(query))
+
+
+async def pages(store: Store, query: Select[*tuple[Any, ...]], key: ColumnElement[str]) -> AsyncIterator[list[Any]]:
+    """Walks a table by `key`, which must be the query's first column."""
+    after = ""
+    while rows := await read_rows(store, query.where(key > after).order_by(key).limit(BATCH)):
+        after = rows[-1][0]
+        yield rows
 
 
 @dataclass(frozen=True)
@@ -74,12 +82,10 @@ class Expired:
 
     async def batches(self, store: Store) -> AsyncIterator[int]:
         key = self.table.c.id
-        page = select(key, self.table.c.workspace_id, self.removable.label("removable")).order_by(key).limit(BATCH)
+        page = select(key, self.table.c.workspace_id, self.removable.label("removable"))
         if self.made_before is not None:
             page = page.where(key < first_id_at(self.made_before))
-        after = ""
-        while rows := await _read(store, page.where(key > after)):
-            after = rows[-1].id
+        async for rows in pages(store, page, key):
             yield await self.remove(store, [row for row in rows if row.removable])
 
     async def remove(self, store: Store, rows: list[Any]) -> int:
@@ -101,8 +107,8 @@ class Indexed(Expired):
 
     async def batches(self, store: Store) -> AsyncIterator[int]:
         found = select(self.table.c.id, self.table.c.workspace_id).where(self.removable).limit(BATCH)
-        for workspace in await _read(store, select(workspaces.c.id)):
-            while rows := await _read(store, found.where(self.table.c.workspace_id == workspace.id)):
+        for workspace in await read_rows(store, select(workspaces.c.id)):
+            while rows := await read_rows(store, found.where(self.table.c.workspace_id == workspace.id)):
                 yield await self.remove(store, rows)
 
 
@@ -117,12 +123,12 @@ class IdleReceipts:
             select(receipts.c.id, receipts.c.workspace_id).where(idle.removable).order_by(receipts.c.id.desc())
         )
         surplus = newest_first.offset(store.settings.keep_idle_receipts).limit(BATCH)
-        for binding in await _read(store, select(bindings.c.id)):
+        for binding in await read_rows(store, select(bindings.c.id)):
             its_own = receipts.c.binding_id == binding.id
-            rows = await _read(store, surplus.where(its_own))
+            rows = await read_rows(store, surplus.where(its_own))
             while rows:
                 yield await idle.remove(store, rows)
-                rows = await _read(store, newest_first.where(its_own, receipts.c.id < rows[-1].id).limit(BATCH))
+                rows = await read_rows(store, newest_first.where(its_own, receipts.c.id < rows[-1].id).limit(BATCH))
 
 
 @dataclass(frozen=True)
@@ -134,7 +140,7 @@ class OldEvents:
 
     async def batches(self, store: Store) -> AsyncIterator[int]:
         first = (events.c.workspace_id == workspaces.c.id) & (events.c.seq == workspaces.c.event_floor + 1)
-        for workspace in await _read(store, select(workspaces.c.id).join(events, first).where(self._old)):
+        for workspace in await read_rows(store, select(workspaces.c.id).join(events, first).where(self._old)):
             count = EVENT_BATCH
             while count == EVENT_BATCH:
                 yield (count := await store.write(workspace.id, self._trim))
@@ -164,6 +170,6 @@ class OldLostLeases:
     async def batches(self, store: Store) -> AsyncIterator[int]:
         old = lost_leases.c.lost_at < self.before
         key = lost_leases.primary_key.columns
-        while rows := await _read(store, select(*key).where(old).limit(BATCH)):
+        while rows := await read_rows(store, select(*key).where(old).limit(BATCH)):
             removal = delete(lost_leases).where(old, tuple_(*key).in_([tuple(row) for row in rows]))
             yield await store.write(NO_WORKSPACE, Tx.run, removal)

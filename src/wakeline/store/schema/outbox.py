@@ -28,6 +28,7 @@ outbox = Table(
     document("sent_ids", null=False),  # One native id for each part that was sent.
     words("error", null=True),
     number("finished_at", null=True),
+    words("source", null=True),  # As on its turn.
     index_where_set("outbox_queues", "queue", "id", when="queue"),
     index_where_set("outbox_due", "binding_id", "due_at"),
     index_where_set("outbox_by_turn", "turn_id"),
@@ -54,9 +55,11 @@ cards = Table(
     words("answer", null=True),
     words("answered_by", null=True),
     words("answered_by_name", null=True),
+    key("unread_by", null=True),  # The turn that awaited the answer, until it has read it.
     number("created_at"),
     index_where_set("open_cards", "open_in"),
     index_where_set("awaited_cards", "awaited_until"),
+    index_where_set("unread_answers", "unread_by"),
 )
 
 files = Table(

@@ -41,7 +41,7 @@ sessions = Table(
     key("running_turn_id", null=True),
     key("next_turn_id", null=True),
     number("due_at", null=True),  # When the next turn can be claimed; NULL while none waits or one runs.
-    number("announce_at", null=True),  # When its wake is still to be pushed.
+    number("announce_at", null=True),  # When its wake is to be pushed, if a daemon is there to hear it.
     number("settle_until"),
     number("quiet_until"),
     key("connection_id", null=True),
@@ -91,6 +91,7 @@ turns = Table(
     number("finished_at", null=True),
     words("reason", null=True),
     document("attempts"),
+    words("source", null=True),  # The `source_event_id` of the fact that caused it, for the log.
     index_where_set("turn_queues", "session_id", "ambient", "position"),
     index_where_set("finished_turns", "session_id", "finished_at"),
     index_where_set("turn_leases", "lease_until"),

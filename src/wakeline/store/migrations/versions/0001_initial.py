@@ -25,6 +25,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("pending_turns", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("removed_at", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("agents_by_uid", "agents", ["workspace_id", "uid"], unique=True)
@@ -112,6 +113,7 @@ def upgrade() -> None:
         sa.Column("answer", sa.Text(), nullable=True),
         sa.Column("answered_by", sa.Text(), nullable=True),
         sa.Column("answered_by_name", sa.Text(), nullable=True),
+        sa.Column("unread_by", Key, nullable=True),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -130,6 +132,14 @@ def upgrade() -> None:
         unique=False,
         sqlite_where=sa.text("open_in IS NOT NULL"),
         postgresql_where=sa.text("open_in IS NOT NULL"),
+    )
+    op.create_index(
+        "unread_answers",
+        "cards",
+        ["unread_by"],
+        unique=False,
+        sqlite_where=sa.text("unread_by IS NOT NULL"),
+        postgresql_where=sa.text("unread_by IS NOT NULL"),
     )
     op.create_table(
         "channels",
@@ -166,6 +176,7 @@ def upgrade() -> None:
         sa.Column("workspace_id", Key, nullable=False),
         sa.Column("adapter", sa.Text(), nullable=False),
         sa.Column("sealed", sa.Text(), nullable=False),
+        sa.Column("made_by", Key, nullable=True),
         sa.Column("revision", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("refused", sa.Text(), nullable=True),
         sa.Column("health", sa.Text(), nullable=True),
@@ -443,6 +454,7 @@ def upgrade() -> None:
         sa.Column("sent_ids", sa.Text(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("finished_at", sa.BigInteger(), nullable=True),
+        sa.Column("source", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("outbox_by_status", "outbox", ["workspace_id", "status", "id"], unique=False)
@@ -718,6 +730,7 @@ def upgrade() -> None:
         sa.Column("finished_at", sa.BigInteger(), nullable=True),
         sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("attempts", sa.Text(), nullable=True),
+        sa.Column("source", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(
