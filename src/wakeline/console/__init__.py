@@ -3,10 +3,26 @@
 from fastapi import APIRouter
 
 from wakeline.console import assets
-from wakeline.console.pages import account, board, entrance, home, inbox, items
+from wakeline.console.pages import (
+    account,
+    agents,
+    bindings,
+    board,
+    channels,
+    chat,
+    entrance,
+    home,
+    inbox,
+    items,
+    overview,
+    people,
+    trace,
+    triggers,
+)
 
 routers: list[APIRouter] = [
     assets.router,
     entrance.router,
-    *(page.section.router for page in (home, account, inbox, board, items)),
+    *(page.section.router for page in (home, account, inbox, board, items, chat)),
+    *(page.section.router for page in (overview, trace, agents, bindings, channels, triggers, people)),
 ]

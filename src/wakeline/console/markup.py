@@ -1,5 +1,6 @@
 """Users' Markdown as HTML. HTML inside it stays text, and an image is only a link."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -9,6 +10,7 @@ from markdown_it.token import Token
 from markupsafe import Markup
 
 _LONG = 8000
+_URL = re.compile(r"(?<![`\w])https://[\w./-]*[\w/](?=[.,]?(?:\s|$))")
 
 
 def _fit_to_console(state: StateCore) -> None:
@@ -35,7 +37,15 @@ def _fit_links(inline: list[Token]) -> None:
                 before.content = before.content.removesuffix("@")
 
 
+def _reword(state: StateCore) -> None:
+    if reword := state.env.get("reword"):
+        for token in state.tokens:
+            if token.type == "inline":
+                token.content = reword(" ".join(token.content.split()))
+
+
 _PARSER = MarkdownIt("js-default", {"breaks": True}).disable("image")
+_PARSER.core.ruler.after("block", "reword", _reword)
 _PARSER.core.ruler.push("console", _fit_to_console)
 
 # A live page shows the same texts again and again. Few long ones are kept, to bound the memory.
@@ -45,6 +55,11 @@ _render_long: Callable[[str], str] = lru_cache(maxsize=16)(_PARSER.render)
 
 def markdown(text: str) -> Markup:
     return Markup((_render_long if len(text) > _LONG else _render_short)(text))
+
+
+def guide(translate: Callable[[str], str], text: str) -> Markup:
+    """An adapter's instructions, translated paragraph by paragraph."""
+    return Markup(_PARSER.render(text, {"reword": lambda paragraph: _URL.sub(r"<\g<0>>", translate(paragraph))}))
 
 
 def with_code(message: str) -> Markup:

@@ -12,12 +12,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wakeline import clock
 from wakeline.console.assets import asset_url
-from wakeline.console.languages import label, language_of, translate
-from wakeline.console.markup import markdown, with_code
+from wakeline.console.languages import label, language_of, translate, translate_message
+from wakeline.console.markup import guide, markdown, with_code
 from wakeline.identity import passwords
 
 THEMES = ("system", "light", "dark")
 THEME_COOKIE = "wakeline_theme"
+UNITS = {clock.DAY: "{n} d", clock.HOUR: "{n} h", clock.MINUTE: "{n} min", clock.SECOND: "{n} s", 1: "{n} ms"}
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -61,15 +62,13 @@ def url(*segments: object, **query: object) -> str:
     return f"{path}?{given}" if given or not path else path
 
 
-def duration(millis: float) -> str:
-    for size, unit in ((clock.HOUR, "h"), (clock.MINUTE, "min"), (clock.SECOND, "s")):
-        if millis >= size:
-            return f"{round(millis / size, 1):g} {unit}"
-    return f"{max(millis, 0):.0f} ms"
+def _duration(language: str, millis: float) -> str:
+    size = next((size for size in UNITS if millis >= size), 1)
+    return translate(language, UNITS[size], n=f"{round(max(millis, 0) / size, 1 if size > 1 else None):g}")
 
 
-def _elapsed(start: str, end: str) -> str:
-    return duration(clock.millis((datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()))
+def _millis_between(start: str, end: str) -> int:
+    return clock.millis((datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds())
 
 
 @cache
@@ -83,13 +82,19 @@ def _environment(language: str) -> Environment:
         auto_reload=False,
     )
     environment.globals.update(
-        _=partial(translate, language), url=url, asset=asset_url, elapsed=_elapsed, min_password=passwords.MIN_LENGTH
+        _=partial(translate, language),
+        url=url,
+        asset=asset_url,
+        between=_millis_between,
+        min_password=passwords.MIN_LENGTH,
     )
     environment.filters.update(
         label=partial(label, language),
         markdown=markdown,
         with_code=with_code,
-        duration=duration,
+        duration=partial(_duration, language),
+        message=partial(translate_message, language),
+        guide=partial(guide, partial(translate_message, language)),
         iso=clock.iso,
         number="{:,}".format,
     )

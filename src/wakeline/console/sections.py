@@ -1,9 +1,9 @@
 """How a page or a form becomes a route: who may use it, its transaction, and what a refusal looks like."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
@@ -16,11 +16,13 @@ from wakeline.console.rendering import HEADERS, View, render, url
 from wakeline.console.shell import read_shell
 from wakeline.errors import BadRequest, Forbidden, Refusal, Unauthorized, describe_problems
 from wakeline.identity.callers import Caller
+from wakeline.identity.names import fold
 from wakeline.store.paging import Paging
 from wakeline.store.transaction import Reader
 from wakeline.wire import json
 
 HandlerT = TypeVar("HandlerT", bound=Callable[..., Any])
+ChoiceT = TypeVar("ChoiceT", bound=str)
 
 _MAX_FILES = 10
 
@@ -33,6 +35,12 @@ class Fields(dict[str, str]):
 
     def only(self, *names: str) -> dict[str, Any]:
         return {name: self[name] for name in names if name in self}
+
+    def filled(self, *names: str) -> dict[str, Any]:
+        return {name: self[name] for name in names if self[name].strip()}
+
+    def choice(self, name: str, choices: Collection[ChoiceT]) -> ChoiceT | None:
+        return next((choice for choice in choices if choice == fold(self[name])), None)
 
     def lines(self, name: str) -> list[str]:
         return [line.strip() for line in self[name].splitlines() if line.strip()]
@@ -64,9 +72,8 @@ class GoTo:
 class Secret:
     """Shown once, in a dialog."""
 
-    title: str
+    kind: Literal["agent_key", "key", "invitation", "pairing"]
     value: str
-    advice: str
 
 
 @dataclass(frozen=True)

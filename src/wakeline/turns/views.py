@@ -42,7 +42,11 @@ def get_turn(reader: Reader, workspace_id: str, turn_id: str) -> dict[str, Any]:
 
 def list_agents(reader: Reader, workspace_id: str, paging: Paging) -> Page[dict[str, Any]]:
     page = read_page(reader, agents_of(workspace_id), agents.c.id, paging)
-    online = live_connections(reader, [agent.id for agent in page.items])
+    return Page(show_agents(reader, workspace_id, page.items), page.next_cursor)
+
+
+def show_agents(reader: Reader, workspace_id: str, found: list[Any]) -> list[dict[str, Any]]:
+    online = live_connections(reader, [agent.id for agent in found])
     busy = select(turns.c.agent_id, func.count()).where(
         turns.c.workspace_id == workspace_id, turns.c.status == "running"
     )
@@ -53,7 +57,7 @@ def list_agents(reader: Reader, workspace_id: str, paging: Paging) -> Page[dict[
         load = {"pending_turns": agent.pending_turns, "running_turns": running.get(agent.id, 0)}
         return show_agent(agent) | {"online": bool(connections), "connections": connections, **load}
 
-    return page.shown(show)
+    return [show(agent) for agent in found]
 
 
 def _show_turn(turn: Any) -> dict[str, Any]:

@@ -79,7 +79,7 @@ async def check(app: App, caller: Admin, agent_uid: str, binding_name: str, body
         account: Account = await _trial(app, caller.workspace_id, agent_uid, binding_name, body)
     else:
         _, account = await app.gateway.binding(caller.workspace_id, agent_uid, binding_name)
-    return ok({"check": await _check(app, account)})
+    return ok({"check": await check_account(app, account)})
 
 
 async def _trial(app: Services, workspace_id: str, agent_uid: str, name: str, draft: Draft) -> _Trial:
@@ -105,7 +105,7 @@ async def _trial(app: Services, workspace_id: str, agent_uid: str, name: str, dr
     return _Trial(app.gateway, row)
 
 
-async def _check(app: Services, account: Account) -> Check:
+async def check_account(app: Services, account: Account) -> Check:
     if account.load_error:
         return Check(error=account.load_error)
     adapter = account.adapter

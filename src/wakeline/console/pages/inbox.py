@@ -11,7 +11,7 @@ from wakeline.store.transaction import Reader, Tx
 section = Section(admins_only=False)
 
 _PAGE = 50
-_LISTS = {"sender": "/bindings", "agent": "/agents", "outbox": "/deliveries?status=failed"}
+_LISTS = {"sender": "/senders", "agent": "/agents", "card": "/questions", "outbox": "/deliveries?status=failed"}
 
 
 @section.page("/inbox")

@@ -19,6 +19,7 @@ function relative(moment) {
 }
 
 export function showTimes(root) {
+  for (const field of root.querySelectorAll("[data-own-zone]")) field.defaultValue = FULL.resolvedOptions().timeZone;
   for (const time of root.querySelectorAll("time")) {
     const moment = new Date(time.dateTime);
     time.textContent = FORMATS[time.dataset.format]?.format(moment) ?? relative(moment);

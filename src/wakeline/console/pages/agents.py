@@ -1,0 +1,42 @@
+"""Agents and their daemons."""
+
+from wakeline.bindings.views import BindingViews
+from wakeline.console.rendering import View
+from wakeline.console.sections import Secret, Section, Visit
+from wakeline.console.views.figures import recent_usage
+from wakeline.identity import agents, credentials
+from wakeline.store.paging import Paging
+from wakeline.store.transaction import Reader, Tx
+from wakeline.turns.views import list_agents, list_turns, show_agents
+
+section = Section(admins_only=True)
+
+
+@section.page("/agents")
+def all_agents(reader: Reader, visit: Visit) -> View:
+    return View("agents/list", page=list_agents(reader, visit.workspace_id, visit.paging))
+
+
+@section.page("/agents/{uid}")
+def one_agent(reader: Reader, visit: Visit, uid: str) -> View:
+    workspace_id = visit.workspace_id
+    agent = agents.get_agent(reader, workspace_id, uid)
+    return View(
+        "agents/one",
+        agent=show_agents(reader, workspace_id, [agent])[0],
+        public_url=visit.app.public_url,
+        usage=recent_usage(reader, agent.id),
+        bindings=BindingViews(visit.app.vault, visit.app.public_url).page(reader, workspace_id, uid, Paging()).items,
+        turns=list_turns(reader, workspace_id, uid, None, Paging(8)).items,
+        keys=credentials.list_keys(reader, workspace_id, agent.id, visit.paging),
+    )
+
+
+@section.form("/agents")
+def add(tx: Tx, visit: Visit) -> Secret:
+    return Secret("agent_key", agents.add_agent(tx, visit.fields["uid"], visit.fields["name"].strip() or None)[1])
+
+
+@section.form("/agents/{uid}")
+def rename(tx: Tx, visit: Visit, uid: str) -> None:
+    agents.rename_agent(tx, uid, visit.fields["name"])

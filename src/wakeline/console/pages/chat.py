@@ -1,0 +1,70 @@
+"""Talking to an agent, and answering its questions."""
+
+from fastapi import Response
+
+from wakeline.api.v1.turn import download
+from wakeline.bindings.routing import Routing
+from wakeline.console.rendering import View
+from wakeline.console.sections import Section, Visit
+from wakeline.console.views.transcripts import read_transcript
+from wakeline.errors import BadRequest, Conflict, NotFound
+from wakeline.identity.agents import get_agent
+from wakeline.sessions.connections import Presence
+from wakeline.sessions.queues import read_sessions
+from wakeline.sessions.records import Place
+from wakeline.signals.chat import WEB, ChatMessage, chat_channel, send_message
+from wakeline.store.paging import Page
+from wakeline.store.transaction import Reader, Tx
+from wakeline.turn_tools.answering import answer_as_user, may_see_channel
+from wakeline.turn_tools.attachments import open_attachment
+from wakeline.turns.views import list_agents
+
+section = Section(admins_only=False)
+
+
+@section.page("/chat")
+def choose_agent(reader: Reader, visit: Visit) -> View:
+    return View("agents/choice", page=list_agents(reader, visit.workspace_id, visit.paging))
+
+
+@section.page("/chat/{uid}")
+def conversation(reader: Reader, visit: Visit, uid: str) -> View:
+    agent = get_agent(reader, visit.workspace_id, uid)
+    binding = Routing(reader, visit.workspace_id).of_agent(agent.id, WEB)
+    view = View("chat", agent=agent, page=Page([], None), session=None)
+    view.values["online"] = bool(Presence(reader, [agent.id]).live(agent.id))
+    if binding and may_see_channel(reader, visit.caller, channel := binding.channel_id(chat_channel(visit.caller.id))):
+        sessions = read_sessions(reader, [Place.conversation(agent.id, binding.id, channel, None).id])
+        view.values["page"] = read_transcript(reader, visit.workspace_id, channel, visit.paging)
+        view.values["session"] = next(iter(sessions), None)
+    return view
+
+
+# Only a path that ends in `/files` may have a body as large as an attachment.
+@section.form("/chat/{uid}/files")
+def send(tx: Tx, visit: Visit, uid: str) -> View | None:
+    if not (visit.fields["text"].strip() or visit.files):
+        raise BadRequest("Write a message or attach a file")
+    outcome = send_message(tx, visit.app.vault, visit.caller, uid, ChatMessage(visit.fields["text"], visit.files))
+    # Raising would roll back the receipt, which the trace needs.
+    lost = outcome.status in ("filtered", "ignored")
+    return View("parts/refusal", refusal=Conflict(outcome.reason or outcome.status)) if lost else None
+
+
+@section.form("/chat/{uid}/stop")
+def stop(tx: Tx, visit: Visit, uid: str) -> None:
+    send_message(tx, visit.app.vault, visit.caller, uid, ChatMessage("/stop"))
+
+
+@section.form("/questions/{uuid}")
+def answer(tx: Tx, visit: Visit, uuid: str) -> View | None:
+    outcome = answer_as_user(tx, visit.caller, uuid, visit.fields["value"])
+    stale = outcome.status == "stale_action"
+    return View("parts/refusal", refusal=Conflict(outcome.reason or outcome.status)) if stale else None
+
+
+@section.download("/attachments/{uuid}/{index}")
+async def attachment(visit: Visit, uuid: str, index: str) -> Response:
+    if not (index.isdecimal() and len(index) < 4):
+        raise NotFound("No such file")
+    return download(await open_attachment(visit.app.gateway, visit.caller, uuid, int(index)))

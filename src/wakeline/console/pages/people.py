@@ -1,0 +1,56 @@
+"""Members, invitations, and the keys of people and agents."""
+
+from wakeline.api.v1.people import NewKey, NewUser, UserChange, issue_key
+from wakeline.console.rendering import View
+from wakeline.console.sections import GoTo, Saved, Secret, Section, Visit
+from wakeline.identity import credentials, users
+from wakeline.identity.sign_in import invitation_link
+from wakeline.store.transaction import Reader, Tx
+
+section = Section(admins_only=True)
+
+
+@section.page("/people")
+def everyone(reader: Reader, visit: Visit) -> View:
+    return View("people/list", page=users.list_users(reader, visit.workspace_id, visit.paging))
+
+
+@section.page("/people/{uuid}")
+def person(reader: Reader, visit: Visit, uuid: str) -> View:
+    user = users.get_user(reader, visit.workspace_id, uuid)
+    return View("people/one", user=user, keys=credentials.list_keys(reader, visit.workspace_id, user.id, visit.paging))
+
+
+@section.form("/people")
+def invite(tx: Tx, visit: Visit) -> Secret:
+    new = NewUser.model_validate(visit.fields.filled("name", "email", "role"))
+    user = users.add_user(tx, new.name, new.role, new.email)
+    return Secret("invitation", invitation_link(tx, visit.app.public_url, user.id))
+
+
+@section.form("/people/{uuid}")
+def change(tx: Tx, visit: Visit, uuid: str) -> Saved:
+    users.change_user(tx, uuid, **UserChange.model_validate(visit.fields.filled("name", "email", "role")).model_dump())
+    return Saved()
+
+
+@section.form("/people/{uuid}/invitation")
+def invite_again(tx: Tx, visit: Visit, uuid: str) -> Secret:
+    return Secret("invitation", invitation_link(tx, visit.app.public_url, uuid))
+
+
+@section.form("/people/{uuid}/delete")
+def remove(tx: Tx, _visit: Visit, uuid: str) -> GoTo:
+    users.remove_user(tx, uuid)
+    return GoTo("/people")
+
+
+@section.form("/keys")
+def add_key(tx: Tx, visit: Visit) -> Secret:
+    new = NewKey.model_validate(visit.fields.filled("agent_uid", "user_uuid", "label"))
+    return Secret("agent_key" if new.agent_uid else "key", issue_key(tx, visit.caller, new).token)
+
+
+@section.form("/keys/{uuid}/delete")
+def revoke_key(tx: Tx, _visit: Visit, uuid: str) -> None:
+    credentials.revoke_key(tx, uuid)

@@ -1,0 +1,89 @@
+"""Tries a filter without saving it. The trace keeps no text, so the facts are rebuilt from the mirror."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from wakeline.bindings.filters import FilterError, compile_filter
+from wakeline.bindings.routing import Binding, Routing
+from wakeline.clock import to_datetime
+from wakeline.console.views.traces import origins_of
+from wakeline.mirror.channels import MirroredChannel
+from wakeline.mirror.records import MirroredEntry
+from wakeline.signals.trace import TraceFilter, list_receipts
+from wakeline.store.paging import Paging
+from wakeline.store.transaction import Reader
+from wakeline.wire import json
+from wakeline.wire.facts import Attachment, Author, Channel, Entry, Fact
+
+_LOOK_BACK = 200
+_MOST = 20
+
+
+@dataclass(frozen=True)
+class Trial:
+    fact: Fact
+    passes: bool
+    error: str | None = None
+
+    @property
+    def signal(self) -> str:
+        return msgspec.json.format(json.encode(self.fact)).decode()
+
+
+def try_filter(reader: Reader, routing: Routing, binding: Binding, source: str | None, sample: str) -> list[Trial]:
+    """On `sample` as a direct message, if there is one, and on the latest entries that the binding kept."""
+    facts = ([_direct_message(sample)] if sample else []) + _recent_facts(reader, routing, binding)
+    return [_try(source, binding, fact) for fact in facts]
+
+
+def _try(source: str | None, binding: Binding, fact: Fact) -> Trial:
+    try:
+        return Trial(fact, not source or compile_filter(source).passes(fact, binding.for_filters))
+    except FilterError as error:
+        return Trial(fact, False, str(error))
+
+
+def _direct_message(text: str) -> Fact:
+    entry = Entry(id="sample", text=text, addressed=True, author=Author(id="sample", trusted=True))
+    return Fact(kind="entry", source_event_id="sample", channel=Channel(id="sample", kind="im_dm"), entry=entry)
+
+
+def _recent_facts(reader: Reader, routing: Routing, binding: Binding) -> list[Fact]:
+    wanted = TraceFilter(binding.agent_uid, binding.name)
+    receipts = list_receipts(reader, binding.workspace_id, wanted, Paging(_LOOK_BACK)).items
+    receipts = [it for it in receipts if it["kind"] == "entry" and it["status"] in ("accepted", "recorded", "held")]
+    kept = {
+        origin.entry.id: _rebuilt(receipt, origin.channel, origin.entry, origin.vouched)
+        for receipt, origin in zip(receipts[:_MOST], origins_of(reader, routing, receipts[:_MOST]), strict=True)
+        if origin.channel and origin.entry
+    }
+    return list(kept.values())
+
+
+def _rebuilt(receipt: dict[str, str], channel: MirroredChannel, entry: MirroredEntry, vouched: bool) -> Fact:
+    return Fact(
+        kind="entry",
+        source_event_id=receipt["source_event_id"],
+        channel=Channel(
+            id=channel.native_id,
+            kind=channel.kind,
+            reply_mode=channel.reply_mode,
+            name=channel.name,
+            topic=channel.topic,
+            public=channel.public,
+        ),
+        entry=Entry(
+            id=entry.native_id,
+            thread_id=entry.thread_id,
+            text=entry.text,
+            # The provider's own flag is not kept. A wake with a reason is chatter that the agent may intervene in.
+            addressed=receipt["status"] == "held" or (receipt["status"] == "accepted" and not receipt["reason"]),
+            edited=entry.edited_at is not None,
+            author=Author(id=entry.author_id or "", name=entry.author_name, bot=entry.author_bot, trusted=vouched),
+            provider_time=to_datetime(entry.provider_time) if entry.provider_time else None,
+            event=entry.event,
+            data=(entry.payload or {}).get("data"),
+            attachments=msgspec.convert(entry.attachments or [], list[Attachment]),
+        ),
+    )
