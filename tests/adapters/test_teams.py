@@ -16,6 +16,7 @@ from wakeline.adapters.api import (
     Attachment,
     Card,
     CredentialsRefused,
+    File,
     Option,
     Permanent,
     Retryable,
@@ -409,3 +410,44 @@ async def test_one_refused_subscription_does_not_stop_the_others(rig):
     with pytest.raises(Permanent, match="/chats/private/messages: HTTP 403"):
         await rig.start(graph_resources=["/chats/private/messages", CHANNEL_MESSAGES])
     assert [each["resource"] for each in rig.fake.subscriptions.values()] == [CHANNEL_MESSAGES]
+
+
+async def offered(rig, file):
+    rig.context.files[file.id] = file
+    return (await rig.adapter.send(rig.answer(await rig.converse(), "file", text="Here", file=file))).entry_id
+
+
+async def test_an_accepted_file_is_uploaded_in_pieces_and_replaces_its_offer(rig):
+    file = File("résumé.pdf", "application/pdf", bytes(range(256)) * 50_000, "f1")
+    offer = await offered(rig, file)
+    await rig.fake.deliver(rig.fake.consent(offer))
+    assert rig.fake.uploads == {offer: file.content}
+    assert [message.text for message in rig.fake.delivered] == ["Here", "résumé.pdf"]
+    assert offer not in rig.fake.activities
+
+
+async def test_a_file_is_not_uploaded_unless_it_was_offered_there_and_accepted(rig):
+    fake, offer = rig.fake, await offered(rig, File("a.pdf", "application/pdf", b"a", "f1"))
+    rig.context.files["f2"] = File("private.pdf", "application/pdf", b"b", "f2")
+    another_file, another_host = fake.consent(offer), fake.consent(offer)
+    another_file["value"]["context"]["file"] = "f2"
+    async with FakeTeams() as elsewhere:
+        another_host["value"]["uploadInfo"]["uploadUrl"] = f"{elsewhere.url}/sharepoint/1"
+        for activity in (another_file, another_host, fake.consent(offer, where=GROUP)):
+            assert await fake.post(activity) == 403
+    late = fake.consent(offer)
+    await fake.deliver(fake.consent(offer, "decline"))
+    assert offer not in fake.activities
+    rig.context.files.clear()
+    await fake.deliver(late)
+    assert fake.delivered[-1].text == "The file has expired."
+    assert fake.uploads == elsewhere.uploads == {}
+
+
+async def test_a_channel_takes_only_small_pictures(rig):
+    fact = await fact_of(rig, rig.fake.mention("Draw"))
+    picture = File("a.png", "image/png", b"\x89PNG" * 100_000)
+    others = [File("a.png", "image/png", b"\x89PNG" * 300_000), File("a.pdf", "application/pdf", b"%PDF")]
+    assert [rig.adapter.takes_file(file, fact.channel.route) for file in (picture, *others)] == [True, False, False]
+    sent = await rig.adapter.send(rig.answer(fact, "file", file=picture))
+    assert rig.fake.activities[sent.entry_id]["attachments"][0]["contentUrl"].startswith("data:image/png;base64,iVBO")

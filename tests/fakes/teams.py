@@ -50,6 +50,8 @@ def _shown(markdown):
 def _text_of(activity):
     if "text" in activity:
         return _shown(activity["text"])
+    if name := activity["attachments"][0].get("name"):
+        return name
     blocks = activity["attachments"][0]["content"]["body"]
     return "\n".join(_shown(block["text"]) if "text" in block else block["inlines"][0]["text"] for block in blocks)
 
@@ -74,6 +76,7 @@ class FakeTeams(FakeProvider):
         self.calls = Counter()
         self.tokens, self.activities, self.subscriptions, self.graph_messages = {}, {}, {}, {}
         self.reactions, self.typing = [], []
+        self.uploads = {}
         self._ids = itertools.count(int(time.time() * 1000))
         self._refuse_login = False
 
@@ -98,6 +101,7 @@ class FakeTeams(FakeProvider):
             ("PUT", conversation + "/activities/{id}/reactions/{name}", self._react, _BOT_SCOPE),
             ("GET", "/v3/attachments/{id}/views/original", self._file, _BOT_SCOPE),
             ("GET", "/sharepoint/{id}", self._file, None),
+            ("PUT", "/sharepoint/{id}", self._upload, None),
             ("GET", "/v1.0/shares/{id}/driveItem/content", self._file, _GRAPH_SCOPE),
             ("GET", "/v1.0/teams/{path:.+}/hostedContents/{id}/$value", self._file, _GRAPH_SCOPE),
             ("GET", "/v1.0/teams/{path:.+}", self._graph_message, _GRAPH_SCOPE),
@@ -123,6 +127,8 @@ class FakeTeams(FakeProvider):
             if root_id and channel_id != CHANNEL:
                 return refusal(400, "BadArgument")
             payload = json.dumps(await request.json(), ensure_ascii=False) if request.can_read_body else ""
+            # Pictures have a limit of their own.
+            payload = re.sub(r'"data:image/\w+;base64,[^"]{1,1400000}"', "", payload)
             if len(payload.encode("utf-16", "surrogatepass")) > 100_000:
                 return refusal(413, "MessageSizeTooBig")
         return await handler(request)
@@ -159,8 +165,11 @@ class FakeTeams(FakeProvider):
         if activity["type"] == "typing":
             self.typing.append(channel_id)
             return web.json_response({})
-        if bool(activity.get("text")) == bool(activity.get("attachments")):
+        kinds = {attachment["contentType"].rpartition(".")[2] for attachment in activity.get("attachments", ())}
+        if not (activity.get("text") or kinds) or (activity.get("text") and "adaptive" in kinds):
             return refusal(400, "BadSyntax")
+        if "consent" in kinds and channel_id != DIRECT:
+            return refusal(400, "BadArgument")
         fault = self.next_fault()
         if fault == "rate_limit":
             return refusal(429, "Throttled", **{"Retry-After": str(self.retry_after_s)})
@@ -191,6 +200,14 @@ class FakeTeams(FakeProvider):
 
     async def _file(self, request):
         return web.Response(body=f"content of {request.match_info['id']}".encode())
+
+    async def _upload(self, request):
+        held, piece = self.uploads.setdefault(request.match_info["id"], bytearray()), await request.read()
+        start, end, size = map(int, re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", request.headers["Content-Range"]).groups())
+        if (start, end + 1) != (len(held), len(held) + len(piece)) or (end + 1 < size and len(piece) % (320 << 10)):
+            return refusal(416, "invalidRange")
+        held += piece
+        return web.json_response({}, status=201 if len(held) == size else 202)
 
     async def _graph_message(self, request):
         message = self.graph_messages.get(request.path.removeprefix("/v1.0"))
@@ -276,6 +293,15 @@ class FakeTeams(FakeProvider):
         buttons = self.activities[entry_id]["attachments"][0]["content"]["actions"]
         data = next(button["data"] for button in buttons if button["title"] == label)
         await self.deliver(self.activity(value=data, replyToId=entry_id, **fields))
+
+    def consent(self, entry_id, action="accept", **fields):
+        """The activity of a person who allows or declines the file that a message offers."""
+        [offer] = self.activities[entry_id]["attachments"]
+        value = {"type": "fileUpload", "action": action, "context": dict(offer["content"][f"{action}Context"])}
+        if action == "accept":
+            url = f"{self.url}/sharepoint/{entry_id}"
+            value["uploadInfo"] = {"name": offer["name"], "uploadUrl": url, "contentUrl": url, "uniqueId": entry_id}
+        return self.activity(type="invoke", name="fileConsent/invoke", value=value, replyToId=entry_id, **fields)
 
     async def notify(self, *notifications):
         batch = [{"clientState": CLIENT_STATE, "tenantId": TENANT} | each for each in notifications]

@@ -6,10 +6,11 @@ from urllib.parse import quote
 
 import aiohttp
 
-from wakeline.adapters.api import Adapter, ProviderError
+from wakeline.adapters.api import Adapter, File, ProviderError
 from wakeline.bindings import configs
 from wakeline.bindings.plugins import adapter_class, webhook_urls
 from wakeline.errors import Conflict, Refusal
+from wakeline.outbox.files import read_workspace_file
 from wakeline.wire.facts import Fact, Outcome
 
 if TYPE_CHECKING:
@@ -60,6 +61,9 @@ class Account:
 
     async def ingest(self, facts: Sequence[Fact]) -> list[Outcome]:
         return await self._gateway.ingest(self, facts)
+
+    async def file(self, file_id: str) -> File | None:
+        return await self._gateway.store.read(read_workspace_file, self.workspace_id, file_id)
 
     async def load(self, key: str) -> Any:
         return await self._gateway.store.read(configs.load_state, self.id, key)

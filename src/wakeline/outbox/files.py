@@ -2,7 +2,7 @@
 
 import mimetypes
 
-from sqlalchemy import insert, select
+from sqlalchemy import ColumnElement, insert, select
 
 from wakeline.adapters.api import File
 from wakeline.mirror.changes import STORED_FILE
@@ -24,5 +24,13 @@ def store_file(tx: Tx, channel_id: str, name: str, content: bytes) -> Attachment
 
 
 def read_file(reader: Reader, channel_id: str, file_id: str) -> File | None:
-    found = reader.one(select(files).where(files.c.id == file_id, files.c.channel_id == channel_id))
-    return File(found.name, found.content_type, found.content) if found else None
+    return _read(reader, file_id, files.c.channel_id == channel_id)
+
+
+def read_workspace_file(reader: Reader, workspace_id: str, file_id: str) -> File | None:
+    return _read(reader, file_id, files.c.workspace_id == workspace_id)
+
+
+def _read(reader: Reader, file_id: str, within: ColumnElement[bool]) -> File | None:
+    found = reader.one(select(files).where(files.c.id == file_id, within))
+    return File(found.name, found.content_type, found.content, found.id) if found else None

@@ -14,6 +14,9 @@ DUPLICATE_LABEL = "(Possible duplicate: an earlier try may have arrived.)"
 # Every part leaves room for the label, so that a resend splits at the same places.
 _LABEL_ROOM = len(DUPLICATE_LABEL) + 26
 _MAX_INLINE_FILE_BYTES = 16 << 10
+# Split, a longer text would flood a chat with up to a hundred messages and more.
+_LONGEST_SPLIT_TEXT = 200_000
+_IN_FILE = "The whole text is in this file."
 
 
 def plan_sends(dispatch: Dispatch, adapter: Adapter[Any], file: File | None) -> list[Send]:
@@ -53,11 +56,14 @@ def plan_sends(dispatch: Dispatch, adapter: Adapter[Any], file: File | None) -> 
     elif row.operation == "file":
         if file is None:
             raise Permanent("The file is no longer stored")
-        if can("file"):
+        if can("file") and adapter.takes_file(file, base.route):
             sends = split(row.text) or [base]
             sends[-1] = replace(sends[-1], operation="file", file=file)
         else:
             sends = split(f"{row.text}\n\n{_inline(file)}".strip())
+    elif can("file") and len(row.text) > max(_LONGEST_SPLIT_TEXT, adapter.capabilities.text_limit):
+        whole = File("reply.md", "text/markdown", row.text.encode())
+        sends = [split(row.text[:_LONGEST_SPLIT_TEXT])[0], replace(base, operation="file", text=_IN_FILE, file=whole)]
     else:
         sends = split(row.text)
     return [replace(send, key=_key(row.id, number)) for number, send in enumerate(sends)]
@@ -74,7 +80,7 @@ def _key(row_id: str, part: int) -> str:
 def _inline(file: File) -> str:
     text = file.content[: _MAX_INLINE_FILE_BYTES + 1].decode(errors="replace")
     if len(file.content) > _MAX_INLINE_FILE_BYTES or "\ufffd" in text or "\x00" in text:
-        raise Permanent("This provider takes no files, and only a text file of up to 16 KiB can go as a message")
+        raise Permanent("This channel cannot take the file, and only a text file of up to 16 KiB can go as a message")
     fence = "```"
     while fence in text:
         fence += "`"

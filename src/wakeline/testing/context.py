@@ -7,6 +7,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
+from wakeline.adapters.api import File
 from wakeline.wire import json
 from wakeline.wire.facts import Fact, Outcome
 
@@ -19,6 +20,7 @@ class MemoryContext:
         self.door_url = door_url
         self.facts: list[Fact] = []
         self.state: dict[str, Any] = {}
+        self.files: dict[str, File] = {}
         self.signs_of_life = 0
         self.ingest_error: Exception | None = None
         """While set, `ingest` raises it, as the gateway does when its database is down."""
@@ -40,6 +42,9 @@ class MemoryContext:
 
     async def save(self, key: str, value: Any) -> None:
         self.state[key] = json.parse(json.encode(value))
+
+    async def file(self, file_id: str) -> File | None:
+        return self.files.get(file_id)
 
     def alive(self) -> None:
         self.signs_of_life += 1

@@ -1,13 +1,13 @@
 """The contract of the entry point `wakeline.signals_gateway.adapter`."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Generic, Literal, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from wakeline.adapters.api.context import Context, Link
-from wakeline.adapters.api.outgoing import Operation, Permanent, Send, Sent
+from wakeline.adapters.api.outgoing import File, Operation, Permanent, Send, Sent
 from wakeline.adapters.api.setup import Way
 from wakeline.wire.facts import Attachment
 
@@ -49,6 +49,8 @@ class Capabilities:
     """The pause that the provider wants between messages to one channel."""
     global_ids: bool = False
     """Channel ids mean the same for every account, so accounts share their mirror."""
+    may_be_public: bool = False
+    """A channel counts as public until a fact says that it is not."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,10 @@ class Adapter(Generic[ConfigT]):
     def measure(self, markdown: str) -> int:
         """The size of `markdown` as it would be sent, in the provider's own unit."""
         return len(markdown)
+
+    def takes_file(self, file: File, route: Mapping[str, Any]) -> bool:
+        """For a provider that takes only some files, or only in some channels. The gateway falls back for the rest."""
+        return True
 
     async def send(self, send: Send) -> Sent:
         raise Permanent(f"This adapter cannot {send.operation}")

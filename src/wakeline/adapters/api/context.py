@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import aiohttp
 
+from wakeline.adapters.api.outgoing import File
 from wakeline.wire.facts import Fact, Outcome
 
 
@@ -26,6 +27,9 @@ class Context(Protocol):
 
     async def save(self, key: str, value: Any) -> None:
         """Stores a small JSON value durably, such as a polling offset. Never a secret."""
+
+    async def file(self, file_id: str) -> File | None:
+        """A file that a `Send` has carried, for as long as the gateway keeps it."""
 
 
 class Link(Protocol):

@@ -26,6 +26,8 @@ class File:
     name: str
     content_type: str
     content: bytes = field(repr=False)
+    id: str = ""
+    """For `Context.file`, where the provider asks for the content only later."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,6 +21,7 @@ class GitHubAdapter(Adapter[GitHubConfig]):
         text_limit=65_536,
         recovery="read_back",
         send_interval_s=1,
+        may_be_public=True,
     )
     ways = (
         Way("As a user, with a token", needs=("token",), generates={"webhook_secret": ""}),

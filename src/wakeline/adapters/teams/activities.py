@@ -120,7 +120,11 @@ async def facts_of(envelope: Envelope, payload: Any, roster: Roster) -> list[Fac
     channel_id, _, root_id = conversation.id.partition(THREAD_MARK)
     channel = describe_channel(channel_id, conversation.conversation_type)
     channel.name = conversation.name
-    channel.route = {"service_url": activity.service_url, "threads": conversation.conversation_type == "channel"}
+    channel.route = {
+        "service_url": activity.service_url,
+        "threads": conversation.conversation_type == "channel",
+        "personal": conversation.conversation_type == "personal",
+    }
     occurrence = event_id(channel_id, activity.type, activity.id, str(activity.timestamp), sender.id)
 
     if activity.type == "messageDelete":

@@ -1,7 +1,7 @@
 """Sends to Teams from a channel's stored route, long after the request that brought the message has ended."""
 
 from base64 import urlsafe_b64encode
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from wakeline.adapters.api import (
@@ -10,6 +10,7 @@ from wakeline.adapters.api import (
     Attachment,
     Capabilities,
     Context,
+    File,
     Permanent,
     ProviderError,
     Send,
@@ -21,6 +22,7 @@ from wakeline.adapters.teams.activities import THREAD_MARK
 from wakeline.adapters.teams.auth import Verifier
 from wakeline.adapters.teams.client import Connector, Graph
 from wakeline.adapters.teams.config import TeamsConfig
+from wakeline.adapters.teams.files import Files, is_picture
 from wakeline.adapters.teams.notifications import Notifications
 from wakeline.adapters.teams.roster import Roster
 from wakeline.adapters.teams.subscriptions import Subscriptions
@@ -30,7 +32,7 @@ class TeamsAdapter(Adapter[TeamsConfig]):
     config_model = TeamsConfig
     capabilities = Capabilities(
         inbound=frozenset({"entry", "edit", "removal", "reaction", "action", "attachment", "thread", "trust"}),
-        outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "typing"}),
+        outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "file", "typing"}),
         # Teams takes 100 KB as UTF-16 for the whole activity. This leaves room for buttons and what Teams adds.
         text_limit=36_000,
         # 60 messages in 30 seconds.
@@ -42,6 +44,7 @@ class TeamsAdapter(Adapter[TeamsConfig]):
         self._connector = Connector(config, context.http)
         self._graph = Graph(config, context.http)
         self.verifier = Verifier(config, context.http)
+        self.files = Files(config, context, self._connector)
         self.roster = Roster(self._connector, config.tenant_id)
         self.notifications = Notifications(config, self._graph, self.roster)
         self.subscriptions = Subscriptions(config, context, self._graph)
@@ -87,6 +90,9 @@ class TeamsAdapter(Adapter[TeamsConfig]):
     def measure(self, markdown: str) -> int:
         return writing.measure(markdown)
 
+    def takes_file(self, file: File, route: Mapping[str, Any]) -> bool:
+        return bool(file.content and (is_picture(file) or route.get("personal")))
+
     async def send(self, send: Send) -> Sent:
         target = send.target_entry_id or ""
         match send.operation:
@@ -94,6 +100,8 @@ class TeamsAdapter(Adapter[TeamsConfig]):
                 return await self._create(send, writing.message(send.text))
             case "card" if send.card:
                 return await self._create(send, writing.card_message(send.text, send.card))
+            case "file" if send.file:
+                return await self._create(send, self.files.message(send.channel_id, send.text, send.file))
             case "typing":
                 await self._connector.request("POST", self._url(send), json={"type": "typing"})
                 return Sent()

@@ -27,6 +27,8 @@ async def _activity(adapter: TeamsAdapter, request: DoorRequest) -> DoorResponse
     warrant.require(service_url=envelope.service_url, channel_id=envelope.channel_id)
     if envelope.channel_id == "msteams" and not adapter.config.is_bot_service(envelope.service_url):
         raise Forbidden("The service URL is neither Microsoft's nor on api_url")
+    if (envelope.channel_id, envelope.type, envelope.name) == ("msteams", "invoke", "fileConsent/invoke"):
+        await adapter.files.answer(shaped(payload, activities.Activity))
     if facts := await activities.facts_of(envelope, payload, adapter.roster):
         await adapter.context.ingest(facts)
     return DoorResponse.of_json(_PRESS_RECEIVED) if activities.is_press(envelope) else DoorResponse()
