@@ -98,7 +98,7 @@ async def test_a_generated_secret_opens_the_door_and_connecting_again_keeps_it(w
 async def test_connecting_another_way_takes_the_first_ways_credentials_away(wakeline, agent):
     async with FakeGitHub() as github:
         await wakeline.out("connect", "github", "--config-file", "-", stdin=json.dumps(github.config()))
-        github.as_app = True
+    async with FakeGitHub(as_app=True) as github:
         again = await wakeline.json("connect", "github", "--config-file", "-", stdin=json.dumps(github.config()))
     assert again["signal_binding"]["secrets_set"] == ["private_key", "webhook_secret"]
 

@@ -39,7 +39,8 @@ async def test_silence_prints_nothing_and_json_has_the_reply(wakeline, worker):
 
 
 async def test_what_cannot_be_answered_says_why(wakeline, agent):
-    assert "Agent not found" in await wakeline.refusal("send", "no/body?", "hello")
+    assert "Agent not found" in await wakeline.refusal("send", "nobody?", "hello")
+    assert "slash" in await wakeline.refusal("send", "agent/web", "hello")
     assert "empty" in await wakeline.refusal("send", "agent", "-", stdin=" \n")
     assert "The message is kept" in await wakeline.refusal("send", "agent", "hello", "--timeout-s", "0.1")
 
@@ -59,7 +60,7 @@ async def test_tail_prints_new_events_and_their_turns(wakeline, admin, worker, s
         return [json.loads(line) for line in tail.log.splitlines(keepends=True) if line.endswith("}\n")]
 
     burst = [f"m{number}" for number in range(130)]
-    await asyncio.gather(*(admin.post("/api/v1/agents/agent/messages", {"text": id, "id": id}) for id in burst))
+    await asyncio.gather(*(admin.post("/api/v1/agents/agent/messages", {"text": it, "id": it}) for it in burst))
     await until(lambda: len(printed()) >= len(burst))
     assert sorted(fact["entry_id"] for fact in printed()) == sorted(burst)
     await admin.post(f"/api/v1/turns/{printed()[-1]['turn_uuid']}/cancel")

@@ -5,20 +5,14 @@ import re
 
 import pytest
 
-from tests.fakes.discord import FakeDiscord
-from tests.fakes.github import FakeGitHub
-from tests.fakes.lark import FakeLark
+from tests.fakes.providers import FAKES
 from tests.fakes.slack import FakeSlack
-from tests.fakes.teams import FakeTeams
-from tests.fakes.telegram import FakeTelegram
-from tests.fakes.webhook import FakeWebhook
 from tests.support.api import Api
 from tests.support.processes import cli
 from tests.support.waiting import until
 from tests.support.worker import texts
 from wakeline.bindings.plugins import ADAPTERS, declared
 
-FAKES = [FakeDiscord, FakeGitHub, FakeLark, FakeSlack, FakeTeams, FakeTelegram, FakeWebhook]
 WAYS_IN = [(fake, transport) for fake in FAKES for transport in fake.transports]
 SDKS = {"claude_agent_sdk", "openai_codex", "acp", "psycopg", "redis", "telegramify_markdown", "google"}
 

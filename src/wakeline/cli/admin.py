@@ -26,8 +26,8 @@ _PANEL = "Server"
 def v1(*segments: str) -> str:
     """A path under `/api/v1`, of names and uuids. Each stays one segment whatever was typed."""
     parts = [folded(segment) or "" for segment in segments]
-    if any(part in ("", ".", "..") for part in parts):
-        raise BadRequest("A name or uuid cannot be empty or only dots")
+    if any(part in ("", ".", "..") or "/" in part for part in parts):
+        raise BadRequest("A name or uuid cannot be empty, be only dots, or hold a slash")
     return "/".join(["/api/v1", *(quote(part, safe="", errors="replace") for part in parts)])
 
 

@@ -48,7 +48,7 @@ def _print(binding: Row, as_json: bool) -> None:
     if as_json:
         print_fields(binding, as_json)
         return
-    flat = {}
+    flat: dict[str, object] = {}
     for name, value in binding.items():
         if isinstance(value, dict) and value:
             flat |= {f"{name}.{field}": inner for field, inner in value.items()}

@@ -40,7 +40,7 @@ async def child_daemon(url: str, key: str, options: RunnerOptions) -> AsyncItera
         process = await asyncio.create_subprocess_exec(
             # `-P` keeps files in the working directory from standing in for modules.
             *(sys.executable, "-P", "-m", __name__),
-            stdin=theirs,
+            stdin=theirs.fileno(),
             env={name: value for name, value in os.environ.items() if name.upper() not in _SERVER_SECRETS},
             # Ctrl-C then reaches only the parent, which stops the two in order.
             start_new_session=True,

@@ -1,0 +1,9 @@
+from tests.fakes.discord import FakeDiscord
+from tests.fakes.github import FakeGitHub
+from tests.fakes.lark import FakeLark
+from tests.fakes.slack import FakeSlack
+from tests.fakes.teams import FakeTeams
+from tests.fakes.telegram import FakeTelegram
+from tests.fakes.webhook import FakeWebhook
+
+FAKES = [FakeDiscord, FakeGitHub, FakeLark, FakeSlack, FakeTeams, FakeTelegram, FakeWebhook]
