@@ -180,13 +180,28 @@ async def test_the_turn_commands(turn, desk):
     await run("send-file", str(desk.home / "report.txt"), "--comment", "the report")
     await desk.hears("こんにちは")
     await desk.hears("the report")
-    assert (await run("conversation"))[0]["text"] == "hello"
-    assert (await run("ask", "Tea?", "Yes", "No", "--no-wait"))["status"] == "open"
+    await asyncio.gather(run("react", "tada"), run("progress", "thinking"))
+    await desk.hears("thinking")
+    await until(lambda: any(name == "tada" for _, name in desk.slack.reactions))
+    await desk.slack.share("given.json", b'["contents"]')
+    asked, *_, shared = await run("conversation")
+    assert (asked["text"], shared["attachments"][0]["name"]) == ("hello", "given.json")
+    assert await run("attachment", shared["uuid"]) == ["contents"]
+    question = await run("ask", "Tea?", "Yes", "No", "--no-wait")
+    await desk.slack.press(await desk.card("Tea?"), "No", channel=DM)
+    assert (question["status"], (await run("question", question["uuid"]))["answer"]) == ("open", "No")
     await run("approve", "Launch?", "--timeout-s", "0.1", status=1)
     callback = await run("callback", "create", "done", "--expires-at", "2999-01-01T00:00:00Z")
     assert "/wh_" in callback["url"]
     schedule = await run("schedule", "create", "tea", "--in-s", "600")
-    assert await run("schedule", "list") == [schedule]
+    schedules, callbacks = await asyncio.gather(run("schedule", "list"), run("callback", "list"))
+    assert (schedules, [it["uuid"] for it in callbacks]) == ([schedule], [callback["uuid"]])
+    for change, statuses in [("pause", ["paused"]), ("resume", ["active"]), ("cancel", [])]:
+        await run("schedule", change, schedule["uuid"])
+        assert [it.status for it in await turn.schedules()] == statuses
+    await asyncio.gather(run("callback", "cancel", callback["uuid"]), desk.slack.say("!steer faster"))
+    assert await turn.callbacks() == []
+    assert "faster" in (await run("steering"))[0]
     assert "only inside a turn" in await run("steering", token="", status=1)
 
 

@@ -245,16 +245,19 @@ async def test_a_dead_turn_runs_again_when_an_admin_retries_it(desk):
 
 async def test_a_reply_that_the_gateway_refuses_ends_as_a_dead_turn(desk):
     desk.serve(lambda turn: "x" * (20 << 20))
-    await desk.post_fact("hello")
+    await desk.slack.say("hello")
     [dead] = await desk.has_turns("dead", 1)
-    assert "reply_refused" in str(dead)
+    assert "reply_refused" in str(dead) and "WAKELINE_MAX_REPLY_BYTES" in str(dead)
+    await desk.card("I could not finish this")
 
 
-@pytest.mark.settings(max_body_bytes=4 << 20)
-async def test_a_line_of_two_mebibytes_completes_its_turn(desk):
+async def test_a_line_of_two_mebibytes_completes_its_turn_and_arrives_whole(desk):
     await desk.start("--", "sh", "-c", "head -c 2097152 /dev/zero | tr '\\0' x")
-    await desk.post_fact("hello")
-    await desk.has_turns("ended", 1)
+    await desk.slack.say("hello")
+    await desk.hears("The whole text is in this file.")
+    assert [file["content"] for file in desk.slack.files.values()] == [b"x" * (2 << 20)]
+    assert [set(text) for text in desk.heard[:-1]] == [{"x"}]
+    assert [turn["attempt"] for turn in await desk.turns("ended")] == [1]
 
 
 async def test_the_hourly_limit_pauses_claiming_and_tells_the_admins_once(desk):

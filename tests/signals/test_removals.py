@@ -22,11 +22,11 @@ async def test_a_removal_cancels_the_waiting_turn(admin, status, worker, mirrore
     assert (await worker.pending(), await mirrored()) == ([], [])
 
 
-async def test_an_agent_that_has_seen_it_finishes_and_is_then_told_once(admin, status, worker):
+async def test_an_agent_that_is_working_on_it_is_stopped_and_then_told_once(admin, status, worker):
     await status(direct_message("my password", id="m"))
     claimed = await worker.claim()
     assert [await status(removal("m")), await status(removal("m"))] == ["accepted", "recorded"]
-    assert (await worker.finish(claimed))["status"] == "ended"
+    assert (await worker.finish(claimed))["status"] == "interrupted"
     told = await worker.answer()
     assert [event["type"] for event in told["events"]] == ["signal.entry.removed"]
     assert "my password" not in str(told)

@@ -34,7 +34,7 @@ async def list_pending(call: Call) -> None:
 async def advance(call: Call) -> None:
     """Claims a turn (`status` is `running`) or finishes it (`ended`, `interrupted`)."""
     caller, store = require_agent(await call.caller()), call.services.store
-    request = json.decode(await call.body(), _advance)
+    request = json.decode(await call.body(store.settings.max_reply_bytes, "WAKELINE_MAX_REPLY_BYTES"), _advance)
     if request.status != "running":
         request.usage = request.usage and stored_data(shallow(request.usage))
         await call.ok(await store.write_batched(caller.workspace_id, finish_turns, Advance(caller, request)))

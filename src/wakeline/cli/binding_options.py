@@ -71,11 +71,15 @@ class RuleOptions:
         if self.approvers is not None:
             body["approvers"] = self.approvers.replace(",", " ").split()
         if self.deliver_to is not None:
-            binding, _, channel = self.deliver_to.strip().partition(":")
-            if binding and not channel:
-                raise BadRequest("--deliver-to takes BINDING:CHANNEL, such as slack:C0123456789")
-            body["deliver_to"] = {"binding": binding, "channel_id": channel} if channel else None
+            body["deliver_to"] = delivery_target(self.deliver_to)
         return body
+
+
+def delivery_target(typed: str) -> dict[str, str] | None:
+    binding, _, channel = typed.strip().partition(":")
+    if binding and not channel:
+        raise BadRequest("--deliver-to takes BINDING:CHANNEL, such as slack:C0123456789")
+    return {"binding": binding, "channel_id": channel} if channel else None
 
 
 def _pairs(name: str, pairs: list[str] | None) -> Iterator[tuple[str, str]]:

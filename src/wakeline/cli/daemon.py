@@ -1,16 +1,14 @@
 """`wakeline daemon`, and the options that `wakeline up` shares with it."""
 
-import asyncio
 import dataclasses
 import os
-import signal
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wakeline.cli.options import expand
+from wakeline.cli.options import RUN, expand, option
 from wakeline.daemon.settings import DEFAULT_URL, Settings
 from wakeline.errors import BadRequest
 
@@ -21,8 +19,7 @@ app = typer.Typer()
 
 
 def _option(name: str, help: str, panel: str = "Daemon", **more: Any) -> Any:
-    variable = f"WAKELINE_{name.upper().replace('-', '_')}"
-    return typer.Option(f"--{name}", envvar=variable, help=help, rich_help_panel=panel, **more)
+    return option(name, help, panel, **more)
 
 
 @dataclass
@@ -111,14 +108,7 @@ class RunnerOptions:
             raise BadRequest(f"The {name} runner needs {error.name}: pip install 'wakeline[{name}]'") from None
 
 
-async def run_daemon(url: str, key: str, options: RunnerOptions, stop: asyncio.Event) -> None:
-    """Runs the agent's turns until `stop` is set. With no runner chosen it echoes."""
-    from wakeline.daemon.core import Daemon
-
-    await Daemon(url, key, options.make_runner(), options.settings()).run(stop)
-
-
-@app.command()
+@app.command(rich_help_panel=RUN)
 @expand
 def daemon(
     options: RunnerOptions,
@@ -128,6 +118,9 @@ def daemon(
     """Run one agent's turns."""
     import uvloop
 
+    from wakeline.cli.serve import stop_on_signal
+    from wakeline.daemon.core import Daemon
+
     if not options.chosen:
         raise BadRequest(
             "Choose a runner: --runner claude|codex|echo, --acp 'CMD', --handler MODULE:FUNCTION or -- CMD"
@@ -135,10 +128,8 @@ def daemon(
     key = _agent_key(key_file)
 
     async def until_signalled() -> None:
-        stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        await run_daemon(url, key, options, stop)
+        stop = stop_on_signal()
+        await Daemon(url, key, options.make_runner(), options.settings()).run(stop)
 
     uvloop.run(until_signalled())
 

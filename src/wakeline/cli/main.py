@@ -12,6 +12,7 @@ from wakeline.cli import (
     doctor,
     maintenance,
     people,
+    schedule,
     send,
     senders,
     serve,
@@ -43,6 +44,7 @@ app.add_typer(people.users, name="user", rich_help_panel=SET_UP)
 app.add_typer(people.keys, name="key", rich_help_panel=SET_UP)
 app.add_typer(bindings.app, name="binding", rich_help_panel=SET_UP)
 app.add_typer(senders.app, name="sender", rich_help_panel=SET_UP)
+app.add_typer(schedule.app, name="schedule", rich_help_panel=SET_UP)
 app.add_typer(work.turns, name="turns", rich_help_panel=INSPECT)
 app.add_typer(work.outbox, name="outbox", rich_help_panel=INSPECT)
 

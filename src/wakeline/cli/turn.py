@@ -1,7 +1,5 @@
 """`wakeline turn …`: what a command can do during its turn, with the token that the daemon gave it."""
 
-import asyncio
-import json
 import os
 import sys
 from collections.abc import Awaitable, Callable
@@ -11,6 +9,10 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from wakeline.cli.admin import read_text
+from wakeline.cli.options import Uuid, expand, option
+from wakeline.cli.output import print_json
+from wakeline.cli.schedule import Prompt, When
 from wakeline.errors import BadRequest
 
 if TYPE_CHECKING:
@@ -25,10 +27,12 @@ app.add_typer(callback_app, name="callback")
 app.add_typer(schedule_app, name="schedule")
 
 Text = Annotated[str, typer.Argument(help="Markdown, or - to read it from stdin.")]
-Timeout = Annotated[float, typer.Option("--timeout-s", help="How long to wait for the answer.")]
+Timeout = Annotated[float, option("timeout-s", "How long to wait for the answer.")]
 
 
 def _do(operation: Callable[["Operations"], Awaitable[T]]) -> T:
+    import asyncio
+
     from wakeline.client import Client
     from wakeline.daemon.operations import Operations
 
@@ -46,11 +50,11 @@ def _do(operation: Callable[["Operations"], Awaitable[T]]) -> T:
 def _show(operation: Callable[["Operations"], Awaitable[object]]) -> None:
     from pydantic_core import to_jsonable_python
 
-    print(json.dumps(to_jsonable_python(_do(operation)), ensure_ascii=False))
+    print_json(to_jsonable_python(_do(operation)), indent=None)
 
 
 def _read(text: str) -> str:
-    return sys.stdin.buffer.read().decode("utf-8-sig", errors="replace") if text == "-" else text
+    return read_text(Path(text)) if text == "-" else text
 
 
 # A command's stdout is its reply, so an operation that has nothing to tell prints nothing.
@@ -58,8 +62,8 @@ def _read(text: str) -> str:
 
 @app.command()
 def conversation(
-    limit: Annotated[int | None, typer.Option(help="How many messages.")] = None,
-    before: Annotated[str | None, typer.Option(help="The uuid of the message to go back from.")] = None,
+    limit: Annotated[int | None, option("limit", "How many messages.")] = None,
+    before: Annotated[str | None, option("before", "The uuid of the message to go back from.")] = None,
 ) -> None:
     """Print the conversation, oldest first."""
     _show(lambda turn: turn.conversation(limit=limit, before=before))
@@ -74,8 +78,8 @@ def send(text: Text) -> None:
 @app.command()
 def send_file(
     path: Annotated[Path, typer.Argument(exists=True, dir_okay=False)],
-    name: Annotated[str | None, typer.Option(help="The name to show.")] = None,
-    comment: Annotated[str | None, typer.Option(help="A message to go with it.")] = None,
+    name: Annotated[str | None, option("name", "The name to show.")] = None,
+    comment: Annotated[str | None, option("comment", "A message to go with it.")] = None,
 ) -> None:
     """Send a file."""
     _do(lambda turn: turn.send_file(path, name=name, comment=comment))
@@ -84,7 +88,7 @@ def send_file(
 @app.command()
 def react(
     key: Annotated[str, typer.Argument(help="An emoji, or its short name.")],
-    entry_id: Annotated[str | None, typer.Option(help="By default, the message being answered.")] = None,
+    entry_id: Annotated[str | None, option("entry-id", "By default, the message being answered.")] = None,
 ) -> None:
     """React to a message."""
     _do(lambda turn: turn.react(key, entry_id=entry_id))
@@ -100,7 +104,7 @@ def progress(text: Text) -> None:
 def ask(
     text: Text,
     options: Annotated[list[str], typer.Argument(help="The labels of the buttons.")],
-    wait: Annotated[bool, typer.Option(help="Without waiting, the answer starts a new turn.")] = True,
+    wait: Annotated[bool, option("wait", "Without waiting, the answer starts a new turn.", off="no-wait")] = True,
     timeout_s: Timeout = 600,
 ) -> None:
     """Ask a question with buttons, and print it with its answer."""
@@ -108,7 +112,7 @@ def ask(
 
 
 @app.command()
-def question(uuid: str, wait_s: Annotated[int, typer.Option(help="Wait up to 30 s while it is open.")] = 0) -> None:
+def question(uuid: str, wait_s: Annotated[int, option("wait-s", "Wait up to 30 s while it is open.")] = 0) -> None:
     """Print a question that was asked before."""
     _show(lambda turn: turn.question(uuid, wait_s=wait_s))
 
@@ -134,9 +138,10 @@ def attachment(entry_uuid: str, index: Annotated[int, typer.Argument(help="Count
 @callback_app.command("create")
 def create_callback(
     label: Annotated[str, typer.Argument(help="What the call will mean.")],
-    standing: Annotated[bool, typer.Option("--standing", help="Wake on every call, not only the first.")] = False,
+    standing: Annotated[bool, option("standing", "Wake on every call, not only the first.")] = False,
     expires_at: Annotated[
-        datetime | None, typer.Option(parser=datetime.fromisoformat, metavar="TIME", help="ISO 8601, with an offset.")
+        datetime | None,
+        option("expires-at", "ISO 8601, with an offset.", parser=datetime.fromisoformat, metavar="TIME"),
     ] = None,
 ) -> None:
     """Make a callback, and print it with its URL."""
@@ -150,22 +155,16 @@ def list_callbacks() -> None:
 
 
 @callback_app.command("cancel")
-def cancel_callback(uuid: str) -> None:
+def cancel_callback(uuid: Uuid) -> None:
     """Cancel a callback."""
     _do(lambda turn: turn.cancel_callback(uuid))
 
 
 @schedule_app.command("create")
-def create_schedule(
-    prompt: Annotated[str, typer.Argument(help="What the agent is told when it fires.")],
-    in_s: Annotated[float | None, typer.Option(help="Once, after this many seconds.")] = None,
-    at: Annotated[str | None, typer.Option(help="Once, at this ISO 8601 time.")] = None,
-    every_s: Annotated[float | None, typer.Option(help="Again and again, this many seconds apart.")] = None,
-    cron: Annotated[str | None, typer.Option(help="A five-field cron expression.")] = None,
-    timezone: Annotated[str, typer.Option(help="The IANA zone of --at and --cron.")] = "UTC",
-) -> None:
+@expand
+def create_schedule(prompt: Prompt, when: When) -> None:
     """Make a schedule, and print it."""
-    _show(lambda turn: turn.schedule(_read(prompt), in_s=in_s, at=at, every_s=every_s, cron=cron, timezone=timezone))
+    _show(lambda turn: turn.schedule(_read(prompt), **vars(when)))
 
 
 @schedule_app.command("list")
@@ -175,18 +174,18 @@ def list_schedules() -> None:
 
 
 @schedule_app.command("pause")
-def pause_schedule(uuid: str) -> None:
+def pause_schedule(uuid: Uuid) -> None:
     """Keep a schedule from firing."""
     _do(lambda turn: turn.pause_schedule(uuid))
 
 
 @schedule_app.command("resume")
-def resume_schedule(uuid: str) -> None:
+def resume_schedule(uuid: Uuid) -> None:
     """Let a paused schedule fire again."""
     _do(lambda turn: turn.resume_schedule(uuid))
 
 
 @schedule_app.command("cancel")
-def cancel_schedule(uuid: str) -> None:
+def cancel_schedule(uuid: Uuid) -> None:
     """Cancel a schedule."""
     _do(lambda turn: turn.cancel_schedule(uuid))

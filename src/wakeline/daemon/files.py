@@ -1,7 +1,9 @@
 """The files of a turn: its attachments, and the turn as JSON. They are private, and gone when the turn ends."""
 
 import contextlib
+import os
 import re
+import sysconfig
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
@@ -73,4 +75,10 @@ def turn_variables(turn: Turn, directory: Path) -> dict[str, str]:
         ],
     }
     path.write_bytes(json.encode(described))
-    return {"WAKELINE_URL": turn.url, "WAKELINE_TURN_TOKEN": turn.token, "WAKELINE_TURN_FILE": str(path)}
+    return {
+        "WAKELINE_URL": turn.url,
+        "WAKELINE_TURN_TOKEN": turn.token,
+        "WAKELINE_TURN_FILE": str(path),
+        # So that `wakeline turn` is found even if the daemon was started by its full path.
+        "PATH": os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")]),
+    }

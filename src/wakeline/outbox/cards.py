@@ -2,20 +2,23 @@
 
 import secrets
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
 
+from wakeline.errors import TooMany
 from wakeline.identity.names import fold
 from wakeline.identity.users import admin_ids
 from wakeline.notifications.admins import notify_admins
 from wakeline.outbox.enqueue import Destination, Outgoing, destinations, enqueue
-from wakeline.sessions.queues import read_sessions
-from wakeline.sessions.records import Session, Turn
+from wakeline.sessions.queues import Queues, read_sessions
+from wakeline.sessions.records import Session, Turn, Wake
 from wakeline.store.dialects import among
 from wakeline.store.schema.outbox import cards
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
+from wakeline.wire.daemon import ACTION_INVOKED
 from wakeline.wire.facts import CARD_ID_PREFIX
 
 CARD_BELL = "cards"
@@ -52,17 +55,32 @@ class StoredCard(Struct):
     answer: str | None = None
     answered_by: str | None = None
     answered_by_name: str | None = None
+    unread_by: str | None = None
 
     def option(self, value: object) -> str | None:
-        """The label that a number or a label names, in any letter case."""
-        given = fold(str(value)).rstrip(".!)")
+        """The label that a number or else a label names."""
         by_number = {str(number): label for number, label in enumerate(self.options, 1)}
-        return by_number.get(given) or next((it for it in self.options if fold(it).rstrip(".!)") == given), None)
+        return by_number.get(_plain(str(value))) or by_number.get(str(self.number_of(str(value))))
+
+    def number_of(self, label: str) -> int | None:
+        """The option's place, counted from 1. Letter case and closing punctuation count only where they must."""
+        for spelling in (fold, _plain):
+            for number, option in enumerate(self.options, 1):
+                if spelling(option) == spelling(label) != "":
+                    return number
+        return None
+
+
+def _plain(text: str) -> str:
+    return fold(text).rstrip(".!)。")
 
 
 _BY_ID = Prepared(select_as(StoredCard, cards).where(among(cards.c.id, "ids")), StoredCard)
 _OPEN = Prepared(
     select_as(StoredCard, cards).where(among(cards.c.open_in, "ids"), cards.c.open_in.is_not(None)), StoredCard
+)
+_UNREAD = Prepared(
+    select_as(StoredCard, cards).where(among(cards.c.unread_by, "ids"), cards.c.unread_by.is_not(None)), StoredCard
 )
 
 
@@ -138,13 +156,35 @@ def expire_cards(tx: Tx, ids: list[str]) -> None:
         close_card(tx, sessions[card.session_id], card, "expired")
 
 
-def stop_awaiting(tx: Tx, session: Session, turn_id: str) -> None:
-    """The attempt that asked is over: its approvals lapse, and an answer to one of its questions will start a turn."""
+def wake_with_answer(queues: Queues, session: Session, card: StoredCard, source: str | None = None) -> Turn:
+    """Its reply goes where that of the turn that asked went."""
+    actor = {"id": card.answered_by, "name": card.answered_by_name}
+    data = {"action": {"id": card.id, "value": card.answer, "actor": actor}, "question": card.text}
+    wake = Wake(type=ACTION_INVOKED, cause="person", data=data, source=source)
+    for asked_by in queues.load_turns([card.turn_id or ""]).values():
+        wake.thread_id, wake.reply_to_id = asked_by.thread_id, asked_by.reply_to_id
+    return queues.append(session.place(), wake)
+
+
+def mark_read(tx: Tx, card_id: str) -> None:
+    tx.update(cards, [{"id": card_id, "unread_by": None}])
+
+
+def stop_awaiting(queues: Queues, turn: Turn) -> None:
+    """The attempt that asked is over: its approvals lapse, and answers that it has not read start turns."""
+    tx, session = queues.tx, queues.session_of(turn)
     for card in open_cards(tx, [session.id]):
-        if card.turn_id == turn_id and card.kind == "approval":
+        if card.turn_id == turn.id and card.kind == "approval":
             close_card(tx, session, card, "expired")
-        elif card.turn_id == turn_id and card.awaited_until:
+        elif card.turn_id == turn.id and card.awaited_until:
             tx.update(cards, [{"id": card.id, "awaited_until": None}])
+    for card in sorted(tx.all(_UNREAD, ids=[turn.id]), key=lambda card: card.outbox_id):
+        mark_read(tx, card.id)
+        if turn.status != "interrupted":
+            # A full queue must not keep the turn from ending.
+            with suppress(TooMany):
+                wake_with_answer(queues, session, card)
+    queues.save()
 
 
 def _has_approver(tx: Tx, where: Destination | None) -> bool:

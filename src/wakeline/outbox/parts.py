@@ -61,8 +61,7 @@ def plan_sends(dispatch: Dispatch, adapter: Adapter[Any], file: File | None) -> 
             sends[-1] = replace(sends[-1], operation="file", file=file)
         else:
             sends = split(f"{row.text}\n\n{_inline(file)}".strip())
-    elif can("file") and len(row.text) > max(_LONGEST_SPLIT_TEXT, adapter.capabilities.text_limit):
-        whole = File("reply.md", "text/markdown", row.text.encode())
+    elif can("file") and (whole := _as_file(row.text, adapter)) and adapter.takes_file(whole, base.route):
         sends = [split(row.text[:_LONGEST_SPLIT_TEXT])[0], replace(base, operation="file", text=_IN_FILE, file=whole)]
     else:
         sends = split(row.text)
@@ -75,6 +74,11 @@ def labelled(send: Send) -> Send:
 
 def _key(row_id: str, part: int) -> str:
     return blake2b(f"{row_id}/{part}".encode(), digest_size=12).hexdigest()
+
+
+def _as_file(text: str, adapter: Adapter[Any]) -> File | None:
+    too_long = len(text) > max(_LONGEST_SPLIT_TEXT, adapter.capabilities.text_limit)
+    return File("reply.md", "text/markdown", text.encode()) if too_long else None
 
 
 def _inline(file: File) -> str:

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 from wakeline.bindings.routing import Binding
 from wakeline.identity.users import admin_ids
-from wakeline.outbox.cards import StoredCard, close_card
+from wakeline.outbox.cards import StoredCard, close_card, wake_with_answer
 from wakeline.sessions.queues import Queues
-from wakeline.sessions.records import Wake
-from wakeline.wire.daemon import ACTION_INVOKED
 from wakeline.wire.facts import Outcome
 
 
@@ -20,7 +18,9 @@ class Answer:
     by_admin: bool = False
 
 
-def answer_card(queues: Queues, binding: Binding | None, card: StoredCard, answer: Answer) -> Outcome:
+def answer_card(
+    queues: Queues, binding: Binding | None, card: StoredCard, answer: Answer, source: str | None = None
+) -> Outcome:
     tx = queues.tx
     label = card.option(answer.value)
     if card.status == "answered" and label == card.answer:
@@ -38,15 +38,10 @@ def answer_card(queues: Queues, binding: Binding | None, card: StoredCard, answe
     if card.kind == "approval" and not awaited:
         close_card(tx, session, card, "expired")
         return Outcome("stale_action", reason="The turn no longer waits for this approval")
-    turn_id = card.turn_id
-    if not awaited:
-        actor = {"id": answer.actor_id, "name": answer.actor_name}
-        data = {"action": {"id": card.id, "value": label, "actor": actor}, "question": card.text}
-        asked_by = queues.load_turns([card.turn_id or ""]).get(card.turn_id or "")
-        thread_id, reply_to_id = (asked_by.thread_id, asked_by.reply_to_id) if asked_by else (None, None)
-        wake = Wake(type=ACTION_INVOKED, cause="person", data=data, thread_id=thread_id, reply_to_id=reply_to_id)
-        turn_id = queues.append(session.place(), wake).id
     card.answer, card.answered_by, card.answered_by_name = label, answer.actor_id, answer.actor_name or answer.actor_id
+    turn_id = card.turn_id if awaited else wake_with_answer(queues, session, card, source).id
+    if awaited and card.kind == "question":
+        card.unread_by = turn_id
     close_card(tx, session, card, "answered")
     return Outcome("accepted", turn_id)
 

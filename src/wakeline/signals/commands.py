@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
 
 from sqlalchemy import Select, select
@@ -19,8 +20,7 @@ from wakeline.turns.control import RETRYABLE, halt, requeue, signal_runner
 from wakeline.turns.deadlines import EXPIRED
 
 # Slack keeps `/` for itself, Telegram appends `@bot`, and a Japanese keyboard gives the wide forms.
-_COMMAND = re.compile(r"[/!／！](\w+)(?:@\w+)?(?:\s+(.*))?", re.DOTALL)
-_MENTIONS = re.compile(r"(?:[\s\ufeff]*(?:<@[^>\s]*>|[@＠]\S+)[:,]?)*[\s\ufeff]*")
+_COMMAND = re.compile(r"[/!／！](\w+)(?:@\w+)?[.,:!。！]*(?:\s+(.*))?", re.DOTALL)
 _MAX_AT_ONCE = 500
 
 
@@ -51,14 +51,20 @@ class Order:
 class Done:
     reply: str | None
     turn_id: str | None = None
+    carries_message: bool = False
+    """The command's own message is that turn's event."""
 
 
 def without_mentions(text: str, binding: Binding) -> str:
-    """What follows the leading mentions, and the agent's name if that comes next."""
-    rest = _MENTIONS.sub("", text, count=1)
-    first, _, after = rest.partition(" ")
-    named = after and fold(first).rstrip(":,") in (binding.agent_uid, fold(binding.agent_name))
-    return (after if named else rest).strip()
+    """What follows the leading mentions, among which the agent's name may stand with or without an `@`."""
+    return _mentions(binding.agent_uid, binding.agent_name).sub("", text, count=1).strip()
+
+
+@lru_cache(maxsize=1024)
+def _mentions(*names: str) -> re.Pattern[str]:
+    own = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    mention = rf"[@＠]?(?:{own})(?=[:,]?\s+\S)|<@[^>\s]*>|[@＠]\S+"
+    return re.compile(rf"(?:[\s\ufeff]*(?:{mention})[:,]?)*[\s\ufeff]*", re.IGNORECASE)
 
 
 def parse(text: str, binding: Binding) -> Command | None:
@@ -95,6 +101,8 @@ def _stop(order: Order) -> Done:
 def _new(order: Order) -> Done:
     order.session.backend_session_id = order.session.backend_through = None
     order.session.context_from = order.queues.tx.new_id()
+    if order.command.argument:
+        return Done(None, order.queues.append(order.session.place(), order.wake).id, carries_message=True)
     return Done("Starting afresh: I will not remember what came before.")
 
 
@@ -129,7 +137,7 @@ def _steer(order: Order) -> Done:
     turn = order.queues.append(order.session.place(), order.wake)
     if running := order.running():
         signal_runner(order.queues.tx, running, "steer")
-    return Done(None, turn.id)
+    return Done(None, turn.id, carries_message=True)
 
 
 def _cwd(order: Order) -> Done:

@@ -44,6 +44,7 @@ class Handover:
         return None if pairs(self.tx, binding, text) else senders.why_not_hold(self.tx, binding, sender_id)
 
     def add(self, waking: Waking) -> None:
+        waking.wake.source = waking.receipt.source_event_id
         if pairs(self.tx, waking.binding, waking.text):
             pair(self.tx, waking.binding, waking.author)
             self._paired.append(waking)
@@ -85,7 +86,7 @@ class Handover:
         self._settle(
             waking, Outcome("accepted" if done.turn_id else "recorded", done.turn_id, f"The command /{command.name}")
         )
-        if command.name == "steer" and done.turn_id:
+        if done.carries_message:
             waking.sighting.state, waking.sighting.turn_id = "accepted", done.turn_id
         if done.reply:
             self._tell(session, waking, done.reply)
@@ -95,10 +96,12 @@ class Handover:
         """A message that is just one of an open card's options answers it. Any other supersedes unawaited cards."""
         shown = [card for card in self._cards.get(waking.place.id, ()) if card.status == "open"]
         for card in reversed(shown):
-            value = commands.without_mentions(waking.text, waking.binding)
-            if card.binding_id == waking.binding.id and card.option(value):
+            typed = commands.without_mentions(waking.text, waking.binding)
+            # Numbers are shown only where there are no buttons.
+            value = card.number_of(typed) if waking.binding.can("card") else typed
+            if card.binding_id == waking.binding.id and value and card.option(value):
                 answer = Answer(value, waking.author.id, waking.author.name, waking.author.trusted)
-                self._settle(waking, answer_card(self.queues, waking.binding, card, answer))
+                self._settle(waking, answer_card(self.queues, waking.binding, card, answer, waking.wake.source))
                 return True
         for card in shown:
             session = self.queues.open(waking.place)

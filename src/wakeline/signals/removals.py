@@ -54,7 +54,7 @@ def _withdraw(queues: Queues, binding: Binding, entry: MirroredEntry, sighting: 
     if session is None or sighting.state in ("held", "command"):
         return None
     turn = _carrier(queues, sighting.turn_id)
-    if turn and turn.status == "pending" and not _has_events(queues.tx, session, turn):
+    if turn and turn.status in ("pending", "running") and not _has_events(queues.tx, session, turn):
         halt(queues, turn, "Its message was removed")
     # Chatter is shown in other turns' prompts, unless it is a stranger's: and a stranger must not wake by deleting.
     as_context = (turn is None or turn.ambient) and (session.seen_through or "") > entry.id
@@ -63,6 +63,7 @@ def _withdraw(queues: Queues, binding: Binding, entry: MirroredEntry, sighting: 
         return None
     data = {"entry": {"uuid": entry.id, "id": entry.native_id}, "provider_lifecycle": fact.provider_lifecycle}
     wake = Wake(type=ENTRY_REMOVED, data=data, thread_id=turn.thread_id if turn else entry.thread_id)
+    wake.source = fact.source_event_id
     try:
         return Outcome("accepted", queues.append(session.place(), wake).id)
     except TooMany as full:

@@ -44,6 +44,10 @@ class Callback(Trigger):
     last_called_at: int | None = None
     calls_that_second: int = 0
 
+    def takes_calls(self, tx: Tx) -> bool:
+        rests = self.mode == "standing" and self.has_disabled_binding(tx)
+        return self.status == "active" and self.expires_at > tx.now and not (rests or self.is_orphan(tx))
+
     def details(self) -> dict[str, Any]:
         return {
             "label": self.label,
@@ -112,9 +116,8 @@ def _take_calls(tx: Tx, arrivals: list[_Arrival]) -> list[Refusal | None]:
     results: list[Refusal | None] = []
     for arrival in arrivals:
         callback = known.get(arrival.callback_id)
-        live = callback and callback.status == "active" and callback.expires_at > tx.now and not callback.is_orphan(tx)
         try:
-            if callback and live and arrival.key not in delivered:
+            if callback and callback.takes_calls(tx) and arrival.key not in delivered:
                 _wake(queues, callback, arrival.call)
                 if arrival.key and callback.mode == "standing":
                     delivered.add(arrival.key)

@@ -48,6 +48,11 @@ class Trigger(msgspec.Struct):
     def is_orphan(self, tx: Tx) -> bool:
         return self.binding_id is not None and self.binding_id not in routing_of(tx).by_id
 
+    def has_disabled_binding(self, tx: Tx) -> bool:
+        """One that recurs then rests. A single one still fires, since it would never come again."""
+        binding = routing_of(tx).by_id.get(self.binding_id or "")
+        return binding is not None and not binding.rules.enabled
+
     def details(self) -> dict[str, Any]:
         """What its kind adds to `Kind.show`."""
         return {}
@@ -78,7 +83,7 @@ class Origin:
         )
         if sum(map(tx.scalar, counts)) >= limit:
             raise TooMany(
-                f"This session has {limit} schedules and callbacks (WAKELINE_MAX_TRIGGERS_PER_SESSION); cancel one first"
+                f"This session has {limit} schedules and callbacks (WAKELINE_MAX_TRIGGERS_PER_SESSION); cancel one"
             )
         owner = (trigger_id, tx.workspace_id, place.agent_id, place.id, self.binding_id, msgspec.to_builtins(place))
         return (*owner, self.thread_id, self.reply_to_id, tx.now, "active", None, due_at)

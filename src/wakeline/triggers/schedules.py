@@ -124,8 +124,9 @@ def fire_schedules(tx: Tx, ids: list[str]) -> None:
         if schedule.is_orphan(tx):
             schedule.end(tx, "cancelled")
             continue
+        rests = schedule.timing.recurs and schedule.has_disabled_binding(tx)
         try:
-            if schedule.last_turn_id not in waiting and not _is_muted(tx, schedule):
+            if schedule.last_turn_id not in waiting and not rests:
                 _fire(queues, schedule)
         except TooMany:
             schedule.due_at = tx.now + _WHILE_QUEUE_IS_FULL
@@ -136,11 +137,6 @@ def fire_schedules(tx: Tx, ids: list[str]) -> None:
             schedule.end(tx, "done")
     queues.save()
     SCHEDULES.save(tx, due)
-
-
-def _is_muted(tx: Tx, schedule: Schedule) -> bool:
-    binding = routing_of(tx).by_id.get(schedule.binding_id or "")
-    return schedule.timing.recurs and binding is not None and not binding.rules.enabled
 
 
 def _fire(queues: Queues, schedule: Schedule) -> None:

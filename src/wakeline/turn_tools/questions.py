@@ -9,7 +9,7 @@ from wakeline.clock import millis
 from wakeline.errors import BadRequest, NotFound, TooMany, Unavailable
 from wakeline.identity.callers import Caller
 from wakeline.identity.names import fold
-from wakeline.outbox.cards import Question, StoredCard, close_card, find_card, open_cards, show_card
+from wakeline.outbox.cards import Question, StoredCard, close_card, find_card, mark_read, open_cards, show_card
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx
 from wakeline.turn_tools.holding import hold, look
@@ -59,19 +59,21 @@ async def await_answer(
     """Asks the database, since the answer may commit on any instance. Against a person's pace that is quick."""
     clock = asyncio.get_running_loop().time
     deadline = clock() + wait_s
-    while (state := await store.read(_read, caller, card_id)).status == "open" and clock() < deadline:
+    while (card := await store.read(_read, caller, card_id)).status == "open" and clock() < deadline:
         if draining():
             raise Unavailable("The server is shutting down; the question stays open, so ask for it again")
         await asyncio.sleep(min(store.settings.poll_s, deadline - clock()))
-    return state
+    if card.unread_by:
+        await store.write(caller.workspace_id, mark_read, card.id)
+    return _state(card)
 
 
-def _read(reader: Reader, caller: Caller, card_id: str) -> QuestionState:
+def _read(reader: Reader, caller: Caller, card_id: str) -> StoredCard:
     session, _ = look(reader, caller)
     card = find_card(reader, caller.workspace_id, card_id.strip())
     if card is None or card.session_id != session.id:
         raise NotFound("Question not found; use the `uuid` that asking it returned")
-    return _state(card)
+    return card
 
 
 def _state(card: StoredCard) -> QuestionState:

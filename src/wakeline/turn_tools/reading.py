@@ -20,6 +20,8 @@ from wakeline.turns.prompt import Prompt
 DEFAULT_ENTRIES = 50
 _MAX_ENTRIES = 200
 _MAX_TEXT_LENGTH = 32_000
+# Strangers' entries use up a window too, so one as small as the page would leave gaps between pages.
+_SEARCHED = 1000
 # A window must have room for more than a thread's root before it takes in the chatter that preceded the root.
 _PROBE = 3
 
@@ -36,8 +38,9 @@ class ShownEntry(Struct):
 
 def conversation(reader: Reader, caller: Caller, limit: int, before: str | None) -> list[ShownEntry]:
     session, _ = look(reader, caller)
-    window = Window(min(limit, _MAX_ENTRIES), _MAX_TEXT_LENGTH, (before or "").strip().lower() or AFTER_ALL)
+    window = Window(_SEARCHED, 1, (before or "").strip().lower() or AFTER_ALL)
     lines = read_conversation(reader, Routing(reader, caller.workspace_id), session, window)
+    lines = lines[-min(limit, _MAX_ENTRIES) :]
     entries = entries_by_id(reader, [line.id for line in lines])
     return [
         ShownEntry(
@@ -45,7 +48,7 @@ def conversation(reader: Reader, caller: Caller, limit: int, before: str | None)
             id=line.native_id,
             author=line.author_name or line.author_id or caller.name,
             own=line.author_id is None,
-            text=line.text,
+            text=entries[line.id].text[:_MAX_TEXT_LENGTH],
             time=iso(line.created_at),
             attachments=show_attachments(entries[line.id]),
         )

@@ -68,7 +68,7 @@ class Endings:
         else:
             queues.move(turn, "dead", attempt["outcome"])
             self._report_death(turn, attempt)
-        tx.note("turn", turn=turn.id, status=turn.status, attempt=attempt["number"])
+        tx.note("turn", source=turn.source, turn=turn.id, status=turn.status, attempt=attempt["number"])
 
     def say(self, turn: Turn, text: str, *, notice: bool = False) -> None:
         session = self.queues.session_of(turn)
@@ -82,7 +82,7 @@ class Endings:
         self.queues.save()
         for turn in self._with_loose_ends:
             end_progress(self.tx, [turn.id])
-            stop_awaiting(self.tx, self.queues.session_of(turn), turn.id)
+            stop_awaiting(self.queues, turn)
 
     def _keep_unsent(self, reply: Outgoing) -> None:
         """Where no outbox row holds a reply, the trace still shows it."""

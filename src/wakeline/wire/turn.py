@@ -67,6 +67,12 @@ class NewSchedule(Body):
     timezone: str = Field("UTC", description="An IANA zone, such as Asia/Tokyo")
 
 
+class ConversationFile(BaseModel):
+    name: str
+    content_type: str | None = None
+    size: int | None = None
+
+
 class ConversationEntry(BaseModel):
     uuid: str
     id: str
@@ -75,3 +81,4 @@ class ConversationEntry(BaseModel):
     """The agent wrote it."""
     text: str
     time: str
+    attachments: list[ConversationFile] = []

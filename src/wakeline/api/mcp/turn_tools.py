@@ -152,7 +152,7 @@ TOOLS: list[Tool] = [
     Tool(
         "send_file",
         "Sends a file to this conversation. Give its content as `text` or as `base64`. For a file on disk or a large"
-        " one, run `wakeline turn file PATH` instead.",
+        " one, run `wakeline turn send-file PATH` instead.",
         NewFile,
         _send_file,
     ),

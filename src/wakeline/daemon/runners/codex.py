@@ -37,7 +37,7 @@ class CodexRunner(CodingRunner):
 
     @contextlib.asynccontextmanager
     async def open(self, job: Job, resume: str | None) -> AsyncIterator[Conversation]:
-        path = os.pathsep.join(map(str, filter(None, [codex_cli_bin.bundled_path_dir(), os.environ.get("PATH")])))
+        path = os.pathsep.join(map(str, filter(None, [codex_cli_bin.bundled_path_dir(), job.variables["PATH"]])))
         config = CodexConfig(
             launch_args_override=tuple(supervised([self._program, "app-server", "--listen", "stdio://"])),
             cwd=str(job.turn.directory),

@@ -1,0 +1,151 @@
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.api import about, direct_message, message
+from tests.support.turns import HeldTurn, said
+from tests.support.worker import connect, texts
+from wakeline.signals.commands import Command, parse
+
+BINDING = SimpleNamespace(agent_uid="rel", agent_name="Release Bot")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "/stop",
+        "!STOP",
+        "\ufeff  /Stop\r\n",
+        "！ｓｔｏｐ",
+        "/stop!",
+        "/stop@rel_bot",
+        "<@U1> !stop",
+        "@someone, @rel: /stop",
+        "@Release Bot /stop",
+        "release bot:\n!stop",
+    ],
+)
+def test_spellings_of_a_command(text):
+    assert parse(text, BINDING) == Command("stop", "")
+
+
+@pytest.mark.parametrize("text", ["stop", "please /stop", "/stopwatch", "/stop/here", "/usr/bin", "!", "`/stop`"])
+def test_what_is_no_command(text):
+    assert parse(text, BINDING) is None
+
+
+def test_a_mebibyte_of_mentions_is_still_parsed():
+    assert parse("@a rel " * 150_000 + "/steer Go\nleft", BINDING) == Command("steer", "Go\nleft")
+
+
+@pytest.fixture
+def write(admin):
+    return lambda text, **fields: admin.signal(direct_message(text, **fields))
+
+
+async def test_an_unknown_command_and_a_bots_command_are_plain_text(worker, write):
+    await write("/deploy now")
+    await write("/stop", author={"id": "b", "bot": True})
+    assert texts(await worker.claim()) == ["/deploy now", "/stop"]
+
+
+async def test_stop_ends_the_running_turn_for_good_and_the_session_goes_on(admin, worker, turn, write):
+    assert (await write("/stop", author={"id": "x", "trusted": False}))["status"] == "held"
+    assert (await worker.heartbeat())["stop"] == []
+    await write("next")
+    stop = direct_message("/stop")
+    await admin.signal(stop)
+    assert (await worker.stream.data(command="interrupt"))["turnUuid"] == turn.uuid
+    assert (await worker.pending(), (await worker.heartbeat())["stop"]) == ([], [turn.uuid])
+    assert (await turn.finish("too late"))["status"] == "interrupted"
+    following = await worker.claim()
+    assert (await admin.signal(stop))["status"] == "duplicate"
+    await worker.finish(following, "Next")
+    assert await said(admin, 2) == ["Stopped.", "Next"]
+
+
+async def test_with_nothing_running_stop_cancels_what_waits(admin, worker, write):
+    waiting = await write("later")
+    for _ in range(2):
+        await write("/stop")
+    assert (await admin.turn(waiting["turn_uuid"]))["status"] == "cancelled"
+    assert await said(admin, 2) == ["Stopped.", "Nothing is running."]
+
+
+async def test_stop_in_a_thread_means_that_thread_and_at_the_top_level_the_channel(admin, worker, begin):
+    first, second, _ = [await begin(message(id=name, channel=where)) for name, where in ("ac", "bc", "xd")]
+    await admin.signal(message("/stop", channel="c", thread_id="a"))
+    assert (await worker.heartbeat())["stop"] == [first.uuid]
+    await admin.signal(message("/stop", channel="c"))
+    assert sorted((await worker.heartbeat())["stop"]) == [first.uuid, second.uuid]
+
+
+@pytest.mark.parametrize("while_running", [False, True])
+async def test_new_forgets_the_conversation_and_the_backends(begin, write, while_running):
+    turn = await begin(direct_message("my name is Sam"))
+    steps = [lambda: turn.finish(backendSessionId="old"), lambda: write("/new")]
+    for step in steps[::-1] if while_running else steps:
+        await step()
+    fresh = await begin(direct_message("who am I?"))
+    assert fresh.claimed["turn"]["backendSessionId"] is None
+    assert "my name" not in fresh.claimed["prompt"] + str(await fresh.get("conversation"))
+
+
+async def test_words_after_new_begin_the_fresh_conversation(worker, turn, write):
+    await turn.finish(backendSessionId="old")
+    await write("/new tell me a joke")
+    fresh = await worker.answer()
+    assert (texts(fresh), fresh["turn"]["backendSessionId"]) == (["/new tell me a joke"], None)
+
+
+@pytest.mark.settings(turn_attempts=1)
+async def test_retry_runs_the_failed_turn_again_and_no_other(admin, worker, turn, write):
+    assert (await turn.finish(status="interrupted", interruptedReason="crash"))["status"] == "dead"
+    assert (await write("!retry"))["turn_uuid"] == turn.uuid
+    assert texts(await worker.answer("At last")) == ["hello"]
+    await write("!retry")
+    assert "nothing to retry" in (await said(admin, 3))[-1]
+
+
+async def test_status_answers_while_a_turn_runs(admin, turn, write):
+    await write("more")
+    await write("/status")
+    [text] = await said(admin, 1)
+    assert text.startswith("Online. Working for") and text.endswith("attempt 1. Waiting: 1.")
+
+
+async def test_steering_is_taken_once_and_a_retry_carries_it(worker, turn, write):
+    await write("later")
+    await write("/steer make it red")
+    assert (await worker.stream.data(command="steer"))["turnUuid"] == turn.uuid
+    [prompt] = (await turn.post("steering"))["prompts"]
+    assert "make it red" in prompt and "later" not in prompt
+    assert (await turn.post("steering"))["prompts"] == []
+    await turn.finish(status="interrupted", interruptedReason="shutdown")
+    assert texts(await worker.claim())[:2] == ["hello", "/steer make it red"]
+
+
+async def test_steering_that_is_not_taken_goes_first(worker, turn, write):
+    for text in ("later", "/steer one", "/steer two"):
+        await write(text)
+    await turn.finish()
+    assert texts(await worker.claim()) == ["/steer one", "/steer two", "later"]
+
+
+async def test_cwd_takes_only_a_name_that_a_daemon_offers(admin, agent, write):
+    async with connect(agent, cwdNames="App,docs") as worker:
+        for text in ("/cwd /etc", "/cwd app", "go"):
+            await write(text)
+        assert (await worker.claim())["turn"]["cwd"] == "App"
+    assert await said(admin, 2) == ["The directories are `App`, `docs`.", "Working in `App` from now on."]
+
+
+async def test_a_running_turn_stops_when_its_last_message_is_removed(admin, worker, write):
+    for name in "ab":
+        await write(name, id=name)
+    turn = HeldTurn(worker, await worker.claim())
+    for name, stopped in [("a", []), ("b", [turn.uuid])]:
+        await admin.signal(about("entry_removed", name))
+        assert (await worker.heartbeat())["stop"] == stopped
+    assert (await turn.finish("About that"))["status"] == "interrupted"
+    assert (await admin.turn(turn.uuid))["outbox"] == []

@@ -1,0 +1,74 @@
+"""Turns that a test holds open, and a clock that it moves."""
+
+import time
+from datetime import datetime
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.api import Api, direct_message
+from wakeline import clock
+from wakeline.triggers.upkeep import trigger_passes
+from wakeline.turn_tools.upkeep import turn_tool_passes
+
+
+class HeldTurn(Api):
+    """A client with the turn's token, whose paths are under `/api/v1/turn` unless they begin with a slash."""
+
+    def __init__(self, worker, claimed):
+        super().__init__(worker.agent.http, worker.agent.url, claimed["turnToken"])
+        self.worker, self.claimed, self.uuid = worker, claimed, claimed["turn"]["uuid"]
+
+    def call(self, method, path, body=None, **options):
+        return super().call(method, path if path.startswith("/") else f"/api/v1/turn/{path}", body, **options)
+
+    def finish(self, text=None, **fields):
+        return self.worker.finish(self.claimed, text, **fields)
+
+
+@pytest.fixture
+def begin(admin, worker):
+    """Posts a fact, by default a direct message, and claims its turn."""
+
+    async def start(fact=None, **where):
+        assert (await admin.signal(fact or direct_message(), **where))["status"] == "accepted"
+        return HeldTurn(worker, await worker.claim())
+
+    return start
+
+
+@pytest.fixture
+async def turn(begin):
+    return await begin()
+
+
+@pytest.fixture
+def travel(server, monkeypatch):
+    """Stops the server's clock at an ISO time, or some seconds on, and does the work that is then due."""
+    store = server.services.store
+    passes = [*trigger_passes(store), *turn_tool_passes(store)]
+
+    async def move(to):
+        later = clock.from_datetime(datetime.fromisoformat(to)) if isinstance(to, str) else clock.now() + to * 1000
+        monkeypatch.setattr(clock, "time", SimpleNamespace(**vars(time) | {"time_ns": lambda: round(later) * 10**6}))
+        for work in passes:
+            await work.run_once(clock.now())
+
+    return move
+
+
+async def turns_of(admin, event_type):
+    """Oldest first."""
+    return [it for it in (await admin.get("/api/v1/turns", limit=500))["turns"][::-1] if it["type"] == event_type]
+
+
+async def said(admin, count):
+    """The texts that were sent, once there are that many."""
+    return [row["text"] for row in await admin.outbox(count)]
+
+
+async def shown(admin):
+    """The entries of all channels, oldest first."""
+    channels = (await admin.get("/api/v1/channels"))["channels"]
+    found = [it for c in channels for it in (await admin.get(f"/api/v1/channels/{c['uuid']}/entries"))["entries"]]
+    return sorted(found, key=lambda entry: entry["uuid"])
