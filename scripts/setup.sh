@@ -9,6 +9,8 @@ VENV=$ROOT/.venv
 NODE_MODULES=$VENV/npm/node_modules
 LEFT_OUT=
 PATH=$PATH:/usr/sbin
+# Container images often set this, and every start would then compile all the libraries anew.
+unset PYTHONDONTWRITEBYTECODE
 
 note() { printf '%s\n' "$*" >&2; }
 

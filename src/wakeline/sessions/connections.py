@@ -55,6 +55,9 @@ class Presence:
         for connection in reader.all(_OPEN, agents=list(agent_ids)):
             self._open.setdefault(connection.agent_id, []).append(connection)
 
+    def is_connected(self, agent_id: str) -> bool:
+        return agent_id in self._open
+
     def live(self, agent_id: str) -> list[str]:
         return [found.id for found in self._open.get(agent_id, ()) if found.seen_at > self._heard_since]
 
@@ -85,6 +88,10 @@ def register(tx: Tx, agent_id: str, client: Client) -> int:
         "open_since": tx.now,
     }
     tx.upsert(connections, [row])
+    # Its first sweep finds what is due. What is not yet due had nobody to be announced to.
+    unannounced = (sessions.c.agent_id == agent_id) & (sessions.c.due_at > tx.now) & sessions.c.announce_at.is_(None)
+    if tx.run(update(sessions).where(unannounced).values(announce_at=sessions.c.due_at)):
+        tx.ring(ANNOUNCE_BELL)
     tx.touch("agents")
     return connected_at
 

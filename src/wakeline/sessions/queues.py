@@ -45,9 +45,10 @@ class _Head(msgspec.Struct, gc=False):
     settle_ms: int
     attempt: int
 
-    def due_at(self, session: Session) -> int:
-        until = session.quiet_until if self.ambient else session.settle_until
-        return max(self.not_before, min(until, self.created_at + self.settle_ms * _LONGEST_SETTLING))
+
+def _due_at(session: Session, head: _Head | Turn) -> int:
+    until = session.quiet_until if head.ambient else session.settle_until
+    return max(head.not_before, min(until, head.created_at + head.settle_ms * _LONGEST_SETTLING))
 
 
 def _heads(ambient: bool) -> Select[*tuple[object, ...]]:
@@ -187,6 +188,7 @@ class Queues:
             not_before=now + wake.settle_ms,
             expires_at=now + wake.max_age_ms if wake.max_age_ms else None,
             last_attempt=self.tx.settings.turn_attempts,
+            source=wake.source,
         )
         if turn.expires_at:
             self.tx.ring(DEADLINE_BELL, turn.expires_at)
@@ -246,7 +248,7 @@ class Queues:
         tx.update(sessions, [session for session in touched if session.id not in self._new_sessions], _SESSION_STATE)
         for agent_id, change in self._backlog_changes.items():
             if change:
-                tx.run(_ADD_TO_BACKLOG, agent=agent_id, by=change)
+                tx.send(_ADD_TO_BACKLOG, agent=agent_id, by=change)
         self._new_sessions -= self._touched.keys()
         for saved in (self._touched, self._new_turns, self._changed_turns, self._backlogs, self._backlog_changes):
             saved.clear()
@@ -255,38 +257,46 @@ class Queues:
         if not idle:
             return
         now = self.tx.now
-        heads: dict[str, list[_Head]] = {}
-        for head in self.tx.all(_HEADS, ids=[session.id for session in idle]):
-            heads.setdefault(head.session_id, []).append(head)
-        claimable = []
-        for session in idle:
-            # Chatter that is still settling blocks nothing.
-            head = min(heads[session.id], key=lambda it: (it.ambient and it.due_at(session) > now, it.position))
+        presence = Presence(self.tx, {session.agent_id for session in idle})
+        for session, head in zip(idle, self._first_in_line(idle), strict=True):
             offered = session.next_turn_id == head.id and session.announce_at is None
             session.next_turn_id = head.id
-            session.due_at = due_at = head.due_at(session)
-            session.announce_at = due_at if due_at > now else None
+            session.due_at = due_at = _due_at(session, head)
+            session.announce_at = None
+            # With nobody to tell, it is left to the next daemon that registers.
+            if not presence.is_connected(session.agent_id):
+                continue
             if due_at > now:
+                session.announce_at = due_at
                 self.tx.ring(ANNOUNCE_BELL, due_at)
             elif not offered:
-                claimable.append((session, head))
-        self._push_wakes(claimable)
+                self._push_wake(session, head, presence)
 
-    def _push_wakes(self, claimable: list[tuple[Session, _Head]]) -> None:
-        if not claimable:
-            return
-        presence = Presence(self.tx, {session.agent_id for session, _ in claimable})
-        for session, head in claimable:
-            for connection_id in presence.to_offer(session.agent_id, session.connection_id):
-                wake = Control(
-                    command="deliver_turn",
-                    target_connection_uuid=connection_id,
-                    turn_uuid=head.id,
-                    session_id=session.id,
-                    attempt=head.attempt,
-                    cwd=session.cwd,
-                )
-                self.tx.emit(audiences.connection(connection_id), wake)
+    def _first_in_line(self, idle: list[Session]) -> list[_Head | Turn]:
+        newest = {turn.session_id: turn for turn in self._new_turns.values() if turn.status == "pending"}
+        unknown = [session.id for session in idle if session.pending > 1 or session.id not in newest]
+        heads: dict[str, list[_Head]] = {}
+        for head in self.tx.all(_HEADS, ids=unknown) if unknown else ():
+            heads.setdefault(head.session_id, []).append(head)
+
+        def first(session: Session) -> _Head:
+            # Chatter that is still settling blocks nothing.
+            now = self.tx.now
+            return min(heads[session.id], key=lambda it: (it.ambient and _due_at(session, it) > now, it.position))
+
+        return [first(session) if session.id in heads else newest[session.id] for session in idle]
+
+    def _push_wake(self, session: Session, head: _Head | Turn, presence: Presence) -> None:
+        for connection_id in presence.to_offer(session.agent_id, session.connection_id):
+            wake = Control(
+                command="deliver_turn",
+                target_connection_uuid=connection_id,
+                turn_uuid=head.id,
+                session_id=session.id,
+                attempt=head.attempt,
+                cwd=session.cwd,
+            )
+            self.tx.emit(audiences.connection(connection_id), wake)
 
     def _start_waiting(self, session: Session) -> None:
         if session.waiting_since is None and session.told != "offline":

@@ -1,8 +1,11 @@
 """Takes in a run of entries with a fixed number of statements. Each sees the effects of those before it."""
 
 from collections import Counter
+from collections.abc import Mapping
+from typing import TypeVar
 
 from msgspec import Struct
+from sqlalchemy import Table
 
 from wakeline.bindings.routing import Binding
 from wakeline.clock import from_datetime, millis
@@ -29,6 +32,8 @@ from wakeline.store.schema.mirror import entries, sightings
 from wakeline.store.transaction import Tx
 from wakeline.wire import daemon
 from wakeline.wire.facts import CHAT_KINDS, Author, Fact
+
+KeyT = TypeVar("KeyT")
 
 _CHAT_SETTLE_MS = 500
 
@@ -71,7 +76,9 @@ class _Intake:
         self._channels = Channels(tx, {it.channel_id for it in arrivals})
         addresses = {address for it in arrivals for address in (it.address, it.quoted_address) if address}
         self._entries = entries_by_address(tx, addresses)
-        self._sightings = sightings_of(tx, [entry.id for entry in self._entries.values()])
+        self._stored_entries = {entry.id for entry in self._entries.values()}
+        self._sightings = sightings_of(tx, self._stored_entries)
+        self._stored_sightings = set(self._sightings)
         self._threads = threads_by_key(
             tx,
             {
@@ -108,11 +115,16 @@ class _Intake:
 
     def save(self) -> None:
         self._channels.save()
-        self.tx.upsert(entries, list(self._changed_entries.values()))
+        self._write(entries, self._changed_entries, self._stored_entries)
         self._handover.run()
-        self.tx.upsert(sightings, list(self._changed_sightings.values()))
+        self._write(sightings, self._changed_sightings, self._stored_sightings)
         if self._changed_entries:
             self.tx.touch("entries")
+
+    def _write(self, table: Table, changed: Mapping[KeyT, Struct], stored: set[KeyT]) -> None:
+        """An upsert costs both engines more than an insert, and nearly all rows are new."""
+        self.tx.insert(table, [row for key, row in changed.items() if key not in stored])
+        self.tx.update(table, [changed[key] for key in stored & changed.keys()])
 
     def _thread_of(self, arrival: _Arrival) -> str | None:
         if arrival.fact.entry.thread_id:
@@ -157,7 +169,7 @@ class _Intake:
         # An old message does not become a call just because the agent has since written in its thread.
         if not addresses_account(channel, entry, bool(answered), bool(last_written) and not earlier):
             return None
-        return choose_binding(passing, entry.text, last_written | answered)
+        return choose_binding(passing, entry, last_written | answered)
 
     def _judge(self, arrival: _Arrival, binding: Binding, addressee: Binding | None, version: str) -> Verdict:
         entry, known = arrival.fact.entry, self._entries.get(arrival.address)

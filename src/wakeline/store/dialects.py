@@ -2,12 +2,10 @@
 
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from operator import attrgetter, itemgetter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
 from sqlalchemy import ColumnElement, Dialect, Engine, NullPool, Table, bindparam, create_engine, event, make_url
 from sqlalchemy.engine import URL
 from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -18,11 +16,9 @@ from sqlalchemy.sql.selectable import TableValuedAlias
 from sqlalchemy.types import NullType
 
 from wakeline.errors import BadRequest
+from wakeline.store import bulk
 from wakeline.store.drivers import Driver, SqliteDriver
 from wakeline.store.types import Json
-from wakeline.wire import json
-
-Rows = Sequence[Mapping[str, Any]] | Sequence[Struct]
 
 
 class Database(ABC):
@@ -41,12 +37,9 @@ class Database(ABC):
     def connect(self) -> Driver: ...
 
     @abstractmethod
-    def rows(self, table: Table, columns: Sequence[str]) -> str:
-        """A SELECT over the JSON in the statement's one parameter, so that a batch is one statement."""
-
-    @abstractmethod
-    def pack(self, rows: Rows, columns: Sequence[str]) -> str | bytes:
-        """That parameter."""
+    def write_rows(
+        self, kind: bulk.Kind, table: Table, columns: tuple[str, ...], rows: bulk.Rows
+    ) -> bulk.Statements: ...
 
     @abstractmethod
     def _is_outage(self, error: BaseException) -> bool: ...
@@ -84,23 +77,15 @@ class Sqlite(Database):
         self.engine = _engine(
             URL.create("sqlite", database=str(path)),
             self._SETUP,
-            connect_args={"check_same_thread": False, "timeout": 20, "cached_statements": 512},
+            connect_args={"check_same_thread": False, "timeout": 20, "cached_statements": 1024},
         )
         self.dialect = self.engine.dialect
 
     def connect(self) -> Driver:
         return SqliteDriver(self.engine.connect())
 
-    def pack(self, rows: Rows, columns: Sequence[str]) -> str:
-        # The column that is repeated makes a row a tuple even if it has only one.
-        getter: Callable[..., Callable[[Any], Any]] = attrgetter if isinstance(rows[0], Struct) else itemgetter
-        values = getter(*columns, columns[0])
-        return json.encode(list(map(values, rows))).decode()
-
-    def rows(self, table: Table, columns: Sequence[str]) -> str:
-        fields = ", ".join(f"""json_extract(item, '$[{place}]') AS "{name}\"""" for place, name in enumerate(columns))
-        # The OFFSET keeps the subquery apart, or each field would cut its item out of the array anew.
-        return f"SELECT {fields} FROM (SELECT value AS item FROM json_each(?) LIMIT -1 OFFSET 0) WHERE true"
+    def write_rows(self, kind: bulk.Kind, table: Table, columns: tuple[str, ...], rows: bulk.Rows) -> bulk.Statements:
+        return bulk.for_sqlite(kind, table, columns, rows)
 
     def _is_outage(self, error: BaseException) -> bool:
         return getattr(error, "sqlite_errorcode", 0) & 0xFF in self._OUTAGES
@@ -155,12 +140,8 @@ class Postgres(Database):
 
         return PipelineDriver(self.engine.connect())
 
-    def pack(self, rows: Rows, columns: Sequence[str]) -> bytes:
-        return json.encode(rows)
-
-    def rows(self, table: Table, columns: Sequence[str]) -> str:
-        fields = ", ".join(f'"{name}" {table.c[name].type.compile(self.dialect)}' for name in columns)
-        return f"SELECT * FROM json_to_recordset($1::json) AS items({fields})"
+    def write_rows(self, kind: bulk.Kind, table: Table, columns: tuple[str, ...], rows: bulk.Rows) -> bulk.Statements:
+        return bulk.for_postgres(self.dialect, kind, table, columns, rows)
 
     def _is_outage(self, error: BaseException) -> bool:
         import psycopg

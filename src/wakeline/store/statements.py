@@ -2,21 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import starmap
-from typing import Any, Generic, Literal
+from typing import Any, Generic
 
 import msgspec
 from sqlalchemy import Boolean, ClauseElement, Dialect, Select, Table, select
 from sqlalchemy.sql.compiler import SQLCompiler
 from typing_extensions import TypeVar
 
-from wakeline.store.dialects import Database
 from wakeline.store.types import Json
 from wakeline.wire import json
 
 RowT = TypeVar("RowT", default=Any)
-Bulk = Literal["insert", "insert_new", "upsert", "update"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Compiled:
     def values(self, parameters: dict[str, Any]) -> list[Any]:
         for name, value in parameters.items():
             if name in self.json_parameters:
-                parameters[name] = None if value is None else json.encode(value).decode()
+                parameters[name] = Json.as_text(value)
             elif isinstance(value, str):
                 parameters[name] = json.storable(value)
         return [parameters[name] if name in parameters else self.constants[name] for name in self.names]
@@ -85,23 +82,3 @@ class Prepared(Generic[RowT]):
 def select_as(record: type[msgspec.Struct], table: Table) -> Select[*tuple[Any, ...]]:
     """Selects the columns that `record` has as fields, in their order."""
     return select(*(table.c[name] for name in record.__struct_fields__))
-
-
-@lru_cache(maxsize=1024)
-def bulk_sql(database: Database, kind: Bulk, table: Table, columns: tuple[str, ...]) -> str:
-    source = database.rows(table, columns)
-    keys = [column.name for column in table.primary_key]
-    changed = [name for name in columns if name not in keys]
-    if kind == "update":
-        assignments = ", ".join(f'"{name}" = given."{name}"' for name in changed)
-        matches = " AND ".join(f'{table.name}."{name}" = given."{name}"' for name in keys)
-        return f"UPDATE {table.name} SET {assignments} FROM ({source}) AS given WHERE {matches}"
-    insert = f"INSERT INTO {table.name} ({_quoted(columns)}) {source}"
-    if kind == "upsert":
-        assignments = ", ".join(f'"{name}" = excluded."{name}"' for name in changed)
-        return f"{insert} ON CONFLICT ({_quoted(keys)}) DO UPDATE SET {assignments}"
-    return f"{insert} ON CONFLICT DO NOTHING" if kind == "insert_new" else insert
-
-
-def _quoted(names: Sequence[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)

@@ -1,6 +1,6 @@
 """What an operation sees of the database: a snapshot to read, or one workspace's transaction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, overload
 
 import msgspec
@@ -8,10 +8,11 @@ from sqlalchemy import Executable, Table
 
 from wakeline.ids import STAMPS_PER_MILLISECOND, ordered_id
 from wakeline.settings import Settings
+from wakeline.store.bulk import Kind, Rows
 from wakeline.store.commits import Commit, Event
-from wakeline.store.dialects import Database, Rows
+from wakeline.store.dialects import Database
 from wakeline.store.drivers import Driver
-from wakeline.store.statements import Bulk, Prepared, bulk_sql
+from wakeline.store.statements import Prepared
 from wakeline.wire import json
 
 T = TypeVar("T")
@@ -99,12 +100,12 @@ class Tx(Reader):
         self._driver.send(compiled.sql, compiled.values(parameters))
 
     def insert(self, table: Table, rows: Rows) -> None:
-        """Like the three below: one statement for any number of rows, which all have the same fields."""
+        """Like the three below: writes many rows at once, which all have the same fields."""
         self._bulk("insert", table, rows)
 
     def insert_new(self, table: Table, rows: Rows) -> int:
         """Leaves out rows whose key exists, and returns how many it added."""
-        return self._driver.execute(*self._bulk_statement("insert_new", table, rows)) if rows else 0
+        return sum(self._driver.execute(*statement) for statement in self._bulk_statements("insert_new", table, rows))
 
     def upsert(self, table: Table, rows: Rows) -> None:
         self._bulk("upsert", table, rows)
@@ -157,14 +158,16 @@ class Tx(Reader):
         self.commit.event_seq = self.counters.event_seq
         self.commit.config_version = self.counters.config_version
 
-    def _bulk(self, kind: Bulk, table: Table, rows: Rows, columns: tuple[str, ...] | None = None) -> None:
-        if rows:
-            self._driver.send(*self._bulk_statement(kind, table, rows, columns))
+    def _bulk(self, kind: Kind, table: Table, rows: Rows, columns: tuple[str, ...] | None = None) -> None:
+        for sql, values in self._bulk_statements(kind, table, rows, columns):
+            self._driver.send(sql, values)
 
-    def _bulk_statement(
-        self, kind: Bulk, table: Table, rows: Rows, columns: tuple[str, ...] | None = None
-    ) -> tuple[str, list[str | bytes]]:
+    def _bulk_statements(
+        self, kind: Kind, table: Table, rows: Rows, columns: tuple[str, ...] | None = None
+    ) -> Iterable[tuple[str, Sequence[Any]]]:
+        if not rows:
+            return ()
         self.changes += 1
         first = rows[0]
         columns = columns or (first.__struct_fields__ if isinstance(first, msgspec.Struct) else tuple(first))
-        return bulk_sql(self._database, kind, table, columns), [self._database.pack(rows, columns)]
+        return self._database.write_rows(kind, table, columns, rows)

@@ -33,8 +33,12 @@ class Json(TypeDecorator[Any]):
     impl = Text
     cache_ok = True
 
-    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+    @staticmethod
+    def as_text(value: Any) -> str | None:
         return None if value is None else json.encode(value).decode()
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return self.as_text(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else msgspec.json.decode(value)

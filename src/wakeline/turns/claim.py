@@ -134,7 +134,9 @@ class _Claims:
             raise Conflict("That `admissionUuid` has had its attempt; claim with a new one")
         if session.running_turn_id:
             raise Conflict("The session is running another turn")
-        if session.next_turn_id != turn.id or (session.announce_at or 0) > now or (turn.expires_at or now + 1) <= now:
+        # A turn that has been announced is due, even if this instance's clock is behind the announcer's.
+        due_at = session.announce_at if self._presence.is_connected(turn.agent_id) else session.due_at
+        if session.next_turn_id != turn.id or (due_at or 0) > now or (turn.expires_at or now + 1) <= now:
             raise Conflict("The turn is not its session's next due one")
         if not self._presence.may_run(turn.agent_id, request.connection_uuid, session.connection_id):
             raise Conflict("The session stays with another live connection")
@@ -150,7 +152,7 @@ class _Claims:
                 break
             follower.merged_into = turn.id
             self.queues.move(follower, "merged")
-            self.tx.note("turn", turn=follower.id, status="merged", into=turn.id)
+            self.tx.note("turn", source=follower.source, turn=follower.id, status="merged", into=turn.id)
             self._members[turn.id].append(follower)
             if event:
                 events.append(event)

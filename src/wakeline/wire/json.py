@@ -29,13 +29,23 @@ def storable(value: Any) -> Any:
     return value
 
 
+def all_storable(values: list[Any]) -> list[Any]:
+    """`storable` for many values, which are seldom in need of it."""
+    return values if _encode_if_storable(values) else storable(values)
+
+
 def encode(value: Any) -> bytes:
     """One line of JSON whose text is storable."""
+    return _encode_if_storable(value) or _encode(storable(value))
+
+
+def _encode_if_storable(value: Any) -> bytes | None:
     try:
         encoded = _encode(value)
     except UnicodeEncodeError:
-        return _encode(storable(value))
-    return _encode(storable(value)) if b"\\u0000" in encoded else encoded
+        return None
+    # Looking for one byte is many times faster than for six.
+    return None if 0x5C in encoded and b"\\u0000" in encoded else encoded
 
 
 def decode(body: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
