@@ -8,6 +8,7 @@ from fastapi.security import HTTPBearer
 
 from wakeline.api import auth
 from wakeline.api.services import Services
+from wakeline.bindings.rules import Folded
 from wakeline.identity.callers import Caller
 from wakeline.store.paging import Paging
 
@@ -35,6 +36,8 @@ async def _paging(
 
 
 App = Annotated[Services, Depends(_services)]
+Uuid = Annotated[str, Folded]
+"""In a path, in any letter case."""
 Paged = Annotated[Paging, Depends(_paging)]
 
 AnyCaller = Annotated[Caller, Depends(_caller(lambda caller: caller))]

@@ -21,7 +21,7 @@ from wakeline.cli.output import (
 if TYPE_CHECKING:
     from wakeline.client import Client
 
-agents = typer.Typer(help="Add, list and rename agents.", no_args_is_help=True)
+agents = typer.Typer(help="Add, list, rename and remove agents.", no_args_is_help=True)
 users = typer.Typer(help="Add, change and remove people.", no_args_is_help=True)
 keys = typer.Typer(help="Issue, rotate and revoke API keys.", no_args_is_help=True)
 
@@ -77,12 +77,21 @@ def list_agents(options: ListOptions) -> None:
 @expand
 def change_agent(
     uid: AgentUid,
-    name: Annotated[str, option("name", "The name that people see.")],
     server: AdminOptions,
+    name: Name = None,
+    new_uid: Annotated[str | None, option("new-uid", "The name in commands and routes.", metavar="UID")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rename an agent. Its uid stays."""
-    print_fields(server.request("PATCH", v1("agents", uid), {"name": name})["agent"], as_json)
+    """Rename an agent. Its keys, bindings and conversations stay."""
+    print_fields(server.request("PATCH", v1("agents", uid), named(name=name, uid=new_uid))["agent"], as_json)
+
+
+@agents.command("remove")
+@expand
+def remove_agent(uid: AgentUid, server: AdminOptions) -> None:
+    """End an agent's keys, bindings, schedules and unfinished turns. Its work keeps its author."""
+    server.request("DELETE", v1("agents", uid))
+    say("Removed.")
 
 
 @users.command("add")

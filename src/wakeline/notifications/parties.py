@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import CompoundSelect, bindparam, literal_column, select, true, union_all
+from sqlalchemy import CompoundSelect, bindparam, literal_column, select, union_all
 
 from wakeline.errors import NotFound
 from wakeline.identity.callers import Caller
@@ -38,10 +38,10 @@ def _parties(user_filter: Any, agent_filter: Any) -> CompoundSelect[Any]:
     )
 
 
-_ACTIVE = users.c.disabled_at.is_(None)
+_ACTIVE, _KEPT = users.c.disabled_at.is_(None), agents.c.removed_at.is_(None)
 _NAMED = Prepared(_parties(among(users.c.id, "users"), among(agents.c.id, "agents")), Party)
-_PRESENT = Prepared(_parties(among(users.c.id, "users") & _ACTIVE, among(agents.c.id, "agents")), Party)
-_EVERYONE = Prepared(_parties(_ACTIVE, true()), Party)
+_PRESENT = Prepared(_parties(among(users.c.id, "users") & _ACTIVE, among(agents.c.id, "agents") & _KEPT), Party)
+_EVERYONE = Prepared(_parties(_ACTIVE, _KEPT), Party)
 
 
 def canonical(uuid: str) -> str:

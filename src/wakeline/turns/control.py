@@ -1,14 +1,21 @@
 """Stopping, cancelling and retrying turns, for admins and for commands in a conversation."""
 
+from sqlalchemy import ColumnElement, select
+
 from wakeline.bindings.routing import routing_of
 from wakeline.errors import Conflict, NotFound
+from wakeline.identity.agents import agents_of
 from wakeline.live import audiences
 from wakeline.sessions.queues import Queues
 from wakeline.sessions.records import Turn
+from wakeline.store.schema.identity import agents
+from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import Control
 
 RETRYABLE = ("dead", "interrupted", "cancelled")
+
+_HALTED_AT_ONCE = 2000
 
 
 def signal_runner(tx: Tx, turn: Turn, command: str) -> None:
@@ -31,6 +38,21 @@ def halt(queues: Queues, turn: Turn, reason: str) -> None:
         turn.stopping = True
         queues.changed(turn)
         signal_runner(queues.tx, turn, "interrupt")
+
+
+def halt_sessions(tx: Tx, which: ColumnElement[bool], reason: str) -> bool:
+    """Returns False while they have more turns than one transaction should take; then call it again."""
+    unfinished = (
+        select(turns.c.id)
+        .join(sessions, sessions.c.id == turns.c.session_id)
+        .where(turns.c.workspace_id == tx.workspace_id, turns.c.status.in_(["pending", "running"]), ~turns.c.stopping)
+    )
+    queues = Queues(tx)
+    halting = queues.load_turns(row.id for row in tx.all(unfinished.where(which).limit(_HALTED_AT_ONCE)))
+    for turn in halting.values():
+        halt(queues, turn, reason)
+    queues.save()
+    return len(halting) < _HALTED_AT_ONCE
 
 
 def requeue(queues: Queues, turn: Turn) -> None:
@@ -58,6 +80,8 @@ def retry_turn(tx: Tx, turn_id: str) -> None:
     turn = _get(queues, turn_id)
     if turn.status not in RETRYABLE:
         raise Conflict(f"The turn is {turn.status}; only a dead, interrupted or cancelled one can be retried")
+    if not tx.one(agents_of(tx.workspace_id).where(agents.c.id == turn.agent_id)):
+        raise Conflict("The turn's agent has been removed, so it cannot be retried")
     binding_id = queues.session_of(turn).binding_id
     if binding_id and binding_id not in routing_of(tx).by_id:
         raise Conflict("The turn's binding has been deleted, so it cannot be retried")

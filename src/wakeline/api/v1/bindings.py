@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Response
 
-from wakeline.api.dependencies import Admin, App, Paged
+from wakeline.api.dependencies import Admin, App, Paged, Uuid
 from wakeline.api.envelope import ok
 from wakeline.api.services import Services
 from wakeline.bindings.plugins import describe_adapters
@@ -77,19 +77,19 @@ async def get_senders(
 
 
 @router.post("/senders/{uuid}/approve")
-async def approve(app: App, caller: Admin, uuid: str) -> Response:
+async def approve(app: App, caller: Admin, uuid: Uuid) -> Response:
     """Trusts the sender and releases their held messages."""
     return ok({"released": await app.store.write(caller.workspace_id, senders.judge_listed_sender, uuid, "approved")})
 
 
 @router.post("/senders/{uuid}/block")
-async def block(app: App, caller: Admin, uuid: str) -> Response:
+async def block(app: App, caller: Admin, uuid: Uuid) -> Response:
     await app.store.write(caller.workspace_id, senders.judge_listed_sender, uuid, "blocked")
     return ok({})
 
 
 @router.delete("/senders/{uuid}")
-async def forget(app: App, caller: Admin, uuid: str) -> Response:
+async def forget(app: App, caller: Admin, uuid: Uuid) -> Response:
     """Takes back an approval or a block, and drops held messages."""
     await app.store.write(caller.workspace_id, senders.judge_listed_sender, uuid, None)
     return ok({})

@@ -5,13 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from wakeline.api.dependencies import Admin, App, Paged, Party
+from wakeline.api.dependencies import Admin, App, Paged, Party, Uuid
 from wakeline.api.envelope import ok
 from wakeline.bindings.rules import Folded, Strict
 from wakeline.clock import millis
 from wakeline.errors import BadRequest
 from wakeline.identity import agents, credentials, users
 from wakeline.identity.callers import Caller
+from wakeline.operations.removing import remove_agent
 from wakeline.store.transaction import Tx
 from wakeline.turns.views import list_agents
 
@@ -24,7 +25,8 @@ class NewAgent(Strict):
 
 
 class AgentChange(Strict):
-    name: str
+    name: str | None = None
+    uid: str | None = None
 
 
 class NewUser(Strict):
@@ -43,7 +45,7 @@ class NewKey(Strict):
     """With neither owner, the key is the caller's own."""
 
     agent_uid: str | None = None
-    user_uuid: str | None = None
+    user_uuid: Annotated[str | None, Folded] = None
     label: str = Field("", max_length=200)
 
 
@@ -73,8 +75,17 @@ async def get_agents(app: App, caller: Admin, paging: Paged) -> Response:
 
 @router.patch("/agents/{agent_uid}")
 async def change_agent(app: App, caller: Admin, agent_uid: str, body: AgentChange) -> Response:
-    agent = await app.store.write(caller.workspace_id, agents.rename_agent, agent_uid, body.name)
+    """Its keys, bindings, webhook URLs and sessions stay as they are."""
+    agent = await app.store.write(caller.workspace_id, agents.rename_agent, agent_uid, body.name, body.uid)
     return ok({"agent": agents.show_agent(agent)})
+
+
+@router.delete("/agents/{agent_uid}")
+async def delete_agent(app: App, caller: Admin, agent_uid: str) -> Response:
+    """Ends its keys, bindings, schedules, callbacks and unfinished turns. Its work keeps its author."""
+    while not await app.store.write(caller.workspace_id, remove_agent, agent_uid):
+        pass
+    return ok({})
 
 
 @router.post("/users")
@@ -94,13 +105,13 @@ async def get_users(app: App, caller: Admin, paging: Paged) -> Response:
 
 
 @router.patch("/users/{uuid}")
-async def change_user(app: App, caller: Admin, uuid: str, body: UserChange) -> Response:
+async def change_user(app: App, caller: Admin, uuid: Uuid, body: UserChange) -> Response:
     user = await app.store.write(caller.workspace_id, users.change_user, uuid, **body.model_dump())
     return ok({"user": users.show_user(user)})
 
 
 @router.delete("/users/{uuid}")
-async def remove_user(app: App, caller: Admin, uuid: str) -> Response:
+async def remove_user(app: App, caller: Admin, uuid: Uuid) -> Response:
     """Ends the user's keys and sessions. Their work keeps its author."""
     await app.store.write(caller.workspace_id, users.remove_user, uuid)
     return ok({})
@@ -115,25 +126,25 @@ async def get_keys(app: App, caller: Admin, paging: Paged) -> Response:
 @router.post("/keys")
 async def add_key(app: App, caller: Admin, body: NewKey) -> Response:
     """The key is shown only here."""
-    issued = await app.store.write(caller.workspace_id, _issue_key, caller, body)
+    issued = await app.store.write(caller.workspace_id, issue_key, caller, body)
     return ok({"uuid": issued.id, "api_key": issued.token})
 
 
 @router.post("/keys/{uuid}/rotate")
-async def rotate_key(app: App, caller: Admin, uuid: str, body: Rotation | None = None) -> Response:
+async def rotate_key(app: App, caller: Admin, uuid: Uuid, body: Rotation | None = None) -> Response:
     grace_ms = millis(body.grace_s) if body else 0
     issued = await app.store.write(caller.workspace_id, credentials.rotate_key, uuid, grace_ms)
     return ok({"uuid": issued.id, "api_key": issued.token})
 
 
 @router.delete("/keys/{uuid}")
-async def revoke_key(app: App, caller: Admin, uuid: str) -> Response:
+async def revoke_key(app: App, caller: Admin, uuid: Uuid) -> Response:
     """The key stops working at once, and its streams are closed."""
     await app.store.write(caller.workspace_id, credentials.revoke_key, uuid)
     return ok({})
 
 
-def _issue_key(tx: Tx, caller: Caller, body: NewKey) -> credentials.Issued:
+def issue_key(tx: Tx, caller: Caller, body: NewKey) -> credentials.Issued:
     if body.agent_uid and body.user_uuid:
         raise BadRequest("Give `agent_uid` or `user_uuid`, not both")
     if body.agent_uid:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Response
 
-from wakeline.api.dependencies import Admin, App, Paged
+from wakeline.api.dependencies import Admin, App, Paged, Uuid
 from wakeline.api.envelope import ok
 from wakeline.bindings.rules import Folded
 from wakeline.mirror.views import list_channels, list_entries
@@ -24,7 +24,7 @@ async def get_channels(app: App, caller: Admin, paging: Paged) -> Response:
 
 
 @router.get("/channels/{uuid}/entries")
-async def get_entries(app: App, caller: Admin, uuid: str, paging: Paged) -> Response:
+async def get_entries(app: App, caller: Admin, uuid: Uuid, paging: Paged) -> Response:
     """Newest first."""
     return ok((await app.store.read(list_entries, caller.workspace_id, uuid, paging)).under("entries"))
 
@@ -44,7 +44,7 @@ async def get_facts(
 
 
 @router.get("/trace/{uuid}")
-async def get_fact(app: App, caller: Admin, uuid: str) -> Response:
+async def get_fact(app: App, caller: Admin, uuid: Uuid) -> Response:
     """One event's way through its binding, its turn's attempts and delivery."""
     return ok({"fact": await app.store.read(get_trace, caller.workspace_id, uuid)})
 
@@ -61,19 +61,19 @@ async def get_turns(
 
 
 @router.get("/turns/{uuid}")
-async def get_one_turn(app: App, caller: Admin, uuid: str) -> Response:
+async def get_one_turn(app: App, caller: Admin, uuid: Uuid) -> Response:
     return ok({"turn": await app.store.read(get_turn, caller.workspace_id, uuid)})
 
 
 @router.post("/turns/{uuid}/retry")
-async def retry_turn(app: App, caller: Admin, uuid: str) -> Response:
+async def retry_turn(app: App, caller: Admin, uuid: Uuid) -> Response:
     """Queues a dead, interrupted or cancelled turn again."""
     await app.store.write(caller.workspace_id, control.retry_turn, uuid)
     return await get_one_turn(app, caller, uuid)
 
 
 @router.post("/turns/{uuid}/cancel")
-async def cancel_turn(app: App, caller: Admin, uuid: str) -> Response:
+async def cancel_turn(app: App, caller: Admin, uuid: Uuid) -> Response:
     """Cancels a pending turn, or stops a running one."""
     await app.store.write(caller.workspace_id, control.cancel_turn, uuid)
     return await get_one_turn(app, caller, uuid)
@@ -87,11 +87,11 @@ async def get_outbox(
 
 
 @router.post("/outbox/{uuid}/retry")
-async def retry_reply(app: App, caller: Admin, uuid: str) -> Response:
+async def retry_reply(app: App, caller: Admin, uuid: Uuid) -> Response:
     return ok({"outbox": await app.store.write(caller.workspace_id, outbox.retry_row, uuid)})
 
 
 @router.post("/outbox/{uuid}/cancel")
-async def cancel_reply(app: App, caller: Admin, uuid: str) -> Response:
+async def cancel_reply(app: App, caller: Admin, uuid: Uuid) -> Response:
     """It ends as `failed`, and the replies behind it go on."""
     return ok({"outbox": await app.store.write(caller.workspace_id, outbox.cancel_row, uuid)})

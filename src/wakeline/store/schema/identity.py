@@ -40,6 +40,7 @@ agents = Table(
     words("name"),
     number("created_at"),
     counter("pending_turns"),
+    number("removed_at", null=True),
     Index("agents_by_uid", "workspace_id", "uid", unique=True),
 )
 

@@ -10,6 +10,7 @@ configs = Table(
     key("workspace_id"),
     words("adapter"),
     words("sealed"),
+    key("made_by", null=True),  # The binding that brought it.
     counter("revision"),
     words("refused", null=True),  # Why the provider refused its credentials.
     document("health"),
