@@ -1,0 +1,113 @@
+import asyncio
+import shutil
+import sqlite3
+import stat
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from tests.support.processes import cli
+from wakeline.errors import Conflict
+from wakeline.identity.workspaces import NO_WORKSPACE
+from wakeline.server.opening import open_store
+from wakeline.settings import Settings
+from wakeline.store.migrate import MIGRATIONS, migrate
+from wakeline.store.schema import metadata
+from wakeline.store.store import open_database
+
+NEXT_RELEASE = """
+from alembic import op
+
+revision, down_revision = "9000", "{}"
+
+def upgrade():
+    op.execute("CREATE TABLE later (id TEXT)")
+    {}
+"""
+# Alembic's comparison leaves out collations, defaults and the conditions of partial indexes.
+CATALOGUE = {
+    "sqlite": "SELECT name, sql FROM sqlite_master WHERE tbl_name != 'alembic_version'",
+    "postgresql": """
+        SELECT indexname, indexdef FROM pg_indexes WHERE schemaname = 'public' AND tablename != 'alembic_version'
+        UNION ALL
+        SELECT table_name || '.' || column_name, concat_ws(' ', data_type, collation_name, is_nullable, column_default)
+        FROM information_schema.columns WHERE table_schema = 'public' AND table_name != 'alembic_version'""",
+}
+
+
+@pytest.fixture
+def database(options):
+    """Empty."""
+    opened = open_database(Settings(**options))
+    with opened.engine.connect() as connection:
+        metadata.drop_all(connection)
+        connection.execute(text("DROP TABLE IF EXISTS alembic_version"))
+    return opened
+
+
+def next_release(tmp_path, last_step=""):
+    folder = shutil.copytree(MIGRATIONS, tmp_path / "migrations", dirs_exist_ok=True)
+    latest = max(path.name for path in (MIGRATIONS / "versions").glob("[0-9]*.py")).partition("_")[0]
+    (folder / "versions" / "9000_later.py").write_text(NEXT_RELEASE.format(latest, last_step))
+    return folder
+
+
+def catalogue(database):
+    with database.engine.connect() as connection:
+        rows = connection.execute(text(CATALOGUE[database.dialect.name]))
+        return {name: sorted((definition or "").replace(",", " ").split()) for name, definition in rows}
+
+
+def test_the_migrated_schema_is_the_declared_one(database):
+    migrate(database)
+    migrated = catalogue(database)
+    with database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        metadata.drop_all(connection)
+        metadata.create_all(connection)
+    assert catalogue(database) == migrated != {}
+
+
+async def test_servers_that_start_together_migrate_once(database, options):
+    made = await asyncio.gather(*(cli("workspace", "create", name, **options) for name in "ABC"))
+    assert [it.status for it in made] == [0, 0, 0], made
+    with database.engine.connect() as connection:
+        assert connection.scalar(text("SELECT count(*) FROM workspaces")) == 3
+
+
+def test_a_failed_upgrade_changes_nothing(database, tmp_path):
+    migrate(database)
+    before = catalogue(database)
+    with pytest.raises(ZeroDivisionError):
+        migrate(database, next_release(tmp_path, "1 / 0"))
+    assert catalogue(database) == before
+    migrate(database)
+
+
+def test_a_database_from_a_newer_release_is_refused(database, tmp_path):
+    migrate(database, next_release(tmp_path))
+    with pytest.raises(Conflict, match="newer Wakeline"):
+        migrate(database)
+
+
+@pytest.mark.sqlite_only
+def test_an_upgrade_leaves_a_private_copy_of_the_old_format(database, tmp_path):
+    migrate(database)
+    migrate(database, next_release(tmp_path))
+    [copy] = [path for path in database.path.parent.glob("*.format-*") if not path.name.endswith(("-wal", "-shm"))]
+    with closing(sqlite3.connect(copy)) as connection:
+        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+    assert "turns" in tables and "later" not in tables
+    assert stat.S_IMODE(copy.stat().st_mode) == 0o600
+
+
+async def test_commits_are_flushed_whatever_the_database_prefers(engine, options, request):
+    if engine == "postgres":
+        name = options["database_url"].rpartition("/")[2]
+        request.getfixturevalue("postgres").execute(f"ALTER DATABASE {name} SET synchronous_commit = off")
+    question, durable = ("PRAGMA synchronous", 2) if engine == "sqlite" else ("SHOW synchronous_commit", "on")
+    async with open_store(Settings(**options)) as store:
+        assert await store.write(NO_WORKSPACE, lambda tx: tx.scalar(text(question))) == durable
