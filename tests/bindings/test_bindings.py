@@ -38,7 +38,7 @@ async def test_refusals_name_the_field(admin, agent):
         ("fax/x", {}, 404, "signal_adapter_not_found"),
         ("webhook/chat", {"config": CONFIG}, 409, "uses the adapter web"),
         ("webhook/x", {}, 400, "config.secret"),
-        ("webhook/x", {"config_ref": web}, 400, "needs a webhook"),
+        ("webhook/x", {"config_ref": web}, 400, "not a webhook"),
         ("web/x", {"config_ref": web, "config": {}}, 400, "not both"),
         ("web/x", {"config_ref": "nothing"}, 404, "config_ref"),
         ("web/x", {"filters": {"cel": "signal.entry.text =="}}, 400, "filters.cel"),
@@ -108,3 +108,21 @@ async def test_a_failing_filter_wakes_nobody_and_shows_until_it_is_mended(admin,
     assert (await admin.get("/api/v1/signal-bindings"))["signal_bindings"][0]["filter_error"]
     assert (await admin.bind())["filter_error"] is None
     assert (await admin.signal(fact))["status"] == "accepted"
+
+
+async def test_a_put_by_a_borrower_leaves_the_shared_account_alone(admin, agent):
+    await admin.add_agent("helper")
+    older = await admin.bind("webhook", "hook", "helper", config=CONFIG | {"secret": "first"})
+    shared = await admin.bind("webhook", "hook", config=CONFIG)
+    await admin.bind("webhook", "hook", "helper", config_ref=shared["config_ref"].upper())
+    url = shared["webhook_urls"]["events"]
+    assert await knock(admin, older["webhook_urls"]["events"], "first") == 404
+
+    await admin.bind("webhook", "hook", config=CONFIG | {"secret": "rotated"})
+    await admin.patch("/api/v1/agents/helper/signal-bindings/hook", {"config": {"secret": "again"}})
+    listed = (await admin.get("/api/v1/signal-bindings"))["signal_bindings"]
+    assert [it["config_ref"] for it in listed if it["name"] == "hook"] == [shared["config_ref"]] * 2
+
+    own = await admin.bind("webhook", "hook", "helper", config=CONFIG | {"secret": "its own"})
+    assert (await knock(admin, url, "again"), await knock(admin, url, "its own")) == (200, 401)
+    assert await knock(admin, own["webhook_urls"]["events"], "its own") == 200

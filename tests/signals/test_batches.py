@@ -18,7 +18,7 @@ from wakeline.signals.offers import Offer, read_fact
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.mirror import entries
 from wakeline.store.schema.turns import turns
-from wakeline.store.transaction import Reader, Tx
+from wakeline.store.transaction import Tx
 
 VAULT = Vault("k" * 32)
 
@@ -87,13 +87,16 @@ async def test_a_batch_gives_the_same_result_as_its_facts_one_by_one(store, seed
 
 async def test_a_batch_costs_a_fixed_number_of_statements(store, monkeypatch):
     statements = []
-    for owner, name in ((Reader, "_execute"), (Tx, "_bulk")):
-        original = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args, run=original: statements.append(args) or run(*args))
+
+    def counted(run):
+        return lambda *args, **parameters: statements.append(args) or run(*args, **parameters)
+
+    for name in ("all", "run", "send", "insert", "insert_new", "upsert", "update"):
+        monkeypatch.setattr(Tx, name, counted(getattr(Tx, name)))
 
     async def cost(count):
         statements.clear()
         await store.write(new_workspace_id(), take, [message(channel=f"c{n % 7}") for n in range(count)], count)
         return len(statements)
 
-    assert await cost(100) == await cost(2)
+    assert await cost(100) == await cost(2) > 0

@@ -37,6 +37,13 @@ async def test_the_agent_named_first_else_the_oldest_binding(admin, slack):
     assert await woken(admin) == ["helper", "helper", "agent", "agent", "agent"]
 
 
+async def test_an_account_that_is_called_after_an_agent_names_it_unless_another_name_follows(admin, slack):
+    for text in ("@helper look", "can helper do it?"):
+        await slack.mention(text)
+    await slack.say("@helper agent is down")
+    assert await woken(admin) == ["helper", "agent", "helper"]
+
+
 async def test_a_thread_stays_with_who_last_wrote_and_an_edit_wakes_no_second_agent(admin, slack):
     root = await slack.mention("helper, look")
     async with connect(slack.helper) as helper:

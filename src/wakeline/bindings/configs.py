@@ -1,5 +1,6 @@
 """Provider accounts. Their settings are encrypted at rest, and their secrets are never shown."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import SecretStr, ValidationError
@@ -46,14 +47,25 @@ def get_config(reader: Reader, workspace_id: str, config_id: str) -> Any:
     return found
 
 
-def save_config(tx: Tx, vault: Vault, adapter_id: str, values: dict[str, Any], existing: Any = None) -> str:
+@dataclass(frozen=True)
+class Slot:
+    """Where a binding's settings go: into `existing`, or else into a new config."""
+
+    adapter_id: str
+    binding_id: str
+    existing: Any
+
+
+def save_config(tx: Tx, vault: Vault, slot: Slot, values: dict[str, Any]) -> str:
     """Saving counts as mending: a paused outbox and a stopped long connection try again."""
+    adapter_id, existing = slot.adapter_id, slot.existing
     parse_config(adapter_id, values)
     row = {
         "id": existing.id if existing else tx.new_id(),
         "workspace_id": tx.workspace_id,
         "adapter": adapter_id,
         "sealed": vault.seal(json.encode(values)),
+        "made_by": existing.made_by if existing else slot.binding_id,
         "revision": existing.revision + 1 if existing else 0,
         "refused": None,
         "health": None,

@@ -54,4 +54,6 @@ class BindingChange(Rules):
     """The body of PUT, which replaces the rules, and of PATCH, which changes only what it names."""
 
     config: dict[str, Any] | None = Field(None, description="The provider account; see the adapter's `config_schema`")
-    config_ref: str | None = Field(None, description="Another binding's `config_ref`, to share its account")
+    config_ref: Annotated[str | None, Folded] = Field(
+        None, description="Another binding's `config_ref`, to share its account"
+    )

@@ -33,7 +33,10 @@ def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str
     current = configs.get_config(tx, tx.workspace_id, existing.config_id) if existing else None
     values = {} if change.config is None and not existing and not change.config_ref else change.config
     row = {"id": existing.id if existing else tx.new_id(), "agent_id": agent.id, "name": name}
-    return _save(tx, row, rules, _choose_config(tx, vault, adapter_id, current, change.config_ref, values), current)
+    # A binding that only borrows an account gets its own, rather than overwrite the credentials of the others.
+    borrows = current and current.made_by != row["id"] and len(routing_of(tx).by_config[current.id]) > 1
+    slot = configs.Slot(adapter_id, row["id"], None if borrows and values is not None else current)
+    return _save(tx, row, rules, _choose_config(tx, vault, slot, change.config_ref, values), current)
 
 
 def patch_binding(tx: Tx, vault: Vault, agent_uid: str, name: str, change: BindingChange) -> str:
@@ -44,7 +47,7 @@ def patch_binding(tx: Tx, vault: Vault, agent_uid: str, name: str, change: Bindi
     if change.config is not None:
         merged = configs.stored_values(vault, current) | change.config
         values = {field: value for field, value in merged.items() if value is not None}
-    config_id = _choose_config(tx, vault, binding.adapter, current, change.config_ref, values)
+    config_id = _choose_config(tx, vault, configs.Slot(binding.adapter, binding.id, current), change.config_ref, values)
     row = {"id": binding.id, "agent_id": binding.agent_id, "name": binding.name}
     return _save(tx, row, binding.rules.model_dump() | _named_rules(change), config_id, current)
 
@@ -54,15 +57,15 @@ def _named_rules(change: BindingChange) -> dict[str, Any]:
 
 
 def _choose_config(
-    tx: Tx, vault: Vault, adapter_id: str, current: Any, config_ref: str | None, values: dict[str, Any] | None
+    tx: Tx, vault: Vault, slot: configs.Slot, config_ref: str | None, values: dict[str, Any] | None
 ) -> str:
     if config_ref and values is not None:
         raise BadRequest("Give `config` or `config_ref`, not both")
     if values is not None:
-        return configs.save_config(tx, vault, adapter_id, values, current)
-    chosen = configs.get_config(tx, tx.workspace_id, config_ref) if config_ref else current
-    if chosen.adapter != adapter_id:
-        raise BadRequest(f"`config_ref` names a {chosen.adapter} config, and this binding needs a {adapter_id} one")
+        return configs.save_config(tx, vault, slot, values)
+    chosen = configs.get_config(tx, tx.workspace_id, config_ref) if config_ref else slot.existing
+    if chosen.adapter != slot.adapter_id:
+        raise BadRequest(f"`config_ref` names a {chosen.adapter} config, not a {slot.adapter_id} one")
     return str(chosen.id)
 
 

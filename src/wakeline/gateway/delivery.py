@@ -18,7 +18,8 @@ from wakeline.outbox.claims import Dispatch, claim_due, end_leases, waiting_lane
 from wakeline.outbox.echo import SentPart
 from wakeline.outbox.files import read_file
 from wakeline.outbox.parts import labelled, plan_sends
-from wakeline.outbox.results import Result, record_results
+from wakeline.outbox.records import RESTORED
+from wakeline.outbox.results import Result, asked_wait, record_results
 from wakeline.store.commits import Commit
 
 log = structlog.get_logger()
@@ -113,7 +114,8 @@ class Delivery:
             send = sends[number]
             outcome: SentPart | ProviderError
             try:
-                sent = await self._call(account, dispatch, send, row.in_doubt and number == done, lease_until)
+                in_doubt = (row.in_doubt and number == done) or RESTORED in (row.details or ())
+                sent = await self._call(account, dispatch, send, in_doubt, lease_until)
                 outcome = SentPart(dispatch, send, sent)
                 if row.own_thread and row.thread_id is None:
                     row.thread_id = outcome.thread_id
@@ -158,7 +160,10 @@ class Delivery:
                 if now() >= lease_until:
                     raise Retryable("The lease ran out before the call was made")
                 return await adapter.send(send)
-        except ProviderError:
+        except ProviderError as error:
+            if asked_wait(error):
+                # The channel's other conversations wait too: providers lengthen a penalty that is not heeded.
+                self._next_send_at[dispatch.channel.id] = now() + asked_wait(error)
             raise
         except TimeoutError:
             raise UnknownOutcome("The provider did not answer in time") from None
@@ -166,7 +171,7 @@ class Delivery:
             raise UnknownOutcome(f"The adapter failed: {account.describe(error)}") from None
 
     async def _pace(self, channel_id: str, interval: int, lease_until: int) -> None:
-        if not interval:
+        if not interval and channel_id not in self._next_send_at:
             return
         now = self._store.now()
         if len(self._next_send_at) > _MAX_PACED_CHANNELS:

@@ -47,7 +47,12 @@ class Channels:
     def as_told(self, binding: Binding, channel_id: str, told: Channel) -> MirroredChannel:
         """The channel with what a fact says of it. What the fact leaves out stays as it was."""
         known = self.known.get(channel_id) or MirroredChannel(
-            channel_id, binding.workspace_id, binding.adapter, binding.namespace, told.id
+            channel_id,
+            binding.workspace_id,
+            binding.adapter,
+            binding.namespace,
+            told.id,
+            public=binding.capabilities is None or binding.capabilities.may_be_public,
         )
         return MirroredChannel(
             known.id,

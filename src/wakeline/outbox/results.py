@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from wakeline.adapters.api import CredentialsRefused, Permanent, ProviderError, Retryable, UnknownOutcome
 from wakeline.bindings.configs import OUTBOX_BELL, mark_refused
-from wakeline.clock import DAY, MINUTE, millis
+from wakeline.clock import DAY, MINUTE, SECOND, millis
 from wakeline.outbox.claims import Dispatch, lease_end
 from wakeline.outbox.echo import SentPart, mirror_sent
 from wakeline.outbox.order import fail, finish, save_rows
@@ -56,6 +56,10 @@ def record_results(tx: Tx, results: list[Result]) -> list[int | None]:
     return leases
 
 
+def asked_wait(error: ProviderError) -> int:
+    return millis(min(error.after_s or 0, DAY / SECOND)) if isinstance(error, Retryable) else 0
+
+
 def _record_failure(tx: Tx, row: OutboxRow, result: Result, error: ProviderError) -> None:
     row.in_doubt |= isinstance(error, UnknownOutcome)
     row.status, row.error = "unknown" if row.in_doubt else "pending", str(error)
@@ -70,6 +74,5 @@ def _record_failure(tx: Tx, row: OutboxRow, result: Result, error: ProviderError
         fail(tx, row, f"Gave up after {row.tries} tries: {error}{doubt}")
     else:
         backoff = min(millis(tx.settings.outbox_backoff_s) * 2 ** min(row.tries - 1, 30), _LONGEST_BACKOFF)
-        asked = millis(min(error.after_s or 0, DAY / 1000)) if isinstance(error, Retryable) else 0
-        row.due_at = tx.now + max(asked, round(backoff * random.uniform(0.5, 1)))
+        row.due_at = tx.now + max(asked_wait(error), round(backoff * random.uniform(0.5, 1)))
         tx.ring(OUTBOX_BELL, row.due_at)

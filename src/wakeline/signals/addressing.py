@@ -12,6 +12,7 @@ from wakeline.sessions.records import Place
 from wakeline.wire.facts import CHAT_KINDS, Entry
 
 _ALWAYS_ADDRESSED = frozenset({"im_dm", "webhook_endpoint", "alert_stream"})
+_MENTION = re.compile(r"@\S+\s+@?")
 
 
 def addresses_account(channel: MirroredChannel, entry: Entry, answers_agent: bool, in_its_thread: bool) -> bool:
@@ -20,15 +21,18 @@ def addresses_account(channel: MirroredChannel, entry: Entry, answers_agent: boo
     return in_its_thread and channel.kind in CHAT_KINDS and not entry.mentions_others
 
 
-def choose_binding(candidates: Sequence[Binding], text: str, last_written: Mapping[str, str]) -> Binding:
+def choose_binding(candidates: Sequence[Binding], entry: Entry, last_written: Mapping[str, str]) -> Binding:
     """The agent named first, else the one that last wrote in the thread, else the oldest binding."""
     if len(candidates) == 1:
         return candidates[0]
-    folded = fold(text)
+    text, names = fold(entry.text), [_name_pattern(it.agent_uid, it.agent_name) for it in candidates]
+    # An account is often called after its first agent, and "@ann bob, look" is then meant for Bob.
+    mention = _MENTION.match(text) if entry.addressed else None
+    start = mention.end() if mention and any(name.match(text, mention.end()) for name in names) else 0
     named = [
         (found.start(), -len(found.group()), index)
-        for index, binding in enumerate(candidates)
-        if (found := _name_pattern(binding.agent_uid, binding.agent_name).search(folded))
+        for index, name in enumerate(names)
+        if (found := name.search(text, start))
     ]
     if named:
         return candidates[min(named)[2]]

@@ -84,7 +84,8 @@ class Entry(Struct, kw_only=True):
 
 
 class Reaction(Struct, kw_only=True):
-    key: NativeId
+    key: Annotated[str, Meta(min_length=1, max_length=128)]
+    """Shorter than an id, since one index entry holds it and `actor_id`."""
     actor_id: NativeId
     op: Literal["add", "remove"]
 

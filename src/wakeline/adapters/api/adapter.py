@@ -1,5 +1,6 @@
 """The contract of the entry point `wakeline.signals_gateway.adapter`."""
 
+import unicodedata
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args, get_origin
@@ -31,7 +32,8 @@ class AdapterConfig(BaseModel):
         if get_origin(annotation) is tuple:
             return [item for item in text.split(",") if item.strip()]
         if get_origin(annotation) is Literal:
-            return next((choice for choice in get_args(annotation) if str(choice).lower() == text.lower()), text)
+            typed = unicodedata.normalize("NFKC", text).lower()
+            return next((choice for choice in get_args(annotation) if str(choice).lower() == typed), text)
         return text
 
 
