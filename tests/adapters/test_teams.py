@@ -447,7 +447,8 @@ async def test_a_file_is_not_uploaded_unless_it_was_offered_there_and_accepted(r
 async def test_a_channel_takes_only_small_pictures(rig):
     fact = await fact_of(rig, rig.fake.mention("Draw"))
     picture = File("a.png", "image/png", b"\x89PNG" * 100_000)
-    others = [File("a.png", "image/png", b"\x89PNG" * 300_000), File("a.pdf", "application/pdf", b"%PDF")]
+    others = [File("a.png", "image/png", b"\x89PNG" * 300_000, "f1"), File("a.pdf", "application/pdf", b"%PDF", "f2")]
     assert [rig.adapter.takes_file(file, fact.channel.route) for file in (picture, *others)] == [True, False, False]
+    assert not rig.adapter.takes_file(File("not-kept.md", "text/markdown", b"x"), (await rig.converse()).channel.route)
     sent = await rig.adapter.send(rig.answer(fact, "file", file=picture))
     assert rig.fake.activities[sent.entry_id]["attachments"][0]["contentUrl"].startswith("data:image/png;base64,iVBO")

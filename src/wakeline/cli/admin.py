@@ -1,5 +1,6 @@
 """How a command reaches the running server: through its data folder, or by URL and key."""
 
+import io
 import os
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -35,7 +36,9 @@ def read_text(path: Path) -> str:
     """A file's text. `-` is stdin."""
     try:
         content = sys.stdin.buffer.read() if str(path) == "-" else path.expanduser().read_bytes()
-        return content.decode("utf-8-sig", errors="replace")
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise BadRequest(f"{'stdin' if str(path) == '-' else path} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise BadRequest(f"{path} cannot be read: {error.strerror}") from None
 

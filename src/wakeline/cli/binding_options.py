@@ -82,10 +82,14 @@ def delivery_target(typed: str) -> dict[str, str] | None:
     return {"binding": binding, "channel_id": channel} if channel else None
 
 
+def _field_name(typed: str) -> str:
+    return (folded(typed) or "").replace("-", "_")
+
+
 def _pairs(name: str, pairs: list[str] | None) -> Iterator[tuple[str, str]]:
     for pair in pairs or ():
         field, equals, value = pair.partition("=")
-        field = (folded(field) or "").replace("-", "_")
+        field = _field_name(field)
         if not (field and equals):
             # What was given may be a secret.
             raise BadRequest(f"--{name} takes a field's name and then =")
@@ -99,10 +103,12 @@ def _not_empty(field: str, value: str) -> str:
 
 
 def _read_object(path: Path) -> dict[str, Any]:
+    if not (text := read_text(path)).strip():
+        raise BadRequest("--config-file is empty")
     try:
-        values = json.loads(read_text(path))
+        values = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise BadRequest(f"--config-file is not valid JSON: {error}") from None
     if not isinstance(values, dict):
         raise BadRequest("--config-file must hold one JSON object")
-    return values
+    return {_field_name(field): value for field, value in values.items()}

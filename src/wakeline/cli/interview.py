@@ -9,6 +9,7 @@ from typing import Any
 import typer
 
 from wakeline.cli.admin import read_text
+from wakeline.cli.options import folded
 from wakeline.cli.output import Row, harmless, say
 from wakeline.errors import BadRequest
 
@@ -86,5 +87,5 @@ class Interview:
 
 def _fit(way: Row, values: Mapping[str, Any]) -> int:
     """How many of `values` point to this way, or -1 if one rules it out."""
-    chosen = [str(values[name]).strip().lower() == value for name, value in way["sets"].items() if values.get(name)]
+    chosen = [folded(str(values[name])) == value for name, value in way["sets"].items() if values.get(name)]
     return len(chosen) + sum(bool(values.get(name)) for name in way["needs"]) if all(chosen) else -1

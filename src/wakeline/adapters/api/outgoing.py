@@ -27,7 +27,7 @@ class File:
     content_type: str
     content: bytes = field(repr=False)
     id: str = ""
-    """For `Context.file`, where the provider asks for the content only later."""
+    """For `Context.file`, where the provider asks for the content only later. Empty if the file is not kept."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -91,7 +91,7 @@ class TeamsAdapter(Adapter[TeamsConfig]):
         return writing.measure(markdown)
 
     def takes_file(self, file: File, route: Mapping[str, Any]) -> bool:
-        return bool(file.content and (is_picture(file) or route.get("personal")))
+        return bool(file.content and (is_picture(file) or (file.id and route.get("personal"))))
 
     async def send(self, send: Send) -> Sent:
         target = send.target_entry_id or ""
