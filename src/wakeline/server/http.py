@@ -53,10 +53,13 @@ def listen(host: str, port: int) -> socket.socket:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         cause = (error.strerror or "").partition(" (")[0]
         raise BadRequest(f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port") from None
+    # Connections inherit it. Unlike uvloop, asyncio's own loop leaves it off here, which delays each answer by 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def local_url(listener: socket.socket) -> str:
