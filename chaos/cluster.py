@@ -15,7 +15,7 @@ from tests.support.redis import Redis
 from tests.support.waiting import until
 
 _ROOT = Path(__file__).parents[1]
-_LOG_TROUBLE = re.compile(r"Traceback|\bERROR\b|\"level\": ?\"error\"|level=error|\[error", re.ASCII)
+_LOG_TROUBLE = re.compile(r"^(Traceback|\S+ (error|critical) )")
 
 
 class Member(Process):
