@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import overload
 
 SECOND = 1000
@@ -36,4 +37,9 @@ def iso(moment: int) -> str: ...
 @overload
 def iso(moment: int | None) -> str | None: ...
 def iso(moment: int | None) -> str | None:
-    return None if moment is None else to_datetime(moment).isoformat(timespec="milliseconds")[:-6] + "Z"
+    return None if moment is None else f"{_iso_second(moment // SECOND)}.{moment % SECOND:03}Z"
+
+
+@lru_cache(maxsize=4096)
+def _iso_second(second: int) -> str:
+    return to_datetime(second * SECOND).isoformat().removesuffix("+00:00")

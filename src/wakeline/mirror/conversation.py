@@ -1,9 +1,9 @@
 """A session's conversation: only what its binding accepted, recorded or sent, and nothing from the untrusted."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, Integer, Select, bindparam, func, select
+from sqlalchemy import ColumnElement, FromClause, Integer, Select, bindparam, func, or_, select, true, union_all
 
 from wakeline.bindings.routing import Binding, Routing
 from wakeline.mirror.records import SightingState, entry_address, own_thread_key, threads_by_key
@@ -36,47 +36,52 @@ class Window(Struct, frozen=True):
     limit: int
     text_length: int
     before: str = AFTER_ALL
+    waiting_after: str = AFTER_ALL
+    """Messages after this id that will come as events of their own are left out, lest they crowd out the rest."""
+
+    def bounds(self, before: str = AFTER_ALL) -> dict[str, str]:
+        before = min(before, self.before)
+        return {"before": before, "split": min(before, self.waiting_after + AFTER_ALL)}
 
 
-def _lines(*conditions: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
-    text = func.substr(entries.c.text, 1, bindparam("text_length", type_=Integer)).label("text")
-    seen = (sightings.c.entry_id == entries.c.id) & (sightings.c.binding_id == bindparam("binding"))
-    author = (entries.c.author_id, entries.c.author_name)
+def _lines(source: FromClause, *conditions: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+    text = func.substr(source.c.text, 1, bindparam("text_length", type_=Integer)).label("text")
+    seen = (sightings.c.entry_id == source.c.id) & (sightings.c.binding_id == bindparam("binding"))
+    # As an outer join, it keeps the order of `source` and reads no more of it than is needed.
+    state = func.coalesce(sightings.c.state, "notice")
+    columns = (*source.c["id", "native_id", "author_id", "author_name"], text, source.c.created_at)
     return (
-        select(
-            entries.c.id,
-            entries.c.native_id,
-            *author,
-            text,
-            entries.c.created_at,
-            sightings.c.state,
-            sightings.c.vouched,
-        )
-        .join(sightings, seen)
-        .where(
-            entries.c.removed_at.is_(None), sightings.c.state != "notice", sightings.c.state != "command", *conditions
-        )
+        select(*columns, sightings.c.state, sightings.c.vouched)
+        .select_from(source.outerjoin(sightings, seen))
+        .where(source.c.removed_at.is_(None), state != "notice", state != "command", *conditions)
     )
 
 
-def _latest(in_thread: bool, *conditions: ColumnElement[bool]) -> Prepared[Line]:
-    def within(table: Any) -> list[ColumnElement[bool]]:
-        scope = [table.c.channel_id == bindparam("channel"), table.c.id < bindparam("before")]
-        return [*scope, table.c.thread_id == bindparam("thread")] if in_thread else scope
+def _latest(where: Literal["channel", "top", "thread"], *states: SightingState) -> Prepared[Line]:
+    state = func.coalesce(sightings.c.state, "")
 
-    older = entries.alias("older")
-    horizon = select(older.c.id).where(*within(older)).order_by(older.c.id.desc())
-    oldest = func.coalesce(horizon.limit(1).offset(bindparam("look_back", type_=Integer)).scalar_subquery(), "")
-    query = _lines(*within(entries), entries.c.id > oldest, *conditions)
-    return Prepared(query.order_by(entries.c.id.desc()).limit(bindparam("most", type_=Integer)), Line)
+    def stretch(bound: ColumnElement[bool], look_back: str, *wanted: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+        scope = [entries.c.channel_id == bindparam("channel"), bound]
+        if where == "thread":
+            scope.append(entries.c.thread_id == bindparam("thread"))
+        fields = entries.c["id", "native_id", "author_id", "author_name", "text", "created_at", "removed_at"]
+        newest_first = select(*fields, entries.c.thread_id).where(*scope).order_by(entries.c.id.desc())
+        recent = newest_first.limit(bindparam(look_back, type_=Integer)).subquery()
+        query = _lines(recent, *wanted, or_(*(state == it for it in states)) if states else true())
+        if where == "top":
+            query = query.where(recent.c.thread_id.is_(None))
+        return select(query.limit(bindparam("most", type_=Integer)).subquery())
+
+    later = (entries.c.id >= bindparam("split")) & (entries.c.id < bindparam("before"))
+    earlier = stretch(entries.c.id < bindparam("split"), "look_back")
+    return Prepared(union_all(earlier, stretch(later, "most", state != "accepted")), Line)
 
 
-_TOP_LEVEL = entries.c.thread_id.is_(None)
-_IN_THREAD = _latest(True)
-_IN_CHANNEL = _latest(False)
-_AT_TOP_LEVEL = _latest(False, _TOP_LEVEL)
-_CHATTER = _latest(False, _TOP_LEVEL, (sightings.c.state == "recorded") | (sightings.c.state == "ambient"))
-_ROOT = Prepared(_lines(entries.c.address == bindparam("address")), Line)
+_IN_THREAD = _latest("thread")
+_IN_CHANNEL = _latest("channel")
+_AT_TOP_LEVEL = _latest("top")
+_CHATTER = _latest("top", "recorded", "ambient")
+_ROOT = Prepared(_lines(entries, entries.c.address == bindparam("address")), Line)
 
 
 def read_conversation(reader: Reader, routing: Routing, session: Session, window: Window) -> list[Line]:
@@ -109,13 +114,13 @@ def _read_place(
     latest = {**common, "channel": channel_id, "most": window.limit, "look_back": window.limit * _LOOK_BACK}
     if thread_id is None:
         query = _IN_CHANNEL if binding.rules.session_scope == "channel" else _AT_TOP_LEVEL
-        lines = reader.all(query, **latest, before=window.before)
+        lines = reader.all(query, **latest, **window.bounds())
     else:
-        lines = reader.all(_IN_THREAD, **latest, before=window.before, thread=thread_id)
+        lines = reader.all(_IN_THREAD, **latest, **window.bounds(), thread=thread_id)
         root = reader.one(_ROOT, **common, address=entry_address(channel_id, thread_id))
         if root:
             lines.append(root)
             # What people were saying when the thread began is usually what it is about.
             if with_chatter and len(lines) < window.limit:
-                lines += reader.all(_CHATTER, **latest, before=min(root.id, window.before))
+                lines += reader.all(_CHATTER, **latest, **window.bounds(root.id))
     return [line for line in lines if not line.author_id or binding.standing(line.author_id, line.vouched) == "trusted"]

@@ -1,9 +1,10 @@
 """Claiming a turn: one admission gets it, with the due messages that follow it merged in."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 
-from sqlalchemy import Integer, bindparam
+from sqlalchemy import Integer, bindparam, select
 
 from wakeline.bindings.routing import routing_of
 from wakeline.clock import millis
@@ -14,6 +15,7 @@ from wakeline.mirror.conversation import Line, Window, read_conversation
 from wakeline.sessions.connections import Presence
 from wakeline.sessions.queues import DEADLINE_BELL, Queues
 from wakeline.sessions.records import Session, Turn
+from wakeline.store.dialects import among
 from wakeline.store.schema.turns import turns
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Tx
@@ -37,6 +39,19 @@ WAITING = Prepared(
     .order_by(turns.c.position)
     .limit(bindparam("most", type_=Integer)),
     Turn,
+)
+_lead, _other = turns.alias("lead"), turns.alias("other")
+_its_next = (
+    select(_other.c.id)
+    .where(_other.c.session_id == _lead.c.session_id, _other.c.ambient == _lead.c.ambient)
+    .where(_other.c.position.is_not(None), _other.c.id != _lead.c.id)
+    .order_by(_other.c.position)
+    .limit(1)
+    .correlate(_lead)
+    .scalar_subquery()
+)
+_NEXT_IN_LINE = Prepared(
+    select_as(Turn, turns).select_from(_lead).join(turns, turns.c.id == _its_next).where(among(_lead.c.id, "ids")), Turn
 )
 
 
@@ -89,7 +104,7 @@ class _Claims:
         ran_before = [turn.id for turn in self._turns.values() if turn.started_at]
         for member in self.queues.adopt(merged_members(tx, ran_before)):
             self._members[member.merged_into or ""].append(member)
-        self._followers = {turn.id: self._read_followers(turn) for turn in self._turns.values()}
+        self._followers = self._read_followers()
         related = [turn for group in (*self._members.values(), *self._followers.values()) for turn in group]
         self._source = EventSource(tx, [*self._turns.values(), *related])
         entryless = (self.queues.session_of(turn) for turn in self._turns.values() if not turn.entry_id)
@@ -111,18 +126,27 @@ class _Claims:
             self._start(claim.request, session, turn, events[-1].turn)
         return self._answer(claim.caller, session, turn, events)
 
-    def _read_followers(self, turn: Turn) -> list[Turn]:
-        if turn.status != "pending" or not turn.entry_id or self.queues.session_of(turn).pending < 2:
-            return []
-        waiting = self.tx.all(WAITING, session=turn.session_id, is_ambient=turn.ambient, most=MAX_EVENTS)
+    def _read_followers(self) -> dict[str, list[Turn]]:
+        session_of = self.queues.session_of
+        leads = [
+            it for it in self._turns.values() if session_of(it).next_turn_id == it.id and session_of(it).pending > 1
+        ]
+        # Most turns have none, which a look at the next in line shows.
+        found = self.tx.all(_NEXT_IN_LINE, ids=[it.id for it in leads]) if leads else []
+        next_in_line = {(it.session_id, it.ambient): it for it in found}
+        followers = {}
+        for lead in leads:
+            joins = partial(self._joins, lead)
+            if (following := next_in_line.get((lead.session_id, lead.ambient))) and joins(following):
+                waiting = self.tx.all(WAITING, session=lead.session_id, is_ambient=lead.ambient, most=MAX_EVENTS)
+                followers[lead.id] = self.queues.adopt(takewhile(joins, (it for it in waiting if it.id != lead.id)))
+        return followers
 
-        def joins(other: Turn) -> bool:
-            same_place = turn.ambient or other.thread_id == turn.thread_id
-            # One that has run before may have members of its own.
-            fresh = other.started_at is None and other.not_before <= self.tx.now
-            return other.type == turn.type and other.entry_id is not None and same_place and fresh
-
-        return self.queues.adopt(takewhile(joins, (other for other in waiting if other.id != turn.id)))
+    def _joins(self, lead: Turn, other: Turn) -> bool:
+        same_place = lead.ambient or other.thread_id == lead.thread_id
+        # One that has run before may have members of its own.
+        fresh = other.started_at is None and other.not_before <= self.tx.now
+        return other.type == lead.type and bool(lead.entry_id and other.entry_id) and same_place and fresh
 
     def _check(self, claim: Advance, session: Session, turn: Turn) -> None:
         request, now = claim.request, self.tx.now
@@ -142,7 +166,7 @@ class _Claims:
             raise Conflict("The session stays with another live connection")
 
     def _merge(self, request: TurnAdvance, session: Session, turn: Turn, events: list[ActorEvent]) -> None:
-        followers = self._followers[turn.id]
+        followers = self._followers.get(turn.id, [])
         size = sum(event.size() for event in events) if followers else 0
         for follower in followers:
             event = self._source.event(session, follower)
@@ -190,12 +214,8 @@ class _Claims:
         routing = routing_of(self.tx)
         new = {event.entry.id for event in events if event.entry}
         newest = max(new, default=events[-1].turn.id)
-        window = Window(_CONTEXT.limit + len(new), _CONTEXT.text_length)
+        window = Window(_CONTEXT.limit + len(new), _CONTEXT.text_length, waiting_after=newest)
         lines = read_conversation(self.tx, routing, session, window)
-        # Messages that still wait will come as events of their own, and must not crowd out what went before.
-        if any(line.id > newest and line.state == "accepted" for line in lines):
-            earlier = read_conversation(self.tx, routing, session, Window(window.limit, window.text_length, newest))
-            lines = earlier + [line for line in lines if line.id > newest and line.state != "accepted"]
         kept: list[Line] = []
         length = 0
         for line in reversed(lines):
