@@ -12,6 +12,7 @@ from pydantic import (
     PositiveInt,
     SecretStr,
     ValidationError,
+    model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -26,7 +27,7 @@ def _listed(given: object) -> object:
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="WAKELINE_", env_ignore_empty=True, frozen=True, allow_inf_nan=False)
+    model_config = SettingsConfigDict(env_prefix="WAKELINE_", frozen=True, allow_inf_nan=False)
 
     data: Path = Field(default_factory=default_data_folder, description="The data folder")
     host: str = Field("127.0.0.1", description="The address to listen on")
@@ -74,6 +75,13 @@ class Settings(BaseSettings):
     keep_connections_days: PositiveFloat = Field(7, description="How long a daemon that has gone is remembered")
     keep_idle_receipts: PositiveInt = Field(1000, description="Facts that changed nothing, kept for one binding")
     retention_interval_s: PositiveFloat = Field(600, description="The time between two sweeps for expired rows")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trimmed(cls, given: dict[str, object]) -> dict[str, object]:
+        """Files of variables often end their lines in a carriage return. A blank value is no value."""
+        trimmed = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
+        return {name: value for name, value in trimmed.items() if value != ""}
 
 
 def load_settings(**given: object) -> Settings:

@@ -64,6 +64,7 @@ def restore(settings: Settings, backup: Path) -> Recovered:
         raise NotFound(f"There is no file {backup}")
     if not settings.database_url and (left := [*folder.path.glob("wakeline.db"), *folder.path.glob("wakeline.db-*")]):
         raise Conflict(f"{left[0]} exists. Restore into an empty folder, or move the old database's files away")
+    folder.create()
     with _draft_in(folder.path) as draft:
         secret_key = _unpack(backup, draft)
         if _configured_key(settings) not in (None, secret_key):

@@ -32,6 +32,7 @@ _NOTED = {
 _FIRST_DUE = select(func.min(sessions.c.due_at)).where(
     sessions.c.agent_id == agents.c.id, sessions.c.due_at.is_not(None)
 )
+_HELD = select(func.count()).where(sessions.c.agent_id == agents.c.id, sessions.c.due_at >= UNTIL_RESUMED)
 
 
 @dataclass
@@ -79,13 +80,13 @@ def _backlog(reader: Reader) -> list[Metric]:
     first_due = reader.scalar(select(func.min(_FIRST_DUE.scalar_subquery())).where(agents.c.pending_turns > 0))
     unsent = reader.scalar(select(func.count()).where(outbox.c.queue.is_not(None)))
     refused = reader.scalar(select(func.count()).where(configs.c.refused.is_not(None)))
-    held = reader.scalar(select(func.count()).where(sessions.c.announce_at >= UNTIL_RESUMED))
+    held = reader.scalar(select(func.sum(_HELD.scalar_subquery())).where(agents.c.pending_turns > 0))
     waited = max(reader.now - (first_due or reader.now), 0)
     return [
         _gauge("pending_turns", "Turns that wait", pending or 0),
         _gauge("running_turns", "Turns that a daemon holds", running),
         _gauge("longest_wait_seconds", "How long the oldest claimable turn has been claimable", waited / SECOND),
-        _gauge("held_sessions", "Sessions that wait for `wakeline resume` after a restore", held),
+        _gauge("held_sessions", "Sessions that wait for `wakeline resume` after a restore", held or 0),
         _gauge("unsent_replies", "Outbox rows that are neither sent nor failed", unsent),
         _gauge("refused_configs", "Provider accounts whose credentials were refused", refused),
     ]
