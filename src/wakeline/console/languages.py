@@ -4,27 +4,33 @@ import re
 import tomllib
 from functools import cache
 from importlib.resources import files
+from typing import Literal
 
 from fastapi import Request
 
 LANGUAGES = {"en": "English", "ja": "日本語"}
 LANGUAGE_COOKIE = "wakeline_language"
 
+_LABELS = {
+    "im_dm": "Direct message",
+    "im_group": "Group chat",
+    "task_submitted_for_verify": "Task ready to verify",
+    "turn_dead": "Turn given up",
+}
+
 
 @cache
-def catalogue(language: str) -> dict[str, str]:
-    return dict(_read(language).get("texts", {}))
-
-
-def _read(language: str) -> dict[str, dict[str, str]]:
+def catalogue(language: str, table: Literal["texts", "messages"] = "texts") -> dict[str, str]:
+    """`texts` are the console's own. `messages` are the rest of the server's, which arrive with their gaps filled."""
     if language == "en":
         return {}
-    return tomllib.loads((files("wakeline.console") / "locales" / f"{language}.toml").read_text("utf-8"))
+    return dict(tomllib.loads((files("wakeline.console") / "locales" / f"{language}.toml").read_text("utf-8"))[table])
 
 
 @cache
 def _patterns(language: str) -> list[tuple[re.Pattern[str], str]]:
-    return [(_pattern(text), translated) for text, translated in _read(language).get("messages", {}).items()]
+    messages = catalogue(language, "messages").items()
+    return [(_pattern(text), translated) for text, translated in messages if "{" in text]
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -47,14 +53,21 @@ def translate(language: str, text: str, /, **values: object) -> str:
 
 def translate_message(language: str, message: str) -> str:
     """A sentence that the server has filled in, such as a refusal or a notification. An unknown one stays as it is."""
-    if message in catalogue(language):
-        return catalogue(language)[message]
+    if whole := catalogue(language, "messages").get(message):
+        return whole
     for pattern, translated in _patterns(language):
         if found := pattern.fullmatch(message):
-            return translated.format(**found.groupdict())
+            return translated.format(**{name: _part(language, name, it) for name, it in found.groupdict().items()})
     return message
+
+
+def _part(language: str, name: str, value: str) -> str:
+    """A gap named `word…` holds a fixed word, and `cause` one of Wakeline's own sentences. Any other is a user's."""
+    if name.startswith("word"):
+        return label(language, value)
+    return catalogue(language, "messages").get(value, value) if name == "cause" else value
 
 
 def label(language: str, word: str) -> str:
     """A status or another fixed word, such as `in_progress`, as people read it."""
-    return translate(language, word.replace("_", " ").capitalize())
+    return translate(language, _LABELS.get(word) or word.replace("_", " ").capitalize())

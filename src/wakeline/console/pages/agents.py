@@ -2,9 +2,10 @@
 
 from wakeline.bindings.views import BindingViews
 from wakeline.console.rendering import View
-from wakeline.console.sections import Secret, Section, Visit
+from wakeline.console.sections import GoTo, Secret, Section, Visit
 from wakeline.console.views.figures import recent_usage
 from wakeline.identity import agents, credentials
+from wakeline.operations.removing import remove_agent
 from wakeline.store.paging import Paging
 from wakeline.store.transaction import Reader, Tx
 from wakeline.turns.views import list_agents, list_turns, show_agents
@@ -40,3 +41,10 @@ def add(tx: Tx, visit: Visit) -> Secret:
 @section.form("/agents/{uid}")
 def rename(tx: Tx, visit: Visit, uid: str) -> None:
     agents.rename_agent(tx, uid, visit.fields["name"])
+
+
+@section.form("/agents/{uid}/delete")
+async def remove(visit: Visit, uid: str) -> GoTo:
+    while not await visit.app.store.write(visit.workspace_id, remove_agent, uid):
+        pass
+    return GoTo("/agents")
