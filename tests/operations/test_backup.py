@@ -94,6 +94,7 @@ async def test_a_restore_resets_cursors_doubts_replies_and_holds_turns(telegram,
 
         async with connect(agent) as worker:
             assert await worker.pending() == []
+            assert (await worker.heartbeat())["stop"] == [running["turn"]["uuid"]]
             assert (await worker.advance(running["ids"], "ended", reply={"text": "stale"})).status == 409
             assert (await worker.advance(worker.ids(running["ids"]), "running")).status == 409
             assert (await admin.turn(running["turn"]["uuid"]))["reason"] == HELD

@@ -2,6 +2,7 @@
 
 import asyncio
 import configparser
+import io
 import json
 import re
 import shlex
@@ -108,7 +109,7 @@ async def proxied(server, admin, tmp_path):
 async def test_the_proxy_passes_streams_and_large_bodies_and_logs_no_url(proxied, tmp_path):
     async with proxied.stream("/api/events") as stream:
         await stream.data(entityUuid=(await add_task(proxied))["uuid"])
-    refused = await proxied.call("POST", "/api/projects", {"name": "x" * MIB})
+    refused = await proxied.call("POST", "/api/projects", data=io.BytesIO(b" " * (MIB + 1)))
     assert "WAKELINE_MAX_BODY_BYTES" in refused.error["message"]
     assert (await proxied.with_key(None).call("GET", "/api/projects")).status == 401
     assert (await proxied.call("GET", "/metrics")).status == 404

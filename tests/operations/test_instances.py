@@ -75,6 +75,16 @@ async def test_a_revoked_key_ends_at_the_other_instance(pair):
     assert (await member.at(there.url).call("GET", "/api/projects")).status == 401
 
 
+async def test_the_console_needs_no_sticky_session(start_instance, http):
+    first, second = await start_instance(), await start_instance()
+    admin, _ = await set_up(first, http)
+    link = (await admin.post("/api/v1/sign-in-links", {}))["url"]
+    entered = await admin.with_key(None).call("GET", link.replace(first.url, second.url))
+    cookie = {"Cookie": entered.headers["Set-Cookie"].partition(";")[0]}
+    for instance in (first, second):
+        assert (await admin.with_key(None).at(instance.url).call("GET", "/projects", headers=cookie)).status == 200
+
+
 async def test_an_edited_binding_counts_at_the_other_instance(pair):
     here, there, _ = pair
     assert (await there.signal(message()))["status"] == "accepted"

@@ -14,6 +14,7 @@ from sqlalchemy import text
 from tests.support.api import Api
 from tests.support.processes import cli
 from wakeline.errors import BadRequest, Conflict
+from wakeline.identity import credentials
 from wakeline.settings import Settings
 from wakeline.store.migrate import MIGRATIONS, migrate
 from wakeline.store.store import open_database
@@ -47,6 +48,19 @@ async def test_instances_that_start_together_migrate_once(spawn_server, postgres
     for process in await asyncio.gather(*(spawn_server() for _ in range(3))):
         assert (await Api(http, process.url).call("GET", "/readyz")).status == 200
         assert "error" not in process.log
+
+
+def test_many_may_open_a_new_sqlite_folder_at_once(tmp_path):
+    together = threading.Barrier(6)
+
+    def start(folder):
+        together.wait()
+        migrate(open_database(Settings(data=folder)))
+
+    with ThreadPoolExecutor(together.parties) as pool:
+        for number in range(10):
+            list(pool.map(start, [tmp_path / str(number)] * together.parties))
+            assert (tmp_path / str(number) / "wakeline.db").stat().st_size
 
 
 def test_a_migration_runs_once_however_many_ask(options, next_release):
@@ -87,11 +101,10 @@ async def test_a_second_server_is_refused_while_commands_work_beside_the_first(s
     assert f"A server is already running on {options['data']}" in second.err
     assert (await Api(http, server.url, json.loads(made.out)["apiKey"]).call("GET", "/api/v1/me")).status == 200
     assert (options["data"] / "server.json").exists()
+    assert {path.stat().st_mode & 0o077 for path in (options["data"], *options["data"].iterdir())} == {0}
 
 
-async def test_what_another_process_commits_takes_effect_in_the_server(store, admin):
-    from wakeline.identity import credentials
-
+async def test_what_a_command_commits_takes_effect_in_the_server(store, admin):
     member = await admin.add_user()
     async with member.stream("/api/events") as stream:
         await store.write(admin.workspace_id, credentials.revoke, credentials.credentials.c.owner_id == member.uuid)

@@ -20,7 +20,7 @@ from wakeline.store.schema.turns import connections, turns
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 from wakeline.triggers.schedules import fire_schedules
-from wakeline.turns.endings import Endings
+from wakeline.turns.leases import take_back
 
 HELD = "Held after a restore, until `wakeline resume`"
 
@@ -76,12 +76,11 @@ def _fire_overdue_schedules(tx: Tx) -> None:
 
 
 def _end_attempts(tx: Tx, after: str) -> list[str]:
-    endings = Endings(tx)
-    found = _next_turns(endings.queues, "running", after)
-    for turn in found:
-        endings.end(turn, "shutdown")
-    endings.save()
-    return [turn.id for turn in found]
+    found = _next_turns(Queues(tx), "running", after)
+    # The lost attempt is given back, so that no turn dies of the restore.
+    tx.update(turns, [{"id": turn.id, "lease_until": tx.now, "last_attempt": turn.last_attempt + 1} for turn in found])
+    take_back(tx, ids := [turn.id for turn in found])
+    return ids
 
 
 def _hold(tx: Tx, after: str) -> list[str]:
