@@ -1,6 +1,7 @@
 """Bindings as admins see them: never with a secret."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from sqlalchemy import select
@@ -27,6 +28,8 @@ _JOINED = (
 class BindingViews:
     vault: Vault
     public_url: str
+    load_errors: Mapping[str, str | None] = field(default_factory=dict)
+    """By config: why its adapter did not start."""
 
     def page(self, reader: Reader, workspace_id: str, agent_uid: str | None, paging: Paging) -> Page[dict[str, Any]]:
         query = _JOINED.where(bindings.c.workspace_id == workspace_id)
@@ -58,7 +61,7 @@ class BindingViews:
             "config": shown,
             "secrets_set": secrets,
             **row.rules,
-            "unavailable_reason": unavailable,
+            "unavailable_reason": self.load_errors.get(row.config_id) or unavailable,
             "filter_error": row.filter_error,
             "health": row.health if row.rules["enabled"] else None,
             "created_at": iso(row.created_at),

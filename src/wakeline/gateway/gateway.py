@@ -10,6 +10,7 @@ import aiohttp
 from sqlalchemy import select
 
 from wakeline.bindings.routing import Binding, Routing
+from wakeline.bindings.views import BindingViews
 from wakeline.errors import BadRequest, NotFound
 from wakeline.gateway.accounts import Account
 from wakeline.gateway.signs import Signs
@@ -70,6 +71,10 @@ class Gateway:
         owner = select(configs.c.workspace_id).where(configs.c.id == config_id)
         workspace_id = await self.store.read(lambda reader: reader.scalar(owner))
         return (await self._reload(workspace_id)).accounts.get(config_id) if workspace_id else None
+
+    async def binding_views(self, workspace_id: str) -> BindingViews:
+        accounts = (await self.directory(workspace_id)).accounts.values()
+        return BindingViews(self.vault, self.public_url, {account.id: account.load_error for account in accounts})
 
     async def ingest(self, account: Account, facts: Sequence[Fact]) -> list[Outcome]:
         waiting = [self._offer(account, fact) for fact in facts]

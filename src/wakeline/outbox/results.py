@@ -63,7 +63,7 @@ def asked_wait(error: ProviderError) -> int:
 def _record_failure(tx: Tx, row: OutboxRow, result: Result, error: ProviderError) -> None:
     row.in_doubt |= isinstance(error, UnknownOutcome)
     row.status, row.error = "unknown" if row.in_doubt else "pending", str(error)
-    doubt = " An earlier try may have arrived." if row.in_doubt else ""
+    doubt = " (an earlier try may have arrived)" if row.in_doubt else ""
     if isinstance(error, CredentialsRefused):
         row.due_at, row.first_tried_at = tx.now, None
         mark_refused(tx, result.dispatch.binding.config_id, result.config_revision, str(error))

@@ -11,7 +11,6 @@ from wakeline.api.services import Services
 from wakeline.bindings.plugins import describe_adapters
 from wakeline.bindings.rules import BindingChange, Folded, Strict
 from wakeline.bindings.saving import patch_binding, put_binding
-from wakeline.bindings.views import BindingViews
 from wakeline.signals import senders
 from wakeline.signals.pairing import start_pairing
 from wakeline.signals.unbinding import delete_binding
@@ -35,7 +34,8 @@ async def get_adapters(_caller: Admin) -> Response:
 
 @router.get("/signal-bindings")
 async def get_bindings(app: App, caller: Admin, paging: Paged, agent: str | None = None) -> Response:
-    page = await app.store.read(BindingViews(app.vault, app.public_url).page, caller.workspace_id, agent, paging)
+    views = await app.gateway.binding_views(caller.workspace_id)
+    page = await app.store.read(views.page, caller.workspace_id, agent, paging)
     return ok(page.under("signal_bindings"))
 
 
@@ -107,5 +107,6 @@ async def judge(
 
 
 async def _show(app: Services, workspace_id: str, binding_id: str) -> Response:
-    shown = await app.store.read(BindingViews(app.vault, app.public_url).one, workspace_id, binding_id)
+    views = await app.gateway.binding_views(workspace_id)
+    shown = await app.store.read(views.one, workspace_id, binding_id)
     return ok({"signal_binding": shown})
