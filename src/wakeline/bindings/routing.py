@@ -1,6 +1,7 @@
 """A workspace's bindings, ready for use. They are read once for each change of config."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
 from sqlalchemy import select
@@ -17,6 +18,8 @@ from wakeline.store.schema.signals import bindings, configs, senders
 from wakeline.store.transaction import Reader, Tx
 
 Standing = Literal["trusted", "untrusted", "blocked"]
+
+_channel_id = lru_cache(maxsize=8192)(derived_id)
 
 
 @dataclass(kw_only=True, slots=True)
@@ -44,7 +47,7 @@ class Binding:
         return "" if self.capabilities and self.capabilities.global_ids else self.config_id
 
     def channel_id(self, native_id: str) -> str:
-        return derived_id(self.workspace_id, self.adapter, self.namespace, native_id)
+        return _channel_id(self.workspace_id, self.adapter, self.namespace, native_id)
 
     def can(self, operation: str) -> bool:
         return self.capabilities is not None and operation in self.capabilities.outbound

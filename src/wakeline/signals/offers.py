@@ -12,6 +12,7 @@ MAX_DATA_DEPTH = 32
 MAX_STORED_DATA_BYTES = 64 << 10
 MAX_ATTACHMENTS = 50
 
+_NESTING = (dict, list, tuple)
 _decoder = msgspec.json.Decoder(Fact)
 
 
@@ -29,7 +30,7 @@ def read_fact(body: bytes) -> Fact:
 def checked(fact: Fact) -> Fact:
     """An adapter's fact, held to the same rules as one that was posted."""
     try:
-        return _bounded(json.decode(json.encode(_bounded(fact)), _decoder))
+        return json.decode(json.encode(_bounded(fact)), _decoder)
     except (TypeError, OverflowError, RecursionError) as error:
         raise BadRequest(f"The fact cannot be stored ({type(error).__name__})") from None
 
@@ -45,7 +46,7 @@ def stored_data(data: Any) -> Any:
 
 def shallow(data: Any) -> Any:
     """Without what is nested deeper than `MAX_DATA_DEPTH`."""
-    return _pruned(data, MAX_DATA_DEPTH) if data and _too_deep(data) else data
+    return _pruned(data, MAX_DATA_DEPTH) if isinstance(data, _NESTING) and _too_deep(data) else data
 
 
 def _bounded(fact: Fact) -> Fact:
@@ -58,23 +59,22 @@ def _bounded(fact: Fact) -> Fact:
     return fact
 
 
-def _too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DATA_DEPTH + 1):
-        level = [it for it in level if isinstance(it, dict | list)]
-        if not level:
-            return False
-        level = [inner for it in level for inner in (it.values() if isinstance(it, dict) else it)]
-    return True
+def _too_deep(value: Any, depth: int = MAX_DATA_DEPTH) -> bool:
+    if depth == 0:
+        return True
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, _NESTING) and _too_deep(item, depth - 1):
+            return True
+    return False
 
 
 def _pruned(value: Any, depth: int, text_length: int | None = None, items: int | None = None) -> Any:
     if isinstance(value, str):
         return value if text_length is None or len(value) <= text_length else value[:text_length] + "…"
-    if not isinstance(value, dict | list):
+    if not isinstance(value, _NESTING):
         return value
     if depth == 0:
         return "…"
-    if isinstance(value, list):
+    if not isinstance(value, dict):
         return [_pruned(item, depth - 1, text_length, items) for item in value[:items]]
     return {name: _pruned(item, depth - 1, text_length, items) for name, item in value.items()}

@@ -5,11 +5,11 @@ from typing import Any
 
 from sqlalchemy import select
 
-from wakeline.bindings.routing import Routing
+from wakeline.bindings.routing import Binding, Routing
 from wakeline.clock import iso
 from wakeline.errors import NotFound
 from wakeline.identity.names import fold
-from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.paging import Page, Paging, read_merged_page
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.signals import bindings, receipts
 from wakeline.store.schema.turns import turns
@@ -32,17 +32,18 @@ class TraceFilter:
 
 
 def list_receipts(reader: Reader, workspace_id: str, wanted: TraceFilter, paging: Paging) -> Page[dict[str, Any]]:
-    query = _JOINED.where(receipts.c.workspace_id == workspace_id)
-    if wanted.agent_uid and wanted.binding_name:
-        binding = Routing(reader, workspace_id).named(wanted.agent_uid, wanted.binding_name)
-        query = _JOINED.where(receipts.c.binding_id == binding.id)
-    elif wanted.agent_uid:
-        query = query.where(agents.c.uid == fold(wanted.agent_uid))
-    elif wanted.binding_name:
-        query = query.where(bindings.c.name == fold(wanted.binding_name))
-    if wanted.status:
-        query = query.where(receipts.c.status == fold(wanted.status))
-    return read_page(reader, query, receipts.c.id, paging).shown(_show)
+    scopes = [receipts.c.workspace_id == workspace_id]
+    if wanted.agent_uid or wanted.binding_name:
+        scopes = [receipts.c.binding_id == it.id for it in _bindings(Routing(reader, workspace_id), wanted)]
+    query = _JOINED.where(receipts.c.status == fold(wanted.status)) if wanted.status else _JOINED
+    return read_merged_page(reader, [query.where(scope) for scope in scopes], receipts.c.id, paging).shown(_show)
+
+
+def _bindings(routing: Routing, wanted: TraceFilter) -> list[Binding]:
+    uid, name = fold(wanted.agent_uid or ""), fold(wanted.binding_name or "")
+    if uid and name:
+        return [routing.named(uid, name)]
+    return [it for it in routing.by_id.values() if it.agent_uid == uid or it.name == name]
 
 
 def get_trace(reader: Reader, workspace_id: str, receipt_id: str) -> dict[str, Any]:

@@ -32,8 +32,18 @@ class Page(Generic[T]):
 
 def read_page(reader: Reader, query: Select[*tuple[Any, ...]], key: ColumnElement[Any], paging: Paging) -> Page[Any]:
     """`key` is a unique text column that `query` selects and that an index orders."""
-    if paging.cursor:
-        query = query.where(key < paging.cursor)
-    rows = reader.all(query.order_by(key.desc()).limit(paging.limit + 1))
+    return read_merged_page(reader, [query], key, paging)
+
+
+def read_merged_page(
+    reader: Reader, queries: list[Select[*tuple[Any, ...]]], key: ColumnElement[Any], paging: Paging
+) -> Page[Any]:
+    """One page of several lists, each of which has an index of its own."""
+    rows = []
+    for query in queries:
+        rest = query.where(key < paging.cursor) if paging.cursor else query
+        rows += reader.all(rest.order_by(key.desc()).limit(paging.limit + 1))
+    if len(queries) > 1:
+        rows.sort(key=lambda row: row._mapping[key], reverse=True)
     more = len(rows) > paging.limit
     return Page(rows[: paging.limit], rows[paging.limit - 1]._mapping[key] if more else None)

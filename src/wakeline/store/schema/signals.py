@@ -86,6 +86,7 @@ receipts = Table(
     number("created_at"),
     index_where_set("receipts_by_dedupe_key", "dedupe_key", unique=True),
     Index("receipts_by_workspace", "workspace_id", "id"),
+    Index("receipts_by_status", "workspace_id", "status", "id"),
     Index("receipts_by_binding", "binding_id", "id"),
     Index("keyless_receipts", "binding_id", "id", sqlite_where=_KEYLESS, postgresql_where=_KEYLESS),
 )

@@ -565,6 +565,7 @@ def upgrade() -> None:
         sqlite_where=sa.text("dedupe_key IS NOT NULL"),
         postgresql_where=sa.text("dedupe_key IS NOT NULL"),
     )
+    op.create_index("receipts_by_status", "receipts", ["workspace_id", "status", "id"], unique=False)
     op.create_index("receipts_by_workspace", "receipts", ["workspace_id", "id"], unique=False)
     op.create_table(
         "schedules",
