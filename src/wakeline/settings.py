@@ -60,7 +60,7 @@ class Settings(BaseSettings):
     max_attachment_bytes: PositiveInt = Field(50 * MIB, description="The largest file")
     max_streams_per_caller: PositiveInt = Field(100, description="Open streams for one user or agent")
     max_stream_backlog_bytes: PositiveInt = Field(MIB, description="How far a reader may lag before it is dropped")
-    max_waiting_writes: PositiveInt = Field(20_000, description="Requests that may wait for the database")
+    max_waiting_writes: PositiveInt = Field(20_000, description="One workspace's writes that may wait at once")
     max_pending_turns: PositiveInt = Field(1_000_000, description="Pending turns for one agent")
     max_held_senders: PositiveInt = Field(100, description="Senders awaiting approval on one binding")
     max_held_messages: PositiveInt = Field(5, description="Messages kept for one such sender")

@@ -10,12 +10,13 @@ import structlog
 
 from wakeline import clock
 from wakeline.data_folder import DataFolder
-from wakeline.errors import Refusal, Unavailable
+from wakeline.errors import Refusal
 from wakeline.settings import Settings
 from wakeline.store.commits import Commit
 from wakeline.store.dialects import Database, Postgres, Sqlite
 from wakeline.store.link import DatabaseLink
 from wakeline.store.transaction import Reader, Tx
+from wakeline.store.waiting import WaitingJobs
 from wakeline.store.writer import Job, Writer, run_each
 
 P = ParamSpec("P")
@@ -24,8 +25,6 @@ ItemT = TypeVar("ItemT")
 
 log = structlog.get_logger()
 
-# Bounds how long one transaction keeps the others waiting.
-_MAX_BATCH = 512
 _READER_THREADS = 4
 
 
@@ -47,7 +46,7 @@ class Store:
         self._writing = ThreadPoolExecutor(1, "writer")
         self._reading = ThreadPoolExecutor(_READER_THREADS, "reader")
         self._thread = threading.local()
-        self._waiting: list[Job] = []
+        self._waiting = WaitingJobs(settings.max_waiting_writes)
         self._committing: asyncio.Task[None] | None = None
         self._listeners: list[Callable[[Commit], None]] = []
 
@@ -70,11 +69,9 @@ class Store:
         self, workspace_id: str, operation: Callable[[Tx, list[ItemT]], Sequence[T | Refusal]], item: ItemT
     ) -> "asyncio.Future[T]":
         """Like `write`, but `operation` gets every waiting item at once, in order, and answers each."""
-        if len(self._waiting) >= self.settings.max_waiting_writes:
-            raise Unavailable("Too many requests are waiting for the database (WAKELINE_MAX_WAITING_WRITES)")
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
-        self._waiting.append(Job(workspace_id, operation, item, future))
+        self._waiting.add(Job(workspace_id, operation, item, future))
         if self._committing is None:
             self._committing = loop.create_task(self._commit_waiting())
         return future
@@ -101,8 +98,7 @@ class Store:
     async def _commit_waiting(self) -> None:
         loop = asyncio.get_running_loop()
         try:
-            while self._waiting:
-                jobs, self._waiting = self._waiting[:_MAX_BATCH], self._waiting[_MAX_BATCH:]
+            while jobs := self._waiting.take_batch():
                 for commit in await loop.run_in_executor(self._writing, self._writer.run, jobs):
                     self.announce(commit)
                 for job in jobs:
