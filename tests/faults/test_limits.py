@@ -12,7 +12,7 @@ from yarl import URL
 
 from chaos.clients import change_body
 from tests.fakes.github import FakeGitHub
-from tests.faults.support import MIB, in_batches, memory_mib, pour
+from tests.faults.support import MIB, in_batches, is_cut_off, memory_mib, pour
 from tests.support.api import about, direct_message, message
 from tests.support.waiting import until
 from tests.support.worker import texts
@@ -53,7 +53,7 @@ async def test_an_endless_body_is_refused_on_every_kind_of_route(process, admin,
         (URL(callback["url"]).path, "", MIB),
         ("/api/events", admin.key, MIB),
         ("/api/projects", admin.key, MIB),
-        ("/api/daemon/turn-advance", agent.key, MIB),
+        ("/api/daemon/turn-advance", agent.key, 16 * MIB),
         ("/api/mcp", agent.key, MIB),
         ("/api/v1/turn/messages", in_turn.key, MIB),
         ("/api/v1/turn/files?name=big", in_turn.key, 50 * MIB),
@@ -71,19 +71,22 @@ async def test_an_endless_body_is_refused_on_every_kind_of_route(process, admin,
 @pytest.mark.sqlite_only
 async def test_an_endless_head_is_refused(process, admin):
     before = memory_mib(process.process.pid, "VmHWM")
+    chunked = "POST /api/projects HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
     endless = [
-        ("GET /", b"x" * 0x10000),
-        ("GET /healthz HTTP/1.1\r\nX-Long: ", b"x" * 0x10000),
-        ("GET /healthz HTTP/1.1\r\n", b"X-Many: x\r\n" * 6000),
-        ("POST /api/projects HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n", b"X-Trailer: x\r\n" * 6000),
+        ("GET /", b"x"),
+        ("GET /healthz HTTP/1.1\r\nX-Long: ", b"x"),
+        ("GET /healthz HTTP/1.1\r\n", b"X-Many: x\r\n"),
+        (f"{chunked}0\r\n", b"X-Trailer: x\r\n"),
+        ("", b"GET /healthz HTTP/1.1\r\n\r\n"),
     ]
     for opening, filler in endless:
-        await pour(process.url, opening, filler)
+        assert await is_cut_off(process.url, opening, filler * 10_000), opening
     assert memory_mib(process.process.pid, "VmHWM") - before < 32
 
-    assert (await admin.call("GET", "/healthz", headers={"Cookie": "x" * 32_000})).status == 200
-    answer = await pour(process.url, f"GET /healthz HTTP/1.1\r\nCookie: {'x' * 70_000}\r\n\r\n", b"\r\n" * MIB)
-    assert answer == "" or answer.startswith("HTTP/1.1 431")
+    for _ in range(5):
+        assert (await admin.call("GET", "/healthz", headers={"Cookie": "x" * 60_000})).status == 200
+    answer = await pour(process.url, "GET /healthz HTTP/1.1\r\nCookie: ", b"x" * 1000)
+    assert answer.startswith("HTTP/1.1 400") and "larger than 65536 bytes" in answer
 
 
 async def test_a_full_body_of_awkward_text_goes_all_the_way(admin, worker):
@@ -121,7 +124,7 @@ async def test_a_full_body_of_awkward_json_gets_through_a_door(admin, worker):
 async def test_github_may_send_25_mib(admin, worker):
     async with FakeGitHub() as github:
         binding = await admin.bind(
-            "github", "code", config=github.config | {"webhook_secret": SECRET, "wake_on": ["push"]}
+            "github", "code", config=github.config() | {"webhook_secret": SECRET, "wake_on": ["push"]}
         )
 
         def push(text):
@@ -162,12 +165,23 @@ async def test_a_caller_may_have_100_streams(admin, agent):
         assert {(it.status, "WAKELINE_MAX_STREAMS_PER_CALLER" in it.text) for it in refusals} == {(429, True)}
         async with agent.stream("/api/events") as others:
             assert (await others.frame()).comment == "connected"
+    await until(lambda: is_admitted(admin))
 
-    async def admitted():
-        async with admin.http.get(f"{admin.url}/api/events", headers={"Authorization": f"Bearer {admin.key}"}) as it:
-            return it.status == 200
 
-    await until(admitted)
+@pytest.mark.sqlite_only
+@pytest.mark.settings(max_streams_per_caller=1)
+async def test_a_stream_with_a_request_queued_behind_it_frees_its_place(process, admin):
+    reader, writer = await asyncio.open_connection("127.0.0.1", URL(process.url).port)
+    health = "GET /healthz HTTP/1.1\r\n\r\n"
+    writer.write(f"{health}GET /api/events HTTP/1.1\r\nAuthorization: Bearer {admin.key}\r\n\r\n{health}".encode())
+    await reader.readuntil(b": connected")
+    writer.close()
+    await until(lambda: is_admitted(admin))
+
+
+async def is_admitted(admin):
+    async with admin.http.get(f"{admin.url}/api/events", headers={"Authorization": f"Bearer {admin.key}"}) as response:
+        return response.status == 200
 
 
 @pytest.mark.sqlite_only
@@ -249,6 +263,7 @@ async def test_bots_cause_10_turns_in_a_row_and_one_notice(admin, agent):
 
 
 @pytest.mark.settings(keep_events_days=1e-5, keep_dedupe_days=1e-5, keep_held_days=1e-5, retention_interval_s=0.2)
+@pytest.mark.settings(heartbeat_s=0.01)
 async def test_what_is_kept_for_a_time_then_goes(admin, agent):
     await in_batches(admin.post("/api/events", change_body(f"task{number}")) for number in range(1000))
     await admin.signal(about("entry_removed", "removed"))

@@ -4,22 +4,57 @@ import contextlib
 import resource
 import socket
 from collections.abc import Iterator
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from wakeline.api.streams import TRANSPORT
 from wakeline.errors import BadRequest
 
 _BACKLOG = 16_384
 _DRAIN_S = 10
+_MAX_HEAD_BYTES = 64 << 10
+_MAX_PIPELINED = 256
 
 
 class _Protocol(HttpToolsProtocol):
+    """Uvicorn sets no bound on a request's head or on pipelining, so anyone could fill its memory with either."""
+
+    _head_bytes = 0
+    """Read since a body last grew or a request ended. Trailers and chunk headers count too."""
+    _answering: RequestResponseCycle | None = None
+
+    def data_received(self, data: bytes) -> None:
+        self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > _MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The request's head is larger than {_MAX_HEAD_BYTES} bytes")
+
     def on_message_begin(self) -> None:
+        if len(self.pipeline) >= _MAX_PIPELINED:
+            raise BadRequest("Too many pipelined requests")  # Uvicorn answers 400 and closes the connection.
         super().on_message_begin()
         self.scope[TRANSPORT] = self.transport  # type: ignore[literal-required]
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._answering = cycle
+        super()._start_asgi_task(cycle, app)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        # Uvicorn tells only the newest request, so a stream with another queued behind it would never end.
+        self.cycle = self._answering or self.cycle
+        self.pipeline.clear()
+        super().connection_lost(exc)
 
 
 class HttpServer(uvicorn.Server):
