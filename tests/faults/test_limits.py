@@ -6,6 +6,7 @@ import json
 import socket
 from collections import Counter
 from contextlib import AsyncExitStack
+from hashlib import sha256
 
 import pytest
 from yarl import URL
@@ -152,8 +153,9 @@ async def test_an_attachment_may_have_50_mib(admin, in_turn):
     await admin.outbox(1)
     own = next(it for it in (await in_turn.get("/api/v1/turn/conversation"))["entries"] if it["own"])
     url, headers = f"{admin.url}/api/v1/turn/attachments/{own['uuid']}/0", {"Authorization": f"Bearer {in_turn.key}"}
-    async with admin.http.get(url, headers=headers) as response:
-        assert (await response.read() == content) is True
+    for _ in range(5):
+        async with admin.http.get(url, headers=headers) as response:
+            assert sha256(await response.read()).digest() == sha256(content).digest()
 
 
 @pytest.mark.sqlite_only
@@ -271,7 +273,7 @@ async def test_what_is_kept_for_a_time_then_goes(admin, agent):
 
     async def is_reset():
         async with admin.stream("/api/events", lastEventId=0) as stream:
-            return [await stream.frame(), await stream.frame()][1].event == "reset"
+            return await stream.data() == {}
 
     async def is_empty(name, path):
         return not (await admin.get(path))[name]

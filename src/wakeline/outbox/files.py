@@ -2,13 +2,19 @@
 
 import mimetypes
 
-from sqlalchemy import ColumnElement, insert, select
+from sqlalchemy import ColumnElement, Integer, LargeBinary, bindparam, func, insert, select
 
 from wakeline.adapters.api import File
 from wakeline.mirror.changes import STORED_FILE
 from wakeline.store.schema.outbox import files
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.facts import Attachment
+
+# PostgreSQL sends bytes as hex, and a connection keeps the largest buffer that it ever needed.
+_SLICES, _SHORTEST_SLICE = 8, 1 << 20
+_SLICE = select(
+    func.substr(files.c.content, bindparam("start", type_=Integer), bindparam("most", type_=Integer), type_=LargeBinary)
+).where(files.c.id == bindparam("id"))
 
 
 def store_file(tx: Tx, channel_id: str, name: str, content: bytes) -> Attachment:
@@ -32,5 +38,9 @@ def read_workspace_file(reader: Reader, workspace_id: str, file_id: str) -> File
 
 
 def _read(reader: Reader, file_id: str, within: ColumnElement[bool]) -> File | None:
-    found = reader.one(select(files).where(files.c.id == file_id, within))
-    return File(found.name, found.content_type, found.content, found.id) if found else None
+    found = reader.one(select(*files.c["name", "content_type", "size"]).where(files.c.id == file_id, within))
+    if found is None:
+        return None
+    most = max(found.size // _SLICES + 1, _SHORTEST_SLICE)
+    slices = [reader.scalar(_SLICE, id=file_id, start=start + 1, most=most) for start in range(0, found.size, most)]
+    return File(found.name, found.content_type, b"".join(slices), file_id)
