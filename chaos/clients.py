@@ -75,12 +75,12 @@ class Clients:
         async for _ in self._paced(gap_s, chance):
             await self.publish_one()
 
-    async def publish_one(self) -> Change:
+    async def publish_one(self) -> bool:
         """Publishing has no key, so one that fails is not sent again: it may or may not be in the log."""
         change = Change(self._workspace.name, f"{self._workspace.name}.{next(self._changes)}")
         self._history.changes.append(change)
         change.acknowledged = await self._try(self._workspace.admin, "/api/events", change_body(change.name))
-        return change
+        return change.acknowledged
 
     async def read(self, reading: Reading, silence_s: float, stay_s: Callable[[], float | None]) -> None:
         """Follows the stream from the start of the log until cancelled. It hangs up by itself after `stay_s()`."""

@@ -20,7 +20,6 @@ from chaos.front import Front
 from chaos.history import STRANGER, History, Reading, run_in
 from chaos.provider import Provider
 from tests.support.api import Api
-from tests.support.waiting import until
 
 _WORKSPACES = ("north", "south")
 _DAEMONS_EACH = 2
@@ -101,7 +100,7 @@ class _Trial:
         plan = self._plan
         async with asyncio.TaskGroup() as self._tasks:
             load = [task for name in self._clients for task in self._start_load(name)]
-            self._tasks.create_task(self._count_facts())
+            load.append(self._tasks.create_task(self._count_facts()))
             await faults.inflict(plan.faults, plan.facts / plan.rate / max(plan.faults, 1), plan.chance("faults"))
             await self._wait("the senders", lambda: all(task.done() for task in load))
             await self._wait("the queues", self._idle)
@@ -143,7 +142,6 @@ class _Trial:
             [agent] = (await workspace.admin.get("/api/v1/agents"))["agents"]
             if agent["pending_turns"] or agent["running_turns"]:
                 return False
-            # A row moves between these, so only one look at the newest rows could miss it: hence also `_wait`'s second.
             for status in ("pending", "sending", "unknown"):
                 if (await workspace.admin.get("/api/v1/outbox", status=status, limit=1))["outbox"]:
                     return False
@@ -161,12 +159,9 @@ class _Trial:
                     return True
                 page = {"cursor": listed["next_cursor"]}
 
-        async def publish_last() -> str | None:
-            change = await self._clients[name].publish_one()
-            return change.name if change.acknowledged else None
-
         await self._wait("the list of failures", list_failures)
-        last = await until(publish_last, _STUCK_S)
+        await self._wait("the last event", self._clients[name].publish_one)
+        last = history.changes[-1].name
         self._start_reader(name, history.replays, lambda: None)
         readings = [it for it in (*history.readings, *history.replays) if it.workspace == name]
         await self._wait("the readers", lambda: all(it.frames and it.frames[-1].name == last for it in readings))

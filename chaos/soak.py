@@ -2,13 +2,15 @@
 
 import asyncio
 import itertools
+import json
 import random
 import statistics
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import aiohttp
+from yarl import URL
 
 from bench.processes import resident_mib
 from chaos.clients import change_body
@@ -21,7 +23,7 @@ _VISITORS = 40
 _PROJECTS = 50
 _SAMPLES = 100
 _SETTINGS = {"heartbeat_s": 1}
-# With a million events, a leak of 20 bytes for each is more than this.
+# Over the last 400,000 of a million events, this is 21 bytes for each.
 _FLAT_WITHIN_MIB = 8
 
 
@@ -92,13 +94,24 @@ class _Soaking:
                 reader.cancel()
 
     async def _publish(self, admin: Api) -> None:
-        for number in self._numbers:
-            await admin.post("/api/events", change_body(f"task{number}") | {"projectUuid": self._project(number)})
-            self.result.events += 1
-            while self._samples < self.result.events * _SAMPLES // self._events:
-                self._samples += 1
-                for server in self._cluster.servers:
-                    self.result.memory[server.name].append(resident_mib(server.process.pid))
+        """Speaks HTTP itself: a million calls through a client library would cost more than serving them."""
+        reader, writer = await asyncio.open_connection("127.0.0.1", URL(admin.url).port)
+        head = f"POST /api/events HTTP/1.1\r\nHost: soak\r\nAuthorization: Bearer {admin.key}\r\nContent-Length: "
+        with closing(writer):
+            for number in self._numbers:
+                body = json.dumps(change_body(f"task{number}") | {"projectUuid": self._project(number)})
+                writer.write(f"{head}{len(body)}\r\n\r\n{body}".encode())
+                answer = await reader.readuntil(b"}}")
+                if not answer.startswith(b"HTTP/1.1 200"):
+                    raise RuntimeError(answer.decode())
+                self.result.events += 1
+                self._sample()
+
+    def _sample(self) -> None:
+        while self._samples < self.result.events * _SAMPLES // self._events:
+            self._samples += 1
+            for server in self._cluster.servers:
+                self.result.memory[server.name].append(resident_mib(server.process.pid))
 
     def _project(self, number: int) -> str:
         """Projects keep changing, so that whatever is kept for each would add up."""
