@@ -11,7 +11,7 @@ _LAST_FLUSH_S = 2
 
 
 class LogOutput:
-    """Writes at once while the reader keeps up. Past that a thread writes a bounded backlog, and the rest is dropped."""
+    """Writes at once while the reader keeps up. Past that a thread writes a bounded backlog; the rest is lost."""
 
     def __init__(self, descriptor: int) -> None:
         self.dropped_lines = 0

@@ -1,9 +1,11 @@
 """Two instances on one PostgreSQL."""
 
 import asyncio
+import base64
 import signal
 
 import pytest
+from redis.asyncio import Redis
 
 from tests.fakes.telegram import FakeTelegram
 from tests.operations.support import METRICS_TOKEN, add_task, metric_reaches, next_event, set_up, status_reaches
@@ -82,7 +84,7 @@ async def test_the_console_needs_no_sticky_session(start_instance, http):
     entered = await admin.with_key(None).call("GET", link.replace(first.url, second.url))
     cookie = {"Cookie": entered.headers["Set-Cookie"].partition(";")[0]}
     for instance in (first, second):
-        assert (await admin.with_key(None).at(instance.url).call("GET", "/projects", headers=cookie)).status == 200
+        assert (await admin.with_key(None).at(instance.url).call("GET", "/api/projects", headers=cookie)).status == 200
 
 
 async def test_an_edited_binding_counts_at_the_other_instance(pair):
@@ -124,6 +126,22 @@ async def test_events_flow_while_redis_is_away_and_it_is_used_again_afterwards(r
     await metric_reaches(only_listening, "redis_up", 1)
     async with only_listening.stream("/api/events") as stream:
         await stream.data(entityUuid=(await add_task(here))["uuid"])
+
+
+async def test_redis_sees_nothing_readable_and_junk_on_it_does_no_harm(redis, start_instance, http):
+    here, _ = await set_up(await start_instance(redis_url=redis.url), http)
+    there = here.at((await start_instance(redis_url=redis.url, poll_s=NEVER_S)).url)
+    await metric_reaches(there, "redis_up", 1)
+    async with Redis.from_url(redis.url) as client, client.pubsub() as heard, there.stream("/api/events") as stream:
+        [channel] = await client.pubsub_channels()
+        for junk in (b"", b"\xff\x00", b"not sealed"):
+            await client.publish(channel, junk)
+        await heard.subscribe(channel)
+        await heard.get_message(timeout=30)
+        task = await add_task(here)
+        workspace = (await stream.data(entityUuid=task["uuid"]))["companyUuid"]
+        sealed = (await heard.get_message(timeout=30))["data"]
+    assert workspace.encode() not in sealed + base64.urlsafe_b64decode(sealed)
 
 
 @pytest.fixture

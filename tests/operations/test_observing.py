@@ -70,7 +70,7 @@ async def test_json_logs_carry_a_facts_id_to_its_reply_across_instances(spawn, o
 async def test_a_facts_id_cannot_forge_a_line_of_the_text_log(capfd, admin, worker):
     await admin.signal(message(event_id="e1\n2027 error forged"))
     await worker.answer("done")
-    await admin.outbox(1)
+    await metric_reaches(admin, "deliveries_total sent", 1)
     lines = [line for line in capfd.readouterr().err.splitlines() if "forged" in line]
     assert [line.split()[1:3] for line in lines] == [["info", "fact"], ["info", "turn"], ["info", "delivery"]]
 
