@@ -34,7 +34,7 @@ def finish(tx: Tx, row: OutboxRow, status: OutboxStatus, error: str | None = Non
     row.status, row.error = status, error
     row.queue = row.due_at = None
     row.finished_at = tx.now
-    tx.note("delivery", outbox=row.id, turn=row.turn_id, status=status)
+    tx.note("delivery", outbox=row.id, source=row.source, turn=row.turn_id, status=status)
 
 
 def fail(tx: Tx, row: OutboxRow, error: str) -> None:

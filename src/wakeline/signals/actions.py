@@ -40,9 +40,8 @@ def take_action(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding])
     if card is None or shown_by is None:
         return [receipts.add(binding, fact, "stale_action", "The card is unknown") for binding in bindings]
     queues = Queues(tx)
-    outcome = answer_card(
-        queues, shown_by, card, Answer(action.value, action.actor_id, action.actor_name, action.trusted)
-    )
+    answer = Answer(action.value, action.actor_id, action.actor_name, action.trusted)
+    outcome = answer_card(queues, shown_by, card, answer, fact.source_event_id)
     queues.save()
     receipt = receipts.add(shown_by, fact, outcome.status)
     receipt.settle(outcome)
@@ -69,6 +68,7 @@ def _take_own_button(tx: Tx, receipts: Receipts, fact: Fact, action: Action, bin
         "entry": {"id": fact.entry.id, "event": fact.entry.event, "data": stored_data(fact.entry.data)},
     }
     wake = Wake(type=ACTION_INVOKED, cause="person", data=data, thread_id=thread_id, reply_to_id=fact.entry.id)
+    wake.source = fact.source_event_id
     if standing == "trusted":
         queues = Queues(tx)
         turn = queues.append(place, wake)
