@@ -8,6 +8,8 @@ from tests.board import remote
 from tests.board.surface import PUBLIC, SECRET, example, furnished, operations, references, rows_of
 
 office = remote.office
+# Nothing renews the turns that these tests hold.
+pytestmark = [pytest.mark.timeout(600), pytest.mark.settings(lease_s=3600)]
 
 UNKNOWN = "00000000-0000-7000-8000-000000000000"
 # Background passes write to these at times of their own.

@@ -3,6 +3,7 @@
 import asyncio
 import os
 
+import pytest
 import requests
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
@@ -78,6 +79,9 @@ def fuzz(url, document, tokens, known):
     return answers
 
 
+# The server shares this process, and its backoff draws from `random` while cases are being generated.
+@pytest.mark.filterwarnings("ignore:Do not use the `random` module")
+@pytest.mark.timeout(600)
 async def test_no_generated_request_gets_a_server_error(office):
     document = (await office.api(None).request("GET", "/api/openapi.json")).json()
     async with furnished(office) as tokens:

@@ -2,11 +2,13 @@ import asyncio
 import json
 import os
 import pty
+import re
 from contextlib import asynccontextmanager, suppress
 
 import pytest
 
 from tests.fakes.github import FakeGitHub
+from tests.fakes.providers import FAKES
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 from tests.support.processes import WAKELINE, environment
@@ -76,6 +78,7 @@ async def test_without_a_terminal_it_names_what_is_missing_and_saves_nothing_tha
     assert "`bot_token` (" in error
     assert "`app_token` (" in error
     assert "`header` (" in await wakeline.refusal("connect", "webhook", "--set", "auth=HMAC")
+    assert "reply_url" in await wakeline.refusal("connect", "webhook", "--set", "replyurl=x")
     assert "installed are" in await wakeline.refusal("connect", "pigeon")
     async with FakeTelegram() as telegram:
         wrong = json.dumps(telegram.config() | {"bot_token": "1:not-the-token"})
@@ -83,6 +86,16 @@ async def test_without_a_terminal_it_names_what_is_missing_and_saves_nothing_tha
     assert "refused the credentials" in error
     assert "not-the-token" not in error
     assert len((await admin.get("/api/v1/signal-bindings"))["signal_bindings"]) == 1
+
+
+@pytest.mark.parametrize("kind", [kind for kind in FAKES if kind.adapter_id != "webhook"], ids=lambda it: it.adapter_id)
+async def test_what_it_prints_is_enough_to_pair(wakeline, admin, worker, kind):
+    async with kind() as fake:
+        printed = await wakeline.out("connect", fake.adapter_id, "--config-file", "-", stdin=json.dumps(fake.config()))
+        fake.webhook_urls.update({door: url for url, door in re.findall(r"(http\S+/webhooks/v1/\S+/(\w+))", printed)})
+        await fake.say(printed.split()[-1])
+        assert "Paired" in (await fake.wait_for_delivered(1))[0].text
+        await admin.outbox(1)
 
 
 async def test_a_generated_secret_opens_the_door_and_connecting_again_keeps_it(wakeline, admin, agent):

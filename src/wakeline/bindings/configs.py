@@ -19,10 +19,12 @@ OUTBOX_BELL = "outbox"
 
 
 def parse_config(adapter_id: str, values: dict[str, Any]) -> AdapterConfig:
+    model = adapter_class(adapter_id).config_model
     try:
-        return adapter_class(adapter_id).config_model.model_validate(json.storable(values))
+        return model.model_validate(json.storable(values))
     except ValidationError as error:
-        raise BadRequest(describe_problems(error.errors(), prefix="config")) from None
+        known = f". The fields are {', '.join(model.model_fields)}" if values.keys() - model.model_fields.keys() else ""
+        raise BadRequest(describe_problems(error.errors(), prefix="config") + known) from None
     except RecursionError:
         raise BadRequest("`config` is nested too deeply") from None
 
