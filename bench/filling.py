@@ -11,12 +11,14 @@ from wakeline.signals.ingress import ingest
 from wakeline.signals.offers import Offer, read_fact
 
 _BATCH = 5_000
+_DRAFTS = 200
 
 
 def fill(installation, entries, pending):
     """Returns the key of the agent `backlog`, which has all the entries, and a turn for `pending` of them."""
     with installation.serve() as server:
         agent = server.add_agent(uid="backlog", settle_ms=0)
+        _add_tasks(server, entries // 100)
 
     def offer(number):
         fact = work.fact(random.randrange(measures.CHANNELS), addressed=number % (entries // pending) == 0)
@@ -32,3 +34,13 @@ def fill(installation, entries, pending):
 
     asyncio.run(write())
     return agent.key
+
+
+def _add_tasks(server, count):
+    """At least `_DRAFTS`, so that even a small installation fills a page with them."""
+    project = server.call("POST", "/api/projects", {"name": "Backlog"})["uuid"]
+    plan = {"title": "Plan", "taskDrafts": [{"title": f"Task {number}"} for number in range(_DRAFTS)]}
+    for _ in range(0, count, _DRAFTS):
+        proposal = server.call("POST", f"/api/projects/{project}/proposals", plan)["uuid"]
+        for step in ("submit", "approve"):
+            server.call("POST", f"/api/proposals/{proposal}/{step}")

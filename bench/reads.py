@@ -1,4 +1,4 @@
-"""Times every list route, every MCP tool that needs no argument, and every page that the console's menu leads to."""
+"""Times every list route, every MCP tool that needs no argument, and one console page of each kind."""
 
 import json
 import re
@@ -9,6 +9,9 @@ from urllib.parse import urlsplit
 
 _REPEATS = 15
 _NOT_LISTS = ("/api/events", "/api/daemon", "/api/v1/turn/", "/api/mcp")
+_UUID = r"[0-9a-f]{8}-[0-9a-f-]{27}"
+# Not those of the agents that other measures add, whose names differ from run to run.
+_LINK = r'<a [^>]*href="(/(?!\w+/agent-)[\w/-]+(?:\?status=\w+)?)"'
 
 
 def read_times(server):
@@ -62,10 +65,11 @@ def _pages(server):
     link = re.search(r"http\S+", server.installation.cli("sign-in-link").decode())[0]
     response, _ = server.fetch("GET", urlsplit(link).path, headers={"Accept": "text/html"})
     headers = {"Cookie": response.headers["Set-Cookie"].partition(";")[0]}
-    while response.status != 200:
-        response, page = server.fetch("GET", response.headers["Location"], headers=headers)
-    reads = {
-        path: partial(server.fetch, "GET", path, headers=headers)
-        for path in re.findall(r'<a [^>]*href="(/[a-z/-]*)"', page.decode())
-    }
-    return {f"page {path}": read for path, read in reads.items() if read()[0].status == 200}
+    reads, paths = {}, ["/overview"]
+    for path in paths:
+        name = f"page {re.sub(_UUID, '{uuid}', path)}"
+        if name not in reads:
+            reads[name] = partial(server.fetch, "GET", path, headers=headers)
+            paths += re.findall(_LINK, reads[name]()[1].decode())
+    paths = (f"/trace?status={status}" for status in ("accepted", "recorded", "filtered"))
+    return reads | {f"page {path}": partial(server.fetch, "GET", path, headers=headers) for path in paths}

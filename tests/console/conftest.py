@@ -8,7 +8,7 @@ from tests.console.scene import build_scene
 from tests.console.visitors import Visitor, link_for
 from tests.support.needs import require
 
-_PATIENCE_MS = 40_000
+_PATIENCE_MS = 15_000
 expect.set_options(timeout=_PATIENCE_MS)
 
 

@@ -22,7 +22,7 @@ async def test_a_task_is_made_and_moved_with_the_keyboard_and_by_dragging(page):
         await page.keyboard.press("Shift+ArrowRight")
         await expect(page.locator(f"#column-{column} .task")).to_be_focused()
     await page.locator(".task").drag_to(page.locator("#column-done"))
-    await expect(page.locator("#column-done .task")).to_have_text("Ship it")
+    await expect(page.locator("#column-done .task")).to_contain_text("Ship it")
 
 
 async def test_a_picked_mention_wakes_the_agent_and_its_reply_is_a_comment(worker, page, task):

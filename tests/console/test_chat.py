@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -103,3 +104,14 @@ async def test_a_member_sees_only_their_own_conversation(admin, agent, visitor, 
     assert "question" in shown
     assert "s secret" not in shown
     assert "No daemon is running" in shown
+
+
+async def test_a_very_long_message_is_cut_short_with_a_link_to_all_of_it(admin, agent, visitor, visit_as):
+    text = "word " * 10_000 + "<b>The end</b>"
+    await visitor.submit("/chat/agent/files", text=text)
+    shown = await visitor.text("/chat/agent")
+    assert "The end" not in shown
+    link = re.search(r'href="(/entries/[^"]+)"', shown)[1]
+    whole = await visitor.open(link)
+    assert (whole.text, whole.headers["Content-Type"]) == (text, "text/plain; charset=utf-8")
+    assert (await (await visit_as(await admin.add_user())).open(link)).status == 404

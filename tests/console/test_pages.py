@@ -13,7 +13,7 @@ from wakeline import console
 ROUTES = [route for router in console.routers for route in router.routes]
 PUBLIC = ("/static/", "/sign-in", "/setup/", "/invite/")
 FOR_MEMBERS = re.compile(
-    r"/$|/(settings|sign-out|inbox|projects|mentions|tasks|ideas|proposals|documents|comments|chat|attachments)\b"
+    r"/$|/(settings|sign-out|inbox|projects|mentions|tasks|ideas|proposals|documents|comments|chat|attachments|entries)\b"
     r"|/questions/"
 )
 MARKUP = "\"'></textarea><x-given onclick=go()>{{7*7}}"
@@ -35,7 +35,7 @@ def send(visitor, method, path):
 async def test_the_scene_has_every_page(scene):
     pages = [route for route in ROUTES if "GET" in route.methods and not route.path.startswith(PUBLIC)]
     missed = {route.path for route in pages if not any(map(route.path_regex.match, scene.pages))}
-    assert missed == {"/", "/mentions", "/attachments/{uuid}/{index}"}
+    assert missed == {"/", "/mentions", "/attachments/{uuid}/{index}", "/entries/{uuid}"}
 
 
 async def test_every_page_has_a_strict_policy_and_nothing_from_elsewhere(scene, visitor):

@@ -38,19 +38,24 @@ def texts():
             if isinstance(call.node, nodes.Name) and call.node.name == "_":
                 found.add(call.args[0].as_const())
     words = [word for literal in (*_LITERALS, Fact.__annotations__["kind"]) for word in get_args(literal)]
-    words += [word for group in (*STATUSES.values(), *POLICIES.values(), ACTIONS, THEMES) for word in group]
+    words += [word for group in (*STATUSES.values(), *POLICIES.values(), ACTIONS, THEMES) for word in group if word]
     return found | {
         label("en", word) for word in (*words, *_WORDS.split(), *STATUSES, *(f"{kind}s" for kind in STATUSES))
     }
 
 
 def adapter_messages():
-    found = set()
+    found = []
+
+    def note(paragraph):
+        found.append(paragraph)
+        return paragraph
+
     for name in declared(ADAPTERS):
         adapter = adapter_class(name)
-        found |= {field.description for field in config_fields(name)}
-        found |= {way.label for way in adapter.ways if len(adapter.ways) > 1}
-        guide(lambda paragraph: found.add(paragraph) or "", adapter.setup_guide("Agent"))
+        found.extend([field.description for field in config_fields(name)])
+        found.extend([way.label for way in adapter.ways if len(adapter.ways) > 1])
+        guide(note, adapter.setup_guide("Agent"))
     return found
 
 

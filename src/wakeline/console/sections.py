@@ -12,6 +12,7 @@ from starlette.datastructures import UploadFile
 
 from wakeline.api import auth
 from wakeline.api.services import Services
+from wakeline.bindings.views import BindingViews
 from wakeline.console.rendering import HEADERS, View, render, url
 from wakeline.console.shell import read_shell
 from wakeline.errors import BadRequest, Forbidden, Refusal, Unauthorized, describe_problems
@@ -51,6 +52,7 @@ class Visit:
     request: Request
     app: Services
     caller: Caller
+    bindings: BindingViews
     fields: Fields
     files: list[tuple[str, bytes]] = field(default_factory=list)
 
@@ -192,15 +194,17 @@ async def refuse(request: Request, refusal: Refusal, caller: Caller | None = Non
 
 def _run(visit: Visit, handler: Callable[..., Any]) -> Awaitable[Result]:
     if inspect.iscoroutinefunction(handler):
-        return handler(visit, **visit.request.path_params)
+        running: Awaitable[Result] = handler(visit, **visit.request.path_params)
+        return running
     return visit.app.store.write(visit.workspace_id, handler, visit, **visit.request.path_params)
 
 
 async def _visit(request: Request, caller: Caller) -> Visit:
     app = request.app.state.services
+    bindings = await app.gateway.binding_views(caller.workspace_id)
     if request.method == "GET":
-        return Visit(request, app, caller, Fields(request.query_params))
-    return Visit(request, app, caller, *await read_form(request))
+        return Visit(request, app, caller, bindings, Fields(request.query_params))
+    return Visit(request, app, caller, bindings, *await read_form(request))
 
 
 def _to_sign_in(request: Request) -> Response:

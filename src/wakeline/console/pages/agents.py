@@ -1,6 +1,5 @@
 """Agents and their daemons."""
 
-from wakeline.bindings.views import BindingViews
 from wakeline.console.rendering import View
 from wakeline.console.sections import GoTo, Secret, Section, Visit
 from wakeline.console.views.figures import recent_usage
@@ -27,7 +26,7 @@ def one_agent(reader: Reader, visit: Visit, uid: str) -> View:
         agent=show_agents(reader, workspace_id, [agent])[0],
         public_url=visit.app.public_url,
         usage=recent_usage(reader, agent.id),
-        bindings=BindingViews(visit.app.vault, visit.app.public_url).page(reader, workspace_id, uid, Paging()).items,
+        bindings=visit.bindings.page(reader, workspace_id, uid, Paging()).items,
         turns=list_turns(reader, workspace_id, uid, None, Paging(8)).items,
         keys=credentials.list_keys(reader, workspace_id, agent.id, visit.paging),
     )

@@ -8,7 +8,6 @@ from wakeline.bindings.plugins import ADAPTERS, adapter_class, declared
 from wakeline.bindings.routing import Binding, Routing, routing_of
 from wakeline.bindings.rules import BindingChange, Filters, Rules
 from wakeline.bindings.saving import patch_binding, put_binding
-from wakeline.bindings.views import BindingViews
 from wakeline.console.config_forms import config_fields, read_config
 from wakeline.console.rendering import View, url
 from wakeline.console.sections import GoTo, Saved, Secret, Section, Visit
@@ -33,7 +32,7 @@ _JUDGEMENTS: dict[str, senders.SenderStatus | None] = {"approve": "approved", "b
 
 @section.page("/bindings")
 def all_bindings(reader: Reader, visit: Visit) -> View:
-    return View("bindings/list", page=_views(visit).page(reader, visit.workspace_id, None, visit.paging))
+    return View("bindings/list", page=visit.bindings.page(reader, visit.workspace_id, None, visit.paging))
 
 
 @section.page("/bindings/new")
@@ -65,7 +64,7 @@ def new_binding(reader: Reader, visit: Visit, adapter_id: str) -> View:
 
 @section.page("/bindings/{uuid}")
 def one_binding(reader: Reader, visit: Visit, uuid: str) -> View:
-    shown, routing = _views(visit).one(reader, visit.workspace_id, uuid), Routing(reader, visit.workspace_id)
+    shown, routing = visit.bindings.one(reader, visit.workspace_id, uuid), Routing(reader, visit.workspace_id)
     binding = routing.by_id[uuid]
     loads = binding.capabilities is not None
     return View(
@@ -166,7 +165,7 @@ async def delete(visit: Visit, uuid: str) -> GoTo:
 @section.page("/senders")
 def all_senders(reader: Reader, visit: Visit) -> View:
     statuses = get_args(senders.SenderStatus)
-    status = visit.fields.choice("status", statuses) or "held"
+    status: senders.SenderStatus = visit.fields.choice("status", statuses) or "held"
     page = senders.list_senders(reader, visit.workspace_id, status, visit.paging)
     return View("bindings/senders", page=page, statuses=statuses, status=status)
 
@@ -176,10 +175,6 @@ def judge(tx: Tx, _visit: Visit, uuid: str, judgement: str) -> None:
     if judgement not in _JUDGEMENTS:
         raise BadRequest("A sender can be approved, blocked or forgotten")
     senders.judge_listed_sender(tx, uuid, _JUDGEMENTS[judgement])
-
-
-def _views(visit: Visit) -> BindingViews:
-    return BindingViews(visit.app.vault, visit.app.public_url)
 
 
 def _find(routing: Routing, uuid: str) -> Binding:

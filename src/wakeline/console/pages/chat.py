@@ -1,14 +1,16 @@
 """Talking to an agent, and answering its questions."""
 
 from fastapi import Response
+from fastapi.responses import PlainTextResponse
 
 from wakeline.api.v1.turn import download
 from wakeline.bindings.routing import Routing
-from wakeline.console.rendering import View
+from wakeline.console.rendering import HEADERS, View
 from wakeline.console.sections import Section, Visit
 from wakeline.console.views.transcripts import read_transcript
 from wakeline.errors import BadRequest, Conflict, NotFound
 from wakeline.identity.agents import get_agent
+from wakeline.mirror.records import entries_by_id
 from wakeline.sessions.connections import Presence
 from wakeline.sessions.queues import read_sessions
 from wakeline.sessions.records import Place
@@ -61,6 +63,17 @@ def answer(tx: Tx, visit: Visit, uuid: str) -> View | None:
     outcome = answer_as_user(tx, visit.caller, uuid, visit.fields["value"])
     stale = outcome.status == "stale_action"
     return View("parts/refusal", refusal=Conflict(outcome.reason or outcome.status)) if stale else None
+
+
+@section.download("/entries/{uuid}")
+async def whole_text(visit: Visit, uuid: str) -> Response:
+    def read(reader: Reader) -> str:
+        entry = entries_by_id(reader, [uuid]).get(uuid)
+        if entry is None or not may_see_channel(reader, visit.caller, entry.channel_id):
+            raise NotFound("Message not found")
+        return entry.text
+
+    return PlainTextResponse(await visit.app.store.read(read), headers=HEADERS)
 
 
 @section.download("/attachments/{uuid}/{index}")

@@ -1,6 +1,5 @@
 """The state of the whole gateway at a glance."""
 
-from wakeline.bindings.views import BindingViews
 from wakeline.console.rendering import View
 from wakeline.console.sections import Section, Visit
 from wakeline.console.views.figures import MOST_COUNTED, SAMPLE, count_in_status, count_open_cards, read_figures
@@ -25,7 +24,7 @@ def overview(reader: Reader, visit: Visit) -> View:
         counts={status: count_in_status(reader, workspace_id, table, status) for table, status in stuck},
         questions=count_open_cards(reader, workspace_id),
         agents=list_agents(reader, workspace_id, paging),
-        bindings=BindingViews(visit.app.vault, visit.app.public_url).page(reader, workspace_id, None, paging).items,
+        bindings=visit.bindings.page(reader, workspace_id, None, paging).items,
         sample=SAMPLE,
         most_counted=MOST_COUNTED,
     )

@@ -40,7 +40,7 @@ def events(reader: Reader, visit: Visit) -> View:
 def event(reader: Reader, visit: Visit, uuid: str) -> View:
     fact, routing = get_trace(reader, visit.workspace_id, uuid), Routing(reader, visit.workspace_id)
     [origin] = origins_of(reader, routing, [fact])
-    sender = origin.binding and sender_of(reader, origin.binding, fact["sender_id"])
+    sender = sender_of(reader, origin.binding, fact["sender_id"]) if origin.binding else None
     about_turn = _about_turn(reader, routing, fact["turn"])
     verdict = about_turn.pop("verdict") or verdict_on_fact(fact, sender and sender.status)
     return View("trace/event", fact=fact, origin=origin, sender=sender, verdict=verdict, **about_turn)

@@ -43,7 +43,7 @@ on("htmx:afterSwap", ({ target }) => {
 });
 on("htmx:afterRequest", ({ target: form, detail }) => {
   // A refused choice goes back to what is true.
-  if (!form.matches("[data-instant]") || detail.xhr.status === 204) return;
+  if (!form.matches("[data-instant]") || [200, 204].includes(detail.xhr.status)) return;
   forgetEdits(form);
   form.reset();
 });

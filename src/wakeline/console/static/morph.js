@@ -9,7 +9,7 @@ export function forgetEdits(form) {
   for (const field of form.elements) edited.delete(field);
 }
 
-const inUse = (node) => edited.has(node) || node.matches?.("[data-keep], dialog[open]");
+const inUse = (node) => edited.has(node) || node.matches?.("[data-keep], dialog[open], form.htmx-request");
 
 export function morphTo(page) {
   showTimes(page);
