@@ -1,12 +1,15 @@
 """Leases, retries and notices, on a store whose clock the test moves."""
 
+import asyncio
+from unittest.mock import patch
+
 import pytest
 from sqlalchemy import select
 
 from wakeline import clock
 from wakeline.bindings.rules import BindingChange
 from wakeline.bindings.saving import put_binding
-from wakeline.errors import Conflict
+from wakeline.errors import Conflict, Unavailable
 from wakeline.identity.agents import add_agent
 from wakeline.identity.callers import Caller
 from wakeline.identity.vault import Vault
@@ -122,6 +125,23 @@ async def test_a_lost_lease_requeues_all_its_events_and_fences_the_old_owner(wor
         await world.finish("old", "stale")
     await world.finish("new", "fresh")
     assert await world.column(outbox.c.text) == ["fresh"]
+
+
+@pytest.mark.parametrize(("renews", "status"), [(True, "running"), (False, "pending")])
+async def test_a_lease_that_ran_out_in_a_database_outage_can_still_be_renewed(world, renews, status):
+    turn = await world.say()
+    await world.claim("a")
+    await world.wait(50)
+    with patch.object(world.store, "read", side_effect=Unavailable("down")):
+        for _ in range(10):
+            world.now += clock.millis(30)
+            await asyncio.gather(*(work.run_once(world.now) for work in world.passes), return_exceptions=True)
+    await world.wait(1)
+    await world.wait(40)
+    if renews:
+        assert await world.beat("a") == []
+    await world.wait(10)
+    assert (await world.turn(turn))["status"] == status
 
 
 @pytest.mark.settings(turn_timeout_s=100)

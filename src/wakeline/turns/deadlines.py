@@ -27,13 +27,18 @@ Handle = Callable[[Tx, list[str]], None]
 
 
 class DueRows:
-    """Hands the rows whose `deadline` has passed to `handle`, which checks again under the lock."""
+    """Hands the rows whose `deadline` has passed to `handle`, which checks again under the lock.
 
-    def __init__(self, store: Store, bell: str, deadline: Column[int], handle: Handle, not_before: int = 0) -> None:
+    Nobody can put a deadline off while the server or the database is down, so after either they get up to `grace`.
+    """
+
+    def __init__(self, store: Store, bell: str, deadline: Column[int], handle: Handle, grace: int = 0) -> None:
         self.bell = bell
         self._store = store
         self._handle = handle
-        self._not_before = not_before
+        self._grace = grace
+        self._not_before = store.now() + grace
+        self._unanswered_since: int | None = None
         table: Table = deadline.table
         self._soonest: Prepared[Any] = Prepared(
             select(table.c.id, table.c.workspace_id, deadline.label("due_at"))
@@ -43,11 +48,15 @@ class DueRows:
         )
 
     async def run_once(self, now: int) -> int | None:
-        if now < self._not_before:
+        if 0 < self._not_before - now <= self._grace:
             return self._not_before
+        asked_at = self._unanswered_since = self._unanswered_since or now
         rows = await self._store.read(lambda reader: reader.all(self._soonest))
-        due = [row for row in rows if row.due_at <= now]
+        due = [row for row in rows if row.due_at <= (asked_at if self._grace else now)]
         await _by_workspace(self._store, self._handle, due)
+        self._unanswered_since = None
+        answered_at = self._store.now()
+        self._not_before = answered_at + min(answered_at - asked_at, self._grace)
         return now if due else min((row.due_at for row in rows), default=None)
 
 
@@ -73,7 +82,7 @@ def turn_passes(store: Store) -> list[DueRows | OfflineNotices]:
     started, settings = store.now(), store.settings
     return [
         DueRows(store, ANNOUNCE_BELL, sessions.c.announce_at, announce),
-        DueRows(store, DEADLINE_BELL, turns.c.lease_until, take_back, started + millis(settings.lease_s / 2)),
+        DueRows(store, DEADLINE_BELL, turns.c.lease_until, take_back, grace=millis(settings.lease_s / 2)),
         DueRows(store, DEADLINE_BELL, turns.c.expires_at, expire),
         OfflineNotices(store, started + min(millis(settings.offline_notice_s), 15 * SECOND)),
     ]
