@@ -50,6 +50,8 @@ class Clients:
     def __init__(self, workspace: Workspace, provider: Provider, history: History, going: Callable[[], bool]) -> None:
         self._workspace, self._provider, self._history, self._going = workspace, provider, history, going
         self._changes = itertools.count(1)
+        self.sent = 0
+        """Distinct messages that should wake the agent."""
 
     async def converse(self, route: str, place: int, gap_s: float, chance: random.Random) -> None:
         """Sends a message only when the one before is acknowledged or queued, so that they have an order."""
@@ -58,6 +60,7 @@ class Clients:
         async for number in self._paced(gap_s, chance):
             new = self._new_message(f"{route}{place}", number)
             sent.append(new)
+            self.sent += 1
             await asyncio.gather(*(deliver(new) for _ in range(1 + (chance.random() < _SENT_TWICE_AT_ONCE))))
             if chance.random() < _SENT_AGAIN_LATER:
                 await deliver(chance.choice(sent))

@@ -14,6 +14,7 @@ from chaos.cluster import Cluster, Member
 from chaos.front import Front
 from chaos.history import History
 from chaos.provider import Provider
+from tests.support.waiting import until
 
 _AT_ONCE = 2
 _LONGEST_OUTAGE_S = 2
@@ -33,7 +34,8 @@ class Faults:
         self._targets: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._database_up_since = 0.0
 
-    async def inflict(self, count: int, gap_s: float, chance: random.Random) -> None:
+    async def inflict(self, count: int, progress: Callable[[], float], chance: random.Random) -> None:
+        """Spreads them over the load, whose `progress` goes from 0 to 1, however fast this machine is."""
         room = asyncio.Semaphore(_AT_ONCE)
 
         async def strike(fault: Fault) -> None:
@@ -45,8 +47,9 @@ class Faults:
             room.release()
 
         async with asyncio.TaskGroup() as striking:
-            for fault in islice(self._plan(chance), count):
-                await asyncio.sleep(chance.uniform(0, 2 * gap_s))
+            for number, fault in enumerate(islice(self._plan(chance), count)):
+                due = (number + chance.random()) / count
+                await until(lambda due=due: progress() >= due, timeout_s=None)
                 await room.acquire()
                 striking.create_task(strike(fault))
 

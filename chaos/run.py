@@ -17,7 +17,7 @@ from chaos.clients import ROUTES, UNREACHABLE, Clients, Workspace
 from chaos.cluster import Cluster
 from chaos.faults import Faults
 from chaos.front import Front
-from chaos.history import STRANGER, History, Reading, run_in
+from chaos.history import History, Reading, run_in
 from chaos.provider import Provider
 from tests.support.api import Api
 
@@ -93,15 +93,13 @@ class _Trial:
     def __init__(self, plan: Plan, history: History, provider: Provider, workspaces: list[Workspace]) -> None:
         self._plan, self._history, self._provider, self._workspaces = plan, history, provider, workspaces
         self._clients = {it.name: Clients(it, provider, history, self._going) for it in workspaces}
-        self._enough_facts = False
         self._reading: list[asyncio.Task[None]] = []
 
     async def run(self, faults: Faults) -> None:
         plan = self._plan
         async with asyncio.TaskGroup() as self._tasks:
             load = [task for name in self._clients for task in self._start_load(name)]
-            load.append(self._tasks.create_task(self._count_facts()))
-            await faults.inflict(plan.faults, plan.facts / plan.rate / max(plan.faults, 1), plan.chance("faults"))
+            await faults.inflict(plan.faults, self._progress, plan.chance("faults"))
             await self._wait("the senders", lambda: all(task.done() for task in load))
             await self._wait("the queues", self._idle)
             for workspace in self._workspaces:
@@ -110,15 +108,10 @@ class _Trial:
                 task.cancel()
 
     def _going(self) -> bool:
-        return not self._enough_facts or len(self._history.faults) < self._plan.faults
+        return self._progress() < 1 or len(self._history.faults) < self._plan.faults
 
-    async def _count_facts(self) -> None:
-        messages, counted, facts = self._history.messages, 0, 0
-        while facts < self._plan.facts:
-            await asyncio.sleep(0.1)
-            facts += sum(message.name.conversation != STRANGER for message in messages[counted:])
-            counted = len(messages)
-        self._enough_facts = True
+    def _progress(self) -> float:
+        return sum(clients.sent for clients in self._clients.values()) / self._plan.facts
 
     def _start_load(self, name: str) -> list[asyncio.Task[None]]:
         plan, clients = self._plan, self._clients[name]
