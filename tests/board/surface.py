@@ -44,7 +44,7 @@ class Operation:
 
 # `web` is the one adapter that calls no other address, whatever its config.
 NAMES = {"adapter_id": "web", "agent_uid": f"{SECRET}-agent", "binding_name": f"{SECRET}-chat", "index": "0"}
-_EXAMPLES = {"targetType": "task", "in_s": 3600}
+_EXAMPLES = {"targetType": "task", "in_s": 3600, "wait": False}
 
 
 def operations(document):

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.api import Api, direct_message
 from wakeline import clock
+from wakeline.bindings.configs import OUTBOX_BELL
+from wakeline.store.commits import Commit
 from wakeline.triggers.upkeep import trigger_passes
 from wakeline.turn_tools.upkeep import turn_tool_passes
 
@@ -53,6 +55,8 @@ def travel(server, monkeypatch):
         monkeypatch.setattr(clock, "time", SimpleNamespace(**vars(time) | {"time_ns": lambda: round(later) * 10**6}))
         for work in passes:
             await work.run_once(clock.now())
+        # The outbox is resting until a time that has just been skipped.
+        store.announce(Commit("", bells={OUTBOX_BELL: 0}, remote=True))
 
     return move
 

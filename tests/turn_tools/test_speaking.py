@@ -11,6 +11,16 @@ from wakeline.identity.callers import Caller
 from wakeline.signals.chat import ChatMessage, send_message
 
 
+async def assign(admin, agent):
+    project = await admin.post("/api/projects", {"name": "Tea"})
+    assigned = {"title": "Boil", "assignee": {"type": "agent", "uuid": agent.uuid}}
+    return await admin.post(f"/api/projects/{project['uuid']}/tasks", assigned)
+
+
+async def comments_on(admin, task):
+    return (await admin.get("/api/comments", targetType="task", targetUuid=task["uuid"]))["comments"]
+
+
 async def test_messages_go_out_in_order_ahead_of_the_reply(admin, begin):
     turn = await begin(message(id="root"))
     for text in ("one", "two"):
@@ -104,12 +114,10 @@ async def test_only_board_access_lets_a_chat_turn_change_the_board(admin, turn):
 
 
 async def test_on_the_board_a_message_is_a_comment_and_a_question_goes_to_the_admins(admin, agent, worker):
-    project = await admin.post("/api/projects", {"name": "Tea"})
-    assigned = {"title": "Boil", "assignee": {"type": "agent", "uuid": agent.uuid}}
-    task = await admin.post(f"/api/projects/{project['uuid']}/tasks", assigned)
+    task = await assign(admin, agent)
     turn = HeldTurn(worker, await worker.claim())
     sent = await turn.post("messages", {"text": "Filling the kettle"})
-    comments = (await admin.get("/api/comments", targetType="task", targetUuid=task["uuid"]))["comments"]
+    comments = await comments_on(admin, task)
     assert [(it["uuid"], it["content"]) for it in comments] == [(sent["uuid"], "Filling the kettle")]
     assert await turn.post("progress", {"text": "Boiling"}) == {}
     assert (await turn.call("POST", "files", data=b"x", params={"name": "a"})).status == 409
@@ -119,12 +127,17 @@ async def test_on_the_board_a_message_is_a_comment_and_a_question_goes_to_the_ad
     assert (await turn.get(f"questions/{asked['uuid']}"))["answer"] == "Yes"
 
 
-async def test_a_reply_of_two_mebibytes_is_stored_whole(admin, turn):
-    text = "語" * 700_000
+@pytest.mark.parametrize("place", ["chat", "board"])
+async def test_a_reply_of_two_mebibytes_is_stored_whole(admin, agent, worker, place):
+    task = await assign(admin, agent) if place == "board" else await admin.signal(direct_message())
+    turn, text = HeldTurn(worker, await worker.claim()), "語" * 700_000
     await turn.worker.agent.call(
         "POST",
         "/api/daemon/turn-advance",
         data=io.BytesIO(json.dumps({**turn.claimed["ids"], "status": "ended", "reply": {"text": text}}).encode()),
     )
-    await admin.outbox(1)
-    assert (await shown(admin))[-1]["text"] == text
+    if place == "board":
+        assert [comment["content"] for comment in await comments_on(admin, task)] == [text]
+    else:
+        await admin.outbox(1)
+        assert (await shown(admin))[-1]["text"] == text

@@ -12,7 +12,7 @@ from wakeline.cli.output import Listing, ListOptions, Row, print_fields, print_j
 
 app = typer.Typer(help="Wake an agent at a time, at an interval or by cron.", no_args_is_help=True)
 
-Prompt = Annotated[str, typer.Argument(help="What the agent is told when it fires.")]
+Prompt = Annotated[str, typer.Argument(metavar="PROMPT", help="What the agent is told when it fires.")]
 
 
 @dataclass
@@ -40,7 +40,8 @@ def _report(schedule: Row, as_json: bool) -> None:
     if as_json:
         print_json(schedule)
     elif schedule["status"] == "active":
-        say(f"Schedule {schedule['uuid']} fires {schedule['when']}; next at {_next_fire(schedule)}.")
+        following = f"; next at {_next_fire(schedule)}" if schedule["cron"] or schedule["every_s"] else ""
+        say(f"Schedule {schedule['uuid']} fires {schedule['when']}{following}.")
     else:
         say(f"Schedule {schedule['uuid']} is {schedule['status']}.")
 
