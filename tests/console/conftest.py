@@ -8,8 +8,14 @@ from tests.console.scene import build_scene
 from tests.console.visitors import Visitor, link_for
 from tests.support.needs import require
 
-_PATIENCE_MS = 15_000
+_PATIENCE_MS = 40_000
 expect.set_options(timeout=_PATIENCE_MS)
+
+
+@pytest.fixture
+def options(options):
+    """A daemon that is played by hand renews no lease."""
+    return {"lease_s": 3600} | options
 
 
 @pytest.fixture

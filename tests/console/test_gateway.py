@@ -112,10 +112,10 @@ async def test_a_schedule_is_made_in_the_browser_s_zone_paused_and_cancelled(adm
     await page.get_by_role("button", name="New schedule").click()
     await page.get_by_label("Prompt").fill("Stand-up")
     await page.get_by_role("button", name="Create").click()
-    await expect(page.locator("tbody tr")).to_contain_text("0 9 * * MON-FRI Asia/Tokyo")
+    await expect(page.locator(".event")).to_contain_text("0 9 * * MON-FRI Asia/Tokyo")
     for button, status in (("Pause", "Paused"), ("Resume", "Active"), ("Cancel", "Cancelled")):
-        await page.locator("tbody").get_by_role("button", name=button).click()
-        await expect(page.locator("tbody .status")).to_have_text(status)
+        await page.locator(".event").get_by_role("button", name=button).click()
+        await expect(page.locator(".event .status")).to_have_text(status)
 
 
 async def test_a_schedule_can_repeat_at_an_interval(admin, agent, visitor):
