@@ -114,13 +114,12 @@ def _delivery(history: History) -> Iterator[str]:
 
 
 def _streams(history: History) -> Iterator[str]:
+    bursts = {change.name: change.burst for change in history.changes if change.acknowledged}
     for workspace, readings in _grouped([*history.readings, *history.replays], lambda it: it.workspace).items():
         log = sorted({(frame.id, frame.name) for it in readings for frame in it.frames if frame.name})
         if not len(log) == len({seq for seq, _ in log}) == len({name for _, name in log}):
             yield f"in {workspace}, an event has two ids or an id two events"
-        published = [change.name for change in history.changes if change.workspace == workspace and change.acknowledged]
-        in_both = set(published) & {name for _, name in log}
-        if [name for _, name in log if name in in_both] != [name for name in published if name in in_both]:
+        if any(first > second for first, second in pairwise(bursts[name] for _, name in log if name in bursts)):
             yield f"in {workspace}, the log's order is not that of the acknowledgements"
         for reading in readings:
             yield from _gaps(reading, [seq for seq, _ in log])

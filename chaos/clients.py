@@ -21,6 +21,7 @@ ROUTES = ("door", "fact", "chat")
 
 _PATIENCE = aiohttp.ClientTimeout(total=5)
 _SENT_TWICE_AT_ONCE = _SENT_AGAIN_LATER = 0.05
+_BURST = 5
 
 
 @dataclass
@@ -49,7 +50,7 @@ class Clients:
 
     def __init__(self, workspace: Workspace, provider: Provider, history: History, going: Callable[[], bool]) -> None:
         self._workspace, self._provider, self._history, self._going = workspace, provider, history, going
-        self._changes = itertools.count(1)
+        self._bursts = itertools.count(1)
         self.sent = 0
         """Distinct messages that should wake the agent."""
 
@@ -75,36 +76,38 @@ class Clients:
                 await self._as_fact(new, thread="fact0", author={"id": f"stranger{number % 50}", "trusted": False})
 
     async def publish(self, gap_s: float, chance: random.Random) -> None:
+        """In bursts, whose events get consecutive ids: a replay that is off by one then skips or repeats one."""
         async for _ in self._paced(gap_s, chance):
-            await self.publish_one()
+            await self.publish_burst(_BURST)
 
-    async def publish_one(self) -> bool:
+    async def publish_burst(self, size: int = 1) -> bool:
         """Publishing has no key, so one that fails is not sent again: it may or may not be in the log."""
-        change = Change(self._workspace.name, f"{self._workspace.name}.{next(self._changes)}")
-        self._history.changes.append(change)
-        change.acknowledged = await self._try(self._workspace.admin, "/api/events", change_body(change.name))
-        return change.acknowledged
+        workspace, burst = self._workspace, next(self._bursts)
+        changes = [Change(workspace.name, f"{workspace.name}.{burst}.{place}", burst) for place in range(size)]
+        self._history.changes += changes
+        sending = (self._try(workspace.admin, "/api/events", change_body(change.name)) for change in changes)
+        for change, acknowledged in zip(changes, await asyncio.gather(*sending), strict=True):
+            change.acknowledged = acknowledged
+        return all(change.acknowledged for change in changes)
 
-    async def read(self, reading: Reading, silence_s: float, stay_s: Callable[[], float | None]) -> None:
-        """Follows the stream from the start of the log until cancelled. It hangs up by itself after `stay_s()`."""
+    async def read(self, reading: Reading, silence_s: float, hangs_up: Callable[[], bool]) -> None:
+        """Follows the stream from the start of the log until cancelled. `hangs_up` is asked after each event."""
         admin, cursor = self._workspace.admin, "0"
-        timeout = aiohttp.ClientTimeout(sock_read=silence_s)
+        url, timeout = f"{admin.url}/api/events", aiohttp.ClientTimeout(sock_read=silence_s)
         while True:
             headers = {"Authorization": f"Bearer {admin.key}", "Last-Event-ID": cursor}
             with suppress(*UNREACHABLE):
-                async with (
-                    asyncio.timeout(stay_s()),
-                    admin.http.get(f"{admin.url}/api/events", headers=headers, timeout=timeout) as response,
-                ):
-                    if self._is(200, response.status, "a stream"):
-                        reading.connections += 1
-                        async for fields in stream_fields(response):
-                            cursor = fields.get("id", cursor)
-                            if "data" in fields:
-                                is_reset = fields.get("event") == "reset"
-                                name = None if is_reset else json.loads(fields["data"])["entityUuid"]
-                                reading.frames.append(Frame(int(cursor), name))
-            await asyncio.sleep(0.2)
+                async with admin.http.get(url, headers=headers, timeout=timeout) as response:
+                    reading.connections += self._is(200, response.status, "a stream")
+                    async for fields in stream_fields(response):
+                        cursor = fields.get("id", cursor)
+                        if "data" in fields:
+                            is_reset = fields.get("event") == "reset"
+                            name = None if is_reset else json.loads(fields["data"])["entityUuid"]
+                            reading.frames.append(Frame(int(cursor), name))
+                            if hangs_up():
+                                break
+            await asyncio.sleep(0.1)
 
     async def _paced(self, gap_s: float, chance: random.Random) -> AsyncIterator[int]:
         for number in itertools.count(1):

@@ -69,10 +69,12 @@ class Post(Struct):
 
 
 class Change(Struct):
-    """An event published by an application, one at a time in each workspace."""
+    """An event published by an application."""
 
     workspace: str
     name: str
+    burst: int
+    """Those of one burst are sent at once, after the burst before has been answered."""
     acknowledged: bool = False
 
 

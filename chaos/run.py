@@ -116,17 +116,17 @@ class _Trial:
     def _start_load(self, name: str) -> list[asyncio.Task[None]]:
         plan, clients = self._plan, self._clients[name]
         places = max(round(plan.rate * _MESSAGE_GAP_S / len(ROUTES) / len(self._clients)), 1)
-        work = [clients.be_a_stranger(0.5, plan.chance(name, "stranger")), clients.publish(0.05, plan.chance(name))]
+        work = [clients.be_a_stranger(0.5, plan.chance(name, "stranger")), clients.publish(0.2, plan.chance(name))]
         for route in ROUTES:
             work += [clients.converse(route, it, _MESSAGE_GAP_S, plan.chance(name, route, it)) for it in range(places)]
         restless = plan.chance(name, "reader")
         for number in range(_READERS_EACH):
-            self._start_reader(name, self._history.readings, lambda n=number: None if n else restless.uniform(0.1, 3))
+            self._start_reader(name, self._history.readings, lambda n=number: n == 0 and restless.random() < 0.05)
         return [self._tasks.create_task(it) for it in work]
 
-    def _start_reader(self, name: str, among: list[Reading], stay_s: Callable[[], float | None]) -> None:
+    def _start_reader(self, name: str, among: list[Reading], hangs_up: Callable[[], bool]) -> None:
         among.append(reading := Reading(name))
-        self._reading.append(self._tasks.create_task(self._clients[name].read(reading, _SILENCE_S, stay_s)))
+        self._reading.append(self._tasks.create_task(self._clients[name].read(reading, _SILENCE_S, hangs_up)))
 
     async def _idle(self) -> bool:
         if self._provider.unconfirmed:
@@ -153,9 +153,9 @@ class _Trial:
                 page = {"cursor": listed["next_cursor"]}
 
         await self._wait("the list of failures", list_failures)
-        await self._wait("the last event", self._clients[name].publish_one)
+        await self._wait("the last event", self._clients[name].publish_burst)
         last = history.changes[-1].name
-        self._start_reader(name, history.replays, lambda: None)
+        self._start_reader(name, history.replays, lambda: False)
         readings = [it for it in (*history.readings, *history.replays) if it.workspace == name]
         await self._wait("the readers", lambda: all(it.frames and it.frames[-1].name == last for it in readings))
 

@@ -159,7 +159,8 @@ def an_id_used_again(history):
 
 @breaks(5, "order is not that of the acknowledgements")
 def a_log_out_of_order(history):
-    history.changes.reverse()
+    for change in history.changes:
+        change.burst *= -1
 
 
 @breaks(6, "was shown a message of")

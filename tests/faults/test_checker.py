@@ -16,7 +16,7 @@ def history():
         made.messages.append(Message(name, acknowledged=True))
         made.runs.append(Run(f"{place}", "north", f"turn{place}", 1, [name], [name[:2]], place, place + 0.5))
         made.posts.append(Post("north", conversation, reply_of(f"{place}"), key))
-    made.changes = [Change("north", f"north.{number}", acknowledged=True) for number in (1, 2, 3)]
+    made.changes = [Change("north", f"north.{number}", number, acknowledged=True) for number in (1, 2, 3)]
     for readings in (made.readings, made.replays):
         readings.append(Reading("north", [Frame(10 * number, f"north.{number}") for number in (1, 2, 3)]))
     return made
@@ -44,7 +44,7 @@ def test_what_the_promises_allow_is_no_breach(history):
     history.runs += [replace(frozen, id="a", ended=99), replace(killed, id="b", ended=None)]
     frozen.attempt = killed.attempt = 2
     history.messages.append(Message(Name("north", "door0", 3), acknowledged=False))
-    history.changes.append(Change("north", "north.4", acknowledged=False))
+    history.changes.append(Change("north", "north.4", 4, acknowledged=False))
     history.readings[0].frames[:2] = [Frame(20, None)]
     assert judge(history) == []
 
