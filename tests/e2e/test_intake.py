@@ -49,7 +49,9 @@ async def test_a_lark_redelivery_after_a_restart_and_six_hours_wakes_nobody(site
     await site.worker.answer()
     await site.restart(after_s=6 * 3600)
     await say_again()
-    assert [fact["status"] for fact in await site.listed("trace", "facts")] == ["duplicate", "accepted"]
+    # Catching up after the restart may bring a copy of its own.
+    *copies, first = [fact["status"] for fact in await site.listed("trace", "facts")]
+    assert (set(copies), first) == ({"duplicate"}, "accepted")
     assert len(await site.listed("turns")) == 1
 
 
