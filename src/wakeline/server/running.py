@@ -79,6 +79,8 @@ async def run_server(settings: Settings) -> AsyncIterator[Running]:
         stack.callback(folder.remove_local_access, access)
         # What start-up made lives as long as the process, so the collector need not keep looking at it.
         gc.freeze()
+        # Nearly all garbage is freed by its count, so frequent collections would only walk the open streams.
+        gc.set_threshold(20_000)
         yield Running(services, url)
 
 

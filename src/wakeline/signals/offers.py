@@ -24,7 +24,7 @@ class Offer(msgspec.Struct, gc=False):
 
 def read_fact(body: bytes) -> Fact:
     fact = json.decode(body, _decoder)
-    return checked(fact) if b"\\u0000" in body else _bounded(fact)
+    return checked(fact) if json.may_hold_nul(body) else _bounded(fact)
 
 
 def checked(fact: Fact) -> Fact:

@@ -44,8 +44,12 @@ def _encode_if_storable(value: Any) -> bytes | None:
         encoded = _encode(value)
     except UnicodeEncodeError:
         return None
+    return None if may_hold_nul(encoded) else encoded
+
+
+def may_hold_nul(encoded: bytes) -> bool:
     # Looking for one byte is many times faster than for six.
-    return None if 0x5C in encoded and b"\\u0000" in encoded else encoded
+    return b"\\" in encoded and b"\\u0000" in encoded
 
 
 def decode(body: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
