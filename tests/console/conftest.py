@@ -14,8 +14,8 @@ expect.set_options(timeout=_PATIENCE_MS)
 
 @pytest.fixture
 def options(options):
-    """A daemon that is played by hand renews no lease."""
-    return {"lease_s": 3600} | options
+    """A daemon that is played by hand renews no lease, and should not wait long to try again."""
+    return {"lease_s": 3600, "turn_backoff_s": 0.1} | options
 
 
 @pytest.fixture

@@ -79,7 +79,8 @@ async def _gateway(scene, worker):
 
     here = {"channel": "incidents"}
     await scene.signal("replied", message("Why is checkout slow since the deploy?", **here))
-    await worker.finish(await worker.claim(), status="interrupted", interruptedReason="shutdown", detail=mark)
+    failure = {"interruptedReason": "error", "detail": f"The model's API is overloaded{mark}"}
+    await worker.finish(await worker.claim(), status="interrupted", **failure)
     turn = HeldTurn(worker, await worker.claim())
     await turn.post("callbacks", {"label": f"The rollback has finished{mark}"})
     usage = {"input_tokens": 18_204, "output_tokens": 912, "cost_usd": 0.07}

@@ -49,7 +49,7 @@ async def test_a_refused_choice_says_why_and_goes_back(page, task):
 async def test_a_document_is_written_edited_and_deleted(page, project):
     await page.goto(f"/projects/{project['uuid']}/documents")
     await page.get_by_role("button", name="New document").click()
-    await page.keyboard.type("Runbook\t# First")
+    await page.keyboard.type("Runbook")
     await page.get_by_role("button", name="Create").click()
     await page.wait_for_url("/documents/*")
     await page.get_by_role("button", name="Edit").click()

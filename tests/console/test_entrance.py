@@ -21,7 +21,10 @@ async def test_the_first_admin_sets_up_signs_out_and_signs_in(spawn_server, new_
     process, tab = await spawn_server(), await new_browser()
     await tab.goto((await process.wait_for(r"http\S+/setup/\S+"))[0])
     await expect(tab.get_by_label("Workspace name")).to_be_focused()
-    await tab.keyboard.type(f"Acme\tSam\tsam@example.com\t{PASSWORD}\n")
+    for text in ("Acme", "Sam", "sam@example.com", PASSWORD):
+        await tab.keyboard.type(text)
+        await tab.keyboard.press("Tab")
+    await tab.keyboard.press("Enter")
     await tab.get_by_role("button", name="Sign out").click()
     await expect(tab.get_by_role("heading", level=1)).to_have_text("Sign in")
 
@@ -39,7 +42,8 @@ async def test_the_first_admin_sets_up_signs_out_and_signs_in(spawn_server, new_
 async def test_an_invited_person_becomes_a_member(page, new_browser):
     await page.goto("/people")
     await page.get_by_role("button", name="Invite").click()
-    await page.keyboard.type("Kim\tkim@example.com\n")
+    await page.get_by_label("Email").fill("kim@example.com")
+    await page.get_by_label("Name").press_sequentially("Kim\n")
     link = await page.locator("#secret .copyable code").inner_text()
 
     guest = await new_browser()
