@@ -275,10 +275,13 @@ async def test_what_is_kept_for_a_time_then_goes(admin, agent):
         async with admin.stream("/api/events", lastEventId=0) as stream:
             return await stream.data() == {}
 
+    async def has_no_tombstone():
+        return (await admin.signal(message(id="removed")))["status"] == "accepted"
+
     async def is_empty(name, path):
         return not (await admin.get(path))[name]
 
     await until(lambda: is_empty("facts", "/api/v1/trace"))
     await until(lambda: is_empty("senders", "/api/v1/senders"))
     await until(is_reset)
-    assert (await admin.signal(message(id="removed")))["status"] == "accepted"
+    await until(has_no_tombstone)
