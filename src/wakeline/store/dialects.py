@@ -109,6 +109,7 @@ class Postgres(Database):
         set_config('enable_bitmapscan', 'off', false),
         set_config('enable_hashjoin', 'off', false),
         set_config('enable_mergejoin', 'off', false),
+        set_config('random_page_cost', '1.1', false),
         set_config('jit', 'off', false),
         set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), false)""",
     )

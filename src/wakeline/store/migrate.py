@@ -8,7 +8,8 @@ from sqlalchemy import Connection, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from wakeline.errors import Conflict, Unavailable
-from wakeline.store.dialects import Database, Sqlite
+from wakeline.store.dialects import Database, Postgres, Sqlite
+from wakeline.store.schema import metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -50,7 +51,21 @@ def _upgrade(database: Database, connection: Connection, migrations: Path, known
     if current not in (None, known[-1]) and isinstance(database, Sqlite):
         copy_sqlite(database.path, database.path.with_name(f"{database.path.name}.format-{current}"))
     command.upgrade(config, "head")
+    if isinstance(database, Postgres):
+        _guide_planner(connection)
     connection.exec_driver_sql("COMMIT")
+
+
+def _guide_planner(connection: Connection) -> None:
+    """Where nearly all rows share a workspace, a channel or a status, PostgreSQL would walk the primary key and filter.
+
+    That reads the whole table to list a rare value, so it is told that each such column has many.
+    """
+    for table in metadata.tables.values():
+        indexes = [index.columns.keys() for index in table.indexes]
+        for name in {name for *filtered_by, ordered_by in indexes if ordered_by == "id" for name in filtered_by}:
+            values = 100 if name == "workspace_id" else 2000
+            connection.exec_driver_sql(f'ALTER TABLE {table.name} ALTER "{name}" SET (n_distinct = {values})')
 
 
 def copy_sqlite(source: Path, target: Path) -> None:
