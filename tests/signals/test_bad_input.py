@@ -211,3 +211,15 @@ async def test_a_refusal_inside_a_batch_fails_no_neighbour(admin, agent):
     answers = await asyncio.gather(others[0], full[0], others[1], full[1], others[2])
     assert [it["status"] for it in answers[::2]] == ["accepted"] * 3
     assert [it.status for it in answers[1::2]] == [429, 429]
+
+
+@pytest.mark.sqlite_only
+async def test_null_in_an_optional_field_of_a_fact_is_as_if_left_out(admin, worker):
+    data = {"entry": {"kept": None}}
+    fact = direct_message(addressed=None, attachments=None, data=data, author={"name": None, "bot": None})
+    assert (await admin.signal(fact))["status"] == "accepted"
+    assert (await worker.claim())["events"][0]["data"]["entry"]["data"] == data
+    assert (await admin.signal(message(author={"trusted": None})))["status"] == "held"
+    press = about("action", "m1", action={"id": "button", "actor_id": "u2", "value": None, "trusted": None})
+    assert (await admin.signal(press))["status"] == "held"
+    assert "`id`" in (await admin.call("POST", SIGNALS, message(id=None))).error["message"]

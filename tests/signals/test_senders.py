@@ -63,3 +63,12 @@ async def test_a_pairing_code_works_once_and_never_reaches_the_agent(admin, stat
     assert code not in (await worker.claim())["prompt"].lower()
     assert (await admin.get("/api/v1/signal-bindings"))["signal_bindings"][0]["approvers"] == ["x"]
     assert [it["id"] for it in await listed(admin, "approved")] == ["x"]
+
+
+async def test_an_event_does_not_call_a_stranger_trusted_because_anyone_may_write(admin, status, worker):
+    await admin.bind(sender_policy="anyone")
+    await admin.put("/api/v1/agents/agent/senders/chat/approved", {"status": "approved"})
+    for fact in (stranger(), stranger(sender="approved"), direct_message()):
+        assert await status(fact) == "accepted"
+    authors = [event["data"]["entry"]["author"] for event in (await worker.claim())["events"]]
+    assert {it["id"]: it["trusted"] for it in authors} == {"x": False, "approved": True, "u1": True}

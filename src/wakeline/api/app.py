@@ -28,6 +28,9 @@ class Application:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route, path = self._match(scope["method"], scope["path"])
+        if route is None and scope["path"].startswith("/webhooks/"):
+            await Call(self._services, scope, receive, send, path).respond(404, b"Not found", TEXT)
+            return
         if route is None:
             await self._through_framework(scope, receive, send)
             return
@@ -44,7 +47,10 @@ class Application:
         except Exception:
             # The route's pattern is logged, since a path can hold a callback's token.
             log.exception("a request failed", route=route.path)
-            await call.respond(500, _INTERNAL_ERROR)
+            if route.enveloped:
+                await call.respond(500, _INTERNAL_ERROR)
+            else:
+                await call.respond(500, b"Internal error", TEXT)
 
     def _match(self, method: str, path: str) -> tuple[DirectRoute | None, dict[str, str]]:
         if route := self._exact.get((method, path)):
@@ -74,15 +80,22 @@ class Application:
                 raise TooLarge(too_large)
             return message
 
-        if scope["path"].startswith("/api/") and not takes_file:
-            # The API reads only JSON, whatever `curl -d` calls it.
-            scope["headers"] = [header for header in scope["headers"] if header[0] != b"content-type"]
+        if scope["path"].startswith("/api/"):
+            scope["query_string"] = _without_blanks(scope["query_string"])
+            if not takes_file:
+                # The API reads only JSON, whatever `curl -d` calls it.
+                scope["headers"] = [header for header in scope["headers"] if header[0] != b"content-type"]
         try:
             await self.framework(scope, limited, send)
         except ClientDisconnect:
             pass
         except Exception:
             log.exception("a request failed", route=getattr(scope.get("route"), "path", None))
+
+
+def _without_blanks(query: bytes) -> bytes:
+    """`?status=` is how a URL template says that no status was chosen."""
+    return b"&".join(pair for pair in query.split(b"&") if pair.partition(b"=")[2])
 
 
 async def _internal_error(_request: object, _error: Exception) -> Response:

@@ -13,7 +13,9 @@ MAX_STORED_DATA_BYTES = 64 << 10
 MAX_ATTACHMENTS = 50
 
 _NESTING = (dict, list, tuple)
+_PARTS = frozenset({"channel", "entry", "author", "reaction", "action"})
 _decoder = msgspec.json.Decoder(Fact)
+_any_json = msgspec.json.Decoder()
 
 
 class Offer(msgspec.Struct, gc=False):
@@ -23,7 +25,13 @@ class Offer(msgspec.Struct, gc=False):
 
 
 def read_fact(body: bytes) -> Fact:
-    fact = json.decode(body, _decoder)
+    try:
+        fact = json.decode(body, _decoder)
+    except BadRequest as refusal:
+        if "got `null`" not in refusal.message:
+            raise
+        # Many clients write null for an optional field. Only they pay for a second reading.
+        fact = json.decode(json.encode(_without_nulls(json.decode(body, _any_json))), _decoder)
     return checked(fact) if json.may_hold_nul(body) else _bounded(fact)
 
 
@@ -47,6 +55,14 @@ def stored_data(data: Any) -> Any:
 def shallow(data: Any) -> Any:
     """Without what is nested deeper than `MAX_DATA_DEPTH`."""
     return _pruned(data, MAX_DATA_DEPTH) if isinstance(data, _NESTING) and _too_deep(data) else data
+
+
+def _without_nulls(part: Any, depth: int = 2) -> Any:
+    """Of the fact's own fields. A null within the provider's data stays."""
+    if not isinstance(part, dict):
+        return part
+    given = {name: value for name, value in part.items() if value is not None}
+    return given | {name: _without_nulls(given[name], depth - 1) for name in _PARTS & given.keys() if depth}
 
 
 def _bounded(fact: Fact) -> Fact:

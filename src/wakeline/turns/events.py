@@ -1,14 +1,15 @@
 """A turn's events. Text is read from the mirror at claim, so that edits and removals count."""
 
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
-from wakeline.bindings.routing import routing_of
+from wakeline.bindings.routing import Binding, routing_of
 from wakeline.clock import iso
 from wakeline.mirror.channels import MirroredChannel, channels_by_id
-from wakeline.mirror.records import MirroredEntry, entries_by_id
+from wakeline.mirror.records import MirroredEntry, Sighting, entries_by_id, sightings_of
 from wakeline.mirror.views import show_attachments
 from wakeline.sessions.records import Session, Turn
 from wakeline.store.dialects import among
@@ -26,6 +27,8 @@ class ActorEvent(Struct, gc=False):
     turn: Turn
     entry: MirroredEntry | None = None
     channel: MirroredChannel | None = None
+    trusted: bool = True
+    """Whether an admin approved the entry's author, or the provider vouches for them."""
 
     def size(self) -> int:
         if self.entry is None:
@@ -33,7 +36,7 @@ class ActorEvent(Struct, gc=False):
         return len(self.entry.text.encode()) + (len(json.encode(self.entry.payload)) if self.entry.payload else 0)
 
     def as_cloud_event(self) -> dict[str, Any]:
-        turn = self.turn
+        turn, entry, channel = self.turn, self.entry, self.channel
         return {
             "specversion": "1.0",
             "id": turn.id,
@@ -41,7 +44,7 @@ class ActorEvent(Struct, gc=False):
             "type": turn.type,
             "time": iso(turn.created_at),
             "datacontenttype": "application/json",
-            "data": _entry_data(self.entry, self.channel) if self.entry and self.channel else turn.data or {},
+            "data": _entry_data(entry, channel, self.trusted) if entry and channel else turn.data or {},
         }
 
 
@@ -53,6 +56,7 @@ class EventSource:
     """Reads the events of many turns at once."""
 
     def __init__(self, tx: Tx, of_turns: Collection[Turn]) -> None:
+        self._tx = tx
         self._routing = routing_of(tx)
         self._entries = entries_by_id(tx, {turn.entry_id for turn in of_turns if turn.entry_id})
         self._channels = channels_by_id(tx, {entry.channel_id for entry in self._entries.values()})
@@ -65,10 +69,21 @@ class EventSource:
         binding = self._routing.by_id.get(session.binding_id or "")
         if entry is None or entry.removed_at or (binding and binding.senders.get(entry.author_id or "") == "blocked"):
             return None
-        return ActorEvent(turn, entry, self._channels[entry.channel_id])
+        return ActorEvent(turn, entry, self._channels[entry.channel_id], not binding or self._trusts(binding, entry))
+
+    def _trusts(self, binding: Binding, entry: MirroredEntry) -> bool:
+        # Under the other policies only a trusted sender causes a turn.
+        if binding.rules.sender_policy != "anyone" or binding.senders.get(entry.author_id or "") == "approved":
+            return True
+        sighting = self._sightings.get((entry.id, binding.id))
+        return bool(sighting and sighting.vouched)
+
+    @cached_property
+    def _sightings(self) -> dict[tuple[str, str], Sighting]:
+        return sightings_of(self._tx, self._entries.keys())
 
 
-def _entry_data(entry: MirroredEntry, channel: MirroredChannel) -> dict[str, Any]:
+def _entry_data(entry: MirroredEntry, channel: MirroredChannel, trusted: bool) -> dict[str, Any]:
     attachments = show_attachments(entry)
     for index, attachment in enumerate(attachments):
         attachment["path"] = f"/api/v1/turn/attachments/{entry.id}/{index}"
@@ -81,8 +96,7 @@ def _entry_data(entry: MirroredEntry, channel: MirroredChannel) -> dict[str, Any
             "text": entry.text,
             "event": entry.event,
             "data": entry.payload["data"] if entry.payload else None,
-            # Only a sender who passed the binding's policy causes a turn.
-            "author": {"id": entry.author_id, "name": entry.author_name, "bot": entry.author_bot, "trusted": True},
+            "author": {"id": entry.author_id, "name": entry.author_name, "bot": entry.author_bot, "trusted": trusted},
             "attachments": attachments,
         },
     }

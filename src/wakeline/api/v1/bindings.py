@@ -14,6 +14,7 @@ from wakeline.bindings.saving import patch_binding, put_binding
 from wakeline.signals import senders
 from wakeline.signals.pairing import start_pairing
 from wakeline.signals.unbinding import delete_binding
+from wakeline.store.paging import Page
 from wakeline.wire.facts import MAX_ID_LENGTH
 
 router = APIRouter(prefix="/api/v1", tags=["bindings"])
@@ -28,8 +29,11 @@ class Judgement(Strict):
 
 
 @router.get("/signal-adapters")
-async def get_adapters(_caller: Admin) -> Response:
-    return ok({"signal_adapters": await asyncio.to_thread(describe_adapters)})
+async def get_adapters(_caller: Admin, paging: Paged) -> Response:
+    """By `adapter_id`."""
+    rest = [it for it in await asyncio.to_thread(describe_adapters) if it["adapter_id"] > (paging.cursor or "")]
+    shown = rest[: paging.limit]
+    return ok(Page(shown, shown[-1]["adapter_id"] if len(rest) > len(shown) else None).under("signal_adapters"))
 
 
 @router.get("/signal-bindings")
