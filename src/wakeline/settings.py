@@ -56,6 +56,7 @@ class Settings(BaseSettings):
     link_lease_s: PositiveFloat = Field(20, description="How soon another instance takes over a long connection")
 
     max_body_bytes: PositiveInt = Field(MIB, description="The largest request body")
+    max_large_body_bytes: PositiveInt = Field(25 * MIB, description="The largest event from GitHub")
     max_reply_bytes: PositiveInt = Field(16 * MIB, description="The largest result of a turn, its reply included")
     max_attachment_bytes: PositiveInt = Field(50 * MIB, description="The largest file")
     max_streams_per_caller: PositiveInt = Field(100, description="Open streams for one user or agent")

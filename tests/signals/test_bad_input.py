@@ -223,3 +223,16 @@ async def test_null_in_an_optional_field_of_a_fact_is_as_if_left_out(admin, work
     press = about("action", "m1", action={"id": "button", "actor_id": "u2", "value": None, "trusted": None})
     assert (await admin.signal(press))["status"] == "held"
     assert "`id`" in (await admin.call("POST", SIGNALS, message(id=None))).error["message"]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.settings(max_large_body_bytes=2 * MIB)
+async def test_the_limit_on_a_github_event_is_a_setting_that_its_refusal_names(admin, agent):
+    async with FakeGitHub() as fake:
+        await attach(admin, fake)
+        fits, larger = [
+            await admin.call("POST", fake.webhook_urls["events"], data=io.BytesIO(b" " * size))
+            for size in (2 * MIB, 2 * MIB + 1)
+        ]
+    assert (fits.status, larger.status) == (401, 413)
+    assert "WAKELINE_MAX_LARGE_BODY_BYTES" in larger.text

@@ -24,8 +24,8 @@ async def door(call: Call) -> None:
         raise Unavailable("The binding is unavailable")
     try:
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in call.headers.items()}
-        limit = handler.max_body_bytes
-        body = await (call.body(limit, "the limit for this provider") if limit else call.body())
+        large = call.services.settings.max_large_body_bytes
+        body = await (call.body(large, "WAKELINE_MAX_LARGE_BODY_BYTES") if handler.large_bodies else call.body())
         request = DoorRequest(kind=kind, headers=headers, query=call.query, body=body)
         response = await handler.handle(account.adapter, request)
     except (Unavailable, ClientDisconnect):

@@ -50,8 +50,8 @@ class Handler(ABC, Generic[AdapterT]):
 
     adapter_id: ClassVar[str]
     kinds: ClassVar[frozenset[str]]
-    max_body_bytes: ClassVar[int | None] = None
-    """Set where the provider sends more than the gateway's usual limit."""
+    large_bodies: ClassVar[bool] = False
+    """The provider sends more than the usual limit, so `WAKELINE_MAX_LARGE_BODY_BYTES` applies."""
 
     @abstractmethod
     async def handle(self, adapter: AdapterT, request: DoorRequest) -> DoorResponse:

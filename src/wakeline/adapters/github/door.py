@@ -14,7 +14,7 @@ _HEADER_VALUE = re.compile(r"[\w-]{1,100}")
 class GitHubHandler(Handler[GitHubAdapter]):
     adapter_id = "github"
     kinds = frozenset({"events"})
-    max_body_bytes = 25 << 20
+    large_bodies = True
 
     async def handle(self, adapter: GitHubAdapter, request: DoorRequest) -> DoorResponse:
         digest = hmac.digest(adapter.config.webhook_secret.get_secret_value().encode(), request.body, "sha256")
