@@ -27,9 +27,11 @@ async def test_a_task_is_made_and_moved_with_the_keyboard_and_by_dragging(page):
 
 async def test_a_picked_mention_wakes_the_agent_and_its_reply_is_a_comment(worker, page, task):
     await page.goto(f"/tasks/{task['uuid']}")
-    await page.locator("#comment").press_sequentially("Ask @ag")
-    await expect(page.locator(".mentions li")).to_have_count(1)
-    await page.keyboard.type("\nplease")
+    await page.locator("#comment").press_sequentially("Ask @")
+    await expect(page.locator(".mentions li")).to_have_count(2)
+    # The server's narrower answers never come.
+    await page.evaluate("real = fetch; fetch = (url) => /search=/.test(url) ? Promise.race([]) : real(url); 0")
+    await page.keyboard.type("ag\nplease")
     await expect(page.locator("#comment")).to_have_value("Ask @agent please")
     await page.keyboard.press("Control+Enter")
     await expect(page.locator(".mention")).to_have_text("agent")

@@ -18,6 +18,16 @@ def test_japanese_has_every_text_and_no_other():
     assert catalogue("ja").keys() == wording.texts()
 
 
+def test_no_template_has_words_outside_a_translation():
+    words = set()
+    for path in (wording.SOURCE / "console").rglob("*.html"):
+        html = re.sub(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", " ", path.read_text(), flags=re.DOTALL)
+        for text in re.findall(r"<(?:h\d|p|a|th|dt|button|span|small|summary|option)\b[^>]*>([^<]*)", html):
+            words.update(re.findall(r"[A-Za-z]+", text))
+        words.update(re.findall(r'(?:aria-label|placeholder|title|hx-confirm)="\s*([A-Za-z]+)', html))
+    assert not words
+
+
 @pytest.mark.parametrize("table", ["texts", "messages"])
 def test_a_translation_keeps_its_gaps_and_its_code(table):
     def gaps(text):

@@ -28,6 +28,11 @@ document.addEventListener("input", async ({ target: text }) => {
   if (!text.matches("[data-mentions]")) return;
   const search = typing(text);
   if (search === undefined) return close(text);
+  // Until the server answers, a quick Enter must not pick someone who only matched fewer letters.
+  for (const option of listOf(text).querySelectorAll("[role=option]")) {
+    if (!option.dataset.name.toLowerCase().includes(search.toLowerCase())) option.remove();
+  }
+  highlight(text, listOf(text).querySelector("[role=option]"));
   const response = await fetch(`/mentions?${new URLSearchParams({ search })}`).catch(() => null);
   const options = response?.ok && !response.redirected ? await response.text() : "";
   if (typing(text) !== search || document.activeElement !== text) return;
