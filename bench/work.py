@@ -42,12 +42,11 @@ def signature_headers(body):
     return {"webhook-id": delivery, "webhook-timestamp": sent_at, "webhook-signature": f"v1,{mac}"}
 
 
-_reporter = socket.socket(type=socket.SOCK_DGRAM)
-
-
 def report_start(port):
     """Called by a handler, in another process. The monotonic clock is the machine's."""
-    _reporter.sendto(b"%d" % time.monotonic_ns(), ("127.0.0.1", port))
+    started = time.monotonic_ns()
+    with socket.socket(type=socket.SOCK_DGRAM) as reporter:
+        reporter.sendto(b"%d" % started, ("127.0.0.1", port))
 
 
 def median_start_ms(submit, count=150):

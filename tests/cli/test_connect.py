@@ -3,6 +3,7 @@ import json
 import os
 import pty
 import re
+import termios
 from contextlib import asynccontextmanager, suppress
 
 import pytest
@@ -31,8 +32,10 @@ class Terminal:
 
         await until(shown, timeout_s=60)
 
-    async def answer(self, question, typed):
+    async def answer(self, question, typed, *, hidden=False):
         await self.sees(question)
+        # Turning the echo off discards what was typed before.
+        await until(lambda: hidden != bool(termios.tcgetattr(self.descriptor)[3] & termios.ECHO))
         os.write(self.descriptor, f"{typed}\n".encode())
 
 
@@ -61,8 +64,8 @@ async def test_a_newcomer_at_a_terminal_gets_from_nothing_to_a_first_reply(wakel
         async with in_terminal("connect", "Slack", "--set", f"api_url={slack.url}/api", data=wakeline.data) as terminal:
             await terminal.sees('"socket_mode_enabled": true')
             await terminal.answer("Which way [1]:", "")
-            await terminal.answer("\nbot_token:", config["bot_token"])
-            await terminal.answer("\napp_token:", config["app_token"])
+            await terminal.answer("\nbot_token:", config["bot_token"], hidden=True)
+            await terminal.answer("\napp_token:", config["app_token"], hidden=True)
             await terminal.sees("Waiting for it")
             await slack.say(next(word for word in terminal.screen.decode().split() if word.startswith("wake-")))
             await terminal.sees("Paired with")
