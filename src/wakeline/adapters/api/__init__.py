@@ -16,10 +16,12 @@ from wakeline.adapters.api.outgoing import (
     Send,
     Sent,
     UnknownOutcome,
+    safe_to_repeat,
 )
+from wakeline.adapters.api.payloads import shaped
 from wakeline.adapters.api.setup import Way
 from wakeline.adapters.api.sockets import messages, open_socket
-from wakeline.adapters.api.text import emoji_character, emoji_name, utf16_length
+from wakeline.adapters.api.text import block_parser, emoji_character, emoji_name, utf16_length
 from wakeline.adapters.api.tokens import TokenCache
 from wakeline.errors import BadRequest, Forbidden, Unauthorized
 from wakeline.wire.expressions import Program as CelProgram
@@ -75,6 +77,7 @@ __all__ = [
     "Unauthorized",
     "UnknownOutcome",
     "Way",
+    "block_parser",
     "call",
     "emoji_character",
     "emoji_name",
@@ -83,6 +86,8 @@ __all__ = [
     "messages",
     "open_socket",
     "parse_json",
+    "safe_to_repeat",
     "same_secret",
+    "shaped",
     "utf16_length",
 ]

@@ -25,10 +25,13 @@ class AdapterConfig(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _as_typed(cls, value: object, info: ValidationInfo) -> object:
-        """A choice may be typed in any case, and a tuple as one text with commas."""
+        """A choice may be typed in any case, a tuple as one text with commas, and a blank leaves a field unset."""
         if not isinstance(value, str):
             return value
-        text, annotation = value.strip(), cls.model_fields[info.field_name or ""].annotation
+        field = cls.model_fields[info.field_name or ""]
+        text, annotation = value.strip(), field.annotation
+        if not text and field.default is None:
+            return None
         if get_origin(annotation) is tuple:
             return [item for item in text.split(",") if item.strip()]
         if get_origin(annotation) is Literal:

@@ -1,5 +1,7 @@
 """What an adapter is asked to send, and the ways in which that can end."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
@@ -83,3 +85,12 @@ class UnknownOutcome(ProviderError):
 
 class CredentialsRefused(ProviderError):
     """Nothing will work until the config is mended."""
+
+
+@contextmanager
+def safe_to_repeat() -> Iterator[None]:
+    """For a call that shows nothing to anyone, such as a read: an unknown outcome is then only a reason to retry."""
+    try:
+        yield
+    except UnknownOutcome as error:
+        raise Retryable(str(error)) from None

@@ -1,6 +1,12 @@
 """Small conversions that several providers need."""
 
+from functools import cache
+from typing import TYPE_CHECKING
+
 import emoji
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 
 def utf16_length(text: str) -> int:
@@ -15,3 +21,11 @@ def emoji_character(reaction: str) -> str:
 def emoji_name(reaction: str) -> str:
     """`eyes`, `:eyes:` and `👀` all give `eyes`."""
     return emoji.demojize(reaction, language="alias").strip(":")
+
+
+@cache
+def block_parser() -> "MarkdownIt":
+    """Finds Markdown's blocks, tables included, and leaves the text inside them unparsed."""
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")

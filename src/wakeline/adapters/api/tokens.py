@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 
-from wakeline.adapters.api.outgoing import Retryable, UnknownOutcome
+from wakeline.adapters.api.outgoing import safe_to_repeat
 
 _RENEW_EARLY_S = 120
 
@@ -21,11 +21,9 @@ class TokenCache:
     async def get(self) -> str:
         async with self._lock:
             if time.time() >= self._renew_at:
-                try:
+                # The call that needs the token has not been made yet.
+                with safe_to_repeat():
                     self._token, lifetime_s = await self._fetch()
-                except UnknownOutcome as error:
-                    # The call that needed the token was never made.
-                    raise Retryable(str(error)) from None
                 self._renew_at = time.time() + max(lifetime_s - _RENEW_EARLY_S, lifetime_s / 2)
             return self._token
 

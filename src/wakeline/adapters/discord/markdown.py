@@ -1,31 +1,19 @@
 """Markdown in Discord's dialect, which lacks tables, rules, images and headings past the third level."""
 
 import re
-from functools import cache
-from typing import TYPE_CHECKING
 
-from wakeline.adapters.api import utf16_length
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
+from wakeline.adapters.api import block_parser, utf16_length
 
 TEXT_LIMIT = 2000
 _MAY_DIFFER = re.compile(r"\||####|---|\*\*\*|___|!\[")
 _CODE_OR_IMAGE = re.compile(r"(`[^`\n]*`)|!(\[[^\[\]\n]+\]\()")
 
 
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
-
-
 def render(markdown: str) -> str:
     if not _MAY_DIFFER.search(markdown):
         return markdown
     lines = re.split(r"\r\n?|\n", markdown)
-    for token in _parser().parse(markdown):
+    for token in block_parser().parse(markdown):
         first, end = token.map or (0, 0)
         if token.type == "inline" and "![" in token.content:
             lines[first:end] = [_CODE_OR_IMAGE.sub(r"\1\2", line) for line in lines[first:end]]

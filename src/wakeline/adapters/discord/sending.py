@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import aiohttp
 
-from wakeline.adapters.api import Card, Permanent, Retryable, Send, Sent, UnknownOutcome, emoji_character
+from wakeline.adapters.api import Card, Permanent, Send, Sent, emoji_character, safe_to_repeat
 from wakeline.adapters.discord.client import Refused, Rest
 from wakeline.adapters.discord.config import DiscordConfig
 from wakeline.adapters.discord.markdown import render
@@ -78,11 +78,10 @@ class Sender:
         name = " ".join(send.text.split()).strip("#*`> ")[:_THREAD_NAME_LENGTH] or "Reply"
         try:
             path = f"/channels/{send.channel_id}/messages/{send.thread_id}/threads"
-            await self._rest.request("POST", path, json={"name": name})
+            with safe_to_repeat():  # The message itself has not been sent yet.
+                await self._rest.request("POST", path, json={"name": name})
         except Refused as error:
             return error.code == _THREAD_EXISTS
-        except UnknownOutcome as error:
-            raise Retryable(str(error)) from None  # The message itself was not sent.
         return True
 
     async def _create(self, send: Send, room_id: str) -> Sent:

@@ -1,5 +1,3 @@
-"""The GitHub adapter: its parts, put together."""
-
 from wakeline.adapters.api import Account, Adapter, Capabilities, Context, Send, Sent, Way
 from wakeline.adapters.github.client import Client
 from wakeline.adapters.github.config import GitHubConfig

@@ -16,6 +16,7 @@ from wakeline.adapters.api import (
     TokenCache,
     UnknownOutcome,
     call,
+    safe_to_repeat,
 )
 from wakeline.adapters.github.config import GitHubConfig
 
@@ -52,10 +53,8 @@ class Client:
             raise Retryable("GitHub no longer accepts the installation's token") from None
 
     async def read(self, path: str, **options: Any) -> Response:
-        try:
+        with safe_to_repeat():
             return await self.write("GET", path, **options)
-        except UnknownOutcome as error:
-            raise Retryable(str(error)) from None
 
     async def pages(self, path: str, **query: str) -> AsyncGenerator[Any, None]:
         response = await self.read(path, params={"per_page": "100", **query})

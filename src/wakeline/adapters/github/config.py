@@ -27,11 +27,6 @@ class GitHubConfig(AdapterConfig):
         (), description="What wakes without a mention, such as push, issues.opened or workflow_run.completed:failure"
     )
 
-    @field_validator("webhook_secret", "token", "private_key", mode="before")
-    @classmethod
-    def _trim(cls, secret: object) -> object:
-        return (secret.strip() or None) if isinstance(secret, str) else secret
-
     @field_validator("private_key")
     @classmethod
     def _check_key(cls, key: SecretStr | None) -> SecretStr | None:

@@ -4,10 +4,10 @@ import asyncio
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from wakeline.adapters.api import Action, Author, Channel, Entry, Fact
+from wakeline.adapters.api import Action, Author, Channel, Entry, Fact, shaped
 from wakeline.adapters.github.config import GitHubConfig
 from wakeline.adapters.github.identity import APP_SUFFIX, Identity
-from wakeline.adapters.github.payloads import Issue, Payload, User, Writing, read, trimmed
+from wakeline.adapters.github.payloads import Issue, Payload, User, Writing, trimmed
 from wakeline.adapters.github.text import mentions, split_marker
 from wakeline.adapters.github.trust import by_insider, is_trusted_event
 
@@ -34,7 +34,7 @@ class Event:
 
     @classmethod
     def of(cls, delivery_id: str, name: str, raw: Any) -> "Event":
-        return cls(delivery_id, name, read(raw, Payload), raw)
+        return cls(delivery_id, name, shaped(raw, Payload), raw)
 
     @property
     def full_name(self) -> str:

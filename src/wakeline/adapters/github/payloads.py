@@ -1,14 +1,10 @@
 """The parts of GitHub's payloads that Wakeline reads."""
 
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta, Struct
 
-from wakeline.adapters.api import BadRequest
-
-T = TypeVar("T")
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Number = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Time = Annotated[datetime, Meta(tz=True)]
@@ -18,13 +14,6 @@ _MAX_ITEMS = 100
 _NOISE = {"_links", "node_id", "gravatar_id", "url"}
 _REPOSITORY_FIELDS = ("id", "name", "full_name", "html_url", "private", "fork", "default_branch")
 _WRITINGS = {"issue", "pull_request", "comment", "review"}
-
-
-def read(value: Any, shape: type[T]) -> T:
-    try:
-        return msgspec.convert(value, shape)
-    except (msgspec.ValidationError, UnicodeError):
-        raise BadRequest("The payload is not shaped like one from GitHub") from None
 
 
 def trimmed(value: Any, name: str = "", depth: int = 0) -> Any:
@@ -101,7 +90,6 @@ class Run(Struct):
     conclusion: str | None = None
     state: str | None = None
     html_url: str | None = None
-    head_branch: str | None = None
     head_repository: RepositoryId | None = None
     pull_requests: list[LinkedPull | None] | None = None
 

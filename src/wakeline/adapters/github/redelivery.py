@@ -6,9 +6,9 @@ from collections import defaultdict
 from contextlib import aclosing
 from urllib.parse import quote
 
-from wakeline.adapters.api import Context, Permanent
+from wakeline.adapters.api import Context, Permanent, shaped
 from wakeline.adapters.github.client import Client
-from wakeline.adapters.github.payloads import Delivery, Payload, read
+from wakeline.adapters.github.payloads import Delivery, Payload
 
 _HOOKS_KEY = "hooks"
 _CHECKED_KEY = "deliveries_checked_at"
@@ -68,7 +68,7 @@ class Redelivery:
         attempts: dict[str, list[Delivery]] = defaultdict(list)
         async with aclosing(self._client.pages(f"{hook}/deliveries")) as pages:
             async for page in pages:
-                recent = [item for item in read(page, list[Delivery]) if item.delivered_at.timestamp() >= since]
+                recent = [item for item in shaped(page, list[Delivery]) if item.delivered_at.timestamp() >= since]
                 for delivery in recent:
                     attempts[delivery.guid].append(delivery)
                 if len(recent) < len(page):

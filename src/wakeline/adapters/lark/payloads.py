@@ -2,10 +2,9 @@
 
 from typing import Annotated, Any, TypeVar
 
-import msgspec
 from msgspec import Meta, Struct, field
 
-from wakeline.adapters.api import BadRequest
+from wakeline.adapters import api
 
 T = TypeVar("T")
 
@@ -17,10 +16,7 @@ Milliseconds = Annotated[int, Meta(ge=0, lt=10**14)]
 
 def shaped(value: Any, shape: type[T]) -> T:
     """Numbers may come as strings, as Lark's times do."""
-    try:
-        return msgspec.convert(value, shape, strict=False)
-    except (msgspec.ValidationError, UnicodeError):
-        raise BadRequest(f"The payload is not a Lark {shape.__name__}") from None
+    return api.shaped(value, shape, strict=False)
 
 
 class Header(Struct):

@@ -8,7 +8,7 @@ from typing import TypeVar
 import aiohttp
 from msgspec import Struct
 
-from wakeline.adapters.api import File, Permanent, Retryable, Send, Sent, UnknownOutcome
+from wakeline.adapters.api import File, Permanent, Send, Sent, safe_to_repeat
 from wakeline.adapters.lark import reactions
 from wakeline.adapters.lark.client import Client, Refused, answer, compact, message_path
 from wakeline.adapters.lark.intake import Recent
@@ -103,10 +103,8 @@ class Sender:
             kind, fields = "file", {"file_type": "stream", "file_name": file.name}
         form = aiohttp.FormData(fields)
         form.add_field(kind, io.BytesIO(file.content), filename=kind)
-        try:
+        with safe_to_repeat():
             keys = answer(await self._client.request("POST", f"im/v1/{kind}s", data=form, timeout_s=120), dict)
-        except UnknownOutcome as error:
-            raise Retryable(str(error)) from None  # An upload alone shows nothing to anyone.
         return kind, compact({f"{kind}_key": keys.get(f"{kind}_key")})
 
 

@@ -1,5 +1,3 @@
-"""The Slack adapter: its parts, put together."""
-
 from collections.abc import AsyncIterator
 
 from wakeline.adapters.api import (

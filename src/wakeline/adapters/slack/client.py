@@ -15,8 +15,10 @@ from wakeline.adapters.api import (
     Retryable,
     UnknownOutcome,
     call,
+    safe_to_repeat,
+    shaped,
 )
-from wakeline.adapters.slack.payloads import Message, read
+from wakeline.adapters.slack.payloads import Message
 
 _BAD_CREDENTIALS = {
     "account_inactive",
@@ -64,11 +66,8 @@ class Client:
         return answer_of(method, await self.request(method, **arguments))
 
     async def read(self, method: str, **arguments: Any) -> dict[str, Any]:
-        """For a call that is safe to repeat, so that its outcome is never in doubt."""
-        try:
+        with safe_to_repeat():
             return await self.write(method, **arguments)
-        except UnknownOutcome as error:
-            raise Retryable(str(error)) from None
 
     async def page(self, method: str, cursor: str | None, **arguments: Any) -> tuple[dict[str, Any], str | None]:
         """One page and the cursor of the next."""
@@ -94,7 +93,7 @@ def messages_of(answer: dict[str, Any]) -> list[Message]:
     found = []
     for item in answer.get("messages") or []:
         try:
-            found.append(read(item, Message))
+            found.append(shaped(item, Message))
         except BadRequest:
             continue
     return found

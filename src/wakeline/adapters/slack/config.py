@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, model_validator
 
 from wakeline.adapters.api import AdapterConfig
 
@@ -12,11 +12,6 @@ class SlackConfig(AdapterConfig):
     bot_token: SecretStr = Field(min_length=1, description="The Bot User OAuth Token (xoxb-…)")
     app_token: SecretStr | None = Field(None, description="For Socket Mode: an app-level token (xapp-…)")
     signing_secret: SecretStr | None = Field(None, description="For the Events API: the app's Signing Secret")
-
-    @field_validator("bot_token", "app_token", "signing_secret", mode="before")
-    @classmethod
-    def _trim(cls, secret: object) -> object:
-        return (secret.strip() or None) if isinstance(secret, str) else secret
 
     @model_validator(mode="after")
     def _check_way_in(self) -> Self:

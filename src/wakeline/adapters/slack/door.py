@@ -5,9 +5,9 @@ import time
 
 from pydantic import SecretStr
 
-from wakeline.adapters.api import DoorRequest, DoorResponse, Handler, Unauthorized, parse_json, same_secret
+from wakeline.adapters.api import DoorRequest, DoorResponse, Handler, Unauthorized, parse_json, same_secret, shaped
 from wakeline.adapters.slack.adapter import SlackAdapter
-from wakeline.adapters.slack.payloads import Callback, Interaction, read
+from wakeline.adapters.slack.payloads import Callback, Interaction
 
 _TOLERANCE_S = 300
 
@@ -24,9 +24,9 @@ class SlackHandler(Handler[SlackAdapter]):
             raise Unauthorized("The Slack signature is missing, wrong or too old")
         if request.kind == "interactions":
             payload = parse_json(request.form().get("payload", ""))
-            facts = await adapter.inbound.action_facts(read(payload, Interaction))
+            facts = await adapter.inbound.action_facts(shaped(payload, Interaction))
         else:
-            callback = read(request.json(), Callback)
+            callback = shaped(request.json(), Callback)
             if callback.type == "url_verification":
                 return DoorResponse.of_json({"challenge": callback.challenge})
             facts = await adapter.inbound.event_facts(callback)

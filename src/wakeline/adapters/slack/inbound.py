@@ -13,9 +13,10 @@ from wakeline.adapters.api import (
     Entry,
     Fact,
     Reaction,
+    shaped,
 )
 from wakeline.adapters.slack.directory import Directory, Identity
-from wakeline.adapters.slack.payloads import Callback, Interaction, Message, MessageEvent, Press, ReactionEvent, read
+from wakeline.adapters.slack.payloads import Callback, Interaction, Message, MessageEvent, Press, ReactionEvent
 from wakeline.adapters.slack.text import mentioned_users, readable
 
 # Every other subtype is a notice from Slack, such as someone joining.
@@ -35,7 +36,7 @@ class Inbound:
         if kind in ("message", "app_mention"):
             fact = await self._message_event(callback)
         elif kind in ("reaction_added", "reaction_removed"):
-            fact = _reaction(read(callback.event, ReactionEvent), kind, await self._identity(callback))
+            fact = _reaction(shaped(callback.event, ReactionEvent), kind, await self._identity(callback))
         else:
             return []
         if fact and callback.event_id:
@@ -93,10 +94,10 @@ class Inbound:
         return Fact(kind="entry", source_event_id=source, channel=_channel(channel_id), entry=entry)
 
     async def _message_event(self, callback: Callback) -> Fact | None:
-        event = read(callback.event, MessageEvent)
+        event = shaped(callback.event, MessageEvent)
         if event.subtype == "message_deleted" and event.deleted_ts:
             return _removal(event.channel, event.deleted_ts, "message_deleted")
-        message = event.message or read(callback.event, Message)
+        message = event.message or shaped(callback.event, Message)
         if message.subtype == "tombstone":
             return _removal(event.channel, message.ts, "tombstone")
         changed = event.subtype == "message_changed"

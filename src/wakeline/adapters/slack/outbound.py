@@ -10,10 +10,10 @@ from wakeline.adapters.api import (
     Retryable,
     Send,
     Sent,
-    UnknownOutcome,
     call,
     emoji_name,
     is_provider_url,
+    safe_to_repeat,
 )
 from wakeline.adapters.slack.client import Client, Refused
 from wakeline.adapters.slack.directory import Directory
@@ -92,10 +92,9 @@ class Outbound:
         url = str(slot.get("upload_url"))
         if not is_provider_url(url, domains=FILE_HOSTS, api_url=self._client.api_url):
             raise Permanent("The upload address is not on one of Slack's own hosts")
-        try:
+        # Nobody sees the file until the upload is completed.
+        with safe_to_repeat():
             response = await call(self._client.context.http, "POST", url, data=io.BytesIO(file.content), timeout_s=300)
-        except UnknownOutcome as error:
-            raise Retryable(str(error)) from None  # Nobody sees the file until the upload is completed.
         if not response.ok:
             raise Retryable(f"HTTP {response.status} from Slack's file upload", after_s=response.retry_after_s)
         await self._client.write(

@@ -1,23 +1,12 @@
 """The parts of Slack's payloads that Wakeline reads."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
-import msgspec
 from msgspec import Meta, Struct, field
 
-from wakeline.adapters.api import BadRequest
-
-T = TypeVar("T")
 Id = Annotated[str, Meta(min_length=1, max_length=128)]
 Timestamp = Annotated[str, Meta(pattern=r"^[0-9]{1,11}\.[0-9]{1,9}$")]
 """Seconds since the epoch, and a message's id within its channel."""
-
-
-def read(value: Any, shape: type[T]) -> T:
-    try:
-        return msgspec.convert(value, shape)
-    except (msgspec.ValidationError, UnicodeError):
-        raise BadRequest(f"The payload is not shaped like a Slack {shape.__name__}") from None
 
 
 class SharedFile(Struct):

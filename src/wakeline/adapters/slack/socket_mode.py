@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import aiohttp
 
-from wakeline.adapters.api import BadRequest, CredentialsRefused, Fact, Link, messages, open_socket, parse_json
+from wakeline.adapters.api import BadRequest, CredentialsRefused, Fact, Link, messages, open_socket, parse_json, shaped
 from wakeline.adapters.slack.catch_up import CatchUp
 from wakeline.adapters.slack.client import Client
 from wakeline.adapters.slack.inbound import Inbound
-from wakeline.adapters.slack.payloads import Callback, Envelope, Interaction, read
+from wakeline.adapters.slack.payloads import Callback, Envelope, Interaction
 
 _PING_INTERVAL_S = 20
 # Missed messages go first if they can, but Slack waits only three seconds for a live one to be acknowledged.
@@ -51,7 +51,7 @@ class SocketMode:
                 await caught_up.wait()
         async for frame in messages(socket, link):
             try:
-                envelope = read(parse_json(frame), Envelope)
+                envelope = shaped(parse_json(frame), Envelope)
             except BadRequest:
                 log.warning("Skipped a Socket Mode frame that cannot be read")
                 continue
@@ -67,9 +67,9 @@ class SocketMode:
     async def _facts(self, envelope: Envelope) -> list[Fact]:
         try:
             if envelope.type == "events_api":
-                return await self._inbound.event_facts(read(envelope.payload, Callback))
+                return await self._inbound.event_facts(shaped(envelope.payload, Callback))
             if envelope.type == "interactive":
-                return await self._inbound.action_facts(read(envelope.payload, Interaction))
+                return await self._inbound.action_facts(shaped(envelope.payload, Interaction))
         except BadRequest as error:
             log.warning("Skipped a Socket Mode event: %s", error)
         return []

@@ -1,5 +1,3 @@
-"""Sends to Teams from a channel's stored route, long after the request that brought the message has ended."""
-
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
@@ -119,6 +117,7 @@ class TeamsAdapter(Adapter[TeamsConfig]):
         return await super().send(send)
 
     def _url(self, send: Send, *segments: str) -> str:
+        """From the channel's stored route, since the request that brought the message has long ended."""
         conversation_id = send.channel_id
         root_id = send.thread_id or send.reply_to_entry_id
         if root_id and send.route.get("threads", conversation_id.endswith(("@thread.tacv2", "@thread.skype"))):

@@ -15,6 +15,7 @@ from wakeline.adapters.api import (
     Retryable,
     TokenCache,
     call,
+    shaped,
 )
 from wakeline.adapters.teams.config import TeamsConfig
 
@@ -23,14 +24,6 @@ T = TypeVar("T")
 # Short enough that a few of them joined still make a fact's id.
 Id = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
 LOOKUP_TIMEOUT_S = 5
-
-
-def shaped(value: Any, shape: type[T]) -> T:
-    """A payload that Microsoft sent, as `shape`."""
-    try:
-        return msgspec.convert(value, shape)
-    except (msgspec.ValidationError, UnicodeError):
-        raise BadRequest(f"The payload is not a Teams {shape.__name__}") from None
 
 
 def answer(response: Response, shape: type[T]) -> T:

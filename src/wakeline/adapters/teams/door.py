@@ -2,11 +2,11 @@
 
 import asyncio
 
-from wakeline.adapters.api import DoorRequest, DoorResponse, Forbidden, Handler, same_secret
+from wakeline.adapters.api import DoorRequest, DoorResponse, Forbidden, Handler, same_secret, shaped
 from wakeline.adapters.teams import activities
 from wakeline.adapters.teams.adapter import TeamsAdapter
-from wakeline.adapters.teams.client import shaped
 from wakeline.adapters.teams.notifications import Batch
+from wakeline.adapters.teams.payloads import Activity, Envelope
 
 _FETCHES_AT_ONCE = 8
 _PRESS_RECEIVED = {"statusCode": 200, "type": "application/vnd.microsoft.activity.message", "value": "Received"}
@@ -23,12 +23,12 @@ class TeamsHandler(Handler[TeamsAdapter]):
 async def _activity(adapter: TeamsAdapter, request: DoorRequest) -> DoorResponse:
     warrant = await adapter.verifier.verify(request.headers.get("authorization", ""))
     payload = request.json()
-    envelope = shaped(payload, activities.Envelope)
+    envelope = shaped(payload, Envelope)
     warrant.require(service_url=envelope.service_url, channel_id=envelope.channel_id)
     if envelope.channel_id == "msteams" and not adapter.config.is_bot_service(envelope.service_url):
         raise Forbidden("The service URL is neither Microsoft's nor on api_url")
     if (envelope.channel_id, envelope.type, envelope.name) == ("msteams", "invoke", "fileConsent/invoke"):
-        await adapter.files.answer(shaped(payload, activities.Activity))
+        await adapter.files.answer(shaped(payload, Activity))
     if facts := await activities.facts_of(envelope, payload, adapter.roster):
         await adapter.context.ingest(facts)
     return DoorResponse.of_json(_PRESS_RECEIVED) if activities.is_press(envelope) else DoorResponse()

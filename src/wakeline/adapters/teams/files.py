@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from wakeline.adapters.api import Context, File, Forbidden, ProviderError, call, is_provider_url, same_secret
+from wakeline.adapters.api import Context, File, Forbidden, ProviderError, call, is_provider_url, same_secret, shaped
 from wakeline.adapters.teams import writing
-from wakeline.adapters.teams.activities import Activity
-from wakeline.adapters.teams.client import Connector, shaped
+from wakeline.adapters.teams.client import Connector
 from wakeline.adapters.teams.config import TeamsConfig
+from wakeline.adapters.teams.payloads import Activity
 
 _PICTURES = ("image/png", "image/jpeg", "image/gif")
 _MAX_PICTURE_BYTES = 1_000_000

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from wakeline.adapters.api import Attachment, Author, BadRequest, Entry, Fact, Permanent
-from wakeline.adapters.teams.activities import Moment, describe_channel, event_id
-from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, Graph, Id, path, shaped
+from wakeline.adapters.api import Attachment, Author, BadRequest, Entry, Fact, Permanent, shaped
+from wakeline.adapters.teams.activities import describe_channel, event_id
+from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, Graph, Id, path
 from wakeline.adapters.teams.config import TeamsConfig
+from wakeline.adapters.teams.payloads import Moment
 from wakeline.adapters.teams.reading import read_html, read_plain
 from wakeline.adapters.teams.roster import Roster
 

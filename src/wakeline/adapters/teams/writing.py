@@ -5,14 +5,10 @@ A mention needs an entity beside the text, and none is ever sent, so an agent's 
 
 import json
 import re
-from functools import cache
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from wakeline.adapters.api import Card, utf16_length
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
+from wakeline.adapters.api import Card, block_parser, utf16_length
 
 # The most that rewriting adds for each line, table cell and code fence.
 _LINE_GROWTH = 10
@@ -31,13 +27,6 @@ def measure(markdown: str) -> int:
         + _CELL_GROWTH * markdown.count("|")
         + _FENCE_GROWTH * (markdown.count("```") + markdown.count("~~~"))
     )
-
-
-@cache
-def _block_parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
 
 
 def _without_tags(line: str) -> str:
@@ -60,7 +49,7 @@ def to_teams(markdown: str) -> str:
     """Headings become bold, tables become code, and line breaks are kept."""
     source = _LINE_END.split(markdown)
     lines: list[str | None] = list(source)
-    tokens = _block_parser().parse(markdown)
+    tokens = block_parser().parse(markdown)
     for token, following in zip_longest(tokens, tokens[1:]):
         start, end = token.map or (0, 0)
         if token.level == 0 and token.type in ("heading_open", "table_open", "hr"):
@@ -96,7 +85,7 @@ def _card_body(markdown: str) -> list[dict[str, Any]]:
     lines = _LINE_END.split(markdown)
     body: list[dict[str, Any]] = []
     done = 0
-    for token in _block_parser().parse(markdown):
+    for token in block_parser().parse(markdown):
         if token.type == "fence" and token.map:
             run = {"type": "TextRun", "fontType": "Monospace", "text": token.content.rstrip("\n")}
             body += [*_prose(lines[done : token.map[0]]), {"type": "RichTextBlock", "inlines": [run]}]
