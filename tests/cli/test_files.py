@@ -3,8 +3,8 @@
 import pytest
 
 from wakeline.adapters.webhook import WebhookAdapter
-from wakeline.cli.admin import read_text
 from wakeline.cli.binding_options import ConfigOptions
+from wakeline.cli.files import read_text
 from wakeline.errors import BadRequest
 
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.daemon.support import commit
-from wakeline.cli.daemon import RunnerOptions
+from wakeline.cli.runner_options import RunnerOptions
 from wakeline.client import Client
 from wakeline.daemon import offers
 from wakeline.daemon.directories import Directories

@@ -1,8 +1,6 @@
 """How a command reaches the running server: through its data folder, or by URL and key."""
 
-import io
 import os
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import quote
 
+from wakeline.cli.files import read_text
 from wakeline.cli.options import folded, option
 from wakeline.daemon.settings import DEFAULT_URL
 from wakeline.data_folder import DataFolder, LocalAccess, default_data_folder
@@ -30,17 +29,6 @@ def v1(*segments: str) -> str:
     if any(part in ("", ".", "..") or "/" in part for part in parts):
         raise BadRequest("A name or uuid cannot be empty, be only dots, or hold a slash")
     return "/".join(["/api/v1", *(quote(part, safe="", errors="replace") for part in parts)])
-
-
-def read_text(path: Path) -> str:
-    """A file's text. `-` is stdin."""
-    try:
-        content = sys.stdin.buffer.read() if str(path) == "-" else path.expanduser().read_bytes()
-        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
-    except UnicodeDecodeError:
-        raise BadRequest(f"{'stdin' if str(path) == '-' else path} is not UTF-8 text; save it as UTF-8") from None
-    except OSError as error:
-        raise BadRequest(f"{path} cannot be read: {error.strerror}") from None
 
 
 @dataclass

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from wakeline.cli.admin import read_text
+from wakeline.cli.files import read_text
 from wakeline.cli.options import folded, named, option
 from wakeline.errors import BadRequest
 

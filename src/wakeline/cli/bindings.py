@@ -6,8 +6,9 @@ import typer
 
 from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.binding_options import ConfigOptions, RuleOptions
+from wakeline.cli.listing import Listing, ListOptions
 from wakeline.cli.options import AgentUid, AsJson, BindingName, OnlyAgent, expand, folded, named, option
-from wakeline.cli.output import Listing, ListOptions, Row, print_fields, say
+from wakeline.cli.output import Row, print_fields, say
 from wakeline.errors import BadRequest, Conflict, NotFound
 
 if TYPE_CHECKING:

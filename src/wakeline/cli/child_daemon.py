@@ -17,8 +17,8 @@ from dataclasses import asdict
 
 import uvloop
 
-from wakeline.cli.daemon import RunnerOptions
 from wakeline.cli.output import say
+from wakeline.cli.runner_options import RunnerOptions
 from wakeline.cli.serve import stop_on_signal
 from wakeline.daemon.core import SHUTDOWN_GRACE_S, Daemon
 from wakeline.errors import BadRequest, Refusal

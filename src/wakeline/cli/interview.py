@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from wakeline.cli.admin import read_text
+from wakeline.cli.files import read_text
 from wakeline.cli.options import folded
 from wakeline.cli.output import Row, harmless, say
 from wakeline.errors import BadRequest

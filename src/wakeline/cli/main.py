@@ -1,4 +1,4 @@
-"""The entry point. Command modules import what is slow inside their functions, so that `--help` is quick."""
+"""The entry point, with every command."""
 
 import sys
 from typing import Annotated

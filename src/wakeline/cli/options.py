@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import inspect
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 import typer
+
+from wakeline.identity.names import fold
 
 if TYPE_CHECKING:
     from wakeline.settings import Settings
@@ -29,7 +30,7 @@ def option(name: str, help: str, panel: str | None = None, *, off: str | None = 
 
 def folded(typed: str | None) -> str | None:
     """A uid, uuid or status as the server spells it."""
-    return typed and unicodedata.normalize("NFKC", typed).strip().casefold()
+    return typed and fold(typed)
 
 
 def named(**fields: object) -> dict[str, Any]:

@@ -2,25 +2,15 @@
 
 import json
 import re
-import sys
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import typer
-
-from wakeline.cli.admin import AdminOptions
-from wakeline.cli.options import AsJson, option
-
-if TYPE_CHECKING:
-    from wakeline.client import Client
 
 Row = Mapping[str, Any]
 Columns = Mapping[str, str | Callable[[Row], object]]
 """For each heading, the row's field or a function of the row."""
 
-HISTORY = 50
-"""How much of a list that grows without end is shown by default."""
 
 _MAX_CELL = 80
 # Control characters but for tab and line feed, those that reorder a line, and lone surrogates.
@@ -88,49 +78,3 @@ def short_time(iso: str | None) -> str | None:
 
 def created(row: Row) -> str | None:
     return short_time(row["created_at"])
-
-
-@dataclass(frozen=True)
-class Listing:
-    """A list under `/api/v1`, and how to show it."""
-
-    path: str
-    key: str
-    """The field of the answer that holds the items."""
-    columns: Columns
-    empty: str = "Nothing to show."
-    page_size: int = 500
-
-    async def rows(self, client: "Client", limit: int = 0, **params: str | None) -> AsyncIterator[Row]:
-        """Follows `next_cursor`. A `limit` of 0 is no limit."""
-        cursor, left = None, limit or sys.maxsize
-        while left > 0:
-            page = await client.request(
-                "GET", self.path, params={**params, "limit": min(left, self.page_size), "cursor": cursor}
-            )
-            for row in page[self.key]:
-                yield row
-            left -= len(page[self.key])
-            if not (cursor := page.get("next_cursor")):
-                return
-
-    async def fetch(self, client: "Client", limit: int = 0, **params: str | None) -> list[Row]:
-        return [row async for row in self.rows(client, limit, **params)]
-
-
-@dataclass
-class ListOptions(AdminOptions):
-    as_json: AsJson = False
-    limit: Annotated[
-        int | None, option("limit", "At most this many; 0 is all. Long histories stop at 50 by default.", min=0)
-    ] = None
-
-    def show(self, listing: Listing, default_limit: int = 0, **params: str | None) -> None:
-        """Prints a table, or with `--json` an array."""
-        limit = default_limit if self.limit is None else self.limit
-        # One more than is shown tells whether any were left out.
-        rows = self.run(lambda client: listing.fetch(client, limit and limit + 1, **params))
-        shown = rows[: limit or None]
-        print_rows(shown, listing.columns, listing.empty, self.as_json)
-        if len(shown) < len(rows):
-            say(f"There are more than these {limit}; --limit 0 shows all.", err=True)

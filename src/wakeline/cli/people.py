@@ -5,18 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wakeline.cli.admin import AdminOptions, v1
+from wakeline.cli.listing import Listing, ListOptions
 from wakeline.cli.options import AgentUid, AsJson, Uuid, expand, folded, named, option
-from wakeline.cli.output import (
-    Listing,
-    ListOptions,
-    Row,
-    created,
-    print_fields,
-    print_json,
-    print_rows,
-    say,
-    short_time,
-)
+from wakeline.cli.output import Row, created, print_fields, print_json, print_rows, say, short_time
 
 if TYPE_CHECKING:
     from wakeline.client import Client

@@ -7,8 +7,9 @@ import typer
 
 from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.binding_options import delivery_target
+from wakeline.cli.listing import Listing, ListOptions
 from wakeline.cli.options import AgentUid, AsJson, OnlyAgent, Uuid, expand, folded, named, option
-from wakeline.cli.output import Listing, ListOptions, Row, print_fields, print_json, say, short_time
+from wakeline.cli.output import Row, print_fields, print_json, say, short_time
 
 app = typer.Typer(help="Wake an agent at a time, at an interval or by cron.", no_args_is_help=True)
 

@@ -1,12 +1,12 @@
 """`wakeline send`."""
 
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wakeline.cli.admin import AdminOptions, read_text, v1
+from wakeline.cli.admin import AdminOptions, v1
+from wakeline.cli.files import text_or_stdin
 from wakeline.cli.options import RUN, AgentUid, AsJson, expand, named, option
 from wakeline.cli.output import Row, print_json, say
 from wakeline.cli.people import AGENTS
@@ -37,7 +37,7 @@ def send(
     as_json: AsJson = False,
 ) -> None:
     """Send a message to an agent and print its reply."""
-    message = named(text=read_text(Path("-")) if text == "-" else text, conversation=conversation)
+    message = named(text=text_or_stdin(text), conversation=conversation)
     if not message["text"].strip():
         raise BadRequest("The message is empty")
     path = v1("agents", agent, "messages")

@@ -6,8 +6,9 @@ from urllib.parse import quote
 import typer
 
 from wakeline.cli.admin import AdminOptions, v1
+from wakeline.cli.listing import Listing, ListOptions
 from wakeline.cli.options import Uuid, expand, folded, option
-from wakeline.cli.output import Listing, ListOptions, say
+from wakeline.cli.output import say
 from wakeline.cli.work import Status
 from wakeline.errors import BadRequest
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wakeline.cli.admin import AdminOptions, v1
+from wakeline.cli.listing import HISTORY, Listing, ListOptions
 from wakeline.cli.options import INSPECT, OnlyAgent, expand, folded, option
-from wakeline.cli.output import HISTORY, Columns, Listing, ListOptions, Row, created, one_line, print_json, say
+from wakeline.cli.output import Columns, Row, created, one_line, print_json, say
 from wakeline.cli.work import Status, print_step, print_turn
 from wakeline.errors import BadRequest
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from wakeline.cli.admin import read_text
+from wakeline.cli.files import text_or_stdin
 from wakeline.cli.options import Uuid, expand, option
 from wakeline.cli.output import print_json
 from wakeline.cli.schedule import Prompt, When
@@ -53,10 +53,6 @@ def _show(operation: Callable[["Operations"], Awaitable[object]]) -> None:
     print_json(to_jsonable_python(_do(operation)), indent=None)
 
 
-def _read(text: str) -> str:
-    return read_text(Path(text)) if text == "-" else text
-
-
 # A command's stdout is its reply, so an operation that has nothing to tell prints nothing.
 
 
@@ -72,7 +68,7 @@ def conversation(
 @app.command()
 def send(text: Text) -> None:
     """Send a message ahead of the reply."""
-    _do(lambda turn: turn.send(_read(text)))
+    _do(lambda turn: turn.send(text_or_stdin(text)))
 
 
 @app.command()
@@ -97,7 +93,7 @@ def react(
 @app.command()
 def progress(text: Text) -> None:
     """Show what the agent is doing."""
-    _do(lambda turn: turn.progress(_read(text)))
+    _do(lambda turn: turn.progress(text_or_stdin(text)))
 
 
 @app.command()
@@ -108,7 +104,7 @@ def ask(
     timeout_s: Timeout = 600,
 ) -> None:
     """Ask a question with buttons, and print it with its answer."""
-    _show(lambda turn: turn.ask(_read(text), options, wait=wait, timeout_s=timeout_s))
+    _show(lambda turn: turn.ask(text_or_stdin(text), options, wait=wait, timeout_s=timeout_s))
 
 
 @app.command()
@@ -120,7 +116,7 @@ def question(uuid: str, wait_s: Annotated[int, option("wait-s", "Wait up to 30 s
 @app.command()
 def approve(text: Text, timeout_s: Timeout = 600) -> None:
     """Ask the approvers. Exits with 0 only if one of them allows it."""
-    raise typer.Exit(0 if _do(lambda turn: turn.approve(_read(text), timeout_s=timeout_s)) else 1)
+    raise typer.Exit(0 if _do(lambda turn: turn.approve(text_or_stdin(text), timeout_s=timeout_s)) else 1)
 
 
 @app.command()
@@ -164,7 +160,7 @@ def cancel_callback(uuid: Uuid) -> None:
 @expand
 def create_schedule(prompt: Prompt, when: When) -> None:
     """Make a schedule, and print it."""
-    _show(lambda turn: turn.schedule(_read(prompt), **vars(when)))
+    _show(lambda turn: turn.schedule(text_or_stdin(prompt), **vars(when)))
 
 
 @schedule_app.command("list")

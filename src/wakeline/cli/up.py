@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from wakeline.cli.daemon import RunnerOptions
 from wakeline.cli.options import RUN, ServeOptions, expand
 from wakeline.cli.output import say
+from wakeline.cli.runner_options import RunnerOptions
 from wakeline.cli.serve import stop_on_signal
 from wakeline.errors import Refusal
 

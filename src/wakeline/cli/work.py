@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from wakeline.cli.admin import AdminOptions, v1
+from wakeline.cli.listing import HISTORY, Listing, ListOptions
 from wakeline.cli.options import AsJson, OnlyAgent, Uuid, expand, folded, option
-from wakeline.cli.output import HISTORY, Listing, ListOptions, Row, created, print_json, say
+from wakeline.cli.output import Row, created, print_json, say
 
 turns = typer.Typer(help="List, retry and cancel agents' turns.", no_args_is_help=True)
 outbox = typer.Typer(help="List, retry and cancel replies on their way out.", no_args_is_help=True)

@@ -1,0 +1,26 @@
+"""Text that a command reads from a file or from stdin."""
+
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wakeline.errors import BadRequest
+
+if TYPE_CHECKING:
+    pass
+
+
+def read_text(path: Path) -> str:
+    """A file's text. `-` is stdin."""
+    try:
+        content = sys.stdin.buffer.read() if str(path) == "-" else path.expanduser().read_bytes()
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise BadRequest(f"{'stdin' if str(path) == '-' else path} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise BadRequest(f"{path} cannot be read: {error.strerror}") from None
+
+
+def text_or_stdin(text: str) -> str:
+    return read_text(Path(text)) if text == "-" else text

@@ -1,0 +1,109 @@
+"""The options that choose a runner and shape its daemon, for `wakeline daemon` and `wakeline up`."""
+
+import dataclasses
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wakeline.cli.options import option
+from wakeline.daemon.settings import Settings
+from wakeline.errors import BadRequest
+
+if TYPE_CHECKING:
+    from wakeline.daemon.runner import Runner
+
+DAEMON = "Daemon"
+
+
+def _option(name: str, help: str, panel: str = DAEMON, **more: Any) -> Any:
+    return option(name, help, panel, **more)
+
+
+@dataclass
+class RunnerOptions:
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- CMD ARG…]", help="A program that reads the prompt and prints the reply."),
+    ] = None
+    runner: Annotated[str | None, _option("runner", "A built-in runner.", "Runner", metavar="claude|codex|echo")] = None
+    acp: Annotated[str | None, _option("acp", "An Agent Client Protocol agent.", "Runner", metavar="'CMD'")] = None
+    handler: Annotated[str | None, _option("handler", "A Python function.", "Runner", metavar="MODULE:FUNCTION")] = None
+    model: Annotated[str | None, _option("model", "The model for claude or codex.", "Runner")] = None
+    allow_tool: Annotated[
+        list[str] | None, _option("allow-tool", "A tool that needs no approval. Repeatable.", "Runner", metavar="NAME")
+    ] = None
+    approval_timeout_s: Annotated[
+        float, _option("approval-timeout-s", "A tool request is denied after this long.", "Runner")
+    ] = 600
+    concurrency: Annotated[int, _option("concurrency", "How many turns run at once.")] = Settings.concurrency
+    cwd: Annotated[
+        list[str] | None,
+        _option("cwd", "A directory to work in. Repeatable; the first is the default.", metavar="NAME=DIR"),
+    ] = None
+    worktree: Annotated[bool, _option("worktree", "Give each session a git worktree of its own.")] = False
+    max_turns_per_hour: Annotated[
+        int | None, _option("max-turns-per-hour", "By default 120 for claude, codex and ACP. 0 is no limit.")
+    ] = None
+    pause_s: Annotated[float, _option("pause-s", "The pause after a quota or login failure.")] = Settings.pause_s
+    sweep_s: Annotated[float, _option("sweep-s", "How often to look for missed turns.")] = Settings.sweep_s
+    silence_s: Annotated[float, _option("silence-s", "Reconnect after this long without a byte.")] = Settings.silence_s
+
+    @property
+    def chosen(self) -> bool:
+        return any(self._choices)
+
+    @property
+    def _choices(self) -> list[bool]:
+        return [bool(choice) for choice in (self.runner, self.acp, self.handler, self.command)]
+
+    def settings(self) -> Settings:
+        given = {field.name: getattr(self, field.name, None) for field in dataclasses.fields(Settings)}
+        # The lease is the gateway's option, which `up` has beside these. A daemon can only renew more often.
+        try:
+            given["lease_s"] = float(os.environ.get("WAKELINE_LEASE_S") or Settings.lease_s)
+        except ValueError:
+            raise BadRequest("WAKELINE_LEASE_S must be a number of seconds") from None
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+
+    def make_runner(self) -> "Runner":
+        from wakeline.daemon.runners.command import CommandRunner
+        from wakeline.daemon.runners.echo import EchoRunner
+        from wakeline.daemon.runners.handler import HandlerRunner
+
+        if sum(self._choices) > 1:
+            raise BadRequest("Choose only one of --runner, --acp, --handler and -- CMD")
+        name = "acp" if self.acp else (self.runner or "echo").strip().lower()
+        if self.model and name not in ("claude", "codex"):
+            raise BadRequest("--model is for --runner claude and --runner codex")
+        if self.command:
+            return CommandRunner(self.command)
+        if self.handler:
+            return HandlerRunner.named(self.handler)
+        if name == "echo":
+            return EchoRunner()
+        if not self.acp and name not in ("claude", "codex"):
+            raise BadRequest(f"--runner is claude, codex or echo, not {self.runner!r}")
+        return self._coding_runner(name)
+
+    def _coding_runner(self, name: str) -> "Runner":
+        from wakeline.daemon.runners.permissions import Permissions
+
+        permissions = Permissions(self.allow_tool or (), self.approval_timeout_s)
+        try:
+            if name == "claude":
+                from wakeline.daemon.runners.claude import ClaudeRunner
+
+                return ClaudeRunner(permissions, self.model)
+            if name == "codex":
+                from wakeline.daemon.runners.codex import CodexRunner
+
+                return CodexRunner(permissions, self.model)
+            from wakeline.daemon.runners.acp import AcpRunner
+
+            return AcpRunner(permissions, self.acp or "")
+        except ModuleNotFoundError as error:
+            raise BadRequest(
+                f"The {name} runner needs {error.name}. In Wakeline's checkout, run: pip install '.[{name}]'"
+            ) from None
