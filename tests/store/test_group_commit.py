@@ -73,8 +73,17 @@ def break_a_constraint_in_bulk(tx):
 async def test_what_waits_together_commits_together_and_in_order(store, workspace, commits):
     wanted = [str(number) for number in range(100)]
     assert await asyncio.gather(*(store.write(workspace, put, name) for name in wanted)) == wanted
-    assert len(commits) == 1
+    assert len(commits) == 2
     assert [row.data for row in await store.read(logged)] == [f'"{name}"' for name in wanted]
+
+
+async def test_a_stuck_batch_does_not_keep_the_one_before_it_from_being_answered(store, workspace):
+    released = threading.Event()
+    first = [store.write(workspace, put, str(number)) for number in range(50)]
+    stuck = [store.write(workspace, lambda tx: released.wait(30)) for _ in range(50)]
+    await asyncio.gather(*first)
+    released.set()
+    assert all(await asyncio.gather(*stuck))
 
 
 async def test_a_batched_operation_gets_its_items_at_once_and_answers_each(store, workspace):

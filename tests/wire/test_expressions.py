@@ -20,6 +20,8 @@ def outcome(run):
         "a.b",
         "a.b.c + string(size(a.b))",
         "size(a.b) + size(a.b.c)",
+        "a.b.c.deeper",
+        "a.missing",
         "a.b.size",
         "a.b.size()",
         "a.b.size ()",

@@ -1,10 +1,11 @@
 """Uvicorn, set up for many idle streams and for being stopped by its caller."""
 
+import asyncio
 import contextlib
 import resource
 import socket
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -17,6 +18,26 @@ _BACKLOG = 16_384
 _DRAIN_S = 10
 _MAX_HEAD_BYTES = 64 << 10
 _MAX_PIPELINED = 256
+
+
+class _Joining:
+    """Stands in for a transport, and sends a response's head with its body. Each write wakes the client."""
+
+    __slots__ = ("_head", "_transport")
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        if self._head is None and data.startswith(b"HTTP/1.1 2") and b"\r\ncontent-length: " in data:
+            self._head = data
+        else:
+            self._transport.write(self._head + data if self._head else data)
+            self._head = b""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
 
 
 class _Protocol(HttpToolsProtocol):
@@ -48,6 +69,9 @@ class _Protocol(HttpToolsProtocol):
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         self._answering = cycle
+        # Streams are GETs that write to the transport themselves, and HEAD has no body to wait for.
+        if cycle.scope["method"] == "POST":
+            cycle.transport = cast(asyncio.Transport, _Joining(self.transport))
         super()._start_asgi_task(cycle, app)
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -60,7 +60,7 @@ class Handover:
     def run(self) -> None:
         session_ids = {waking.place.id for waking in self._wakings}
         self.queues.load_sessions(session_ids)
-        for card in open_cards(self.tx, session_ids):
+        for card in open_cards(self.tx, [it for it in session_ids if self.queues.find(it)]):
             self._cards.setdefault(card.session_id, []).append(card)
         for waking in self._wakings:
             if waking.replaces and waking.replaces.turn_id:

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
 import structlog
@@ -16,7 +17,7 @@ from wakeline.store.commits import Commit
 from wakeline.store.dialects import Database, Postgres, Sqlite
 from wakeline.store.link import DatabaseLink
 from wakeline.store.transaction import Reader, Tx
-from wakeline.store.waiting import WaitingJobs
+from wakeline.store.waiting import BUSY_BATCH, WaitingJobs
 from wakeline.store.writer import Job, Writer, run_each
 
 P = ParamSpec("P")
@@ -26,6 +27,7 @@ ItemT = TypeVar("ItemT")
 log = structlog.get_logger()
 
 _READER_THREADS = 4
+_LONGEST_HOLD_S = 0.02
 
 
 def open_database(settings: Settings) -> Database:
@@ -97,18 +99,23 @@ class Store:
 
     async def _commit_waiting(self) -> None:
         loop = asyncio.get_running_loop()
+        unanswered: list[Job] = []
+        answer = partial(_answer, unanswered)
         try:
             while jobs := self._waiting.take_batch():
-                for commit in await loop.run_in_executor(self._writing, self._writer.run, jobs):
+                # Answering takes the interpreter from the writer, so when both have much to do,
+                # the last batch is answered while this one waits for the disk.
+                overlap = min(len(jobs), len(unanswered)) >= BUSY_BATCH
+                before_commit = partial(loop.call_soon_threadsafe, answer) if overlap else None
+                writing = loop.run_in_executor(self._writing, self._writer.run, jobs, before_commit)
+                if overlap:
+                    await asyncio.wait([writing], timeout=_LONGEST_HOLD_S)
+                answer()
+                for commit in await writing:
                     self.announce(commit)
-                for job in jobs:
-                    if job.future.cancelled():
-                        continue
-                    if isinstance(job.result, Exception):
-                        job.future.set_exception(job.result)
-                    else:
-                        job.future.set_result(job.result)
+                unanswered += jobs
         finally:
+            answer()
             self._committing = None
 
     def _reader_link(self) -> DatabaseLink:
@@ -117,3 +124,14 @@ class Store:
             link = self._thread.link = DatabaseLink(self.database, self.settings, self.now)
             self._links.append(link)
         return link
+
+
+def _answer(jobs: list[Job]) -> None:
+    for job in jobs:
+        if job.future.cancelled():
+            continue
+        if isinstance(job.result, Exception):
+            job.future.set_exception(job.result)
+        else:
+            job.future.set_result(job.result)
+    jobs.clear()

@@ -51,10 +51,10 @@ class Writer:
         self._link = link
         self._caches: dict[str, _Cached] = {}
 
-    def run(self, jobs: list[Job]) -> list[Commit]:
+    def run(self, jobs: list[Job], before_commit: Callable[[], object] | None = None) -> list[Commit]:
         """Fills in each job's result. One job's failure fails no other, unless the database itself is down."""
         try:
-            return self._commit(jobs)
+            return self._commit(jobs, before_commit)
         except Exception as error:
             if len(jobs) == 1 or isinstance(error, Unavailable):
                 for job in jobs:
@@ -63,7 +63,7 @@ class Writer:
         middle = len(jobs) // 2
         return self.run(jobs[:middle]) + self.run(jobs[middle:])
 
-    def _commit(self, jobs: list[Job]) -> list[Commit]:
+    def _commit(self, jobs: list[Job], before_commit: Callable[[], object] | None) -> list[Commit]:
         groups: dict[tuple[str, Operation], list[Job]] = {}
         for job in jobs:
             groups.setdefault((job.workspace_id, job.operation), []).append(job)
@@ -76,6 +76,8 @@ class Writer:
                     for job, result in zip(group, results, strict=True):
                         job.result = result
                 changed = [tx for tx in transactions.values() if self._finish(tx)]
+                if before_commit:
+                    before_commit()
         except BaseException:
             # What was cached after a change that is now undone must not be used.
             for tx in transactions.values():

@@ -16,6 +16,7 @@ class Program:
 
         self._program = cel.compile(source)
         self.variables = set(self._program.variables())
+        self._plain_path = source.split(".") if re.fullmatch(r"\w+(\.\w+)+", source) else None
         self._fields: _Fields = {}
         for name in self.variables.intersection(inputs):
             for path, called in re.findall(rf"\b({name}(?:\.\w+)*)(\s*[(/])?", source):
@@ -25,7 +26,15 @@ class Program:
 
     def run(self, inputs: dict[str, Any]) -> Any:
         """The library raises a different built-in class for each kind of failure."""
+        if self._plain_path and (text := _text_at(inputs, self._plain_path)):
+            return text
         return self._program.execute(_pick(inputs, self._fields))
+
+
+def _text_at(value: Any, path: list[str]) -> str | None:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else None
 
 
 def _want(fields: _Fields, steps: list[str]) -> None:
