@@ -14,6 +14,15 @@ def default_data_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "wakeline"
 
 
+def sync(path: Path) -> None:
+    """Puts a file's content, or a folder's list of names, on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 @dataclass(frozen=True)
 class LocalAccess:
     """How a command beside a running server reaches it."""
@@ -47,7 +56,7 @@ class DataFolder:
                 pass
             finally:
                 draft.unlink()
-            self._sync()
+            sync(self.path)
         return self.secret_key.read_text(encoding="utf-8-sig").strip()
 
     def write_local_access(self, access: LocalAccess) -> None:
@@ -70,10 +79,3 @@ class DataFolder:
             draft.flush()
             os.fsync(draft.fileno())
         return Path(draft.name)
-
-    def _sync(self) -> None:
-        folder = os.open(self.path, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

@@ -38,6 +38,9 @@ class Call:
         raw: bytes = self.scope["query_string"]
         return dict(parse_qsl(raw.decode("latin-1"), keep_blank_values=True)) if raw else {}
 
+    def text_headers(self) -> dict[str, str]:
+        return {name.decode("latin-1"): value.decode("latin-1") for name, value in self.headers.items()}
+
     def caller(self) -> Awaitable[Caller]:
         return auth.identify(self.services, self.scope["method"], self.headers)
 

@@ -23,7 +23,7 @@ async def door(call: Call) -> None:
     if account.load_error:
         raise Unavailable("The binding is unavailable")
     try:
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in call.headers.items()}
+        headers = call.text_headers()
         large = call.services.settings.max_large_body_bytes
         body = await (call.body(large, "WAKELINE_MAX_LARGE_BODY_BYTES") if handler.large_bodies else call.body())
         request = DoorRequest(kind=kind, headers=headers, query=call.query, body=body)

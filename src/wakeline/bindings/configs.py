@@ -34,6 +34,12 @@ def stored_values(vault: Vault, config: Any) -> dict[str, Any]:
     return values
 
 
+def patched_values(vault: Vault, config: Any, changes: dict[str, Any]) -> dict[str, Any]:
+    """Those of `config`, if there is one, with `changes`. None takes a field away."""
+    merged = (stored_values(vault, config) if config else {}) | changes
+    return {name: value for name, value in merged.items() if value is not None}
+
+
 def secrets_of(config: AdapterConfig) -> dict[str, str]:
     return {name: value.get_secret_value() for name, value in config if isinstance(value, SecretStr)}
 

@@ -43,10 +43,7 @@ def patch_binding(tx: Tx, vault: Vault, agent_uid: str, name: str, change: Bindi
     """Within `config` too, only the named fields change; null takes one away."""
     binding = routing_of(tx).named(agent_uid, name)
     current = configs.get_config(tx, tx.workspace_id, binding.config_id)
-    values = None
-    if change.config is not None:
-        merged = configs.stored_values(vault, current) | change.config
-        values = {field: value for field, value in merged.items() if value is not None}
+    values = None if change.config is None else configs.patched_values(vault, current, change.config)
     config_id = _choose_config(tx, vault, configs.Slot(binding.adapter, binding.id, current), change.config_ref, values)
     row = {"id": binding.id, "agent_id": binding.agent_id, "name": binding.name}
     return _save(tx, row, binding.rules.model_dump() | _named_rules(change), config_id, current)

@@ -1,8 +1,9 @@
 """Comments on tasks, ideas, proposals and documents."""
 
+from wakeline.board.comment_rows import append_comment, comments_changed
 from wakeline.board.inputs import CommentChanges, NewComment
 from wakeline.board.mentions import mentioned_ids
-from wakeline.board.news import News, append_comment, comments_changed, excerpt, spread
+from wakeline.board.news import News, excerpt, spread
 from wakeline.board.records import CommentRow, Item, find_item, load_item
 from wakeline.board.rules import writer
 from wakeline.board.views import Comment, show_comments

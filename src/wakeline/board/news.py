@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 
 from wakeline.board.briefing import briefing, shorten
-from wakeline.board.events import Change, publish
+from wakeline.board.comment_rows import append_comment
 from wakeline.board.mentions import mentioned_ids, with_plain_mentions
-from wakeline.board.records import CommentRow, Item, load_project
+from wakeline.board.records import Item, load_project
 from wakeline.identity.users import admin_ids
 from wakeline.notifications.kinds import WAKING, BoardAction
 from wakeline.notifications.parties import Party
 from wakeline.notifications.sending import Notice, Subject, notify
-from wakeline.store.schema.board import comments, items
 from wakeline.store.transaction import Tx
 
 _EXCERPT_CHARS = 280
@@ -92,21 +91,3 @@ def spread(tx: Tx, actor: Party, item: Item, all_news: Iterable[News]) -> None:
         stalled += sent.stalled
     for text in stalled:
         append_comment(tx, item, None, text)
-
-
-def new_comment(tx: Tx, target_type: str, target_id: str, author_id: str | None, content: str) -> CommentRow:
-    comment = CommentRow(tx.new_id(), tx.workspace_id, target_type, target_id, author_id, content, tx.now, tx.now)
-    tx.insert(comments, [comment])
-    return comment
-
-
-def append_comment(tx: Tx, item: Item, author_id: str | None, content: str) -> CommentRow:
-    """Stores it and shows it on open pages, but notifies nobody."""
-    comments_changed(tx, item, 1)
-    return new_comment(tx, item.kind, item.id, author_id, content)
-
-
-def comments_changed(tx: Tx, item: Item, added: int) -> None:
-    item.comment_count += added
-    tx.update(items, [{"id": item.id, "comment_count": item.comment_count}])
-    publish(tx, [Change(item.project_id, item.kind, item.id, "updated")])

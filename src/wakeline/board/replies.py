@@ -1,7 +1,8 @@
 """What a session about an entity says goes into that entity's comments."""
 
+from wakeline.board.comment_rows import append_comment, new_comment
 from wakeline.board.comments import comment_on
-from wakeline.board.news import News, append_comment, excerpt, new_comment, spread
+from wakeline.board.news import News, excerpt, spread
 from wakeline.board.records import Item, find_item
 from wakeline.notifications.parties import SYSTEM, find_parties
 from wakeline.notifications.wakes import last_request

@@ -13,6 +13,8 @@ from wakeline.store.schema.identity import installation
 from wakeline.store.transaction import Tx
 
 _MIN_KEY_LENGTH = 32
+_FINGERPRINT_ROW = "key_fingerprint"
+STORED_FINGERPRINT = select(installation.c.value).where(installation.c.name == _FINGERPRINT_ROW)
 
 
 class Vault:
@@ -42,11 +44,14 @@ class Vault:
     def sign(self, purpose: str, subject: str) -> str:
         return hmac.digest(self._key, f"{purpose}:{subject}".encode(), "sha256").hex()[:40]
 
+    @property
+    def fingerprint(self) -> str:
+        return self.sign("fingerprint", "")
+
     def claim_database(self, tx: Tx) -> None:
         """Refuses a database that belongs to another key, before anything is half readable."""
-        fingerprint = self.sign("fingerprint", "")
-        tx.insert_new(installation, [{"name": "key_fingerprint", "value": fingerprint}])
-        if tx.scalar(select(installation.c.value).where(installation.c.name == "key_fingerprint")) != fingerprint:
+        tx.insert_new(installation, [{"name": _FINGERPRINT_ROW, "value": self.fingerprint}])
+        if tx.scalar(STORED_FINGERPRINT) != self.fingerprint:
             raise Conflict(
                 "This database was set up with another secret key. Give every instance the same WAKELINE_SECRET_KEY,"
                 " or copy secret.key from the first data folder"

@@ -28,6 +28,11 @@ class MirroredChannel(Struct, gc=False):
     public: bool = False
     route: dict[str, Any] | None = None
 
+    @property
+    def chatting_user_id(self) -> str | None:
+        """Whose web chat it is. The id of one begins with its user's."""
+        return self.native_id.partition("/")[0] if self.adapter == "web" else None
+
 
 _BY_ID = Prepared(select_as(MirroredChannel, channels).where(among(channels.c.id, "ids")), MirroredChannel)
 

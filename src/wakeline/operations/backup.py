@@ -1,18 +1,17 @@
 """Backing up, restoring, and moving to PostgreSQL. A backup is one SQLite file that also holds the secret key."""
 
 import asyncio
-import os
 import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, insert
 
-from wakeline.data_folder import DataFolder
+from wakeline.data_folder import DataFolder, sync
 from wakeline.errors import BadRequest, Conflict, NotFound
-from wakeline.identity.vault import Vault
+from wakeline.identity.vault import STORED_FINGERPRINT, Vault
 from wakeline.identity.workspaces import NO_WORKSPACE
 from wakeline.operations.copying import copy_installation, format_of, transaction
 from wakeline.operations.recovery import Recovered, recover
@@ -45,10 +44,7 @@ def back_up(settings: Settings, target: Path) -> None:
             copy_sqlite(folder.database, draft.path)
         with transaction(draft, draft.begin_write) as connection:
             format_of(connection)
-            fingerprint = connection.scalar(
-                select(installation.c.value).where(installation.c.name == "key_fingerprint")
-            )
-            if fingerprint not in (None, Vault(secret_key).sign("fingerprint", "")):
+            if connection.scalar(STORED_FINGERPRINT) not in (None, Vault(secret_key).fingerprint):
                 raise Conflict("This database was set up with another secret key, so the backup would be of no use")
             connection.execute(insert(installation).values(name=_KEY_ROW, value=secret_key))
         with closing(sqlite3.connect(draft.path)) as copy:
@@ -143,14 +139,6 @@ def _draft_in(folder: Path) -> Iterator[Sqlite]:
 
 
 def _publish(draft: Path, target: Path) -> None:
-    _sync(draft)
+    sync(draft)
     draft.replace(target)
-    _sync(target.parent)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    sync(target.parent)

@@ -11,8 +11,9 @@ from wakeline.errors import TooMany
 from wakeline.identity.names import fold
 from wakeline.identity.users import admin_ids
 from wakeline.notifications.admins import notify_admins
-from wakeline.outbox.enqueue import Destination, Outgoing, destinations, enqueue
-from wakeline.sessions.queues import Queues, read_sessions
+from wakeline.outbox.enqueue import Destination, Outgoing, amend, destinations, enqueue
+from wakeline.outbox.records import rows_by_id
+from wakeline.sessions.queues import Queues
 from wakeline.sessions.records import Session, Turn, Wake
 from wakeline.store.dialects import among
 from wakeline.store.schema.outbox import cards
@@ -65,8 +66,9 @@ class StoredCard(Struct):
     def number_of(self, label: str) -> int | None:
         """The option's place, counted from 1. Letter case and closing punctuation count only where they must."""
         for spelling in (fold, _plain):
+            typed = spelling(label)
             for number, option in enumerate(self.options, 1):
-                if spelling(option) == spelling(label) != "":
+                if spelling(option) == typed != "":
                     return number
         return None
 
@@ -128,32 +130,21 @@ def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> Store
     return card
 
 
-def close_card(tx: Tx, session: Session, card: StoredCard, status: CardStatus) -> None:
+def close_card(tx: Tx, card: StoredCard, status: CardStatus) -> None:
     """Stores how it ended, and replaces its buttons with that."""
     card.status = status
     card.open_in = card.awaited_until = None
     tx.update(cards, [card])
     tx.touch("cards")
-    if not card.channel_id:
-        return
     ending = f"**{card.answer}** ({card.answered_by_name})" if status == "answered" else f"_No answer: {status}._"
-    edit = Outgoing(
-        session=session,
-        kind="edit",
-        purpose="notice",
-        text=f"{card.text}\n\n{ending}",
-        details={"target": card.outbox_id},
-        turn_id=card.turn_id,
-        thread_id=session.thread_id,
-    )
-    enqueue(tx, [edit], redirect=card.channel_id != session.channel_id)
+    for shown in rows_by_id(tx, [card.outbox_id]).values():
+        amend(tx, shown, "edit", f"{card.text}\n\n{ending}")
 
 
 def expire_cards(tx: Tx, ids: list[str]) -> None:
-    overdue = [card for card in tx.all(_BY_ID, ids=ids) if card.awaited_until and card.awaited_until <= tx.now]
-    sessions = {session.id: session for session in read_sessions(tx, {card.session_id for card in overdue})}
-    for card in overdue:
-        close_card(tx, sessions[card.session_id], card, "expired")
+    for card in tx.all(_BY_ID, ids=ids):
+        if card.awaited_until and card.awaited_until <= tx.now:
+            close_card(tx, card, "expired")
 
 
 def wake_with_answer(queues: Queues, session: Session, card: StoredCard, source: str | None = None) -> Turn:
@@ -175,7 +166,7 @@ def stop_awaiting(queues: Queues, turn: Turn) -> None:
     tx, session = queues.tx, queues.session_of(turn)
     for card in open_cards(tx, [session.id]):
         if card.turn_id == turn.id and card.kind == "approval":
-            close_card(tx, session, card, "expired")
+            close_card(tx, card, "expired")
         elif card.turn_id == turn.id and card.awaited_until:
             tx.update(cards, [{"id": card.id, "awaited_until": None}])
     for card in sorted(tx.all(_UNREAD, ids=[turn.id]), key=lambda card: card.outbox_id):
@@ -190,6 +181,4 @@ def stop_awaiting(queues: Queues, turn: Turn) -> None:
 def _has_approver(tx: Tx, where: Destination | None) -> bool:
     if not (where and where.binding and where.channel):
         return False
-    # A web chat's id begins with its user's.
-    chatting = where.channel.native_id.partition("/")[0] if where.binding.adapter == "web" else None
-    return bool(where.binding.rules.approvers) or chatting in admin_ids(tx, tx.workspace_id)
+    return bool(where.binding.rules.approvers) or where.channel.chatting_user_id in admin_ids(tx, tx.workspace_id)

@@ -38,7 +38,7 @@ def may_see_channel(reader: Reader, caller: Caller, channel_id: str) -> bool:
     channel = channels_by_id(reader, [channel_id]).get(channel_id)
     if channel is None or channel.workspace_id != caller.workspace_id:
         return False
-    return caller.admin or (channel.adapter == "web" and channel.native_id.partition("/")[0] == caller.id)
+    return caller.admin or channel.chatting_user_id == caller.id
 
 
 def answer_as_user(tx: Tx, caller: Caller, card_id: str, value: str | int) -> Outcome:

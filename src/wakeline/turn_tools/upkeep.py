@@ -1,11 +1,11 @@
 """The background passes behind questions and progress."""
 
 from wakeline.background import Pass
+from wakeline.due_rows import DueRows
 from wakeline.outbox.cards import CARD_BELL, expire_cards
 from wakeline.store.schema.outbox import cards
 from wakeline.store.schema.triggers import progress
 from wakeline.store.store import Store
-from wakeline.turns.deadlines import DueRows
 from wakeline.turns.progress import PROGRESS_BELL, advance_progress
 
 

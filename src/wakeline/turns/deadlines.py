@@ -1,18 +1,16 @@
 """Background passes for what falls due: wakes, leases, stale messages, and people left waiting."""
 
-import asyncio
-from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import Column, Table, select
+from sqlalchemy import select
 
 from wakeline.clock import SECOND, millis
+from wakeline.due_rows import BATCH, DueRows, write_by_workspace
 from wakeline.outbox.enqueue import Outgoing
 from wakeline.sessions.connections import ANNOUNCE_BELL, Presence
 from wakeline.sessions.queues import DEADLINE_BELL, Queues
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import sessions, turns
-from wakeline.store.statements import Prepared
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx
 from wakeline.turns.claim import WAITING
@@ -21,43 +19,6 @@ from wakeline.turns.leases import take_back
 from wakeline.turns.speech import speak
 
 EXPIRED = "It waited longer than the binding's max_age"
-
-_BATCH = 200
-Handle = Callable[[Tx, list[str]], None]
-
-
-class DueRows:
-    """Hands the rows whose `deadline` has passed to `handle`, which checks again under the lock.
-
-    Nobody can put a deadline off while the server or the database is down, so after either they get up to `grace`.
-    """
-
-    def __init__(self, store: Store, bell: str, deadline: Column[int], handle: Handle, grace: int = 0) -> None:
-        self.bell = bell
-        self._store = store
-        self._handle = handle
-        self._grace = grace
-        self._not_before = store.now() + grace
-        self._unanswered_since: int | None = None
-        table: Table = deadline.table
-        self._soonest: Prepared[Any] = Prepared(
-            select(table.c.id, table.c.workspace_id, deadline.label("due_at"))
-            .where(deadline.is_not(None))
-            .order_by(deadline)
-            .limit(_BATCH)
-        )
-
-    async def run_once(self, now: int) -> int | None:
-        if 0 < self._not_before - now <= self._grace:
-            return self._not_before
-        asked_at = self._unanswered_since = self._unanswered_since or now
-        rows = await self._store.read(lambda reader: reader.all(self._soonest))
-        due = [row for row in rows if row.due_at <= (asked_at if self._grace else now)]
-        await _by_workspace(self._store, self._handle, due)
-        self._unanswered_since = None
-        answered_at = self._store.now()
-        self._not_before = answered_at + min(answered_at - asked_at, self._grace)
-        return now if due else min((row.due_at for row in rows), default=None)
 
 
 class OfflineNotices:
@@ -73,7 +34,7 @@ class OfflineNotices:
         patience = millis(self._store.settings.offline_notice_s)
         waiting = await self._store.read(_waiting_for_offline_agents)
         due = [row for row in waiting if row.waiting_since + patience <= now]
-        await _by_workspace(self._store, _tell_offline, due)
+        await write_by_workspace(self._store, _tell_offline, due)
         return now if due else min((row.waiting_since + patience for row in waiting), default=None)
 
 
@@ -122,7 +83,7 @@ def _waiting_for_offline_agents(reader: Reader) -> list[Any]:
         select(sessions.c.id, sessions.c.workspace_id, sessions.c.waiting_since)
         .where(sessions.c.waiting_since.is_not(None))
         .order_by(sessions.c.waiting_since)
-        .limit(_BATCH)
+        .limit(BATCH)
     )
     offline = [agent_id for agent_id in busy if not presence.live(agent_id)]
     return [row for agent_id in offline for row in reader.all(waiting.where(sessions.c.agent_id == agent_id))]
@@ -141,10 +102,3 @@ def _tell_offline(tx: Tx, session_ids: list[str]) -> None:
             notices.append(Outgoing.of_turn(session, turn, text=text, purpose="notice"))
     queues.save()
     speak(tx, notices)
-
-
-async def _by_workspace(store: Store, handle: Handle, rows: list[Any]) -> None:
-    ids: dict[str, list[str]] = {}
-    for row in rows:
-        ids.setdefault(row.workspace_id, []).append(row.id)
-    await asyncio.gather(*(store.write(workspace_id, handle, its_ids) for workspace_id, its_ids in ids.items()))

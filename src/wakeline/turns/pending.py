@@ -6,7 +6,7 @@ from sqlalchemy import Integer, Select, bindparam, or_, select
 
 from wakeline.clock import iso
 from wakeline.errors import NotFound
-from wakeline.notifications import wake_context
+from wakeline.notifications.records import wake_context
 from wakeline.sessions.connections import Presence
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import connections, sessions, turns

@@ -19,7 +19,7 @@ from wakeline.api.direct import Call
 from wakeline.api.mcp import board_tools, notification_tools, turn_tools
 from wakeline.api.mcp.tool import Tool
 from wakeline.api.services import Services
-from wakeline.errors import Refusal
+from wakeline.errors import Refusal, describe_problems
 from wakeline.identity.callers import Caller
 from wakeline.wire import json
 
@@ -75,8 +75,7 @@ async def _call_tool(
     try:
         arguments = tool.arguments.model_validate(params.arguments or {})
     except ValidationError as error:
-        problems = (f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg']}" for problem in error.errors())
-        return _failure("BAD_REQUEST", "; ".join(problems))
+        return _failure("BAD_REQUEST", describe_problems(error.errors()))
     try:
         encoded = json.encode(await tool.run(services, caller, arguments))
     except Refusal as refusal:

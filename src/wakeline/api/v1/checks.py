@@ -91,8 +91,7 @@ async def _trial(app: Services, workspace_id: str, agent_uid: str, name: str, dr
     stored = await app.store.read(current)
     if stored and stored.adapter != draft.adapter:
         raise Conflict(f"The agent's binding {name} uses the adapter {stored.adapter}; pick another name")
-    merged = (configs.stored_values(app.vault, stored) if stored else {}) | draft.config
-    values = {name: value for name, value in merged.items() if value is not None}
+    values = configs.patched_values(app.vault, stored, draft.config)
     configs.parse_config(draft.adapter, values)
     row = SimpleNamespace(
         id=stored.id if stored else "INSTANCE_ID",

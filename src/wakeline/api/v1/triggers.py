@@ -16,7 +16,7 @@ router = APIRouter(prefix="/api/v1", tags=["triggers"])
 
 async def call_back(call: Call) -> None:
     """Wakes the session that made the token. The answer is 204 even if the callback has ended."""
-    headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in call.headers.items()}
+    headers = call.text_headers()
     await callbacks.receive_call(call.services.store, call.path["token"], calls.Call(headers, await call.body()))
     await call.respond(204)
 
