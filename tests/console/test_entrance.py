@@ -130,3 +130,20 @@ async def test_one_email_in_two_workspaces_is_asked_which(visitor, new_workspace
     assert len(re.findall('type="radio"', (await stranger.submit("/sign-in", **account)).text)) == 2
     await stranger.submit("/sign-in", **account, workspace=second.workspace_id)
     assert (await stranger.open("/api/v1/me")).data["uuid"] == second.uuid
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("field", ["email", "password"])
+async def test_a_stranger_cannot_have_a_huge_field_worked_on(stranger, field):
+    fields = {"email": "sam@example.com", "password": PASSWORD, field: "x" * 5000}
+    assert (await stranger.submit("/sign-in", **fields)).status == 400
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.settings(max_body_bytes=1000)
+@pytest.mark.parametrize(
+    ("method", "path"), [("POST", "/invite/files"), ("POST", "/setup/files"), ("PATCH", "/api/v1/agents/files")]
+)
+async def test_only_a_route_that_takes_files_reads_a_large_body(stranger, method, path):
+    answer = await stranger.api.call(method, path, headers=stranger.headers, data={"name": "x" * 2000})
+    assert answer.status == 413

@@ -1,5 +1,6 @@
 """The ASGI application: direct routes first, then the framework."""
 
+import re
 from collections.abc import Sequence
 
 import structlog
@@ -16,6 +17,8 @@ from wakeline.errors import Refusal, TooLarge
 log = structlog.get_logger()
 
 _INTERNAL_ERROR = failure_body("INTERNAL_ERROR", "Something went wrong; the server's log says what")
+# Only these may have a body as large as an attachment. They authenticate before they read.
+_FILE_ROUTES = re.compile(r"/api/v1/turn/files|/chat/[^/]+/files")
 
 
 class Application:
@@ -62,8 +65,7 @@ class Application:
 
     async def _through_framework(self, scope: Scope, receive: Receive, send: Send) -> None:
         settings = self._services.settings
-        # Routes that take a file end in `/files`, and authenticate before they read.
-        takes_file = scope["path"].endswith("/files")
+        takes_file = _FILE_ROUTES.fullmatch(scope["path"]) is not None
         limit = settings.max_attachment_bytes if takes_file else settings.max_body_bytes
         too_large = (
             f"The body is larger than {limit} bytes (WAKELINE_MAX_{'ATTACHMENT' if takes_file else 'BODY'}_BYTES)"

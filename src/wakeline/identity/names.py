@@ -7,11 +7,21 @@ from wakeline.errors import BadRequest
 
 _HANDLE = re.compile(r"[^\W_][\w.-]{0,63}")
 _MAX_DISPLAY_NAME = 200
+# Python takes quadratic time to order a run of combining marks. A cut after a space changes no result.
+_PIECE_LENGTH = 128
+_PIECE = re.compile(rf".{{1,{_PIECE_LENGTH}}}(?<=\s)|.{{1,{_PIECE_LENGTH}}}", re.DOTALL)
+
+
+def normalised(text: str) -> str:
+    """NFKC, in linear time."""
+    if len(text) <= _PIECE_LENGTH or text.isascii():
+        return unicodedata.normalize("NFKC", text)
+    return "".join(unicodedata.normalize("NFKC", piece) for piece in _PIECE.findall(text))
 
 
 def fold(text: str) -> str:
     """The same for spellings that differ only in case, width or surrounding space."""
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+    return normalised(text).strip().casefold()
 
 
 def handle(field: str, text: str) -> str:

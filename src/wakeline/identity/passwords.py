@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import unicodedata
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +11,7 @@ from argon2.exceptions import VerificationError
 from wakeline.clock import MINUTE
 from wakeline.errors import BadRequest, TooMany
 from wakeline.identity.credentials import digest
-from wakeline.identity.names import fold
+from wakeline.identity.names import fold, normalised
 
 MIN_LENGTH = 10
 MAX_LENGTH = 1024
@@ -50,7 +49,7 @@ def _matches(stored: str | None, password: bytes) -> bool:
 
 
 def _normal(password: str) -> bytes:
-    return unicodedata.normalize("NFKC", password).encode(errors="replace")
+    return normalised(password).encode(errors="replace")
 
 
 class Throttle:

@@ -14,6 +14,9 @@ from wakeline.wire.facts import Attachment
 
 Inbound = Literal["entry", "edit", "removal", "reaction", "action", "attachment", "thread", "trust"]
 
+# Normalising a long text can take quadratic time.
+_LONGEST_CHOICE = 100
+
 
 class AdapterConfig(BaseModel):
     """One provider account. Fields typed `SecretStr` are never shown; descriptions label the console's form."""
@@ -35,7 +38,7 @@ class AdapterConfig(BaseModel):
         if get_origin(annotation) is tuple:
             return [item for item in text.split(",") if item.strip()]
         if get_origin(annotation) is Literal:
-            typed = unicodedata.normalize("NFKC", text).lower()
+            typed = unicodedata.normalize("NFKC", text[:_LONGEST_CHOICE]).lower()
             return next((choice for choice in get_args(annotation) if str(choice).lower() == typed), text)
         return text
 

@@ -42,7 +42,7 @@ def conversation(reader: Reader, visit: Visit, uid: str) -> View:
     return view
 
 
-# Only a path that ends in `/files` may have a body as large as an attachment.
+# api/app.py lets this path have a body as large as an attachment.
 @section.form("/chat/{uid}/files")
 def send(tx: Tx, visit: Visit, uid: str) -> View | None:
     if not (visit.fields["text"].strip() or visit.files):

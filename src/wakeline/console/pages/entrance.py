@@ -11,7 +11,7 @@ from wakeline.api.services import Services
 from wakeline.clock import SECOND
 from wakeline.console.rendering import View
 from wakeline.console.sections import Fields, GoTo, Result, answer, read_form, redirect, refuse, signed_in
-from wakeline.errors import Refusal, Unauthorized
+from wakeline.errors import BadRequest, Refusal, Unauthorized
 from wakeline.identity import credentials, sign_in
 from wakeline.identity.passwords import Throttle, hash_password
 from wakeline.identity.users import get_user
@@ -23,6 +23,7 @@ Handler = Callable[[Request, Services, Fields], Awaitable[Result]]
 
 # Browsers read `//host` and `/\host` as another site, and drop tabs and line ends before they do.
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+_LONGEST_FIELD = 4096
 
 
 def set_cookie(request: Request, response: Response, name: str, value: str, lifetime: int) -> None:
@@ -50,6 +51,8 @@ def _public(method: str, path: str) -> Callable[[Handler], Handler]:
                 if method == "POST":
                     require_same_origin(app, dict(request.scope["headers"]))
                     fields, _ = await read_form(request)
+                    if any(len(value) > _LONGEST_FIELD for value in fields.values()):
+                        raise BadRequest(f"A field may have at most {_LONGEST_FIELD} characters")
                 return await answer(request, await handler(request, app, Fields(fields | request.path_params)))
             except Refusal as refusal:
                 return await refuse(request, refusal)
