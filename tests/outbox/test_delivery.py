@@ -253,3 +253,17 @@ async def test_no_tool_request_goes_to_a_repository_that_may_be_public(admin, wo
     await worker.finish(claimed, "report")
     await admin.outbox(1)
     assert (said(github), await alerts(admin)) == (["report"], ["answer_needed"])
+
+
+@pytest.mark.settings(outbox_lease_s=0.5)
+async def test_a_send_whose_result_cannot_be_stored_is_not_repeated_for_ever(admin, worker, hook, monkeypatch):
+    send = WebhookAdapter.send
+
+    async def forgetful(adapter, message):
+        await send(adapter, message)
+
+    monkeypatch.setattr(WebhookAdapter, "send", forgetful)
+    await reply(admin, worker, "hello")
+    row = await row_when(admin, lambda row: row["status"] == "failed" or row["tries"] > 3)
+    assert (row["status"], "may have arrived" in (row["error"] or "")) == ("failed", True)
+    assert await alerts(admin) == ["delivery_failed"]

@@ -92,6 +92,9 @@ class Delivery:
             pass
         except Exception:
             log.exception("a delivery failed", outbox=dispatch.row.id)
+            # Left to its lease, it would be sent again and again.
+            fault = Permanent("It may have arrived, but its result could not be stored; the server's log says why")
+            await self._record(Result(dispatch, config_revision=0, part=0, parts=1, outcome=fault))
         finally:
             self._in_lane[binding.id] -= 1
             if binding.id in self._full_lanes:
