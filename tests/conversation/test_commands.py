@@ -149,3 +149,18 @@ async def test_a_running_turn_stops_when_its_last_message_is_removed(admin, work
         assert (await worker.heartbeat())["stop"] == stopped
     assert (await turn.finish("About that"))["status"] == "interrupted"
     assert (await admin.turn(turn.uuid))["outbox"] == []
+
+
+async def test_a_turn_that_ends_after_cwd_leaves_no_conversation_of_the_old_directory(agent, write):
+    async with connect(agent, cwdNames="app,docs") as worker:
+        await write("go")
+        running = await worker.claim()
+        await write("/cwd docs")
+        await worker.finish(running, backendSessionId="in-app")
+        resumed = []
+        for _ in range(2):
+            await write("more")
+            claimed = await worker.claim()
+            resumed.append(claimed["turn"]["backendSessionId"])
+            await worker.finish(claimed, backendSessionId="in-docs")
+    assert resumed == [None, "in-docs"]

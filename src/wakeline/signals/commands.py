@@ -1,7 +1,6 @@
 """Commands in a conversation. They act at once, even while a turn runs."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -71,7 +70,7 @@ def parse(text: str, binding: Binding) -> Command | None:
     if not any(mark in text for mark in "/!／！"):
         return None
     found = _COMMAND.fullmatch(without_mentions(text, binding))
-    name = unicodedata.normalize("NFKC", found[1]).lower() if found else ""
+    name = fold(found[1]) if found else ""
     if found is None or name not in _COMMANDS:
         return None
     return Command(name, found[2] or "")
@@ -99,7 +98,7 @@ def _stop(order: Order) -> Done:
 
 
 def _new(order: Order) -> Done:
-    order.session.backend_session_id = order.session.backend_through = None
+    _forget_backend(order)
     order.session.context_from = order.queues.tx.new_id()
     if order.command.argument:
         return Done(None, order.queues.append(order.session.place(), order.wake).id, carries_message=True)
@@ -153,8 +152,14 @@ def _cwd(order: Order) -> Done:
         )
     if chosen != session.cwd:
         # A backend's conversation belongs to the directory in which it began.
-        session.cwd, session.backend_session_id, session.next_turn_id = chosen, None, None
+        _forget_backend(order)
+        session.cwd, session.next_turn_id = chosen, None
     return Done(f"Working in `{chosen}` from now on.")
+
+
+def _forget_backend(order: Order) -> None:
+    """The mark is later than the claim of a running turn, which therefore cannot bring its conversation back."""
+    order.session.backend_session_id, order.session.backend_through = None, order.queues.tx.new_id()
 
 
 _COMMANDS: dict[str, Callable[[Order], Done]] = {

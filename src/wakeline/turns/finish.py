@@ -35,8 +35,8 @@ def is_silence(text: str) -> bool:
 
 def _commit(endings: Endings, session: Session, turn: Turn, request: TurnAdvance) -> None:
     ended = request.status == "ended"
-    # After a `/new` during the turn, the backend conversation that it ran in is not to be resumed.
-    if request.backend_session_id and (session.context_from or "") < (session.seen_through or ""):
+    # After a `/new` or a `/cwd` during the turn, the backend conversation that it ran in is not to be resumed.
+    if request.backend_session_id and (session.backend_through or "") < (session.seen_through or ""):
         session.backend_session_id = request.backend_session_id
         session.backend_through = session.seen_through
     text = request.reply.text if request.reply and not is_silence(request.reply.text) else None
