@@ -1,10 +1,15 @@
 import asyncio
 
+import msgspec
 import pytest
 
 from tests.fakes.webhook import FakeWebhook
 from tests.support.api import about, direct_message, message
-from tests.support.turns import said, shown, turns_of
+from tests.support.turns import HeldTurn, said, shown, turns_of
+from tests.support.worker import connect
+from wakeline.turns.claim import Advance
+from wakeline.turns.finish import finish_turns
+from wakeline.wire.daemon import TurnAdvance
 
 INVOKED = "signal.action.invoked"
 APPROVAL = {"text": "Run it?", "options": ["Allow", "Deny"], "kind": "approval"}
@@ -146,3 +151,38 @@ async def test_bad_questions_and_other_sessions_are_refused(begin):
     cards = [await ask(turn) for _ in range(20)]
     assert (await turn.call("POST", "questions", APPROVAL)).status == 429
     assert (await other.call("GET", f"questions/{cards[0]}")).status == 404
+
+
+async def test_a_card_and_progress_are_tidied_where_they_are_shown(admin, turn, press):
+    await admin.bind(deliver_to={"binding": "chat", "channel_id": "ops"})
+    card = await ask(turn)
+    await admin.outbox(1)
+    await turn.post("progress", {"text": "Thinking"})
+    await admin.outbox(2)
+    await admin.bind(deliver_to={"binding": "chat", "channel_id": "elsewhere"})
+    await press(card, "1")
+    await state(turn, card)
+    await turn.finish()
+    assert len({row["channel_uuid"] for row in await admin.outbox(4)}) == 1
+    assert [entry["text"] for entry in await shown(admin) if entry["own"]] == ["Tea?\n\n**Yes** (u1)"]
+
+
+async def test_an_unread_answer_and_a_mention_in_one_batch_are_both_run(server, admin, agent, worker):
+    helper, project = await admin.add_agent("helper"), await admin.post("/api/projects", {"name": "Tea"})
+    task = await admin.post(f"/api/projects/{project['uuid']}/tasks", {"title": "Boil"})
+    mention = f"@[agent](agent:{agent.uuid})"
+    both = f"{mention} @[helper](agent:{helper.uuid})"
+    await admin.post("/api/comments", {"targetType": "task", "targetUuid": task["uuid"], "content": both})
+    async with connect(helper) as other:
+        asking, mentioning = HeldTurn(worker, await worker.claim()), await other.claim()
+        await admin.post(f"/api/v1/cards/{await ask(asking)}/answer", {"value": "Yes"})
+
+    async def finish(owner, claimed, **result):
+        request = msgspec.convert({**claimed["ids"], "status": "ended", **result}, TurnAdvance)
+        return Advance(await server.services.authenticator.bearer(owner.key), request)
+
+    batch = [await finish(agent, asking.claimed), await finish(helper, mentioning, reply={"text": mention})]
+    await server.services.store.write(admin.workspace_id, finish_turns, batch)
+    first = await worker.answer()
+    triggers = [first["events"][0]["type"], *(offer["trigger"] for offer in await worker.pending())]
+    assert triggers == ["notification.received", INVOKED]

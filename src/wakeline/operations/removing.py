@@ -5,7 +5,6 @@ from sqlalchemy import select
 from wakeline.bindings.routing import routing_of
 from wakeline.identity.agents import get_agent, retire_agent
 from wakeline.outbox.cards import close_card, open_cards
-from wakeline.sessions.queues import read_sessions
 from wakeline.signals.unbinding import delete_binding
 from wakeline.store.schema.outbox import cards
 from wakeline.store.schema.triggers import callbacks, schedules
@@ -37,6 +36,5 @@ def _expire_cards(tx: Tx, agent_id: str) -> None:
     """An answer to one would queue a turn that nobody can run."""
     asking = select(sessions.c.id).join(cards, cards.c.open_in == sessions.c.id)
     found = tx.all(asking.where(cards.c.open_in.is_not(None), sessions.c.agent_id == agent_id))
-    by_id = {session.id: session for session in read_sessions(tx, {row.id for row in found})}
-    for card in open_cards(tx, by_id):
-        close_card(tx, by_id[card.session_id], card, "expired")
+    for card in open_cards(tx, {row.id for row in found}):
+        close_card(tx, card, "expired")

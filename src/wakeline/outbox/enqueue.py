@@ -19,7 +19,7 @@ from wakeline.wire.facts import Channel
 class Outgoing(Struct, kw_only=True):
     session: Session
     text: str = ""
-    kind: Literal["message", "edit", "delete", "react", "card", "file"] = "message"
+    kind: Literal["message", "react", "card", "file"] = "message"
     purpose: Purpose = "reply"
     details: dict[str, Any] | None = None
     turn_id: str | None = None
@@ -70,10 +70,39 @@ def enqueue(tx: Tx, items: Sequence[Outgoing], *, redirect: bool = True) -> list
         return []
     going = destinations(tx, [item.session for item in items], redirect=redirect)
     rows = [_row(tx, item, where) if where else None for item, where in zip(items, going, strict=True)]
-    if made := [row for row in rows if row]:
-        tx.insert(outbox, made)
-        release_heads(tx, (row.session_id for row in made))
+    _insert(tx, [row for row in rows if row])
     return rows
+
+
+def amend(tx: Tx, target: OutboxRow, operation: Literal["edit", "delete"], text: str) -> OutboxRow | None:
+    """Changes what `target` sent, where it went: its session may deliver elsewhere by now. None without its binding."""
+    if target.binding_id not in routing_of(tx).by_id:
+        return None
+    row = OutboxRow(
+        id=tx.new_id(),
+        workspace_id=target.workspace_id,
+        binding_id=target.binding_id,
+        session_id=target.session_id,
+        turn_id=target.turn_id,
+        channel_id=target.channel_id,
+        operation=operation,
+        purpose="notice" if target.purpose == "reply" else target.purpose,
+        thread_id=target.thread_id,
+        reply_to_id=target.reply_to_id,
+        own_thread=target.own_thread,
+        text=text,
+        details={"target": target.id},
+        created_at=tx.now,
+        queue=target.session_id,
+    )
+    _insert(tx, [row])
+    return row
+
+
+def _insert(tx: Tx, rows: list[OutboxRow]) -> None:
+    if rows:
+        tx.insert(outbox, rows)
+        release_heads(tx, (row.session_id for row in rows))
 
 
 def _row(tx: Tx, item: Outgoing, where: Destination) -> OutboxRow:

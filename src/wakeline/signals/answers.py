@@ -36,13 +36,13 @@ def answer_card(
         return Outcome("ignored", reason=refusal)
     awaited = (card.awaited_until or 0) > tx.now and card.turn_id == session.running_turn_id
     if card.kind == "approval" and not awaited:
-        close_card(tx, session, card, "expired")
+        close_card(tx, card, "expired")
         return Outcome("stale_action", reason="The turn no longer waits for this approval")
     card.answer, card.answered_by, card.answered_by_name = label, answer.actor_id, answer.actor_name or answer.actor_id
     turn_id = card.turn_id if awaited else wake_with_answer(queues, session, card, source).id
     if awaited and card.kind == "question":
         card.unread_by = turn_id
-    close_card(tx, session, card, "answered")
+    close_card(tx, card, "answered")
     return Outcome("accepted", turn_id)
 
 

@@ -57,11 +57,14 @@ class Handover:
         else:
             self._wakings.append(waking)
 
-    def run(self) -> None:
+    def load(self) -> None:
+        """Apart from `run`, so that it need not wait for the entries to be written."""
         session_ids = {waking.place.id for waking in self._wakings}
         self.queues.load_sessions(session_ids)
         for card in open_cards(self.tx, [it for it in session_ids if self.queues.find(it)]):
             self._cards.setdefault(card.session_id, []).append(card)
+
+    def run(self) -> None:
         for waking in self._wakings:
             if waking.replaces and waking.replaces.turn_id:
                 for turn in self.queues.load_turns([waking.replaces.turn_id]).values():
@@ -106,7 +109,7 @@ class Handover:
         for card in shown:
             session = self.queues.open(waking.place)
             if not (card.awaited_until and card.turn_id == session.running_turn_id):
-                close_card(self.tx, session, card, "superseded")
+                close_card(self.tx, card, "superseded")
         return False
 
     def _queue(self, waking: Waking) -> None:

@@ -43,7 +43,7 @@ def ask(tx: Tx, caller: Caller, wanted: NewQuestion) -> QuestionState:
         oldest = next((card for card in shown if not card.awaited_until), None)
         if oldest is None:
             raise TooMany(f"This turn is waiting for {_MAX_OPEN} answers already; wait for one of them")
-        close_card(tx, held.session, oldest, "superseded")
+        close_card(tx, oldest, "superseded")
     awaited_until = tx.now + millis(wanted.timeout_s) if wanted.wait else None
     question = Question(kind=wanted.kind, text=wanted.text, options=options, awaited_until=awaited_until)
     card = show_card(tx, held.session, held.turn, question)

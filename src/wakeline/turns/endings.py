@@ -82,7 +82,8 @@ class Endings:
         self.queues.save()
         for turn in self._with_loose_ends:
             end_progress(self.tx, [turn.id])
-            stop_awaiting(self.queues, turn)
+            # A comment among the messages may have woken the session, so it is read anew.
+            stop_awaiting(Queues(self.tx), turn)
 
     def _keep_unsent(self, reply: Outgoing) -> None:
         """Where no outbox row holds a reply, the trace still shows it."""

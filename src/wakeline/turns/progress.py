@@ -3,8 +3,6 @@
 Its outbox rows stand in no queue, so the reply never waits for them. They are put in order here, one at a time.
 """
 
-from typing import Literal
-
 from msgspec import Struct
 from sqlalchemy import delete
 
@@ -12,9 +10,8 @@ from wakeline.bindings.configs import OUTBOX_BELL
 from wakeline.bindings.routing import routing_of
 from wakeline.clock import MINUTE, SECOND
 from wakeline.mirror.records import own_thread_key, threads_by_key
-from wakeline.outbox.enqueue import Outgoing, destinations, enqueue
+from wakeline.outbox.enqueue import Outgoing, amend, destinations, enqueue
 from wakeline.outbox.records import OutboxRow, rows_by_id
-from wakeline.sessions.queues import read_sessions
 from wakeline.sessions.records import Session, Turn
 from wakeline.store.dialects import among
 from wakeline.store.schema.outbox import outbox
@@ -57,7 +54,8 @@ def show_progress(tx: Tx, session: Session, turn: Turn, text: str) -> bool:
         state.wanted = text
         _advance(tx, state)
     elif _may_show(tx, session, turn):
-        post = _send(tx, Outgoing.of_turn(session, turn, text=text, purpose="progress"))
+        [row] = enqueue(tx, [Outgoing.of_turn(session, turn, text=text, purpose="progress")])
+        post = _send_now(tx, row)
         assert post is not None
         tx.insert(progress, [_Progress(post, tx.workspace_id, session.id, turn.id, text, text, tx.now)])
     else:
@@ -103,7 +101,7 @@ def _advance(tx: Tx, state: _Progress) -> None:
             state.due_at = tx.now + min(max((tx.now - under_way.created_at) // 4, _WHILE_SENDING), MINUTE)
     elif ended:
         if post and post.sent_ids:
-            _remove(tx, state, post)
+            _remove(tx, post)
         tx.run(delete(progress).where(progress.c.id == state.id))
         return
     elif state.wanted != state.shown and post and post.sent_ids:
@@ -112,7 +110,7 @@ def _advance(tx: Tx, state: _Progress) -> None:
         else:
             if edit:
                 _drop(tx, edit)
-            state.edit_id = _change(tx, state, post, "edit", state.wanted)
+            state.edit_id = _send_now(tx, amend(tx, post, "edit", state.wanted))
             state.shown, state.shown_at = state.wanted, tx.now
     tx.update(progress, [state])
     if state.due_at:
@@ -128,29 +126,13 @@ def _drop(tx: Tx, row: OutboxRow) -> None:
     tx.run(delete(outbox).where(outbox.c.id == row.id))
 
 
-def _remove(tx: Tx, state: _Progress, post: OutboxRow) -> None:
+def _remove(tx: Tx, post: OutboxRow) -> None:
     if binding := routing_of(tx).by_id.get(post.binding_id):
         deletes = binding.can("delete")
-        _change(tx, state, post, "delete" if deletes else "edit", "" if deletes else "_Finished._")
+        _send_now(tx, amend(tx, post, "delete" if deletes else "edit", "" if deletes else "_Finished._"))
 
 
-def _change(tx: Tx, state: _Progress, post: OutboxRow, kind: Literal["edit", "delete"], text: str) -> str | None:
-    for session in read_sessions(tx, [state.session_id]):
-        change = Outgoing(
-            session=session,
-            kind=kind,
-            text=text,
-            purpose="progress",
-            details={"target": post.id},
-            turn_id=post.turn_id,
-            thread_id=post.thread_id,
-        )
-        return _send(tx, change, redirect=post.own_thread)
-    return None
-
-
-def _send(tx: Tx, item: Outgoing, *, redirect: bool = True) -> str | None:
-    [row] = enqueue(tx, [item], redirect=redirect)
+def _send_now(tx: Tx, row: OutboxRow | None) -> str | None:
     if row is None or row.status == "failed":
         return None
     tx.update(outbox, [{"id": row.id, "queue": None, "due_at": tx.now}])
