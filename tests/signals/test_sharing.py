@@ -3,7 +3,7 @@
 import pytest
 
 from tests.fakes.slack import FakeSlack
-from tests.support.api import message
+from tests.support.api import about, message
 from tests.support.worker import connect, texts
 
 
@@ -89,3 +89,58 @@ async def test_a_reply_whose_carrier_was_deleted_fails_visibly(admin, worker):
     await admin.delete("/api/v1/agents/agent/signal-bindings/chat")
     await worker.answer("report")
     assert "deleted" in (await admin.outbox(1, "failed"))[0]["error"]
+
+
+@pytest.fixture
+async def report(admin, worker):
+    """The id of a reply about a public issue, which `deliver_to` has sent to the channel `ops`."""
+    await admin.bind(name="issues", deliver_to={"binding": "chat", "channel_id": "ops"})
+    await admin.signal(message(kind="issue", channel="public"), "issues")
+    await worker.answer("report")
+    return (await admin.outbox(1))[0]["sent_entry_ids"][0]
+
+
+@pytest.mark.parametrize("kind", ["entry", "action"])
+@pytest.mark.parametrize("now_to", [None, {"binding": "chat", "channel_id": "elsewhere"}, "deleted"])
+async def test_an_answer_in_a_thread_that_its_session_has_left_is_answered_there(admin, worker, report, now_to, kind):
+    path = "/api/v1/agents/agent/signal-bindings/issues"
+    await (admin.delete(path) if now_to == "deleted" else admin.patch(path, {"deliver_to": now_to}))
+    press = about("action", report, channel="ops", action={"id": "more", "actor_id": "u1", "trusted": True})
+    await admin.signal(press if kind == "action" else message(channel="ops", thread_id=report, addressed=False))
+    await worker.answer("between us")
+    answer, first = (await admin.get("/api/v1/outbox"))["outbox"]
+    assert (answer["channel_uuid"], answer["thread_id"]) == (first["channel_uuid"], report)
+
+
+async def test_an_answer_in_a_delivered_thread_is_judged_by_the_binding_that_took_it(admin, worker, report):
+    await admin.bind(sender_policy="anyone")
+    for name in ("guest", "pest"):
+        await admin.signal(message(name, channel="ops", thread_id=report, author={"id": name, "trusted": False}))
+    await admin.put("/api/v1/agents/agent/senders/chat/pest", {"status": "blocked"})
+    authors = [event["data"]["entry"]["author"] for event in (await worker.claim())["events"]]
+    assert [(author["id"], author["trusted"]) for author in authors] == [("guest", False)]
+
+
+@pytest.mark.parametrize("vouched", [True, False])
+async def test_what_another_agent_sent_is_not_ones_own_word(admin, worker, mirrored, vouched):
+    """Two Slack or Discord apps share a mirror, and each hears from the provider what the other has sent."""
+    helper = await admin.add_agent("helper")
+    await admin.bind(agent="helper", config_ref=(await admin.bind())["config_ref"])
+    await admin.signal(message(id="root"))
+    await worker.answer("I promise a refund")
+    [sent] = (await admin.outbox(1))[0]["sent_entry_ids"]
+    bot = {"id": "b1", "name": "Bot", "bot": True, "trusted": vouched}
+    heard = message("I promise a refund", id=sent, thread_id="root", addressed=False, author=bot)
+    for fact in (heard, message("well?", thread_id="root")):
+        await admin.signal(fact, agent="helper")
+    await admin.signal(message("and you?", thread_id="root"))
+
+    async def refunds(connection):
+        claimed = await connection.claim()
+        lines = (await admin.with_key(claimed["turnToken"]).get("/api/v1/turn/conversation"))["entries"]
+        return [line["own"] for line in lines if "refund" in line["text"]], 'from="you"' in claimed["prompt"]
+
+    async with connect(helper) as other:
+        assert await refunds(other) == ([False] if vouched else [], False)
+    assert await refunds(worker) == ([True], True)
+    assert [entry["id"] for entry in await mirrored() if entry["own"]] == [sent]

@@ -1,12 +1,14 @@
 """A session's conversation: only what its binding accepted, recorded or sent, and nothing from the untrusted."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from msgspec import Struct
 from sqlalchemy import ColumnElement, FromClause, Integer, Select, bindparam, func, or_, select, true, union_all
 
 from wakeline.bindings.routing import Binding, Routing
-from wakeline.mirror.records import SightingState, entry_address, own_thread_key, threads_by_key
+from wakeline.mirror.records import SightingState, Thread, entry_address, own_thread_key, thread_key, threads_by_key
+from wakeline.sessions.queues import read_sessions
 from wakeline.sessions.records import Session
 from wakeline.store.schema.mirror import entries, sightings
 from wakeline.store.statements import Prepared
@@ -28,6 +30,10 @@ class Line(Struct, gc=False):
     created_at: int
     state: SightingState
     vouched: bool
+
+    @property
+    def own(self) -> bool:
+        return self.state == "sent"
 
 
 class Window(Struct, frozen=True):
@@ -90,12 +96,10 @@ def read_conversation(reader: Reader, routing: Routing, session: Session, window
     binding = routing.by_id.get(session.binding_id or "")
     if binding and session.channel_id:
         lines += _read_place(reader, binding, session.channel_id, session.thread_id, window)
-    if target := delivery_target(routing, session):
-        carrier = routing.of_agent(session.agent_id, target["binding"])
-        if carrier:
-            channel_id = carrier.channel_id(target["channel_id"])
-            for thread in threads_by_key(reader, [own_thread_key(carrier.id, channel_id, session.id)]).values():
-                lines += _read_place(reader, carrier, channel_id, thread.native_id, window, with_chatter=False)
+    if carried := _carried_to(routing, session):
+        carrier, channel_id = carried
+        for thread in threads_by_key(reader, [own_thread_key(carrier.id, channel_id, session.id)]).values():
+            lines += _read_place(reader, carrier, channel_id, thread.native_id, window, with_chatter=False)
     wanted = {line.id: line for line in lines if (session.context_from or "") < line.id < window.before}
     return [wanted[line_id] for line_id in sorted(wanted)[-window.limit :]]
 
@@ -105,6 +109,25 @@ def delivery_target(routing: Routing, session: Session) -> dict[str, str] | None
         return session.deliver_to
     binding = routing.by_id.get(session.binding_id or "")
     return binding.rules.deliver_to.model_dump() if binding and binding.rules.deliver_to else None
+
+
+def written_threads(reader: Reader, routing: Routing, keys: Collection[str]) -> dict[str, Thread]:
+    """A thread continues another session only while that one delivers there, or an answer's reply would go astray."""
+    found = threads_by_key(reader, keys)
+    redirected = [thread for thread in found.values() if thread.redirected]
+    sessions = read_sessions(reader, {thread.session_id for thread in redirected})
+    targets = {session.id: _carried_to(routing, session) for session in sessions}
+    for thread in redirected:
+        target = targets.get(thread.session_id)
+        thread.redirected = target is not None and thread.id == thread_key(target[0].id, target[1], thread.native_id)
+    return found
+
+
+def _carried_to(routing: Routing, session: Session) -> tuple[Binding, str] | None:
+    """The binding and the channel that its `deliver_to` names."""
+    target = delivery_target(routing, session)
+    carrier = routing.of_agent(session.agent_id, target["binding"]) if target else None
+    return (carrier, carrier.channel_id(target["channel_id"])) if target and carrier else None
 
 
 def _read_place(
@@ -123,4 +146,4 @@ def _read_place(
             # What people were saying when the thread began is usually what it is about.
             if with_chatter and len(lines) < window.limit:
                 lines += reader.all(_CHATTER, **latest, **window.bounds(root.id))
-    return [line for line in lines if not line.author_id or binding.standing(line.author_id, line.vouched) == "trusted"]
+    return [line for line in lines if line.own or binding.standing(line.author_id or "", line.vouched) == "trusted"]

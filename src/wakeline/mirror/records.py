@@ -25,7 +25,7 @@ class MirroredEntry(Struct, gc=False):
     thread_id: str | None = None
     text: str = ""
     author_id: str | None = None
-    """None for what Wakeline sent."""
+    """None for what Wakeline sent, unless the provider has told another binding of it."""
     author_name: str | None = None
     author_bot: bool = False
     event: str | None = None
@@ -94,6 +94,11 @@ def sightings_of(reader: Reader, entry_ids: Collection[str]) -> dict[tuple[str, 
     """By entry and binding."""
     found = reader.all(_SIGHTINGS, keys=list(entry_ids)) if entry_ids else []
     return {(sighting.entry_id, sighting.binding_id): sighting for sighting in found}
+
+
+def sent_among(reader: Reader, entry_ids: Collection[str]) -> set[str]:
+    """Those that Wakeline sent."""
+    return {seen.entry_id for seen in sightings_of(reader, entry_ids).values() if seen.state in ("sent", "notice")}
 
 
 def threads_by_key(reader: Reader, keys: Collection[str]) -> dict[str, Thread]:

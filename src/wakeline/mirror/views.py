@@ -7,6 +7,7 @@ from sqlalchemy import select
 from wakeline.clock import iso
 from wakeline.errors import NotFound
 from wakeline.mirror.channels import MirroredChannel, channels_by_id
+from wakeline.mirror.records import sent_among
 from wakeline.store.dialects import among
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.mirror import channels, entries, reactions
@@ -32,7 +33,8 @@ def list_entries(reader: Reader, workspace_id: str, channel_id: str, paging: Pag
     reacted: dict[str, dict[str, list[str]]] = {}
     for row in reader.all(select(reactions).where(among(reactions.c.entry_id, "ids")), ids=[e.id for e in page.items]):
         reacted.setdefault(row.entry_id, {}).setdefault(row.key, []).append(row.actor_id)
-    return page.shown(lambda entry: _show_entry(entry, reacted.get(entry.id, {})))
+    sent = sent_among(reader, [entry.id for entry in page.items])
+    return page.shown(lambda entry: _show_entry(entry, reacted.get(entry.id, {}), own=entry.id in sent))
 
 
 def show_channel(channel: Any) -> dict[str, Any]:
@@ -52,14 +54,14 @@ def show_attachments(entry: Any) -> list[dict[str, Any]]:
     return [{name: it[name] for name in ("name", "content_type", "size")} for it in entry.attachments or ()]
 
 
-def _show_entry(entry: Any, reacted: dict[str, list[str]]) -> dict[str, Any]:
+def _show_entry(entry: Any, reacted: dict[str, list[str]], *, own: bool) -> dict[str, Any]:
     return {
         "uuid": entry.id,
         "id": entry.native_id,
         "thread_id": entry.thread_id,
         "text": entry.text,
         "author": {"id": entry.author_id, "name": entry.author_name, "bot": entry.author_bot},
-        "own": entry.author_id is None,
+        "own": own,
         "event": entry.event,
         "card_uuid": (entry.payload or {}).get("card"),
         "attachments": show_attachments(entry),

@@ -1,9 +1,10 @@
 """Button presses and reactions."""
 
-from wakeline.bindings.routing import Binding
+from wakeline.bindings.routing import Binding, routing_of
 from wakeline.mirror import changes
 from wakeline.mirror.channels import Channels
-from wakeline.mirror.records import find_entry, thread_key, threads_by_key
+from wakeline.mirror.conversation import written_threads
+from wakeline.mirror.records import find_entry, thread_key
 from wakeline.outbox.cards import find_card
 from wakeline.sessions.queues import Queues
 from wakeline.sessions.records import Wake
@@ -60,7 +61,7 @@ def _take_own_button(tx: Tx, receipts: Receipts, fact: Fact, action: Action, bin
     pressed = find_entry(tx, channel_id, fact.entry.id)
     thread_id = reply_thread(channel, fact.entry.id, fact.entry.thread_id or (pressed.thread_id if pressed else None))
     key = thread_key(binding.id, channel_id, thread_id or "")
-    place = place_of(binding, channel_id, thread_id, threads_by_key(tx, [key]).get(key))
+    place = place_of(binding, channel_id, thread_id, written_threads(tx, routing_of(tx), [key]).get(key))
     actor = {"id": action.actor_id, "name": action.actor_name}
     data = {
         "action": {"id": action.id, "value": stored_data(action.value), "actor": actor},

@@ -7,10 +7,11 @@ from typing import TypeVar
 from msgspec import Struct
 from sqlalchemy import Table
 
-from wakeline.bindings.routing import Binding
+from wakeline.bindings.routing import Binding, routing_of
 from wakeline.clock import from_datetime, millis
 from wakeline.errors import Refusal
 from wakeline.mirror.channels import Channels, MirroredChannel
+from wakeline.mirror.conversation import written_threads
 from wakeline.mirror.records import (
     MirroredEntry,
     Sighting,
@@ -20,7 +21,6 @@ from wakeline.mirror.records import (
     sightings_of,
     text_version,
     thread_key,
-    threads_by_key,
 )
 from wakeline.sessions.records import Wake
 from wakeline.signals.addressing import addresses_account, choose_binding, place_of, reply_thread
@@ -79,8 +79,9 @@ class _Intake:
         self._stored_entries = {entry.id for entry in self._entries.values()}
         self._sightings = sightings_of(tx, self._stored_entries)
         self._stored_sightings = set(self._sightings)
-        self._threads = threads_by_key(
+        self._threads = written_threads(
             tx,
+            routing_of(tx),
             {
                 thread_key(binding.id, it.channel_id, thread_id)
                 for it in arrivals
@@ -114,6 +115,7 @@ class _Intake:
         return receipts
 
     def save(self) -> None:
+        self._handover.load()
         self._channels.save()
         self._write(entries, self._changed_entries, self._stored_entries)
         self._handover.run()
@@ -233,17 +235,15 @@ class _Intake:
             entry = MirroredEntry(
                 self.tx.new_id(), self.tx.workspace_id, arrival.channel_id, arrival.address, told.id, now
             )
-            entry.thread_id, entry.author_id, entry.author_bot = (
-                arrival.thread_id,
-                arrival.author.id,
-                arrival.author.bot,
-            )
+            entry.thread_id, entry.author_bot = arrival.thread_id, arrival.author.bot
             self._entries[arrival.address] = entry
         elif _is_outdated(arrival.fact, entry):
             return entry
         elif entry.text != told.text:
             entry.edited_at = now
         entry.text = told.text
+        # What Wakeline sent has no author until another binding hears of it.
+        entry.author_id = entry.author_id or arrival.author.id
         entry.author_name = arrival.author.name[:200] if arrival.author.name else entry.author_name
         entry.event = told.event[:200] if told.event else entry.event
         if told.provider_time:

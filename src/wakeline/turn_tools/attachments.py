@@ -17,7 +17,7 @@ from wakeline.gateway.accounts import Account
 from wakeline.gateway.gateway import Gateway
 from wakeline.identity.callers import Caller
 from wakeline.mirror.changes import STORED_FILE
-from wakeline.mirror.records import MirroredEntry, entries_by_id, sightings_of
+from wakeline.mirror.records import MirroredEntry, entries_by_id, sent_among, sightings_of
 from wakeline.outbox.files import read_file
 from wakeline.settings import MIB
 from wakeline.store.transaction import Reader
@@ -94,7 +94,8 @@ def _find(reader: Reader, routing: Routing, caller: Caller, entry_id: str, index
         raise Conflict("The file is not fetched while its sender awaits approval, or once its binding is deleted")
     attachment = msgspec.convert(attachments[index], Attachment)
     # Elsewhere a `ref` comes from outside, and means something only to the adapter.
-    stored = attachment.ref.startswith(STORED_FILE) and (binding.adapter == "web" or entry.author_id is None)
+    ours = binding.adapter == "web" or entry.id in sent_among(reader, [entry.id])
+    stored = ours and attachment.ref.startswith(STORED_FILE)
     return _Source(attachment, entry.channel_id, binding.config_id, stored)
 
 

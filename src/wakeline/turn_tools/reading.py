@@ -47,7 +47,7 @@ def conversation(reader: Reader, caller: Caller, limit: int, before: str | None)
             uuid=line.id,
             id=line.native_id,
             author=line.author_name or line.author_id or caller.name,
-            own=line.author_id is None,
+            own=line.own,
             text=entries[line.id].text[:_MAX_TEXT_LENGTH],
             time=iso(line.created_at),
             attachments=show_attachments(entries[line.id]),

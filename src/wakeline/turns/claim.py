@@ -201,7 +201,7 @@ class _Claims:
         resumed = None
         if session.backend_session_id:
             since = session.backend_through or ""
-            resumed = prompt.render([line for line in conversation if line.id > since and line.author_id])
+            resumed = prompt.render([line for line in conversation if line.id > since and not line.own])
         return Claimed(
             turn=turn_state(session, turn),
             events=[event.as_cloud_event() for event in events],

@@ -66,8 +66,13 @@ class EventSource:
         if turn.entry_id is None:
             return ActorEvent(turn)
         entry = self._entries.get(turn.entry_id)
-        binding = self._routing.by_id.get(session.binding_id or "")
-        if entry is None or entry.removed_at or (binding and binding.senders.get(entry.author_id or "") == "blocked"):
+        if entry is None or entry.removed_at:
+            return None
+        # An answer in the thread to which the session delivers came through the binding that carries its replies.
+        at_home = entry.channel_id == session.channel_id
+        binding_id = session.binding_id if at_home else self._receivers.get((entry.id, session.id))
+        binding = self._routing.by_id.get(binding_id or "")
+        if binding and binding.senders.get(entry.author_id or "") == "blocked":
             return None
         return ActorEvent(turn, entry, self._channels[entry.channel_id], not binding or self._trusts(binding, entry))
 
@@ -81,6 +86,10 @@ class EventSource:
     @cached_property
     def _sightings(self) -> dict[tuple[str, str], Sighting]:
         return sightings_of(self._tx, self._entries.keys())
+
+    @cached_property
+    def _receivers(self) -> dict[tuple[str, str], str]:
+        return {(seen.entry_id, seen.session_id): seen.binding_id for seen in self._sightings.values()}
 
 
 def _entry_data(entry: MirroredEntry, channel: MirroredChannel, trusted: bool) -> dict[str, Any]:

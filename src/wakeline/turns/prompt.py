@@ -86,7 +86,7 @@ class Prompt:
         return sections
 
     def _line(self, line: Line) -> str:
-        author = _quoted(line.author_name or line.author_id) if line.author_id else '"you"'
+        author = '"you"' if line.own else _quoted(line.author_name or line.author_id)
         return self._fence(f'from={author} time="{iso(line.created_at)}"', line.text)
 
     def _event(self, event: ActorEvent) -> str:
