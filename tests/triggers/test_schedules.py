@@ -129,7 +129,6 @@ async def test_it_rests_while_its_binding_is_disabled_and_ends_with_it(admin, ad
     await travel(61)
     assert [(await current(admin, made))[name] for name in ("status", "fires")] == ["active", 0]
     await admin.delete("/api/v1/agents/agent/signal-bindings/chat")
-    await travel(0)
     assert (await current(admin, made))["status"] == "cancelled"
 
 

@@ -27,7 +27,10 @@ def send_message(tx: Tx, caller: Caller, text: str) -> str:
         _conversation(held)
         return _enqueued(tx, message)
     speak(tx, [message])
-    return str(tx.scalar(select(func.max(comments.c.id)).where(comments.c.target_id == held.session.subject_id)))
+    here = (comments.c.workspace_id == tx.workspace_id) & (comments.c.target_id == held.session.subject_id)
+    return str(
+        tx.scalar(select(func.max(comments.c.id)).where(here, comments.c.target_type == held.session.subject_type))
+    )
 
 
 def send_file(tx: Tx, caller: Caller, name: str, content: bytes, comment: str | None) -> str:
