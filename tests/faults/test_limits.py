@@ -1,4 +1,4 @@
-"""Each limit of the contract, at it and far past it, on a server whose memory and processor time are capped."""
+"""Each limit, at it and far past it, on a server whose memory and processor time are capped."""
 
 import asyncio
 import hmac

@@ -44,5 +44,4 @@ AnyCaller = Annotated[Caller, Depends(_caller(lambda caller: caller))]
 """A turn token too: the operation must confine it."""
 Party = Annotated[Caller, Depends(_caller(auth.require_key_or_session))]
 Admin = Annotated[Caller, Depends(_caller(auth.require_admin))]
-Agent = Annotated[Caller, Depends(_caller(auth.require_agent))]
 InTurn = Annotated[Caller, Depends(_caller(auth.require_turn))]

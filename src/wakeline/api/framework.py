@@ -1,4 +1,4 @@
-"""The FastAPI application behind the direct routes: its errors, its body limit and the OpenAPI document."""
+"""The FastAPI application behind the direct routes: its errors and the OpenAPI document."""
 
 from collections.abc import Sequence
 from http import HTTPStatus

@@ -27,10 +27,10 @@ def new_workspace_id() -> str:
     return ordered_id(clock.now() * STAMPS_PER_MILLISECOND)
 
 
-def create_workspace(tx: Tx, name: str, admin_name: str = "Admin", admin_email: str | None = None) -> Member:
+def create_workspace(tx: Tx, name: str, admin_name: str = "Admin") -> Member:
     """Run it under a `new_workspace_id`."""
     tx.insert(workspaces, [{"id": tx.workspace_id, "name": display_name(name), "created_at": tx.now}])
-    admin = add_user(tx, admin_name, "admin", admin_email)
+    admin = add_user(tx, admin_name, "admin")
     return Member(tx.workspace_id, admin.id, admin.name)
 
 

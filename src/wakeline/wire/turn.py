@@ -1,20 +1,4 @@
-"""What an agent can ask of the gateway during a turn: the bodies under `/api/v1/turn`.
-
-| Route | Body → data |
-|---|---|
-| `GET /conversation?limit=&before=` | → `{entries: [ConversationEntry]}`, oldest first; `before` is an entry's uuid |
-| `POST /messages` | `Message` → `{uuid}` |
-| `POST /files?name=&comment=` | the file's bytes → `{uuid}` |
-| `POST /reactions` | `NewReaction` → `{uuid}` |
-| `POST /progress` | `Message` → `{}` |
-| `POST /questions` | `NewQuestion` → `Question` |
-| `GET /questions/{uuid}?wait=SECONDS` | → `Question`, as soon as it is no longer open; `wait` is at most 30 |
-| `POST /steering` | → `{prompts: [str]}`: takes the session's waiting `/steer` messages into this turn |
-| `GET /attachments/{entry_uuid}/{index}` | → the file's bytes, without an envelope |
-| `POST /callbacks`, `GET /callbacks`, `DELETE /callbacks/{uuid}` | `NewCallback` → `{uuid, url}`; → `{callbacks}` |
-| `POST /schedules`, `GET /schedules`, `DELETE /schedules/{uuid}` | `NewSchedule` → `{schedule}`; → `{schedules}` |
-| `POST /schedules/{uuid}/pause`, `/resume` | → `{schedule}` |
-"""
+"""What an agent can ask of the gateway during a turn: the bodies under `/api/v1/turn`."""
 
 from typing import Literal
 

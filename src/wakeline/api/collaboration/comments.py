@@ -1,5 +1,3 @@
-"""Comments."""
-
 from typing import Annotated
 
 from fastapi import APIRouter, Query
