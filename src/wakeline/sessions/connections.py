@@ -52,7 +52,7 @@ class Presence:
     def __init__(self, reader: Reader, agent_ids: Collection[str]) -> None:
         self._heard_since = reader.now - millis(reader.settings.lease_s)
         self._open: dict[str, list[OpenConnection]] = {}
-        for connection in reader.all(_OPEN, agents=list(agent_ids)):
+        for connection in reader.all(_OPEN, agents=list(agent_ids)) if agent_ids else ():
             self._open.setdefault(connection.agent_id, []).append(connection)
 
     def is_connected(self, agent_id: str) -> bool:

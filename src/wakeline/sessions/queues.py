@@ -97,6 +97,8 @@ class Queues:
         self._turns: dict[str, Turn] = {}
         self._new_sessions: set[str] = set()
         self._touched: dict[str, Session] = {}
+        self._reordered: dict[str, Session] = {}
+        """Those of the touched whose next turn, or its time, may have changed."""
         self._new_turns: dict[str, Turn] = {}
         self._changed_turns: dict[str, Turn] = {}
         self._backlogs: dict[str, int] = {}
@@ -150,18 +152,21 @@ class Queues:
 
     def touch(self, session: Session) -> None:
         """Call after changing a session by hand."""
-        self._touched[session.id] = session
+        self._touched[session.id] = self._reordered[session.id] = session
 
     def append(self, place: Place, wake: Wake) -> Turn:
         """Queues a turn, or raises `TooMany` or `BotLimit`."""
         now = self.tx.now
         self.require_room(place.agent_id)
         session = self.open(place)
-        self.touch(session)
+        # A turn that has been offered is not taken back.
+        has_due_turn = session.due_at is not None and session.due_at <= now
+        self._touched[session.id] = session
+        if wake.first or not has_due_turn:
+            self._reordered[session.id] = session
         self._count_bots(session, wake)
         ambient = wake.type == MAY_INTERVENE
-        # A turn that has been offered is not taken back.
-        if wake.settle_ms and (session.due_at is None or session.due_at > now):
+        if wake.settle_ms and not has_due_turn:
             if ambient:
                 session.quiet_until = now + wake.settle_ms
             else:
@@ -232,12 +237,15 @@ class Queues:
 
     def save(self) -> None:
         tx = self.tx
+        idle = [session for session in self._reordered.values() if session.pending and not session.running_turn_id]
+        # Read first: PostgreSQL can then work through the writes while Python goes on.
+        presence = Presence(tx, {session.agent_id for session in idle})
         tx.insert(turns, list(self._new_turns.values()))
         tx.update(turns, list(self._changed_turns.values()), _TURN_STATE)
         if self._new_turns or self._changed_turns:
             tx.touch("turns")
         touched = self._touched.values()
-        self._choose_next([session for session in touched if session.pending and not session.running_turn_id])
+        self._choose_next(idle, presence)
         for session in touched:
             session.active_at = tx.now
             if session.running_turn_id or not session.pending:
@@ -250,14 +258,13 @@ class Queues:
             if change:
                 tx.send(_ADD_TO_BACKLOG, agent=agent_id, by=change)
         self._new_sessions -= self._touched.keys()
-        for saved in (self._touched, self._new_turns, self._changed_turns, self._backlogs, self._backlog_changes):
+        for saved in (self._touched, self._reordered, self._new_turns, self._changed_turns):
             saved.clear()
+        self._backlogs.clear()
+        self._backlog_changes.clear()
 
-    def _choose_next(self, idle: list[Session]) -> None:
-        if not idle:
-            return
+    def _choose_next(self, idle: list[Session], presence: Presence) -> None:
         now = self.tx.now
-        presence = Presence(self.tx, {session.agent_id for session in idle})
         for session, head in zip(idle, self._first_in_line(idle), strict=True):
             offered = session.next_turn_id == head.id and session.announce_at is None
             session.next_turn_id = head.id
