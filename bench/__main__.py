@@ -6,6 +6,7 @@ import platform
 import resource
 
 from bench import comparisons
+from bench.notifications import inbox_costs
 from bench.others import others
 from bench.scale import scale
 from tests.support.postgres import Postgres
@@ -15,6 +16,7 @@ SECTIONS = {
     "turns": comparisons.turns,
     "streams": comparisons.streams,
     "others": others,
+    "inbox": inbox_costs,
     "scale-sqlite": lambda _postgres, rounds: scale(None, rounds),
     "scale-postgres": scale,
 }

@@ -1,27 +1,24 @@
 """What listing and counting notifications cost as one recipient's inbox grows.
 
-    python bench/notifications.py [--sizes 1000 1000000] [--database-url URL_OF_AN_EMPTY_DATABASE]
-
 The inbox is laid out against the queries: the newest third is archived, the middle third is read, the oldest is
 unread, and only its very oldest rows are of the project that the filters ask for.
 """
 
-import argparse
 import asyncio
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
+from bench.installation import Installation
+from bench.report import heading, row
 from wakeline.identity.callers import Caller
 from wakeline.identity.workspaces import create_workspace, new_workspace_id
 from wakeline.notifications import inbox
 from wakeline.notifications.inbox import Selection
 from wakeline.notifications.records import Inbox, Stored
-from wakeline.settings import load_settings
-from wakeline.store.migrate import migrate
+from wakeline.server.opening import open_store
+from wakeline.settings import Settings
 from wakeline.store.schema.notifications import inboxes, notifications
-from wakeline.store.store import Store, open_database
+from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 
 BATCH = 10_000
@@ -79,34 +76,25 @@ async def median_ms(store: Store, *call) -> float:
     return statistics.median(times) * 1000
 
 
-async def measure(store: Store, size: int) -> None:
-    caller = await fill(store, size)
-    print(f"\n{size:,} notifications, median of {REPEATS}")
-    for name, selection in SELECTIONS.items():
-        listing = await store.read(inbox.list_notifications, caller, selection)
-        assert (len(listing.notifications), listing.unread_count) == (50, size // 3)
-        print(f"  {name:30}{await median_ms(store, inbox.list_notifications, caller, selection):8.2f} ms")
-    print(f"  {'unread count':30}{await median_ms(store, inbox.unread_count, caller):8.2f} ms")
-    started = time.perf_counter()
-    marked = await inbox.read_all(store, caller)
-    print(f"  read-all of {marked:,} unread, once: {time.perf_counter() - started:.2f} s")
+async def measure(installation: Installation, size: int) -> dict[str, float]:
+    async with open_store(Settings(**installation.settings)) as store:
+        caller, figures = await fill(store, size), {}
+        for name, selection in SELECTIONS.items():
+            listing = await store.read(inbox.list_notifications, caller, selection)
+            assert (len(listing.notifications), listing.unread_count) == (50, size // 3)
+            figures[name] = await median_ms(store, inbox.list_notifications, caller, selection)
+        figures["unread count"] = await median_ms(store, inbox.unread_count, caller)
+        started = time.perf_counter()
+        await inbox.read_all(store, caller)
+        return figures | {"mark the unread third as read, once": (time.perf_counter() - started) * 1000}
 
 
-async def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 1_000_000])
-    parser.add_argument("--database-url", help="PostgreSQL; by default SQLite in a temporary folder")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        settings = load_settings(data=Path(folder), database_url=options.database_url)
-        store = Store(open_database(settings), settings)
-        migrate(store.database)
-        try:
-            for size in sorted(options.sizes):
-                await measure(store, size)
-        finally:
-            await store.close()
-
-
-if __name__ == "__main__":
-    asyncio.run(main())
+def inbox_costs(postgres, _rounds):
+    columns = {}
+    for engine, server in (("SQLite", None), ("PostgreSQL", postgres)):
+        for size in (1_000, 1_000_000):
+            with Installation(server) as installation:
+                columns[f"{engine}, {size:,}"] = asyncio.run(measure(installation, size))
+    heading(f"ms for one inbox, without HTTP; medians of {REPEATS} calls", "Work", *columns)
+    for name in next(iter(columns.values())):
+        row(name, *(figures[name] for figures in columns.values()))

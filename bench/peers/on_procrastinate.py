@@ -1,6 +1,7 @@
 """Procrastinate's measures. Usage: DATABASE_URL=… python -m bench.peers.on_procrastinate MEASURE"""
 
 import asyncio
+import logging
 import os
 import random
 import sys
@@ -14,6 +15,9 @@ import uvloop
 from bench import measures, work
 from bench.peers.clients import per_second
 from bench.processes import running
+
+# It warns about an app that is made in the main module, which here does no harm.
+logging.getLogger("procrastinate.blueprints").setLevel(logging.ERROR)
 
 URL = os.environ["DATABASE_URL"]
 app = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=URL, min_size=10, max_size=10))
