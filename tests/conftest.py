@@ -8,6 +8,7 @@ import itertools
 import json
 import secrets
 from contextlib import AsyncExitStack
+from functools import partial
 
 import aiohttp
 import pytest
@@ -17,8 +18,7 @@ from tests.support.needs import require
 from tests.support.postgres import Postgres, find_programs
 from tests.support.processes import Process, cli
 from tests.support.worker import connect
-from wakeline.identity import credentials
-from wakeline.identity.workspaces import create_workspace, new_workspace_id
+from tests.support.workspaces import add_workspace
 from wakeline.logs import configure_logging
 from wakeline.server.opening import open_store
 from wakeline.settings import Settings
@@ -90,19 +90,7 @@ async def server(options):
 
 @pytest.fixture
 def new_workspace(server, http):
-    """Makes a workspace and returns a client with its admin's key, `workspace_id` and `uuid`."""
-
-    def add(tx):
-        member = create_workspace(tx, "Test")
-        return member, credentials.issue(tx, "key", "user", member.user_id).token
-
-    async def make():
-        member, key = await server.services.store.write(new_workspace_id(), add)
-        client = Api(http, server.url, key)
-        client.workspace_id, client.uuid = member.workspace_id, member.user_id
-        return client
-
-    return make
+    return partial(add_workspace, server.services.store, http, server.url)
 
 
 @pytest.fixture

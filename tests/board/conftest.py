@@ -1,8 +1,3 @@
-import pytest
+from tests.board.support import team
 
-from tests.board.support import Team
-
-
-@pytest.fixture
-async def team(store):
-    return await Team.create(store)
+__all__ = ["team"]

@@ -1,6 +1,7 @@
 """A workspace with two people, two agents and a project, used through the operations."""
 
 import msgspec
+import pytest
 from sqlalchemy import select
 
 from wakeline.board import comments, items, projects, queries
@@ -92,3 +93,8 @@ class Team:
 
     async def changes(self):
         return [(frame["entityType"], frame["action"]) for frame in await self.frames(f"project:{self.project}")]
+
+
+@pytest.fixture
+async def team(store):
+    return await Team.create(store)

@@ -1,12 +1,11 @@
 import resource
+from functools import partial
 
 import pytest
 
 from bench.processes import cpu_seconds
 from tests.faults.support import MIB, memory_mib
-from tests.support.api import Api
-from wakeline.identity import credentials
-from wakeline.identity.workspaces import create_workspace, new_workspace_id
+from tests.support.workspaces import add_workspace
 
 MEMORY_CAP_MIB = 512
 # Processor time, which a busy machine does not stretch.
@@ -28,11 +27,4 @@ async def process(spawn_server):
 @pytest.fixture
 def new_workspace(process, store, http):
     """Puts `admin`, `agent` and `worker` on the capped server."""
-
-    def add(tx):
-        return credentials.issue(tx, "key", "user", create_workspace(tx, "Test").user_id).token
-
-    async def make():
-        return Api(http, process.url, await store.write(new_workspace_id(), add))
-
-    return make
+    return partial(add_workspace, store, http, process.url)

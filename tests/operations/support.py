@@ -1,11 +1,10 @@
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import select
 
-from tests.support.api import Api, about, message
+from tests.support.api import about, message
 from tests.support.waiting import until
 from tests.support.worker import connect
-from wakeline.identity import credentials
-from wakeline.identity.workspaces import create_workspace, new_workspace_id
+from tests.support.workspaces import add_workspace
 from wakeline.store.schema import metadata
 
 METRICS_TOKEN = "a made-up metrics token"
@@ -41,11 +40,7 @@ async def next_event(stream):
 
 async def set_up(server, http):
     """An admin and an agent with the binding `chat`, at a server in this process."""
-
-    def add(tx):
-        return credentials.issue(tx, "key", "user", create_workspace(tx, "Test").user_id).token
-
-    admin = Api(http, server.url, await server.services.store.write(new_workspace_id(), add))
+    admin = await add_workspace(server.services.store, http, server.url)
     agent = await admin.add_agent()
     await admin.bind()
     return admin, agent
