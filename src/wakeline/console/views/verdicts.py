@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from wakeline.clock import iso
 from wakeline.console.views.traces import Circumstances
+from wakeline.turns.speech import is_on_board
 
 Verdict = Literal[
     "refused",
@@ -64,6 +65,6 @@ def _why_it_waits(turn: dict[str, Any], around: Circumstances, now: int) -> Verd
 def _what_came_of(turn: dict[str, Any], around: Circumstances) -> Verdict:
     if replies := {row["status"] for row in turn["outbox"] if row["purpose"] == "reply"}:
         return "undelivered" if "failed" in replies else "replied" if replies == {"sent"} else "delivering"
-    if around.session and around.session.subject_type not in (None, "schedule"):
+    if around.session and is_on_board(around.session):
         return "on_board"
     return "unsent" if turn["attempts"] and turn["attempts"][-1]["detail"] else "silent"
