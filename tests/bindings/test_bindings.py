@@ -1,6 +1,7 @@
 import pytest
 from sqlalchemy import select
 
+from tests.fakes.telegram import FakeTelegram
 from tests.support.api import about, message
 from wakeline.store.schema.signals import configs
 
@@ -126,3 +127,16 @@ async def test_a_put_by_a_borrower_leaves_the_shared_account_alone(admin, agent)
     own = await admin.bind("webhook", "hook", "helper", config=CONFIG | {"secret": "its own"})
     assert (await knock(admin, url, "again"), await knock(admin, url, "its own")) == (200, 401)
     assert await knock(admin, own["webhook_urls"]["events"], "its own") == 200
+
+
+@pytest.mark.parametrize(("token", "status"), [("7000001:renewed", "duplicate"), ("7000002:another-bot", "accepted")])
+async def test_another_telegram_bot_does_not_inherit_the_message_ids(admin, agent, token, status):
+    await admin.add_agent("helper")
+    async with FakeTelegram("webhook") as fake:
+        first = await admin.bind("telegram", config=fake.config(), name="bot")
+        await admin.bind("telegram", "bot", "helper", config_ref=first["config_ref"])
+        await admin.signal(message("hello", id="1"), "bot")
+        await admin.patch(f"{BINDINGS}/bot", {"config": {"bot_token": token}})
+        assert (await admin.signal(message("hello", id="1"), "bot"))["status"] == status
+        listed = (await admin.get("/api/v1/signal-bindings"))["signal_bindings"]
+    assert len({it["config_ref"] for it in listed if it["name"] == "bot"}) == 1

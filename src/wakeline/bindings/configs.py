@@ -8,7 +8,7 @@ from sqlalchemy import delete, select, update
 
 from wakeline.adapters.api import AdapterConfig
 from wakeline.bindings.plugins import adapter_class
-from wakeline.errors import BadRequest, NotFound, describe_problems
+from wakeline.errors import BadRequest, NotFound, Refusal, describe_problems
 from wakeline.identity.vault import Vault
 from wakeline.notifications.admins import notify_admins
 from wakeline.store.schema.signals import adapter_state, bindings, configs
@@ -67,9 +67,10 @@ class Slot:
 def save_config(tx: Tx, vault: Vault, slot: Slot, values: dict[str, Any]) -> str:
     """Saving counts as mending: a paused outbox and a stopped long connection try again."""
     adapter_id, existing = slot.adapter_id, slot.existing
-    parse_config(adapter_id, values)
+    config = parse_config(adapter_id, values)
+    config_id: str = existing.id if existing and _is_same_account(vault, existing, config) else tx.new_id()
     row = {
-        "id": existing.id if existing else tx.new_id(),
+        "id": config_id,
         "workspace_id": tx.workspace_id,
         "adapter": adapter_id,
         "sealed": vault.seal(json.encode(values)),
@@ -79,8 +80,19 @@ def save_config(tx: Tx, vault: Vault, slot: Slot, values: dict[str, Any]) -> str
         "health": None,
     }
     tx.upsert(configs, [row])
+    if existing and existing.id != config_id:
+        using = (bindings.c.workspace_id == tx.workspace_id) & (bindings.c.config_id == existing.id)
+        tx.run(update(bindings).where(using).values(config_id=config_id))
     tx.ring(OUTBOX_BELL)
-    return str(row["id"])
+    return config_id
+
+
+def _is_same_account(vault: Vault, stored: Any, config: AdapterConfig) -> bool:
+    """Another one needs a mirror of its own, or its messages would pass for edits of the old one's."""
+    try:
+        return parse_config(stored.adapter, stored_values(vault, stored)).id_scope() == config.id_scope()
+    except Refusal:
+        return True
 
 
 def drop_if_unused(tx: Tx, config_id: str) -> None:

@@ -25,6 +25,10 @@ class AdapterConfig(BaseModel):
 
     api_url: str = Field("", description="The provider's API, if not the usual one")
 
+    def id_scope(self) -> str | None:
+        """Names the account, where another could use the same entry ids. A config that changes it starts afresh."""
+        return None
+
     @field_validator("*", mode="before")
     @classmethod
     def _as_typed(cls, value: object, info: ValidationInfo) -> object:

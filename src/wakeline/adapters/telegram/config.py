@@ -22,6 +22,10 @@ class TelegramConfig(AdapterConfig):
             raise ValueError("A bot token is digits, a colon and then letters, as @BotFather shows it")
         return SecretStr(bare)
 
+    def id_scope(self) -> str:
+        """Each bot counts the messages of its chats from 1. A renewed token keeps the bot's id."""
+        return self.bot_token.get_secret_value().partition(":")[0]
+
     @property
     def webhook_secret(self) -> str:
         """Derived, so that every instance agrees on it and nobody has to make one up."""
