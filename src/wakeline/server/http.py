@@ -43,9 +43,14 @@ class _Joining:
 class _Protocol(HttpToolsProtocol):
     """Uvicorn sets no bound on a request's head or on pipelining, so anyone could fill its memory with either."""
 
-    _head_bytes = 0
-    """Read since a body last grew or a request ended. Trailers and chunk headers count too."""
-    _answering: RequestResponseCycle | None = None
+    # Two more attributes would take each connection's dictionary past the size at which Python shares its keys.
+    __slots__ = ("_answering", "_head_bytes")
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._head_bytes = 0
+        """Read since a body last grew or a request ended. Trailers and chunk headers count too."""
+        self._answering: RequestResponseCycle | None = None
 
     def data_received(self, data: bytes) -> None:
         self._head_bytes += len(data)
