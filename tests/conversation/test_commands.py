@@ -125,6 +125,15 @@ async def test_steering_is_taken_once_and_a_retry_carries_it(worker, turn, write
     assert texts(await worker.claim())[:2] == ["hello", "/steer make it red"]
 
 
+async def test_steering_whose_answer_was_lost_is_given_again_for_the_same_key(turn, write):
+    await write("/steer make it red")
+    [lost] = (await turn.post("steering?key=one"))["prompts"]
+    await write("/steer and round")
+    again, new = (await turn.post("steering?key=one"))["prompts"]
+    assert again == lost and "and round" in new
+    assert (await turn.post("steering?key=two"))["prompts"] == []
+
+
 async def test_steering_that_is_not_taken_goes_first(worker, turn, write):
     for text in ("later", "/steer one", "/steer two"):
         await write(text)

@@ -2,9 +2,11 @@
 
 import asyncio
 import io
+import secrets
 import time
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 from urllib.parse import quote
@@ -13,6 +15,7 @@ import pydantic
 import structlog
 
 from wakeline.client import Client, GatewayError, Params
+from wakeline.daemon.protocol import until_answered
 from wakeline.errors import BadRequest, Refusal, describe_problems
 from wakeline.wire.turn import (
     Body,
@@ -132,8 +135,9 @@ class Operations:
         return question.status == "answered" and question.answer == "Allow"
 
     async def take_steering(self) -> list[str]:
-        """Takes the session's waiting `/steer` messages into this turn."""
-        return list((await self._call("POST", "steering"))["prompts"])
+        """Takes the session's waiting `/steer` messages into this turn. It waits out an outage of the gateway."""
+        take = partial(self._call, "POST", "steering", params={"key": secrets.token_hex(8)})
+        return list((await until_answered("steering", take))["prompts"])
 
     async def create_callback(
         self, label: str, *, mode: Literal["one_shot", "standing"] = "one_shot", expires_at: datetime | None = None

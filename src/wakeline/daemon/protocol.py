@@ -2,7 +2,8 @@
 
 import asyncio
 import random
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
 from typing import Any
 
 import aiohttp
@@ -35,15 +36,15 @@ async def pending_turns(client: Client, connection_uuid: str, turn_uuid: str | N
 
 
 async def claim(client: Client, advance: TurnAdvance) -> Claimed:
-    return msgspec.convert(await _until_answered(client, "turn-advance", advance), Claimed)
+    return msgspec.convert(await _post(client, "turn-advance", advance), Claimed)
 
 
 async def finish(client: Client, advance: TurnAdvance) -> None:
-    await _until_answered(client, "turn-advance", advance)
+    await _post(client, "turn-advance", advance)
 
 
 async def report_pause(client: Client, paused: Paused) -> None:
-    await _until_answered(client, "paused", paused)
+    await _post(client, "paused", paused)
 
 
 async def heartbeat(client: Client, beat: Heartbeat, timeout_s: float) -> HeartbeatReply:
@@ -52,11 +53,15 @@ async def heartbeat(client: Client, beat: Heartbeat, timeout_s: float) -> Heartb
     return msgspec.convert(data, HeartbeatReply)
 
 
-async def _until_answered(client: Client, route: str, body: msgspec.Struct) -> Any:
+def _post(client: Client, route: str, body: msgspec.Struct) -> Awaitable[Any]:
+    return until_answered(route, partial(client.request, "POST", f"/api/daemon/{route}", json=body, timeout=_TIMEOUT))
+
+
+async def until_answered(route: str, request: Callable[[], Awaitable[Any]]) -> Any:
     waits, crashes = None, 0
     while True:
         try:
-            return await client.request("POST", f"/api/daemon/{route}", json=body, timeout=_TIMEOUT)
+            return await request()
         except GatewayError as error:
             crashes += error.status == 500
             if not error.transient or crashes > _MOST_CRASHES:

@@ -70,15 +70,18 @@ def may_read(reader: Reader, routing: Routing, session: Session, turn: Turn, ent
     return any(line.id == entry.id for line in read_conversation(reader, routing, session, up_to_it))
 
 
-def take_steering(tx: Tx, caller: Caller) -> list[str]:
+def take_steering(tx: Tx, caller: Caller, key: str | None) -> list[str]:
     """They are merged into the turn, so a retry carries them too."""
     held = hold(tx, caller)
     waiting = tx.all(WAITING, session=held.session.id, is_ambient=False, most=MAX_EVENTS)
     steering = held.queues.adopt(it for it in waiting if it.data and it.data.get("steer") and not it.started_at)
+    if key:
+        taken = [it for it in merged_members(tx, [held.turn.id]) if it.admission_id == key]
+        steering = held.queues.adopt(taken) + steering
     source, binding = EventSource(tx, steering), routing_of(tx).by_id.get(held.session.binding_id or "")
     prompts = []
     for turn in steering:
-        turn.merged_into = held.turn.id
+        turn.merged_into, turn.admission_id = held.turn.id, key
         held.queues.move(turn, "merged")
         if event := source.event(held.session, turn):
             fenced = Prompt(caller.name, binding, held.turn, [event]).new_events()

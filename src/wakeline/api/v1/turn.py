@@ -81,9 +81,9 @@ async def get_question(
 
 
 @router.post("/steering")
-async def take_steering(app: App, caller: InTurn) -> Response:
-    """Takes the session's waiting `/steer` messages into this turn."""
-    return ok({"prompts": await app.store.write(caller.workspace_id, reading.take_steering, caller)})
+async def take_steering(app: App, caller: InTurn, key: Annotated[str | None, Query(max_length=100)] = None) -> Response:
+    """Takes the session's waiting `/steer` messages into this turn. A repeat with the same `key` gives them again."""
+    return ok({"prompts": await app.store.write(caller.workspace_id, reading.take_steering, caller, key)})
 
 
 @router.get("/attachments/{entry_uuid}/{index}", response_class=Response, responses={200: _BYTES})
