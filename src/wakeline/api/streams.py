@@ -126,6 +126,7 @@ async def _open(call: Call, stream: Stream, greeting: bytes) -> None:
     # An idle stream keeps nothing of its request, since there may be tens of thousands.
     call.headers.clear()
     call.scope["headers"].clear()
+    call.scope.clear()
 
 
 routes = [

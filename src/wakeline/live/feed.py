@@ -13,6 +13,8 @@ from wakeline.store.store import Store
 # A flush costs about 10 µs for each stream. Resting longer than that lets frames gather and leaves time for requests.
 _REST_PER_WRITE_S = 25e-6
 _MAX_REST_S = 0.1
+# After a quiet spell the rest is only long enough to see whether a burst has begun.
+_FIRST_REST_S = 0.01
 _MIN_REST_S = 0.001
 _RETRY_S = 0.5
 
@@ -140,7 +142,7 @@ class Feed:
         self._head = self.flushed = tail.head
         return True
 
-    def _flush(self) -> None:
+    def _flush(self, *, busy: bool = False) -> None:
         events, self._unflushed = self._unflushed, []
         self.flushed = self._head
         self._recent.extend(events)
@@ -154,13 +156,14 @@ class Feed:
             group = self._groups[interest]
             self._write(group, chunk(interest.render(its_events)))
             writes += len(group)
-        rest_s = min(writes * _REST_PER_WRITE_S, _MAX_REST_S)
+        rest_s = min(writes * _REST_PER_WRITE_S, _MAX_REST_S if busy else _FIRST_REST_S)
         if rest_s >= _MIN_REST_S and self._resting is None:
             self._resting = asyncio.get_running_loop().call_later(rest_s, self._end_rest)
 
     def _end_rest(self) -> None:
         self._resting = None
-        self._append([])
+        if self._unflushed:
+            self._flush(busy=True)
 
     def _write(self, group: set[asyncio.Transport], data: bytes) -> None:
         backlog_limit = self._store.settings.max_stream_backlog_bytes
