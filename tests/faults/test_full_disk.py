@@ -62,8 +62,7 @@ def test_a_file_system_with_no_space_left(engine, request):
     # Not under `tmp_path`, which PostgreSQL's user may not enter.
     with tempfile.TemporaryDirectory() as folder:
         mounted = [*_OWN_MOUNTS, "sh", "-c", 'mount -t tmpfs -o size=200m small "$0" && exec "$@"', folder]
-        if subprocess.run([*mounted, "true"], capture_output=True).returncode:
-            pytest.skip("this system allows no private mount")
+        require(subprocess.run([*mounted, "true"], capture_output=True).returncode == 0, "A private mount")
         options = ["-p", "no:cacheprovider", "--capture=sys", "--tb=short", "-o", "python_functions=on_a_small_disk"]
         ran = subprocess.run(
             [*mounted, sys.executable, "-m", "pytest", *options, f"{__file__}::on_a_small_disk[{engine}]"],
