@@ -25,6 +25,8 @@ class ProjectRow(Struct):
     creator_id: str
     created_at: int
     updated_at: int
+    version: int = 1
+    field_versions: dict[str, int] | None = None
 
 
 class Item(Struct):
@@ -47,6 +49,9 @@ class Item(Struct):
     """A proposal's `task` and `document` drafts, as they were given."""
     review_note: str | None = None
     comment_count: int = 0
+    version: int = 1
+    field_versions: dict[str, int] | None = None
+    editor_ids: list[str] | None = None
 
 
 class CommentRow(Struct):
@@ -58,6 +63,8 @@ class CommentRow(Struct):
     content: str
     created_at: int
     updated_at: int
+    version: int = 1
+    field_versions: dict[str, int] | None = None
 
 
 _PROJECT = Prepared(select_as(ProjectRow, projects).where(projects.c.id == bindparam("id")), ProjectRow)

@@ -1,6 +1,14 @@
-from sqlalchemy import Index, Table
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Index, Table
 
 from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, words
+
+
+def _versions() -> list[Column[Any]]:
+    """A row's version, and for each field the version that last changed it."""
+    return [Column("version", BigInteger, nullable=False, server_default="1"), document("field_versions")]
+
 
 projects = Table(
     "projects",
@@ -12,6 +20,7 @@ projects = Table(
     key("creator_id"),
     number("created_at"),
     number("updated_at"),
+    *_versions(),
     Index("projects_by_workspace", "workspace_id", "id"),
 )
 
@@ -35,6 +44,8 @@ items = Table(
     document("drafts"),
     words("review_note", null=True),
     number("comment_count"),
+    *_versions(),
+    document("editor_ids"),  # Who has reworded a proposal, besides its creator.
     Index("items_by_project", "project_id", "kind", "id"),
     Index("items_by_status", "project_id", "kind", "status", "id"),
     index_where_set("items_owed", "owed_by", "id", when="owed_by"),
@@ -53,5 +64,6 @@ comments = Table(
     words("content"),
     number("created_at"),
     number("updated_at"),
+    *_versions(),
     Index("comments_by_target", "workspace_id", "target_id", "target_type", "id"),
 )
