@@ -1,6 +1,18 @@
 """The tables, one module for each area. Importing this package completes `metadata`."""
 
-from wakeline.store.schema import board, identity, live, mirror, notifications, outbox, signals, triggers, turns
+from wakeline.store.schema import board, identity, live, mirror, notifications, outbox, signals, triggers, turns, upkeep
 from wakeline.store.schema.base import metadata
 
-__all__ = ["board", "identity", "live", "metadata", "mirror", "notifications", "outbox", "signals", "triggers", "turns"]
+__all__ = [
+    "board",
+    "identity",
+    "live",
+    "metadata",
+    "mirror",
+    "notifications",
+    "outbox",
+    "signals",
+    "triggers",
+    "turns",
+    "upkeep",
+]

@@ -66,6 +66,7 @@ schedules = Table(
     number("fires"),
     number("last_fired_at", null=True),
     key("last_turn_id", null=True),
+    number("wall_slot", null=True),  # `slot` on the wall clock, for a cron or a given time of day.
     Index("schedules_by_session", "session_id", "status"),
     Index("schedules_by_workspace", "workspace_id", "id"),
     index_where_set("due_schedules", "due_at"),

@@ -9,6 +9,8 @@ down_revision = "0001"
 
 def upgrade() -> None:
     _add_board_versions()
+    _add_bulk_writes()
+    _add_wall_slots()
 
 
 def _add_board_versions() -> None:
@@ -16,3 +18,22 @@ def _add_board_versions() -> None:
         op.add_column(table, sa.Column("version", sa.BigInteger(), server_default="1", nullable=False))
         op.add_column(table, sa.Column("field_versions", sa.Text(), nullable=True))
     op.add_column("items", sa.Column("editor_ids", sa.Text(), nullable=True))
+
+
+def _add_bulk_writes() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "bulk_writes",
+        sa.Column("id", key, primary_key=True),
+        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("stage", sa.BigInteger(), nullable=False),
+        sa.Column("after", key, nullable=False),
+    )
+    op.create_index("bulk_writes_by_workspace", "bulk_writes", ["workspace_id", "id"])
+
+
+def _add_wall_slots() -> None:
+    op.add_column("schedules", sa.Column("wall_slot", sa.BigInteger(), nullable=True))
+    op.execute("UPDATE schedules SET wall_slot = slot WHERE cron IS NOT NULL")

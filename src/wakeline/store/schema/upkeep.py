@@ -1,0 +1,18 @@
+"""Work that the store has begun and must finish."""
+
+from sqlalchemy import Index, Table
+
+from wakeline.store.schema.base import document, key, metadata, number, primary, words
+
+# A write that is too large for one transaction, and how far it has come. See `store.slices`.
+bulk_writes = Table(
+    "bulk_writes",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    words("kind"),
+    document("subject", null=False),
+    number("stage"),
+    key("after"),
+    Index("bulk_writes_by_workspace", "workspace_id", "id"),
+)
