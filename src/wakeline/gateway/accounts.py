@@ -9,6 +9,7 @@ import aiohttp
 from wakeline.adapters.api import Adapter, File, ProviderError
 from wakeline.bindings import configs
 from wakeline.bindings.plugins import adapter_class, webhook_urls
+from wakeline.bindings.url_secrets import masked_text, url_secrets
 from wakeline.errors import Conflict, Refusal
 from wakeline.outbox.files import read_workspace_file
 from wakeline.wire.facts import Fact, Outcome
@@ -35,6 +36,8 @@ class Account:
             values = configs.parse_config(self.adapter_id, configs.stored_values(gateway.vault, config))
             secrets = [secret for secret in configs.secrets_of(values).values() if secret]
             self._secrets = [spelling for secret in secrets for spelling in (secret, quote(secret, safe=""))]
+            self._secrets += url_secrets(values.model_dump(mode="json"))
+            self._secrets.sort(key=len, reverse=True)
             self._adapter = adapter_class(self.adapter_id)(values, self)
         except Exception as error:
             self.load_error = self.describe(error)
@@ -47,14 +50,18 @@ class Account:
 
     def describe(self, error: BaseException) -> str:
         """The error in words that hold none of this account's secrets."""
-        text = str(error) if isinstance(error, ProviderError | Refusal) else f"{type(error).__name__}: {error}"
+        worded = isinstance(error, ProviderError | Refusal)
+        text = str(error) if worded else masked_text(f"{type(error).__name__}: {error}")
+        return self.without_secrets(text)[:_MAX_ERROR_LENGTH]
+
+    def without_secrets(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "[secret]")
-        return text[:_MAX_ERROR_LENGTH]
+        return text
 
     @property
     def http(self) -> aiohttp.ClientSession:
-        return self._gateway.http
+        return self._gateway.http_for(self.workspace_id)
 
     def webhook_url(self, kind: str) -> str:
         return webhook_urls(self._gateway.public_url, self.adapter_id, self.id)[kind]

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 
 import aiohttp
@@ -13,8 +12,11 @@ from wakeline.bindings.routing import Binding, Routing
 from wakeline.bindings.views import BindingViews
 from wakeline.errors import BadRequest, NotFound
 from wakeline.gateway.accounts import Account
+from wakeline.gateway.addresses import EVERY_NETWORK
+from wakeline.gateway.clients import open_client
 from wakeline.gateway.signs import Signs
 from wakeline.identity.vault import Vault
+from wakeline.identity.workspaces import oldest_workspace_id
 from wakeline.signals.ingress import ingest
 from wakeline.signals.offers import Offer, checked
 from wakeline.signals.receipts import record_refusal
@@ -39,16 +41,19 @@ class Gateway:
         self.store = store
         self.vault = vault
         self.public_url = public_url
-        self.http = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"User-Agent": f"Wakeline/{version('wakeline')}"},
-        )
+        # Separate pools, so that no other workspace is handed a connection that only the operator's may open.
+        self._operators_http = open_client(EVERY_NETWORK)
+        self._others_http = open_client(store.settings.private_networks)
+        self._operators_workspace_id: str | None = None
         self._signs = Signs()
         self._directories: dict[str, asyncio.Task[Directory]] = {}
         self._accounts: dict[str, Account] = {}
         self._refusals: dict[str, tuple[int, int]] = {}
         store.listen(self._forget_on_change)
+
+    def http_for(self, workspace_id: str) -> aiohttp.ClientSession:
+        """The operator's workspace is recognised once any `directory` has been loaded."""
+        return self._operators_http if workspace_id == self._operators_workspace_id else self._others_http
 
     async def directory(self, workspace_id: str) -> Directory:
         loading = self._directories.get(workspace_id)
@@ -94,7 +99,8 @@ class Gateway:
 
     async def close(self) -> None:
         await self._signs.close()
-        await self.http.close()
+        await self._operators_http.close()
+        await self._others_http.close()
 
     def _offer(self, account: Account, fact: Fact) -> "asyncio.Future[Outcome]":
         try:
@@ -113,6 +119,8 @@ class Gateway:
         return await self.directory(workspace_id)
 
     async def _load(self, workspace_id: str) -> Directory:
+        if self._operators_workspace_id is None:
+            self._operators_workspace_id = await self.store.read(oldest_workspace_id)
         routing, rows = await self.store.read(_read_directory, workspace_id)
         accounts = {}
         for row in rows:

@@ -1,6 +1,7 @@
 """All that an adapter may import from Wakeline."""
 
 from wakeline.adapters.api.adapter import Account, Adapter, AdapterConfig, Capabilities
+from wakeline.adapters.api.answers import AnswerTooLarge, parse_frame
 from wakeline.adapters.api.context import Context, Link
 from wakeline.adapters.api.door import DoorRequest, DoorResponse, Handler, same_secret
 from wakeline.adapters.api.http import Response, call, fetch_file, is_provider_url
@@ -18,6 +19,7 @@ from wakeline.adapters.api.outgoing import (
     UnknownOutcome,
     safe_to_repeat,
 )
+from wakeline.adapters.api.pacing import SHORTEST_PAUSE_S, Pager
 from wakeline.adapters.api.payloads import shaped
 from wakeline.adapters.api.setup import Way
 from wakeline.adapters.api.sockets import messages, open_socket
@@ -42,10 +44,12 @@ from wakeline.wire.json import parse as parse_json
 __all__ = [
     "CARD_ID_PREFIX",
     "MAX_ID_LENGTH",
+    "SHORTEST_PAUSE_S",
     "Account",
     "Action",
     "Adapter",
     "AdapterConfig",
+    "AnswerTooLarge",
     "Attachment",
     "Author",
     "BadRequest",
@@ -66,6 +70,7 @@ __all__ = [
     "Operation",
     "Option",
     "Outcome",
+    "Pager",
     "Permanent",
     "ProviderError",
     "Reaction",
@@ -85,6 +90,7 @@ __all__ = [
     "is_provider_url",
     "messages",
     "open_socket",
+    "parse_frame",
     "parse_json",
     "safe_to_repeat",
     "same_secret",

@@ -14,7 +14,7 @@ class Context(Protocol):
 
     @property
     def http(self) -> aiohttp.ClientSession:
-        """The shared client. It keeps no cookies, and must not be closed."""
+        """The shared client. It reaches only the addresses open to this workspace, keeps no cookies, and stays open."""
 
     def webhook_url(self, kind: str) -> str:
         """The public URL of one of this account's doors."""

@@ -1,5 +1,6 @@
 """HTTP calls to a provider, with network failures classified in one place."""
 
+import asyncio
 import math
 from collections.abc import AsyncIterator, Collection, Mapping
 from dataclasses import dataclass
@@ -10,11 +11,11 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from wakeline.adapters.api.answers import MAX_ANSWER_BYTES, SMALL_ANSWER_BYTES, AnswerTooLarge, read_answer
 from wakeline.adapters.api.outgoing import CredentialsRefused, Permanent, ProviderError, Retryable, UnknownOutcome
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 
-_MAX_RESPONSE_BYTES = 32 << 20
 _MAX_REDIRECTS = 3
 
 
@@ -58,24 +59,44 @@ class Response:
 
 
 async def call(
-    http: aiohttp.ClientSession, method: str, url: str, *, timeout_s: float = 30, **options: Any
+    http: aiohttp.ClientSession,
+    method: str,
+    url: str,
+    *,
+    timeout_s: float = 30,
+    needs_body: bool = True,
+    **options: Any,
 ) -> Response:
-    """One request, with no retry and no redirect. `options` are aiohttp's. Errors never quote the URL."""
-    timeout = aiohttp.ClientTimeout(total=timeout_s, connect=min(10, timeout_s / 2))
+    """One request, with no retry and no redirect. `options` are aiohttp's. Errors never quote the URL.
+
+    Where the status says enough, because it is a failure or `needs_body` is false, a large body is left out.
+    """
+    timeout = aiohttp.ClientTimeout(connect=min(10, timeout_s / 2))
     try:
-        async with http.request(method, url, allow_redirects=False, timeout=timeout, **options) as response:
-            body = bytearray()
-            async for chunk in response.content.iter_any():
-                body += chunk
-                if len(body) > _MAX_RESPONSE_BYTES:
-                    raise UnknownOutcome("The provider's answer is too large to read")
-            return Response(response.status, response.headers, bytes(body))
+        async with (
+            asyncio.timeout(timeout_s),
+            http.request(method, url, allow_redirects=False, timeout=timeout, **options) as response,
+        ):
+            needs_body = needs_body and 200 <= response.status < 300
+            body = await read_answer(response, MAX_ANSWER_BYTES if needs_body else SMALL_ANSWER_BYTES)
+            if body is None and needs_body:
+                raise AnswerTooLarge
+            return Response(response.status, response.headers, body or b"")
     except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
         raise Permanent("The provider's URL is not a valid http or https URL") from None
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+        if refusal := address_refusal(error):
+            raise Permanent(refusal) from None
         raise Retryable(f"Cannot connect to {URL(url).host} ({type(error).__name__})") from None
     except (aiohttp.ClientError, TimeoutError) as error:
         raise UnknownOutcome(f"No answer from {URL(url).host} ({type(error).__name__})") from None
+
+
+def address_refusal(error: Exception) -> str | None:
+    """The message for `error`, if it means that the address may not be called."""
+    if isinstance(error, aiohttp.ClientConnectorError) and isinstance(error.os_error, PermissionError):
+        return f"Refused to connect to {error.host}: {error.os_error.strerror}"
+    return None
 
 
 def is_provider_url(url: str, *, domains: Collection[str], api_url: str) -> bool:
@@ -116,5 +137,7 @@ async def fetch_file(
                     yield chunk
                 return
     except (aiohttp.ClientError, TimeoutError) as error:
+        if refusal := address_refusal(error):
+            raise Permanent(refusal) from None
         raise Retryable(f"The file could not be fetched ({type(error).__name__})") from None
     raise Permanent("The file is behind too many redirects")

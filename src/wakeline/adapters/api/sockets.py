@@ -7,11 +7,12 @@ from typing import Any
 
 import aiohttp
 
+from wakeline.adapters.api.answers import MAX_ANSWER_BYTES
 from wakeline.adapters.api.context import Link
+from wakeline.adapters.api.http import address_refusal
 from wakeline.adapters.api.outgoing import Retryable
 
 _CONNECT_TIMEOUT_S = 20
-_MAX_FRAME_BYTES = 32 << 20
 
 
 @asynccontextmanager
@@ -24,7 +25,7 @@ async def open_socket(
             socket = await http.ws_connect(
                 url,
                 autoping=False,
-                max_msg_size=_MAX_FRAME_BYTES,
+                max_msg_size=MAX_ANSWER_BYTES,
                 timeout=aiohttp.ClientWSTimeout(ws_close=2),
                 **options,
             )
@@ -33,7 +34,8 @@ async def open_socket(
         finally:
             await socket.close(code=close_code)
     except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
-        raise Retryable(f"The connection to the provider failed ({type(error).__name__})") from None
+        failure = f"The connection to the provider failed ({type(error).__name__})"
+        raise Retryable(address_refusal(error) or failure) from None
 
 
 async def messages(socket: aiohttp.ClientWebSocketResponse, link: Link) -> AsyncIterator[Any]:

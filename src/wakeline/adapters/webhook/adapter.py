@@ -114,7 +114,9 @@ class WebhookAdapter(Adapter[WebhookConfig]):
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self.verifier.standard.sign(send.key, now, body),
         }
-        response = await call(self.context.http, "POST", self.config.reply_url, data=io.BytesIO(body), headers=headers)
+        response = await call(
+            self.context.http, "POST", self.config.reply_url, data=io.BytesIO(body), headers=headers, needs_body=False
+        )
         if not response.ok:
             raise response.failure("from `reply_url`")
         return Sent(entry_id=send.key)

@@ -101,6 +101,7 @@ async def _trial(app: Services, workspace_id: str, agent_uid: str, name: str, dr
         revision=0,
         refused=None,
     )
+    await app.gateway.directory(workspace_id)  # The trial's HTTP client depends on it.
     return _Trial(app.gateway, row)
 
 
@@ -116,7 +117,7 @@ async def check_account(app: Services, account: Account) -> Check:
     try:
         async with asyncio.timeout(_CHECK_TIMEOUT_S):
             found = await adapter.check()
-        result.account, result.problems = found.name, found.problems
+        result.account, result.problems = found.name, tuple(map(account.without_secrets, found.problems))
     except TimeoutError:
         result.error = f"The provider did not answer within {_CHECK_TIMEOUT_S} s"
     except CredentialsRefused as error:
