@@ -40,6 +40,9 @@ class Settings(BaseSettings):
     trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_listed)] = Field(
         [], description="Addresses or networks whose `X-Forwarded-For` is believed, separated by commas"
     )
+    private_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_listed)] = Field(
+        [], description="Loopback or private networks that every workspace may call, separated by commas"
+    )
     drain_delay_s: NonNegativeFloat = Field(0, description="How long it goes on serving, unready, after SIGTERM")
 
     lease_s: PositiveFloat = Field(90, description="How long a claim lasts without renewal")

@@ -8,6 +8,7 @@ from sqlalchemy import delete, select, update
 
 from wakeline.adapters.api import AdapterConfig
 from wakeline.bindings.plugins import adapter_class
+from wakeline.bindings.url_secrets import masked, masked_text, unmasked
 from wakeline.errors import BadRequest, NotFound, Refusal, describe_problems
 from wakeline.identity.vault import Vault
 from wakeline.notifications.admins import notify_admins
@@ -24,7 +25,7 @@ def parse_config(adapter_id: str, values: dict[str, Any]) -> AdapterConfig:
         return model.model_validate(json.storable(values))
     except ValidationError as error:
         known = f". The fields are {', '.join(model.model_fields)}" if values.keys() - model.model_fields.keys() else ""
-        raise BadRequest(describe_problems(error.errors(), prefix="config") + known) from None
+        raise BadRequest(masked_text(describe_problems(error.errors(), prefix="config")) + known) from None
     except RecursionError:
         raise BadRequest("`config` is nested too deeply") from None
 
@@ -36,8 +37,18 @@ def stored_values(vault: Vault, config: Any) -> dict[str, Any]:
 
 def patched_values(vault: Vault, config: Any, changes: dict[str, Any]) -> dict[str, Any]:
     """Those of `config`, if there is one, with `changes`. None takes a field away."""
-    merged = (stored_values(vault, config) if config else {}) | changes
+    stored = stored_values(vault, config) if config else {}
+    merged = stored | with_hidden_parts(vault, config, changes)
     return {name: value for name, value in merged.items() if value is not None}
+
+
+def with_hidden_parts(vault: Vault, config: Any, values: dict[str, Any]) -> dict[str, Any]:
+    """`values`, with what was hidden when `config` was shown put back into its URLs."""
+    try:
+        restored: dict[str, Any] = unmasked(values, stored_values(vault, config) if config else {})
+    except RecursionError:
+        raise BadRequest("`config` is nested too deeply") from None
+    return restored
 
 
 def secrets_of(config: AdapterConfig) -> dict[str, str]:
@@ -45,7 +56,8 @@ def secrets_of(config: AdapterConfig) -> dict[str, str]:
 
 
 def public_values(config: AdapterConfig) -> dict[str, Any]:
-    return config.model_dump(mode="json", exclude=set(secrets_of(config)))
+    shown: dict[str, Any] = masked(config.model_dump(mode="json", exclude=set(secrets_of(config))))
+    return shown
 
 
 def get_config(reader: Reader, workspace_id: str, config_id: str) -> Any:

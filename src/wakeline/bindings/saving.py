@@ -32,6 +32,7 @@ def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str
     rules = (existing.rules.model_dump(include=_ACCUMULATED) if existing else {}) | _named_rules(change)
     current = configs.get_config(tx, tx.workspace_id, existing.config_id) if existing else None
     values = {} if change.config is None and not existing and not change.config_ref else change.config
+    values = values and configs.with_hidden_parts(vault, current, values)
     row = {"id": existing.id if existing else tx.new_id(), "agent_id": agent.id, "name": name}
     # A binding that only borrows an account gets its own, rather than overwrite the credentials of the others.
     borrows = current and current.made_by != row["id"] and len(routing_of(tx).by_config[current.id]) > 1

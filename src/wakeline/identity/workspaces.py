@@ -39,6 +39,11 @@ def workspace_ids(reader: Reader) -> list[str]:
     return [row.id for row in reader.all(select(workspaces.c.id).order_by(workspaces.c.id))]
 
 
+def oldest_workspace_id(reader: Reader) -> str | None:
+    """The operator's own workspace."""
+    return next(iter(workspace_ids(reader)), None)
+
+
 def first_admin(reader: Reader, workspace_id: str | None = None) -> Member:
     """Whom a command beside the server acts as: the oldest admin of the named workspace, or of the oldest one."""
     known = workspace_ids(reader)
