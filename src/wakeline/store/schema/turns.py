@@ -15,8 +15,28 @@ connections = Table(
     number("connected_at"),  # Tells a connection's latest stream from its older ones.
     number("seen_at"),
     number("open_since", null=True),  # NULL once its latest stream has closed.
+    number("silent_at", null=True),  # When it stops counting as live, unless a heartbeat comes first.
+    document("pause"),  # `{detail, since}` while its daemon claims nothing by its own choice.
     index_where_set("open_connections", "agent_id", "open_since"),
+    index_where_set("silent_connections", "silent_at"),
     Index("connections_by_workspace", "workspace_id", "seen_at"),
+)
+
+# One row for each agent whose turns are paused, or have failed since its last success.
+agent_health = Table(
+    "agent_health",
+    metadata,
+    primary(),  # The agent's id.
+    key("workspace_id"),
+    document("failures", null=False),
+    words("pause_reason", null=True),
+    words("pause_detail", null=True),
+    number("paused_at", null=True),
+    number("probes"),
+    number("probe_at", null=True),
+    flag("probe_allowed"),
+    number("probed_at"),
+    index_where_set("agents_to_probe", "probe_at"),
 )
 
 # Tells a daemon that was away which of its turns went to another attempt.

@@ -11,6 +11,7 @@ def upgrade() -> None:
     _add_board_versions()
     _add_bulk_writes()
     _add_wall_slots()
+    _add_agent_health()
 
 
 def _add_board_versions() -> None:
@@ -37,3 +38,28 @@ def _add_bulk_writes() -> None:
 def _add_wall_slots() -> None:
     op.add_column("schedules", sa.Column("wall_slot", sa.BigInteger(), nullable=True))
     op.execute("UPDATE schedules SET wall_slot = slot WHERE cron IS NOT NULL")
+
+
+def _add_agent_health() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "agent_health",
+        sa.Column("id", key, primary_key=True),
+        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("failures", sa.Text(), nullable=False),
+        sa.Column("pause_reason", sa.Text(), nullable=True),
+        sa.Column("pause_detail", sa.Text(), nullable=True),
+        sa.Column("paused_at", sa.BigInteger(), nullable=True),
+        sa.Column("probes", sa.BigInteger(), nullable=False),
+        sa.Column("probe_at", sa.BigInteger(), nullable=True),
+        sa.Column("probe_allowed", sa.Boolean(), nullable=False),
+        sa.Column("probed_at", sa.BigInteger(), nullable=False),
+    )
+    op.add_column("connections", sa.Column("silent_at", sa.BigInteger(), nullable=True))
+    op.add_column("connections", sa.Column("pause", sa.Text(), nullable=True))
+    for name, table, column in (
+        ("agents_to_probe", "agent_health", "probe_at"),
+        ("silent_connections", "connections", "silent_at"),
+    ):
+        is_set = sa.text(f"{column} IS NOT NULL")
+        op.create_index(name, table, [column], sqlite_where=is_set, postgresql_where=is_set)
