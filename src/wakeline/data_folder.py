@@ -60,7 +60,12 @@ class DataFolder:
         return self.secret_key.read_text(encoding="utf-8-sig").strip()
 
     def write_local_access(self, access: LocalAccess) -> None:
-        self._draft(json.dumps(asdict(access))).replace(self.local_access)
+        self.write_private(self.local_access, json.dumps(asdict(access)))
+
+    def write_private(self, file: Path, text: str) -> None:
+        """After a crash the file has its old content or the new, never a part."""
+        self._draft(text).replace(file)
+        sync(self.path)
 
     def remove_local_access(self, access: LocalAccess) -> None:
         """Unless another instance that shares the folder has replaced it."""

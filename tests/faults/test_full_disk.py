@@ -10,6 +10,7 @@ import tempfile
 
 import pytest
 
+from tests.operations.support import status_reaches
 from tests.support.api import direct_message
 from tests.support.needs import require
 from tests.support.postgres import find_programs
@@ -25,6 +26,7 @@ async def outlives_a_full_disk(installed, fill, make_room):
     await admin.bind()
     facts = [direct_message(secrets.token_hex(10_000)) for _ in range(1000)]
     await admin.signal(facts[0])
+    await admin.get("/readyz")
 
     fill()
     refused = 1
@@ -32,8 +34,11 @@ async def outlives_a_full_disk(installed, fill, make_room):
         refused += 1
     assert (answer.status, answer.headers["Retry-After"]) == (503, "1") and "full" in answer.error["message"]
     assert len((await admin.get("/api/v1/turns", limit=500))["turns"]) == refused
+    unready = await admin.call("GET", "/readyz")
+    assert unready.status == 503 and "Writes fail" in unready.error["message"]
 
     make_room()
+    await status_reaches(admin, "/readyz", 200)
     statuses = [(await admin.signal(fact))["status"] for fact in facts[: refused + 1]]
     assert statuses == ["duplicate"] * refused + ["accepted"]
     assert "Traceback" not in process.log

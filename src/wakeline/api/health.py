@@ -4,14 +4,12 @@ import hmac
 
 from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from sqlalchemy import literal, select
 
 from wakeline.api.dependencies import App
 from wakeline.api.direct import Call, DirectRoute
 from wakeline.api.envelope import ok
 from wakeline.errors import Unauthorized, Unavailable
 from wakeline.operations.metrics import Metrics
-from wakeline.operations.readiness import promptly
 
 router = APIRouter(tags=["health"])
 
@@ -24,10 +22,10 @@ async def healthz() -> Response:
 
 @router.get("/readyz")
 async def readyz(app: App) -> Response:
-    """The database answers, and the server is not shutting down."""
+    """The database can be read and written, and the server is not shutting down."""
     if app.draining:
         raise Unavailable("The server is shutting down")
-    await promptly(app.store.read(lambda reader: reader.scalar(select(literal(1)))))
+    await app.readiness.check()
     return ok({"status": "ready"})
 
 

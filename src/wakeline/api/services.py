@@ -1,11 +1,13 @@
 """The running parts that routes use."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from wakeline.gateway.gateway import Gateway
 from wakeline.identity.authenticator import Authenticator
 from wakeline.identity.vault import Vault
 from wakeline.live.hub import Hub
+from wakeline.operations.readiness import Readiness
 from wakeline.settings import Settings
 from wakeline.store.store import Store
 
@@ -21,3 +23,7 @@ class Services:
     public_url: str
     """Without a trailing slash."""
     draining: bool = False
+
+    @cached_property
+    def readiness(self) -> Readiness:
+        return Readiness(self.store)

@@ -9,7 +9,7 @@ import typer
 
 from wakeline.cli.admin import AdminOptions
 from wakeline.cli.bindings import BINDINGS, binding_path
-from wakeline.cli.options import SET_UP, AsJson, expand
+from wakeline.cli.options import SET_UP, AsJson, DatabaseUrl, expand
 from wakeline.cli.output import Row, one_line, print_json
 from wakeline.cli.people import AGENTS
 from wakeline.cli.senders import SENDERS
@@ -42,9 +42,11 @@ class Finding:
 
 @app.command(rich_help_panel=SET_UP)
 @expand
-def doctor(server: AdminOptions, as_json: AsJson = False) -> None:
+def doctor(server: AdminOptions, database_url: DatabaseUrl = None, as_json: AsJson = False) -> None:
     """Say what is wrong and how to mend it. Exits with 1 on a problem."""
     findings = [] if server.url else list(_folder_findings(server.folder))
+    if database_url or not server.url:
+        findings += _database_findings(server.folder, database_url)
     try:
         findings += server.run(_examine)
     except Refusal as refusal:
@@ -70,6 +72,23 @@ def _folder_findings(folder: DataFolder) -> Iterator[Finding]:
         yield Finding(
             "problem", "data folder", f"Only {free >> 20} MiB is free. A full disk makes the server refuse events"
         )
+
+
+def _database_findings(folder: DataFolder, database_url: str | None) -> Iterator[Finding]:
+    """Reads the database itself, since a badly damaged one keeps the server from starting."""
+    from wakeline.operations.integrity import describe_damage, find_damage
+    from wakeline.store.dialects import Postgres, Sqlite
+
+    try:
+        if database_url or folder.database.is_file():
+            if damage := find_damage(Postgres(database_url) if database_url else Sqlite(folder.database)):
+                yield Finding("problem", "database", describe_damage(damage))
+        elif folder.read_local_access():
+            yield Finding("warning", "database", "It was not checked for damage. Give the server's --database-url")
+    except Refusal as refusal:
+        yield Finding("problem", "database", refusal.message)
+    except OSError as error:
+        yield Finding("problem", "database", f"Cannot open {folder.database}: {error.strerror}")
 
 
 async def _examine(client: "Client") -> list[Finding]:

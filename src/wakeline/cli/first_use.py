@@ -38,16 +38,11 @@ def ensure_agent(tx: Tx, vault: Vault) -> str:
 
 
 def _daemon_key(tx: Tx, vault: Vault, agent_id: str) -> str:
-    """Derived from the secret key, so that every start and instance has the same one and no file holds it."""
-
-    def derived(key_id: str) -> str:
-        return credentials.KEY_PREFIX + vault.sign("daemon key", key_id)
-
     keys = identity.credentials
     for key in tx.all(select(keys).where(keys.c.owner_id == agent_id, credentials.usable(tx.now))):
-        if key.digest == credentials.digest(derived(key.id)):
-            return derived(key.id)
+        if credentials.is_derived(vault, key):
+            return credentials.derived_key(vault, key.id)
     key_id = credentials.issue(tx, "key", "agent", agent_id, _KEY_LABEL).id
-    token = derived(key_id)
+    token = credentials.derived_key(vault, key_id)
     tx.update(keys, [{"id": key_id, "digest": credentials.digest(token), "hint": token[-4:]}])
     return token

@@ -1,5 +1,6 @@
-"""Backing up, restoring and moving an installation. These commands work on the database directly."""
+"""Backing up, restoring, moving and re-encrypting an installation. These commands work on the database directly."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,17 +8,21 @@ import typer
 
 from wakeline.cli.direct import with_store
 from wakeline.cli.options import StoreOptions, expand, option
+from wakeline.data_folder import DataFolder
 from wakeline.errors import BadRequest
 
 app = typer.Typer()
 
 _PANEL = "Maintenance"
 
+secret_key = typer.Typer(help="The key that encrypts providers' credentials.", no_args_is_help=True)
+app.add_typer(secret_key, name="secret-key", rich_help_panel=_PANEL)
+
 
 @app.command(rich_help_panel=_PANEL)
 @expand
 def backup(file: Annotated[Path, typer.Argument(help="A new file.")], options: StoreOptions) -> None:
-    """Write the whole installation to one file, while it runs."""
+    """Write the whole installation to one file, while it runs, and verify the file."""
     from wakeline.operations.backup import back_up
 
     back_up(options.settings(), file)
@@ -65,3 +70,30 @@ def move_to_postgres(options: StoreOptions) -> None:
         rows, kept = backup.move_to_postgres(settings)
     typer.echo(f"Moved {rows} rows. The SQLite file is kept as {kept}.")
     typer.echo("Start the server with --database-url, and give every instance this installation's secret key.")
+
+
+@secret_key.command()
+@expand
+def rotate(options: StoreOptions) -> None:
+    """Encrypt all stored credentials with a new secret key. Stop every server first.
+
+    The new key is WAKELINE_NEW_SECRET_KEY, or else a random one. If the command is interrupted, run it again.
+    """
+    from wakeline.operations.backup import require_sqlite
+    from wakeline.operations.secret_key import rotate_secret_key
+    from wakeline.server.opening import sole_server
+
+    settings = options.settings()
+    folder = DataFolder(settings.data)
+    if not settings.database_url:
+        require_sqlite(folder)
+    with sole_server(settings):
+        rotation = rotate_secret_key(settings, os.environ.get("WAKELINE_NEW_SECRET_KEY", "").strip() or None)
+    typer.echo(f"Configs encrypted anew: {rotation.configs}")
+    if rotation.unreadable:
+        typer.echo(f"Configs that the old key did not open either, and that must be saved again: {rotation.unreadable}")
+    if settings.secret_key:
+        typer.echo("Set WAKELINE_SECRET_KEY to the new key for every instance, then start them.")
+    else:
+        typer.echo(f"The new key is in {folder.secret_key}. Copy it to any instance that has another data folder.")
+    typer.echo("Earlier backups hold the old key. Make a new one.")

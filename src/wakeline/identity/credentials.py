@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, or_, select, update
 from wakeline.clock import DAY, HOUR, iso
 from wakeline.errors import NotFound, Unauthorized
 from wakeline.identity.callers import PartyType
+from wakeline.identity.vault import Vault
 from wakeline.store.dialects import among
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.identity import credentials
@@ -30,6 +31,15 @@ class Issued:
 
 def digest(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def derived_key(vault: Vault, key_id: str) -> str:
+    """A key that follows from the secret key, so that every start and instance has it and no file holds it."""
+    return KEY_PREFIX + vault.sign("daemon key", key_id)
+
+
+def is_derived(vault: Vault, key: Any) -> bool:
+    return bool(key.digest == digest(derived_key(vault, key.id)))
 
 
 def usable(now: int) -> ColumnElement[bool]:

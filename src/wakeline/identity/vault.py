@@ -6,15 +6,21 @@ import hmac
 from cryptography.fernet import Fernet, InvalidToken
 from sqlalchemy import select
 
-from wakeline.data_folder import DataFolder
 from wakeline.errors import BadRequest, Conflict
-from wakeline.settings import Settings
 from wakeline.store.schema.identity import installation
 from wakeline.store.transaction import Tx
 
 _MIN_KEY_LENGTH = 32
-_FINGERPRINT_ROW = "key_fingerprint"
-STORED_FINGERPRINT = select(installation.c.value).where(installation.c.name == _FINGERPRINT_ROW)
+FINGERPRINT_ROW = "key_fingerprint"
+STORED_FINGERPRINT = select(installation.c.value).where(installation.c.name == FINGERPRINT_ROW)
+
+
+class WrongSecretKey(Conflict):
+    def __init__(self) -> None:
+        super().__init__(
+            "This database was set up with another secret key. Give every instance the same WAKELINE_SECRET_KEY,"
+            " or copy secret.key from the first data folder"
+        )
 
 
 class Vault:
@@ -23,14 +29,6 @@ class Vault:
             raise BadRequest(f"The secret key must have at least {_MIN_KEY_LENGTH} characters")
         self._key = secret_key.encode()
         self._fernet = Fernet(base64.urlsafe_b64encode(hmac.digest(self._key, b"encryption", "sha256")))
-
-    @classmethod
-    def open(cls, settings: Settings) -> "Vault":
-        if settings.secret_key:
-            return cls(settings.secret_key.get_secret_value().strip())
-        folder = DataFolder(settings.data)
-        folder.create()
-        return cls(folder.read_secret_key())
 
     def seal(self, plain: bytes) -> str:
         return self._fernet.encrypt(plain).decode()
@@ -50,9 +48,6 @@ class Vault:
 
     def claim_database(self, tx: Tx) -> None:
         """Refuses a database that belongs to another key, before anything is half readable."""
-        tx.insert_new(installation, [{"name": _FINGERPRINT_ROW, "value": self.fingerprint}])
+        tx.insert_new(installation, [{"name": FINGERPRINT_ROW, "value": self.fingerprint}])
         if tx.scalar(STORED_FINGERPRINT) != self.fingerprint:
-            raise Conflict(
-                "This database was set up with another secret key. Give every instance the same WAKELINE_SECRET_KEY,"
-                " or copy secret.key from the first data folder"
-            )
+            raise WrongSecretKey

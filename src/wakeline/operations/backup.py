@@ -11,10 +11,12 @@ from sqlalchemy import delete, insert
 
 from wakeline.data_folder import DataFolder, sync
 from wakeline.errors import BadRequest, Conflict, NotFound
-from wakeline.identity.vault import STORED_FINGERPRINT, Vault
+from wakeline.identity.vault import STORED_FINGERPRINT
 from wakeline.identity.workspaces import NO_WORKSPACE
 from wakeline.operations.copying import copy_installation, format_of, transaction
+from wakeline.operations.integrity import describe_damage, find_damage
 from wakeline.operations.recovery import Recovered, recover
+from wakeline.operations.secret_key import configured_key, key_of_database, write_key
 from wakeline.settings import Settings
 from wakeline.store.dialects import Sqlite
 from wakeline.store.migrate import copy_sqlite, migrate
@@ -26,27 +28,30 @@ _KEY_ROW = "backup_secret_key"
 
 
 def back_up(settings: Settings, target: Path) -> None:
-    """Works while servers run, and changes nothing in their database. `target` appears only when it is whole."""
+    """Works while servers run, and changes nothing in their database. `target` appears only once it is verified."""
     folder = DataFolder(settings.data)
     if target.exists():
         raise Conflict(f"{target} exists; name a new file")
     if not settings.database_url:
-        _require_sqlite(folder)
-    secret_key = _configured_key(settings)
-    if secret_key is None:
+        require_sqlite(folder)
+    if configured_key(settings) is None:
         raise NotFound(
             f"There is no secret key to back up: {folder.secret_key} is absent and WAKELINE_SECRET_KEY unset"
         )
+    source = open_database(settings)
+    if damage := find_damage(source):
+        raise Conflict(f"No backup was written. {describe_damage(damage)}")
     with _draft_in(target.absolute().parent) as draft:
         if settings.database_url:
-            copy_installation(open_database(settings), draft)
+            copy_installation(source, draft)
         else:
             copy_sqlite(folder.database, draft.path)
         with transaction(draft, draft.begin_write) as connection:
             format_of(connection)
-            if connection.scalar(STORED_FINGERPRINT) not in (None, Vault(secret_key).fingerprint):
-                raise Conflict("This database was set up with another secret key, so the backup would be of no use")
+            secret_key = key_of_database(settings, connection.scalar(STORED_FINGERPRINT))
             connection.execute(insert(installation).values(name=_KEY_ROW, value=secret_key))
+        if damage := find_damage(draft):
+            raise Conflict(f"No backup was written: the copy in {target.absolute().parent} read back damaged: {damage}")
         with closing(sqlite3.connect(draft.path)) as copy:
             # So that it can be read from a read-only medium.
             copy.execute("PRAGMA journal_mode=DELETE")
@@ -63,17 +68,14 @@ def restore(settings: Settings, backup: Path) -> Recovered:
     folder.create()
     with _draft_in(folder.path) as draft:
         secret_key = _unpack(backup, draft)
-        if _configured_key(settings) not in (None, secret_key):
+        if configured_key(settings) not in (None, secret_key):
             raise Conflict(
                 f"The backup has another secret key. Unset WAKELINE_SECRET_KEY, and move {folder.secret_key} away"
             )
         migrate(draft)
         recovered = asyncio.run(_recover(Store(draft, settings)))
-        if _configured_key(settings) is None:
-            key_draft = draft.path.with_name("key")
-            key_draft.touch(mode=0o600)
-            key_draft.write_text(secret_key + "\n", encoding="utf-8")
-            _publish(key_draft, folder.secret_key)
+        if configured_key(settings) is None:
+            write_key(folder.secret_key, secret_key)
         if settings.database_url:
             copy_installation(draft, open_database(settings))
         else:
@@ -84,7 +86,7 @@ def restore(settings: Settings, backup: Path) -> Recovered:
 def move_to_postgres(settings: Settings) -> tuple[int, Path]:
     """Returns the number of rows, and the SQLite file's new name. The caller keeps servers out meanwhile."""
     folder = DataFolder(settings.data)
-    _require_sqlite(folder)
+    require_sqlite(folder)
     source = Sqlite(folder.database)
     migrate(source)
     rows = copy_installation(source, open_database(settings))
@@ -92,16 +94,9 @@ def move_to_postgres(settings: Settings) -> tuple[int, Path]:
     return rows, folder.database.rename(folder.database.with_name("moved-to-postgres.db"))
 
 
-def _require_sqlite(folder: DataFolder) -> None:
+def require_sqlite(folder: DataFolder) -> None:
     if not folder.database.is_file():
         raise NotFound(f"There is no database in {folder.path}; check --data")
-
-
-def _configured_key(settings: Settings) -> str | None:
-    if settings.secret_key:
-        return settings.secret_key.get_secret_value().strip()
-    folder = DataFolder(settings.data)
-    return folder.read_secret_key() if folder.secret_key.exists() else None
 
 
 def _unpack(backup: Path, draft: Sqlite) -> str:
@@ -113,11 +108,13 @@ def _unpack(backup: Path, draft: Sqlite) -> str:
             closing(sqlite3.connect(draft.path)) as copy,
         ):
             found = original.execute("SELECT value FROM installation WHERE name = ?", [_KEY_ROW]).fetchone()
-            if found is None or original.execute("PRAGMA quick_check").fetchone() != ("ok",):
+            if found is None:
                 raise BadRequest(unusable)
             original.backup(copy)
     except sqlite3.DatabaseError as error:
         raise BadRequest(f"{unusable}, or cannot be copied: {error}") from None
+    if damage := find_damage(draft):
+        raise BadRequest(f"{unusable}: {damage}")
     return str(found[0])
 
 

@@ -1,14 +1,26 @@
-"""Probes must get an answer even from an instance whose database hangs."""
+"""Whether this instance can take work. A probe gets an answer even when the database hangs."""
 
 import asyncio
+import secrets
+import time
 from collections.abc import Awaitable
 from typing import TypeVar
 
+from sqlalchemy import literal, select
+
 from wakeline.errors import Unavailable
+from wakeline.identity.workspaces import NO_WORKSPACE
+from wakeline.store.schema.identity import installation
+from wakeline.store.store import Store
+from wakeline.store.transaction import Tx
 
 T = TypeVar("T")
 
 _PATIENCE_S = 4
+# The route needs no key, so its callers must not decide how often the disk is synced.
+_TRIAL_INTERVAL_S = 1
+# A disk that is too full for a message may still have room for one short row.
+_RECOVERY_BYTES = 1 << 20
 
 
 async def promptly(reading: Awaitable[T]) -> T:
@@ -16,3 +28,43 @@ async def promptly(reading: Awaitable[T]) -> T:
         return await asyncio.wait_for(reading, _PATIENCE_S)
     except TimeoutError:
         raise Unavailable(f"The database did not answer within {_PATIENCE_S} s") from None
+
+
+class Readiness:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._trial: asyncio.Task[Unavailable | None] | None = None
+        self._tried_at = 0.0
+        self._outages_recovered = 0
+
+    async def check(self) -> None:
+        """Raises `Unavailable` unless the database can be both read and written."""
+        await promptly(self._store.read(lambda reader: reader.scalar(select(literal(1)))))
+        if self._trial is None or self._is_outdated(self._trial):
+            self._trial = asyncio.create_task(self._try_writing())
+        if failure := await promptly(asyncio.shield(self._trial)):
+            raise Unavailable(f"Writes fail. {failure.message}")
+
+    def _is_outdated(self, trial: asyncio.Task[Unavailable | None]) -> bool:
+        if not trial.done():
+            return False
+        if time.monotonic() - self._tried_at >= _TRIAL_INTERVAL_S:
+            return True
+        return trial.result() is None and self._store.write_outages > self._outages_recovered
+
+    async def _try_writing(self) -> Unavailable | None:
+        outages = self._store.write_outages
+        try:
+            if outages > self._outages_recovered:
+                await self._store.write(NO_WORKSPACE, _write_trial_row, secrets.token_urlsafe(_RECOVERY_BYTES))
+            await self._store.write(NO_WORKSPACE, _write_trial_row, secrets.token_urlsafe(8))
+        except Unavailable as failure:
+            return failure
+        finally:
+            self._tried_at = time.monotonic()
+        self._outages_recovered = outages
+        return None
+
+
+def _write_trial_row(tx: Tx, value: str) -> None:
+    tx.upsert(installation, [{"name": "readiness_trial", "value": value}])

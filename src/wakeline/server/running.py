@@ -19,13 +19,12 @@ from wakeline.gateway.delivery import Delivery
 from wakeline.gateway.gateway import Gateway
 from wakeline.gateway.holders import Holders
 from wakeline.identity.authenticator import Authenticator
-from wakeline.identity.vault import Vault
-from wakeline.identity.workspaces import NO_WORKSPACE
 from wakeline.live.bus import open_bus
 from wakeline.live.hub import Hub
 from wakeline.operations.journal import Journal
 from wakeline.operations.metrics import Metrics
 from wakeline.operations.retention import Retention
+from wakeline.operations.secret_key import open_vault
 from wakeline.server import parts
 from wakeline.server.http import HttpServer, listen, local_url
 from wakeline.server.opening import open_store, sole_server
@@ -46,8 +45,7 @@ async def run_server(settings: Settings) -> AsyncIterator[Running]:
         stack.enter_context(sole_server(settings))
         listener = stack.enter_context(listen(settings.host, settings.port))
         store = await stack.enter_async_context(open_store(settings))
-        vault = Vault.open(settings)
-        await store.write(NO_WORKSPACE, vault.claim_database)
+        vault = await open_vault(store)
         journal = Journal(store)
         bus = await stack.enter_async_context(open_bus(store, vault))
 

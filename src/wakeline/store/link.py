@@ -20,6 +20,8 @@ _BETWEEN_WARNINGS = 30 * SECOND
 
 class DatabaseLink:
     def __init__(self, database: Database, settings: Settings, clock: Callable[[], int]) -> None:
+        self.outages = 0
+        """How many transactions have failed because the database was down or full."""
         self._database = database
         self._settings = settings
         self._clock = clock
@@ -40,6 +42,7 @@ class DatabaseLink:
             if not self._database.is_outage(error):
                 self._roll_back()
                 raise
+            self.outages += 1
             self.close()
             if not 0 <= self._clock() - self._warned_at < _BETWEEN_WARNINGS:
                 self._warned_at = self._clock()

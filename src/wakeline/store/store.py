@@ -52,6 +52,10 @@ class Store:
         self._committing: asyncio.Task[None] | None = None
         self._listeners: list[Callable[[Commit], None]] = []
 
+    @property
+    def write_outages(self) -> int:
+        return self._links[0].outages
+
     async def read(self, query: Callable[Concatenate[Reader, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs `query` on one snapshot."""
 
