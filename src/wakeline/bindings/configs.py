@@ -37,15 +37,18 @@ def stored_values(vault: Vault, config: Any) -> dict[str, Any]:
 
 def patched_values(vault: Vault, config: Any, changes: dict[str, Any]) -> dict[str, Any]:
     """Those of `config`, if there is one, with `changes`. None takes a field away."""
-    stored = stored_values(vault, config) if config else {}
-    merged = stored | with_hidden_parts(vault, config, changes)
+    merged = (stored_values(vault, config) if config else {}) | with_hidden_parts(vault, config, changes)
     return {name: value for name, value in merged.items() if value is not None}
 
 
 def with_hidden_parts(vault: Vault, config: Any, values: dict[str, Any]) -> dict[str, Any]:
     """`values`, with what was hidden when `config` was shown put back into its URLs."""
     try:
-        restored: dict[str, Any] = unmasked(values, stored_values(vault, config) if config else {})
+        stored = stored_values(vault, config) if config else {}
+    except Refusal:
+        stored = {}  # A config that cannot be decrypted can still be replaced.
+    try:
+        restored: dict[str, Any] = unmasked(values, stored)
     except RecursionError:
         raise BadRequest("`config` is nested too deeply") from None
     return restored

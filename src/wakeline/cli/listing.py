@@ -37,8 +37,9 @@ class Listing:
             for row in page[self.key]:
                 yield row
             left -= len(page[self.key])
-            if not (cursor := page.get("next_cursor")):
+            if page.get("next_cursor") in (None, "", cursor):
                 return
+            cursor = page["next_cursor"]
 
     async def fetch(self, client: "Client", limit: int = 0, **params: str | None) -> list[Row]:
         return [row async for row in self.rows(client, limit, **params)]

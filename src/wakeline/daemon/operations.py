@@ -32,6 +32,7 @@ log = structlog.get_logger()
 
 B = TypeVar("B", bound=Body)
 
+_SHORTEST_POLL_INTERVAL_S = 1
 _LONGEST_WAIT_S = 30
 
 
@@ -113,13 +114,15 @@ class Operations:
         question = Question(**await self._call("POST", "questions", body))
         deadline = time.monotonic() + timeout_s + _LONGEST_WAIT_S
         while wait and question.status == "open":
+            asked_at = time.monotonic()
             try:
                 question = await self.question(question.uuid, wait_s=_LONGEST_WAIT_S)
             except GatewayError as error:
                 # A person may take longer to answer than the gateway takes to restart.
                 if not error.transient or time.monotonic() > deadline:
                     raise
-                await asyncio.sleep(1)
+            if question.status == "open":
+                await asyncio.sleep(asked_at + _SHORTEST_POLL_INTERVAL_S - time.monotonic())
         return question
 
     async def question(self, uuid: str, *, wait_s: int = 0) -> Question:

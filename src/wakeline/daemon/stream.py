@@ -3,6 +3,7 @@
 import asyncio
 import os
 import socket
+import time
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
 from datetime import UTC, datetime
@@ -16,6 +17,9 @@ from wakeline.daemon.protocol import backoff
 from wakeline.wire.daemon import Camel, ConnectionRegistered, Control
 
 log = structlog.get_logger()
+
+# A stream that ends sooner than this counts as a failure, so the waits between such streams grow.
+_STABLE_AFTER_S = 1
 
 
 class NewNotification(Camel, tag_field="type", tag="new_notification"):
@@ -43,11 +47,12 @@ class Stream:
         """Runs until cancelled, or until the gateway refuses the key."""
         waits, complaint = backoff(), None
         while True:
+            registered_at = None
             try:
                 async with aclosing(self._frames()) as frames:
                     async for frame in frames:
                         if isinstance(frame, ConnectionRegistered):
-                            waits, complaint = backoff(), None
+                            registered_at = time.monotonic()
                         on_frame(frame)
                 problem = "The gateway closed the stream"
             except GatewayError as error:
@@ -55,6 +60,8 @@ class Stream:
                     raise
                 problem = error.message
             on_lost()
+            if registered_at is not None and time.monotonic() - registered_at > _STABLE_AFTER_S:
+                waits, complaint = backoff(), None
             if problem != complaint:
                 log.warning("reconnecting", reason=problem)
                 complaint = problem

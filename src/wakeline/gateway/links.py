@@ -11,6 +11,7 @@ from wakeline.bindings.configs import mark_refused, set_health
 from wakeline.clock import iso
 from wakeline.errors import Unavailable
 from wakeline.gateway.accounts import Account
+from wakeline.gateway.failures import detached
 from wakeline.store.store import Store
 
 log = structlog.get_logger()
@@ -66,7 +67,7 @@ class Link:
             except TimeoutError:
                 error = Retryable(f"The provider was silent for {adapter.silence_limit_s:g} s")
             except Exception as raised:
-                error = raised  # type: ignore[assignment]
+                error = detached(raised)  # type: ignore[assignment]
             self._watchdog = None
             self._heard.clear()
             failures = 0 if clock() - started > _STABLE_AFTER_S else failures + 1
@@ -79,7 +80,7 @@ class Link:
                 again_in_s = await self._account.adapter.maintain()
             except Exception as error:
                 failures += 1
-                await self._recover("upkeep", error, failures)
+                await self._recover("upkeep", detached(error), failures)
                 continue
             failures = 0
             if self._problems.get("upkeep"):
@@ -105,7 +106,7 @@ class Link:
                     await _until_let_go()
         backoff_s = min(_FIRST_BACKOFF_S * 2 ** min(failures - 1, 20), _LONGEST_BACKOFF_S) if failures else 0
         asked_s = error.after_s or 0 if isinstance(error, Retryable) else 0
-        await asyncio.sleep(max(asked_s, backoff_s * random.uniform(0.5, 1)))
+        await asyncio.sleep(max(backoff_s * random.uniform(0.5, 1), asked_s))
 
     async def _report(self, part: str, problem: str | None) -> None:
         self._problems[part] = problem

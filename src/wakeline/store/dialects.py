@@ -121,6 +121,9 @@ class Postgres(Database):
             parsed = None
         if parsed is None or parsed.get_backend_name() not in ("postgres", "postgresql"):
             raise BadRequest("--database-url must look like postgresql://USER:PASSWORD@HOST/DATABASE")
+        # Otherwise part of the password would be taken for the host or the database, which errors quote.
+        if "@" in f"{parsed.host}{parsed.database}" and url.count("@") > 1:
+            raise BadRequest("In --database-url, write an @ in the password as %40")
         self.url = parsed
         try:
             self.engine = _engine(

@@ -23,7 +23,7 @@ from wakeline.adapters.api import (
     is_provider_url,
     messages,
     open_socket,
-    parse_json,
+    parse_frame,
 )
 from wakeline.adapters.discord.client import Rest
 from wakeline.adapters.discord.config import DiscordConfig
@@ -44,6 +44,7 @@ _FATAL_CLOSES = {
     4004: "Discord refused `bot_token`",
     4011: "The bot is in so many servers that Discord requires sharding, which Wakeline does not do",
 }
+_SHORTEST_HEARTBEAT_S = 0.05
 _DISCORD_EPOCH_MS = 1_420_070_400_000
 _DIRECT_ROOMS_REMEMBERED = 100
 
@@ -130,7 +131,8 @@ class Gateway:
             async for data in messages(socket, self.link):
                 frame = _frame(data)
                 if frame.op == _HELLO and not beating:
-                    beating = asyncio.create_task(self._beat(socket, frame.d["heartbeat_interval"] / 1000))
+                    interval_s = max(_SHORTEST_HEARTBEAT_S, frame.d["heartbeat_interval"] / 1000)
+                    beating = asyncio.create_task(self._beat(socket, interval_s))
                     await socket.send_json(greeting)
                 elif frame.op == _HEARTBEAT:
                     await self._send_heartbeat(socket)
@@ -220,6 +222,6 @@ class Gateway:
 
 def _frame(data: str | bytes) -> Frame:
     try:
-        return msgspec.convert(parse_json(data), Frame)
+        return msgspec.convert(parse_frame(data), Frame)
     except (BadRequest, msgspec.ValidationError):
         return Frame(op=-1)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from wakeline.adapters.api import Link, Retryable
+from wakeline.adapters.api import SHORTEST_PAUSE_S, Link, Pager, Retryable
 from wakeline.adapters.discord.client import Rest
 from wakeline.adapters.discord.payloads import Identified, Room
 
@@ -39,7 +39,7 @@ class History:
                 if int(room.last_message_id or 0) > after and room.type not in _FORUM_TYPES
             ]
         for room_id, guild_id in rooms:
-            position = after
+            position, pager = after, Pager()
             while True:
                 path = f"/channels/{room_id}/messages?after={position}&limit={_PAGE}"
                 page = sorted(await self._get(path, list[dict[str, Any]]) or [], key=lambda item: int(item["id"]))
@@ -47,6 +47,8 @@ class History:
                 if len(page) < _PAGE:
                     break
                 position = int(page[-1]["id"])
+                if not await pager.goes_on(position, empty=False):
+                    break
 
     async def _get(self, path: str, shape: type[T]) -> T | None:
         while True:
@@ -57,7 +59,7 @@ class History:
                 if error.after_s is None or error.after_s > _LONGEST_PAUSE_S:
                     raise
                 self._link.alive()
-                await asyncio.sleep(error.after_s)
+                await asyncio.sleep(max(SHORTEST_PAUSE_S, error.after_s))
             else:
                 self._link.alive()
                 return found

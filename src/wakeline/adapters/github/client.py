@@ -9,6 +9,7 @@ from typing import Any
 from wakeline.adapters.api import (
     Context,
     CredentialsRefused,
+    Pager,
     Permanent,
     ProviderError,
     Response,
@@ -58,11 +59,15 @@ class Client:
 
     async def pages(self, path: str, **query: str) -> AsyncGenerator[Any, None]:
         response = await self.read(path, params={"per_page": "100", **query})
-        yield response.json()
-        # Only the link's query is followed, so credentials cannot be led to another host.
-        while following := _NEXT_QUERY.search(response.headers.get("Link", "")):
+        pager = Pager()
+        while True:
+            page = response.json()
+            yield page
+            # Only the link's query is followed, so credentials cannot be led to another host.
+            following = _NEXT_QUERY.search(response.headers.get("Link", ""))
+            if not (following and await pager.goes_on(following[1], empty=not page)):
+                return
             response = await self.read(f"{path}?{following[1]}")
-            yield response.json()
 
     async def _call(self, method: str, path: str, token: str, **options: Any) -> Response:
         headers = {**_HEADERS, "Authorization": f"Bearer {token}"}

@@ -8,7 +8,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from wakeline.adapters.api import BadRequest, Link, Retryable, UnknownOutcome, messages, open_socket, parse_json
+from wakeline.adapters.api import BadRequest, Link, Retryable, UnknownOutcome, messages, open_socket, parse_frame
 from wakeline.adapters.lark import frames
 from wakeline.adapters.lark.history import History
 from wakeline.adapters.lark.intake import Intake
@@ -57,7 +57,7 @@ class Connection:
     async def _answer(self, socket: aiohttp.ClientWebSocketResponse, frame: Any, payload: bytes) -> None:
         started, status = time.monotonic(), 200
         try:
-            await self._intake.take(parse_json(payload))
+            await self._intake.take(parse_frame(payload))
         except BadRequest:
             pass  # It would be no more readable if it came again.
         except (Retryable, UnknownOutcome):

@@ -9,6 +9,7 @@ CONTROL, DATA = 0, 1
 _MAX_UNFINISHED = 16
 _MAX_PARTS = 256
 _MAX_EVENT_BYTES = 8 << 20
+_MAX_UNFINISHED_BYTES = 16 << 20
 
 
 def _frame_class() -> Any:
@@ -81,6 +82,9 @@ class Assembler:
             return b"".join(parts[index] for index in range(total))
         if sum(map(len, parts.values())) <= _MAX_EVENT_BYTES:
             self._unfinished[key] = parts
-        if len(self._unfinished) > _MAX_UNFINISHED:
+        while len(self._unfinished) > _MAX_UNFINISHED or self._unfinished_bytes() > _MAX_UNFINISHED_BYTES:
             del self._unfinished[next(iter(self._unfinished))]
         return None
+
+    def _unfinished_bytes(self) -> int:
+        return sum(len(part) for parts in self._unfinished.values() for part in parts.values())

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any
 
-from wakeline.adapters.api import BadRequest, Context, Permanent
+from wakeline.adapters.api import BadRequest, Context, Pager, Permanent
 from wakeline.adapters.lark.client import Client, answer
 from wakeline.adapters.lark.directory import Located
 from wakeline.adapters.lark.intake import Intake
@@ -67,7 +67,7 @@ class History:
         return threads
 
     async def _pages(self, path: str, query: dict[str, str]) -> AsyncIterator[list[Any]]:
-        query = query | {"page_size": "50"}
+        query, pager = query | {"page_size": "50"}, Pager()
         while True:
             try:
                 page = answer(await self._client.request("GET", path, params=query), Page)
@@ -75,6 +75,6 @@ class History:
                 return  # The bot has left the chat, or lacks the scope, which `check` reports.
             self._on_progress()
             yield page.items or []
-            if not (page.has_more and page.page_token):
+            if not (page.has_more and page.page_token and await pager.goes_on(page.page_token, empty=not page.items)):
                 return
             query["page_token"] = page.page_token

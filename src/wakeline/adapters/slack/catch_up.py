@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator
 from typing import Any
 
-from wakeline.adapters.api import Permanent, Retryable
+from wakeline.adapters.api import SHORTEST_PAUSE_S, Pager, Permanent, Retryable
 from wakeline.adapters.slack.client import Client, messages_of
 from wakeline.adapters.slack.directory import Directory
 from wakeline.adapters.slack.inbound import Inbound
@@ -77,16 +77,16 @@ class CatchUp:
 
     async def _pages(self, method: str, **arguments: Any) -> AsyncIterator[dict[str, Any]]:
         """Waits out rate limits, as starting over would meet the same limit at the same place."""
-        cursor = None
+        cursor, pager = None, Pager()
         while True:
             try:
                 page, cursor = await self._client.page(method, cursor, **arguments)
             except Retryable as error:
-                await asyncio.sleep(_RETRY_PAUSE_S if error.after_s is None else error.after_s)
+                await asyncio.sleep(_RETRY_PAUSE_S if error.after_s is None else max(SHORTEST_PAUSE_S, error.after_s))
                 continue
             except Permanent as error:
                 log.warning("Cannot catch up on part of Slack's history: %s", error)
                 return
             yield page
-            if not cursor:
+            if not await pager.goes_on(cursor, empty=not (page.get("messages") or page.get("channels"))):
                 return

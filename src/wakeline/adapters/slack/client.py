@@ -7,9 +7,11 @@ from typing import Any
 from pydantic import SecretStr
 
 from wakeline.adapters.api import (
+    AnswerTooLarge,
     BadRequest,
     Context,
     CredentialsRefused,
+    Pager,
     Permanent,
     Response,
     Retryable,
@@ -36,6 +38,7 @@ _HINTS = {
     "missing_scope": "add the scope and reinstall the app",
 }
 _PAGE_SIZE = 200
+_SMALL_PAGE_SIZE = 15
 
 
 class Refused(Permanent):
@@ -71,20 +74,24 @@ class Client:
 
     async def page(self, method: str, cursor: str | None, **arguments: Any) -> tuple[dict[str, Any], str | None]:
         """One page and the cursor of the next."""
-        answer = await self.read(method, limit=_PAGE_SIZE, cursor=cursor, **arguments)
+        with safe_to_repeat():
+            try:
+                answer = await self.write(method, limit=_PAGE_SIZE, cursor=cursor, **arguments)
+            except AnswerTooLarge:
+                answer = await self.write(method, limit=_SMALL_PAGE_SIZE, cursor=cursor, **arguments)
         return answer, (answer.get("response_metadata") or {}).get("next_cursor") or None
 
     async def history(self, channel: str, thread: str | None, oldest: float) -> AsyncIterator[Message]:
         """The messages of a thread, or of a channel's top level."""
         method = "conversations.replies" if thread else "conversations.history"
-        cursor = None
+        cursor, pager = None, Pager()
         while True:
             answer, cursor = await self.page(
                 method, cursor, channel=channel, ts=thread, oldest=f"{oldest:.6f}", include_all_metadata=True
             )
             for message in messages_of(answer):
                 yield message
-            if not cursor:
+            if not await pager.goes_on(cursor, empty=not answer.get("messages")):
                 return
 
 

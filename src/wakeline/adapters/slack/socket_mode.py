@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import aiohttp
 
-from wakeline.adapters.api import BadRequest, CredentialsRefused, Fact, Link, messages, open_socket, parse_json, shaped
+from wakeline.adapters.api import BadRequest, CredentialsRefused, Fact, Link, messages, open_socket, parse_frame, shaped
 from wakeline.adapters.slack.catch_up import CatchUp
 from wakeline.adapters.slack.client import Client
 from wakeline.adapters.slack.inbound import Inbound
@@ -51,7 +51,7 @@ class SocketMode:
                 await caught_up.wait()
         async for frame in messages(socket, link):
             try:
-                envelope = shaped(parse_json(frame), Envelope)
+                envelope = shaped(parse_frame(frame), Envelope)
             except BadRequest:
                 log.warning("Skipped a Socket Mode frame that cannot be read")
                 continue

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct, field
 
-from wakeline.adapters.api import Context, Permanent, is_provider_url
+from wakeline.adapters.api import Context, Pager, Permanent, is_provider_url
 from wakeline.adapters.teams.client import Graph, Id, answer, path
 from wakeline.adapters.teams.config import TeamsConfig
 
@@ -75,10 +75,11 @@ class Subscriptions:
     async def _existing(self, door_urls: set[str]) -> list[Subscription]:
         found: list[Subscription] = []
         url: str | None = self._url
+        pager = Pager()
         while url and is_provider_url(url, domains=(), api_url=self._url):
             page = answer(await self._graph.request("GET", url), Page)
             found += [subscription for subscription in page.value if subscription.notification_url in door_urls]
-            url = page.next_url
+            url = page.next_url if await pager.goes_on(page.next_url, empty=not page.value) else None
         return found
 
     async def _subscribe(self, resource: str, subscription_id: str | None, door_url: str) -> None:

@@ -1,5 +1,6 @@
 """From updates to the gateway, whichever way they came."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,12 +8,15 @@ from typing import Any
 
 import msgspec
 
-from wakeline.adapters.api import Context, Fact, Link, ProviderError
+from wakeline.adapters.api import AnswerTooLarge, Context, Fact, Link, ProviderError
 from wakeline.adapters.telegram.client import BotApi, Conflict
 from wakeline.adapters.telegram.facts import facts_of
 from wakeline.adapters.telegram.payloads import UPDATE_KINDS, Peer, Update
 
 _POLL_WAIT_S = 25
+# A server or proxy that does not hold a long poll open is asked no more often than this.
+_IDLE_POLL_INTERVAL_S = 1
+_SMALL_BATCH = 5
 # Telegram keeps updates for a day, and may later start its ids afresh. An old offset could then confirm unseen ones.
 _OFFSET_LIFETIME_S = 24 * 3600
 _ALBUMS_REMEMBERED = 50
@@ -66,18 +70,24 @@ class Intake:
         wait_s = 0  # The first answer comes at once, to show that the connection works.
         while True:
             current = position and position.bot_id == bot.id and time.time() - position.saved_at < _OFFSET_LIFETIME_S
-            batch = await self._get_updates(position.offset if current else None, wait_s)
+            offset, asked_at = position.offset if current else None, time.monotonic()
+            try:
+                batch = await self._get_updates(offset, wait_s)
+            except AnswerTooLarge:
+                batch = await self._get_updates(offset, wait_s, limit=_SMALL_BATCH)
             link.alive()
-            wait_s = _POLL_WAIT_S
             if numbered := _readable(batch, _Numbered):
                 updates = _readable(batch, Update)
                 await self.ingest(updates)
                 position = _Position(bot.id, numbered[-1].update_id + 1, time.time())
                 await self._context.save("position", msgspec.to_builtins(position))
                 await self._stop_spinners(updates, link)
+            if wait_s and not (numbered and position.offset > (offset or 0)):
+                await asyncio.sleep(asked_at + _IDLE_POLL_INTERVAL_S - time.monotonic())
+            wait_s = _POLL_WAIT_S
 
-    async def _get_updates(self, offset: int | None, wait_s: int) -> list[Any]:
-        fields = {"offset": offset, "timeout": wait_s, "allowed_updates": UPDATE_KINDS}
+    async def _get_updates(self, offset: int | None, wait_s: int, limit: int | None = None) -> list[Any]:
+        fields = {"offset": offset, "limit": limit, "timeout": wait_s, "allowed_updates": UPDATE_KINDS}
         try:
             return await self._api.call("getUpdates", fields, list, timeout_s=wait_s + 20)
         except Conflict as conflict:
