@@ -9,6 +9,8 @@ class Refusal(Exception):
 
     status = 400
     code = "BAD_REQUEST"
+    details: Mapping[str, object] = {}
+    """More for a program to act on, shown beside the code and the message."""
 
     def __init__(self, message: str, *, code: str | None = None) -> None:
         super().__init__(message)

@@ -62,3 +62,31 @@ async def test_a_draft_whose_assignee_has_left_becomes_an_open_task(team):
     approved = await team.do(approve_proposal, team.admin, proposal.uuid)
     task = await team.read(queries.get_item, team.admin, "task", approved.task_drafts[0]["uuid"])
     assert (task.status, task.assignee) == ("open", None)
+
+
+async def test_a_member_cannot_approve_their_own_proposal_but_an_admin_can(team):
+    for author in (team.member, team.admin):
+        proposal = await team.new(author, "proposal")
+        await team.do(submit_proposal, author, proposal.uuid)
+        if author is team.member:
+            with pytest.raises(Forbidden, match="someone else must approve"):
+                await team.do(approve_proposal, author, proposal.uuid)
+        assert (await team.do(approve_proposal, team.admin, proposal.uuid)).status == "approved"
+
+
+@pytest.mark.parametrize("rewrite", [{"title": "Mine"}, {"description": "Mine"}, {"taskDrafts": [{"title": "Mine"}]}])
+async def test_a_member_cannot_approve_what_they_rewrote(team, rewrite):
+    proposal = await submitted(team)
+    await team.do(reject_proposal, team.member, proposal.uuid)
+    await team.change(team.member, proposal, **rewrite)
+    await team.change(team.bot, proposal, documentDrafts=[{"title": "The last word"}])
+    await team.do(submit_proposal, team.bot, proposal.uuid)
+    with pytest.raises(Forbidden, match="wrote or edited"):
+        await team.do(approve_proposal, team.member, proposal.uuid)
+
+
+async def test_a_member_who_saved_a_draft_unchanged_and_submitted_it_can_approve_it(team):
+    proposal = await team.new(team.bot, "proposal")
+    await team.change(team.member, proposal, title=proposal.title, description="")
+    await team.do(submit_proposal, team.member, proposal.uuid)
+    assert (await team.do(approve_proposal, team.member, proposal.uuid)).status == "approved"

@@ -10,8 +10,8 @@ def success_body(data: object) -> bytes:
     return b'{"success":true,"data":%b}' % json.encode(data)
 
 
-def failure_body(code: str, message: str) -> bytes:
-    return json.encode({"success": False, "error": {"code": code, "message": message}})
+def failure_body(code: str, message: str, **details: object) -> bytes:
+    return json.encode({"success": False, "error": {"code": code, "message": message, **details}})
 
 
 def ok(data: object) -> Response:
@@ -21,4 +21,5 @@ def ok(data: object) -> Response:
 
 def refused(refusal: Refusal) -> Response:
     headers = {"Retry-After": "1"} if refusal.status in (429, 503) else None
-    return Response(failure_body(refusal.code, refusal.message), refusal.status, headers, "application/json")
+    body = failure_body(refusal.code, refusal.message, **refusal.details)
+    return Response(body, refusal.status, headers, "application/json")

@@ -1,12 +1,16 @@
 """Comments on tasks, ideas, proposals and documents."""
 
+from copy import copy
+from functools import partial
+
 from wakeline.board.comment_rows import append_comment, comments_changed
 from wakeline.board.inputs import CommentChanges, NewComment
 from wakeline.board.mentions import mentioned_ids
 from wakeline.board.news import News, excerpt, spread
 from wakeline.board.records import CommentRow, Item, find_item, load_item
 from wakeline.board.rules import writer
-from wakeline.board.views import Comment, show_comments
+from wakeline.board.versions import UNCHECKED, Basis, advance, reconcile, require_unchanged
+from wakeline.board.views import Comment, show_comment, show_comments
 from wakeline.errors import Forbidden, NotFound
 from wakeline.identity.callers import Caller
 from wakeline.notifications.parties import Party, canonical
@@ -19,7 +23,7 @@ from wakeline.store.transaction import Reader, Tx
 def add_comment(tx: Tx, caller: Caller, new: NewComment) -> Comment:
     author = writer(caller)
     item = load_item(tx, caller.workspace_id, new.target_type, new.target_uuid)
-    return show_comments(tx, [comment_on(tx, author, item, new.content)])[0]
+    return show_comment(tx, comment_on(tx, author, item, new.content))
 
 
 def comment_on(tx: Tx, author: Party, item: Item, content: str) -> CommentRow:
@@ -30,32 +34,36 @@ def comment_on(tx: Tx, author: Party, item: Item, content: str) -> CommentRow:
     return comment
 
 
-def change_comment(tx: Tx, caller: Caller, uuid: str, changes: CommentChanges) -> Comment:
-    author, comment = writer(caller), _load(tx, caller, uuid)
-    if comment.author_id != caller.id:
+def change_comment(tx: Tx, caller: Caller, uuid: str, changes: CommentChanges, basis: Basis = UNCHECKED) -> Comment:
+    author, stored = writer(caller), _load(tx, caller, uuid)
+    if stored.author_id != caller.id:
         raise Forbidden("Only its author can change a comment")
-    earlier = comment.content
-    if changes.content != earlier:
-        comment.content, comment.updated_at = changes.content, tx.now
+    comment = copy(stored)
+    comment.content = changes.content
+    reconcile(stored, comment, basis, partial(show_comment, tx))
+    if comment != stored:
+        comment.updated_at = tx.now
+        advance(stored, comment)
         tx.update(comments, [comment])
         if item := find_item(tx, caller.workspace_id, comment.target_type, comment.target_id):
             comments_changed(tx, item, 0)
-            spread(tx, author, item, [_mentions(author, item, comment.content, earlier)])
-    return show_comments(tx, [comment])[0]
+            spread(tx, author, item, [_mentions(author, item, comment.content, stored.content)])
+    return show_comment(tx, comment)
 
 
-def delete_comment(tx: Tx, caller: Caller, uuid: str) -> None:
+def delete_comment(tx: Tx, caller: Caller, uuid: str, basis: Basis = UNCHECKED) -> None:
     writer(caller)
     comment = _load(tx, caller, uuid)
     if comment.author_id != caller.id and not caller.admin:
         raise Forbidden("Only its author or an admin can delete a comment")
+    require_unchanged(comment, basis, partial(show_comment, tx))
     tx.run(comments.delete().where(comments.c.id == comment.id))
     if item := find_item(tx, caller.workspace_id, comment.target_type, comment.target_id):
         comments_changed(tx, item, -1)
 
 
 def get_comment(reader: Reader, caller: Caller, uuid: str) -> Comment:
-    return show_comments(reader, [_load(reader, caller, uuid)])[0]
+    return show_comment(reader, _load(reader, caller, uuid))
 
 
 def list_comments(reader: Reader, caller: Caller, target_type: str, target_uuid: str, paging: Paging) -> Page[Comment]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from functools import partial
 from typing import Any
 
 from wakeline.board import rules
@@ -9,6 +10,7 @@ from wakeline.board.events import Change, publish
 from wakeline.board.inputs import Assignee, Edit, ItemInput
 from wakeline.board.records import Item, Kind, load_item, load_project
 from wakeline.board.saving import blank, count, save
+from wakeline.board.versions import UNCHECKED, Basis, reconcile, require_unchanged
 from wakeline.board.views import Entity, show_item
 from wakeline.errors import BadRequest, Conflict, Forbidden
 from wakeline.identity.callers import Caller
@@ -27,9 +29,9 @@ def create_item(tx: Tx, caller: Caller, project_uuid: str, new: ItemInput) -> En
     return show_item(tx, item)
 
 
-def change_item(tx: Tx, caller: Caller, uuid: str, changes: ItemInput) -> Entity:
+def change_item(tx: Tx, caller: Caller, uuid: str, changes: ItemInput, basis: Basis = UNCHECKED) -> Entity:
     actor = rules.writer(caller)
-    return _edit(tx, actor, load_item(tx, caller.workspace_id, changes.kind, uuid), changes.edit())
+    return _edit(tx, actor, load_item(tx, caller.workspace_id, changes.kind, uuid), changes.edit(), basis)
 
 
 def claim_item(tx: Tx, caller: Caller, kind: Kind, uuid: str, assignee: Assignee | None = None) -> Entity:
@@ -50,12 +52,13 @@ def release_item(tx: Tx, caller: Caller, kind: Kind, uuid: str) -> Entity:
     return _edit(tx, actor, item, Edit(unassign=True))
 
 
-def delete_item(tx: Tx, caller: Caller, kind: Kind, uuid: str) -> None:
+def delete_item(tx: Tx, caller: Caller, kind: Kind, uuid: str, basis: Basis = UNCHECKED) -> None:
     actor = rules.writer(caller)
     item = load_item(tx, caller.workspace_id, kind, uuid)
     rules.check_own(actor, item, "delete")
     if actor.type == "agent" and (item.proposal_id or item.status == "approved"):
         raise Forbidden(f"A person approved this {kind}, so only a person can delete it")
+    require_unchanged(item, basis, partial(show_item, tx))
     count(tx, item, -1)
     erase(tx, [Change(item.project_id, item.kind, item.id, "deleted")])
 
@@ -76,11 +79,14 @@ def assign(item: Item, assignee_id: str | None) -> None:
         item.status = rules.TAKEN[item.kind] if assignee_id else "open"
 
 
-def _edit(tx: Tx, actor: Party, before: Item, edit: Edit) -> Entity:
+def _edit(tx: Tx, actor: Party, before: Item, edit: Edit, basis: Basis = UNCHECKED) -> Entity:
     after = copy(before)
     _apply(tx, actor, after, edit)
+    reconcile(before, after, basis, partial(show_item, tx))
     if before.kind == "proposal" and after != before:
         _check_proposal_edit(actor, before, after)
+        if _reworded(before, after) and actor.uuid and actor.uuid not in before.author_ids:
+            after.editor_ids = [*(before.editor_ids or ()), actor.uuid]
     save(tx, actor, before, after)
     return show_item(tx, after)
 
@@ -118,10 +124,13 @@ def _move(actor: Party, item: Item, status: str) -> None:
 
 def _check_proposal_edit(actor: Party, before: Item, after: Item) -> None:
     rules.check_own(actor, before, "change")
-    reworded = (before.title, before.body, before.drafts) != (after.title, after.body, after.drafts)
     # What a person reviews must be what they approve.
-    if before.status == "approved" or (reworded and before.status != "draft"):
+    if before.status == "approved" or (_reworded(before, after) and before.status != "draft"):
         raise Conflict(f"The proposal is {before.status}; only a draft can be changed")
+
+
+def _reworded(before: Item, after: Item) -> bool:
+    return (before.title, before.body, before.drafts) != (after.title, after.body, after.drafts)
 
 
 def _require_unfinished(item: Item, verb: str) -> None:

@@ -1,5 +1,7 @@
 """Projects. A change frame cannot name one, so their changes show as `projects` activity."""
 
+from copy import copy
+
 from sqlalchemy import select
 
 from wakeline.board.events import Change
@@ -7,6 +9,7 @@ from wakeline.board.inputs import NewProject, ProjectChanges
 from wakeline.board.items import erase
 from wakeline.board.records import ProjectRow, load_project
 from wakeline.board.rules import writer
+from wakeline.board.versions import UNCHECKED, Basis, advance, reconcile, require_unchanged
 from wakeline.board.views import Project, show_project
 from wakeline.errors import Forbidden
 from wakeline.identity.callers import Caller
@@ -21,20 +24,26 @@ def create_project(tx: Tx, caller: Caller, new: NewProject) -> Project:
     return _save(tx, ProjectRow(tx.new_id(), tx.workspace_id, new.name, new.description or "", caller.id, tx.now, 0))
 
 
-def change_project(tx: Tx, caller: Caller, uuid: str, changes: ProjectChanges) -> Project:
+def change_project(tx: Tx, caller: Caller, uuid: str, changes: ProjectChanges, basis: Basis = UNCHECKED) -> Project:
     writer(caller)
-    project = load_project(tx, caller.workspace_id, uuid)
+    stored = load_project(tx, caller.workspace_id, uuid)
+    project = copy(stored)
     project.name = changes.name or project.name
     if changes.description is not None:
         project.description = changes.description
+    reconcile(stored, project, basis, show_project)
+    if project == stored:
+        return show_project(stored)
+    advance(stored, project)
     return _save(tx, project)
 
 
-def delete_project(tx: Tx, caller: Caller, uuid: str) -> None:
+def delete_project(tx: Tx, caller: Caller, uuid: str, basis: Basis = UNCHECKED) -> None:
     """With all that is in it, each with its `deleted` event."""
     project = load_project(tx, caller.workspace_id, uuid)
     if not caller.admin and (caller.type, caller.id) != ("user", project.creator_id):
         raise Forbidden("Only an admin, or the person who created it, can delete a project")
+    require_unchanged(project, basis, show_project)
     inside = tx.all(select(items.c.kind, items.c.id).where(items.c.project_id == project.id))
     erase(tx, [Change(project.id, item.kind, item.id, "deleted") for item in inside])
     tx.run(item_counts.delete().where(item_counts.c.project_id == project.id))

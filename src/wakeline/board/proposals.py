@@ -1,6 +1,7 @@
 """A proposal's review. Approval turns its drafts into tasks and documents."""
 
 from copy import copy
+from functools import partial
 from typing import Any
 
 from wakeline.board import rules
@@ -8,6 +9,7 @@ from wakeline.board.inputs import INPUTS
 from wakeline.board.items import assign
 from wakeline.board.records import Item, Kind, load_item
 from wakeline.board.saving import blank, save
+from wakeline.board.versions import UNCHECKED, Basis, require_unchanged
 from wakeline.board.views import Entity, show_item
 from wakeline.errors import Conflict, Forbidden
 from wakeline.identity.callers import Caller
@@ -17,26 +19,29 @@ from wakeline.store.transaction import Tx
 _DRAFTED: tuple[Kind, ...] = ("task", "document")
 
 
-def submit_proposal(tx: Tx, caller: Caller, uuid: str) -> Entity:
+def submit_proposal(tx: Tx, caller: Caller, uuid: str, basis: Basis = UNCHECKED) -> Entity:
     actor = rules.writer(caller)
     before = load_item(tx, caller.workspace_id, "proposal", uuid)
     rules.check_own(actor, before, "submit")
     if before.status != "draft":
         raise Conflict(f"The proposal is {before.status}; only a draft can be submitted")
+    require_unchanged(before, basis, partial(show_item, tx))
     after = _moved(before, "pending", None)
     save(tx, actor, before, after)
     return show_item(tx, after)
 
 
-def reject_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None) -> Entity:
-    before = _under_review(tx, caller, uuid, "reject")
+def reject_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None, basis: Basis = UNCHECKED) -> Entity:
+    before = _under_review(tx, caller, uuid, "reject", basis)
     after = _moved(before, "draft", note)
     save(tx, Party.of(caller), before, after)
     return show_item(tx, after)
 
 
-def approve_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None) -> Entity:
-    before = _under_review(tx, caller, uuid, "approve")
+def approve_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None, basis: Basis = UNCHECKED) -> Entity:
+    before = _under_review(tx, caller, uuid, "approve", basis)
+    if not rules.may_approve(caller, before.author_ids):
+        raise Forbidden("You wrote or edited this proposal, so someone else must approve it")
     after = _moved(before, "approved", note)
     after.drafts, created = {}, []
     for kind in _DRAFTED:
@@ -49,12 +54,13 @@ def approve_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None)
     return show_item(tx, after)
 
 
-def _under_review(tx: Tx, caller: Caller, uuid: str, verb: str) -> Item:
+def _under_review(tx: Tx, caller: Caller, uuid: str, verb: str, basis: Basis) -> Item:
     proposal = load_item(tx, caller.workspace_id, "proposal", uuid)
     if caller.type != "user":
         raise Forbidden(f"Only a person can {verb} a proposal; its creator is notified when one does")
     if proposal.status != "pending":
         raise Conflict(f"The proposal is {proposal.status}; only a pending one, which was submitted, can be reviewed")
+    require_unchanged(proposal, basis, partial(show_item, tx))
     return proposal
 
 

@@ -52,6 +52,19 @@ class Item(Struct):
     version: int = 1
     field_versions: dict[str, int] | None = None
     editor_ids: list[str] | None = None
+    """Who has reworded a proposal, besides its creator."""
+
+    @property
+    def task_drafts(self) -> list[dict[str, Any]]:
+        return (self.drafts or {}).get("task", [])
+
+    @property
+    def document_drafts(self) -> list[dict[str, Any]]:
+        return (self.drafts or {}).get("document", [])
+
+    @property
+    def author_ids(self) -> list[str]:
+        return [self.creator_id, *(self.editor_ids or ())]
 
 
 class CommentRow(Struct):

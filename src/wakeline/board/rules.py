@@ -1,5 +1,6 @@
 """Who may do what on the board. People may move work freely; agents follow the lifecycle."""
 
+from collections.abc import Collection
 from typing import get_args
 
 from wakeline.board.records import IdeaStatus, Item, Kind, ProposalStatus, TaskStatus
@@ -64,6 +65,11 @@ def check_move(actor: Party, item: Item, status: str) -> None:
     starting = item.assignee_id is None and item.status == "open" and status != "closed"
     if not (own or reviewing or giving_up or starting):
         raise Forbidden(f"Only the {item.kind}'s assignee or a person can move it; claim it first if it is free")
+
+
+def may_approve(caller: Caller, author_ids: Collection[str]) -> bool:
+    """An admin may approve their own proposal, because a workspace may have nobody else."""
+    return caller.type == "user" and (caller.admin or caller.id not in author_ids)
 
 
 def check_own(actor: Party, item: Item, verb: str) -> None:

@@ -6,6 +6,7 @@ from wakeline.board.events import Change, publish
 from wakeline.board.news import news_of_change, spread
 from wakeline.board.records import Item, Kind
 from wakeline.board.rules import STATUSES, UNFINISHED
+from wakeline.board.versions import advance
 from wakeline.notifications.parties import Party
 from wakeline.notifications.wakes import withdraw
 from wakeline.store.schema.board import item_counts, items
@@ -30,6 +31,8 @@ def save(tx: Tx, actor: Party, before: Item | None, after: Item) -> None:
     if after == before:
         return
     after.updated_at = tx.now
+    if before:
+        advance(before, after)
     tx.upsert(items, [after])
     if before is None or before.status != after.status:
         count(tx, after, 1)

@@ -17,6 +17,7 @@ class Project(Struct, rename="camel"):
     description: str
     created_at: str
     updated_at: str
+    version: int
 
 
 class Entity(Struct, rename="camel"):
@@ -28,6 +29,7 @@ class Entity(Struct, rename="camel"):
     comment_count: int
     created_at: str
     updated_at: str
+    version: int
 
 
 class Task(Entity):
@@ -55,6 +57,8 @@ class Proposal(Entity):
     document_drafts: list[dict[str, Any]]
     """After approval each draft also has the `uuid` of what it became."""
     review_note: str | None
+    author_uuids: list[str]
+    """Its creator, and whoever has reworded it."""
 
 
 class Comment(Struct, rename="camel"):
@@ -65,10 +69,11 @@ class Comment(Struct, rename="camel"):
     content: str
     created_at: str
     updated_at: str
+    version: int
 
 
 def show_project(row: ProjectRow) -> Project:
-    return Project(row.id, row.name, row.description, iso(row.created_at), iso(row.updated_at))
+    return Project(row.id, row.name, row.description, iso(row.created_at), iso(row.updated_at), row.version)
 
 
 def show_items(reader: Reader, found: Sequence[Item]) -> list[Entity]:
@@ -96,15 +101,20 @@ def show_comments(reader: Reader, rows: Sequence[CommentRow]) -> list[Comment]:
             content=row.content,
             created_at=iso(row.created_at),
             updated_at=iso(row.updated_at),
+            version=row.version,
         )
         for row in rows
     ]
 
 
+def show_comment(reader: Reader, row: CommentRow) -> Comment:
+    return show_comments(reader, [row])[0]
+
+
 def _show_item(item: Item, parties: Mapping[str | None, Party]) -> Entity:
     creator, assignee = parties.get(item.creator_id, SYSTEM), parties.get(item.assignee_id)
-    times = iso(item.created_at), iso(item.updated_at)
-    shared = (item.id, item.kind, item.project_id, item.title, creator, item.comment_count, *times, item.body)
+    history = iso(item.created_at), iso(item.updated_at), item.version
+    shared = (item.id, item.kind, item.project_id, item.title, creator, item.comment_count, *history, item.body)
     match item.kind:
         case "task":
             return Task(*shared, item.status, assignee, item.proposal_id)
@@ -113,5 +123,5 @@ def _show_item(item: Item, parties: Mapping[str | None, Party]) -> Entity:
         case "document":
             return Document(*shared, item.proposal_id)
         case "proposal":
-            drafts = item.drafts or {}
-            return Proposal(*shared, item.status, drafts.get("task", []), drafts.get("document", []), item.review_note)
+            drafts = item.task_drafts, item.document_drafts
+            return Proposal(*shared, item.status, *drafts, item.review_note, item.author_ids)

@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
+from wakeline.api.collaboration.etags import IfMatch, tagged
 from wakeline.api.collaboration.pages import listed
 from wakeline.api.dependencies import AnyCaller, App, Paged
 from wakeline.api.envelope import ok
@@ -15,7 +16,7 @@ router = APIRouter(prefix="/api/comments", tags=["board"])
 @router.post("")
 async def add_comment(app: App, caller: AnyCaller, new: NewComment) -> Response:
     """`@[Name](user:UUID)` or `@[Name](agent:UUID)` in `content` notifies that user or wakes that agent."""
-    return ok(await app.store.write(caller.workspace_id, comments.add_comment, caller, new))
+    return tagged(await app.store.write(caller.workspace_id, comments.add_comment, caller, new))
 
 
 @router.get("")
@@ -33,15 +34,15 @@ async def list_comments(
 
 @router.get("/{uuid}")
 async def get_comment(app: App, caller: AnyCaller, uuid: str) -> Response:
-    return ok(await app.store.read(comments.get_comment, caller, uuid))
+    return tagged(await app.store.read(comments.get_comment, caller, uuid))
 
 
 @router.patch("/{uuid}")
-async def change_comment(app: App, caller: AnyCaller, uuid: str, changes: CommentChanges) -> Response:
-    return ok(await app.store.write(caller.workspace_id, comments.change_comment, caller, uuid, changes))
+async def change_comment(app: App, caller: AnyCaller, uuid: str, basis: IfMatch, changes: CommentChanges) -> Response:
+    return tagged(await app.store.write(caller.workspace_id, comments.change_comment, caller, uuid, changes, basis))
 
 
 @router.delete("/{uuid}")
-async def delete_comment(app: App, caller: AnyCaller, uuid: str) -> Response:
-    await app.store.write(caller.workspace_id, comments.delete_comment, caller, uuid)
+async def delete_comment(app: App, caller: AnyCaller, uuid: str, basis: IfMatch) -> Response:
+    await app.store.write(caller.workspace_id, comments.delete_comment, caller, uuid, basis)
     return ok({"deleted": True})

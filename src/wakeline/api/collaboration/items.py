@@ -3,6 +3,7 @@
 from fastapi import APIRouter
 from starlette.responses import Response
 
+from wakeline.api.collaboration.etags import IfMatch, tagged
 from wakeline.api.collaboration.pages import listed
 from wakeline.api.dependencies import AnyCaller, App, Paged
 from wakeline.api.envelope import ok
@@ -19,7 +20,7 @@ def _add_routes(kind: Kind, new_model: type[ItemInput], changes_model: type[Item
 
     @router.post(shelf, name=f"create_{kind}")
     async def create(app: App, caller: AnyCaller, uuid: str, new: new_model) -> Response:  # type: ignore[valid-type]
-        return ok(await app.store.write(caller.workspace_id, items.create_item, caller, uuid, new))
+        return tagged(await app.store.write(caller.workspace_id, items.create_item, caller, uuid, new))
 
     @router.get(shelf, name=f"list_{kind}s")
     async def list_(app: App, caller: AnyCaller, uuid: str, paging: Paged, status: str | None = None) -> Response:
@@ -28,15 +29,15 @@ def _add_routes(kind: Kind, new_model: type[ItemInput], changes_model: type[Item
 
     @router.get(one, name=f"get_{kind}")
     async def get(app: App, caller: AnyCaller, uuid: str) -> Response:
-        return ok(await app.store.read(queries.get_item, caller, kind, uuid))
+        return tagged(await app.store.read(queries.get_item, caller, kind, uuid))
 
     @router.patch(one, name=f"change_{kind}")
-    async def change(app: App, caller: AnyCaller, uuid: str, changes: changes_model) -> Response:  # type: ignore[valid-type]
-        return ok(await app.store.write(caller.workspace_id, items.change_item, caller, uuid, changes))
+    async def change(app: App, caller: AnyCaller, uuid: str, basis: IfMatch, changes: changes_model) -> Response:  # type: ignore[valid-type]
+        return tagged(await app.store.write(caller.workspace_id, items.change_item, caller, uuid, changes, basis))
 
     @router.delete(one, name=f"delete_{kind}")
-    async def delete(app: App, caller: AnyCaller, uuid: str) -> Response:
-        await app.store.write(caller.workspace_id, items.delete_item, caller, kind, uuid)
+    async def delete(app: App, caller: AnyCaller, uuid: str, basis: IfMatch) -> Response:
+        await app.store.write(caller.workspace_id, items.delete_item, caller, kind, uuid, basis)
         return ok({"deleted": True})
 
 
@@ -45,11 +46,11 @@ def _add_claiming(kind: Kind) -> None:
     async def claim(app: App, caller: AnyCaller, uuid: str, body: Claim | None = None) -> Response:
         """Of several who claim at once, one wins and the others get 409."""
         assignee = body.assignee if body else None
-        return ok(await app.store.write(caller.workspace_id, items.claim_item, caller, kind, uuid, assignee))
+        return tagged(await app.store.write(caller.workspace_id, items.claim_item, caller, kind, uuid, assignee))
 
     @router.post(f"/{kind}s/{{uuid}}/release", name=f"release_{kind}")
     async def release(app: App, caller: AnyCaller, uuid: str) -> Response:
-        return ok(await app.store.write(caller.workspace_id, items.release_item, caller, kind, uuid))
+        return tagged(await app.store.write(caller.workspace_id, items.release_item, caller, kind, uuid))
 
 
 for _kind, _models in INPUTS.items():
@@ -59,22 +60,26 @@ for _kind, _models in INPUTS.items():
 
 
 @router.post("/proposals/{uuid}/submit")
-async def submit_proposal(app: App, caller: AnyCaller, uuid: str) -> Response:
-    return ok(await app.store.write(caller.workspace_id, proposals.submit_proposal, caller, uuid))
+async def submit_proposal(app: App, caller: AnyCaller, uuid: str, basis: IfMatch) -> Response:
+    return tagged(await app.store.write(caller.workspace_id, proposals.submit_proposal, caller, uuid, basis))
 
 
 @router.post("/proposals/{uuid}/approve")
-async def approve_proposal(app: App, caller: AnyCaller, uuid: str, review: Review | None = None) -> Response:
-    """Creates its tasks and documents. Only a person may."""
+async def approve_proposal(
+    app: App, caller: AnyCaller, uuid: str, basis: IfMatch, review: Review | None = None
+) -> Response:
+    """Creates its tasks and documents. Only a person may, and no member who wrote or edited it."""
     note = review.note if review else None
-    return ok(await app.store.write(caller.workspace_id, proposals.approve_proposal, caller, uuid, note))
+    return tagged(await app.store.write(caller.workspace_id, proposals.approve_proposal, caller, uuid, note, basis))
 
 
 @router.post("/proposals/{uuid}/reject")
-async def reject_proposal(app: App, caller: AnyCaller, uuid: str, review: Review | None = None) -> Response:
+async def reject_proposal(
+    app: App, caller: AnyCaller, uuid: str, basis: IfMatch, review: Review | None = None
+) -> Response:
     """Returns it to draft. Only a person may."""
     note = review.note if review else None
-    return ok(await app.store.write(caller.workspace_id, proposals.reject_proposal, caller, uuid, note))
+    return tagged(await app.store.write(caller.workspace_id, proposals.reject_proposal, caller, uuid, note, basis))
 
 
 @router.get("/assignments")

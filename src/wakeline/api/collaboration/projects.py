@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
+from wakeline.api.collaboration.etags import IfMatch, tagged
 from wakeline.api.collaboration.pages import listed
 from wakeline.api.dependencies import AnyCaller, App, Paged
 from wakeline.api.envelope import ok
@@ -16,7 +17,7 @@ router = APIRouter(prefix="/api", tags=["board"])
 
 @router.post("/projects")
 async def create_project(app: App, caller: AnyCaller, new: NewProject) -> Response:
-    return ok(await app.store.write(caller.workspace_id, projects.create_project, caller, new))
+    return tagged(await app.store.write(caller.workspace_id, projects.create_project, caller, new))
 
 
 @router.get("/projects")
@@ -26,18 +27,18 @@ async def list_projects(app: App, caller: AnyCaller, paging: Paged) -> Response:
 
 @router.get("/projects/{uuid}")
 async def get_project(app: App, caller: AnyCaller, uuid: str) -> Response:
-    return ok(await app.store.read(projects.get_project, caller, uuid))
+    return tagged(await app.store.read(projects.get_project, caller, uuid))
 
 
 @router.patch("/projects/{uuid}")
-async def change_project(app: App, caller: AnyCaller, uuid: str, changes: ProjectChanges) -> Response:
-    return ok(await app.store.write(caller.workspace_id, projects.change_project, caller, uuid, changes))
+async def change_project(app: App, caller: AnyCaller, uuid: str, basis: IfMatch, changes: ProjectChanges) -> Response:
+    return tagged(await app.store.write(caller.workspace_id, projects.change_project, caller, uuid, changes, basis))
 
 
 @router.delete("/projects/{uuid}")
-async def delete_project(app: App, caller: AnyCaller, uuid: str) -> Response:
+async def delete_project(app: App, caller: AnyCaller, uuid: str, basis: IfMatch) -> Response:
     """Deletes the project and all that is in it."""
-    await app.store.write(caller.workspace_id, projects.delete_project, caller, uuid)
+    await app.store.write(caller.workspace_id, projects.delete_project, caller, uuid, basis)
     return ok({"deleted": True})
 
 

@@ -13,6 +13,7 @@ from wakeline.board import comments, items, projects, proposals, queries
 from wakeline.board.inputs import INPUTS, AnyCase, Id, Input, NewComment, NewProject
 from wakeline.board.records import Kind
 from wakeline.board.rules import STATUSES, TAKEN
+from wakeline.board.versions import Basis
 from wakeline.board.views import Entity
 from wakeline.identity.callers import Caller
 from wakeline.notifications.parties import Party
@@ -31,7 +32,7 @@ _UPDATING: dict[Kind, str] = {
     " You cannot set your own task to done. To review another's, set it to done, or back to in_progress.",
     "idea": "Set `status` to elaborated when you have thought through an idea that you claimed.",
     "proposal": "Only a draft of your own can be changed. A list of drafts replaces the old one whole.",
-    "document": "`content` replaces the whole text, so read the document first.",
+    "document": "`content` replaces the whole text, so read the document first and give its `version`.",
 }
 
 
@@ -76,6 +77,16 @@ class ListMembers(Input):
     search: str = Field("", description="Part of a name")
 
 
+class Versioned(Input):
+    version: int | None = Field(
+        None, ge=0, description="The `version` that you read. Give it, so that you erase nobody's later change"
+    )
+
+    @property
+    def basis(self) -> Basis:
+        return Basis.at(self.version)
+
+
 def summarise(entity: Entity) -> Summary:
     state = getattr(entity, "status", None), getattr(entity, "assignee", None)
     return Summary(entity.uuid, entity.type, entity.project_uuid, entity.title, *state)
@@ -112,7 +123,7 @@ def _tools_for(kind: Kind) -> list[Tool]:
         return _summaries(f"{kind}s", queries.list_items(reader, caller, shelf, given.paging))
 
     def delete(tx: Tx, caller: Caller, given: Any) -> object:
-        items.delete_item(tx, caller, kind, given.uuid)
+        items.delete_item(tx, caller, kind, given.uuid, given.basis)
         return {"deleted": True}
 
     return [
@@ -138,13 +149,13 @@ def _tools_for(kind: Kind) -> list[Tool]:
         _writing(
             f"update_{kind}",
             f"Changes only the fields that you give. {_UPDATING[kind]}",
-            _naming(kind, changes),
-            lambda tx, caller, given: items.change_item(tx, caller, given.uuid, given),
+            _naming(kind, create_model(changes.__name__, __base__=(changes, Versioned))),
+            lambda tx, caller, given: items.change_item(tx, caller, given.uuid, given, given.basis),
         ),
         _writing(
             f"delete_{kind}",
             f"Deletes one {kind} that you created, with its comments.",
-            _naming(kind),
+            _naming(kind, Versioned),
             delete,
             "deletes",
         ),
@@ -204,8 +215,8 @@ TOOLS = [
     _writing(
         "submit_proposal",
         "Asks for a person's review of your draft. You cannot approve it yourself, and are notified of the decision.",
-        _naming("proposal"),
-        lambda tx, caller, given: proposals.submit_proposal(tx, caller, given.uuid),
+        _naming("proposal", Versioned),
+        lambda tx, caller, given: proposals.submit_proposal(tx, caller, given.uuid, given.basis),
     ),
     _reading(
         "list_comments",

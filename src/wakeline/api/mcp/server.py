@@ -79,7 +79,8 @@ async def _call_tool(
     try:
         encoded = json.encode(await tool.run(services, caller, arguments))
     except Refusal as refusal:
-        return _failure(refusal.code, refusal.message)
+        details = f"\n{json.encode(refusal.details).decode()}" if refusal.details else ""
+        return _failure(refusal.code, refusal.message + details)
     except Exception:
         log.exception("an MCP tool failed", tool=tool.name)
         return _failure("INTERNAL_ERROR", "The tool failed; the gateway's log has the cause")
