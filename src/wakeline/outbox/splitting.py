@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import regex
-from markdown_it import MarkdownIt
+
+from wakeline.markdown import blocks
 
 Measure = Callable[[str], int]
 
-_BLOCKS = MarkdownIt("zero").enable(["fence", "list", "blockquote", "heading"]).disable(["inline"])
 _LINE = regex.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _JOINS_PREVIOUS = r"[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]"
 # Best first, each searched backwards. No word boundary may put a fence marker at the start of a line.
@@ -65,17 +65,17 @@ def split_markdown(text: str, limit: int, measure: Measure) -> list[str]:
 def _sections(text: str) -> Iterator[_Section]:
     done = 0
     lines = _LINE.findall(text)
-    for token in _BLOCKS.parse(text) if "```" in text or "~~~" in text else ():
-        if token.type == "fence" and token.map:
-            first, end = token.map
+    for block in blocks(text) if "```" in text or "~~~" in text else ():
+        if block.kind == "fence":
+            first, end = block.first, block.end
             prose = "".join(lines[done:first])
             yield _Section(prose, prose)
             yield _Section(
                 source="".join(lines[first:end]),
-                body=token.content,
-                marker=token.markup,
-                language=token.info.strip(),
-                lead=lines[first].partition(token.markup)[0].strip("> \t"),
+                body=block.code,
+                marker=block.marker,
+                language=block.language,
+                lead=lines[first].partition(block.marker)[0].strip("> \t"),
             )
             done = end
     prose = "".join(lines[done:])

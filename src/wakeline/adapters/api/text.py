@@ -1,12 +1,17 @@
 """Small conversions that several providers need."""
 
-from functools import cache
-from typing import TYPE_CHECKING
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
 
 import emoji
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
+from wakeline.markdown import split_code_spans
+
+T = TypeVar("T")
+
+# Converting this much takes about as long as handing it to a thread.
+_SHORT_TEXT = 1000
 
 
 def utf16_length(text: str) -> int:
@@ -23,9 +28,11 @@ def emoji_name(reaction: str) -> str:
     return emoji.demojize(reaction, language="alias").strip(":")
 
 
-@cache
-def block_parser() -> "MarkdownIt":
-    """Finds Markdown's blocks, tables included, and leaves the text inside them unparsed."""
-    from markdown_it import MarkdownIt
+def outside_code(convert: Callable[[str], str], line: str) -> str:
+    """Converts one line of Markdown, except its code spans."""
+    return "".join(part if index % 2 else convert(part) for index, part in enumerate(split_code_spans(line)))
 
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+
+async def converted(convert: Callable[[str], T], text: str) -> T:
+    """Converts a long text in a thread, so that the event loop goes on."""
+    return convert(text) if len(text) <= _SHORT_TEXT else await asyncio.to_thread(convert, text)

@@ -2,29 +2,33 @@
 
 import re
 
-from wakeline.adapters.api import block_parser, utf16_length
+from wakeline.adapters.api import commonmark, outside_code, utf16_length
 
 TEXT_LIMIT = 2000
 _MAY_DIFFER = re.compile(r"\||####|---|\*\*\*|___|!\[")
-_CODE_OR_IMAGE = re.compile(r"(`[^`\n]*`)|!(\[[^\[\]\n]+\]\()")
+_IMAGE = re.compile(r"!(\[[^\[\]\n]+\]\()")
+
+
+def _images_as_links(prose: str) -> str:
+    return _IMAGE.sub(r"\1", prose)
 
 
 def render(markdown: str) -> str:
     if not _MAY_DIFFER.search(markdown):
         return markdown
-    lines = re.split(r"\r\n?|\n", markdown)
-    for token in block_parser().parse(markdown):
-        first, end = token.map or (0, 0)
-        if token.type == "inline" and "![" in token.content:
-            lines[first:end] = [_CODE_OR_IMAGE.sub(r"\1\2", line) for line in lines[first:end]]
-        elif token.level:
+    lines = commonmark.split_lines(markdown)
+    for block in commonmark.blocks(markdown):
+        first, end = block.first, block.end
+        if block.kind != "fence":
+            lines[first:end] = [outside_code(_images_as_links, line) for line in lines[first:end]]
+        if block.nested:
             continue
-        elif token.type == "table_open":
+        if block.kind == "table":
             lines[first] = f"```\n{lines[first]}"
             lines[end - 1] += "\n```"
-        elif token.type == "hr":
+        elif block.kind == "rule":
             lines[first] = "─" * 8
-        elif token.type == "heading_open" and token.tag > "h3":
+        elif block.level > 3:
             lines[first] = f"**{lines[first].strip().lstrip('#').strip()}**"
     return "\n".join(lines)
 

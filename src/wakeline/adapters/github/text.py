@@ -3,11 +3,9 @@
 import re
 import secrets
 from collections.abc import Iterator
-from functools import cache
-from typing import TYPE_CHECKING
+from typing import Literal
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
+from wakeline.adapters.api import commonmark
 
 _MARKER = re.compile(r"<!-- wakeline:([0-9a-f]{24}) -->\s{0,4}")
 _MENTION = re.compile(r"(?<![A-Za-z0-9_/`])@([A-Za-z0-9][A-Za-z0-9_-]*+)(/[A-Za-z0-9])?")
@@ -34,17 +32,26 @@ def mentions(markdown: str) -> set[str]:
     """Logins in lower case, and teams as `org/`. Those in code or in a quotation are not meant."""
     if not _MENTION.search(markdown):
         return set()
-    found = (mention for text in _spoken(markdown) for mention in _MENTION.findall(text))
+    spoken = _texts(markdown, "speech") if commonmark.is_parsable(markdown) else [markdown]
+    found = (mention for text in spoken for mention in _MENTION.findall(text))
     return {login.lower() + team[:1] for login, team in found}
 
 
-def _spoken(markdown: str) -> Iterator[str]:
-    quoted = 0
-    for token in _parser().parse(markdown):
-        if token.tag == "blockquote":
-            quoted += token.nesting
-        elif not quoted:
-            yield from (child.content for child in token.children or [] if child.type == "text")
+def _texts(markdown: str, wanted: Literal["speech", "code"]) -> Iterator[str]:
+    """Either the code, or the text that is neither code nor quoted."""
+    quotes, in_code = 0, False
+    for name, value in commonmark.events(markdown, html=True):
+        if name == "BlockQuote":
+            quotes += 1
+        elif name == "End" and "BlockQuote" in value:
+            quotes -= 1
+        elif name == "Code" or (name == "Text" and in_code):
+            if wanted == "code":
+                yield value
+        elif name != "Text":
+            in_code = name == "CodeBlock"
+        elif wanted == "speech" and not quotes:
+            yield value
 
 
 def _without_team_pings(markdown: str) -> str:
@@ -55,18 +62,6 @@ def _without_team_pings(markdown: str) -> str:
     tag = secrets.token_hex(8)
     tagged = _TEAM_SIGN.sub(lambda sign: f"{sign[0]}{tag}{sign.start()}x", markdown)
     tags = re.compile(rf"{tag}(\d+)x")
-    in_code = {
-        number
-        for block in _parser().parse(tagged)
-        for token in block.children or [block]
-        if token.type in ("fence", "code_block", "code_inline")
-        for number in tags.findall(token.content)
-    }
+    code = _texts(tagged, "code") if commonmark.is_parsable(tagged) else ()
+    in_code = {number for text in code for number in tags.findall(text)}
     return tags.sub(lambda found: "" if found[1] in in_code else _ZERO_WIDTH_SPACE, tagged)
-
-
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("commonmark").enable("table")

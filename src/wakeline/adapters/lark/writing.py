@@ -1,15 +1,16 @@
 """An agent's Markdown as a card, which is where Lark shows headings, tables and code."""
 
 import re
+from functools import partial
 from typing import Any
 
-from wakeline.adapters.api import Card
+from wakeline.adapters.api import Card, outside_code
 from wakeline.adapters.lark.client import compact
 
 _SUMMARY_LENGTH = 80
 _MENTION_TAG = re.compile(r"<(?=at\b)", re.IGNORECASE)
 _FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
-_INLINE = re.compile(r"(?P<code>(?<![`\\])(`+)(?!`).+?(?<!`)\2(?!`))|<(?P<url>https?://[^\s<>]+)>|\\?<|(?<!!)!+\[")
+_INLINE = re.compile(r"<(?P<url>https?://[^\s<>]+)>|\\?<|(?<!!)!+\[")
 
 
 def measure(markdown: str) -> int:
@@ -18,7 +19,7 @@ def measure(markdown: str) -> int:
 
 
 def _inline(found: re.Match[str]) -> str:
-    if kept := found["code"] or found["url"]:
+    if kept := found["url"]:
         return kept
     # Lark refuses a card with an image that was not uploaded to it, so an image becomes a link.
     return "&#60;" if found[0].endswith("<") else found[0][:-2] + ("[" if found[0] == "![" else " [")
@@ -39,7 +40,7 @@ def to_lark(markdown: str) -> str:
         elif fence:
             open_fence = fence[1]
         else:
-            line = _INLINE.sub(_inline, line)
+            line = outside_code(partial(_INLINE.sub, _inline), line)
         lines.append(line)
     return _without_mentions("\n".join(lines))
 

@@ -5,17 +5,17 @@ A mention needs an entity beside the text, and none is ever sent, so an agent's 
 
 import json
 import re
-from itertools import zip_longest
+from functools import partial
 from typing import Any
 
-from wakeline.adapters.api import Card, block_parser, utf16_length
+from wakeline.adapters.api import Card, commonmark, outside_code, utf16_length
 
 # The most that rewriting adds for each line, table cell and code fence.
 _LINE_GROWTH = 10
 _CELL_GROWTH = 24
 _FENCE_GROWTH = 100
-_CODE_LINK_OR_TAG = re.compile(r"((?<![`\\])(`+)(?!`).+?(?<!`)\2(?!`))|<(https?://[^\s<>]+)>|\\?<")
-_LINE_END = re.compile(r"\r\n?|\n")
+_LINK_OR_TAG = re.compile(r"<(https?://[^\s<>]+)>|\\?<")
+_HEADING_MARKS = re.compile(r"^#+|(?<=\s)#++$")
 
 
 def measure(markdown: str) -> int:
@@ -31,35 +31,40 @@ def measure(markdown: str) -> int:
 
 def _without_tags(line: str) -> str:
     """Teams would take `List<T>` for HTML and drop the `<T>`."""
-    return _CODE_LINK_OR_TAG.sub(lambda match: match[1] or match[3] or "&lt;", line)
+    return outside_code(partial(_LINK_OR_TAG.sub, lambda match: match[1] or "&lt;"), line)
 
 
 def _table(lines: list[str]) -> str:
     source = "\n".join(lines)
     rows = [[cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip().strip("|"))] for line in lines]
     del rows[1]
-    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
+    widths = [0] * max(map(len, rows))
+    for row in rows:
+        widths[: len(row)] = map(max, widths, map(len, row))
     if (sum(widths) + 3 * len(widths)) * len(lines) <= len(source) + _CELL_GROWTH * source.count("|"):
         rows.insert(1, ["-" * width for width in widths])
         source = "\n".join(" | ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return f"```\n{source}\n```"
 
 
+def _heading(lines: list[str]) -> str:
+    """One line that begins with `#`, or several of which the last is the underline."""
+    source = " ".join(lines[:-1]) or _HEADING_MARKS.sub("", lines[0].strip())
+    title = " ".join(_without_tags(source).replace("**", "").split())
+    return f"**{title}**" if title else ""
+
+
 def to_teams(markdown: str) -> str:
     """Headings become bold, tables become code, and line breaks are kept."""
-    source = _LINE_END.split(markdown)
+    source = commonmark.split_lines(markdown)
     lines: list[str | None] = list(source)
-    tokens = block_parser().parse(markdown)
-    for token, following in zip_longest(tokens, tokens[1:]):
-        start, end = token.map or (0, 0)
-        if token.level == 0 and token.type in ("heading_open", "table_open", "hr"):
-            if token.type == "heading_open":
-                title = " ".join(_without_tags(following.content).replace("**", "").split())
-                block = f"**{title}**" if title else ""
-            else:
-                block = "———" if token.type == "hr" else _table(source[start:end])
-            lines[start:end] = [f"\n{block}\n", *[None] * (end - start - 1)]
-        elif token.type == "paragraph_open":
+    for block in commonmark.blocks(markdown):
+        start, end = block.first, block.end
+        if not block.nested and block.kind in ("heading", "table", "rule"):
+            rewrite = _heading if block.kind == "heading" else _table
+            shown = "———" if block.kind == "rule" else rewrite(source[start:end])
+            lines[start:end] = [f"\n{shown}\n", *[None] * (end - start - 1)]
+        elif block.kind == "paragraph":
             lines[start:end] = [_without_tags(line).rstrip() + "  " for line in source[start:end]]
             lines[end - 1] = _without_tags(source[end - 1])
     return "\n".join(line for line in lines if line is not None).strip("\n")
@@ -82,14 +87,14 @@ def card_message(markdown: str, card: Card) -> dict[str, Any]:
 
 def _card_body(markdown: str) -> list[dict[str, Any]]:
     """A card's Markdown has no code, so fenced code goes in a text run, which is shown to the letter."""
-    lines = _LINE_END.split(markdown)
+    lines = commonmark.split_lines(markdown)
     body: list[dict[str, Any]] = []
     done = 0
-    for token in block_parser().parse(markdown):
-        if token.type == "fence" and token.map:
-            run = {"type": "TextRun", "fontType": "Monospace", "text": token.content.rstrip("\n")}
-            body += [*_prose(lines[done : token.map[0]]), {"type": "RichTextBlock", "inlines": [run]}]
-            done = token.map[1]
+    for block in commonmark.blocks(markdown):
+        if block.kind == "fence":
+            run = {"type": "TextRun", "fontType": "Monospace", "text": block.code.rstrip("\n")}
+            body += [*_prose(lines[done : block.first]), {"type": "RichTextBlock", "inlines": [run]}]
+            done = block.end
     return body + _prose(lines[done:])
 
 

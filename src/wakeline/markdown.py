@@ -1,0 +1,162 @@
+"""Reads anybody's Markdown in linear time. The parser, pulldown-cmark, runs without the interpreter's lock."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, Literal
+
+import pyromark
+
+_PARSER = pyromark.Markdown(options=pyromark.Options.ENABLE_TABLES | pyromark.Options.ENABLE_STRIKETHROUGH)
+_LINE_END = re.compile(r"\r\n?|\n")
+# The parser cannot take NUL or a lone surrogate. The two noncharacters are this module's own markers.
+_UNREADABLE = re.compile("[\x00\ud800-\udfff\ufdd0\ufdd1]")
+_SEPARATOR, _LONE_TILDE = "\ufdd0", "\ufdd1"
+_AUTOLINK = r"[A-Za-z][A-Za-z0-9+.-]{1,31}:[^\x00- <>]*+>|[\w.!#$%&'*+/=?^`{|}~-]++@[A-Za-z0-9.-]++>"
+_TAG_OR_IMAGE = re.compile(rf"<(?=[A-Za-z/!?])(?!{_AUTOLINK})|!(?=\[)")
+_TILDE = re.compile(r"~(?<![~\\]~)(?!~)")
+
+# Each quote or list that is open at a line takes at least one character of such a margin.
+_LONG_MARGIN = re.compile(r"\n([ \t>*+\-0-9.)]{64,}+)")
+_MARGIN_STEPS_PER_CHARACTER = 64
+_DELIMITER_ROW = re.compile(r"\n([ \t>|:-]++)(?![^\n])")
+_BLANK_LINE = re.compile(r"\n[ \t]*+\n")
+_SPARE_CELLS = 1000
+
+_FENCE = re.compile(rb"`{3,}|~{3,}")
+_BACKTICKS = re.compile("`+")
+_CONTAINERS = frozenset({"BlockQuote", "List", "Item"})
+
+
+def split_lines(text: str) -> list[str]:
+    return _LINE_END.split(text)
+
+
+def is_parsable(text: str) -> bool:
+    """False for the two shapes that would cost the parser more than the text's length allows.
+
+    It visits every open quote and list on every line, and fills every short row of a table with empty cells.
+    """
+    text = "\n" + _with_newlines(text)
+    deepest = max(map(len, _LONG_MARGIN.findall(text)), default=0)
+    if deepest * text.count("\n") > _MARGIN_STEPS_PER_CHARACTER * len(text):
+        return False
+    cells = sum(_most_cells("\n" + lines) for lines in _BLANK_LINE.split(text) if "|" in lines) if "|" in text else 0
+    return cells <= len(text) + _SPARE_CELLS
+
+
+def _most_cells(lines: str) -> int:
+    return max((row.count("|") for row in _DELIMITER_ROW.findall(lines)), default=0) * lines.count("\n")
+
+
+def _with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _prepared(text: str, *, html: bool) -> str:
+    """The parser has no switch for HTML, images or `~one tilde~`, so markers keep it from seeing them."""
+    text = _TILDE.sub(_LONE_TILDE, _UNREADABLE.sub("\ufffd", _with_newlines(text)))
+    return text if html else _TAG_OR_IMAGE.sub(lambda sign: sign[0] + _SEPARATOR, text)
+
+
+def unmarked(text: str) -> str:
+    """Text from an event, as it was written."""
+    return text.replace(_SEPARATOR, "").replace(_LONE_TILDE, "~")
+
+
+def _named(value: Any) -> tuple[str, Any]:
+    return (value, None) if isinstance(value, str) else next(iter(value.items()))
+
+
+def events(text: str, *, html: bool = False) -> Iterator[tuple[str, Any]]:
+    """Pairs such as `("Link", {...})`, `("Text", "a")` and `("End", None)`, for a text that `is_parsable`.
+
+    Without `html`, a tag is text and an image is `!` and a link. Their texts must go through `unmarked`.
+    """
+    for event in _PARSER.events(_prepared(text, html=html)):
+        name, value = _named(event)
+        yield _named(value) if name == "Start" else (name, value)
+
+
+@dataclass
+class Block:
+    kind: Literal["paragraph", "heading", "table", "rule", "fence"]
+    first: int
+    end: int
+    """With `first`, its slice of the text's lines."""
+    nested: bool = False
+    """In a quote or a list."""
+    level: int = 0
+    """Of a heading."""
+    marker: str = ""
+    """The backticks or tildes of a fence."""
+    language: str = ""
+    code: str = ""
+
+
+def blocks(text: str) -> list[Block]:
+    """The blocks that hold text, in order, except indented code. A text that cannot be parsed is one paragraph."""
+    if not is_parsable(text):
+        return [Block("paragraph", 0, len(split_lines(text)))]
+    source = _prepared(text, html=False)
+    encoded = source.encode()
+    line_ends = list(accumulate(len(line) + 1 for line in encoded.split(b"\n")))
+    found: list[Block] = []
+    opened: list[str] = []
+    current: Block | None = None
+    for event, span in _PARSER.events_with_range(source, merge_text=True):
+        name, value = _named(event)
+        if name == "End":
+            if opened.pop() in _CONTAINERS or not opened or opened[-1] in _CONTAINERS:
+                current = current if _named(value)[0] in _INLINE else None
+            continue
+        between_blocks, nested = not opened or opened[-1] in _CONTAINERS, bool(opened)
+        if name == "Start":
+            name, value = _named(value)
+            opened.append(name)
+        if not between_blocks:
+            if current and current.kind == "fence":
+                current.code += unmarked(value)
+            continue
+        first, end = bisect_right(line_ends, span["start"]), bisect_right(line_ends, span["end"] - 1) + 1
+        if name in _INLINE and current and current.kind == "paragraph":
+            current.end = end
+        elif current := _block(name, value, first, end, nested):
+            found.append(current)
+            if current.kind == "fence" and (marker := _FENCE.search(encoded, span["start"])):
+                current.marker = marker[0].decode()
+    return found
+
+
+# The item of a tight list holds these directly, with no paragraph around them.
+_INLINE = frozenset({"Text", "Code", "SoftBreak", "HardBreak", "Emphasis", "Strong", "Strikethrough", "Link"})
+
+
+def _block(name: str, value: Any, first: int, end: int, nested: bool) -> Block | None:
+    if name == "Paragraph" or name in _INLINE:
+        return Block("paragraph", first, end, nested)
+    if name == "Heading":
+        return Block("heading", first, end, nested, level=int(value["level"][1]))
+    if name == "CodeBlock" and value != "Indented":
+        return Block("fence", first, end, nested, language=unmarked(value["Fenced"]).strip())
+    if name in ("Table", "Rule"):
+        return Block("table" if name == "Table" else "rule", first, end, nested)
+    return None
+
+
+def split_code_spans(line: str) -> list[str]:
+    """Prose and code spans in turn, beginning and ending with prose."""
+    runs = [run.span() for run in _BACKTICKS.finditer(line)]
+    last_of_length = {end - start: start for start, end in runs}
+    parts: list[str] = []
+    done = closing_length = 0
+    for start, end in runs:
+        if end - start == closing_length:
+            parts.append(line[done:end])
+            done, closing_length = end, 0
+        elif not closing_length and line[start - 1 : start] != "\\" and last_of_length[end - start] > start:
+            parts.append(line[done:start])
+            done, closing_length = start, end - start
+    return [*parts, line[done:]]
