@@ -28,6 +28,8 @@ _SPARE_CELLS = 1000
 _FENCE = re.compile(rb"`{3,}|~{3,}")
 _BACKTICKS = re.compile("`+")
 _CONTAINERS = frozenset({"BlockQuote", "List", "Item"})
+# The item of a tight list holds these directly, with no paragraph around them.
+_INLINE = frozenset({"Text", "Code", "SoftBreak", "HardBreak", "Emphasis", "Strong", "Strikethrough", "Link"})
 
 
 def split_lines(text: str) -> list[str]:
@@ -109,8 +111,8 @@ def blocks(text: str) -> list[Block]:
     for event, span in _PARSER.events_with_range(source, merge_text=True):
         name, value = _named(event)
         if name == "End":
-            if opened.pop() in _CONTAINERS or not opened or opened[-1] in _CONTAINERS:
-                current = current if _named(value)[0] in _INLINE else None
+            if opened.pop() not in _INLINE:
+                current = None
             continue
         between_blocks, nested = not opened or opened[-1] in _CONTAINERS, bool(opened)
         if name == "Start":
@@ -127,11 +129,8 @@ def blocks(text: str) -> list[Block]:
             found.append(current)
             if current.kind == "fence" and (marker := _FENCE.search(encoded, span["start"])):
                 current.marker = marker[0].decode()
+                current.language = unmarked(encoded[marker.end() : line_ends[first]].decode()).strip()
     return found
-
-
-# The item of a tight list holds these directly, with no paragraph around them.
-_INLINE = frozenset({"Text", "Code", "SoftBreak", "HardBreak", "Emphasis", "Strong", "Strikethrough", "Link"})
 
 
 def _block(name: str, value: Any, first: int, end: int, nested: bool) -> Block | None:
@@ -140,7 +139,7 @@ def _block(name: str, value: Any, first: int, end: int, nested: bool) -> Block |
     if name == "Heading":
         return Block("heading", first, end, nested, level=int(value["level"][1]))
     if name == "CodeBlock" and value != "Indented":
-        return Block("fence", first, end, nested, language=unmarked(value["Fenced"]).strip())
+        return Block("fence", first, end, nested)
     if name in ("Table", "Rule"):
         return Block("table" if name == "Table" else "rule", first, end, nested)
     return None

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from wakeline import clock
 from wakeline.console.assets import asset_url
 from wakeline.console.languages import label, language_of, translate, translate_message
-from wakeline.console.markup import guide, markdown, with_code
+from wakeline.console.markup import guide, markdown, one_page, with_code
 from wakeline.identity import passwords
 
 THEMES = ("system", "light", "dark")
@@ -50,7 +50,8 @@ async def render(request: Request, view: View, status: int = 200) -> HTMLRespons
     }
 
     def html() -> str:
-        return _environment(language).get_template(f"{view.template}.html").render(common | view.values)
+        with one_page():
+            return _environment(language).get_template(f"{view.template}.html").render(common | view.values)
 
     return HTMLResponse(await asyncio.to_thread(html), status, HEADERS)
 

@@ -28,7 +28,7 @@ _LANE_WIDTH = 64
 _DRAIN_S = 10
 _RETRY_RECORDING_S = 0.5
 # Splitting this much text takes long enough to be worth a thread.
-_LONG_TEXT = 8000
+_LONG_TEXT = 1000
 _MAX_PACED_CHANNELS = 10_000
 
 

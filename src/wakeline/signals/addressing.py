@@ -12,6 +12,8 @@ from wakeline.sessions.records import Place
 from wakeline.wire.facts import CHAT_KINDS, Entry
 
 _ALWAYS_ADDRESSED = frozenset({"im_dm", "webhook_endpoint", "alert_stream"})
+# Names are looked for in the write transaction. No chat provider allows a message longer than this.
+_SEARCHED_LENGTH = 65_536
 _MENTION = re.compile(r"@\S+\s+@?")
 
 
@@ -25,7 +27,7 @@ def choose_binding(candidates: Sequence[Binding], entry: Entry, last_written: Ma
     """The agent named first, else the one that last wrote in the thread, else the oldest binding."""
     if len(candidates) == 1:
         return candidates[0]
-    text, names = fold(entry.text), [_name_pattern(it.agent_uid, it.agent_name) for it in candidates]
+    text, names = fold(entry.text[:_SEARCHED_LENGTH]), [_name_pattern(it.agent_uid, it.agent_name) for it in candidates]
     # An account is often called after its first agent, and "@ann bob, look" is then meant for Bob.
     mention = _MENTION.match(text) if entry.addressed else None
     start = mention.end() if mention and any(name.match(text, mention.end()) for name in names) else 0

@@ -21,6 +21,9 @@ from wakeline.turns.deadlines import EXPIRED
 # Slack keeps `/` for itself, Telegram appends `@bot`, and a Japanese keyboard gives the wide forms.
 _COMMAND = re.compile(r"[/!／！](\w+)(?:@\w+)?[.,:!。！]*(?:\s+(.*))?", re.DOTALL)
 _MAX_AT_ONCE = 500
+# Commands are read in the write transaction, and a text may be a megabyte of mentions.
+_MAX_MENTIONS = 100
+_LONGEST_NAME = 32
 
 
 @dataclass(frozen=True)
@@ -63,14 +66,14 @@ def without_mentions(text: str, binding: Binding) -> str:
 def _mentions(*names: str) -> re.Pattern[str]:
     own = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     mention = rf"[@＠]?(?:{own})(?=[:,]?\s+\S)|<@[^>\s]*>|[@＠]\S+"
-    return re.compile(rf"(?:[\s\ufeff]*(?:{mention})[:,]?)*[\s\ufeff]*", re.IGNORECASE)
+    return re.compile(rf"(?:[\s\ufeff]*(?:{mention})[:,]?){{0,{_MAX_MENTIONS}}}[\s\ufeff]*", re.IGNORECASE)
 
 
 def parse(text: str, binding: Binding) -> Command | None:
     if not any(mark in text for mark in "/!／！"):
         return None
     found = _COMMAND.fullmatch(without_mentions(text, binding))
-    name = fold(found[1]) if found else ""
+    name = fold(found[1][:_LONGEST_NAME]) if found else ""
     if found is None or name not in _COMMANDS:
         return None
     return Command(name, found[2] or "")

@@ -1,5 +1,6 @@
 """All that an adapter may import from Wakeline."""
 
+from wakeline import markdown as commonmark
 from wakeline.adapters.api.adapter import Account, Adapter, AdapterConfig, Capabilities
 from wakeline.adapters.api.answers import AnswerTooLarge, parse_frame
 from wakeline.adapters.api.context import Context, Link
@@ -23,7 +24,7 @@ from wakeline.adapters.api.pacing import SHORTEST_PAUSE_S, Pager
 from wakeline.adapters.api.payloads import shaped
 from wakeline.adapters.api.setup import Way
 from wakeline.adapters.api.sockets import messages, open_socket
-from wakeline.adapters.api.text import block_parser, emoji_character, emoji_name, utf16_length
+from wakeline.adapters.api.text import converted, emoji_character, emoji_name, outside_code, utf16_length
 from wakeline.adapters.api.tokens import TokenCache
 from wakeline.errors import BadRequest, Forbidden, Unauthorized
 from wakeline.wire.expressions import Program as CelProgram
@@ -82,14 +83,16 @@ __all__ = [
     "Unauthorized",
     "UnknownOutcome",
     "Way",
-    "block_parser",
     "call",
+    "commonmark",
+    "converted",
     "emoji_character",
     "emoji_name",
     "fetch_file",
     "is_provider_url",
     "messages",
     "open_socket",
+    "outside_code",
     "parse_frame",
     "parse_json",
     "safe_to_repeat",

@@ -14,6 +14,8 @@ from wakeline.adapters.discord.payloads import Content, Deletion, Interaction, M
 # Plain messages, replies and the answers to commands. The rest are notices, such as of a pin.
 _WRITTEN_TYPES = frozenset({0, 19, 20, 23})
 _COMPONENT_USED = 3
+# A name is repeated for each of its mentions. Discord allows no longer one.
+_LONGEST_NAME = 100
 _MENTION = re.compile(r"<(@&|@|#)!?([0-9]{1,20})>")
 _CUSTOM_EMOJI = re.compile(r"<a?(:\w{1,32}:)[0-9]{1,20}>")
 # Each may cost a request, and anyone can write ids.
@@ -155,7 +157,7 @@ def _place(room: Room, guild_id: str | None) -> tuple[Channel, str | None]:
 
 
 def _handle(sign: str, name: str) -> str:
-    return sign + "_".join(name.split())
+    return sign + "_".join(name[:_LONGEST_NAME].split())
 
 
 def _lines(part: Content) -> list[str]:

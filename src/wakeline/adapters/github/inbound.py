@@ -1,10 +1,9 @@
 """Webhook deliveries as facts."""
 
-import asyncio
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from wakeline.adapters.api import Action, Author, Channel, Entry, Fact, shaped
+from wakeline.adapters.api import Action, Author, Channel, Entry, Fact, converted, shaped
 from wakeline.adapters.github.config import GitHubConfig
 from wakeline.adapters.github.identity import APP_SUFFIX, Identity
 from wakeline.adapters.github.payloads import Issue, Payload, User, Writing, trimmed
@@ -90,8 +89,7 @@ class Inbound:
         # A token may be a person's own, so only what Wakeline marked counts as its echo.
         own = author.id == login and (key is not None or login.endswith(APP_SUFFIX))
         names = {login.lower().removesuffix(APP_SUFFIX), self._alias}
-        # Anyone can write a comment whose Markdown takes most of a second to parse.
-        mentioned = await asyncio.to_thread(mentions, text)
+        mentioned = await converted(mentions, text)
         on_a_line = event.name == "pull_request_review_comment"
         entry = Entry(
             id=entry_id,

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, timedelta
 
-from wakeline.adapters.api import Permanent, Send, Sent, UnknownOutcome, emoji_character
+from wakeline.adapters.api import Permanent, Send, Sent, UnknownOutcome, converted, emoji_character
 from wakeline.adapters.github.client import Client, Missing
 from wakeline.adapters.github.identity import Identity
 from wakeline.adapters.github.text import marked, split_marker
@@ -59,12 +59,12 @@ class Outbound:
         if send.operation in ("post", "reply"):
             where = _Conversation.of(send)
             path = f"{where.comments}/{where.review_root}/replies" if where.review_root else where.comments
-            response = await self._client.write("POST", path, json={"body": marked(send.text, send.key)})
+            response = await self._client.write("POST", path, json=await _comment(send))
             if (comment_id := response.json().get("id")) is None:
                 raise UnknownOutcome("GitHub's answer names no comment")
             return where.sent(comment_id)
         if send.operation == "edit":
-            await self._client.write("PATCH", _comment_path(send), json={"body": marked(send.text, send.key)})
+            await self._client.write("PATCH", _comment_path(send), json=await _comment(send))
             return Sent(entry_id=send.target_entry_id)
         if send.operation == "delete":
             with suppress(Missing):
@@ -103,6 +103,10 @@ def _entry_path(send: Send) -> str:
     if not entry:
         raise Permanent("That entry is not an issue, a pull request or a comment")
     return f"/repos/{_Conversation.of(send).repository}/{_COLLECTIONS[entry[1]]}/{entry[2]}"
+
+
+async def _comment(send: Send) -> dict[str, str]:
+    return {"body": await converted(lambda text: marked(text, send.key), send.text)}
 
 
 def _comment_path(send: Send) -> str:

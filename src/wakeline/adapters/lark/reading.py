@@ -9,6 +9,8 @@ from wakeline.adapters.api import Attachment, parse_json
 from wakeline.adapters.lark import reactions
 from wakeline.adapters.lark.payloads import Message, shaped
 
+# A name is repeated for each of its mentions.
+_LONGEST_NAME = 100
 _PLACEHOLDER = re.compile(r"@_(?:user_\d+|all\b)")
 
 
@@ -55,7 +57,7 @@ def _post(content: Any) -> Post:
 
 
 def _mention(name: str) -> str:
-    return "@" + "".join(name.split())
+    return "@" + "".join(name[:_LONGEST_NAME].split())
 
 
 def _text(element: Element) -> str:

@@ -4,7 +4,18 @@ import mimetypes
 from hashlib import sha256
 from typing import Any, Literal
 
-from wakeline.adapters.api import MAX_ID_LENGTH, Action, Attachment, Author, Channel, Entry, Fact, Reaction, shaped
+from wakeline.adapters.api import (
+    MAX_ID_LENGTH,
+    Action,
+    Attachment,
+    Author,
+    Channel,
+    Entry,
+    Fact,
+    Reaction,
+    converted,
+    shaped,
+)
 from wakeline.adapters.teams import reactions
 from wakeline.adapters.teams.payloads import (
     Activity,
@@ -64,15 +75,14 @@ async def facts_of(envelope: Envelope, payload: Any, roster: Roster) -> list[Fac
         action = _action(activity, trusted)
         return [Fact(kind="action", source_event_id=occurrence, channel=channel, entry=card, action=action)]
 
-    entry = _entry(activity)
+    entry = _entry(activity, await _read(activity))
     entry.thread_id = root_id if root_id not in ("", activity.id) else None
     entry.author = Author(id=sender.person_id, name=sender.name, bot=sender.is_bot, trusted=trusted)
     source_event_id = occurrence if entry.edited else event_id(channel_id, activity.id)
     return [Fact(kind="entry", source_event_id=source_event_id, channel=channel, entry=entry)]
 
 
-def _entry(activity: Activity) -> Entry:
-    reading = _read(activity)
+def _entry(activity: Activity, reading: Reading) -> Entry:
     entities, bot_id = activity.entities or [], activity.recipient.id
     mentioned = {entity.mentioned.id for entity in entities if entity.type == "mention" and entity.mentioned}
     quotes = (entity.quoted_reply for entity in entities if entity.quoted_reply)
@@ -91,11 +101,11 @@ def _entry(activity: Activity) -> Entry:
     )
 
 
-def _read(activity: Activity) -> Reading:
+async def _read(activity: Activity) -> Reading:
     # Only the HTML copy keeps the targets of links.
     for enclosure in activity.attachments or []:
         if enclosure.content_type == "text/html" and isinstance(enclosure.content, str):
-            return read_html(enclosure.content)
+            return await converted(read_html, enclosure.content)
     return read_plain(activity.text or "")
 
 

@@ -1,5 +1,6 @@
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator, Mapping
+from functools import partial
 from typing import Any
 
 from wakeline.adapters.api import (
@@ -13,6 +14,7 @@ from wakeline.adapters.api import (
     ProviderError,
     Send,
     Sent,
+    converted,
     fetch_file,
 )
 from wakeline.adapters.teams import reactions, writing
@@ -95,16 +97,19 @@ class TeamsAdapter(Adapter[TeamsConfig]):
         target = send.target_entry_id or ""
         match send.operation:
             case "post" | "reply":
-                return await self._create(send, writing.message(send.text))
+                return await self._create(send, await converted(writing.message, send.text))
             case "card" if send.card:
-                return await self._create(send, writing.card_message(send.text, send.card))
+                return await self._create(
+                    send, await converted(partial(writing.card_message, card=send.card), send.text)
+                )
             case "file" if send.file:
-                return await self._create(send, self.files.message(send.channel_id, send.text, send.file))
+                captioned = partial(self.files.message, send.channel_id, file=send.file)
+                return await self._create(send, await converted(captioned, send.text))
             case "typing":
                 await self._connector.request("POST", self._url(send), json={"type": "typing"})
                 return Sent()
             case "edit":
-                activity = writing.message(send.text) | {"id": target}
+                activity = await converted(writing.message, send.text) | {"id": target}
                 await self._connector.request("PUT", self._url(send, target), json=activity)
                 return Sent(target)
             case "delete":

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from wakeline.adapters.api import Attachment, Author, BadRequest, Entry, Fact, Permanent, shaped
+from wakeline.adapters.api import Attachment, Author, BadRequest, Entry, Fact, Permanent, converted, shaped
 from wakeline.adapters.teams.activities import describe_channel, event_id
 from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, Graph, Id, path
 from wakeline.adapters.teams.config import TeamsConfig
@@ -111,7 +111,8 @@ class Notifications:
         # The bot's own messages are mirrored when they are sent, and Graph's copy has been through HTML.
         if author.id == self._config.app_id:
             return None
-        reading = (read_html if message.body.content_type == "html" else read_plain)(message.body.content or "")
+        read = read_html if message.body.content_type == "html" else read_plain
+        reading = await converted(read, message.body.content or "")
         trusted = sender.user is not None and await self._roster.is_member(None, channel_id, author.id)
         to_bot = [
             mention.mentioned.application is not None and mention.mentioned.application.id == self._config.app_id

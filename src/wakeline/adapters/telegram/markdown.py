@@ -5,13 +5,17 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from wakeline.adapters.api import utf16_length
+from wakeline.adapters.api import commonmark, utf16_length
 
 if TYPE_CHECKING:
     from telegramify_markdown.config import RenderConfig
 
 TEXT_LIMIT = 4096
 _ENTITY_LIMIT = 100
+_MAX_EVENTS = 6000
+_MAX_DEPTH = 32
+_MAX_PADDING = 1_000_000
+_MAX_LINK_CHARACTERS = 8 * TEXT_LIMIT
 # The converter would swallow `List<T>` as HTML, `$A/$B` as mathematics and `a || b || c` as a spoiler.
 # Each such character is swapped for a noncharacter of the same length, and back afterwards.
 _SWALLOWED = re.compile(r"(?<!\\)(?:<(?!https?://[^\s<>]{1,2000}>)|\$)|(?<= )\|\|(?= )")
@@ -36,10 +40,29 @@ def _style() -> "RenderConfig":
     return style
 
 
+def _is_convertible(markdown: str) -> bool:
+    """The converter indents every line by its depth, and pads every row of a table to the widest cells."""
+    if not commonmark.is_parsable(markdown):
+        return False
+    depth = rows = link_characters = 0
+    for count, (name, value) in enumerate(commonmark.events(markdown)):
+        if name == "End":
+            depth -= 1
+        elif name not in ("Text", "Code", "SoftBreak", "HardBreak", "Rule"):
+            depth += 1
+            rows += name == "TableRow"
+            link_characters += len(value["dest_url"]) if name == "Link" else 0
+        if count > _MAX_EVENTS or depth > _MAX_DEPTH:
+            return False
+    return rows * len(markdown) <= _MAX_PADDING and link_characters <= _MAX_LINK_CHARACTERS
+
+
 def render(markdown: str) -> Formatted:
     from telegramify_markdown import convert
 
-    markdown = re.sub("[\ud800-\udfff]", "\ufffd", markdown)
+    markdown = re.sub("[\ud800-\udfff\ufdd0-\ufdd2]", "\ufffd", markdown)
+    if not _is_convertible(markdown):
+        return Formatted(markdown, [])
     hidden = _SWALLOWED.sub(lambda match: match[0].translate(_HIDE), markdown)
     text, entities = convert(hidden, latex_escape=False, config=_style())
     if not text.strip():

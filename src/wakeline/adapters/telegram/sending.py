@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from wakeline.adapters.api import Card, Context, File, Permanent, Send, Sent, emoji_character, utf16_length
+from wakeline.adapters.api import Card, Context, File, Permanent, Send, Sent, converted, emoji_character, utf16_length
 from wakeline.adapters.telegram.client import BotApi, ChatMigrated
 from wakeline.adapters.telegram.facts import TOPIC_PREFIX
 from wakeline.adapters.telegram.markdown import TEXT_LIMIT, render
@@ -70,7 +70,7 @@ class Sender:
 
     async def _upload(self, send: Send, file: File) -> Sent:
         caption = send.text
-        if utf16_length(render(caption).text) > _CAPTION_LIMIT:
+        if utf16_length((await converted(render, caption)).text) > _CAPTION_LIMIT:
             caption = ""
             if await self._context.load("long_caption") != send.key:
                 await self._post(send)
@@ -93,7 +93,7 @@ class Sender:
             created = await self._api.call(method, body, _Created, timeout_s=_UPLOAD_TIMEOUT_S if uploads else 30)
             return Sent(str(created.message_id))
 
-        formatted = render(markdown)
+        formatted = await converted(render, markdown)
         try:
             return await attempt(formatted.text, formatted.entities)
         except Permanent as error:
