@@ -14,41 +14,47 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
+from pathlib import Path
 
 import uvloop
 
 from wakeline.cli.output import say
 from wakeline.cli.runner_options import RunnerOptions
 from wakeline.cli.serve import stop_on_signal
+from wakeline.containment.secrets import environment_without_server_secrets
 from wakeline.daemon.core import SHUTDOWN_GRACE_S, Daemon
+from wakeline.daemon.runner import Runner
+from wakeline.daemon.settings import Settings
+from wakeline.data_folder import default_data_folder
 from wakeline.errors import BadRequest, Refusal
 from wakeline.logs import configure_logging
 
-_SERVER_SECRETS = {
-    f"WAKELINE_{name}" for name in ("API_KEY", "DATABASE_URL", "REDIS_URL", "SECRET_KEY", "METRICS_TOKEN")
-}
 _PATIENCE_S = SHUTDOWN_GRACE_S + 3
 
 
 @asynccontextmanager
-async def child_daemon(url: str, key: str, options: RunnerOptions) -> AsyncIterator[asyncio.subprocess.Process]:
+async def child_daemon(
+    url: str, key: str, options: RunnerOptions, data: Path
+) -> AsyncIterator[asyncio.subprocess.Process]:
     """Runs a daemon while the block runs."""
     loop = asyncio.get_running_loop()
     ours, theirs = socket.socketpair()
     ours.setblocking(False)
+    environment = environment_without_server_secrets()
+    environment.pop("WAKELINE_API_KEY", None)
     with theirs:
         process = await asyncio.create_subprocess_exec(
             # `-P` keeps files in the working directory from standing in for modules.
             *(sys.executable, "-P", "-m", __name__),
             stdin=theirs.fileno(),
-            env={name: value for name, value in os.environ.items() if name.upper() not in _SERVER_SECRETS},
+            env=environment,
             # Ctrl-C then reaches only the parent, which stops the two in order.
             start_new_session=True,
         )
     ready = False
     try:
         with suppress(ConnectionError):
-            await loop.sock_sendall(ours, json.dumps([url, key, asdict(options)]).encode() + b"\n")
+            await loop.sock_sendall(ours, json.dumps([url, key, asdict(options), str(data)]).encode() + b"\n")
             ready = bool(await loop.sock_recv(ours, 1))
         if not ready:
             raise BadRequest("The daemon could not start")
@@ -62,10 +68,8 @@ async def child_daemon(url: str, key: str, options: RunnerOptions) -> AsyncItera
             await process.wait()
 
 
-async def _work(parent: socket.socket) -> None:
+async def _work(parent: socket.socket, url: str, key: str, runner: Runner, settings: Settings) -> None:
     loop, stop = asyncio.get_running_loop(), stop_on_signal()
-    with parent.makefile("rb") as orders:
-        url, key, fields = json.loads(orders.readline())
 
     def stop_with_parent() -> None:
         with suppress(OSError):
@@ -77,8 +81,7 @@ async def _work(parent: socket.socket) -> None:
         os._exit(1)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
-    options = RunnerOptions(**fields)
-    daemon = Daemon(url, key, options.make_runner(), options.settings())
+    daemon = Daemon(url, key, runner, settings)
     with suppress(ConnectionError):
         parent.sendall(b"\n")
     await daemon.run(stop)
@@ -89,8 +92,14 @@ def _main() -> None:
     parent = socket.socket(fileno=os.dup(0))
     parent.setblocking(True)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    with parent.makefile("rb") as orders:
+        url, key, fields, data = json.loads(orders.readline())
+    options = RunnerOptions(**fields)
+    # The server's output may go to a file, and it holds an admin's sign-in link.
+    output = [Path("/dev/stdout")]
     try:
-        uvloop.run(_work(parent))
+        runner = options.contained_runner([Path(data), default_data_folder()], output)
+        uvloop.run(_work(parent, url, key, runner, options.settings()))
     except Refusal as refusal:
         say(f"wakeline: {refusal.message}", err=True)
         sys.exit(1)

@@ -1,5 +1,6 @@
 """`wakeline daemon`."""
 
+import contextlib
 import os
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +11,7 @@ from wakeline.cli.files import read_text
 from wakeline.cli.options import RUN, expand, option
 from wakeline.cli.runner_options import DAEMON, RunnerOptions
 from wakeline.daemon.settings import DEFAULT_URL
+from wakeline.data_folder import DataFolder, default_data_folder
 from wakeline.errors import BadRequest
 
 app = typer.Typer()
@@ -23,22 +25,33 @@ def daemon(
     key_file: Annotated[
         Path | None, option("key-file", "Holds the agent's key, instead of WAKELINE_API_KEY.", DAEMON)
     ] = None,
+    data: Annotated[
+        Path | None, option("data", "A server's data folder, to hide from the agent.", DAEMON, metavar="DIR")
+    ] = None,
 ) -> None:
     """Run one agent's turns."""
     import uvloop
 
     from wakeline.cli.serve import stop_on_signal
+    from wakeline.containment.secrets import restart_without_server_secrets
     from wakeline.daemon.core import Daemon
 
     if not options.chosen:
         raise BadRequest(
             "Choose a runner: --runner claude|codex|echo, --acp 'CMD', --handler MODULE:FUNCTION or -- CMD"
         )
+    restart_without_server_secrets()
     key = _agent_key(key_file)
+    folders = [default_data_folder(), *([data] if data else [])]
+    if options.needs_containment:
+        # Only a folder that exists can be hidden, and its server may start later.
+        with contextlib.suppress(BadRequest):
+            DataFolder(folders[-1]).create()
+    runner = options.contained_runner(folders, [key_file.expanduser()] if key_file else [])
 
     async def until_signalled() -> None:
         stop = stop_on_signal()
-        await Daemon(url, key, options.make_runner(), options.settings()).run(stop)
+        await Daemon(url, key, runner, options.settings()).run(stop)
 
     uvloop.run(until_signalled())
 

@@ -2,7 +2,9 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -43,6 +45,9 @@ class RunnerOptions:
         _option("cwd", "A directory to work in. Repeatable; the first is the default.", metavar="NAME=DIR"),
     ] = None
     worktree: Annotated[bool, _option("worktree", "Give each session a git worktree of its own.")] = False
+    no_containment: Annotated[
+        bool, _option("no-containment", "Let the agent reach the data folder, its key and Wakeline's code.")
+    ] = False
     max_turns_per_hour: Annotated[
         int | None, _option("max-turns-per-hour", "By default 120 for claude, codex and ACP. 0 is no limit.")
     ] = None
@@ -53,6 +58,15 @@ class RunnerOptions:
     @property
     def chosen(self) -> bool:
         return any(self._choices)
+
+    @property
+    def echoes(self) -> bool:
+        return not self.chosen or (self.runner or "").strip().lower() == "echo"
+
+    @property
+    def needs_containment(self) -> bool:
+        """The echo runner runs nothing but Wakeline's own code."""
+        return not (self.no_containment or self.echoes)
 
     @property
     def _choices(self) -> list[bool]:
@@ -66,6 +80,19 @@ class RunnerOptions:
         except ValueError:
             raise BadRequest("WAKELINE_LEASE_S must be a number of seconds") from None
         return Settings(**{name: value for name, value in given.items() if value is not None})
+
+    def contained_runner(self, data_folders: Sequence[Path], secret_files: Sequence[Path]) -> "Runner":
+        """Contains this process and makes its runner. Call it before any thread or event loop has started."""
+        from wakeline.containment.daemon import contain
+        from wakeline.daemon.directories import Directories
+
+        # A handler's module is the agent's code, so it is imported inside. An SDK is imported first, while Python can
+        # still save its bytecode.
+        runner = None if self.handler else self.make_runner()
+        if self.needs_containment:
+            directories = Directories(self.cwd or (), worktree=False)
+            contain(data_folders, secret_files, [directories.default, *directories.named.values()])
+        return runner or self.make_runner()
 
     def make_runner(self) -> "Runner":
         from wakeline.daemon.runners.command import CommandRunner

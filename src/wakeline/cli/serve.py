@@ -28,9 +28,12 @@ def serve(options: ServeOptions) -> None:
     """Run the gateway."""
     import uvloop
 
+    from wakeline.containment.secrets import blank_urls_in_command_line
     from wakeline.identity.links import setup_link
     from wakeline.identity.workspaces import NO_WORKSPACE
     from wakeline.server.running import run_server
+
+    blank_urls_in_command_line()
 
     async def until_signalled() -> None:
         stop = stop_on_signal()

@@ -30,7 +30,10 @@ def up(options: ServeOptions, runner: RunnerOptions) -> None:
 
     import uvloop
 
+    from wakeline.containment.secrets import blank_urls_in_command_line
     from wakeline.server.running import run_server
+
+    blank_urls_in_command_line()
 
     async def until_signalled() -> None:
         stop = stop_on_signal()
@@ -64,7 +67,7 @@ async def _run_agent(server: "Running", options: ServeOptions, runner: RunnerOpt
     while True:
         try:
             key = await services.store.write(admin.workspace_id, ensure_agent, services.vault)
-            async with child_daemon(server.url, key, runner) as daemon:
+            async with child_daemon(server.url, key, runner, services.store.settings.data) as daemon:
                 if link:
                     _greet(server.url, link, options, runner)
                     link = None
@@ -78,7 +81,6 @@ async def _run_agent(server: "Running", options: ServeOptions, runner: RunnerOpt
 
 def _greet(url: str, link: str, options: ServeOptions, runner: RunnerOptions) -> None:
     data = f" --data {shlex.quote(str(options.data.expanduser().absolute()))}" if options.data else ""
-    echoes = not runner.chosen or (runner.runner or "").strip().lower() == "echo"
     say(f"""Wakeline is listening on {url}
 
 Chat with the agent at this one-time sign-in link:
@@ -86,4 +88,4 @@ Chat with the agent at this one-time sign-in link:
 Or, in another terminal:
   wakeline send agent "hello"{data}
   wakeline connect slack{data}
-{_ECHO_ADVICE if echoes else ""}""")
+{_ECHO_ADVICE if runner.echoes else ""}""")

@@ -45,12 +45,13 @@ def _reap(statuses: dict[int, int]) -> bool:
     return True
 
 
-def _end_all(group: int, statuses: dict[int, int]) -> None:
+def _end_all(group: int, statuses: dict[int, int], daemon_pid: int) -> None:
     warned: set[int] = set()
     started = time.monotonic()
     while _reap(statuses) and (waited := time.monotonic() - started) < 2 * _GRACE_S:
         targets = _targets(group)  # Each process that ends may leave new orphans.
-        if waited < _GRACE_S:
+        # Once the daemon is dead, its successor may run the turn again at any moment, so there is no time for grace.
+        if waited < _GRACE_S and os.getppid() == daemon_pid:
             _signal(targets - warned, signal.SIGTERM)
             warned |= targets
         else:
@@ -62,9 +63,12 @@ def _end_all(group: int, statuses: dict[int, int]) -> None:
 def _supervise(daemon_pid: int, command: list[str]) -> int:
     with contextlib.suppress(PermissionError):
         os.setsid()
+    signals, wakeup = os.pipe()
+    watched = [signals]
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    signals, wakeup = os.pipe()
+        with contextlib.suppress(OSError, AttributeError):
+            watched.append(os.pidfd_open(daemon_pid))  # It becomes readable as the daemon dies.
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup)
     for number in (signal.SIGCHLD, signal.SIGTERM):
@@ -82,9 +86,9 @@ def _supervise(daemon_pid: int, command: list[str]) -> int:
 
     statuses: dict[int, int] = {}
     while _reap(statuses) and pid not in statuses and os.getppid() == daemon_pid:
-        if select.select([signals], [], [], 0.2)[0] and signal.SIGTERM in os.read(signals, 4096):
+        if signals in select.select(watched, [], [], 0.2)[0] and signal.SIGTERM in os.read(signals, 4096):
             break
-    _end_all(pid, statuses)
+    _end_all(pid, statuses, daemon_pid)
     status = statuses.get(pid, 1)
     return status if status >= 0 else 128 - status
 

@@ -1,0 +1,31 @@
+"""Keeps the server's secrets out of environments and command lines that an agent can read."""
+
+import contextlib
+import ctypes
+import os
+import re
+import sys
+from pathlib import Path
+
+_SERVER_SECRETS = {f"WAKELINE_{name}" for name in ("DATABASE_URL", "REDIS_URL", "SECRET_KEY", "METRICS_TOKEN")}
+_URL_OPTION = re.compile(rb"--(?:database|redis)-url[=\0]([^\0]+)")
+_ARG_START_FIELD = 45  # In /proc/PID/stat, counted from the field after the program's name.
+
+
+def environment_without_server_secrets() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.upper() not in _SERVER_SECRETS}
+
+
+def restart_without_server_secrets() -> None:
+    """Runs this program again if it inherited any. An unset variable would stay in the memory that a handler shares."""
+    environment = environment_without_server_secrets()
+    if len(environment) < len(os.environ):
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
+
+
+def blank_urls_in_command_line() -> None:
+    """Every process on the machine can read a command line, and these URLs hold passwords."""
+    with contextlib.suppress(OSError):
+        start = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[_ARG_START_FIELD])
+        for url in _URL_OPTION.finditer(Path("/proc/self/cmdline").read_bytes()) if start else ():
+            ctypes.memset(start + url.start(1), ord("*"), len(url[1]))
