@@ -41,10 +41,11 @@ use_programs() {
   fi
 }
 
+# An agent may have written to the working directory, so -I and -P keep it off Python's path.
 find_python() {
   local name
   for name in ${PYTHON:-python3 python python3.{20..11}}; do
-    if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+    if "$name" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
       printf '%s' "$name"
       return
     fi
@@ -56,9 +57,9 @@ make_venv() {
   local python
   python=$(find_python) || exit
   # Debian ships this part of Python as a package of its own.
-  "$python" -c 'import ensurepip' 2>/dev/null || apt_install python3-venv ||
+  "$python" -I -c 'import ensurepip' 2>/dev/null || apt_install python3-venv ||
     fail "This Python cannot make a virtual environment. On Debian or Ubuntu, install python3-venv."
-  "$python" -m venv --clear "$VENV" >&2
+  "$python" -P -m venv --clear "$VENV" >&2
   printf '%s' "$ROOT" >"$VENV/made-in"
 }
 
@@ -75,7 +76,7 @@ use_venv() {
   [[ $missing ]] || return 0
   local IFS=,
   note "Installing Wakeline${*:+[$*]} into $VENV"
-  (cd "$ROOT" && "$VENV/bin/python" -m pip install --quiet --no-compile --disable-pip-version-check \
+  (cd "$ROOT" && "$VENV/bin/python" -P -m pip install --quiet --no-compile --disable-pip-version-check \
     --constraint constraints.txt --editable ".${*:+[$*]}") </dev/null >&2 || fail "pip could not install Wakeline."
   mkdir -p "$stamps"
   for extra in base "$@"; do

@@ -1,7 +1,7 @@
 """The daemon of `wakeline up`. In a process of its own, a handler cannot stall the server, crash it or read its memory.
 
-The child's stdin is a socket. It reads its orders there, answers one byte when it is ready, and stops when the socket
-closes, as it also does when the parent is killed.
+The child's stdin is a socket. It reads its orders there, answers one byte when it is ready, and stops in order when
+it is sent one more. If the socket closes without that byte, the parent was killed, and the child exits at once.
 """
 
 import asyncio
@@ -60,7 +60,8 @@ async def child_daemon(
             raise BadRequest("The daemon could not start")
         yield process
     finally:
-        ours.close()
+        with ours, suppress(OSError):
+            ours.send(b"\n")
         try:
             await asyncio.wait_for(process.wait(), _PATIENCE_S + 2)
         except TimeoutError:
@@ -73,11 +74,11 @@ async def _work(parent: socket.socket, url: str, key: str, runner: Runner, setti
 
     def stop_with_parent() -> None:
         with suppress(OSError):
-            parent.recv(1)
-        with suppress(RuntimeError):
-            loop.call_soon_threadsafe(stop.set)
-        # A handler may be holding the event loop.
-        time.sleep(_PATIENCE_S)
+            if parent.recv(1):
+                with suppress(RuntimeError):
+                    loop.call_soon_threadsafe(stop.set)
+                # A handler may be holding the event loop.
+                time.sleep(_PATIENCE_S)
         os._exit(1)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()

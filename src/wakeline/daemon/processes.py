@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wakeline.daemon import supervisor
+from wakeline.daemon import run_lock, supervisor
 from wakeline.errors import BadRequest
 
 _STDERR_TAIL_BYTES = 2000
@@ -28,7 +28,7 @@ def located(command: Sequence[str]) -> list[str]:
 
 
 def supervised(command: Sequence[str]) -> list[str]:
-    return [sys.executable, "-I", "-S", supervisor.__file__, str(os.getpid()), *command]
+    return [sys.executable, "-I", "-S", supervisor.__file__, str(os.getpid()), run_lock.path_for_supervisor(), *command]
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Runs one command and leaves nothing of it behind: `supervisor.py DAEMON_PID COMMAND ARG…`.
+"""Runs one command and leaves nothing of it behind: `supervisor.py DAEMON_PID RUN_LOCK COMMAND ARG…`.
 
 It ends the command's processes when the command exits, when it is sent SIGTERM, and when the daemon is gone, even by
 `kill -9`. It starts once per turn, so it imports only what is quick to import.
@@ -6,6 +6,7 @@ It ends the command's processes when the command exits, when it is sent SIGTERM,
 
 import contextlib
 import ctypes
+import fcntl
 import os
 import select
 import signal
@@ -60,7 +61,18 @@ def _end_all(group: int, statuses: dict[int, int], daemon_pid: int) -> None:
     _signal({-group}, signal.SIGKILL)
 
 
-def _supervise(daemon_pid: int, command: list[str]) -> int:
+def _share_run_lock(path: str) -> None:
+    """The command inherits the lock, so the daemon does not count as dead while any of its work goes on."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        os.set_inheritable(descriptor, True)
+
+
+def _supervise(daemon_pid: int, run_lock: str, command: list[str]) -> int:
+    _share_run_lock(run_lock)
+    if os.getppid() != daemon_pid:
+        return 1
     with contextlib.suppress(PermissionError):
         os.setsid()
     signals, wakeup = os.pipe()
@@ -94,4 +106,4 @@ def _supervise(daemon_pid: int, command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_supervise(int(sys.argv[1]), sys.argv[2:]))
+    sys.exit(_supervise(int(sys.argv[1]), sys.argv[2], sys.argv[3:]))
