@@ -47,15 +47,24 @@ def postgres():
 
 
 @pytest.fixture
+def new_database(postgres):
+    """Makes a PostgreSQL database, by default an empty one, and returns its URL."""
+    names = []
+
+    def create(template="template1"):
+        names.append(f"test_{secrets.token_hex(6)}")
+        postgres.execute(f"CREATE DATABASE {names[-1]} TEMPLATE {template}")
+        return postgres.url(names[-1])
+
+    yield create
+    for name in names:
+        postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
 def database_url(engine, request):
     """None for SQLite."""
-    if engine == "sqlite":
-        yield None
-        return
-    server, name = request.getfixturevalue("postgres"), f"test_{secrets.token_hex(6)}"
-    server.execute(f"CREATE DATABASE {name} TEMPLATE migrated")
-    yield server.url(name)
-    server.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    return request.getfixturevalue("new_database")("migrated") if engine == "postgres" else None
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Backing up, restoring and moving, through the real commands."""
 
 import asyncio
-import secrets
 
 import pytest
 
@@ -24,11 +23,8 @@ pytestmark = pytest.mark.settings(metrics_token=METRICS_TOKEN)
 
 
 @pytest.fixture
-def empty_database(postgres):
-    name = f"empty_{secrets.token_hex(6)}"
-    postgres.execute(f"CREATE DATABASE {name}")
-    yield postgres.url(name)
-    postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
+def empty_database(new_database):
+    return new_database()
 
 
 @pytest.fixture

@@ -27,10 +27,10 @@ class Finished:
     err: str
 
 
-async def cli(*arguments, stdin="", **settings):
+async def cli(*arguments, stdin="", program=None, **settings):
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
-        *WAKELINE, *map(str, arguments), stdin=pipe, stdout=pipe, stderr=pipe, env=environment(**settings)
+        *(program or WAKELINE), *map(str, arguments), stdin=pipe, stdout=pipe, stderr=pipe, env=environment(**settings)
     )
     out, err = await process.communicate(stdin.encode())
     return Finished(process.returncode, out.decode(), err.decode())
@@ -39,7 +39,8 @@ async def cli(*arguments, stdin="", **settings):
 class Process:
     """A long-running command whose output goes to a file."""
 
-    def __init__(self, log_path, arguments, settings):
+    def __init__(self, log_path, arguments, settings, program=None):
+        self.program = program
         self.log_path = log_path
         self.arguments = [str(argument) for argument in arguments]
         self.settings = settings
@@ -57,7 +58,7 @@ class Process:
         with self.log_path.open("ab") as log:
             self._log_start = log.tell()
             self.process = await asyncio.create_subprocess_exec(
-                *WAKELINE,
+                *(self.program or WAKELINE),
                 *self.arguments,
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=log,
