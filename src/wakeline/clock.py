@@ -1,9 +1,14 @@
-"""Time is whole milliseconds since the epoch everywhere but on the wire."""
+"""Time is whole milliseconds everywhere but on the wire, and is read from a clock that never jumps.
 
+`now` starts at the wall clock's time and then counts the time that really passes. Every stored time and deadline is
+on this steady clock. The wall clock's jumps are recorded beside it, and apply only where a time is shown or given.
+"""
+
+import threading
 import time
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import overload
+from typing import NamedTuple, overload
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -15,9 +20,90 @@ _MILLISECOND = timedelta(milliseconds=1)
 # A zone's offset can put a valid local time outside the years that `datetime` has.
 _EARLIEST, _LATEST = -62_135_596_800_000, 253_402_300_799_999
 
+# Both go on while the machine sleeps: the first on Linux, the second on macOS.
+_ELAPSED_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+_SMALLEST_JUMP = SECOND
+_MOST_JUMPS = 500
+
+
+class Timeline(NamedTuple):
+    base: int
+    """The steady time at which `elapsed` was 0."""
+    jumps: tuple[tuple[int, int], ...] = ()
+    """For each jump, oldest first: when it was noticed, and how far the wall clock was then ahead."""
+    stops: tuple[tuple[int, int], ...] = ()
+    """The start and end of each long time for which no server ran, oldest first."""
+
+    @property
+    def skew(self) -> int:
+        """How far the wall clock is ahead of the steady one."""
+        return self.jumps[-1][1] if self.jumps else 0
+
+
+def elapsed() -> int:
+    """Since the machine started. Unlike `time.monotonic`, it counts the time that the machine was asleep."""
+    return time.clock_gettime_ns(_ELAPSED_CLOCK) // 1_000_000
+
+
+def wall() -> int:
+    return time.time_ns() // 1_000_000
+
+
+_timeline = Timeline(wall() - elapsed())
+_changing = threading.Lock()
+
 
 def now() -> int:
-    return time.time_ns() // 1_000_000
+    moment = elapsed() + _timeline.base
+    if abs(wall() - moment - _timeline.skew) >= _SMALLEST_JUMP:
+        _record_jump(moment)
+    return moment
+
+
+def _record_jump(moment: int) -> None:
+    global _timeline
+    with _changing:
+        before, on_wall, after = elapsed(), wall(), elapsed()
+        skew = on_wall - after - _timeline.base
+        # A process that is paused between two readings sees a jump that is none.
+        if after - before < _SMALLEST_JUMP // 10 and abs(skew - _timeline.skew) >= _SMALLEST_JUMP:
+            _timeline = _timeline._replace(jumps=(*_timeline.jumps, (moment, skew))[-_MOST_JUMPS:])
+
+
+def timeline() -> Timeline:
+    """With every jump up to now."""
+    now()
+    return _timeline
+
+
+def follow(stored: Timeline) -> None:
+    """Makes this process continue an installation's timeline."""
+    global _timeline
+    with _changing:
+        _timeline = stored
+    now()
+
+
+def to_wall(moment: int) -> int:
+    """What the wall clock showed at a past moment, or is expected to show at a future one."""
+    for noticed_at, skew in reversed(_timeline.jumps):
+        if noticed_at <= moment:
+            return moment + skew
+    return moment
+
+
+def from_wall(on_wall: int) -> int:
+    """When the wall clock, as it is set now, shows this time."""
+    return on_wall - _timeline.skew
+
+
+def running_time_before(moment: int, span: int) -> int:
+    """The time `span` before `moment`, not counting long stops, whose length may rest on a wrong wall clock."""
+    earlier = moment - span
+    for start, end in reversed(_timeline.stops):
+        if earlier < end <= moment:
+            earlier -= end - start
+    return earlier
 
 
 def millis(seconds: float) -> int:
@@ -25,6 +111,7 @@ def millis(seconds: float) -> int:
 
 
 def from_datetime(moment: datetime) -> int:
+    """Like `to_datetime` and `wall_iso`, this is for a time on the wall clock."""
     return min(max((moment - _EPOCH) // _MILLISECOND, _EARLIEST), _LATEST)
 
 
@@ -37,7 +124,11 @@ def iso(moment: int) -> str: ...
 @overload
 def iso(moment: int | None) -> str | None: ...
 def iso(moment: int | None) -> str | None:
-    return None if moment is None else f"{_iso_second(moment // SECOND)}.{moment % SECOND:03}Z"
+    return None if moment is None else wall_iso(to_wall(moment))
+
+
+def wall_iso(on_wall: int) -> str:
+    return f"{_iso_second(on_wall // SECOND)}.{on_wall % SECOND:03}Z"
 
 
 @lru_cache(maxsize=4096)

@@ -1,7 +1,5 @@
 import json
-import time
 from contextlib import AsyncExitStack, asynccontextmanager
-from types import SimpleNamespace
 
 import pytest
 
@@ -20,7 +18,9 @@ class Site:
     def __init__(self, options, http, monkeypatch):
         self._options, self._http, self._running, self._ahead_s = options, http, AsyncExitStack(), 0
         self.agent = None
-        monkeypatch.setattr(clock, "time", SimpleNamespace(time_ns=lambda: time.time_ns() + self._ahead_s * 10**9))
+        wall, elapsed = clock.wall, clock.elapsed
+        monkeypatch.setattr(clock, "wall", lambda: wall() + self._ahead_s * 1000)
+        monkeypatch.setattr(clock, "elapsed", lambda: elapsed() + self._ahead_s * 1000)
 
     async def start(self):
         server = await self._running.enter_async_context(run_server(Settings(**self._options)))

@@ -1,6 +1,5 @@
 """Turns that a test holds open, and a clock that it moves."""
 
-import time
 from datetime import datetime
 from types import SimpleNamespace
 
@@ -51,8 +50,12 @@ def travel(server, monkeypatch):
     passes = [*trigger_passes(store), *turn_tool_passes(store)]
 
     async def move(to):
-        later = clock.from_datetime(datetime.fromisoformat(to)) if isinstance(to, str) else clock.now() + to * 1000
-        monkeypatch.setattr(clock, "time", SimpleNamespace(**vars(time) | {"time_ns": lambda: round(later) * 10**6}))
+        later = (
+            clock.from_datetime(datetime.fromisoformat(to)) if isinstance(to, str) else clock.now() + round(to * 1000)
+        )
+        base = clock.timeline().base
+        readings = {"time_ns": lambda: later * 10**6, "clock_gettime_ns": lambda _: (later - base) * 10**6}
+        monkeypatch.setattr(clock, "time", SimpleNamespace(**readings))
         for work in passes:
             await work.run_once(clock.now())
         # The outbox is resting until a time that has just been skipped.

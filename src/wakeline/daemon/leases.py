@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 import threading
-import time
 from collections.abc import AsyncIterator, Callable
 
 import structlog
 
+from wakeline import clock
 from wakeline.client import Client, GatewayError
 from wakeline.daemon import protocol
 from wakeline.daemon.execution import Execution
@@ -15,8 +15,12 @@ from wakeline.wire.daemon import ConnectionRegistered, Heartbeat
 
 log = structlog.get_logger()
 
-# Timers stand still while the machine sleeps, so the wall clock is looked at this often.
+# Timers stand still while the machine sleeps, so a clock that goes on is looked at this often.
 _TICK_S = 1.0
+
+
+def _elapsed_s() -> float:
+    return clock.elapsed() / clock.SECOND
 
 
 class Leases:
@@ -38,7 +42,7 @@ class Leases:
 
     def hold(self, execution: Execution) -> None:
         if not self._held:
-            self._confirmed_at = time.time()
+            self._confirmed_at = _elapsed_s()
         self._held.add(execution)
 
     def drop(self, execution: Execution) -> None:
@@ -50,7 +54,7 @@ class Leases:
     @property
     def in_doubt(self) -> bool:
         """A lease may have run out unnoticed, as after a suspend."""
-        return bool(self._held) and time.time() - self._confirmed_at >= self._lease_s
+        return bool(self._held) and _elapsed_s() - self._confirmed_at >= self._lease_s
 
     @contextlib.asynccontextmanager
     async def renewing(self) -> AsyncIterator[None]:
@@ -68,13 +72,13 @@ class Leases:
         with asyncio.Runner() as runner:
             runner.run(self._client.__aenter__())
             while not self._closed:
-                every_s, age_s = self._lease_s / 3, abs(time.time() - renewed_at)
+                every_s, age_s = self._lease_s / 3, _elapsed_s() - renewed_at
                 asked = self._wake.wait(min(every_s - age_s, _TICK_S) if self._connection else None)
                 self._wake.clear()
-                started_at = time.time()
-                if self._connection and not self._closed and (asked or abs(started_at - renewed_at) >= every_s):
+                started_at = _elapsed_s()
+                if self._connection and not self._closed and (asked or started_at - renewed_at >= every_s):
                     renewed = runner.run(self._renew(self._connection, started_at))
-                    renewed_at = started_at if renewed else time.time() - every_s + min(every_s / 3, _TICK_S)
+                    renewed_at = started_at if renewed else _elapsed_s() - every_s + min(every_s / 3, _TICK_S)
             runner.run(self._client.__aexit__())
 
     async def _renew(self, connection: ConnectionRegistered, started_at: float) -> bool:

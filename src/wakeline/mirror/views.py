@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from wakeline.clock import iso
+from wakeline.clock import iso, wall_iso
 from wakeline.errors import NotFound
 from wakeline.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.mirror.records import sent_among
@@ -66,7 +66,7 @@ def _show_entry(entry: Any, reacted: dict[str, list[str]], *, own: bool) -> dict
         "card_uuid": (entry.payload or {}).get("card"),
         "attachments": show_attachments(entry),
         "reactions": reacted,
-        "provider_time": iso(entry.provider_time),
+        "provider_time": None if entry.provider_time is None else wall_iso(entry.provider_time),
         "created_at": iso(entry.created_at),
         "edited_at": iso(entry.edited_at),
     }

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Any
 
 from wakeline.adapters.api import Adapter, Card, File, Operation, Option, Permanent, Send
-from wakeline.clock import to_datetime
+from wakeline.clock import to_datetime, to_wall
 from wakeline.outbox.claims import Dispatch
 from wakeline.outbox.splitting import split_markdown
 
@@ -27,7 +27,7 @@ def plan_sends(dispatch: Dispatch, adapter: Adapter[Any], file: File | None) -> 
     base = Send(
         operation=message,
         key="",
-        queued_at=to_datetime(row.created_at),
+        queued_at=to_datetime(to_wall(row.created_at)),
         channel_id=dispatch.channel.native_id,
         route=dispatch.channel.route or {},
         thread_id=row.thread_id,

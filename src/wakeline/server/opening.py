@@ -11,12 +11,14 @@ from wakeline.errors import Conflict
 from wakeline.settings import Settings
 from wakeline.store.migrate import migrate
 from wakeline.store.store import Store, open_database
+from wakeline.store.timekeeping import resume_clock
 
 
 @asynccontextmanager
 async def open_store(settings: Settings) -> AsyncIterator[Store]:
     database = open_database(settings)
     await asyncio.to_thread(migrate, database)
+    await asyncio.to_thread(resume_clock, database)
     store = Store(database, settings)
     try:
         yield store

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, select
 
-from wakeline.clock import DAY, SECOND, from_datetime, iso
+from wakeline.clock import DAY, SECOND, from_datetime, from_wall, iso
 from wakeline.errors import BadRequest, NotFound, Refusal, TooMany
 from wakeline.identity.credentials import digest
 from wakeline.ids import derived_id
@@ -73,7 +73,8 @@ class _Arrival:
 
 def create_callback(tx: Tx, origin: Origin, wanted: NewCallback, public_url: str) -> dict[str, Any]:
     """The only time that its URL is shown."""
-    expires_at = from_datetime(wanted.expires_at) if wanted.expires_at else tx.now + _DEFAULT_LIFETIMES[wanted.mode]
+    by_default = tx.now + _DEFAULT_LIFETIMES[wanted.mode]
+    expires_at = from_wall(from_datetime(wanted.expires_at)) if wanted.expires_at else by_default
     if expires_at <= tx.now:
         raise BadRequest(f"`expires_at` must be in the future; it is now {iso(tx.now)}")
     token = "wh_" + secrets.token_urlsafe(32)

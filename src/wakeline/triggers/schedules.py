@@ -6,7 +6,7 @@ from pydantic import Field
 
 from wakeline.bindings.routing import routing_of
 from wakeline.bindings.rules import DeliverTo
-from wakeline.clock import MINUTE, SECOND, iso
+from wakeline.clock import MINUTE, SECOND, from_wall, iso, to_wall
 from wakeline.errors import BadRequest, Conflict, TooMany
 from wakeline.identity.agents import get_agent
 from wakeline.identity.callers import PartyType
@@ -39,13 +39,24 @@ class Schedule(Trigger):
     timezone: str
     every_ms: int | None
     cron: str | None
+    wall_slot: int | None
     fires: int = 0
     last_fired_at: int | None = None
     last_turn_id: str | None = None
 
     @property
     def timing(self) -> Timing:
-        return Timing(self.slot, self.timezone, self.every_ms, self.cron)
+        return Timing(self.slot, self.timezone, self.every_ms, self.cron, self.wall_slot)
+
+    def move_to(self, slot: int) -> None:
+        if self.wall_slot is not None and slot != self.slot:
+            self.wall_slot = to_wall(slot)
+        self.due_at = self.slot = slot
+
+    def follow_wall_clock(self, now: int) -> None:
+        self.wall_slot = self.timing.on_wall_clock(now, self.last_fired_at or self.created_at)
+        if self.wall_slot is not None and self.slot != from_wall(self.wall_slot):
+            self.due_at = self.slot = from_wall(self.wall_slot)
 
     def details(self) -> dict[str, Any]:
         return {
@@ -100,7 +111,8 @@ def resume_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> 
     schedule = _live(tx, schedule_id, session_id)
     if schedule.status == "paused":
         schedule.status = "active"
-        schedule.due_at = schedule.slot = schedule.timing.first_after(tx.now) or schedule.slot
+        schedule.follow_wall_clock(tx.now)
+        schedule.move_to(schedule.timing.first_after(tx.now) or schedule.slot)
         tx.ring(SCHEDULE_BELL, schedule.slot)
     return _saved(tx, schedule)
 
@@ -113,9 +125,20 @@ def cancel_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> 
     return _saved(tx, schedule)
 
 
+def retime_schedules(tx: Tx, ids: list[str]) -> list[Schedule]:
+    """Moves those that a jump of the wall clock has displaced. Returns all that are active."""
+    active = [schedule for schedule in SCHEDULES.load(tx, ids) if schedule.due_at is not None]
+    moved = [it for it in active if it.wall_slot is not None and it.slot != from_wall(it.wall_slot)]
+    for schedule in moved:
+        schedule.follow_wall_clock(tx.now)
+        tx.ring(SCHEDULE_BELL, schedule.slot)
+    SCHEDULES.save(tx, moved)
+    return active
+
+
 def fire_schedules(tx: Tx, ids: list[str]) -> None:
     # Another instance may have fired one since the caller saw that it was due.
-    due = [it for it in SCHEDULES.load(tx, ids) if it.due_at is not None and it.due_at <= tx.now]
+    due = [it for it in retime_schedules(tx, ids) if it.due_at is not None and it.due_at <= tx.now]
     queues = Queues(tx)
     queues.load_sessions(schedule.session_id for schedule in due)
     last_turns = queues.load_turns(schedule.last_turn_id for schedule in due if schedule.last_turn_id)
@@ -132,7 +155,7 @@ def fire_schedules(tx: Tx, ids: list[str]) -> None:
             schedule.due_at = tx.now + _WHILE_QUEUE_IS_FULL
             continue
         if following := schedule.timing.first_after(tx.now):
-            schedule.due_at = schedule.slot = following
+            schedule.move_to(following)
         else:
             schedule.end(tx, "done")
     queues.save()
@@ -142,7 +165,7 @@ def fire_schedules(tx: Tx, ids: list[str]) -> None:
 def _fire(queues: Queues, schedule: Schedule) -> None:
     timing, tx = schedule.timing, queues.tx
     about = {"uuid": schedule.id, "when": timing.in_words()}
-    data = {"prompt": schedule.prompt, "schedule": about, "scheduled_for": iso(schedule.slot)}
+    data = {"prompt": schedule.prompt, "schedule": about, "scheduled_for": timing.slot_in_words()}
     turn = schedule.wake(queues, CRON_FIRE if timing.recurs else CHECK_BACK, data)
     schedule.fires, schedule.last_fired_at, schedule.last_turn_id = schedule.fires + 1, tx.now, turn.id
     tx.note("schedule_fired", schedule=schedule.id, turn=turn.id)

@@ -7,7 +7,19 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from wakeline.clock import DAY, MINUTE, SECOND, from_datetime, iso, millis, to_datetime
+from wakeline.clock import (
+    DAY,
+    HOUR,
+    MINUTE,
+    SECOND,
+    from_datetime,
+    from_wall,
+    iso,
+    millis,
+    to_datetime,
+    to_wall,
+    wall_iso,
+)
 from wakeline.errors import BadRequest
 from wakeline.identity.names import fold
 from wakeline.wire.turn import NewSchedule
@@ -18,6 +30,10 @@ _FURTHEST = 3650 * DAY
 # A model works out a time a while before its call arrives.
 _PAST_TOLERANCE = MINUTE
 _MAX_CRON_LENGTH = 500
+# A cron waits out a wall clock that is set back by less than this, so that no time fires twice. A larger step is a
+# correction, and the new time applies at once. A cron that runs every hour should not rest for hours.
+_SETBACK_FOR_FIXED_HOURS = 3 * HOUR
+_SETBACK_FOR_EVERY_HOUR = 5 * MINUTE
 _NICKNAMES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -33,6 +49,8 @@ class Timing:
     timezone: str
     every_ms: int | None = None
     cron: str | None = None
+    wall_slot: int | None = None
+    """`slot` on the wall clock, if it follows that clock. A delay or an interval does not."""
 
     @property
     def recurs(self) -> bool:
@@ -44,15 +62,29 @@ class Timing:
             return self.slot
         if self.every_ms:
             return moment + self.every_ms - (moment - self.slot) % self.every_ms
-        return _next_match(self.cron, self.timezone, moment) if self.cron else None
+        match = _next_match(self.cron, self.timezone, to_wall(moment)) if self.cron else None
+        return None if match is None else from_wall(match)
+
+    def on_wall_clock(self, now: int, last_fired_at: int) -> int | None:
+        """`wall_slot`, or the earlier time that a cron is due because the wall clock has been set back."""
+        if self.cron and self.wall_slot:
+            every_hour = self.cron.split()[1] == "*"
+            if to_wall(last_fired_at) - to_wall(now) > (
+                _SETBACK_FOR_EVERY_HOUR if every_hour else _SETBACK_FOR_FIXED_HOURS
+            ):
+                return min(self.wall_slot, _next_match(self.cron, self.timezone, to_wall(now)) or self.wall_slot)
+        return self.wall_slot
+
+    def slot_in_words(self) -> str:
+        return iso(self.slot) if self.wall_slot is None else wall_iso(self.wall_slot)
 
     def in_words(self) -> str:
         if self.cron:
-            words = CronSim(self.cron, to_datetime(self.slot)).explain()
+            words = CronSim(self.cron, to_datetime(0)).explain()
             return f"{words[0].lower()}{words[1:]} ({self.timezone})"
         if self.every_ms:
             return f"every {_duration(self.every_ms)}"
-        return f"once, at {iso(self.slot)}"
+        return f"once, at {self.slot_in_words()}"
 
 
 def parse_timing(wanted: NewSchedule, now: int) -> Timing:
@@ -67,8 +99,9 @@ def parse_timing(wanted: NewSchedule, now: int) -> Timing:
         every_ms = _span("every_s", wanted.every_s, _SHORTEST_INTERVAL)
         return Timing(now + every_ms, zone, every_ms=every_ms)
     if wanted.at is not None:
-        return Timing(_moment(wanted.at, zone, now), zone)
-    return _cron_timing(wanted.cron or "", zone, now)
+        moment = _moment(wanted.at, zone, to_wall(now))
+        return Timing(from_wall(moment), zone, wall_slot=moment)
+    return _cron_timing(wanted.cron or "", zone, to_wall(now))
 
 
 @cache
@@ -89,7 +122,7 @@ def _moment(text: str, zone: str, now: int) -> int:
         raise BadRequest("`at` must be an ISO 8601 time, such as 2030-01-31T09:00") from None
     moment = from_datetime(given if given.tzinfo else given.replace(tzinfo=ZoneInfo(zone)))
     if not now - _PAST_TOLERANCE <= moment <= now + _FURTHEST:
-        raise BadRequest(f"`at` must be within the next ten years; it is now {iso(now)}")
+        raise BadRequest(f"`at` must be within the next ten years; it is now {wall_iso(now)}")
     return moment
 
 
@@ -104,7 +137,7 @@ def _cron_timing(text: str, zone: str, now: int) -> Timing:
         raise BadRequest(f"`cron`: {error}") from None
     if slot is None:
         raise BadRequest("`cron` matches no date")
-    return Timing(slot, zone, cron=cron)
+    return Timing(from_wall(slot), zone, cron=cron, wall_slot=slot)
 
 
 def _next_match(cron: str, zone: str, after: int) -> int | None:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from sqlalchemy import ColumnElement, Executable, Select, Table, delete, select, tuple_, update
 
-from wakeline.clock import DAY
+from wakeline.clock import DAY, running_time_before
 from wakeline.identity.workspaces import NO_WORKSPACE
 from wakeline.ids import first_id_at
 from wakeline.settings import Settings
@@ -37,7 +37,7 @@ class Cutoffs:
     @classmethod
     def at(cls, now: int, settings: Settings) -> "Cutoffs":
         def ago(days: float) -> int:
-            return max(now - round(days * DAY), 0)
+            return max(running_time_before(now, round(days * DAY)), 0)
 
         return cls(
             now=now,
