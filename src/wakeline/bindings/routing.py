@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sqlalchemy import select
 
 from wakeline.adapters.api import Capabilities
-from wakeline.bindings.filters import Filter, compile_filter
+from wakeline.bindings.filters import Filter
 from wakeline.bindings.plugins import adapter_class
 from wakeline.bindings.rules import Rules
 from wakeline.errors import NotFound, Refusal
@@ -105,6 +105,7 @@ def _binding(row: Any) -> Binding:
         capabilities = adapter_class(row.adapter).capabilities
     except Refusal:
         capabilities = None
+    rule = {"name": row.name, "agent_uid": row.uid, "adapter": row.adapter, **row.rules}
     return Binding(
         id=row.id,
         workspace_id=row.workspace_id,
@@ -116,8 +117,8 @@ def _binding(row: Any) -> Binding:
         capabilities=capabilities,
         config_id=row.config_id,
         rules=rules,
-        filter=compile_filter(rules.filters.cel) if rules.filters and rules.filters.cel else None,
-        for_filters={"name": row.name, "agent_uid": row.uid, "adapter": row.adapter, **row.rules},
+        filter=Filter(rules.filters.cel, rule, row.id) if rules.filters and rules.filters.cel else None,
+        for_filters=rule,
         pairing_digest=row.pairing_digest,
         pairing_until=row.pairing_until,
     )

@@ -19,11 +19,15 @@ class Strict(BaseModel):
 class Filters(Strict):
     cel: str | None = Field(None, max_length=filters.MAX_LENGTH)
 
+
+class NewFilters(Filters):
+    """Parsed when it is given, so that reading stored rules under the workspace's lock parses nothing."""
+
     @field_validator("cel")
     @classmethod
     def _compiles(cls, source: str | None) -> str | None:
         if source:
-            filters.compile_filter(source)
+            filters.check_filter(source)
         return source or None
 
 
@@ -53,6 +57,7 @@ class Rules(Strict):
 class BindingChange(Rules):
     """The body of PUT, which replaces the rules, and of PATCH, which changes only what it names."""
 
+    filters: NewFilters | None = None
     config: dict[str, Any] | None = Field(None, description="The provider account; see the adapter's `config_schema`")
     config_ref: Annotated[str | None, Folded] = Field(
         None, description="Another binding's `config_ref`, to share its account"

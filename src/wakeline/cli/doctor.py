@@ -145,4 +145,4 @@ def _binding_problems(binding: Row, check: Row) -> Iterator[str]:
     yield from check["problems"]
     if binding["filter_error"]:
         mend = f"wakeline binding change {agent} {name} --filter CEL"
-        yield f"Its filter failed, which wakes nobody: {binding['filter_error']}. Mend it with `{mend}`"
+        yield f"A CEL expression failed: {binding['filter_error']}. A filter is changed with `{mend}`"

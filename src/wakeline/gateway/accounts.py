@@ -12,6 +12,7 @@ from wakeline.bindings.plugins import adapter_class, webhook_urls
 from wakeline.bindings.url_secrets import masked_text, url_secrets
 from wakeline.errors import Conflict, Refusal
 from wakeline.outbox.files import read_workspace_file
+from wakeline.signals.receipts import record_expression_error
 from wakeline.wire.facts import Fact, Outcome
 
 if TYPE_CHECKING:
@@ -68,6 +69,9 @@ class Account:
 
     async def ingest(self, facts: Sequence[Fact]) -> list[Outcome]:
         return await self._gateway.ingest(self, facts)
+
+    async def report_expression_error(self, error: str) -> None:
+        await self._gateway.store.write(self.workspace_id, record_expression_error, self.id, error)
 
     async def file(self, file_id: str) -> File | None:
         return await self._gateway.store.read(read_workspace_file, self.workspace_id, file_id)

@@ -1,7 +1,7 @@
 """Finds the running adapter for a binding or a door, and takes in its facts."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,9 +17,10 @@ from wakeline.gateway.clients import open_client
 from wakeline.gateway.signs import Signs
 from wakeline.identity.vault import Vault
 from wakeline.identity.workspaces import oldest_workspace_id
-from wakeline.signals.ingress import ingest
+from wakeline.signals.ingress import submit
 from wakeline.signals.offers import Offer, checked
 from wakeline.signals.receipts import record_refusal
+from wakeline.signals.screening import screen
 from wakeline.store.commits import Commit
 from wakeline.store.schema.signals import configs
 from wakeline.store.store import Store
@@ -82,7 +83,10 @@ class Gateway:
         return BindingViews(self.vault, self.public_url, {account.id: account.load_error for account in accounts})
 
     async def ingest(self, account: Account, facts: Sequence[Fact]) -> list[Outcome]:
-        waiting = [self._offer(account, fact) for fact in facts]
+        bindings = (await self.directory(account.workspace_id)).routing.by_config.get(account.id, [])
+        # All are screened before any is written, so that a slow filter does not change their order.
+        offers = [await _screened_offer(account, fact, bindings) for fact in facts]
+        waiting = [self._write(account, offer) for offer in offers]
         outcomes = [await waiting[0]] if len(waiting) == 1 else await asyncio.gather(*waiting)
         for fact, outcome in zip(facts, outcomes, strict=True):
             if outcome.status == "accepted" and outcome.reason is None:
@@ -102,12 +106,11 @@ class Gateway:
         await self._operators_http.close()
         await self._others_http.close()
 
-    def _offer(self, account: Account, fact: Fact) -> "asyncio.Future[Outcome]":
-        try:
-            return self.store.write_batched(account.workspace_id, ingest, Offer(checked(fact), account.id))
-        except BadRequest as error:
+    def _write(self, account: Account, offer: Offer | BadRequest) -> Awaitable[Outcome]:
+        if isinstance(offer, BadRequest):
             # A redelivery would be no better, and must not hold up the events behind it.
-            return asyncio.ensure_future(self._drop(account, f"The adapter made an invalid fact: {error.message}"))
+            return self._drop(account, f"The adapter made an invalid fact: {offer.message}")
+        return submit(self.store, account.workspace_id, offer)
 
     async def _drop(self, account: Account, reason: str) -> Outcome:
         await self.note_refusal(account, reason)
@@ -135,6 +138,14 @@ class Gateway:
     def _forget_on_change(self, commit: Commit) -> None:
         if commit.config_changed:
             self._directories.pop(commit.workspace_id, None)
+
+
+async def _screened_offer(account: Account, fact: Fact, bindings: list[Binding]) -> Offer | BadRequest:
+    try:
+        fact = checked(fact)
+    except BadRequest as error:
+        return error
+    return Offer(fact, account.id, verdicts=await screen(fact, bindings))
 
 
 def _read_directory(reader: Reader, workspace_id: str) -> tuple[Routing, list[Any]]:

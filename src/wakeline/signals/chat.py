@@ -1,6 +1,7 @@
 """The web chat: each person has one direct conversation with each agent, through its binding `web`."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 from wakeline.bindings.routing import Binding, routing_of
 from wakeline.bindings.rules import BindingChange
@@ -12,6 +13,8 @@ from wakeline.identity.vault import Vault
 from wakeline.outbox.files import store_file
 from wakeline.signals.ingress import ingest
 from wakeline.signals.offers import Offer, checked
+from wakeline.signals.screening import Verdicts, write_screened
+from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Author, Channel, Entry, Fact, Outcome
 
@@ -45,7 +48,15 @@ def web_binding(tx: Tx, vault: Vault, agent_uid: str) -> Binding:
     return binding
 
 
-def send_message(tx: Tx, vault: Vault, caller: Caller, agent_uid: str, message: ChatMessage) -> Outcome:
+async def submit_message(store: Store, vault: Vault, caller: Caller, agent_uid: str, message: ChatMessage) -> Outcome:
+    return await write_screened(
+        partial(store.write, caller.workspace_id, send_message, vault, caller, agent_uid, message), {}
+    )
+
+
+def send_message(
+    tx: Tx, vault: Vault, caller: Caller, agent_uid: str, message: ChatMessage, verdicts: Verdicts | None = None
+) -> Outcome:
     binding = web_binding(tx, vault, agent_uid)
     channel = Channel(
         id=chat_channel(caller.id, message.conversation), kind="im_dm", reply_mode="channel", name=caller.name
@@ -57,7 +68,7 @@ def send_message(tx: Tx, vault: Vault, caller: Caller, agent_uid: str, message: 
         attachments=[store_file(tx, binding.channel_id(channel.id), *file) for file in message.files],
     )
     fact = Fact(kind="entry", source_event_id=f"{channel.id}/{entry.id}", channel=channel, entry=entry)
-    [outcome] = ingest(tx, [Offer(checked(fact), binding.config_id, binding.id)])
+    [outcome] = ingest(tx, [Offer(checked(fact), binding.config_id, binding.id, verdicts or {})])
     if isinstance(outcome, Refusal):
         raise outcome
     return outcome

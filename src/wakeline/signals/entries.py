@@ -26,8 +26,9 @@ from wakeline.sessions.records import Wake
 from wakeline.signals.addressing import addresses_account, choose_binding, place_of, reply_thread
 from wakeline.signals.decide import OWN_ECHO, SAME, Situation, Verdict, decide
 from wakeline.signals.handover import Handover, Waking
-from wakeline.signals.offers import stored_data
+from wakeline.signals.offers import Offer, stored_data
 from wakeline.signals.receipts import Receipt, Receipts
+from wakeline.signals.screening import Verdicts
 from wakeline.store.schema.mirror import entries, sightings
 from wakeline.store.transaction import Tx
 from wakeline.wire import daemon
@@ -40,6 +41,7 @@ _CHAT_SETTLE_MS = 500
 
 class _Arrival(Struct, gc=False):
     fact: Fact
+    filtered: Verdicts
     author: Author
     bindings: list[Binding]
     channel_id: str
@@ -48,8 +50,8 @@ class _Arrival(Struct, gc=False):
     thread_id: str | None = None
 
 
-def take_entries(tx: Tx, receipts: Receipts, run: list[tuple[Fact, list[Binding]]]) -> list[list[Receipt] | Refusal]:
-    intake = _Intake(tx, receipts, [_arrival(fact, bindings) for fact, bindings in run])
+def take_entries(tx: Tx, receipts: Receipts, run: list[tuple[Offer, list[Binding]]]) -> list[list[Receipt] | Refusal]:
+    intake = _Intake(tx, receipts, [_arrival(offer, bindings) for offer, bindings in run])
     results: list[list[Receipt] | Refusal] = []
     for arrival in intake.arrivals:
         try:
@@ -60,11 +62,13 @@ def take_entries(tx: Tx, receipts: Receipts, run: list[tuple[Fact, list[Binding]
     return results
 
 
-def _arrival(fact: Fact, bindings: list[Binding]) -> _Arrival:
+def _arrival(offer: Offer, bindings: list[Binding]) -> _Arrival:
+    fact = offer.fact
     entry, channel_id = fact.entry, bindings[0].channel_id(fact.channel.id)
     assert entry.author is not None
     quoted = entry_address(channel_id, entry.reply_to_id) if entry.reply_to_id else None
-    return _Arrival(fact, entry.author, bindings, channel_id, entry_address(channel_id, entry.id), quoted)
+    address = entry_address(channel_id, entry.id)
+    return _Arrival(fact, offer.verdicts, entry.author, bindings, channel_id, address, quoted)
 
 
 class _Intake:
@@ -97,7 +101,7 @@ class _Intake:
         fact = arrival.fact
         arrival.thread_id = self._thread_of(arrival)
         channel = self._channels.as_told(arrival.bindings[0], arrival.channel_id, fact.channel)
-        verdicts = {binding.id: self._screen(binding, fact) for binding in arrival.bindings}
+        verdicts = {binding.id: self._screen(binding, arrival) for binding in arrival.bindings}
         if passing := [binding for binding in arrival.bindings if verdicts[binding.id] is None]:
             version = text_version(fact.entry.text)
             addressee = self._addressee(arrival, channel, passing)
@@ -148,12 +152,13 @@ class _Intake:
         entry = self._entries.get(address or "")
         return self._sightings.get((entry.id, binding.id)) if entry else None
 
-    def _screen(self, binding: Binding, fact: Fact) -> Verdict | None:
+    def _screen(self, binding: Binding, arrival: _Arrival) -> Verdict | None:
+        fact = arrival.fact
         if self._receipts.has_had(binding, fact):
             return Verdict("duplicate", None, "The binding has had this source_event_id")
         if fact.entry.own:
             return OWN_ECHO
-        refusal = self._receipts.filter_refusal(binding, fact)
+        refusal = self._receipts.filter_refusal(binding, arrival.filtered.get(binding.id))
         return Verdict("filtered", None, refusal) if refusal else None
 
     def _addressee(self, arrival: _Arrival, channel: MirroredChannel, passing: list[Binding]) -> Binding | None:

@@ -1,5 +1,6 @@
 """The one way in for facts: resolve the bindings, filter, mirror, hand over."""
 
+from collections.abc import Awaitable
 from itertools import groupby
 from typing import cast, get_args
 
@@ -10,12 +11,24 @@ from wakeline.signals.entries import take_entries
 from wakeline.signals.offers import Offer
 from wakeline.signals.receipts import Receipt, Receipts, dedupe_key
 from wakeline.signals.removals import take_removal
+from wakeline.signals.screening import Unscreened, Verdicts, is_screened, write_screened
+from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
-from wakeline.wire.facts import CARD_ID_PREFIX, Fact, Outcome, Status
+from wakeline.wire.facts import Outcome, Status
 
 _TAKERS = {"entry_removed": take_removal, "reaction": take_reaction, "action": take_action}
 # When several bindings had the fact, its outcome is the first of these that any of them had.
 _RANK = {status: rank for rank, status in enumerate(dict.fromkeys(("accepted", "held", *get_args(Status))))}
+
+
+def submit(store: Store, workspace_id: str, offer: Offer) -> Awaitable[Outcome]:
+    """Writes an offer. Its verdicts save a second write, but only the rules at the time of the commit count."""
+
+    def write(verdicts: Verdicts) -> Awaitable[Outcome]:
+        offer.verdicts = verdicts
+        return store.write_batched(workspace_id, ingest, offer)
+
+    return write_screened(write, offer.verdicts)
 
 
 def ingest(tx: Tx, offers: list[Offer]) -> list[Outcome | Refusal]:
@@ -24,26 +37,28 @@ def ingest(tx: Tx, offers: list[Offer]) -> list[Outcome | Refusal]:
     keys = [dedupe_key(binding, offer.fact) for offer, found in zip(offers, offered, strict=True) for binding in found]
     receipts = Receipts(tx, keys)
     taken: list[list[Receipt] | Refusal] = [[] for _ in offers]
-    waiting: list[tuple[int, Fact, list[Binding]]] = []
+    waiting: list[tuple[int, Offer, list[Binding]]] = []
     for index, (offer, found) in enumerate(zip(offers, offered, strict=True)):
         enabled = [binding for binding in found if binding.rules.enabled]
         if offer.binding_id and not enabled:
             taken[index] = Conflict("The binding is disabled") if found else NotFound("Binding not found")
+        elif not is_screened(offer.fact, enabled, offer.verdicts):
+            taken[index] = Unscreened(offer.fact, enabled)
         elif enabled:
-            waiting.append((index, offer.fact, enabled))
+            waiting.append((index, offer, enabled))
         elif found and offer.fact.kind == "entry_removed":
             # What was mirrored before the binding was disabled is still erased.
-            waiting.append((index, offer.fact, found))
+            waiting.append((index, offer, found))
         else:
             taken[index] = [
                 receipts.add(binding, offer.fact, "ignored", "The binding is disabled") for binding in found
             ]
-    for is_entry, group in groupby(waiting, key=lambda item: item[1].kind == "entry"):
+    for is_entry, group in groupby(waiting, key=lambda item: item[1].fact.kind == "entry"):
         run = list(group)
         if is_entry:
-            results = take_entries(tx, receipts, [(fact, bindings) for _, fact, bindings in run])
+            results = take_entries(tx, receipts, [(offer, bindings) for _, offer, bindings in run])
         else:
-            results = [_take_other(tx, receipts, fact, bindings) for _, fact, bindings in run]
+            results = [_take_other(tx, receipts, offer, bindings) for _, offer, bindings in run]
         for (index, _, _), result in zip(run, results, strict=True):
             taken[index] = result
     receipts.save()
@@ -56,14 +71,12 @@ def _bindings_for(routing: Routing, offer: Offer) -> list[Binding]:
     return [routing.by_id[offer.binding_id]] if offer.binding_id in routing.by_id else []
 
 
-def _take_other(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding]) -> list[Receipt] | Refusal:
-    screened, passing = [], []
-    # A card's answer is the agent's own doing, and a filter written for messages must not strand it.
-    unfiltered = fact.kind == "entry_removed" or bool(fact.action and fact.action.id.startswith(CARD_ID_PREFIX))
+def _take_other(tx: Tx, receipts: Receipts, offer: Offer, bindings: list[Binding]) -> list[Receipt] | Refusal:
+    fact, screened, passing = offer.fact, [], []
     for binding in bindings:
         if receipts.has_had(binding, fact):
             screened.append(receipts.add(binding, fact, "duplicate", "The binding has had this source_event_id"))
-        elif not unfiltered and (refusal := receipts.filter_refusal(binding, fact)):
+        elif refusal := receipts.filter_refusal(binding, offer.verdicts.get(binding.id)):
             screened.append(receipts.add(binding, fact, "filtered", refusal))
         else:
             passing.append(binding)

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from wakeline.bindings.filters import FilterVerdict
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 from wakeline.wire.facts import Fact
@@ -22,6 +23,8 @@ class Offer(msgspec.Struct, gc=False):
     fact: Fact
     config_id: str
     binding_id: str | None = None
+    verdicts: dict[str, FilterVerdict] = {}
+    """What each binding's filter said of the fact, by the binding's id."""
 
 
 def read_fact(body: bytes) -> Fact:

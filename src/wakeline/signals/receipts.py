@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec import Struct
 from sqlalchemy import select, update
 
-from wakeline.bindings.filters import FilterError
+from wakeline.bindings.filters import FilterVerdict
 from wakeline.bindings.routing import Binding, routing_of
 from wakeline.store.dialects import among
 from wakeline.store.schema.signals import bindings, receipts
@@ -56,15 +56,17 @@ class Receipts:
     def has_had(self, binding: Binding, fact: Fact) -> bool:
         return dedupe_key(binding, fact) in self._known
 
-    def filter_refusal(self, binding: Binding, fact: Fact) -> str | None:
-        """Why the binding's filter does not pass the fact, or None if it does."""
-        try:
-            if binding.filter is None or binding.filter.passes(fact, binding.for_filters):
-                return None
-        except FilterError as error:
-            self._filter_errors[binding.id] = str(error)
-            return "The filter failed; the binding shows the error"
-        return "The binding's filter did not match"
+    def filter_refusal(self, binding: Binding, verdict: FilterVerdict | None) -> str | None:
+        """Why the binding's filter did not pass the fact, or None if it did."""
+        if binding.filter is None or verdict is None:
+            return None
+        if verdict.error:
+            self._filter_errors[binding.id] = verdict.error
+        if verdict.passes:
+            return None
+        if verdict.error is None:
+            return "The binding's filter did not match"
+        return "The filter failed; the binding shows the error"
 
     def add(self, binding: Binding, fact: Fact, status: Status, reason: str | None = None) -> Receipt:
         given, key = dedupe_key(binding, fact), None
@@ -93,7 +95,17 @@ class Receipts:
     def save(self) -> None:
         _store(self._tx, self._new)
         for binding_id, error in self._filter_errors.items():
-            self._tx.run(update(bindings).where(bindings.c.id == binding_id).values(filter_error=error))
+            _show_error(self._tx, binding_id, error)
+
+
+def record_expression_error(tx: Tx, config_id: str, error: str) -> None:
+    """An adapter's own CEL expression failed. Every binding of the account shows it."""
+    for binding in routing_of(tx).by_config.get(config_id, ()):
+        _show_error(tx, binding.id, error)
+
+
+def _show_error(tx: Tx, binding_id: str, error: str) -> None:
+    tx.run(update(bindings).where(bindings.c.id == binding_id).values(filter_error=error))
 
 
 def record_refusal(tx: Tx, config_id: str, reason: str) -> None:

@@ -21,6 +21,7 @@ class MemoryContext:
         self.facts: list[Fact] = []
         self.state: dict[str, Any] = {}
         self.files: dict[str, File] = {}
+        self.expression_errors: list[str] = []
         self.signs_of_life = 0
         self.ingest_error: Exception | None = None
         """While set, `ingest` raises it, as the gateway does when its database is down."""
@@ -45,6 +46,9 @@ class MemoryContext:
 
     async def file(self, file_id: str) -> File | None:
         return self.files.get(file_id)
+
+    async def report_expression_error(self, error: str) -> None:
+        self.expression_errors.append(error)
 
     def alive(self) -> None:
         self.signs_of_life += 1

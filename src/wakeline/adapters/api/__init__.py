@@ -27,7 +27,10 @@ from wakeline.adapters.api.sockets import messages, open_socket
 from wakeline.adapters.api.text import converted, emoji_character, emoji_name, outside_code, utf16_length
 from wakeline.adapters.api.tokens import TokenCache
 from wakeline.errors import BadRequest, Forbidden, Unauthorized
-from wakeline.wire.expressions import Program as CelProgram
+from wakeline.expressions.lanes import Lane as CelLane
+from wakeline.expressions.program import EvaluationError as CelError
+from wakeline.expressions.program import OverBudget as CelOverBudget
+from wakeline.expressions.program import Program as CelProgram
 from wakeline.wire.facts import (
     CARD_ID_PREFIX,
     MAX_ID_LENGTH,
@@ -56,6 +59,9 @@ __all__ = [
     "BadRequest",
     "Capabilities",
     "Card",
+    "CelError",
+    "CelLane",
+    "CelOverBudget",
     "CelProgram",
     "Channel",
     "Context",

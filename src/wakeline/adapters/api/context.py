@@ -28,6 +28,9 @@ class Context(Protocol):
     async def save(self, key: str, value: Any) -> None:
         """Stores a small JSON value durably, such as a polling offset. Never a secret."""
 
+    async def report_expression_error(self, error: str) -> None:
+        """Shows the failure of a CEL expression in the config as `filter_error` on the account's bindings."""
+
     async def file(self, file_id: str) -> File | None:
         """A file that a `Send` has carried, for as long as the gateway keeps it."""
 

@@ -52,8 +52,8 @@ class WebhookAdapter(Adapter[WebhookConfig]):
     def __init__(self, config: WebhookConfig, context: Context) -> None:
         super().__init__(config, context)
         self.verifier = Verifier(config)
-        self._id = Expression(config.id) if config.id else None
-        self._thread = Expression(config.thread) if config.thread else None
+        self._id = Expression("id", config.id, context) if config.id else None
+        self._thread = Expression("thread", config.thread, context) if config.thread else None
         self._channel = Channel(
             id="events", kind="webhook_endpoint", reply_mode="entry" if config.reply_url else "none"
         )
@@ -68,7 +68,7 @@ class WebhookAdapter(Adapter[WebhookConfig]):
     async def check(self) -> Account:
         return Account(name=f"webhook ({self.config.auth})")
 
-    def fact(self, request: DoorRequest) -> Fact:
+    async def fact(self, request: DoorRequest) -> Fact:
         """The one entry that an authenticated call stands for."""
         data = _parsed(request.body)
         fields = data if isinstance(data, dict) else {}
@@ -76,8 +76,8 @@ class WebhookAdapter(Adapter[WebhookConfig]):
         if not (text and isinstance(text, str)):
             text = request.body.decode("utf-8-sig", "replace")
         body = text if data is None else data
-        key = (self._id and self._id.evaluate(body, request.headers)) or self._delivery_id(request, fields)
-        thread = self._thread and self._thread.evaluate(body, request.headers)
+        key = (self._id and await self._id.evaluate(body, request.headers)) or self._delivery_id(request, fields)
+        thread = self._thread and await self._thread.evaluate(body, request.headers)
         entry = Entry(
             id=_bounded(key) if key else secrets.token_hex(16),
             thread_id=_bounded(thread) if thread else None,

@@ -7,7 +7,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from yarl import URL
 
 from wakeline.adapters.api import AdapterConfig
-from wakeline.adapters.webhook.expressions import Expression
+from wakeline.adapters.webhook.expressions import check_expression
 
 _STANDARD_PREFIX = "whsec_"
 
@@ -40,7 +40,7 @@ class WebhookConfig(AdapterConfig):
     @classmethod
     def _check_expression(cls, source: str | None) -> str | None:
         if source:
-            Expression(source)
+            check_expression(source)
         return source
 
     @model_validator(mode="after")

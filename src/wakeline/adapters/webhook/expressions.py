@@ -1,10 +1,9 @@
 """The CEL expressions that name a call and its session."""
 
-import json
 import logging
 from typing import Any
 
-from wakeline.adapters.api import CelProgram
+from wakeline.adapters.api import CelError, CelLane, CelOverBudget, CelProgram, Context
 
 _INPUTS = ("body", "headers")
 # The CEL library recurses natively, so a long expression or a deep value could overflow the stack.
@@ -14,27 +13,38 @@ _MAX_DEPTH = 64
 log = logging.getLogger(__name__)
 
 
-class Expression:
+def check_expression(source: str) -> None:
     """Raises `ValueError` for a source that is not CEL over `body` and `headers`."""
+    if len(source) > _MAX_SOURCE_LENGTH:
+        raise ValueError(f"must be at most {_MAX_SOURCE_LENGTH} characters")
+    variables = CelProgram(source, _INPUTS).variables()
+    if variables and variables.isdisjoint(_INPUTS):
+        raise ValueError("must read `body` or `headers`, as in `body.id`")
 
-    def __init__(self, source: str) -> None:
-        if len(source) > _MAX_SOURCE_LENGTH:
-            raise ValueError(f"must be at most {_MAX_SOURCE_LENGTH} characters")
-        self._source = source
+
+class Expression:
+    def __init__(self, setting: str, source: str, context: Context) -> None:
+        self._setting = setting
         self._program = CelProgram(source, _INPUTS)
-        if self._program.variables and self._program.variables.isdisjoint(_INPUTS):
-            raise ValueError("must read `body` or `headers`, as in `body.id`")
+        self._lane = CelLane()
+        self._context = context
 
-    def evaluate(self, body: Any, headers: dict[str, str]) -> str | None:
+    async def evaluate(self, body: Any, headers: dict[str, str]) -> str | None:
         """The value as text. None where there is none, so that the call still gets in."""
         try:
-            value = self._program.run({"body": body, "headers": headers})
-        except Exception as error:
-            log.warning("The webhook expression %r gave no value (%s)", self._source, type(error).__name__)
+            value = await self._lane.run(self._program, {"body": body, "headers": headers})
+        except CelOverBudget as limit:
+            await self._context.report_expression_error(
+                f"The `{self._setting}` expression was stopped because {limit}, so the call was let in without it"
+            )
             return None
-        if value is None or isinstance(value, str):
-            return value
-        return json.dumps(value, sort_keys=True, default=str)
+        except CelError:
+            # The error may quote a header, and so the secret.
+            log.warning("The webhook expression %r gave no value", self._program.source)
+            return None
+        if isinstance(value, bool):
+            return str(value).lower()
+        return value if value is None or isinstance(value, str) else value.json
 
 
 def is_shallow(value: Any, source: bytes) -> bool:

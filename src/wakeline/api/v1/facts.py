@@ -9,9 +9,10 @@ from wakeline.api.direct import Call, DirectRoute
 from wakeline.api.envelope import ok
 from wakeline.bindings.rules import Strict
 from wakeline.errors import Conflict, Forbidden
-from wakeline.signals.chat import ChatMessage, send_message
-from wakeline.signals.ingress import ingest
+from wakeline.signals.chat import ChatMessage, submit_message
+from wakeline.signals.ingress import submit
 from wakeline.signals.offers import Offer, read_fact
+from wakeline.signals.screening import screen
 from wakeline.wire.facts import Fact
 
 router = APIRouter(prefix="/api/v1", tags=["signals"])
@@ -31,8 +32,9 @@ async def post_fact(call: Call) -> None:
     )
     if account.load_error:
         raise Conflict(f"The binding is unavailable: {account.load_error}")
-    offer = Offer(read_fact(await call.body()), binding.config_id, binding.id)
-    await call.ok(await services.store.write_batched(caller.workspace_id, ingest, offer))
+    fact = read_fact(await call.body())
+    offer = Offer(fact, binding.config_id, binding.id, await screen(fact, [binding]))
+    await call.ok(await submit(services.store, caller.workspace_id, offer))
 
 
 @router.post("/agents/{agent_uid}/messages")
@@ -41,7 +43,7 @@ async def post_message(app: App, caller: Party, agent_uid: str, body: NewMessage
     if caller.type != "user":
         raise Forbidden("The web chat is for people; this needs a user's key")
     message = ChatMessage(body.text, conversation=body.conversation, id=body.id)
-    return ok(await app.store.write(caller.workspace_id, send_message, app.vault, caller, agent_uid, message))
+    return ok(await submit_message(app.store, app.vault, caller, agent_uid, message))
 
 
 routes = [DirectRoute("POST", "/api/v1/agents/{agent_uid}/signals/{binding_name}", post_fact, Fact)]

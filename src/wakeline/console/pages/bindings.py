@@ -6,12 +6,12 @@ from typing import Any, get_args
 from wakeline.api.v1.checks import check_account
 from wakeline.bindings.plugins import ADAPTERS, adapter_class, declared
 from wakeline.bindings.routing import Binding, Routing, routing_of
-from wakeline.bindings.rules import BindingChange, Filters, Rules
+from wakeline.bindings.rules import BindingChange, NewFilters, Rules
 from wakeline.bindings.saving import patch_binding, put_binding
 from wakeline.console.config_forms import config_fields, read_config
 from wakeline.console.rendering import View, url
 from wakeline.console.sections import GoTo, Saved, Secret, Section, Visit
-from wakeline.console.views.filter_trials import try_filter
+from wakeline.console.views.filter_trials import facts_to_try, try_filter
 from wakeline.errors import BadRequest, Conflict, NotFound
 from wakeline.identity.agents import agents_of, get_agent
 from wakeline.identity.names import fold
@@ -120,18 +120,16 @@ def save_account(tx: Tx, visit: Visit, uuid: str) -> Saved:
 
 
 @section.form("/bindings/{uuid}/filter")
-def save_filter(tx: Tx, visit: Visit, uuid: str) -> Saved:
-    return _patch(tx, visit, uuid, filters={"cel": visit.fields["cel"]})
+async def save_filter(visit: Visit, uuid: str) -> Saved:
+    change = BindingChange.model_validate({"filters": {"cel": visit.fields["cel"]}})
+    return await visit.app.store.write(visit.workspace_id, _patch, visit, uuid, filters=change.filters)
 
 
 @section.form("/bindings/{uuid}/filter/trial")
 async def test_filter(visit: Visit, uuid: str) -> View:
-    def run(reader: Reader) -> View:
-        routing = Routing(reader, visit.workspace_id)
-        binding, source = _find(routing, uuid), Filters(cel=visit.fields["cel"]).cel
-        return View("bindings/trials", trials=try_filter(reader, routing, binding, source, visit.fields["sample"]))
-
-    return await visit.app.store.read(run)
+    binding, source = await _read(visit, uuid), NewFilters(cel=visit.fields["cel"]).cel
+    facts = await visit.app.store.read(facts_to_try, binding, visit.fields["sample"])
+    return View("bindings/trials", trials=await try_filter(binding, source, facts))
 
 
 @section.form("/bindings/{uuid}/orders")

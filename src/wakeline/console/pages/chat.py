@@ -14,7 +14,7 @@ from wakeline.mirror.records import entries_by_id
 from wakeline.sessions.connections import Presence
 from wakeline.sessions.queues import read_sessions
 from wakeline.sessions.records import Place
-from wakeline.signals.chat import WEB, ChatMessage, chat_channel, send_message
+from wakeline.signals.chat import WEB, ChatMessage, chat_channel, submit_message
 from wakeline.store.paging import Page
 from wakeline.store.transaction import Reader, Tx
 from wakeline.turn_tools.answering import answer_as_user, may_see_channel
@@ -44,18 +44,18 @@ def conversation(reader: Reader, visit: Visit, uid: str) -> View:
 
 # api/app.py lets this path have a body as large as an attachment.
 @section.form("/chat/{uid}/files")
-def send(tx: Tx, visit: Visit, uid: str) -> View | None:
+async def send(visit: Visit, uid: str) -> View | None:
     if not (visit.fields["text"].strip() or visit.files):
         raise BadRequest("Write a message or attach a file")
-    outcome = send_message(tx, visit.app.vault, visit.caller, uid, ChatMessage(visit.fields["text"], visit.files))
-    # Raising would roll back the receipt, which the trace needs.
+    message = ChatMessage(visit.fields["text"], visit.files)
+    outcome = await submit_message(visit.app.store, visit.app.vault, visit.caller, uid, message)
     lost = outcome.status in ("filtered", "ignored")
     return View("parts/refusal", refusal=Conflict(outcome.reason or outcome.status)) if lost else None
 
 
 @section.form("/chat/{uid}/stop")
-def stop(tx: Tx, visit: Visit, uid: str) -> None:
-    send_message(tx, visit.app.vault, visit.caller, uid, ChatMessage("/stop"))
+async def stop(visit: Visit, uid: str) -> None:
+    await submit_message(visit.app.store, visit.app.vault, visit.caller, uid, ChatMessage("/stop"))
 
 
 @section.form("/questions/{uuid}")

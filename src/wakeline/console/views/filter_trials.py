@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from wakeline.bindings.filters import FilterError, compile_filter
+from wakeline.bindings.filters import Filter
 from wakeline.bindings.routing import Binding, Routing
 from wakeline.clock import to_datetime
 from wakeline.console.views.traces import origins_of
@@ -31,17 +31,24 @@ class Trial:
         return msgspec.json.format(json.encode(self.fact)).decode()
 
 
-def try_filter(reader: Reader, routing: Routing, binding: Binding, source: str | None, sample: str) -> list[Trial]:
-    """On `sample` as a direct message, if there is one, and on the latest entries that the binding kept."""
-    facts = ([_direct_message(sample)] if sample else []) + _recent_facts(reader, routing, binding)
-    return [_try(source, binding, fact) for fact in facts]
+def facts_to_try(reader: Reader, binding: Binding, sample: str) -> list[Fact]:
+    """`sample` as a direct message, if there is one, and the latest entries that the binding kept."""
+    recent = _recent_facts(reader, Routing(reader, binding.workspace_id), binding)
+    return ([_direct_message(sample)] if sample else []) + recent
 
 
-def _try(source: str | None, binding: Binding, fact: Fact) -> Trial:
-    try:
-        return Trial(fact, not source or compile_filter(source).passes(fact, binding.for_filters))
-    except FilterError as error:
-        return Trial(fact, False, str(error))
+async def try_filter(binding: Binding, source: str | None, facts: list[Fact]) -> list[Trial]:
+    """It ends at the first fact that takes the filter past its budget."""
+    if not source:
+        return [Trial(fact, True) for fact in facts]
+    # Trials have a lane of their own, so they hold up none of the binding's real facts.
+    candidate, trials = Filter(source, binding.for_filters, f"trials of {binding.workspace_id}"), []
+    for fact in facts:
+        verdict = await candidate.judge(fact)
+        trials.append(Trial(fact, verdict.passes, verdict.error))
+        if verdict.passes and verdict.error:
+            break
+    return trials
 
 
 def _direct_message(text: str) -> Fact:
