@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wakeline import clock
 from wakeline.console.assets import asset_url
+from wakeline.console.edit_forms import basis_fields
 from wakeline.console.languages import label, language_of, translate, translate_message
 from wakeline.console.markup import guide, markdown, one_page, with_code
 from wakeline.identity import passwords
@@ -86,6 +87,7 @@ def _environment(language: str) -> Environment:
         _=partial(translate, language),
         url=url,
         asset=asset_url,
+        basis_fields=basis_fields,
         between=_millis_between,
         min_password=passwords.MIN_LENGTH,
     )

@@ -13,6 +13,8 @@ from starlette.datastructures import UploadFile
 from wakeline.api import auth
 from wakeline.api.services import Services
 from wakeline.bindings.views import BindingViews
+from wakeline.board.versions import Basis, EditConflict
+from wakeline.console.edit_forms import read_basis
 from wakeline.console.rendering import HEADERS, View, render, url
 from wakeline.console.shell import read_shell
 from wakeline.errors import BadRequest, Forbidden, Refusal, Unauthorized, describe_problems
@@ -63,6 +65,10 @@ class Visit:
     @property
     def paging(self) -> Paging:
         return Paging(cursor=self.fields["cursor"] or None)
+
+    @property
+    def basis(self) -> Basis:
+        return read_basis(self.fields)
 
 
 @dataclass(frozen=True)
@@ -183,7 +189,9 @@ def redirect(request: Request, target: str) -> Response:
 
 
 async def refuse(request: Request, refusal: Refusal, caller: Caller | None = None) -> Response:
-    if request.method != "GET":
+    if isinstance(refusal, EditConflict):
+        view = View("parts/conflict", refusal=refusal)
+    elif request.method != "GET":
         view = View("parts/refusal", refusal=refusal)
     elif caller and refusal.status < 500:
         view = View("refusal", refusal=refusal, shell=await request.app.state.services.store.read(read_shell, caller))
@@ -209,4 +217,7 @@ async def _visit(request: Request, caller: Caller) -> Visit:
 
 def _to_sign_in(request: Request) -> Response:
     wanted = request.scope["raw_path"].decode("latin-1") + (f"?{request.url.query}" if request.url.query else "")
-    return redirect(request, url("sign-in", next=wanted if request.method == "GET" and wanted != "/" else None))
+    response = redirect(request, url("sign-in", next=wanted if request.method == "GET" and wanted != "/" else None))
+    # By this header a page with unsaved text knows not to follow.
+    response.headers["Wakeline-Signed-Out"] = "true"
+    return response

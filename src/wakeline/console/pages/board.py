@@ -60,7 +60,8 @@ def create(tx: Tx, visit: Visit) -> GoTo:
 
 @section.form("/projects/{uuid}")
 def change(tx: Tx, visit: Visit, uuid: str) -> None:
-    projects.change_project(tx, visit.caller, uuid, ProjectChanges.model_validate(visit.fields))
+    changes = ProjectChanges.model_validate(visit.fields.only("name", "description"))
+    projects.change_project(tx, visit.caller, uuid, changes, visit.basis)
 
 
 @section.form("/projects/{uuid}/delete")

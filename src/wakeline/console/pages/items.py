@@ -6,7 +6,8 @@ from wakeline.board import comments, items, proposals, queries
 from wakeline.board.inputs import INPUTS, CommentChanges, NewComment, Review
 from wakeline.board.projects import get_project
 from wakeline.board.records import Kind
-from wakeline.board.rules import STATUSES
+from wakeline.board.rules import STATUSES, may_approve
+from wakeline.board.views import Proposal
 from wakeline.console.pages.board import kind_of
 from wakeline.console.rendering import View, url
 from wakeline.console.sections import Fields, GoTo, Section, Visit
@@ -32,13 +33,14 @@ def _add_routes(kind: Kind) -> None:
             item=item,
             project=get_project(reader, visit.caller, item.project_uuid),
             comments=comments.list_comments(reader, visit.caller, kind, uuid, visit.paging),
+            may_approve=isinstance(item, Proposal) and may_approve(visit.caller, item.author_uuids),
             statuses=STATUSES[kind],
             parties=everyone(reader, visit.workspace_id),
         )
 
     @section.form(f"/{kind}s/{{uuid}}")
     def change(tx: Tx, visit: Visit, uuid: str) -> None:
-        items.change_item(tx, visit.caller, uuid, INPUTS[kind][1].model_validate(_given(visit.fields)))
+        items.change_item(tx, visit.caller, uuid, INPUTS[kind][1].model_validate(_given(visit.fields)), visit.basis)
 
     @section.form(f"/{kind}s/{{uuid}}/delete")
     def delete(tx: Tx, visit: Visit, uuid: str) -> GoTo:
@@ -64,12 +66,12 @@ def submit(tx: Tx, visit: Visit, uuid: str) -> None:
 @section.form("/proposals/{uuid}/review")
 def review(tx: Tx, visit: Visit, uuid: str) -> None:
     decide = proposals.approve_proposal if visit.fields["verdict"] == "approve" else proposals.reject_proposal
-    decide(tx, visit.caller, uuid, Review(note=visit.fields["note"]).note)
+    decide(tx, visit.caller, uuid, Review(note=visit.fields["note"]).note, visit.basis)
 
 
 @section.form("/comments/{uuid}")
 def change_comment(tx: Tx, visit: Visit, uuid: str) -> None:
-    comments.change_comment(tx, visit.caller, uuid, CommentChanges(content=visit.fields["content"]))
+    comments.change_comment(tx, visit.caller, uuid, CommentChanges(content=visit.fields["content"]), visit.basis)
 
 
 @section.form("/comments/{uuid}/delete")

@@ -1,12 +1,12 @@
 // Forms and dialogs. htmx posts a form; the server answers `done`, a redirect, or something to show.
 
+import { forgetEdits } from "./drafts.js";
 import { refresh } from "./live.js";
-import { forgetEdits } from "./morph.js";
 
 const TOAST_MS = 6000;
 const byId = (id) => document.getElementById(id);
 const on = (type, listener) => document.addEventListener(type, listener);
-const sentText = new WeakMap();
+const sentValues = new WeakMap();
 let toastTimer;
 
 function fadeToast() {
@@ -19,6 +19,11 @@ function showFailure({ detail }) {
   fadeToast();
 }
 
+function discard(form) {
+  forgetEdits(form.elements);
+  form.reset();
+}
+
 function showChosenFiles(form) {
   const names = form.querySelector(".chosen-files");
   if (names) names.textContent = [...form.elements.files.files].map((file) => file.name).join(", ");
@@ -26,7 +31,7 @@ function showChosenFiles(form) {
 
 on("htmx:beforeRequest", ({ target }) => {
   target.querySelector(".result")?.replaceChildren();
-  sentText.set(target, target.querySelector("textarea")?.value ?? "");
+  for (const field of target.elements ?? []) sentValues.set(field, field.value);
 });
 on("htmx:sendError", showFailure);
 on("htmx:beforeSwap", (event) => {
@@ -44,20 +49,20 @@ on("htmx:afterSwap", ({ target }) => {
 on("htmx:afterRequest", ({ target: form, detail }) => {
   // A refused choice goes back to what is true.
   if (!form.matches("[data-instant]") || [200, 204].includes(detail.xhr.status)) return;
-  forgetEdits(form);
-  form.reset();
+  discard(form);
 });
 
 on("done", ({ target: form }) => {
   const dialog = form.closest("dialog");
-  if (form instanceof HTMLFormElement) forgetEdits(form);
+  // What was typed while the form was on its way stays.
+  forgetEdits([...(form.elements ?? [])].filter((field) => field.value === sentValues.get(field)));
   if (dialog) {
-    form.reset();
+    discard(form);
     dialog.close();
   } else if (form.matches(".composer")) {
-    // What was typed while the message was on its way stays.
     const text = form.querySelector("textarea");
-    const rest = text.value.startsWith(sentText.get(form)) ? text.value.slice(sentText.get(form).length) : text.value;
+    const sent = sentValues.get(text);
+    const rest = text.value.startsWith(sent) ? text.value.slice(sent.length) : text.value;
     form.reset();
     text.value = rest;
     text.dispatchEvent(new Event("input"));
@@ -68,11 +73,16 @@ on("done", ({ target: form }) => {
 });
 
 on("click", ({ target }) => {
-  const button = target.closest("[data-open], [data-close], [data-copy]");
+  const button = target.closest("[data-open], [data-close], [data-discard], [data-copy]");
   if (!button) return;
   if ("open" in button.dataset) byId(button.dataset.open).showModal();
   else if ("close" in button.dataset) button.closest("dialog").close();
-  else {
+  else if ("discard" in button.dataset) {
+    discard(button.form);
+    button.closest("dialog").close();
+    button.closest(".result").replaceChildren();
+    refresh();
+  } else {
     const text = button.previousElementSibling;
     getSelection().selectAllChildren(text);
     navigator.clipboard?.writeText(text.textContent);
@@ -89,7 +99,7 @@ on("keydown", (event) => {
   const { target, key } = event;
   // An input method's Enter confirms a word. Safari reports it after the composition, with this key code.
   const composing = event.isComposing || event.keyCode === 229;
-  if (key !== "Enter" || composing || event.defaultPrevented || !target.matches("textarea")) return;
+  if (key !== "Enter" || composing || event.defaultPrevented || !target.matches("form textarea")) return;
   if (!(event.ctrlKey || event.metaKey || (target.matches("[data-enter-sends]") && !event.shiftKey))) return;
   event.preventDefault();
   target.form.requestSubmit();

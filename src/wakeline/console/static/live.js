@@ -1,6 +1,8 @@
 // When the page refreshes: 500 ms after an event that it does not show yet, and at once after one's own change.
 
+import { writtenDrafts } from "./drafts.js";
 import { morphTo } from "./morph.js";
+import { signedIn, stayForDrafts } from "./session.js";
 import { Stream } from "./stream.js";
 
 const GATHER_MS = 500;
@@ -43,9 +45,13 @@ function refreshIfBehind() {
 
 async function load() {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (response.redirected) return location.assign(response.url);
+  if (response.redirected) {
+    if (!writtenDrafts().length) return location.assign(response.url);
+    if (new URL(response.url).pathname === "/sign-in") return stayForDrafts();
+  }
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!fresh.getElementById("app")) throw new Error(`The server answered ${response.status}`);
+  signedIn();
   morphTo(fresh);
 }
 
@@ -74,7 +80,7 @@ function onEvent(event) {
 // EventSource does not say why it failed, and an ended session is the one cause that waiting will not mend.
 async function leaveIfSignedOut() {
   const response = await fetch("/api/v1/me").catch(() => null);
-  if (response?.status === 401) location.reload();
+  if (response?.status === 401 && !stayForDrafts()) location.reload();
 }
 
 export function goLive() {

@@ -1,0 +1,51 @@
+// What the person has entered and not yet saved. No refresh overwrites it, removes it or leaves the page under it.
+
+const TEXT_FIELDS = "textarea, input:not([type=hidden], [type=checkbox], [type=radio], [type=file])";
+const byId = (id) => document.getElementById(id);
+const textFields = (root) => [...root.querySelectorAll(TEXT_FIELDS)];
+const differs = (field) => field.value !== field.defaultValue;
+
+// Typing can begin before this script has loaded.
+const edited = new WeakSet(textFields(document).filter(differs));
+document.addEventListener("input", (event) => edited.add(event.target), true);
+
+export const isEdited = (field) => edited.has(field);
+
+export function forgetEdits(fields) {
+  for (const field of fields) edited.delete(field);
+}
+
+export const drafts = (root = document) => textFields(root).filter((field) => edited.has(field) && differs(field));
+
+// Blank text is not worth a notice.
+export const writtenDrafts = () => drafts().filter((field) => field.value.trim());
+
+// A refresh pairs old and new elements by id. Without one it could take a draft for the field beside it.
+export function identifyTextFields(root) {
+  for (const field of textFields(root)) {
+    if (field.form && field.name) field.id ||= `${field.form.getAttribute("id")}:${field.name}`;
+  }
+}
+
+// Runs `refresh`, and moves each draft that it takes off the page to the panel of unsaved text.
+export function keepingDrafts(refresh) {
+  const focused = document.activeElement;
+  const before = writtenDrafts().map((field) => ({ field, label: labelOf(field) }));
+  refresh();
+  for (const { field, label } of before.filter(({ field }) => !field.isConnected)) {
+    const row = byId("unsaved-field").content.firstElementChild.cloneNode(true);
+    row.querySelector("span").textContent = label;
+    row.append(field);
+    delete field.dataset.mentions;
+    byId("unsaved-fields").append(row);
+    byId("unsaved").hidden = false;
+    if (field === focused) field.focus();
+  }
+}
+
+const labelOf = (field) => field.closest(".field")?.firstElementChild.textContent ?? field.ariaLabel;
+
+byId("unsaved-discard")?.addEventListener("click", () => {
+  byId("unsaved-fields").replaceChildren();
+  byId("unsaved").hidden = true;
+});

@@ -1,0 +1,24 @@
+// When the session has ended, a page with unsaved text stays and says so. Signing in from another tab revives it.
+
+import { writtenDrafts } from "./drafts.js";
+
+const banner = () => document.getElementById("signed-out");
+
+// Returns false if there is nothing to keep, and the caller should go on to the sign-in page.
+export function stayForDrafts() {
+  if (!writtenDrafts().length) return false;
+  banner().hidden = false;
+  // An open dialog covers the banner.
+  const dialog = document.querySelector("dialog[open]");
+  if (dialog && !dialog.querySelector(".signed-out")) dialog.prepend(banner().firstElementChild.cloneNode(true));
+  return true;
+}
+
+export function signedIn() {
+  banner().hidden = true;
+  for (const notice of document.querySelectorAll("dialog .signed-out")) notice.remove();
+}
+
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  if (event.detail.xhr.getResponseHeader("Wakeline-Signed-Out") && stayForDrafts()) event.preventDefault();
+});
