@@ -3,6 +3,7 @@
 #   use_venv [EXTRA…]              installs Wakeline and these extras into $VENV
 #   use_programs PROGRAM:PACKAGE…  installs Debian's packages for missing programs, or names them in $LEFT_OUT
 #   use_npm NAME@VERSION…          installs npm packages into $NODE_MODULES, or fails
+#   use_release COMMIT             installs that release from the git history into $VENV/releases/COMMIT, or fails
 
 ROOT=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
 VENV=$ROOT/.venv
@@ -91,4 +92,17 @@ use_npm() {
   note "Installing npm's $*"
   npm install --prefix "$VENV/npm" --no-save --ignore-scripts --no-audit --no-fund --loglevel error "$@" >&2 &&
     printf '%s' "$*" >"$stamp"
+}
+
+use_release() {
+  local folder=$VENV/releases/$1
+  [[ -f $folder/installed ]] && return
+  git -C "$ROOT" cat-file -e "$1^{commit}" 2>/dev/null || return 1
+  note "Installing the release $1, which the upgrade tests start from"
+  rm -rf "$folder"
+  "$VENV/bin/python" -m venv --without-pip "$folder" && mkdir "$folder/source" &&
+    git -C "$ROOT" archive "$1" | tar -x -C "$folder/source" &&
+    "$VENV/bin/python" -m pip --python "$folder/bin/python" install --quiet --no-compile --disable-pip-version-check \
+      --constraint "$folder/source/constraints.txt" "$folder/source[postgres]" >&2 &&
+    touch "$folder/installed"
 }
