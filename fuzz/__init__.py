@@ -1,0 +1,1 @@
+"""Fuzzes Wakeline's own parsers. See docs/reliability.md."""
