@@ -1,13 +1,17 @@
-"""The data folder. Whoever can read it is an admin, so only its owner can."""
+"""The data folder. Whoever can read it is an admin, so only its owner can read Wakeline's files in it."""
 
 import json
 import os
 import secrets
+import stat
 import tempfile
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from wakeline.errors import BadRequest
+
+MIN_KEY_LENGTH = 32
 
 
 def default_data_folder() -> Path:
@@ -21,6 +25,18 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def read_key(file: Path) -> str:
+    try:
+        key = file.read_text(encoding="utf-8-sig").strip()
+    except UnicodeDecodeError:
+        key = ""
+    except OSError as error:
+        raise BadRequest(f"{file} cannot be read: {error.strerror}") from None
+    if len(key) < MIN_KEY_LENGTH:
+        raise BadRequest(f"{file} is damaged: a key is text of at least {MIN_KEY_LENGTH} characters. Put back a copy")
+    return key
 
 
 @dataclass(frozen=True)
@@ -40,9 +56,13 @@ class DataFolder:
         self.local_access = self.path / "server.json"
 
     def create(self) -> None:
+        """A folder that exists keeps its mode, since it may hold other people's files."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.path.chmod(0o700)
+            for pattern in ("wakeline.db*", "secret.key*", self.server_lock.name, self.local_access.name):
+                for file in self.path.glob(pattern):
+                    with suppress(FileNotFoundError):
+                        self._make_private(file)
         except OSError as error:
             raise BadRequest(f"Cannot use {self.path} as the data folder: {error.strerror}") from None
 
@@ -57,7 +77,7 @@ class DataFolder:
             finally:
                 draft.unlink()
             sync(self.path)
-        return self.secret_key.read_text(encoding="utf-8-sig").strip()
+        return read_key(self.secret_key)
 
     def write_local_access(self, access: LocalAccess) -> None:
         self.write_private(self.local_access, json.dumps(asdict(access)))
@@ -73,10 +93,26 @@ class DataFolder:
             self.local_access.unlink(missing_ok=True)
 
     def read_local_access(self) -> LocalAccess | None:
-        try:
-            return LocalAccess(**json.loads(self.local_access.read_bytes()))
-        except OSError:
-            return None
+        """A damaged file counts as none. The next server writes a new one."""
+        with suppress(OSError, ValueError):
+            match json.loads(self.local_access.read_bytes()):
+                case {"url": str(url), "token": str(token)}:
+                    return LocalAccess(url, token)
+        return None
+
+    def _make_private(self, file: Path) -> None:
+        folder = self.path.stat()
+        if folder.st_mode & stat.S_IWOTH and file.lstat().st_uid not in (os.geteuid(), folder.st_uid):
+            raise BadRequest(
+                f"{file} belongs to another user, in a folder that anyone can write. Choose another folder"
+            )
+        status = file.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise BadRequest(f"{file} is not a file. Move it away")
+        # A key that is mounted read-only, or belongs to root, keeps the mode that its owner chose.
+        if status.st_mode & 0o077 and status.st_uid == os.geteuid():
+            with suppress(OSError):
+                file.chmod(0o600)
 
     def _draft(self, text: str) -> Path:
         with tempfile.NamedTemporaryFile("w", dir=self.path, delete=False) as draft:

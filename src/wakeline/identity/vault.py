@@ -6,11 +6,11 @@ import hmac
 from cryptography.fernet import Fernet, InvalidToken
 from sqlalchemy import select
 
+from wakeline.data_folder import MIN_KEY_LENGTH
 from wakeline.errors import BadRequest, Conflict
 from wakeline.store.schema.identity import installation
 from wakeline.store.transaction import Tx
 
-_MIN_KEY_LENGTH = 32
 FINGERPRINT_ROW = "key_fingerprint"
 STORED_FINGERPRINT = select(installation.c.value).where(installation.c.name == FINGERPRINT_ROW)
 
@@ -25,8 +25,8 @@ class WrongSecretKey(Conflict):
 
 class Vault:
     def __init__(self, secret_key: str) -> None:
-        if len(secret_key) < _MIN_KEY_LENGTH:
-            raise BadRequest(f"The secret key must have at least {_MIN_KEY_LENGTH} characters")
+        if len(secret_key) < MIN_KEY_LENGTH:
+            raise BadRequest(f"The secret key must have at least {MIN_KEY_LENGTH} characters")
         self._key = secret_key.encode()
         self._fernet = Fernet(base64.urlsafe_b64encode(hmac.digest(self._key, b"encryption", "sha256")))
 
