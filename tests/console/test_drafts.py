@@ -69,7 +69,14 @@ async def test_a_conflict_shows_both_texts_and_can_be_saved_over_or_given_up(adm
 
 async def test_a_draft_in_a_closed_dialog_keeps_the_version_that_it_was_made_from(admin, page, task):
     path = f"/tasks/{task['uuid']}"
-    await edit(page, path, "Description", "Mine")
+    mine = await edit(page, path, "Description", "Taken back")
+    await mine.clear()
+    await page.keyboard.press("Escape")
+    await admin.patch(f"/api{path}", {"description": "Followed"})
+    await expect(page.locator("#edit-item textarea")).to_have_value("Followed")
+
+    await button(page, "Edit").click()
+    await mine.fill("Mine")
     await page.keyboard.press("Escape")
     await admin.patch(f"/api{path}", {"description": "Theirs"})
     await expect(page.locator("#item")).to_contain_text("Theirs")

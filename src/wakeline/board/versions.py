@@ -57,11 +57,13 @@ def reconcile(stored: RowT, edited: RowT, basis: Basis, show: Callable[[RowT], o
     """Merges into `edited` what others have changed since `basis`, or refuses the edit."""
     conflicts = []
     for name in _changed_since(stored, basis):
+        if basis.overwrites.get(name, 0) >= _last_change(stored, name):
+            continue
         held = _fields(stored)[name]
         mine, theirs, original = getattr(edited, held), getattr(stored, held), basis.texts.get(name)
         if mine == original:
             setattr(edited, held, theirs)
-        elif theirs in (mine, original) or basis.overwrites.get(name, 0) >= _last_change(stored, name):
+        elif theirs in (mine, original):
             continue
         elif original and (merged := merge_texts(original, mine, theirs)) and len(merged) <= MAX_TEXT:
             setattr(edited, held, merged)

@@ -9,13 +9,14 @@ const differs = (field) => field.value !== field.defaultValue;
 const edited = new WeakSet(textFields(document).filter(differs));
 document.addEventListener("input", (event) => edited.add(event.target), true);
 
-export const isEdited = (field) => edited.has(field);
+// Text that was typed and taken back is no edit.
+export const isEdited = (field) => edited.has(field) && (!field.matches(TEXT_FIELDS) || differs(field));
 
 export function forgetEdits(fields) {
   for (const field of fields) edited.delete(field);
 }
 
-export const drafts = (root = document) => textFields(root).filter((field) => edited.has(field) && differs(field));
+export const drafts = (root = document) => textFields(root).filter(isEdited);
 
 // Blank text is not worth a notice.
 export const writtenDrafts = () => drafts().filter((field) => field.value.trim());
