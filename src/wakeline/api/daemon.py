@@ -12,13 +12,14 @@ from wakeline.signals.offers import shallow, stored_data
 from wakeline.store.transaction import Tx
 from wakeline.turns.claim import Advance, claim_turns
 from wakeline.turns.finish import finish_turns
-from wakeline.turns.leases import renew
+from wakeline.turns.leases import renew, take_over
 from wakeline.turns.pending import pending_turns, require_connection
 from wakeline.wire import json
-from wakeline.wire.daemon import Heartbeat, Paused, TurnAdvance
+from wakeline.wire.daemon import DeadConnection, Heartbeat, Paused, TurnAdvance
 
 _advance = msgspec.json.Decoder(TurnAdvance)
 _heartbeat = msgspec.json.Decoder(Heartbeat)
+_dead = msgspec.json.Decoder(DeadConnection)
 _paused = msgspec.json.Decoder(Paused)
 
 
@@ -51,6 +52,14 @@ async def heartbeat(call: Call) -> None:
     await call.ok(await call.services.store.write(caller.workspace_id, renew, caller.id, request))
 
 
+async def dead_connection(call: Call) -> None:
+    """Takes the leases and sessions from a daemon of this agent that has provably ended."""
+    caller = require_agent(await call.caller())
+    request = json.decode(await call.body(), _dead)
+    await call.services.store.write(caller.workspace_id, take_over, caller.id, request.connection_uuid)
+    await call.ok({})
+
+
 async def paused(call: Call) -> None:
     """Tells the admins that a daemon has stopped claiming turns."""
     caller = require_agent(await call.caller())
@@ -67,5 +76,6 @@ routes = [
     DirectRoute("GET", "/api/daemon/pending-turns", list_pending, query=("connectionUuid", "turnUuid")),
     DirectRoute("POST", "/api/daemon/turn-advance", advance, TurnAdvance),
     DirectRoute("POST", "/api/daemon/connection-heartbeat", heartbeat, Heartbeat),
+    DirectRoute("POST", "/api/daemon/dead-connection", dead_connection, DeadConnection),
     DirectRoute("POST", "/api/daemon/paused", paused, Paused),
 ]

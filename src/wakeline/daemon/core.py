@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 
 from wakeline.client import Client, GatewayError
-from wakeline.daemon import protocol
+from wakeline.daemon import protocol, run_lock
 from wakeline.daemon.directories import Directories
 from wakeline.daemon.execution import Execution, Workplace
 from wakeline.daemon.leases import Leases
@@ -18,6 +18,7 @@ from wakeline.daemon.runner import Runner
 from wakeline.daemon.settings import Settings
 from wakeline.daemon.stream import Frame, NewNotification, Stream
 from wakeline.daemon.sweeper import Sweeper
+from wakeline.daemon.takeover import report_dead_peers
 from wakeline.daemon.throttle import Pause, Throttle
 from wakeline.errors import Forbidden, Unauthorized
 from wakeline.wire.daemon import ConnectionRegistered, Control, Paused
@@ -39,6 +40,7 @@ class Daemon:
         self._offers = Offers()
         self._sweeper = Sweeper(self._client, self._offers, settings.sweep_s, self._start_turns)
         self._leases = Leases(self._client, settings.lease_s, self._start_turns)
+        self._lock = run_lock.RunLock()
         self._connection_uuid = ""
         self._executions: set[Execution] = set()
         """Each holds a slot, from its claim to the answer to its finish."""
@@ -53,10 +55,12 @@ class Daemon:
     async def run(self, stop: asyncio.Event) -> None:
         """Works until `stop` is set or the task is cancelled. Either way, running turns go back to the queue."""
         stream = Stream(self._client, self._directories.named, self._settings.silence_s)
+        run_lock.current.set(self._lock)
         async with self._client, self._leases.renewing():
             listeners = [
                 self._spawn(stream.follow(self._on_frame, self._sweeper.suspend)),
                 self._spawn(self._sweeper.run()),
+                self._spawn(report_dead_peers(self._client, self._lock)),
                 self._spawn(self._end_on(stop)),
                 self._spawn(self._require_agent_key()),
             ]
@@ -100,7 +104,10 @@ class Daemon:
                 await asyncio.wait(self._tasks, timeout=SHUTDOWN_GRACE_S)
         finally:
             for execution in self._executions:
-                log.warning("left unfinished; it runs again when its lease ends", turn=execution.turn_uuid)
+                log.warning("left unfinished; it will run again", turn=execution.turn_uuid)
+            # A runner that has not ended may go on for as long as this process does, and so must the lock.
+            if not self._executions:
+                self._lock.release()
             for task in self._tasks:
                 task.cancel()
             if self._tasks:
@@ -121,6 +128,8 @@ class Daemon:
         match frame:
             case ConnectionRegistered():
                 log.info("connected", gateway=self._client.url)
+                if frame.agent_uuid and not self._connection_uuid:
+                    self._lock.hold(frame.agent_uuid, frame.connection_uuid)
                 self._connection_uuid = frame.connection_uuid
                 self._leases.register(frame)
                 self._sweeper.resume(frame.connection_uuid)
@@ -130,7 +139,9 @@ class Daemon:
                 self._sweeper.read(turn_uuid)
 
     def _on_control(self, control: Control) -> None:
-        if control.command != "deliver_turn":
+        if control.command == "sweep":
+            self._sweeper.sweep_now()
+        elif control.command != "deliver_turn":
             for execution in self._executions:
                 if execution.turn_uuid == control.turn_uuid and control.command == "interrupt":
                     execution.stop("user")
@@ -154,6 +165,8 @@ class Daemon:
             self._executions.add(execution)
             self._claiming += 1
             self._spawn(self._see_through(execution))
+        if self._leases.paused and not self._executions and not self._throttle.current_pause():
+            self._leases.show_pause(None)
         # Turns whose claims are in flight would fill the next page again.
         if self._offers.more_at_gateway and not self._offers and not self._claiming:
             self._offers.more_at_gateway = False
@@ -179,6 +192,7 @@ class Daemon:
         if self._pause_timer:
             self._pause_timer.cancel()
         self._pause_timer = asyncio.get_running_loop().call_later(pause.until - time.monotonic(), self._start_turns)
+        self._leases.show_pause(pause.reason[:2000])
         if not self._pause_reported:
             self._pause_reported = True
             log.warning("paused", reason=pause.reason)
@@ -194,10 +208,14 @@ class Daemon:
         claimed = await execution.claim()
         self._claiming -= 1
         if claimed:
-            self._throttle.count_start()
+            if not claimed.probe:
+                self._throttle.count_start()
             self._leases.hold(execution)
             self._start_turns()
             await execution.run(claimed)
+            # Failed probes must not use up the hourly limit, or it would outlast the outage.
+            if claimed.probe and not execution.interrupted:
+                self._throttle.count_start()
         del self._working[offer.session_id]
         if claimed:
             self._note_outcome(execution)
@@ -214,5 +232,7 @@ class Daemon:
     def _note_outcome(self, execution: Execution) -> None:
         if problem := execution.unavailable:
             self._throttle.pause(str(problem), problem.retry_in_s or self._settings.pause_s)
-        elif not execution.interrupted and not self._offers and not self._throttle.current_pause():
-            self._pause_reported = False  # A pause is over once its backlog is gone.
+        elif not execution.interrupted and not self._throttle.current_pause():
+            self._leases.show_pause(None)
+            if not self._offers:
+                self._pause_reported = False  # The admins hear of one pause for each backlog.

@@ -34,6 +34,7 @@ class Leases:
         self._daemon_loop = asyncio.get_running_loop()
         self._wake = threading.Event()
         self._closed = False
+        self.paused: str | None = None
 
     def register(self, connection: ConnectionRegistered) -> None:
         self._connection = connection
@@ -47,6 +48,12 @@ class Leases:
 
     def drop(self, execution: Execution) -> None:
         self._held.discard(execution)
+
+    def show_pause(self, reason: str | None) -> None:
+        """Heartbeats tell the gateway why this daemon claims nothing."""
+        if reason != self.paused:
+            self.paused = reason
+            self.renew_now()
 
     def renew_now(self) -> None:
         self._wake.set()
@@ -85,7 +92,10 @@ class Leases:
         held = self._held.copy()
         admissions = [execution.admission_uuid for execution in held]
         beat = Heartbeat(
-            connection_uuid=connection.connection_uuid, connected_at=connection.connected_at, admission_uuids=admissions
+            connection_uuid=connection.connection_uuid,
+            connected_at=connection.connected_at,
+            admission_uuids=admissions,
+            paused=self.paused,
         )
         try:
             reply = await protocol.heartbeat(self._client, beat, timeout_s=min(max(self._lease_s / 3, 1), 10))

@@ -11,7 +11,7 @@ import msgspec
 import structlog
 
 from wakeline.client import Client, GatewayError
-from wakeline.wire.daemon import Claimed, Heartbeat, HeartbeatReply, Paused, PendingTurn, TurnAdvance
+from wakeline.wire.daemon import Claimed, DeadConnection, Heartbeat, HeartbeatReply, Paused, PendingTurn, TurnAdvance
 
 log = structlog.get_logger()
 
@@ -45,6 +45,10 @@ async def finish(client: Client, advance: TurnAdvance) -> None:
 
 async def report_pause(client: Client, paused: Paused) -> None:
     await _post(client, "paused", paused)
+
+
+async def report_death(client: Client, dead: DeadConnection) -> None:
+    await _post(client, "dead-connection", dead)
 
 
 async def heartbeat(client: Client, beat: Heartbeat, timeout_s: float) -> HeartbeatReply:

@@ -28,8 +28,6 @@ class RunLock:
 
     def hold(self, agent_uuid: str, connection_uuid: str) -> None:
         """Without a usable folder the daemon still works, but its death is noticed only when its leases run out."""
-        if self.path:
-            return
         try:
             folder = _private_folder()
             _remove_old_files(folder)

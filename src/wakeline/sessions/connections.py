@@ -4,19 +4,25 @@ from collections.abc import Collection
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import select, update
+from sqlalchemy import delete, select, update
 
 from wakeline.clock import iso, millis
 from wakeline.ids import derived_id
+from wakeline.live import audiences
+from wakeline.sessions.pauses import Pause, probe_with_new_daemon, read_health
 from wakeline.store.dialects import among
-from wakeline.store.schema.turns import connections, sessions
-from wakeline.store.statements import Prepared, select_as
+from wakeline.store.schema.turns import agent_health, connections, sessions
+from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Reader, Tx
+from wakeline.wire.daemon import Control
 
 ANNOUNCE_BELL = "announce"
+SILENCE_BELL = "silence"
 
 # Each is offered the turn and the first claim wins, so a busy or frozen daemon holds nothing up.
 _MAX_OFFERS = 8
+# This bounds the transaction that frees a large backlog. Daemons are told to sweep for the rest.
+_MOST_OFFERED_AGAIN = 500
 
 
 class Client(Struct, frozen=True):
@@ -36,10 +42,12 @@ class OpenConnection(Struct):
     id: str
     agent_id: str
     seen_at: int
+    pause_reason: str | None
 
 
 _OPEN = Prepared(
-    select_as(OpenConnection, connections)
+    select(*connections.c["id", "agent_id", "seen_at"], agent_health.c.pause_reason)
+    .outerjoin_from(connections, agent_health, agent_health.c.id == connections.c.agent_id)
     .where(among(connections.c.agent_id, "agents"), connections.c.open_since.is_not(None))
     .order_by(connections.c.seen_at.desc()),
     OpenConnection,
@@ -57,6 +65,10 @@ class Presence:
 
     def is_connected(self, agent_id: str) -> bool:
         return agent_id in self._open
+
+    def takes_turns(self, agent_id: str) -> bool:
+        """Whether the agent is connected and the gateway has not paused it."""
+        return agent_id in self._open and self._open[agent_id][0].pause_reason is None
 
     def live(self, agent_id: str) -> list[str]:
         return [found.id for found in self._open.get(agent_id, ()) if found.seen_at > self._heard_since]
@@ -86,8 +98,12 @@ def register(tx: Tx, agent_id: str, client: Client) -> int:
         "connected_at": connected_at,
         "seen_at": tx.now,
         "open_since": tx.now,
+        "silent_at": tx.now + millis(tx.settings.lease_s),
     }
     tx.upsert(connections, [row])
+    tx.ring(SILENCE_BELL, tx.now + millis(tx.settings.lease_s))
+    if previous is None:
+        probe_with_new_daemon(tx, agent_id)
     # Its first sweep finds what is due. What is not yet due had nobody to be announced to.
     unannounced = (sessions.c.agent_id == agent_id) & (sessions.c.due_at > tx.now) & sessions.c.announce_at.is_(None)
     if tx.run(update(sessions).where(unannounced).values(announce_at=sessions.c.due_at)):
@@ -99,18 +115,56 @@ def register(tx: Tx, agent_id: str, client: Client) -> int:
 def disconnect(tx: Tx, agent_id: str, connection_id: str, connected_at: int) -> None:
     """Offers its waiting sessions to the others. Running turns keep their leases: it may be reconnecting."""
     its_latest_stream = (connections.c.id == connection_id) & (connections.c.connected_at == connected_at)
-    if not tx.run(update(connections).where(its_latest_stream).values(open_since=None, seen_at=tx.now)):
-        return
-    its_own = (sessions.c.agent_id == agent_id) & (sessions.c.connection_id == connection_id)
-    if tx.run(update(sessions).where(its_own, sessions.c.due_at <= tx.now).values(announce_at=tx.now)):
-        tx.ring(ANNOUNCE_BELL)
+    if tx.run(update(connections).where(its_latest_stream).values(open_since=None, silent_at=None, seen_at=tx.now)):
+        offer_again(tx, agent_id, connection_id)
+        tx.touch("agents")
+
+
+def remove_connection(tx: Tx, agent_id: str, connection_id: str) -> bool:
+    """Returns whether the agent had this connection. A claim of it that is still on its way is then refused."""
+    if not tx.run(delete(connections).where(connections.c.id == connection_id, connections.c.agent_id == agent_id)):
+        return False
+    offer_again(tx, agent_id, connection_id)
     tx.touch("agents")
+    return True
+
+
+def release_silent(tx: Tx, connection_ids: list[str]) -> None:
+    """Offers the waiting sessions of connections that have sent no heartbeat for a lease to the others."""
+    overdue = select(connections).where(among(connections.c.id, "ids"), connections.c.silent_at <= tx.now)
+    for connection in tx.all(overdue, ids=connection_ids):
+        tx.update(connections, [{"id": connection.id, "silent_at": None}])
+        offer_again(tx, connection.agent_id, connection.id)
+        tx.touch("agents")
+
+
+def offer_again(tx: Tx, agent_id: str, connection_id: str | None = None) -> None:
+    """Pushes anew the due turns of the sessions that this connection last ran, or of all the agent's sessions."""
+    due = select(sessions.c.id).where(sessions.c.agent_id == agent_id, sessions.c.due_at <= tx.now)
+    if connection_id:
+        due = due.where(sessions.c.connection_id == connection_id)
+    found = tx.all(due.order_by(sessions.c.due_at).limit(_MOST_OFFERED_AGAIN))
+    if found:
+        tx.update(sessions, [{"id": row.id, "announce_at": tx.now} for row in found])
+        tx.ring(ANNOUNCE_BELL)
+    if len(found) == _MOST_OFFERED_AGAIN:
+        for target in Presence(tx, [agent_id]).live(agent_id):
+            tx.emit(audiences.connection(target), Control(command="sweep", target_connection_uuid=target, turn_uuid=""))
 
 
 def live_connections(reader: Reader, agent_ids: list[str]) -> list[Any]:
     presence = Presence(reader, agent_ids)
     live = [connection_id for agent_id in agent_ids for connection_id in presence.live(agent_id)]
     return reader.all(select(connections).where(among(connections.c.id, "ids")).order_by(connections.c.id), ids=live)
+
+
+def pauses_of(reader: Reader, agent_ids: list[str]) -> dict[str, Pause]:
+    """The agents that the gateway has paused, and those whose live daemons have all paused themselves."""
+    own: dict[str, list[Any]] = {}
+    for connection in live_connections(reader, agent_ids):
+        own.setdefault(connection.agent_id, []).append(connection.pause)
+    by_daemons = {agent_id: Pause("daemon_paused", **found[0]) for agent_id, found in own.items() if all(found)}
+    return by_daemons | {it.id: pause for it in read_health(reader, agent_ids).values() if (pause := it.pause)}
 
 
 def show_connection(connection: Any) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from wakeline.clock import HOUR, millis
 from wakeline.errors import Refusal, TooMany
 from wakeline.live import audiences
 from wakeline.sessions.connections import ANNOUNCE_BELL, Presence
+from wakeline.sessions.pauses import NOTICE_AFTER, probe_with_new_turn
 from wakeline.sessions.records import Place, Session, Turn, TurnStatus, Wake
 from wakeline.store.dialects import among, listed
 from wakeline.store.schema.identity import agents
@@ -83,6 +84,19 @@ def read_sessions(reader: Reader, ids: Collection[str]) -> list[Session]:
 
 def read_turns(reader: Reader, ids: Collection[str]) -> list[Turn]:
     return reader.all(_TURNS, ids=list(ids)) if ids else []
+
+
+def push_wake(tx: Tx, connection_ids: list[str], session_id: str, turn_id: str, attempt: int, cwd: str | None) -> None:
+    for connection_id in connection_ids:
+        wake = Control(
+            command="deliver_turn",
+            target_connection_uuid=connection_id,
+            turn_uuid=turn_id,
+            session_id=session_id,
+            attempt=attempt,
+            cwd=cwd,
+        )
+        tx.emit(audiences.connection(connection_id), wake)
 
 
 class Queues:
@@ -223,6 +237,8 @@ class Queues:
             turn.stopping = False
             if session.running_turn_id == turn.id:
                 session.running_turn_id = None
+        if status in _FINAL and session.told == "paused":
+            session.told = None
         turn.status = status
         turn.reason = reason
         turn.position = turn.seq if status == "pending" else None
@@ -265,6 +281,7 @@ class Queues:
 
     def _choose_next(self, idle: list[Session], presence: Presence) -> None:
         now = self.tx.now
+        newest_held: dict[str, int] = {}
         for session, head in zip(idle, self._first_in_line(idle), strict=True):
             offered = session.next_turn_id == head.id and session.announce_at is None
             session.next_turn_id = head.id
@@ -276,8 +293,14 @@ class Queues:
             if due_at > now:
                 session.announce_at = due_at
                 self.tx.ring(ANNOUNCE_BELL, due_at)
+            elif not presence.takes_turns(session.agent_id):
+                newest_held[session.agent_id] = max(head.created_at, newest_held.get(session.agent_id, 0))
             elif not offered:
-                self._push_wake(session, head, presence)
+                targets = presence.to_offer(session.agent_id, session.connection_id)
+                push_wake(self.tx, targets, session.id, head.id, head.attempt, session.cwd)
+        for agent_id, created_at in newest_held.items():
+            probe_with_new_turn(self.tx, agent_id, created_at)
+            self.tx.ring(DEADLINE_BELL, now + NOTICE_AFTER)
 
     def _first_in_line(self, idle: list[Session]) -> list[_Head | Turn]:
         newest = {turn.session_id: turn for turn in self._new_turns.values() if turn.status == "pending"}
@@ -293,20 +316,8 @@ class Queues:
 
         return [first(session) if session.id in heads else newest[session.id] for session in idle]
 
-    def _push_wake(self, session: Session, head: _Head | Turn, presence: Presence) -> None:
-        for connection_id in presence.to_offer(session.agent_id, session.connection_id):
-            wake = Control(
-                command="deliver_turn",
-                target_connection_uuid=connection_id,
-                turn_uuid=head.id,
-                session_id=session.id,
-                attempt=head.attempt,
-                cwd=session.cwd,
-            )
-            self.tx.emit(audiences.connection(connection_id), wake)
-
     def _start_waiting(self, session: Session) -> None:
-        if session.waiting_since is None and session.told != "offline":
+        if session.waiting_since is None and session.told not in ("offline", "paused"):
             session.waiting_since = self.tx.now
             self.tx.ring(DEADLINE_BELL, self.tx.now + millis(self.tx.settings.offline_notice_s))
 

@@ -1,6 +1,6 @@
 """Sessions and turns as the code handles them."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from msgspec import Struct, convert
 
@@ -104,6 +104,8 @@ class Attempt(TypedDict):
     outcome: str
     detail: str | None
     usage: dict[str, Any] | None
+    counted: NotRequired[bool]
+    """This failure was counted as a sign that the agent is broken."""
 
 
 class Turn(Struct, gc=False):

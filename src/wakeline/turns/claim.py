@@ -13,6 +13,7 @@ from wakeline.identity.callers import Caller
 from wakeline.mirror.channels import channels_by_id
 from wakeline.mirror.conversation import Line, Window, read_conversation
 from wakeline.sessions.connections import Presence
+from wakeline.sessions.pauses import Health, paused_health, save_health
 from wakeline.sessions.queues import DEADLINE_BELL, Queues
 from wakeline.sessions.records import Session, Turn
 from wakeline.store.dialects import among
@@ -121,10 +122,21 @@ class _Claims:
         if not events:
             self.queues.move(turn, "cancelled", "Its message was removed, or its sender blocked")
             raise Conflict("The turn's message has been removed")
+        paused = None if self._presence.takes_turns(turn.agent_id) else paused_health(self.tx, turn.agent_id)
         if not repeated:
+            if paused:
+                self._admit_probe(paused)
             self._merge(claim.request, session, turn, events)
             self._start(claim.request, session, turn, events[-1].turn)
-        return self._answer(claim.caller, session, turn, events)
+        claimed = self._answer(claim.caller, session, turn, events)
+        claimed.probe = paused is not None
+        return claimed
+
+    def _admit_probe(self, health: Health) -> None:
+        if not health.probe_allowed:
+            raise Conflict("The agent is paused; its turns are offered again when it resumes")
+        health.probe_allowed, health.probed_at = False, self.tx.now
+        save_health(self.tx, health)
 
     def _read_followers(self) -> dict[str, list[Turn]]:
         session_of = self.queues.session_of
@@ -190,7 +202,8 @@ class _Claims:
         turn.started_at = tx.now
         turn.lease_until = tx.now + millis(min(tx.settings.lease_s, tx.settings.turn_timeout_s))
         session.seen_through = tx.new_id()
-        session.told = None
+        if session.told != "paused":  # This attempt may fail too, and the pause is mentioned only once.
+            session.told = None
         tx.ring(DEADLINE_BELL, turn.lease_until)
 
     def _answer(self, caller: Caller, session: Session, turn: Turn, events: list[ActorEvent]) -> Claimed:

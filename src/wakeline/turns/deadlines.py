@@ -1,27 +1,42 @@
 """Background passes for what falls due: wakes, leases, stale messages, and people left waiting."""
 
-from typing import Any
+from typing import NamedTuple
 
 from sqlalchemy import select
 
 from wakeline.clock import SECOND, millis
 from wakeline.due_rows import BATCH, DueRows, write_by_workspace
 from wakeline.outbox.enqueue import Outgoing
-from wakeline.sessions.connections import ANNOUNCE_BELL, Presence
+from wakeline.sessions.connections import ANNOUNCE_BELL, SILENCE_BELL, Presence, pauses_of, release_silent
+from wakeline.sessions.pauses import NOTICE_AFTER, PROBE_BELL
 from wakeline.sessions.queues import DEADLINE_BELL, Queues
 from wakeline.store.schema.identity import agents
-from wakeline.store.schema.turns import sessions, turns
+from wakeline.store.schema.turns import agent_health, connections, sessions, turns
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx
 from wakeline.turns.claim import WAITING
 from wakeline.turns.endings import Endings
 from wakeline.turns.leases import take_back
+from wakeline.turns.outages import offer_probes
 from wakeline.turns.speech import speak
 
 EXPIRED = "It waited longer than the binding's max_age"
 
+_NOTICES = {
+    "offline": "I am offline right now. Your message is saved, and I will answer when I am back.",
+    "paused": "I cannot work right now, and the admins know. Your message is saved, and I will answer when I can.",
+}
 
-class OfflineNotices:
+
+class _Waiting(NamedTuple):
+    id: str
+    workspace_id: str
+    notice_at: int
+
+
+class WaitingNotices:
+    """Tells people, once, that their message waits because the agent is offline or paused."""
+
     bell = DEADLINE_BELL
 
     def __init__(self, store: Store, not_before: int) -> None:
@@ -31,21 +46,22 @@ class OfflineNotices:
     async def run_once(self, now: int) -> int | None:
         if now < self._not_before:
             return self._not_before
-        patience = millis(self._store.settings.offline_notice_s)
-        waiting = await self._store.read(_waiting_for_offline_agents)
-        due = [row for row in waiting if row.waiting_since + patience <= now]
-        await write_by_workspace(self._store, _tell_offline, due)
-        return now if due else min((row.waiting_since + patience for row in waiting), default=None)
+        waiting = await self._store.read(_waiting_sessions)
+        due = [row for row in waiting if row.notice_at <= now]
+        await write_by_workspace(self._store, _tell_waiting, due)
+        return now if due else min((row.notice_at for row in waiting), default=None)
 
 
-def turn_passes(store: Store) -> list[DueRows | OfflineNotices]:
+def turn_passes(store: Store) -> list[DueRows | WaitingNotices]:
     # Daemons could neither renew nor connect while the server was down, so they first get time to do so.
     started, settings = store.now(), store.settings
     return [
         DueRows(store, ANNOUNCE_BELL, sessions.c.announce_at, announce),
         DueRows(store, DEADLINE_BELL, turns.c.lease_until, take_back, grace=millis(settings.lease_s / 2)),
         DueRows(store, DEADLINE_BELL, turns.c.expires_at, expire),
-        OfflineNotices(store, started + min(millis(settings.offline_notice_s), 15 * SECOND)),
+        DueRows(store, SILENCE_BELL, connections.c.silent_at, release_silent),
+        DueRows(store, PROBE_BELL, agent_health.c.probe_at, offer_probes),
+        WaitingNotices(store, started + min(millis(settings.offline_notice_s), 15 * SECOND)),
     ]
 
 
@@ -76,29 +92,40 @@ def expire(tx: Tx, turn_ids: list[str]) -> None:
     endings.save()
 
 
-def _waiting_for_offline_agents(reader: Reader) -> list[Any]:
+def _waiting_sessions(reader: Reader) -> list[_Waiting]:
     busy = [agent.id for agent in reader.all(select(agents.c.id).where(agents.c.pending_turns > 0))]
-    presence = Presence(reader, busy)
+    presence, pauses = Presence(reader, busy), pauses_of(reader, busy)
+    patience = millis(reader.settings.offline_notice_s)
     waiting = (
         select(sessions.c.id, sessions.c.workspace_id, sessions.c.waiting_since)
         .where(sessions.c.waiting_since.is_not(None))
         .order_by(sessions.c.waiting_since)
         .limit(BATCH)
     )
-    offline = [agent_id for agent_id in busy if not presence.live(agent_id)]
-    return [row for agent_id in offline for row in reader.all(waiting.where(sessions.c.agent_id == agent_id))]
+    found = []
+    for agent_id in busy:
+        pause = pauses.get(agent_id)
+        if pause or not presence.live(agent_id):
+            since, wait = (pause.since, min(patience, NOTICE_AFTER)) if pause else (0, patience)
+            for row in reader.all(waiting.where(sessions.c.agent_id == agent_id)):
+                found.append(_Waiting(row.id, row.workspace_id, max(row.waiting_since, since) + wait))
+    return found
 
 
-def _tell_offline(tx: Tx, session_ids: list[str]) -> None:
+def _tell_waiting(tx: Tx, session_ids: list[str]) -> None:
     queues, notices = Queues(tx), []
     queues.load_sessions(session_ids)
-    for session in filter(None, map(queues.find, session_ids)):
-        if session.waiting_since is None:
+    found = list(filter(None, map(queues.find, session_ids)))
+    pauses = pauses_of(tx, list({session.agent_id for session in found}))
+    presence = Presence(tx, {session.agent_id for session in found})
+    for session in found:
+        paused = session.agent_id in pauses
+        if session.waiting_since is None or (presence.live(session.agent_id) and not paused):
             continue
-        session.waiting_since, session.told = None, "offline"
+        why = "paused" if paused else "offline"
+        session.waiting_since, session.told = None, why
         queues.touch(session)
         for turn in tx.all(WAITING, session=session.id, is_ambient=False, most=1):
-            text = "I am offline right now. Your message is saved, and I will answer when I am back."
-            notices.append(Outgoing.of_turn(session, turn, text=text, purpose="notice"))
+            notices.append(Outgoing.of_turn(session, turn, text=_NOTICES[why], purpose="notice"))
     queues.save()
     speak(tx, notices)

@@ -10,6 +10,7 @@ from wakeline.outbox.enqueue import Outgoing
 from wakeline.sessions.queues import Queues
 from wakeline.sessions.records import Attempt, Turn
 from wakeline.store.transaction import Tx
+from wakeline.turns.outages import Outages, forget_counted_failures
 from wakeline.turns.progress import end_progress
 from wakeline.turns.speech import is_on_board, speak
 
@@ -34,6 +35,7 @@ class Endings:
     def __init__(self, tx: Tx) -> None:
         self.tx = tx
         self.queues = Queues(tx)
+        self._outages = Outages(self.queues)
         self._messages: list[Outgoing] = []
         self._with_loose_ends: list[Turn] = []
 
@@ -57,8 +59,13 @@ class Endings:
             queues.move(turn, "interrupted", "user")
         elif outcome == "ended":
             queues.move(turn, "ended")
+            self._outages.note_success(turn.agent_id)
         elif outcome == "shutdown":
             queues.move(turn, "pending", outcome)
+        elif self._is_excused(turn, attempt):
+            turn.attempt += 1
+            turn.last_attempt += 1
+            queues.move(turn, "pending", attempt["outcome"])
         elif turn.attempt < turn.last_attempt:
             failures = max(tx.settings.turn_attempts - (turn.last_attempt - turn.attempt), 1)
             backoff = min(millis(tx.settings.turn_backoff_s) * 4 ** (failures - 1), HOUR)
@@ -67,6 +74,7 @@ class Endings:
             queues.move(turn, "pending", attempt["outcome"])
         else:
             queues.move(turn, "dead", attempt["outcome"])
+            forget_counted_failures(turn)
             self._report_death(turn, attempt)
         tx.note("turn", source=turn.source, turn=turn.id, status=turn.status, attempt=attempt["number"])
 
@@ -75,7 +83,9 @@ class Endings:
         self._messages.append(Outgoing.of_turn(session, turn, text=text, purpose="notice" if notice else "reply"))
 
     def save(self) -> None:
+        self._outages.save()
         self.queues.save()
+        self._outages.announce()
         for message, row in zip(self._messages, speak(self.tx, self._messages), strict=True):
             if row is None and message.purpose == "reply":
                 self._keep_unsent(message)
@@ -84,6 +94,13 @@ class Endings:
             end_progress(self.tx, [turn.id])
             # A comment among the messages may have woken the session, so it is read anew.
             stop_awaiting(Queues(self.tx), turn)
+
+    def _is_excused(self, turn: Turn, attempt: Attempt) -> bool:
+        if attempt["outcome"] == "reply_refused":  # The agent worked, and only this turn's result was at fault.
+            return False
+        # One crash is one failure, however many turns it cut short.
+        source = turn.connection_id if attempt["outcome"] == LEASE_LOST else None
+        return self._outages.excuses(turn, attempt, source or turn.session_id)
 
     def _keep_unsent(self, reply: Outgoing) -> None:
         """Where no outbox row holds a reply, the trace still shows it."""

@@ -3,6 +3,7 @@
 from sqlalchemy import bindparam, delete, select
 
 from wakeline.clock import millis
+from wakeline.sessions.connections import SILENCE_BELL, remove_connection
 from wakeline.sessions.records import Turn
 from wakeline.store.schema.turns import connections, lost_leases, turns
 from wakeline.store.statements import Prepared
@@ -16,13 +17,14 @@ _HELD = Prepared(
         turns.c.lease_until.is_not(None), turns.c.connection_id == bindparam("connection")
     )
 )
+_PAUSE = Prepared(select(connections.c.pause).where(connections.c.id == bindparam("connection")))
 _LOST = Prepared(select(lost_leases).where(lost_leases.c.connection_id == bindparam("connection")))
 
 
 def renew(tx: Tx, agent_id: str, heartbeat: Heartbeat) -> HeartbeatReply:
     connection_id = heartbeat.connection_uuid
     require_connection(tx, agent_id, connection_id)
-    tx.update(connections, [{"id": connection_id, "seen_at": tx.now}])
+    _note_heartbeat(tx, connection_id, heartbeat.paused)
     named = None if heartbeat.admission_uuids is None else set(heartbeat.admission_uuids)
     held = [turn for turn in tx.all(_HELD, connection=connection_id) if named is None or turn.admission_id in named]
     lease_end, timeout = tx.now + millis(tx.settings.lease_s), millis(tx.settings.turn_timeout_s)
@@ -33,6 +35,27 @@ def renew(tx: Tx, agent_id: str, heartbeat: Heartbeat) -> HeartbeatReply:
         tx.run(delete(lost_leases).where(lost_leases.c.connection_id == connection_id))
     stop = {turn.id for turn in held if turn.stopping} | (set(lost) - renewed.keys())
     return HeartbeatReply(acknowledged=True, stop=sorted(stop))
+
+
+def _note_heartbeat(tx: Tx, connection_id: str, paused: str | None) -> None:
+    before = tx.scalar(_PAUSE, connection=connection_id)
+    pause = {"detail": paused, "since": before["since"] if before else tx.now} if paused else None
+    silent_at = tx.now + millis(tx.settings.lease_s)
+    tx.update(connections, [{"id": connection_id, "seen_at": tx.now, "silent_at": silent_at, "pause": pause}])
+    tx.ring(SILENCE_BELL, silent_at)
+    if pause != before:
+        tx.touch("agents")
+
+
+def take_over(tx: Tx, agent_id: str, connection_id: str) -> None:
+    """Frees at once all that a dead daemon held. The attempts count, since a turn may be what killed it."""
+    if not remove_connection(tx, agent_id, connection_id):
+        return
+    endings = Endings(tx)
+    for turn in endings.queues.load_turns(held.id for held in tx.all(_HELD, connection=connection_id)).values():
+        endings.end(turn, LEASE_LOST, "Its daemon died")
+        turn.not_before = min(turn.not_before, tx.now)
+    endings.save()
 
 
 def take_back(tx: Tx, turn_ids: list[str]) -> None:

@@ -8,15 +8,19 @@ from wakeline.clock import iso
 from wakeline.errors import NotFound
 from wakeline.notifications.records import wake_context
 from wakeline.sessions.connections import Presence
+from wakeline.sessions.pauses import paused_health
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import connections, sessions, turns
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Reader
-from wakeline.wire.daemon import NOTIFICATION_RECEIVED, PENDING_TURNS_PAGE, PendingTurn
+from wakeline.wire.daemon import ADDRESSED, NOTIFICATION_RECEIVED, PENDING_TURNS_PAGE, PendingTurn
 
 _OWNER = Prepared(select(connections.c.agent_id).where(connections.c.id == bindparam("id")))
 _offered: Select[*tuple[Any, ...]] = (
-    select(*turns.c["id", "session_id", "seq", "attempt", "type", "created_at", "data"], sessions.c.cwd)
+    select(
+        *turns.c["id", "session_id", "seq", "attempt", "type", "created_at", "started_at", "data"],
+        *sessions.c["cwd", "connection_id"],
+    )
     .select_from(sessions)
     .join(turns, turns.c.id == sessions.c.next_turn_id)
     .where(
@@ -27,6 +31,11 @@ _offered: Select[*tuple[Any, ...]] = (
 _DUE = Prepared(
     _offered.where(sessions.c.due_at <= bindparam("now"))
     .order_by(sessions.c.due_at)
+    .limit(bindparam("most", type_=Integer))
+)
+_NEWEST_DUE = Prepared(
+    _offered.where(sessions.c.due_at <= bindparam("now"))
+    .order_by(sessions.c.due_at.desc())
     .limit(bindparam("most", type_=Integer))
 )
 _NAMED = Prepared(
@@ -46,11 +55,20 @@ def require_connection(reader: Reader, agent_id: str, connection_id: str) -> Non
 def pending_turns(reader: Reader, agent_id: str, connection_id: str, turn_id: str | None) -> list[PendingTurn]:
     require_connection(reader, agent_id, connection_id)
     others = [live for live in Presence(reader, [agent_id]).live(agent_id) if live != connection_id]
+    if health := paused_health(reader, agent_id):
+        candidates = probe_candidates(reader, agent_id, others)[:1] if health.probe_allowed else []
+        return [_offer(row) for row in candidates if turn_id in (None, row.id)]
     common = {"agent": agent_id, "others": others, "now": reader.now}
     rows = (
         reader.all(_NAMED, **common, turn=turn_id) if turn_id else reader.all(_DUE, **common, most=PENDING_TURNS_PAGE)
     )
     return [_offer(row) for row in sorted(rows, key=lambda row: row.id)]
+
+
+def probe_candidates(reader: Reader, agent_id: str, other_connections: list[str]) -> list[Any]:
+    """Due turns, the least likely to be poisoned first: untried before tried, then a person's, then the newest."""
+    rows = reader.all(_NEWEST_DUE, agent=agent_id, others=other_connections, now=reader.now, most=PENDING_TURNS_PAGE)
+    return sorted(rows, key=lambda row: (row.started_at or 0, row.type != ADDRESSED, -row.created_at))
 
 
 def _offer(row: Any) -> PendingTurn:

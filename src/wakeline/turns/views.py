@@ -8,7 +8,8 @@ from wakeline.clock import iso
 from wakeline.errors import NotFound
 from wakeline.identity.agents import agents_of, find_agent, show_agent
 from wakeline.outbox.admin import rows_of_turn
-from wakeline.sessions.connections import live_connections, show_connection
+from wakeline.sessions.connections import live_connections, pauses_of, show_connection
+from wakeline.sessions.pauses import Pause
 from wakeline.sessions.records import Attempt, TurnStatus
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.identity import agents
@@ -47,6 +48,7 @@ def list_agents(reader: Reader, workspace_id: str, paging: Paging) -> Page[dict[
 
 def show_agents(reader: Reader, workspace_id: str, found: list[Any]) -> list[dict[str, Any]]:
     online = live_connections(reader, [agent.id for agent in found])
+    pauses = pauses_of(reader, [agent.id for agent in found])
     busy = select(turns.c.agent_id, func.count()).where(
         turns.c.workspace_id == workspace_id, turns.c.status == "running"
     )
@@ -55,9 +57,14 @@ def show_agents(reader: Reader, workspace_id: str, found: list[Any]) -> list[dic
     def show(agent: Any) -> dict[str, Any]:
         connections = [show_connection(it) for it in online if it.agent_id == agent.id]
         load = {"pending_turns": agent.pending_turns, "running_turns": running.get(agent.id, 0)}
-        return show_agent(agent) | {"online": bool(connections), "connections": connections, **load}
+        pause = _show_pause(pauses[agent.id]) if agent.id in pauses else None
+        return show_agent(agent) | {"online": bool(connections), "connections": connections, "pause": pause, **load}
 
     return [show(agent) for agent in found]
+
+
+def _show_pause(pause: Pause) -> dict[str, Any]:
+    return {"reason": pause.reason, "detail": pause.detail, "since": iso(pause.since), "probe_at": iso(pause.probe_at)}
 
 
 def _show_turn(turn: Any) -> dict[str, Any]:

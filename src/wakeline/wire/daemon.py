@@ -29,10 +29,11 @@ class ConnectionRegistered(Camel, tag_field="type", tag="connection_registered")
     connection_uuid: str
     connected_at: str
     lease_seconds: float = 90
+    agent_uuid: str | None = None
 
 
 class Control(Camel, tag_field="type", tag="control", omit_defaults=True):
-    """`command` is `deliver_turn`, `interrupt` or `steer`. A daemon ignores one that it does not know."""
+    """`command` is `deliver_turn`, `interrupt`, `steer` or `sweep`. A daemon ignores one that it does not know."""
 
     command: str
     target_connection_uuid: str
@@ -100,6 +101,8 @@ class Claimed(Camel):
     turn_token: str
     resume_prompt: str | None = None
     """For a backend that resumes `backendSessionId`: the prompt without what that conversation already holds."""
+    probe: bool = False
+    """The agent is paused, and this attempt tests whether it works again."""
 
 
 class Finished(Camel):
@@ -110,11 +113,19 @@ class Heartbeat(Camel, omit_defaults=True):
     connection_uuid: Uuid
     connected_at: str
     admission_uuids: list[Uuid] | None = None
+    paused: Annotated[str, Meta(max_length=2000)] | None = None
+    """Why the daemon is claiming nothing, in words for an admin."""
 
 
 class HeartbeatReply(Camel):
     acknowledged: bool
     stop: list[str]
+
+
+class DeadConnection(Camel):
+    """Names a daemon of the same agent that has provably ended, with all of its turns' processes."""
+
+    connection_uuid: Uuid
 
 
 class Paused(Camel):

@@ -1,0 +1,3 @@
+from tests.turns.world import world
+
+__all__ = ["world"]
