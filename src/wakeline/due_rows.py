@@ -6,12 +6,14 @@ from typing import Any
 
 from sqlalchemy import Column, Table, select
 
+from wakeline.store.dialects import among
 from wakeline.store.statements import Prepared
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 
 BATCH = 200
-Handle = Callable[[Tx, list[str]], None]
+_WHILE_STUCK_S = 0.1
+Handle = Callable[[Tx, list[str]], object]
 
 
 class DueRows:
@@ -30,7 +32,7 @@ class DueRows:
         table: Table = deadline.table
         self._soonest: Prepared[Any] = Prepared(
             select(table.c.id, table.c.workspace_id, deadline.label("due_at"))
-            .where(deadline.is_not(None))
+            .where(deadline.is_not(None), ~among(table.c.workspace_id, "stuck"))
             .order_by(deadline)
             .limit(BATCH)
         )
@@ -39,7 +41,8 @@ class DueRows:
         if 0 < self._not_before - now <= self._grace:
             return self._not_before
         asked_at = self._unanswered_since = self._unanswered_since or now
-        rows = await self._store.read(lambda reader: reader.all(self._soonest))
+        stuck = self._store.stuck_workspaces()
+        rows = await self._store.read(lambda reader: reader.all(self._soonest, stuck=stuck))
         due = [row for row in rows if row.due_at <= (asked_at if self._grace else now)]
         await write_by_workspace(self._store, self._handle, due)
         self._unanswered_since = None
@@ -52,4 +55,8 @@ async def write_by_workspace(store: Store, handle: Handle, rows: list[Any]) -> N
     ids: dict[str, list[str]] = {}
     for row in rows:
         ids.setdefault(row.workspace_id, []).append(row.id)
-    await asyncio.gather(*(store.write(workspace_id, handle, its_ids) for workspace_id, its_ids in ids.items()))
+    free = ids.keys() - store.stuck_workspaces()
+    await store.wait_unless_stuck({store.write(it, handle, ids[it]): it for it in ids if it in free})
+    if ids and not free:
+        # The caller would otherwise find the same rows again at once.
+        await asyncio.sleep(_WHILE_STUCK_S)

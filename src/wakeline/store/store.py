@@ -2,10 +2,11 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import structlog
 
@@ -28,6 +29,11 @@ log = structlog.get_logger()
 
 _READER_THREADS = 4
 _LONGEST_HOLD_S = 0.02
+# Each waits for one workspace's lock on a connection of its own. Further workspaces try again at intervals.
+_LOCK_WAITERS = 4
+_LOCK_RETRY_S = 0.02
+# Longer than a working instance holds a lock.
+_STUCK_AFTER_S = 0.1
 
 
 def open_database(settings: Settings) -> Database:
@@ -46,6 +52,11 @@ class Store:
         self._links = [DatabaseLink(database, settings, now)]
         self._writer = Writer(database, self._links[0])
         self._writing = ThreadPoolExecutor(1, "writer")
+        self._links += [DatabaseLink(database, settings, now) for _ in range(_LOCK_WAITERS)]
+        self._idle_waiters = [self._writer.waiting_on(link) for link in self._links[1:]]
+        self._lock_waiting = ThreadPoolExecutor(_LOCK_WAITERS, "lock-waiter")
+        self._lock_waits: set[asyncio.Task[None]] = set()
+        self._held_up_since: dict[str, float] = {}
         self._reading = ThreadPoolExecutor(_READER_THREADS, "reader")
         self._thread = threading.local()
         self._waiting = WaitingJobs(settings.max_waiting_writes)
@@ -78,9 +89,23 @@ class Store:
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
         self._waiting.add(Job(workspace_id, operation, item, future))
-        if self._committing is None:
-            self._committing = loop.create_task(self._commit_waiting())
+        self._start_committing()
         return future
+
+    def stuck_workspaces(self) -> list[str]:
+        """Those whose lock another instance does not give up. A background pass leaves them for later."""
+        long_ago = time.monotonic() - _STUCK_AFTER_S
+        return [workspace_id for workspace_id, since in self._held_up_since.items() if since < long_ago]
+
+    async def wait_unless_stuck(self, writes: "Mapping[asyncio.Future[Any], str]") -> None:
+        """Waits for writes, given with their workspaces. Those of a stuck workspace go on unobserved."""
+        unfinished = set(writes)
+        for write in writes:
+            write.add_done_callback(lambda done: done.cancelled() or done.exception())
+        while {writes[write] for write in unfinished}.difference(self.stuck_workspaces()):
+            _, unfinished = await asyncio.wait(unfinished, timeout=_STUCK_AFTER_S / 2)
+        for write in writes.keys() - unfinished:
+            write.result()
 
     def listen(self, listener: Callable[[Commit], None]) -> None:
         """`listener` runs on the event loop after each commit, before its callers are answered."""
@@ -94,12 +119,17 @@ class Store:
                 log.exception("a commit listener failed")
 
     async def close(self) -> None:
-        if self._committing:
-            await self._committing
+        while self._committing or self._lock_waits:
+            await (self._committing or asyncio.wait(self._lock_waits))
         self._writing.shutdown()
+        self._lock_waiting.shutdown()
         self._reading.shutdown()
         for link in self._links:
             link.close()
+
+    def _start_committing(self) -> None:
+        if self._committing is None:
+            self._committing = asyncio.create_task(self._commit_waiting())
 
     async def _commit_waiting(self) -> None:
         loop = asyncio.get_running_loop()
@@ -117,10 +147,43 @@ class Store:
                 answer()
                 for commit in await writing:
                     self.announce(commit)
-                unanswered += jobs
+                unanswered += self._set_aside_held_up(jobs) if self.database.shared else jobs
         finally:
             answer()
             self._committing = None
+
+    def _set_aside_held_up(self, jobs: list[Job]) -> list[Job]:
+        """Returns the others."""
+        finished: list[Job] = []
+        held_up: dict[str, list[Job]] = {}
+        for job in jobs:
+            if job.held_up:
+                job.held_up = False
+                held_up.setdefault(job.workspace_id, []).append(job)
+            else:
+                finished.append(job)
+                self._held_up_since.pop(job.workspace_id, None)
+        for workspace_id, not_run in held_up.items():
+            self._waiting.set_aside(workspace_id, not_run)
+            self._held_up_since.setdefault(workspace_id, time.monotonic())
+            task = asyncio.create_task(self._wait_for_lock(workspace_id))
+            self._lock_waits.add(task)
+            task.add_done_callback(self._lock_waits.discard)
+        return finished
+
+    async def _wait_for_lock(self, workspace_id: str) -> None:
+        """Writes one batch of the workspace beside the main writer, which meanwhile serves the others."""
+        if self._idle_waiters:
+            writer, jobs = self._idle_waiters.pop(), self._waiting.take_aside(workspace_id)
+            for commit in await asyncio.get_running_loop().run_in_executor(self._lock_waiting, writer.run, jobs):
+                self.announce(commit)
+            self._idle_waiters.append(writer)
+            del self._held_up_since[workspace_id]
+            _answer(jobs)
+        else:
+            await asyncio.sleep(_LOCK_RETRY_S)
+        self._waiting.bring_back(workspace_id)
+        self._start_committing()
 
     def _reader_link(self) -> DatabaseLink:
         link: DatabaseLink | None = getattr(self._thread, "link", None)

@@ -17,14 +17,27 @@ class WaitingJobs:
         self._most = most_per_workspace
         self._last_size = 0
         self._queues: dict[str, deque[Job]] = {}
+        self._aside: dict[str, deque[Job]] = {}
 
     def add(self, job: Job) -> None:
-        queue = self._queues.get(job.workspace_id)
+        queue = (self._aside if job.workspace_id in self._aside else self._queues).get(job.workspace_id)
         if queue is None:
             queue = self._queues[job.workspace_id] = deque()
         elif len(queue) >= self._most:
             raise Unavailable("Too many requests are waiting for the database (WAKELINE_MAX_WAITING_WRITES)")
         queue.append(job)
+
+    def set_aside(self, workspace_id: str, not_run: list[Job]) -> None:
+        """Puts jobs back at the head of their queue, and keeps that queue out of batches until `bring_back`."""
+        self._aside[workspace_id] = deque([*not_run, *self._queues.pop(workspace_id, ())])
+
+    def take_aside(self, workspace_id: str) -> list[Job]:
+        queue = self._aside[workspace_id]
+        return [queue.popleft() for _ in range(min(len(queue), _MAX_BATCH))]
+
+    def bring_back(self, workspace_id: str) -> None:
+        if queue := self._aside.pop(workspace_id):
+            self._queues[workspace_id] = queue
 
     def take_batch(self) -> list[Job]:
         """Empty if nothing waits. A workspace that has more to write goes to the back."""

@@ -18,10 +18,10 @@ from wakeline.store.transaction import ConfigCache, Counters, Reader, Tx
 Operation = Callable[[Tx, list[Any]], Sequence[Any]]
 
 # Sorted, so that instances cannot deadlock. These are the only locks that anyone waits for.
-_LOCK = Prepared(
-    select_as(Counters, workspaces).where(among(workspaces.c.id, "ids")).order_by(workspaces.c.id).with_for_update(),
-    Counters,
-)
+_COUNTERS = select_as(Counters, workspaces).where(among(workspaces.c.id, "ids")).order_by(workspaces.c.id)
+_LOCK = Prepared(_COUNTERS.with_for_update(), Counters)
+_LOCK_IF_FREE = Prepared(_COUNTERS.with_for_update(skip_locked=True), Counters)
+_EXISTING = Prepared(_COUNTERS, Counters)
 _SAVE_COUNTERS = Prepared(
     update(workspaces)
     .where(workspaces.c.id == bindparam("workspace"))
@@ -37,6 +37,8 @@ class Job:
     future: Any
     result: Any = None
     """The operation's answer for this item, or the exception to raise."""
+    held_up: bool = False
+    """It has not run, because another instance holds its workspace's lock."""
 
 
 @dataclass
@@ -46,13 +48,27 @@ class _Cached:
 
 
 class Writer:
+    """Waits for no lock: it passes over the workspaces that another instance holds."""
+
     def __init__(self, database: Database, link: DatabaseLink) -> None:
         self._database = database
         self._link = link
         self._caches: dict[str, _Cached] = {}
+        self._waits = not database.shared
+        self._held: set[str] = set()
+
+    def waiting_on(self, link: DatabaseLink) -> "Writer":
+        """A writer that does wait for locks. The two share caches, so they must not have one workspace at once."""
+        writer = Writer(self._database, link)
+        writer._caches, writer._waits = self._caches, True
+        return writer
 
     def run(self, jobs: list[Job], before_commit: Callable[[], object] | None = None) -> list[Commit]:
         """Fills in each job's result. One job's failure fails no other, unless the database itself is down."""
+        self._held.clear()
+        return self._run(jobs, before_commit)
+
+    def _run(self, jobs: list[Job], before_commit: Callable[[], object] | None = None) -> list[Commit]:
         try:
             return self._commit(jobs, before_commit)
         except Exception as error:
@@ -61,7 +77,7 @@ class Writer:
                     job.result = error
                 return []
         middle = len(jobs) // 2
-        return self.run(jobs[:middle]) + self.run(jobs[middle:])
+        return self._run(jobs[:middle]) + self._run(jobs[middle:])
 
     def _commit(self, jobs: list[Job], before_commit: Callable[[], object] | None) -> list[Commit]:
         groups: dict[tuple[str, Operation], list[Job]] = {}
@@ -72,6 +88,10 @@ class Writer:
             with self._link.transaction(self._database.begin_write) as reader:
                 transactions = self._lock(reader, sorted({workspace_id for workspace_id, _ in groups}))
                 for (workspace_id, operation), group in groups.items():
+                    if workspace_id not in transactions:
+                        for job in group:
+                            job.held_up = True
+                        continue
                     results = operation(transactions[workspace_id], [job.item for job in group])
                     for job, result in zip(group, results, strict=True):
                         job.result = result
@@ -87,9 +107,15 @@ class Writer:
         return [tx.commit for tx in changed]
 
     def _lock(self, reader: Reader, workspace_ids: list[str]) -> dict[str, Tx]:
-        found = {counters.id: counters for counters in reader.all(_LOCK, ids=workspace_ids)}
+        # A workspace that was passed over stays so for the rest of the batch, or later jobs would overtake.
+        wanted = [workspace_id for workspace_id in workspace_ids if workspace_id not in self._held]
+        found = {counters.id: counters for counters in reader.all(_LOCK if self._waits else _LOCK_IF_FREE, ids=wanted)}
+        if not self._waits and (missing := [it for it in wanted if it and it not in found]):
+            self._held.update(counters.id for counters in reader.all(_EXISTING, ids=missing))
         transactions = {}
-        for workspace_id in workspace_ids:
+        for workspace_id in wanted:
+            if workspace_id in self._held:
+                continue
             counters = found.get(workspace_id) or Counters(workspace_id)
             cached = self._caches.get(workspace_id)
             if cached is None or cached.config_version != counters.config_version:
