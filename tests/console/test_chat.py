@@ -79,6 +79,16 @@ async def test_stop_interrupts_the_running_turn(chat, worker):
     await expect(chat.locator("#working")).to_have_count(0)
 
 
+async def test_stop_on_an_outdated_page_spares_the_next_turn(chat, worker):
+    first = await say(chat, worker, "One")
+    await expect(chat.locator("#working")).to_contain_text("Working")
+    target = await chat.locator("#working form").get_attribute("hx-post")
+    await first.finish("Done")
+    await say(chat, worker, "Two")
+    await chat.evaluate("target => htmx.ajax('POST', target, {source: '#working', swap: 'none'})", target)
+    assert (await worker.heartbeat())["stop"] == []
+
+
 async def test_shift_enter_and_an_input_method_s_enter_do_not_send(chat, worker):
     await chat.locator("#text").fill("一")
     await chat.locator("#text").dispatch_event("keydown", {"key": "Enter", "isComposing": True})

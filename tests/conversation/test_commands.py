@@ -64,6 +64,30 @@ async def test_stop_ends_the_running_turn_for_good_and_the_session_goes_on(admin
     assert await said(admin, 2) == ["Stopped.", "Next"]
 
 
+@pytest.mark.parametrize("claimed", [False, True])
+async def test_a_doubled_stop_spares_the_next_turn(admin, worker, turn, write, travel, claimed):
+    following = (await write("next"))["turn_uuid"]
+    await write("/stop")
+    await turn.finish(status="interrupted", interruptedReason="user")
+    if claimed:
+        await worker.claim()
+    await write("/stop")
+    assert (await worker.heartbeat())["stop"] == []
+    assert (await admin.turn(following))["status"] == ("running" if claimed else "pending")
+    assert (await said(admin, 2))[1].startswith("Already stopped.")
+    await travel(4)
+    await write("/stop")
+    assert (await said(admin, 3))[2] == "Stopped."
+
+
+async def test_what_was_asked_after_a_stop_can_be_stopped_at_once(worker, turn, begin, write):
+    await write("/stop")
+    await turn.finish(status="interrupted", interruptedReason="user")
+    second = await begin(direct_message("try this instead"))
+    await write("/stop")
+    assert (await worker.heartbeat())["stop"] == [second.uuid]
+
+
 async def test_with_nothing_running_stop_cancels_what_waits(admin, worker, write):
     waiting = await write("later")
     for _ in range(2):
@@ -89,6 +113,22 @@ async def test_new_forgets_the_conversation_and_the_backends(begin, write, while
     fresh = await begin(direct_message("who am I?"))
     assert fresh.claimed["turn"]["backendSessionId"] is None
     assert "my name" not in fresh.claimed["prompt"] + str(await fresh.get("conversation"))
+
+
+@pytest.mark.parametrize("claimed_first", [True, False])
+async def test_a_turn_from_before_new_is_answered_and_then_forgotten(admin, worker, begin, write, claimed_first):
+    await write("my name is Sam")
+    old = await worker.claim() if claimed_first else None
+    await write("/new")
+    await worker.finish(old or await worker.claim(), "Hello, Zebedee", backendSessionId="old")
+    assert "Hello, Zebedee" in await said(admin, 2)
+    fresh = await begin(direct_message("who am I?"))
+    assert fresh.claimed["turn"]["backendSessionId"] is None
+    assert "Zebedee" not in fresh.claimed["prompt"] + str(await fresh.get("conversation"))
+    await fresh.finish("A stranger", backendSessionId="new")
+    await said(admin, 3)
+    later = (await begin(direct_message("sure?"))).claimed
+    assert (later["turn"]["backendSessionId"], "A stranger" in later["prompt"]) == ("new", True)
 
 
 async def test_words_after_new_begin_the_fresh_conversation(worker, turn, write):

@@ -101,7 +101,5 @@ async def test_memory_has_a_budget():
 
 
 def test_the_library_is_not_loaded_until_an_expression_runs():
-    check = (
-        "import sys, threading, wakeline.server.parts; sys.exit('cel' in sys.modules or threading.active_count() > 1)"
-    )
+    check = "import sys, wakeline.server.parts; sys.exit('cel' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

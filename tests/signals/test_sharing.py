@@ -83,12 +83,43 @@ async def test_deliver_to_keeps_one_thread_per_session_and_answers_continue_it(a
     assert "cpu" not in claimed["prompt"]
 
 
-async def test_a_reply_whose_carrier_was_deleted_fails_visibly(admin, worker):
+async def test_a_carrier_cannot_be_deleted_until_nothing_delivers_through_it(admin, agent):
+    path, to_chat = "/api/v1/agents/agent/signal-bindings", {"binding": "chat", "channel_id": "ops"}
+    await admin.patch(f"{path}/chat", {"deliver_to": to_chat})
+    await admin.bind(name="alerts", deliver_to=to_chat, enabled=False)
+    waiting = await admin.signal(message())
+    refused = await admin.call("DELETE", f"{path}/chat")
+    assert (refused.status, refused.error["message"].endswith(": binding alerts")) == (409, True)
+    assert (await admin.turn(waiting["turn_uuid"]))["status"] == "pending"
+    await admin.patch(f"{path}/alerts", {"deliver_to": None})
+    await admin.delete(f"{path}/chat")
+
+
+async def test_an_agent_is_removed_although_its_bindings_deliver_to_each_other(admin, agent):
+    await admin.bind(name="alerts", deliver_to={"binding": "chat", "channel_id": "ops"})
+    await admin.delete("/api/v1/agents/agent")
+    assert (await admin.get("/api/v1/signal-bindings"))["signal_bindings"] == []
+
+
+async def test_a_reply_whose_carrier_is_gone_fails_visibly_and_can_be_retried(admin, worker, monkeypatch):
     await admin.bind(name="alerts", deliver_to={"binding": "chat", "channel_id": "ops"})
     await admin.signal(message(), "alerts")
+    # The first release let a carrier be deleted.
+    monkeypatch.setattr("wakeline.signals.unbinding.refuse_if_depended_on", lambda *_: None)
     await admin.delete("/api/v1/agents/agent/signal-bindings/chat")
     await worker.answer("report")
-    assert "deleted" in (await admin.outbox(1, "failed"))[0]["error"]
+    [failed] = await admin.outbox(1, "failed")
+    assert "deleted" in failed["error"]
+    path, retry = "/api/v1/agents/agent/signal-bindings/alerts", f"/api/v1/outbox/{failed['uuid']}/retry"
+    assert (await admin.patch(path, {"enabled": False}))["signal_binding"]["deliver_to"]["binding"] == "chat"
+    assert (await admin.call("PATCH", path, {"deliver_to": {"binding": "other", "channel_id": "ops"}})).status == 400
+    assert "add it again" in (await admin.call("POST", retry)).error["message"]
+
+    carrier = await admin.bind()
+    await admin.post(retry)
+    [sent] = await admin.outbox(1)
+    [ops] = [it for it in (await admin.get("/api/v1/channels"))["channels"] if it["id"] == "ops"]
+    assert (sent["text"], sent["binding_uuid"], sent["channel_uuid"]) == ("report", carrier["uuid"], ops["uuid"])
 
 
 @pytest.fixture

@@ -123,13 +123,15 @@ async def test_without_a_channel_the_result_is_in_the_trace(admin, worker, add):
     assert (await admin.turn(turn.uuid))["attempts"][0]["detail"] == "All quiet"
 
 
-async def test_it_rests_while_its_binding_is_disabled_and_ends_with_it(admin, add, travel):
+async def test_it_rests_while_its_binding_is_disabled_and_keeps_it_from_deletion(admin, add, travel):
     made = await add(every_s=60, deliver_to={"binding": "chat", "channel_id": "reports"})
     await admin.patch("/api/v1/agents/agent/signal-bindings/chat", {"enabled": False})
     await travel(61)
     assert [(await current(admin, made))[name] for name in ("status", "fires")] == ["active", 0]
+    refused = await admin.call("DELETE", "/api/v1/agents/agent/signal-bindings/chat")
+    assert (refused.status, f"schedule {made['uuid']}" in refused.error["message"]) == (409, True)
+    await admin.delete(f"/api/v1/schedules/{made['uuid']}")
     await admin.delete("/api/v1/agents/agent/signal-bindings/chat")
-    assert (await current(admin, made))["status"] == "cancelled"
 
 
 @pytest.mark.settings(max_triggers_per_session=2)

@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from wakeline.bindings import configs
 from wakeline.bindings.plugins import adapter_class
-from wakeline.bindings.routing import routing_of
+from wakeline.bindings.routing import Routing, routing_of
 from wakeline.bindings.rules import BindingChange, Rules
 from wakeline.errors import BadRequest, Conflict
 from wakeline.identity.agents import get_agent
@@ -67,11 +67,18 @@ def _choose_config(
     return str(chosen.id)
 
 
+def _check_target(routing: Routing, row: dict[str, str], target: str) -> None:
+    """A target that is already stored is kept even if it is gone, so that the other rules can still be changed."""
+    stored = routing.by_id.get(row["id"])
+    kept = stored and stored.rules.deliver_to and stored.rules.deliver_to.binding == target
+    if not (kept or target == row["name"] or routing.of_agent(row["agent_id"], target)):
+        raise BadRequest(f"`deliver_to.binding`: this agent has no binding named {target}; add that one first")
+
+
 def _save(tx: Tx, row: dict[str, str], given_rules: dict[str, Any], config_id: str, previous_config: Any) -> str:
     rules = Rules.model_validate(given_rules)
-    target = rules.deliver_to
-    if target and target.binding != row["name"] and not routing_of(tx).of_agent(row["agent_id"], target.binding):
-        raise BadRequest(f"`deliver_to.binding`: this agent has no binding named {target.binding}; add that one first")
+    if rules.deliver_to:
+        _check_target(routing_of(tx), row, rules.deliver_to.binding)
     created_at = tx.scalar(select(bindings.c.created_at).where(bindings.c.id == row["id"])) or tx.now
     stored = {"config_id": config_id, "rules": rules.model_dump(), "filter_error": None, "created_at": created_at}
     tx.upsert(bindings, [{**row, "workspace_id": tx.workspace_id, **stored}])

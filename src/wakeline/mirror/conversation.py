@@ -30,6 +30,7 @@ class Line(Struct, gc=False):
     created_at: int
     state: SightingState
     vouched: bool
+    turn_id: str | None
 
     @property
     def own(self) -> bool:
@@ -57,7 +58,7 @@ def _lines(source: FromClause, *conditions: ColumnElement[bool]) -> Select[*tupl
     state = func.coalesce(sightings.c.state, "notice")
     columns = (*source.c["id", "native_id", "author_id", "author_name"], text, source.c.created_at)
     return (
-        select(*columns, sightings.c.state, sightings.c.vouched)
+        select(*columns, sightings.c.state, sightings.c.vouched, sightings.c.turn_id)
         .select_from(source.outerjoin(sightings, seen))
         .where(source.c.removed_at.is_(None), state != "notice", state != "command", *conditions)
     )
@@ -100,7 +101,10 @@ def read_conversation(reader: Reader, routing: Routing, session: Session, window
         carrier, channel_id = carried
         for thread in threads_by_key(reader, [own_thread_key(carrier.id, channel_id, session.id)]).values():
             lines += _read_place(reader, carrier, channel_id, thread.native_id, window, with_chatter=False)
-    wanted = {line.id: line for line in lines if (session.context_from or "") < line.id < window.before}
+    since = session.context_from or ""
+    # A reply belongs to its turn, which may be older than a `/new` although the reply was sent after it.
+    lines = [line for line in lines if not (line.own and line.turn_id and line.turn_id < since)]
+    wanted = {line.id: line for line in lines if since < line.id < window.before}
     return [wanted[line_id] for line_id in sorted(wanted)[-window.limit :]]
 
 

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from wakeline.bindings.routing import routing_of
 from wakeline.identity.agents import get_agent, retire_agent
 from wakeline.outbox.cards import close_card, open_cards
-from wakeline.signals.unbinding import delete_binding
+from wakeline.signals.unbinding import dismantle_binding
 from wakeline.store.schema.outbox import cards
 from wakeline.store.schema.triggers import callbacks, schedules
 from wakeline.store.schema.turns import sessions
@@ -27,7 +27,7 @@ def remove_agent(tx: Tx, uid: str) -> bool:
             cancel(tx, trigger.id)
     _expire_cards(tx, agent.id)
     for binding in [it for it in routing_of(tx).by_id.values() if it.agent_id == agent.id]:
-        delete_binding(tx, agent.uid, binding.name)
+        dismantle_binding(tx, binding)
     retire_agent(tx, agent)
     return True
 

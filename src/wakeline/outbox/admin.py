@@ -5,13 +5,15 @@ from typing import Any
 from sqlalchemy import select, update
 
 from wakeline.bindings.configs import try_again
-from wakeline.bindings.routing import routing_of
+from wakeline.bindings.routing import Binding, routing_of
 from wakeline.clock import iso
 from wakeline.errors import Conflict, NotFound
+from wakeline.outbox.enqueue import destinations
 from wakeline.outbox.order import finish, save_rows
 from wakeline.outbox.records import OutboxRow, OutboxStatus, rows_by_id
+from wakeline.sessions.queues import read_sessions
 from wakeline.store.paging import Page, Paging, read_page
-from wakeline.store.schema.outbox import outbox
+from wakeline.store.schema.outbox import cards, outbox
 from wakeline.store.statements import select_as
 from wakeline.store.transaction import Reader, Tx
 
@@ -34,15 +36,30 @@ def retry_row(tx: Tx, row_id: str) -> dict[str, Any]:
     row = _get(tx, row_id)
     if row.status in ("sent", "sending"):
         raise Conflict(f"This reply is {row.status}, so it cannot be retried")
-    binding = routing_of(tx).by_id.get(row.binding_id)
-    if binding is None:
-        raise Conflict("This reply's binding has been deleted, so it cannot be retried")
+    binding = routing_of(tx).by_id.get(row.binding_id) or _reroute(tx, row)
     try_again(tx, binding.config_id)
     row.status = "unknown" if row.in_doubt else "pending"
     row.queue = row.session_id
     row.due_at = row.first_tried_at = row.finished_at = None
     save_rows(tx, [row])
     return show_row(row)
+
+
+def _reroute(tx: Tx, row: OutboxRow) -> Binding:
+    """Moves a row whose `deliver_to` binding is gone to where its session delivers now."""
+    movable = row.own_thread and row.operation in ("post", "file", "card")
+    found = destinations(tx, read_sessions(tx, [row.session_id])) if movable else []
+    where = found[0] if found else None
+    if where and where.redirected and where.binding is None:
+        raise Conflict("The binding that `deliver_to` names has been deleted; add it again, or name another, and retry")
+    if not (where and where.binding and where.channel):
+        raise Conflict("This reply's binding has been deleted, so it cannot be retried")
+    row.binding_id, row.channel_id, row.own_thread = where.binding.id, where.channel.id, where.redirected
+    place = {"binding_id": row.binding_id, "channel_id": row.channel_id}
+    tx.update(outbox, [{"id": row.id, "own_thread": row.own_thread, **place}])
+    if row.operation == "card" and row.details:
+        tx.update(cards, [{"id": row.details["card_id"], **place}])
+    return where.binding
 
 
 def cancel_row(tx: Tx, row_id: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from wakeline.identity.names import fold
 from wakeline.sessions.connections import live_connections
 from wakeline.sessions.queues import Queues
 from wakeline.sessions.records import Session, Turn, Wake
+from wakeline.store.dialects import among
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.turns.control import RETRYABLE, halt, requeue, signal_runner
 from wakeline.turns.deadlines import EXPIRED
@@ -21,6 +22,7 @@ from wakeline.turns.deadlines import EXPIRED
 # Slack keeps `/` for itself, Telegram appends `@bot`, and a Japanese keyboard gives the wide forms.
 _COMMAND = re.compile(r"[/!／！](\w+)(?:@\w+)?[.,:!。！]*(?:\s+(.*))?", re.DOTALL)
 _MAX_AT_ONCE = 500
+_REPEAT_WITHIN = 3 * SECOND
 # Commands are read in the write transaction, and a text may be a megabyte of mentions.
 _MAX_MENTIONS = 100
 _LONGEST_NAME = 32
@@ -95,9 +97,24 @@ def _stop(order: Order) -> Done:
         here = (sessions.c.binding_id == session.binding_id) & (sessions.c.channel_id == session.channel_id)
         leased = select(turns.c.id).join(sessions, sessions.c.id == turns.c.session_id)
         stopping = order.turns(leased.where(turns.c.lease_until.is_not(None), here))
-    for turn in stopping:
+    meant = _without_successors(order, stopping)
+    for turn in meant:
         halt(order.queues, turn, "Stopped by a command")
+    if stopping and not meant:
+        return Done("Already stopped. To stop the next message too, say so again in a few seconds.")
     return Done("Stopped." if stopping else "Nothing is running.")
+
+
+def _without_successors(order: Order, candidates: list[Turn]) -> list[Turn]:
+    """Leaves out turns that waited behind one that has just been stopped: a doubled Stop was not meant for them."""
+    tx = order.queues.tx
+    just_stopped = select(turns.c.session_id, turns.c.finished_at).where(
+        among(turns.c.session_id, "ids"),
+        turns.c.finished_at.between(tx.now - _REPEAT_WITHIN, tx.now),
+        turns.c.status == "interrupted",
+    )
+    stopped_at = dict(tx.all(just_stopped.order_by(turns.c.finished_at), ids=[it.session_id for it in candidates]))
+    return [turn for turn in candidates if turn.created_at >= stopped_at.get(turn.session_id, 0)]
 
 
 def _new(order: Order) -> Done:

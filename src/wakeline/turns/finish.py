@@ -36,7 +36,9 @@ def is_silence(text: str) -> bool:
 def _commit(endings: Endings, session: Session, turn: Turn, request: TurnAdvance) -> None:
     ended = request.status == "ended"
     # After a `/new` or a `/cwd` during the turn, the backend conversation that it ran in is not to be resumed.
-    if request.backend_session_id and (session.backend_through or "") < (session.seen_through or ""):
+    # Nor is that of a turn which was asked for before a `/new` and claimed after it.
+    current = (session.backend_through or "") < (session.seen_through or "") and turn.id > (session.context_from or "")
+    if request.backend_session_id and current:
         session.backend_session_id = request.backend_session_id
         session.backend_through = session.seen_through
     text = request.reply.text if request.reply and not is_silence(request.reply.text) else None

@@ -67,15 +67,17 @@ def one_binding(reader: Reader, visit: Visit, uuid: str) -> View:
     shown, routing = visit.bindings.one(reader, visit.workspace_id, uuid), Routing(reader, visit.workspace_id)
     binding = routing.by_id[uuid]
     loads = binding.capabilities is not None
+    carriers = [it.name for it in routing.by_id.values() if it.agent_id == binding.agent_id and it.can("post")]
+    # A target that is gone stays on offer, or saving any other rule would clear it.
+    if binding.rules.deliver_to:
+        carriers.append(binding.rules.deliver_to.binding)
     return View(
         "bindings/one",
         binding=shown,
         policies=POLICIES,
         fields=config_fields(binding.adapter) if loads else [],
         pairs=loads and adapter_class(binding.adapter).pairs_owner,
-        carriers={
-            it.name: it.name for it in routing.by_id.values() if it.agent_id == binding.agent_id and it.can("post")
-        },
+        carriers={name: name for name in carriers},
         shared_with=[it for it in routing.by_config[binding.config_id] if it is not binding],
     )
 
