@@ -13,6 +13,7 @@ from wakeline.bindings.configs import OUTBOX_BELL
 from wakeline.clock import SECOND, millis
 from wakeline.errors import Unavailable
 from wakeline.gateway.accounts import Account
+from wakeline.gateway.failures import detached
 from wakeline.gateway.gateway import Gateway
 from wakeline.outbox.claims import Dispatch, claim_due, end_leases, waiting_lanes
 from wakeline.outbox.echo import SentPart
@@ -196,4 +197,4 @@ class Delivery:
 
 def _redacted(account: Account, error: ProviderError) -> ProviderError:
     error.args = (account.describe(error),)
-    return error
+    return detached(error)
