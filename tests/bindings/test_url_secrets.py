@@ -11,6 +11,7 @@ from tests.support.replies import reply
 from tests.support.serving import serving
 from wakeline.bindings.url_secrets import masked, unmasked
 from wakeline.errors import BadRequest
+from wakeline.store.dialects import Postgres
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -95,7 +96,8 @@ async def test_the_refusal_of_a_bad_url_does_not_quote_it(admin, agent, url):
     assert (refused.status, "reply_url" in refused.text, "PASSWORD" in refused.text) == (400, True, False)
 
 
-async def test_a_database_password_with_an_unescaped_at_sign_is_not_quoted(tmp_path):
-    ended = await cli("serve", data=tmp_path / "data", port=0, database_url="postgresql://user:a@PASSWORD@127.0.0.1/db")
-    assert "%40" in ended.err
-    assert "PASSWORD" not in ended.out + ended.err
+@pytest.mark.parametrize("password", ["a@PASSWORD", "a@PASSWORD/b"])
+def test_a_database_password_is_not_taken_for_the_host(password):
+    with pytest.raises(BadRequest, match="%40") as refused:
+        Postgres(f"postgresql://user:{password}@127.0.0.1/db")
+    assert "PASSWORD" not in str(refused.value)

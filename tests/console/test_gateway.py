@@ -132,3 +132,18 @@ async def test_a_callback_is_listed_without_its_url_and_cancelled(admin, worker,
     assert ("CI is done" in listed, "wh_" in listed) == (True, False)
     await visitor.submit(f"/callbacks/{made['uuid']}/cancel")
     assert 'data-status="cancelled"' in await visitor.text("/callbacks")
+
+
+@pytest.mark.sqlite_only
+async def test_saving_an_account_keeps_the_secret_of_a_url_that_the_page_hides(server, admin, agent, page):
+    url = "http://user:PASSWORD@127.0.0.1:9/hook?token=QUERYPART"
+    binding = await admin.bind("webhook", "hook", config={"auth": "bearer", "secret": "made-up", "reply_url": url})
+    await page.goto(f"/bindings/{binding['uuid']}")
+    await expect(page.locator("[name='config.reply_url']")).to_have_value("http://***@127.0.0.1:9/hook?***")
+    await page.locator("[name='config.thread']").fill("body.alert")
+    await page.locator("#account").get_by_role("button", name="Save").click()
+    await expect(page.get_by_text("Saved.")).to_be_visible()
+
+    _, account = await server.services.gateway.binding(admin.workspace_id, "agent", "hook")
+    assert (account.adapter.config.reply_url, account.adapter.config.thread) == (url, "body.alert")
+    assert not re.search("PASSWORD|QUERYPART", await page.content())

@@ -8,7 +8,7 @@ from sqlalchemy import delete, select, update
 
 from wakeline.adapters.api import AdapterConfig
 from wakeline.bindings.plugins import adapter_class
-from wakeline.bindings.url_secrets import masked, masked_text, unmasked
+from wakeline.bindings.url_secrets import masked, unmasked, url_secrets, without
 from wakeline.errors import BadRequest, NotFound, Refusal, describe_problems
 from wakeline.identity.vault import Vault
 from wakeline.notifications.admins import notify_admins
@@ -25,7 +25,10 @@ def parse_config(adapter_id: str, values: dict[str, Any]) -> AdapterConfig:
         return model.model_validate(json.storable(values))
     except ValidationError as error:
         known = f". The fields are {', '.join(model.model_fields)}" if values.keys() - model.model_fields.keys() else ""
-        raise BadRequest(masked_text(describe_problems(error.errors(), prefix="config")) + known) from None
+        # A validator's message may quote the URL that it could not parse.
+        texts = {name: value for name in model.model_fields if isinstance(value := values.get(name), str)}
+        problems = without(url_secrets(texts), describe_problems(error.errors(), prefix="config"))
+        raise BadRequest(problems + known) from None
     except RecursionError:
         raise BadRequest("`config` is nested too deeply") from None
 

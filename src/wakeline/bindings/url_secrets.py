@@ -1,6 +1,7 @@
 """Secrets inside URLs: hiding them, and putting them back when a hidden URL is saved again."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -17,6 +18,8 @@ _PLAIN_SEGMENT = re.compile(r"[a-z]{0,12}|v\d{1,2}")
 _BEFORE_A_SECRET = {"hook", "hooks", "webhook", "webhooks", "services", "trigger", "token", "key", "secret"}
 # Replacing a shorter text, such as the 1 of `?v=1`, would garble a message and protect nothing.
 _SHORTEST_SECRET = 6
+# Each costs a pass over the text.
+_MOST_SECRETS = 200
 
 
 class _Url(NamedTuple):
@@ -46,7 +49,8 @@ def unmasked(given: Any, stored: Any, name: str = "") -> Any:
     if given == masked(stored, name):
         return stored
     if isinstance(given, list):
-        return [unmasked(item, _only_match(item, stored, name), name) for item in given]
+        originals = _by_hidden_form(stored if isinstance(stored, list) else [], name)
+        return [unmasked(item, originals.get(repr(item)), name) for item in given]
     url, real = _as_url(given, name), _as_url(stored, name)
     if url is None or MASK not in given or url == real:
         return given
@@ -80,6 +84,13 @@ def url_secrets(value: Any, name: str = "") -> list[str]:
     return [text for piece in pieces for text in (piece, unquote(piece)) if len(text) >= _SHORTEST_SECRET]
 
 
+def without(secrets: Iterable[str], text: str) -> str:
+    """The longest go first, since one secret may contain another."""
+    for secret in sorted(secrets, key=len, reverse=True)[:_MOST_SECRETS]:
+        text = text.replace(secret, "[secret]")
+    return text
+
+
 def _as_url(value: Any, name: str) -> _Url | None:
     """A text without a scheme counts only in a field that is named as a URL."""
     if not isinstance(value, str) or not (found := _PARTS.fullmatch(value.strip())):
@@ -107,6 +118,10 @@ def _hidden_path(path: str) -> str:
     return path
 
 
-def _only_match(item: Any, stored: Any, name: str) -> Any:
-    matches = [it for it in stored if masked(it, name) == item] if isinstance(stored, list) else []
-    return matches[0] if len(matches) == 1 else None
+def _by_hidden_form(items: list[Any], name: str) -> dict[str, Any]:
+    """A form that several items share leads to None, since it does not say which one is meant."""
+    found: dict[str, Any] = {}
+    for item in items:
+        form = repr(masked(item, name))
+        found[form] = None if form in found else item
+    return found
