@@ -85,7 +85,7 @@ async def test_a_failure_is_still_known_by_its_status(client):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize("item", ["{}", "[[]]", '""', '{"a":1}'])
 async def test_json_that_would_swell_is_refused(client, item, encoding):
-    body = f'["\u2200",{",".join([item] * 510_000)}]'.encode(encoding)
+    body = f'["\u2200",{",".join([item] * 500_001)}]'.encode(encoding)
     async with serving(lambda _: web.Response(body=body)) as provider:
         with pytest.raises(AnswerTooLarge):
             await call(client, "GET", provider.url)

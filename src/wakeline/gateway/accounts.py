@@ -9,7 +9,7 @@ import aiohttp
 from wakeline.adapters.api import Adapter, File, ProviderError
 from wakeline.bindings import configs
 from wakeline.bindings.plugins import adapter_class, webhook_urls
-from wakeline.bindings.url_secrets import masked_text, url_secrets
+from wakeline.bindings.url_secrets import masked_text, url_secrets, without
 from wakeline.errors import Conflict, Refusal
 from wakeline.outbox.files import read_workspace_file
 from wakeline.signals.receipts import record_expression_error
@@ -38,7 +38,6 @@ class Account:
             secrets = [secret for secret in configs.secrets_of(values).values() if secret]
             self._secrets = [spelling for secret in secrets for spelling in (secret, quote(secret, safe=""))]
             self._secrets += url_secrets(values.model_dump(mode="json"))
-            self._secrets.sort(key=len, reverse=True)
             self._adapter = adapter_class(self.adapter_id)(values, self)
         except Exception as error:
             self.load_error = self.describe(error)
@@ -56,9 +55,7 @@ class Account:
         return self.without_secrets(text)[:_MAX_ERROR_LENGTH]
 
     def without_secrets(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text
+        return without(self._secrets, text)
 
     @property
     def http(self) -> aiohttp.ClientSession:

@@ -12,7 +12,8 @@ from wakeline.adapters.api.outgoing import UnknownOutcome
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 
-MAX_ANSWER_BYTES = 8 << 20
+# Text with an emoji takes four bytes a character in memory, and parsing copies it.
+MAX_ANSWER_BYTES = 4 << 20
 SMALL_ANSWER_BYTES = 64 << 10
 # Parsed, each bracket, comma or colon costs about 100 bytes, so a limit on bytes alone is not enough.
 _MAX_PUNCTUATION = 500_000

@@ -7,12 +7,12 @@ from typing import Any
 
 import aiohttp
 
-from wakeline.adapters.api.answers import MAX_ANSWER_BYTES
 from wakeline.adapters.api.context import Link
 from wakeline.adapters.api.http import address_refusal
 from wakeline.adapters.api.outgoing import Retryable
 
 _CONNECT_TIMEOUT_S = 20
+_MAX_FRAME_BYTES = 8 << 20
 
 
 @asynccontextmanager
@@ -25,7 +25,7 @@ async def open_socket(
             socket = await http.ws_connect(
                 url,
                 autoping=False,
-                max_msg_size=MAX_ANSWER_BYTES,
+                max_msg_size=_MAX_FRAME_BYTES,
                 timeout=aiohttp.ClientWSTimeout(ws_close=2),
                 **options,
             )
