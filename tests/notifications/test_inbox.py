@@ -37,13 +37,14 @@ async def test_counts_follow_every_change_and_are_streamed(team):
         await team.do(inbox.archive, team.admin, c.uuid)
 
 
-async def test_read_all_works_through_a_backlog_and_spares_what_arrives_meanwhile(team, monkeypatch):
-    monkeypatch.setattr(inbox, "_READ_AT_ONCE", 2)
-    await asyncio.gather(*(team.new(team.admin, assignee=party(team.member)) for _ in range(5)))
+async def test_read_all_works_through_a_backlog_and_spares_what_arrives_meanwhile(team):
+    await asyncio.gather(*(team.new(team.admin, assignee=party(team.member)) for _ in range(450)))
+    begun = asyncio.Event()
+    team.store.listen(lambda commit: begun.set())
     reading = asyncio.create_task(inbox.read_all(team.store, team.member))
-    await asyncio.sleep(0)
+    await begun.wait()
     await team.new(team.admin, assignee=party(team.member))
-    assert await reading == 5
+    assert await reading == 450
     assert await team.read(inbox.unread_count, team.member) == 1
 
 

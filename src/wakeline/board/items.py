@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from wakeline.board import rules
-from wakeline.board.events import Change, publish
+from wakeline.board.erasing import erase
+from wakeline.board.events import Change
 from wakeline.board.inputs import Assignee, Edit, ItemInput
 from wakeline.board.records import Item, Kind, load_item, load_project
 from wakeline.board.saving import blank, count, save
@@ -15,9 +16,6 @@ from wakeline.board.views import Entity, show_item
 from wakeline.errors import BadRequest, Conflict, Forbidden
 from wakeline.identity.callers import Caller
 from wakeline.notifications.parties import Party, get_party
-from wakeline.notifications.wakes import withdraw
-from wakeline.store.dialects import among
-from wakeline.store.schema.board import comments, items
 from wakeline.store.transaction import Tx
 
 
@@ -61,16 +59,6 @@ def delete_item(tx: Tx, caller: Caller, kind: Kind, uuid: str, basis: Basis = UN
     require_unchanged(item, basis, partial(show_item, tx))
     count(tx, item, -1)
     erase(tx, [Change(item.project_id, item.kind, item.id, "deleted")])
-
-
-def erase(tx: Tx, deletions: list[Change]) -> None:
-    """Removes items with their comments and the turns that wait on them."""
-    ids = [deletion.entity_uuid for deletion in deletions]
-    tx.run(items.delete().where(among(items.c.id, "ids")), ids=ids)
-    theirs = comments.c.workspace_id == tx.workspace_id, among(comments.c.target_id, "ids")
-    tx.run(comments.delete().where(*theirs), ids=ids)
-    withdraw(tx, ids, "What it was about has been deleted")
-    publish(tx, deletions)
 
 
 def assign(item: Item, assignee_id: str | None) -> None:

@@ -2,11 +2,8 @@
 
 from copy import copy
 
-from sqlalchemy import select
-
-from wakeline.board.events import Change
+from wakeline.board.erasing import CLEAR_PROJECT
 from wakeline.board.inputs import NewProject, ProjectChanges
-from wakeline.board.items import erase
 from wakeline.board.records import ProjectRow, load_project
 from wakeline.board.rules import writer
 from wakeline.board.versions import UNCHECKED, Basis, advance, reconcile, require_unchanged
@@ -14,7 +11,7 @@ from wakeline.board.views import Project, show_project
 from wakeline.errors import Forbidden
 from wakeline.identity.callers import Caller
 from wakeline.store.paging import Page, Paging, read_page
-from wakeline.store.schema.board import item_counts, items, projects
+from wakeline.store.schema.board import item_counts, projects
 from wakeline.store.statements import select_as
 from wakeline.store.transaction import Reader, Tx
 
@@ -44,8 +41,7 @@ def delete_project(tx: Tx, caller: Caller, uuid: str, basis: Basis = UNCHECKED) 
     if not caller.admin and (caller.type, caller.id) != ("user", project.creator_id):
         raise Forbidden("Only an admin, or the person who created it, can delete a project")
     require_unchanged(project, basis, show_project)
-    inside = tx.all(select(items.c.kind, items.c.id).where(items.c.project_id == project.id))
-    erase(tx, [Change(project.id, item.kind, item.id, "deleted") for item in inside])
+    CLEAR_PROJECT.begin(tx, project=project.id)
     tx.run(item_counts.delete().where(item_counts.c.project_id == project.id))
     tx.run(projects.delete().where(projects.c.id == project.id))
     tx.touch("projects")

@@ -6,7 +6,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, select
 
 from wakeline.board.mentions import mention_of
-from wakeline.board.records import Item, Kind, load_item, load_project
+from wakeline.board.records import IN_A_PROJECT, Item, Kind, load_item, load_project
 from wakeline.board.rules import STATUSES
 from wakeline.board.views import Entity, show_item, show_items
 from wakeline.errors import BadRequest
@@ -65,7 +65,7 @@ def list_items(reader: Reader, caller: Caller, shelf: Shelf, paging: Paging) -> 
 
 def list_assignments(reader: Reader, caller: Caller, paging: Paging) -> Page[Entity]:
     """The tasks and ideas, in any project, that wait for the caller's work."""
-    return _page(reader, paging, items.c.owed_by == caller.id)
+    return _page(reader, paging, items.c.owed_by == caller.id, IN_A_PROJECT)
 
 
 def count_items(reader: Reader, caller: Caller, project_uuid: str) -> dict[Kind, Tally]:

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import bindparam
+from sqlalchemy import bindparam, exists
 
 from wakeline.errors import NotFound
 from wakeline.notifications.parties import canonical
@@ -81,7 +81,9 @@ class CommentRow(Struct):
 
 
 _PROJECT = Prepared(select_as(ProjectRow, projects).where(projects.c.id == bindparam("id")), ProjectRow)
-_ITEM = Prepared(select_as(Item, items).where(items.c.id == bindparam("id")), Item)
+# A deleted project's items are removed in slices, and must not be found meanwhile.
+IN_A_PROJECT = exists().where(projects.c.id == items.c.project_id)
+_ITEM = Prepared(select_as(Item, items).where(items.c.id == bindparam("id"), IN_A_PROJECT), Item)
 
 
 def load_project(reader: Reader, workspace_id: str, uuid: str) -> ProjectRow:

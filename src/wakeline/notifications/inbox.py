@@ -1,10 +1,11 @@
 """A recipient's own notifications. A turn token reaches only those of its session."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Literal
 
 from msgspec import Struct
-from sqlalchemy import BigInteger, ColumnElement, Select, func, literal, select
+from sqlalchemy import BigInteger, ColumnElement, Select, bindparam, func, literal, select
 
 from wakeline.errors import NotFound
 from wakeline.identity.callers import Caller
@@ -12,6 +13,7 @@ from wakeline.live import audiences
 from wakeline.notifications.parties import canonical
 from wakeline.notifications.records import CountUpdate, Inbox, Notification, Stored, read_inboxes
 from wakeline.notifications.wakes import cancel_pending
+from wakeline.store import slices
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.statements import select_as
 from wakeline.store.store import Store
@@ -19,8 +21,7 @@ from wakeline.store.transaction import Reader, Tx
 
 MAX_LIMIT = 100
 _MAX_OFFSET = 1 << 62
-# Reading a large backlog takes many short transactions, so that nobody else waits for it.
-_READ_AT_ONCE = 1000
+_READ_AT_ONCE = 200
 
 _UNREAD = notifications.c.read_at.is_(None)
 _SHOWN = notifications.c.archived_at.is_(None)
@@ -80,21 +81,38 @@ def archive(tx: Tx, caller: Caller, uuid: str) -> Notification:
 
 
 async def read_all(store: Store, caller: Caller, project_id: str | None = None) -> int:
-    """Returns how many it marked. Those that arrive meanwhile stay unread."""
-    total, before = 0, None
-    while True:
-        selection = Selection("unread", project_id, before=before)
-        marked = await store.write(caller.workspace_id, _read_some, caller, selection)
-        total += len(marked)
-        if len(marked) < _READ_AT_ONCE:
-            return total
-        before = marked[-1].id
+    """Returns how many were unread. Those that arrive meanwhile stay unread."""
+    count, newest = await store.read(_unread_so_far, caller, project_id)
+    if count:
+        subject = {"recipient": caller.id, "session": caller.turn and caller.turn.session_id, "project": project_id}
+        reading = _READING[bool(caller.turn), bool(project_id)]
+        bulk_id = await store.write(caller.workspace_id, reading.begin, newest=newest, **subject)
+        await slices.finish(store, caller.workspace_id, bulk_id)
+    return count
 
 
-def _read_some(tx: Tx, caller: Caller, selection: Selection) -> list[Stored]:
-    found = [Stored(*row) for row in tx.all(_newest_first(caller, selection).limit(_READ_AT_ONCE))]
-    _mark_read(tx, caller, found)
-    return found
+def _unread_so_far(reader: Reader, caller: Caller, project_id: str | None) -> tuple[int, str | None]:
+    unread = select(func.count(), func.max(notifications.c.id)).where(_own(caller), _UNREAD)
+    count, newest = reader.one(unread.where(notifications.c.project_id == project_id) if project_id else unread)
+    return count, newest
+
+
+def _read_slice(tx: Tx, subject: slices.Subject, rows: list[Any]) -> None:
+    _save_read(tx, subject["recipient"], rows, cancels_turns=not subject["session"])
+
+
+def _reading(in_session: bool, in_project: bool) -> slices.BulkWrite:
+    rows = select(*notifications.c["id", "turn_id"]).where(notifications.c.id <= bindparam("newest"))
+    wanted = _UNREAD & (notifications.c.project_id == bindparam("project")) if in_project else _UNREAD
+    if in_session:
+        stage = slices.walking(rows.where(notifications.c.session_id == bindparam("session")), wanted, _read_slice)
+    else:
+        own = rows.where(notifications.c.recipient_id == bindparam("recipient"), wanted)
+        stage = slices.until_none(own.order_by(notifications.c.id.desc()), _read_slice, _READ_AT_ONCE)
+    return slices.BulkWrite(f"read {'session' if in_session else 'inbox'}{' by project' if in_project else ''}", stage)
+
+
+_READING = {scope: _reading(*scope) for scope in product((False, True), repeat=2)}
 
 
 def _own(caller: Caller) -> ColumnElement[bool]:
@@ -131,10 +149,14 @@ def _mark_read(tx: Tx, caller: Caller, found: list[Stored]) -> None:
         return
     for stored in unread:
         stored.read_at = tx.now
+    _save_read(tx, caller.id, unread, cancels_turns=not caller.turn)
+
+
+def _save_read(tx: Tx, recipient_id: str, unread: list[Any], *, cancels_turns: bool) -> None:
     tx.update(notifications, [{"id": stored.id, "read_at": tx.now} for stored in unread])
-    inbox = inbox_of(tx, caller)
+    inbox = read_inboxes(tx, tx.workspace_id, [recipient_id])[recipient_id]
     inbox.unread -= len(unread)
     tx.upsert(inboxes, [inbox])
-    tx.emit(audiences.recipient(caller.id), CountUpdate(inbox.unread))
-    if not caller.turn:
+    tx.emit(audiences.recipient(recipient_id), CountUpdate(inbox.unread))
+    if cancels_turns:
         cancel_pending(tx, (stored.turn_id for stored in unread), "The agent read the notification itself")

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from sqlalchemy import literal, select
+from sqlalchemy import delete, literal, select
 
 from wakeline.errors import Unavailable
 from wakeline.identity.workspaces import NO_WORKSPACE
@@ -33,6 +33,8 @@ async def promptly(reading: Awaitable[T]) -> T:
 class Readiness:
     def __init__(self, store: Store) -> None:
         self._store = store
+        # With one row for all instances, a frozen one could keep it locked and stall the writers of the others.
+        self._row_name = f"readiness_trial:{secrets.token_hex(8)}"
         self._trial: asyncio.Task[Unavailable | None] | None = None
         self._tried_at = 0.0
         self._outages_recovered = 0
@@ -55,9 +57,11 @@ class Readiness:
     async def _try_writing(self) -> Unavailable | None:
         outages = self._store.write_outages
         try:
-            if outages > self._outages_recovered:
-                await self._store.write(NO_WORKSPACE, _write_trial_row, secrets.token_urlsafe(_RECOVERY_BYTES))
-            await self._store.write(NO_WORKSPACE, _write_trial_row, secrets.token_urlsafe(8))
+            size = _RECOVERY_BYTES if outages > self._outages_recovered else 8
+            await self._store.write(NO_WORKSPACE, _write_trial_row, self._row_name, secrets.token_urlsafe(size))
+            await self._store.write(
+                NO_WORKSPACE, Tx.run, delete(installation).where(installation.c.name == self._row_name)
+            )
         except Unavailable as failure:
             return failure
         finally:
@@ -66,5 +70,5 @@ class Readiness:
         return None
 
 
-def _write_trial_row(tx: Tx, value: str) -> None:
-    tx.upsert(installation, [{"name": "readiness_trial", "value": value}])
+def _write_trial_row(tx: Tx, name: str, value: str) -> None:
+    tx.upsert(installation, [{"name": name, "value": value}])

@@ -10,6 +10,7 @@ from wakeline.api.v1 import bindings, cards, checks, facts, links, people, trigg
 from wakeline.background import Pass
 from wakeline.live.keeper import Doorkeeper, Heartbeats
 from wakeline.live.watcher import Watcher
+from wakeline.store.slices import BulkWrites
 from wakeline.store.timekeeping import Timekeeper
 from wakeline.triggers.upkeep import trigger_passes
 from wakeline.turn_tools.upkeep import turn_tool_passes
@@ -45,6 +46,7 @@ def background_passes(services: Services) -> list[Pass]:
         Heartbeats(store, services.hub),
         Doorkeeper(store, services.hub),
         Watcher(store),
+        BulkWrites(store),
         Timekeeper(store.database),
         *turn_passes(store),
         *turn_tool_passes(store),
