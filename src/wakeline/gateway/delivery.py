@@ -52,12 +52,14 @@ class Delivery:
                 await self._store.write(workspace_id, end_leases)
             self._may_have_orphans = False
             return now
-        due = [lane for lane in lanes if lane.due_at <= now]
+        stuck = self._store.stuck_workspaces()
+        due = [lane for lane in lanes if lane.due_at <= now and lane.workspace_id not in stuck]
         self._full_lanes = {lane.id for lane in due if self._in_lane[lane.id] >= _LANE_WIDTH}
         open_lanes = [lane for lane in due if lane.id not in self._full_lanes]
         # A row that is claimed and then not sent would be resent as a possible duplicate, so claims outlive this pass.
-        claiming = [self._start(self._claim(lane.workspace_id, lane.id)) for lane in open_lanes]
-        await asyncio.shield(asyncio.gather(*claiming))
+        await self._store.wait_unless_stuck(
+            {self._start(self._claim(lane.workspace_id, lane.id)): lane.workspace_id for lane in open_lanes}
+        )
         return now if open_lanes else min((lane.due_at for lane in lanes if lane.due_at > now), default=None)
 
     async def drain(self) -> None:

@@ -39,10 +39,16 @@ class Holders:
     async def run_once(self, now: int) -> int:
         lease = millis(self._store.settings.link_lease_s)
         wanted: dict[str, Account] = {}
+        unanswered = set(self._store.stuck_workspaces())
         for row in await self._store.read(lambda reader: reader.all(_WORKSPACES)):
-            wanted |= await self._acquire(row.workspace_id, now + lease)
+            acquired = None if row.workspace_id in unanswered else await self._acquire(row.workspace_id, now + lease)
+            if acquired is None:
+                unanswered.add(row.workspace_id)
+            wanted |= acquired or {}
         for config_id, held in list(self._held.items()):
-            if wanted.get(config_id) is not held.account or held.task.done():
+            # A connection whose lease could not be renewed runs until that lease ends.
+            replaced = held.account.workspace_id not in unanswered and wanted.get(config_id) is not held.account
+            if replaced or held.task.done():
                 await self._let_go(config_id)
         for config_id, account in wanted.items():
             if config_id not in self._held:
@@ -59,7 +65,8 @@ class Holders:
                 for workspace_id in workspace_ids:
                     await self._store.write(workspace_id, _hold, self._instance, [], 0)
 
-    async def _acquire(self, workspace_id: str, until: int) -> dict[str, Account]:
+    async def _acquire(self, workspace_id: str, until: int) -> dict[str, Account] | None:
+        """None if the workspace is stuck."""
         directory = await self._gateway.directory(workspace_id)
         wanted = {
             account.id: account
@@ -68,8 +75,9 @@ class Holders:
         }
         if not (wanted and self._store.database.shared):
             return wanted
-        held = await self._store.write(workspace_id, _hold, self._instance, list(wanted), until)
-        return {config_id: wanted[config_id] for config_id in held}
+        holding = self._store.write(workspace_id, _hold, self._instance, list(wanted), until)
+        await self._store.wait_unless_stuck({holding: workspace_id})
+        return {config_id: wanted[config_id] for config_id in holding.result()} if holding.done() else None
 
     def _end_unless_renewed(self, held: _Held, until: int) -> None:
         if held.expiry:
