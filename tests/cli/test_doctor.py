@@ -51,3 +51,11 @@ async def test_credentials_that_work_again_are_resumed(wakeline, admin, worker):
         assert "wakeline binding resume agent team" in (await wakeline.run("doctor")).out
         await wakeline.out("binding", "resume", "agent", "team")
         assert [sent.text for sent in await slack.wait_for_delivered(1)] == ["hi"]
+
+
+async def test_a_paused_agent_is_a_problem(wakeline, worker):
+    await worker.heartbeat(paused="The quota is spent")
+    finished = await wakeline.run("doctor")
+    assert finished.status == 1
+    assert "Paused since" in finished.out and "The quota is spent" in finished.out
+    assert "daemon_paused" in await wakeline.out("agent", "list")

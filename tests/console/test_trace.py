@@ -95,6 +95,14 @@ async def test_a_waiting_turn_says_what_it_waits_for(admin, worker, visitor):
     assert await verdict(visitor, f"/turns/{claimed['turn']['uuid']}") == "backing_off"
 
 
+async def test_a_paused_agent_is_shown_with_its_cause(admin, worker, visitor):
+    turn = "/turns/" + (await admin.signal(direct_message()))["turn_uuid"]
+    await worker.heartbeat(paused="The quota is <spent>")
+    assert await verdict(visitor, turn) == "paused"
+    page = await visitor.text("/agents/agent")
+    assert 'data-status="paused"' in page and "The quota is &lt;spent&gt;" in page
+
+
 async def test_a_blocked_sender_s_held_message_says_that_it_never_arrived(admin, agent, visitor):
     await admin.signal(direct_message(author={"trusted": False}))
     [sender] = (await admin.get("/api/v1/senders"))["senders"]

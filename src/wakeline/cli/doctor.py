@@ -130,6 +130,11 @@ def _agent_finding(agent: Row) -> Finding:
     if not agent["online"]:
         mend = f"Start `wakeline daemon` with its key, which `wakeline key add --agent {agent['uid']}` issues"
         return Finding("problem", subject, f"No daemon is online. {waiting}. {mend}")
+    if pause := agent.get("pause"):
+        mend = "It resumes by itself once that is mended; restarting its daemon tries at once"
+        return Finding(
+            "problem", subject, f"Paused since {pause['since']}: {pause['detail'].rstrip('.')}. {waiting}. {mend}"
+        )
     return Finding("ok", subject, f"Online. {waiting}")
 
 

@@ -19,7 +19,14 @@ keys = typer.Typer(help="Issue, rotate and revoke API keys.", no_args_is_help=Tr
 AGENTS = Listing(
     v1("agents"),
     "agents",
-    {"uid": "uid", "name": "name", "online": "online", "running": "running_turns", "pending": "pending_turns"},
+    {
+        "uid": "uid",
+        "name": "name",
+        "online": "online",
+        "paused": lambda agent: (agent.get("pause") or {}).get("reason"),
+        "running": "running_turns",
+        "pending": "pending_turns",
+    },
     "There is no agent yet; `wakeline agent add UID` adds one.",
 )
 _USERS = Listing(v1("users"), "users", {"uuid": "uuid", "name": "name", "email": "email", "role": "role"})

@@ -8,7 +8,7 @@ import typer
 from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.files import text_or_stdin
 from wakeline.cli.options import RUN, AgentUid, AsJson, expand, named, option
-from wakeline.cli.output import Row, print_json, say
+from wakeline.cli.output import Row, one_line, print_json, say
 from wakeline.cli.people import AGENTS
 from wakeline.cli.work import OUTBOX, last_cause
 from wakeline.errors import BadRequest, Conflict
@@ -103,8 +103,11 @@ class _Wait:
         return None
 
     async def _check_daemon(self, client: "Client", uid: str) -> None:
-        if any(agent["uid"] == uid and agent["online"] for agent in await AGENTS.fetch(client)):
-            self._online_at = time.monotonic()
+        for agent in await AGENTS.fetch(client):
+            if agent["uid"] == uid and agent["online"]:
+                self._online_at = time.monotonic()
+                if pause := agent.get("pause"):
+                    self._tell("paused", f"{uid} is paused, and the message waits: {one_line(pause['detail'])}")
         offline_s = time.monotonic() - self._online_at
         if offline_s > _MENTION_OFFLINE_S:
             self._tell("offline", f"No daemon is online for {uid}. The message waits for `wakeline daemon` or `up`.")

@@ -1,6 +1,7 @@
 """`wakeline up`: the gateway and one agent's daemon."""
 
 import shlex
+import time
 from typing import TYPE_CHECKING
 
 import typer
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_RESTART_PAUSE_S = 2
+_SHORTEST_RESTART_GAP_S = 2
 _ECHO_ADVICE = """
 The agent only echoes. For a real one, start again with one of:
   --runner claude    --runner codex    --acp 'CMD'    --handler MODULE:FUNCTION    -- CMD ARG…"""
@@ -65,6 +66,7 @@ async def _run_agent(server: "Running", options: ServeOptions, runner: RunnerOpt
     admin = await ensure_workspace(services.store)
     link: str | None = await services.store.write(admin.workspace_id, sign_in_link, services.public_url, admin.user_id)
     while True:
+        started = time.monotonic()
         try:
             key = await services.store.write(admin.workspace_id, ensure_agent, services.vault)
             async with child_daemon(server.url, key, runner, services.store.settings.data) as daemon:
@@ -76,7 +78,7 @@ async def _run_agent(server: "Running", options: ServeOptions, runner: RunnerOpt
             if link:
                 raise
             log.warning("trying the daemon again", reason=refusal.message)
-        await asyncio.sleep(_RESTART_PAUSE_S)
+        await asyncio.sleep(started + _SHORTEST_RESTART_GAP_S - time.monotonic())
 
 
 def _greet(url: str, link: str, options: ServeOptions, runner: RunnerOptions) -> None:

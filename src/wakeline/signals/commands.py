@@ -11,7 +11,7 @@ from sqlalchemy import Select, select
 from wakeline.bindings.routing import Binding
 from wakeline.clock import SECOND
 from wakeline.identity.names import fold
-from wakeline.sessions.connections import live_connections
+from wakeline.sessions.connections import live_connections, pauses_of
 from wakeline.sessions.queues import Queues
 from wakeline.sessions.records import Session, Turn, Wake
 from wakeline.store.dialects import among
@@ -21,6 +21,7 @@ from wakeline.turns.deadlines import EXPIRED
 
 # Slack keeps `/` for itself, Telegram appends `@bot`, and a Japanese keyboard gives the wide forms.
 _COMMAND = re.compile(r"[/!／！](\w+)(?:@\w+)?[.,:!。！]*(?:\s+(.*))?", re.DOTALL)
+_PAUSE_CAUSES = {"failing": "my turns keep failing", "daemon_paused": "a quota, a limit or a login holds me up"}
 _MAX_AT_ONCE = 500
 _REPEAT_WITHIN = 3 * SECOND
 # Commands are read in the write transaction, and a text may be a megabyte of mentions.
@@ -139,6 +140,8 @@ def _retry(order: Order) -> Done:
 def _status(order: Order) -> Done:
     session, tx, running = order.session, order.queues.tx, order.running()
     lines = ["Online." if live_connections(tx, [session.agent_id]) else "Offline: no daemon is connected."]
+    if pause := pauses_of(tx, [session.agent_id]).get(session.agent_id):
+        lines.append(f"Paused: {_PAUSE_CAUSES[pause.reason]}. Messages are kept, and the admins know.")
     if running:
         lines.append(f"Working for {(tx.now - (running.started_at or 0)) // SECOND} s, attempt {running.attempt}.")
     else:

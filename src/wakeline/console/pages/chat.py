@@ -11,7 +11,7 @@ from wakeline.console.views.transcripts import read_transcript
 from wakeline.errors import BadRequest, Conflict, NotFound
 from wakeline.identity.agents import get_agent
 from wakeline.mirror.records import entries_by_id
-from wakeline.sessions.connections import Presence
+from wakeline.sessions.connections import Presence, pauses_of
 from wakeline.sessions.queues import read_sessions
 from wakeline.sessions.records import Place
 from wakeline.signals.chat import WEB, ChatMessage, chat_channel, submit_message
@@ -35,6 +35,7 @@ def conversation(reader: Reader, visit: Visit, uid: str) -> View:
     binding = Routing(reader, visit.workspace_id).of_agent(agent.id, WEB)
     view = View("chat", agent=agent, page=Page([], None), session=None)
     view.values["online"] = bool(Presence(reader, [agent.id]).live(agent.id))
+    view.values["pause"] = pauses_of(reader, [agent.id]).get(agent.id)
     if binding and may_see_channel(reader, visit.caller, channel := binding.channel_id(chat_channel(visit.caller.id))):
         sessions = read_sessions(reader, [Place.conversation(agent.id, binding.id, channel, None).id])
         view.values["page"] = read_transcript(reader, visit.workspace_id, channel, visit.paging)

@@ -10,7 +10,7 @@ from wakeline.errors import NotFound
 from wakeline.ids import derived_id
 from wakeline.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.mirror.records import MirroredEntry, entries_by_address, entries_by_id, entry_address, sightings_of
-from wakeline.sessions.connections import Presence
+from wakeline.sessions.connections import Presence, pauses_of
 from wakeline.sessions.queues import read_sessions
 from wakeline.sessions.records import Session
 from wakeline.store.schema.signals import senders
@@ -32,6 +32,7 @@ class Circumstances:
     session: Session | None
     origin: Origin
     online: bool
+    paused: bool = False
 
 
 def origins_of(reader: Reader, routing: Routing, facts: list[dict[str, Any]]) -> list[Origin]:
@@ -63,7 +64,8 @@ def circumstances_of(reader: Reader, routing: Routing, turn: dict[str, Any]) -> 
         channels_by_id(reader, [channel_id]).get(channel_id),
         entries_by_id(reader, [entry_id]).get(entry_id),
     )
-    return Circumstances(session, origin, bool(Presence(reader, [session.agent_id]).live(session.agent_id)))
+    online = bool(Presence(reader, [session.agent_id]).live(session.agent_id))
+    return Circumstances(session, origin, online, paused=bool(pauses_of(reader, [session.agent_id])))
 
 
 def sender_of(reader: Reader, binding: Binding, native_id: str | None) -> Any:

@@ -15,6 +15,7 @@ Verdict = Literal[
     "not_woken",
     "forgotten",
     "offline",
+    "paused",
     "behind",
     "backing_off",
     "queued",
@@ -57,6 +58,8 @@ def _why_it_waits(turn: dict[str, Any], around: Circumstances, now: int) -> Verd
     session = around.session
     if not around.online:
         return "offline"
+    if around.paused:
+        return "paused"
     if session and (session.running_turn_id or session.next_turn_id not in (None, turn["uuid"])):
         return "behind"
     return "backing_off" if turn["attempts"] and turn["not_before"] > iso(now) else "queued"
