@@ -1,7 +1,9 @@
 """The two event streams."""
 
 import asyncio
+from collections.abc import Awaitable
 from contextlib import suppress
+from typing import Protocol
 
 from wakeline.api.auth import require_key_or_session
 from wakeline.api.direct import Call, DirectRoute
@@ -14,8 +16,8 @@ from wakeline.sessions import connections
 from wakeline.wire import json
 from wakeline.wire.daemon import ConnectionRegistered
 
-TRANSPORT = "wakeline.transport"
-"""The key under which the server puts a request's transport into its scope, so that frames can be shared."""
+CONNECTION = "wakeline.connection"
+"""The key of a request's `Connection` in its scope's state."""
 
 _START = {
     "type": "http.response.start",
@@ -30,6 +32,16 @@ _START = {
 _CLIENT_FIELDS = ("clientType", "host", "cwd", "startedAt")
 _INCLUDES = {"notifications", "activity"}
 _MAX_FIELD_LENGTH = 4096
+
+
+class Connection(Protocol):
+    """What a stream needs of the server beyond ASGI. Frames are shared, so they go straight to the transport."""
+
+    transport: asyncio.Transport
+
+    def require_room_for_stream(self, open_streams: int) -> None: ...
+
+    def closed(self) -> Awaitable[None]: ...
 
 
 async def changes(call: Call) -> None:
@@ -94,17 +106,18 @@ def _client(query: dict[str, str]) -> connections.Client | None:
 def _admit(call: Call, caller: Caller, interest: Interest) -> Stream:
     """Nothing is awaited between authentication and this, so no revocation can slip past."""
     hub = call.services.hub
-    transport: asyncio.Transport = call.scope[TRANSPORT]
-    stream = Stream(hub.feed(caller.workspace_id), transport, caller.id, caller.credential_id, interest)
+    connection: Connection = call.scope["state"][CONNECTION]
+    connection.require_room_for_stream(len(hub))
+    stream = Stream(hub.feed(caller.workspace_id), connection.transport, caller.id, caller.credential_id, interest)
     hub.admit(stream)
     return stream
 
 
 async def _serve(call: Call, stream: Stream, greeting: bytes = b"") -> None:
+    connection: Connection = call.scope["state"][CONNECTION]
     try:
         await _open(call, stream, greeting)
-        while (await call.receive())["type"] != "http.disconnect":
-            pass
+        await connection.closed()
     finally:
         call.services.hub.release(stream)
 
