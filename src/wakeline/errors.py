@@ -41,6 +41,11 @@ class NotFound(Refusal):
     code = "NOT_FOUND"
 
 
+class TooSlow(Refusal):
+    status = 408
+    code = "REQUEST_TIMEOUT"
+
+
 class Conflict(Refusal):
     status = 409
     code = "CONFLICT"
@@ -49,6 +54,11 @@ class Conflict(Refusal):
 class TooLarge(Refusal):
     status = 413
     code = "PAYLOAD_TOO_LARGE"
+
+
+class UnsupportedEncoding(Refusal):
+    status = 415
+    code = "UNSUPPORTED_MEDIA_TYPE"
 
 
 class TooMany(Refusal):

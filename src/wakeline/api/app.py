@@ -8,17 +8,20 @@ from fastapi import APIRouter, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
+from wakeline.api.auth import identify
+from wakeline.api.bodies import Limit, read_body
 from wakeline.api.direct import TEXT, Call, DirectRoute
 from wakeline.api.envelope import failure_body
 from wakeline.api.framework import build_framework
 from wakeline.api.services import Services
-from wakeline.errors import Refusal, TooLarge
+from wakeline.errors import Refusal, Unauthorized
 
 log = structlog.get_logger()
 
 _INTERNAL_ERROR = failure_body("INTERNAL_ERROR", "Something went wrong; the server's log says what")
-# Only these may have a body as large as an attachment. They authenticate before they read.
+# Only these may have a body as large as an attachment.
 _FILE_ROUTES = re.compile(r"/api/v1/turn/files|/chat/[^/]+/files")
+_SIGN_IN_FORM = Limit(64 << 10, "without signing in")
 
 
 class Application:
@@ -64,35 +67,42 @@ class Application:
         return None, {}
 
     async def _through_framework(self, scope: Scope, receive: Receive, send: Send) -> None:
-        settings = self._services.settings
-        takes_file = _FILE_ROUTES.fullmatch(scope["path"]) is not None
-        limit = settings.max_attachment_bytes if takes_file else settings.max_body_bytes
-        too_large = (
-            f"The body is larger than {limit} bytes (WAKELINE_MAX_{'ATTACHMENT' if takes_file else 'BODY'}_BYTES)"
-        )
-        declared, size = int(dict(scope["headers"]).get(b"content-length", 0)), 0
+        as_sent, is_read = {"method": scope["method"], "path": scope["path"], "headers": scope["headers"]}, False
 
-        async def limited() -> Message:
-            nonlocal size
-            if declared > limit:
-                raise TooLarge(too_large)
-            message = await receive()
-            size += len(message.get("body", b""))
-            if size > limit:
-                raise TooLarge(too_large)
-            return message
+        async def receive_whole() -> Message:
+            nonlocal is_read
+            if is_read:
+                return await receive()
+            is_read = True
+            return {"type": "http.request", "body": await self._read_for_framework(as_sent, receive)}
 
         if scope["path"].startswith("/api/"):
             scope["query_string"] = _without_blanks(scope["query_string"])
-            if not takes_file:
-                # The API reads only JSON, whatever `curl -d` calls it.
-                scope["headers"] = [header for header in scope["headers"] if header[0] != b"content-type"]
+            # The API reads JSON or a file's bytes, whatever `curl -d` calls them.
+            scope["headers"] = [header for header in scope["headers"] if header[0] != b"content-type"]
         try:
-            await self.framework(scope, limited, send)
+            await self.framework(scope, receive_whole, send)
         except ClientDisconnect:
             pass
         except Exception:
             log.exception("a request failed", route=getattr(scope.get("route"), "path", None))
+
+    async def _read_for_framework(self, scope: Scope, receive: Receive) -> bytes:
+        """FastAPI reads and parses a body before it authenticates, so the caller is identified here first."""
+        services, headers = self._services, dict(scope["headers"])
+        takes_file = _FILE_ROUTES.fullmatch(scope["path"]) is not None
+        if takes_file:
+            limit = Limit(services.settings.max_attachment_bytes, "WAKELINE_MAX_ATTACHMENT_BYTES")
+        else:
+            limit = Limit(services.settings.max_body_bytes, "WAKELINE_MAX_BODY_BYTES")
+        limit.require(int(headers.get(b"content-length", 0)))
+        try:
+            await identify(services, scope["method"], headers)
+        except Unauthorized:
+            if scope["path"].startswith("/api/"):
+                raise
+            return await services.anonymous_bodies.read(scope, receive, min(limit, _SIGN_IN_FORM))
+        return await read_body(scope, receive, limit, is_text=not takes_file)
 
 
 def _without_blanks(query: bytes) -> bytes:

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl
 
-from starlette.requests import ClientDisconnect
 from starlette.routing import compile_path
 from starlette.types import Receive, Scope, Send
 
 from wakeline.api import auth
+from wakeline.api.bodies import Limit, read_body
 from wakeline.api.envelope import success_body
 from wakeline.api.services import Services
-from wakeline.errors import TooLarge
 from wakeline.identity.callers import Caller
 
 JSON = b"application/json"
 TEXT = b"text/plain; charset=utf-8"
+_MAX_BODY = "WAKELINE_MAX_BODY_BYTES"
 
 
 class Call:
@@ -44,19 +44,13 @@ class Call:
     def caller(self) -> Awaitable[Caller]:
         return auth.identify(self.services, self.scope["method"], self.headers)
 
-    async def body(self, limit: int | None = None, setting: str = "WAKELINE_MAX_BODY_BYTES") -> bytes:
-        limit = limit or self.services.settings.max_body_bytes
-        chunks, size = [], 0
-        if int(self.headers.get(b"content-length", 0)) <= limit:
-            while size <= limit:
-                message = await self.receive()
-                if message["type"] == "http.disconnect":
-                    raise ClientDisconnect
-                chunks.append(message["body"])
-                size += len(message["body"])
-                if size <= limit and not message.get("more_body"):
-                    return b"".join(chunks)
-        raise TooLarge(f"The body is larger than {limit} bytes ({setting})")
+    def body(self, limit: int | None = None, setting: str = _MAX_BODY) -> Awaitable[bytes]:
+        """For after the caller has been identified."""
+        return read_body(self.scope, self.receive, Limit(limit or self.services.settings.max_body_bytes, setting))
+
+    def anonymous_body(self, limit: int | None = None, setting: str = _MAX_BODY) -> Awaitable[bytes]:
+        most = Limit(limit or self.services.settings.max_body_bytes, setting)
+        return self.services.anonymous_bodies.read(self.scope, self.receive, most)
 
     async def respond(self, status: int, body: bytes = b"", content_type: bytes = JSON) -> None:
         headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body))] if status != 204 else []

@@ -1,6 +1,6 @@
 """The providers' door. It only routes: each handler authenticates its own provider."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import structlog
 from starlette.requests import ClientDisconnect
@@ -15,6 +15,12 @@ log = structlog.get_logger()
 
 async def door(call: Call) -> None:
     """Takes a provider's event. A binding's `webhook_urls` are the addresses to give to the provider."""
+    # A refused body stays in memory until the refusal has been noted, so it counts for as long.
+    with ExitStack() as held:
+        await _pass_to_handler(call, held)
+
+
+async def _pass_to_handler(call: Call, held: ExitStack) -> None:
     gateway, kind = call.services.gateway, call.path["kind"]
     handler = find_handler(call.path["handler_id"])
     account = await gateway.account(call.path["instance_id"]) if handler and kind in handler.kinds else None
@@ -22,11 +28,15 @@ async def door(call: Call) -> None:
         raise NotFound("Not found")
     if account.load_error:
         raise Unavailable("The binding is unavailable")
+    large = call.services.settings.max_large_body_bytes
     try:
-        headers = call.text_headers()
-        large = call.services.settings.max_large_body_bytes
-        body = await (call.body(large, "WAKELINE_MAX_LARGE_BODY_BYTES") if handler.large_bodies else call.body())
-        request = DoorRequest(kind=kind, headers=headers, query=call.query, body=body)
+        body = await (
+            call.anonymous_body(large, "WAKELINE_MAX_LARGE_BODY_BYTES")
+            if handler.large_bodies
+            else call.anonymous_body()
+        )
+        held.enter_context(call.services.anonymous_bodies.holding(body))
+        request = DoorRequest(kind=kind, headers=call.text_headers(), query=call.query, body=body)
         response = await handler.handle(account.adapter, request)
     except (Unavailable, ClientDisconnect):
         raise

@@ -10,7 +10,6 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from wakeline.api.auth import identify
 from wakeline.api.direct import DirectRoute
 from wakeline.api.envelope import failure_body, refused
 from wakeline.api.services import Services
@@ -41,32 +40,23 @@ async def _refusal(_request: Request, refusal: Refusal) -> Response:
     return refused(refusal)
 
 
-async def _invalid(request: Request, error: RequestValidationError) -> Response:
+async def _invalid(_request: Request, error: RequestValidationError) -> Response:
     problems = [{**problem, "loc": problem["loc"][1:] or problem["loc"]} for problem in error.errors()]
     if problems[0]["type"] == "json_invalid":
-        return await _unreadable(request, BadRequest(f"The body is not valid JSON: {problems[0]['ctx']['error']}"))
+        return refused(BadRequest(f"The body is not valid JSON: {problems[0]['ctx']['error']}"))
     return refused(BadRequest(describe_problems(problems)))
 
 
-async def _http_error(request: Request, error: HTTPException) -> Response:
+async def _http_error(_request: Request, error: HTTPException) -> Response:
     # FastAPI wraps whatever goes wrong while it reads a body.
     if isinstance(error.__cause__, Refusal):
         return refused(error.__cause__)
     if isinstance(error.__cause__, RecursionError):
-        return await _unreadable(request, BadRequest("The body is nested too deeply"))
+        return refused(BadRequest("The body is nested too deeply"))
     if isinstance(error.__cause__, UnicodeDecodeError):
-        return await _unreadable(request, BadRequest("The body is not valid JSON: it must be UTF-8"))
+        return refused(BadRequest("The body is not valid JSON: it must be UTF-8"))
     body = failure_body(HTTPStatus(error.status_code).name, error.detail)
     return Response(body, error.status_code, error.headers, "application/json")
-
-
-async def _unreadable(request: Request, refusal: Refusal) -> Response:
-    """FastAPI parses a body before it authenticates, but a stranger is to hear 401 whatever they sent."""
-    try:
-        await identify(request.app.state.services, request.method, dict(request.scope["headers"]))
-    except Refusal as unidentified:
-        return refused(unidentified)
-    return refused(refusal)
 
 
 def _describe_direct(document: dict[str, Any], direct: Sequence[DirectRoute]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """The running parts that routes use."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from wakeline.api.bodies import AnonymousBodies
 from wakeline.gateway.gateway import Gateway
 from wakeline.identity.authenticator import Authenticator
 from wakeline.identity.vault import Vault
@@ -23,6 +24,10 @@ class Services:
     public_url: str
     """Without a trailing slash."""
     draining: bool = False
+    anonymous_bodies: AnonymousBodies = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.anonymous_bodies = AnonymousBodies(self.settings)
 
     @cached_property
     def readiness(self) -> Readiness:

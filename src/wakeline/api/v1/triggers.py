@@ -16,8 +16,9 @@ router = APIRouter(prefix="/api/v1", tags=["triggers"])
 
 async def call_back(call: Call) -> None:
     """Wakes the session that made the token. The answer is 204 even if the callback has ended."""
-    headers = call.text_headers()
-    await callbacks.receive_call(call.services.store, call.path["token"], calls.Call(headers, await call.body()))
+    body = await call.anonymous_body()
+    with call.services.anonymous_bodies.holding(body):
+        await callbacks.receive_call(call.services.store, call.path["token"], calls.Call(call.text_headers(), body))
     await call.respond(204)
 
 
