@@ -13,7 +13,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.sql.selectable import TableValuedAlias
-from sqlalchemy.types import NullType
+from sqlalchemy.types import BigInteger, NullType
 
 from wakeline.errors import BadRequest
 from wakeline.store import bulk
@@ -193,6 +193,26 @@ def _among_postgres(element: _Among, compiler: SQLCompiler, **options: Any) -> s
 def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
     """`column IN` the list of strings passed as `parameter`. The SQL is the same for any length."""
     return _Among(column, bindparam(parameter, type_=Json))
+
+
+class _ByteLength(FunctionElement[int]):
+    type = BigInteger()
+    inherit_cache = True
+
+
+@compiles(_ByteLength, "sqlite")
+def _byte_length_sqlite(element: _ByteLength, compiler: SQLCompiler, **options: Any) -> str:
+    return f"coalesce(length(CAST({compiler.process(element.clauses, **options)} AS BLOB)), 0)"
+
+
+@compiles(_ByteLength, "postgresql")
+def _byte_length_postgres(element: _ByteLength, compiler: SQLCompiler, **options: Any) -> str:
+    return f"coalesce(octet_length({compiler.process(element.clauses, **options)}), 0)"
+
+
+def byte_length(column: ColumnElement[Any]) -> ColumnElement[int]:
+    """The size of a text in UTF-8, and 0 for NULL."""
+    return _ByteLength(column)
 
 
 class _Elements(FunctionElement[str]):

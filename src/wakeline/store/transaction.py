@@ -1,6 +1,6 @@
 """What an operation sees of the database: a snapshot to read, or one workspace's transaction."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, TypeVar, overload
 
 import msgspec
@@ -47,6 +47,11 @@ class Reader:
         """The first row, or None."""
         rows = self.all(statement, **parameters)
         return rows[0] if rows else None
+
+    def each(self, statement: Executable, /) -> Generator[Any]:
+        """SQLite computes a row only when it is asked for. Close the generator to stop early."""
+        with self._driver.alchemy().execute(statement) as rows:
+            yield from rows
 
     def scalar(self, statement: Statement, /, **parameters: Any) -> Any:
         """The first column of the first row, or None."""

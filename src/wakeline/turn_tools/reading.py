@@ -3,14 +3,18 @@
 from typing import Any
 
 from msgspec import Struct
+from sqlalchemy import Text, func, select
 
 from wakeline.bindings.routing import Routing, routing_of
 from wakeline.clock import iso
 from wakeline.identity.callers import Caller
 from wakeline.mirror.conversation import AFTER_ALL, Window, read_conversation
-from wakeline.mirror.records import MirroredEntry, entries_by_id
+from wakeline.mirror.records import MirroredEntry
 from wakeline.mirror.views import show_attachments
 from wakeline.sessions.records import Session, Turn
+from wakeline.store.dialects import among
+from wakeline.store.paging import Paging, read_page
+from wakeline.store.schema.mirror import entries
 from wakeline.store.transaction import Reader, Tx
 from wakeline.turn_tools.holding import hold, look
 from wakeline.turns.claim import MAX_EVENTS, WAITING
@@ -24,6 +28,10 @@ _MAX_TEXT_LENGTH = 32_000
 _SEARCHED = 1000
 # A window must have room for more than a thread's root before it takes in the chatter that preceded the root.
 _PROBE = 3
+
+_CONTENTS = select(
+    entries.c.id, func.substr(entries.c.text, 1, _MAX_TEXT_LENGTH, type_=Text).label("text"), entries.c.attachments
+).where(among(entries.c.id, "ids"))
 
 
 class ShownEntry(Struct):
@@ -41,18 +49,20 @@ def conversation(reader: Reader, caller: Caller, limit: int, before: str | None)
     window = Window(_SEARCHED, 1, (before or "").strip().lower() or AFTER_ALL)
     lines = read_conversation(reader, Routing(reader, caller.workspace_id), session, window)
     lines = lines[-min(limit, _MAX_ENTRIES) :]
-    entries = entries_by_id(reader, [line.id for line in lines])
+    query = _CONTENTS.params(ids=[line.id for line in lines])
+    newest = {row.id: row for row in read_page(reader, query, entries.c.id, Paging(len(lines))).items}
     return [
         ShownEntry(
             uuid=line.id,
             id=line.native_id,
             author=line.author_name or line.author_id or caller.name,
             own=line.own,
-            text=entries[line.id].text[:_MAX_TEXT_LENGTH],
+            text=newest[line.id].text,
             time=iso(line.created_at),
-            attachments=show_attachments(entries[line.id]),
+            attachments=show_attachments(newest[line.id]),
         )
         for line in lines
+        if line.id in newest
     ]
 
 
