@@ -85,7 +85,7 @@ async def test_stop_on_an_outdated_page_spares_the_next_turn(chat, worker):
     target = await chat.locator("#working form").get_attribute("hx-post")
     await first.finish("Done")
     await say(chat, worker, "Two")
-    await chat.evaluate("target => htmx.ajax('POST', target, {source: '#working', swap: 'none'})", target)
+    assert await chat.evaluate("async target => (await fetch(target, {method: 'POST'})).status", target) == 204
     assert (await worker.heartbeat())["stop"] == []
 
 

@@ -47,7 +47,9 @@ def usable(now: int) -> ColumnElement[bool]:
     return credentials.c.revoked_at.is_(None) & unexpired
 
 
-def issue(tx: Tx, kind: Kind, owner_type: PartyType, owner_id: str, label: str = "") -> Issued:
+def issue(
+    tx: Tx, kind: Kind, owner_type: PartyType, owner_id: str, label: str = "", *, issued_by: str | None = None
+) -> Issued:
     issued = Issued(tx.new_id(), _PREFIXES[kind] + secrets.token_urlsafe(32))
     row = {
         "id": issued.id,
@@ -57,6 +59,7 @@ def issue(tx: Tx, kind: Kind, owner_type: PartyType, owner_id: str, label: str =
         "owner_type": owner_type,
         "owner_id": owner_id,
         "label": label,
+        "issued_by": issued_by,
         "hint": issued.token[-4:],
         "created_at": tx.now,
         "expires_at": tx.now + LIFETIMES[kind] if kind in LIFETIMES else None,

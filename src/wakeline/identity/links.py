@@ -6,9 +6,9 @@ from wakeline.identity.workspaces import workspace_ids
 from wakeline.store.transaction import Tx
 
 
-def sign_in_link(tx: Tx, public_url: str, user_id: str) -> str:
+def sign_in_link(tx: Tx, public_url: str, user_id: str, issued_by: str | None = None) -> str:
     user = get_user(tx, tx.workspace_id, user_id)
-    return f"{public_url}/sign-in/{credentials.issue(tx, 'link', 'user', user.id).token}"
+    return f"{public_url}/sign-in/{credentials.issue(tx, 'link', 'user', user.id, issued_by=issued_by).token}"
 
 
 def setup_link(tx: Tx, public_url: str) -> str | None:

@@ -73,11 +73,11 @@ def set_up(tx: Tx, token: str, workspace_name: str, admin: Profile) -> str:
     return _start_session(tx, user_id)
 
 
-def invitation_link(tx: Tx, public_url: str, user_id: str) -> str:
+def invitation_link(tx: Tx, public_url: str, user_id: str, issued_by: str) -> str:
     """Whoever opens it chooses the user's password, so it also resets a forgotten one. Earlier ones stop working."""
     user = get_user(tx, tx.workspace_id, user_id)
     credentials.revoke(tx, identity.credentials.c.owner_id == user.id, identity.credentials.c.kind == "invite")
-    return f"{public_url}/invite/{credentials.issue(tx, 'invite', 'user', user.id).token}"
+    return f"{public_url}/invite/{credentials.issue(tx, 'invite', 'user', user.id, issued_by=issued_by).token}"
 
 
 def accept_invitation(tx: Tx, token: str, profile: Profile) -> str:

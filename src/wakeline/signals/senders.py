@@ -13,6 +13,7 @@ from wakeline.mirror.records import entries_by_id
 from wakeline.notifications.admins import notify_admins
 from wakeline.sessions.queues import BotLimit, Queues
 from wakeline.sessions.records import Place, Wake
+from wakeline.signals.revocation import revoke_sender
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.mirror import sightings
@@ -57,6 +58,8 @@ def judge_sender(tx: Tx, agent_uid: str, binding_name: str, native_id: str, stat
     """Approves, blocks or (with None) forgets a sender, who need not have written yet. Returns the turns released."""
     binding = routing_of(tx).named(agent_uid, binding_name)
     row = _row(tx, binding, native_id, status or "held")
+    if status == "blocked" or (status is None and binding.senders.get(native_id) == "approved"):
+        revoke_sender(tx, binding, native_id, blocked=status == "blocked")
     its_holds = holds.c.sender_id == row["id"]
     released = (
         _release(tx, binding, tx.all(select(holds).where(its_holds).order_by(holds.c.id)))

@@ -10,8 +10,10 @@ from wakeline.bindings.routing import routing_of
 from wakeline.clock import iso
 from wakeline.errors import NotFound, TooMany
 from wakeline.identity.agents import get_agent
+from wakeline.notifications.wakes import last_request
 from wakeline.sessions.queues import Queues
 from wakeline.sessions.records import Place, Session, Turn, Wake
+from wakeline.signals.revocation import TRIGGER_TABLES, asker_in_channel, trigger_id_in
 from wakeline.store.dialects import among
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.identity import agents
@@ -37,6 +39,8 @@ class Trigger(msgspec.Struct):
     status: str
     ended_at: int | None
     due_at: int | None
+    requested_by: str | None
+    """The user or sender on whose behalf it was made. It ends when they lose their right."""
 
     def wake(self, queues: Queues, event_type: str, data: dict[str, Any]) -> Turn:
         wake = Wake(type=event_type, data=data, thread_id=self.thread_id, reply_to_id=self.reply_to_id)
@@ -66,13 +70,15 @@ class Origin:
     binding_id: str | None
     thread_id: str | None = None
     reply_to_id: str | None = None
+    requested_by: str | None = None
 
     @classmethod
     def of_turn(cls, tx: Tx, session: Session, turn: Turn) -> "Origin":
         carrier = (
             routing_of(tx).of_agent(session.agent_id, session.deliver_to["binding"]) if session.deliver_to else None
         )
-        return cls(session.place(), carrier.id if carrier else session.binding_id, turn.thread_id, turn.reply_to_id)
+        binding_id = carrier.id if carrier else session.binding_id
+        return cls(session.place(), binding_id, turn.thread_id, turn.reply_to_id, _requester(tx, session, turn))
 
     def new_trigger(self, tx: Tx, trigger_id: str, due_at: int) -> tuple[Any, ...]:
         """The fields of `Trigger` for a new one. Raises `TooMany` if its session is full."""
@@ -86,7 +92,19 @@ class Origin:
                 f"This session has {limit} schedules and callbacks (WAKELINE_MAX_TRIGGERS_PER_SESSION); cancel one"
             )
         owner = (trigger_id, tx.workspace_id, place.agent_id, place.id, self.binding_id, msgspec.to_builtins(place))
-        return (*owner, self.thread_id, self.reply_to_id, tx.now, "active", None, due_at)
+        return (*owner, self.thread_id, self.reply_to_id, tx.now, "active", None, due_at, self.requested_by)
+
+
+def _requester(tx: Tx, session: Session, turn: Turn) -> str | None:
+    """For whom the turn works. One that a trigger caused works for whoever asked for that trigger."""
+    for kind, table in TRIGGER_TABLES.items():
+        trigger_id = trigger_id_in(turn.data, kind)
+        if trigger_id and (inherited := tx.scalar(select(table.c.requested_by).where(table.c.id == trigger_id))):
+            return str(inherited)
+    if session.channel_id:
+        return asker_in_channel(tx, session.channel_id, turn.reply_to_id)
+    request = last_request(tx, session.id)
+    return request.actor_id if request else None
 
 
 T = TypeVar("T", bound=Trigger)

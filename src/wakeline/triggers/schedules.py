@@ -88,7 +88,7 @@ def create_schedule(tx: Tx, schedule_id: str, origin: Origin, wanted: NewSchedul
     return schedule
 
 
-def create_admin_schedule(tx: Tx, wanted: AdminSchedule) -> dict[str, Any]:
+def create_admin_schedule(tx: Tx, wanted: AdminSchedule, admin_id: str | None = None) -> dict[str, Any]:
     """It has a session of its own, so each run remembers those before it."""
     agent, schedule_id = get_agent(tx, tx.workspace_id, wanted.agent_uid), tx.new_id()
     place, binding_id = Place.subject(agent.id, "schedule", schedule_id), None
@@ -97,7 +97,8 @@ def create_admin_schedule(tx: Tx, wanted: AdminSchedule) -> dict[str, Any]:
         if carrier is None or not carrier.can("post"):
             raise BadRequest("`deliver_to.binding` must name a binding of this agent that can send messages")
         place.deliver_to, binding_id = wanted.deliver_to.model_dump(), carrier.id
-    return SCHEDULES.show(tx, create_schedule(tx, schedule_id, Origin(place, binding_id), wanted, "user"))
+    origin = Origin(place, binding_id, requested_by=admin_id)
+    return SCHEDULES.show(tx, create_schedule(tx, schedule_id, origin, wanted, "user"))
 
 
 def pause_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> dict[str, Any]:

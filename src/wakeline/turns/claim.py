@@ -158,7 +158,9 @@ class _Claims:
         same_place = lead.ambient or other.thread_id == lead.thread_id
         # One that has run before may have members of its own.
         fresh = other.started_at is None and other.not_before <= self.tx.now
-        return other.type == lead.type and bool(lead.entry_id and other.entry_id) and same_place and fresh
+        new_from = self.queues.session_of(lead).context_from or ""
+        same_conversation = same_place and (lead.id < new_from) == (other.id < new_from)
+        return other.type == lead.type and bool(lead.entry_id and other.entry_id) and same_conversation and fresh
 
     def _check(self, claim: Advance, session: Session, turn: Turn) -> None:
         request, now = claim.request, self.tx.now

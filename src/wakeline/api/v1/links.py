@@ -22,4 +22,4 @@ async def add_link(app: App, caller: Admin, body: NewLink) -> Response:
     # Only the data folder's token has no credential, and it is an admin of every workspace.
     if caller.credential_id is None:
         workspace_id = (await app.store.read(member, user_id)).workspace_id
-    return ok({"url": await app.store.write(workspace_id, sign_in_link, app.public_url, user_id)})
+    return ok({"url": await app.store.write(workspace_id, sign_in_link, app.public_url, user_id, caller.id)})

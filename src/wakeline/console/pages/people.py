@@ -5,6 +5,7 @@ from wakeline.console.rendering import View
 from wakeline.console.sections import GoTo, Saved, Secret, Section, Visit
 from wakeline.identity import credentials, users
 from wakeline.identity.sign_in import invitation_link
+from wakeline.operations.offboarding import change_member, remove_member
 from wakeline.store.transaction import Reader, Tx
 
 section = Section(admins_only=True)
@@ -25,23 +26,23 @@ def person(reader: Reader, visit: Visit, uuid: str) -> View:
 def invite(tx: Tx, visit: Visit) -> Secret:
     new = NewUser.model_validate(visit.fields.filled("name", "email", "role"))
     user = users.add_user(tx, new.name, new.role, new.email)
-    return Secret("invitation", invitation_link(tx, visit.app.public_url, user.id))
+    return Secret("invitation", invitation_link(tx, visit.app.public_url, user.id, visit.caller.id))
 
 
 @section.form("/people/{uuid}")
 def change(tx: Tx, visit: Visit, uuid: str) -> Saved:
-    users.change_user(tx, uuid, **UserChange.model_validate(visit.fields.filled("name", "email", "role")).model_dump())
+    change_member(tx, uuid, **UserChange.model_validate(visit.fields.filled("name", "email", "role")).model_dump())
     return Saved()
 
 
 @section.form("/people/{uuid}/invitation")
 def invite_again(tx: Tx, visit: Visit, uuid: str) -> Secret:
-    return Secret("invitation", invitation_link(tx, visit.app.public_url, uuid))
+    return Secret("invitation", invitation_link(tx, visit.app.public_url, uuid, visit.caller.id))
 
 
 @section.form("/people/{uuid}/delete")
 def remove(tx: Tx, _visit: Visit, uuid: str) -> GoTo:
-    users.remove_user(tx, uuid)
+    remove_member(tx, uuid)
     return GoTo("/people")
 
 

@@ -40,7 +40,7 @@ def create(tx: Tx, visit: Visit) -> None:
         given |= fields.filled("at" if fields["repeat"] == "once" else "cron")
     if fields["deliver_binding"].strip() or fields["deliver_channel"].strip():
         given["deliver_to"] = {"binding": fields["deliver_binding"], "channel_id": fields["deliver_channel"]}
-    schedules.create_admin_schedule(tx, schedules.AdminSchedule.model_validate(given))
+    schedules.create_admin_schedule(tx, schedules.AdminSchedule.model_validate(given), visit.caller.id)
 
 
 @section.form("/schedules/{uuid}/pause")

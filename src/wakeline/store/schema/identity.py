@@ -58,6 +58,7 @@ credentials = Table(
     number("created_at"),
     number("expires_at", null=True),
     number("revoked_at", null=True),
+    words("issued_by", null=True),  # The admin who made a sign-in link or an invitation.
     Index("credentials_by_digest", "digest", unique=True),
     Index("credentials_by_workspace", "workspace_id", "id"),
     Index("credentials_by_owner", "owner_id"),

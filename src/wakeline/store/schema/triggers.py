@@ -26,6 +26,7 @@ callbacks = Table(
     number("calls"),
     number("last_called_at", null=True),
     number("calls_that_second"),
+    words("requested_by", null=True),  # The id of the user or sender on whose behalf it was made.
     Index("callbacks_by_digest", "digest", unique=True),
     Index("callbacks_by_session", "session_id", "status"),
     Index("callbacks_by_workspace", "workspace_id", "id"),
@@ -67,6 +68,7 @@ schedules = Table(
     number("last_fired_at", null=True),
     key("last_turn_id", null=True),
     number("wall_slot", null=True),  # `slot` on the wall clock, for a cron or a given time of day.
+    words("requested_by", null=True),
     Index("schedules_by_session", "session_id", "status"),
     Index("schedules_by_workspace", "workspace_id", "id"),
     index_where_set("due_schedules", "due_at"),

@@ -12,6 +12,12 @@ def upgrade() -> None:
     _add_bulk_writes()
     _add_wall_slots()
     _add_agent_health()
+    _add_requesters()
+
+
+def _add_requesters() -> None:
+    for table, column in (("schedules", "requested_by"), ("callbacks", "requested_by"), ("credentials", "issued_by")):
+        op.add_column(table, sa.Column(column, sa.Text(), nullable=True))
 
 
 def _add_board_versions() -> None:

@@ -1,0 +1,46 @@
+"""Removing and demoting users, together with whatever rested on the right that they lose."""
+
+from typing import Any
+
+from wakeline.bindings.routing import routing_of
+from wakeline.identity import credentials, users
+from wakeline.signals.chat import WEB
+from wakeline.signals.revocation import drop_approver, end_triggers, halt_turns_of_user
+from wakeline.store.schema import identity
+from wakeline.store.schema.signals import bindings
+from wakeline.store.transaction import Tx
+
+
+def remove_member(tx: Tx, user_id: str) -> None:
+    was_admin = users.get_user(tx, tx.workspace_id, user_id).role == "admin"
+    users.remove_user(tx, user_id)
+    if was_admin:
+        _revoke_unused_links(tx, user_id)
+    reason = "The user who asked for it was removed"
+    end_triggers(tx, user_id, reason, lambda _trigger: True)
+    halt_turns_of_user(tx, user_id, reason)
+    for binding in [it for it in routing_of(tx).by_id.values() if it.adapter == WEB]:
+        drop_approver(tx, binding, user_id)
+
+
+def change_member(
+    tx: Tx, user_id: str, *, name: str | None = None, role: users.Role | None = None, email: str | None = None
+) -> Any:
+    demoted = role == "member" and users.get_user(tx, tx.workspace_id, user_id).role == "admin"
+    user = users.change_user(tx, user_id, name=name, role=role, email=email)
+    if demoted:
+        _revoke_unused_links(tx, user_id)
+        # Only an admin can make a schedule that has a session of its own.
+        reason = "The user who made its schedule is no longer an admin"
+        end_triggers(tx, user_id, reason, lambda trigger: trigger.place["subject_type"] == "schedule")
+    return user
+
+
+def _revoke_unused_links(tx: Tx, admin_id: str) -> None:
+    """An invitation, a sign-in link or a pairing code that a former admin kept would let them back in."""
+    issued = identity.credentials.c
+    credentials.revoke(tx, issued.issued_by == admin_id, issued.owner_id != admin_id)
+    # A pairing code has no recorded maker. It lasts an hour and is easily made again, so all of them go.
+    pairing = [it.id for it in routing_of(tx).by_id.values() if it.pairing_digest]
+    tx.update(bindings, [{"id": it, "pairing_digest": None, "pairing_until": None} for it in pairing])
+    tx.config_changed()
