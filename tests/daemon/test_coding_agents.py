@@ -197,3 +197,14 @@ async def test_a_directory_has_one_turn_at_a_time_unless_each_gets_a_worktree(co
     assert len(await desk.turns("running")) == at_once
     release.set()
     await desk.has_turns("ended", 2)
+
+
+@only("codex")
+async def test_codex_keeps_its_own_sandbox_inside_the_daemons(coder, desk, options):
+    await coder.start("--allow-tool", "shell")
+    await coder.ask(
+        "Look", Shell(f"grep Seccomp: /proc/self/status > seen; ls {options['data']} >> seen"), Say("Looked")
+    )
+    await desk.hears("Looked")
+    # Only Codex sets a system call filter, and the data folder lists nothing.
+    assert (coder.work / "seen").read_text().split() == ["Seccomp:", "2"]

@@ -21,7 +21,7 @@ import uvloop
 from wakeline.cli.output import say
 from wakeline.cli.runner_options import RunnerOptions
 from wakeline.cli.serve import stop_on_signal
-from wakeline.containment.secrets import environment_without_server_secrets
+from wakeline.containment.secrets import environment_without_server_secrets, pipe_output_to_files
 from wakeline.daemon.core import SHUTDOWN_GRACE_S, Daemon
 from wakeline.daemon.runner import Runner
 from wakeline.daemon.settings import Settings
@@ -97,7 +97,9 @@ def _main() -> None:
         url, key, fields, data = json.loads(orders.readline())
     options = RunnerOptions(**fields)
     # The server's output may go to a file, and it holds an admin's sign-in link.
-    output = [Path("/dev/stdout")]
+    output = [Path(os.path.realpath("/dev/stdout"))]
+    if options.handler and options.needs_containment:
+        pipe_output_to_files()
     try:
         runner = options.contained_runner([Path(data), default_data_folder()], output)
         uvloop.run(_work(parent, url, key, runner, options.settings()))

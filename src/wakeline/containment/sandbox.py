@@ -49,6 +49,8 @@ def _pin_parents(folder: Path) -> list[str]:
     themselves would make a rename across them fail, so they go on a second view, which `folder`'s own mount covers.
     """
     movable = [parent for parent in folder.parents[:-1] if os.access(parent.parent, os.W_OK)]
+    # Codex's own sandbox masks a socket in every view of /tmp, and fails on a view that is covered.
+    movable = [parent for parent in movable if parent != Path("/tmp")]
     if not movable or not folder.is_dir():
         return []
     arguments = ["--bind", str(movable[-1]), str(folder)]

@@ -1,9 +1,10 @@
-"""Keeps the server's secrets out of environments and command lines that an agent can read."""
+"""Keeps the server's secrets out of environments, command lines and descriptors that an agent can read."""
 
 import contextlib
 import ctypes
 import os
 import re
+import stat
 import sys
 from pathlib import Path
 
@@ -23,6 +24,18 @@ def restart_without_server_secrets() -> None:
     environment = environment_without_server_secrets()
     if len(environment) < len(os.environ):
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
+
+
+def pipe_output_to_files() -> None:
+    """Puts a pipe between this process and a log file, which it could otherwise open for reading by its descriptor."""
+    for descriptor in (1, 2):
+        if stat.S_ISREG(os.fstat(descriptor).st_mode):
+            reading, writing = os.pipe()
+            actions = [(os.POSIX_SPAWN_DUP2, reading, 0), (os.POSIX_SPAWN_DUP2, descriptor, 1)]
+            os.posix_spawnp("cat", ["cat"], {}, file_actions=actions)
+            os.dup2(writing, descriptor)
+            os.close(reading)
+            os.close(writing)
 
 
 def blank_urls_in_command_line() -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlalchemy import Connection, select, text, update
 
 from wakeline import clock
-from wakeline.data_folder import DataFolder, sync
+from wakeline.data_folder import DataFolder, read_key, sync
 from wakeline.errors import BadRequest, Conflict, NotFound
 from wakeline.identity.credentials import is_derived
 from wakeline.identity.vault import FINGERPRINT_ROW, STORED_FINGERPRINT, Vault, WrongSecretKey
@@ -66,7 +66,7 @@ def key_of_database(settings: Settings, fingerprint: str | None) -> str:
         return key
     next_key = _next_key_file(DataFolder(settings.data))
     if not settings.secret_key and next_key.exists():
-        key = next_key.read_text(encoding="utf-8").strip()
+        key = read_key(next_key)
         if Vault(key).fingerprint == fingerprint:
             return key
     raise WrongSecretKey
