@@ -32,7 +32,10 @@ def sole_server(settings: Settings) -> Iterator[None]:
     folder = DataFolder(settings.data)
     folder.create()
     if settings.database_url:
-        yield
+        # A daemon on this machine finds the folder that it has to hide by this open file.
+        folder.server_lock.touch(mode=0o600)
+        with folder.server_lock.open():
+            yield
         return
     lock = FileLock(folder.server_lock, mode=0o600)
     try:
