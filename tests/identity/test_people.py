@@ -77,10 +77,7 @@ async def test_removing_an_agent_ends_all_that_could_wake_it_and_frees_its_uid(a
     assert texts(claimed) == ["fresh"] and "running" not in claimed["prompt"]
 
 
-async def test_removing_an_agent_cancels_a_long_queue_and_spares_an_agent_that_shares_its_account(
-    admin, agent, monkeypatch
-):
-    monkeypatch.setattr("wakeline.turns.control._HALTED_AT_ONCE", 2)
+async def test_removing_an_agent_cancels_its_queue_and_spares_an_agent_that_shares_its_account(admin, agent):
     await admin.add_agent("helper")
     await admin.bind(agent="helper", config_ref=(await admin.bind())["config_ref"])
     for uid in ["helper"] + ["agent"] * 5:

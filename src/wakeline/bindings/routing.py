@@ -79,7 +79,9 @@ class Routing:
             self._by_uid[binding.agent_uid, binding.name] = self._by_agent[binding.agent_id, binding.name] = binding
         judged = senders.c.status.in_(["approved", "blocked"])
         for sender in reader.all(select(senders).where(senders.c.workspace_id == workspace_id, judged)):
-            self.by_id[sender.binding_id].senders[sender.native_id] = sender.status
+            # A deleted binding's senders are removed in slices.
+            if sender.binding_id in self.by_id:
+                self.by_id[sender.binding_id].senders[sender.native_id] = sender.status
 
     def of_agent(self, agent_id: str, name: str) -> Binding | None:
         return self._by_agent.get((agent_id, name))

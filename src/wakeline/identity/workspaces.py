@@ -8,7 +8,7 @@ from wakeline import clock
 from wakeline.errors import NotFound
 from wakeline.identity.names import display_name
 from wakeline.identity.users import add_user, admin_ids, get_user
-from wakeline.ids import STAMPS_PER_MILLISECOND, ordered_id
+from wakeline.ids import STAMPS_PER_MILLISECOND, first_id_at, ordered_id
 from wakeline.store.schema.identity import users, workspaces
 from wakeline.store.transaction import Reader, Tx
 
@@ -60,3 +60,9 @@ def member(reader: Reader, user_id: str) -> Member:
     workspace_id = reader.scalar(select(users.c.workspace_id).where(users.c.id == user_id))
     user = get_user(reader, workspace_id or NO_WORKSPACE, user_id)
     return Member(user.workspace_id, user.id, user.name)
+
+
+def first_unwritten_id(reader: Reader, workspace_id: str) -> str:
+    """Every row that is added to the workspace after this snapshot has a greater id."""
+    stamp = reader.scalar(select(workspaces.c.id_stamp).where(workspaces.c.id == workspace_id))
+    return first_id_at((stamp or 0) // STAMPS_PER_MILLISECOND)

@@ -1,40 +1,49 @@
 """Removing an agent. Its unfinished work ends visibly; what it wrote and its history stay."""
 
-from sqlalchemy import select
+from typing import Any
+
+from sqlalchemy import bindparam, exists, select
 
 from wakeline.bindings.routing import routing_of
 from wakeline.identity.agents import get_agent, retire_agent
 from wakeline.outbox.cards import close_card, open_cards
-from wakeline.signals.unbinding import dismantle_binding
+from wakeline.signals.unbinding import cancelling_triggers, clearing_bindings, drop_bindings
 from wakeline.store.schema.outbox import cards
-from wakeline.store.schema.triggers import callbacks, schedules
 from wakeline.store.schema.turns import sessions
+from wakeline.store.slices import BulkWrite, Subject, walking
 from wakeline.store.transaction import Tx
-from wakeline.triggers.callbacks import cancel_callback
-from wakeline.triggers.records import LIVE
-from wakeline.triggers.schedules import cancel_schedule
-from wakeline.turns.control import halt_sessions
+from wakeline.turns.control import halting
+
+_REASON = "Its agent was removed"
+_ITS_SESSION = sessions.c.agent_id == bindparam("agent")
+_ASKING = select(cards.c.open_in).where(cards.c.open_in.is_not(None))
+_SESSIONS_WITH_CARDS_AT_ONCE = 10
 
 
-def remove_agent(tx: Tx, uid: str) -> bool:
-    """Returns False while it has more turns to cancel than one transaction should take; then call it again."""
+def remove_agent(tx: Tx, uid: str) -> None:
     agent = get_agent(tx, tx.workspace_id, uid)
-    if not halt_sessions(tx, sessions.c.agent_id == agent.id, "Its agent was removed"):
-        return False
-    for table, cancel in ((callbacks, cancel_callback), (schedules, cancel_schedule)):
-        its_own = (table.c.workspace_id == tx.workspace_id) & (table.c.agent_id == agent.id)
-        for trigger in tx.all(select(table.c.id).where(its_own, table.c.status.in_(LIVE))):
-            cancel(tx, trigger.id)
-    _expire_cards(tx, agent.id)
-    for binding in [it for it in routing_of(tx).by_id.values() if it.agent_id == agent.id]:
-        dismantle_binding(tx, binding)
+    its_bindings = [binding for binding in routing_of(tx).by_id.values() if binding.agent_id == agent.id]
+    drop_bindings(tx, its_bindings)
     retire_agent(tx, agent)
-    return True
+    _CLEAR_AGENT.begin(tx, agent=agent.id, bindings=[binding.id for binding in its_bindings])
 
 
-def _expire_cards(tx: Tx, agent_id: str) -> None:
-    """An answer to one would queue a turn that nobody can run."""
-    asking = select(sessions.c.id).join(cards, cards.c.open_in == sessions.c.id)
-    found = tx.all(asking.where(cards.c.open_in.is_not(None), sessions.c.agent_id == agent_id))
-    for card in open_cards(tx, {row.id for row in found}):
+def _expire_cards(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
+    for card in open_cards(tx, {row.open_in for row in rows}):
         close_card(tx, card, "expired")
+
+
+# Triggers and answers to cards queue turns, so they end before the waiting turns are cancelled.
+_CLEAR_AGENT = BulkWrite(
+    "clear agent",
+    *halting(_ITS_SESSION, _REASON, "running"),
+    *cancelling_triggers(lambda table: table.c.agent_id == bindparam("agent")),
+    walking(
+        _ASKING,
+        exists().where(sessions.c.id == cards.c.open_in, _ITS_SESSION),
+        _expire_cards,
+        _SESSIONS_WITH_CARDS_AT_ONCE,
+    ),
+    *halting(_ITS_SESSION, _REASON, "pending", "running"),
+    *clearing_bindings(),
+)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 
 from wakeline.bindings.configs import try_again
 from wakeline.bindings.routing import Binding, routing_of
@@ -14,7 +14,7 @@ from wakeline.outbox.records import OutboxRow, OutboxStatus, rows_by_id
 from wakeline.sessions.queues import read_sessions
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.outbox import cards, outbox
-from wakeline.store.statements import select_as
+from wakeline.store.slices import WORKSPACE, Stage, Subject, walking
 from wakeline.store.transaction import Reader, Tx
 
 
@@ -71,10 +71,15 @@ def cancel_row(tx: Tx, row_id: str) -> dict[str, Any]:
     return show_row(row)
 
 
-def abandon_binding(tx: Tx, binding_id: str) -> None:
-    unfinished = outbox.c.status.in_(["pending", "sending", "unknown"])
-    its_own = (outbox.c.workspace_id == tx.workspace_id) & (outbox.c.binding_id == binding_id)
-    rows = [OutboxRow(*found) for found in tx.all(select_as(OutboxRow, outbox).where(its_own, unfinished))]
+def abandoning(whose: ColumnElement[bool]) -> list[Stage]:
+    """Stages of a bulk write that fail the unsent rows of deleted bindings."""
+    here = select(outbox.c.id).where(outbox.c.workspace_id == WORKSPACE)
+    # In this order, since a row that is being sent may yet take either of the other two.
+    return [walking(here.where(outbox.c.status == it), whose, _abandon) for it in ("sending", "unknown", "pending")]
+
+
+def _abandon(tx: Tx, _subject: Subject, found: list[Any]) -> None:
+    rows = list(rows_by_id(tx, [row.id for row in found]).values())
     for row in rows:
         finish(tx, row, "failed", "Its binding was deleted")
     save_rows(tx, rows)

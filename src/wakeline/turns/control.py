@@ -1,21 +1,22 @@
 """Stopping, cancelling and retrying turns, for admins and for commands in a conversation."""
 
-from sqlalchemy import ColumnElement, select
+from typing import Any
+
+from sqlalchemy import ColumnElement, exists, select
 
 from wakeline.bindings.routing import routing_of
 from wakeline.errors import Conflict, NotFound
 from wakeline.identity.agents import agents_of
 from wakeline.live import audiences
 from wakeline.sessions.queues import Queues
-from wakeline.sessions.records import Turn
+from wakeline.sessions.records import Turn, TurnStatus
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import sessions, turns
+from wakeline.store.slices import WORKSPACE, Stage, Subject, walking
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import Control
 
 RETRYABLE = ("dead", "interrupted", "cancelled")
-
-_HALTED_AT_ONCE = 2000
 
 
 def signal_runner(tx: Tx, turn: Turn, command: str) -> None:
@@ -40,19 +41,18 @@ def halt(queues: Queues, turn: Turn, reason: str) -> None:
         signal_runner(queues.tx, turn, "interrupt")
 
 
-def halt_sessions(tx: Tx, which: ColumnElement[bool], reason: str) -> bool:
-    """Returns False while they have more turns than one transaction should take; then call it again."""
-    unfinished = (
-        select(turns.c.id)
-        .join(sessions, sessions.c.id == turns.c.session_id)
-        .where(turns.c.workspace_id == tx.workspace_id, turns.c.status.in_(["pending", "running"]), ~turns.c.stopping)
-    )
-    queues = Queues(tx)
-    halting = queues.load_turns(row.id for row in tx.all(unfinished.where(which).limit(_HALTED_AT_ONCE)))
-    for turn in halting.values():
-        halt(queues, turn, reason)
-    queues.save()
-    return len(halting) < _HALTED_AT_ONCE
+def halting(whose: ColumnElement[bool], reason: str, *statuses: TurnStatus) -> list[Stage]:
+    """Stages of a bulk write that halt the turns of the sessions for which `whose` holds."""
+
+    def halt_rows(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
+        queues = Queues(tx)
+        for turn in queues.load_turns(row.id for row in rows).values():
+            halt(queues, turn, reason)
+        queues.save()
+
+    here = select(turns.c.id).where(turns.c.workspace_id == WORKSPACE)
+    wanted = exists().where(sessions.c.id == turns.c.session_id, whose)
+    return [walking(here.where(turns.c.status == status), wanted, halt_rows) for status in statuses]
 
 
 def requeue(queues: Queues, turn: Turn) -> None:

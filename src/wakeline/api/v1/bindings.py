@@ -62,8 +62,7 @@ async def patch(app: App, caller: Admin, agent_uid: str, binding_name: str, body
 @router.delete(_BINDING)
 async def remove(app: App, caller: Admin, agent_uid: str, binding_name: str) -> Response:
     """Its waiting turns are cancelled and its unsent replies fail."""
-    while not await app.store.write(caller.workspace_id, delete_binding, agent_uid, binding_name):
-        pass
+    await delete_binding(app.store, caller.workspace_id, agent_uid, binding_name)
     return ok({})
 
 

@@ -83,8 +83,7 @@ async def change_agent(app: App, caller: Admin, agent_uid: str, body: AgentChang
 @router.delete("/agents/{agent_uid}")
 async def delete_agent(app: App, caller: Admin, agent_uid: str) -> Response:
     """Ends its keys, bindings, schedules, callbacks and unfinished turns. Its work keeps its author."""
-    while not await app.store.write(caller.workspace_id, remove_agent, agent_uid):
-        pass
+    await app.store.write(caller.workspace_id, remove_agent, agent_uid)
     return ok({})
 
 

@@ -44,6 +44,5 @@ def rename(tx: Tx, visit: Visit, uid: str) -> None:
 
 @section.form("/agents/{uid}/delete")
 async def remove(visit: Visit, uid: str) -> GoTo:
-    while not await visit.app.store.write(visit.workspace_id, remove_agent, uid):
-        pass
+    await visit.app.store.write(visit.workspace_id, remove_agent, uid)
     return GoTo("/agents")

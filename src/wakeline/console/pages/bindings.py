@@ -157,8 +157,7 @@ def pair(tx: Tx, _visit: Visit, uuid: str) -> Secret:
 @section.form("/bindings/{uuid}/delete")
 async def delete(visit: Visit, uuid: str) -> GoTo:
     binding = await _read(visit, uuid)
-    while not await visit.app.store.write(visit.workspace_id, delete_binding, binding.agent_uid, binding.name):
-        pass
+    await delete_binding(visit.app.store, visit.workspace_id, binding.agent_uid, binding.name)
     return GoTo("/bindings")
 
 
