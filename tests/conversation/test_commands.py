@@ -131,6 +131,13 @@ async def test_a_turn_from_before_new_is_answered_and_then_forgotten(admin, work
     assert (later["turn"]["backendSessionId"], "A stranger" in later["prompt"]) == ("new", True)
 
 
+async def test_messages_from_both_sides_of_new_share_no_turn(worker, write):
+    for text in ("before", "/new", "after"):
+        await write(text)
+    old, fresh = await worker.answer(), await worker.answer()
+    assert (texts(old), texts(fresh)) == (["before"], ["after"])
+
+
 async def test_words_after_new_begin_the_fresh_conversation(worker, turn, write):
     await turn.finish(backendSessionId="old")
     await write("/new tell me a joke")
