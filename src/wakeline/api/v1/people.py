@@ -12,6 +12,7 @@ from wakeline.clock import millis
 from wakeline.errors import BadRequest
 from wakeline.identity import agents, credentials, users
 from wakeline.identity.callers import Caller
+from wakeline.operations.offboarding import change_member, remove_member
 from wakeline.operations.removing import remove_agent
 from wakeline.store.transaction import Tx
 from wakeline.turns.views import list_agents
@@ -105,14 +106,14 @@ async def get_users(app: App, caller: Admin, paging: Paged) -> Response:
 
 @router.patch("/users/{uuid}")
 async def change_user(app: App, caller: Admin, uuid: Uuid, body: UserChange) -> Response:
-    user = await app.store.write(caller.workspace_id, users.change_user, uuid, **body.model_dump())
+    user = await app.store.write(caller.workspace_id, change_member, uuid, **body.model_dump())
     return ok({"user": users.show_user(user)})
 
 
 @router.delete("/users/{uuid}")
 async def remove_user(app: App, caller: Admin, uuid: Uuid) -> Response:
-    """Ends the user's keys and sessions. Their work keeps its author."""
-    await app.store.write(caller.workspace_id, users.remove_user, uuid)
+    """Ends the user's keys, sessions, schedules, callbacks and unfinished turns. Their work keeps its author."""
+    await app.store.write(caller.workspace_id, remove_member, uuid)
     return ok({})
 
 

@@ -45,7 +45,8 @@ async def cancel_endpoint(app: App, caller: Admin, uuid: str) -> Response:
 
 @router.post("/schedules")
 async def add_schedule(app: App, caller: Admin, body: schedules.AdminSchedule) -> Response:
-    return ok({"schedule": await app.store.write(caller.workspace_id, schedules.create_admin_schedule, body)})
+    made = await app.store.write(caller.workspace_id, schedules.create_admin_schedule, body, caller.id)
+    return ok({"schedule": made})
 
 
 @router.get("/schedules")
