@@ -138,6 +138,17 @@ async def test_a_few_poisoned_turns_die_alone_after_three_attempts(agent, poison
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.settings(turn_attempts=1)
+@pytest.mark.parametrize(("conversations", "dead"), [("aaaaaa", 6), ("ababab", 4)])
+async def test_failures_pause_the_agent_only_when_they_cross_sessions(agent, conversations, dead):
+    world, agent.broken = agent.world, True
+    for name in conversations:
+        await world.write(send_message, VAULT, world.person, "agent", ChatMessage("hello", conversation=name))
+        await agent.work(1)
+    assert (await agent.statuses()).count("dead") == dead
+
+
+@pytest.mark.sqlite_only
 async def test_many_poisoned_turns_do_not_hold_up_a_new_one_and_then_die(agent):
     await agent.ask(8, poisoned=True)
     await agent.work(35)

@@ -1,7 +1,7 @@
 """Why an agent's turns wait although a daemon may be connected, and when one of them may run as a probe."""
 
 from collections.abc import Collection
-from typing import Literal
+from typing import Literal, TypedDict
 
 from msgspec import Struct, field
 
@@ -29,13 +29,20 @@ class Pause(Struct, frozen=True):
     probe_at: int | None = None
 
 
+class Failure(TypedDict):
+    turn_id: str
+    session_id: str
+    incident: str
+    """The turn's id, or that of the connection that lost it: one crash is one incident, however many turns it hit."""
+
+
 class Health(Struct):
     """An agent's recent failures and its pause. An agent that has neither has no row."""
 
     id: str
     workspace_id: str
-    failures: list[list[str]] = field(default_factory=list)
-    """`[source, turn id]` since the last success. The source is the turn's session, or the connection that lost it."""
+    failures: list[Failure] = field(default_factory=list)
+    """Since the last success."""
     pause_reason: PauseReason | None = None
     pause_detail: str | None = None
     paused_at: int | None = None

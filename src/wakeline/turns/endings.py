@@ -98,9 +98,8 @@ class Endings:
     def _is_excused(self, turn: Turn, attempt: Attempt) -> bool:
         if attempt["outcome"] == "reply_refused":  # The agent worked, and only this turn's result was at fault.
             return False
-        # One crash is one failure, however many turns it cut short.
-        source = turn.connection_id if attempt["outcome"] == LEASE_LOST else None
-        return self._outages.excuses(turn, attempt, source or turn.session_id)
+        lost_by = turn.connection_id if attempt["outcome"] == LEASE_LOST else None
+        return self._outages.excuses(turn, attempt, lost_by or turn.id)
 
     def _keep_unsent(self, reply: Outgoing) -> None:
         """Where no outbox row holds a reply, the trace still shows it."""

@@ -5,7 +5,7 @@ from sqlalchemy import delete, select
 from wakeline.clock import SECOND
 from wakeline.notifications.admins import notify_admins
 from wakeline.sessions.connections import Presence, offer_again
-from wakeline.sessions.pauses import NOTICE_AFTER, Health, read_health, save_health
+from wakeline.sessions.pauses import NOTICE_AFTER, Failure, Health, read_health, save_health
 from wakeline.sessions.queues import DEADLINE_BELL, Queues, push_wake
 from wakeline.sessions.records import Attempt, Turn
 from wakeline.store.schema.identity import agents
@@ -13,9 +13,8 @@ from wakeline.store.schema.turns import agent_health, turns
 from wakeline.store.transaction import Tx
 from wakeline.turns.pending import probe_candidates
 
-SOURCES_TO_PAUSE = 5
-"""Failures in fewer sessions than this, with no success between them, are put down to the turns themselves."""
-
+# Fewer incidents in a row than this, or any number in a single session, are put down to the turns themselves.
+_INCIDENTS_TO_PAUSE = 5
 _MOST_FAILURES_KEPT = 100
 _LONGEST_PROBE_WAIT = 20 * SECOND
 
@@ -39,7 +38,7 @@ class Outages:
             if health.pause_reason:
                 self._resumed.add(agent_id)
 
-    def excuses(self, turn: Turn, attempt: Attempt, source: str) -> bool:
+    def excuses(self, turn: Turn, attempt: Attempt, incident: str) -> bool:
         """Records a failure, and returns whether it is put down to the agent and so costs the turn no attempt."""
         health = self._health_of(turn.agent_id) or Health(turn.agent_id, turn.workspace_id)
         # Each turn counts once. Otherwise poisoned turns would pause a healthy agent again with every retry.
@@ -49,8 +48,9 @@ class Outages:
         self._changed.add(health.id)
         if not health.pause_reason:
             attempt["counted"] = True
-            health.failures = [*health.failures, [source, turn.id]][-_MOST_FAILURES_KEPT:]
-            if len({source for source, _ in health.failures}) < SOURCES_TO_PAUSE:
+            failure = Failure(turn_id=turn.id, session_id=turn.session_id, incident=incident)
+            health.failures = [*health.failures, failure][-_MOST_FAILURES_KEPT:]
+            if not _shows_outage(health.failures):
                 return False
             self._pause(health)
         health.pause_detail = (attempt["detail"] or attempt["outcome"])[:500]
@@ -83,7 +83,7 @@ class Outages:
         health.pause_reason, health.paused_at, health.probed_at = "failing", now, now
         health.probe_at = now + _probe_wait(0)
         self._paused[health.id] = health
-        for turn in self._queues.load_turns(turn_id for _, turn_id in health.failures).values():
+        for turn in self._queues.load_turns(failure["turn_id"] for failure in health.failures).values():
             if turn.status in ("pending", "running"):
                 turn.last_attempt = turn.attempt + self._tx.settings.turn_attempts - 1
                 turn.not_before = min(turn.not_before, now)
@@ -115,6 +115,11 @@ def offer_probes(tx: Tx, agent_ids: list[str]) -> None:
             push_wake(tx, targets, row.session_id, row.id, row.attempt, row.cwd)
 
 
+def _shows_outage(failures: list[Failure]) -> bool:
+    incidents, session_ids = {it["incident"] for it in failures}, {it["session_id"] for it in failures}
+    return len(incidents) >= _INCIDENTS_TO_PAUSE and len(session_ids) > 1
+
+
 def _probe_wait(probes: int) -> int:
     return min(SECOND << min(probes, 16), _LONGEST_PROBE_WAIT)
 
@@ -134,7 +139,7 @@ def _forget(tx: Tx, agent_id: str) -> None:
 def _announce_pause(tx: Tx, health: Health) -> None:
     name = tx.scalar(select(agents.c.name).where(agents.c.id == health.id))
     message = (
-        f"Its turns failed {SOURCES_TO_PAUSE} times in a row, in different sessions, so it is paused. They are kept,"
+        f"{len(health.failures)} turns failed in a row, in several sessions, so it is paused. Its turns are kept,"
         f" and it resumes by itself once one succeeds. Last cause: {health.pause_detail}"
     )
     notify_admins(tx, "daemon_paused", entity_type="agent", entity_id=health.id, title=name, message=message)
