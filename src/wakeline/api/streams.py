@@ -65,7 +65,10 @@ async def notifications(call: Call) -> None:
         services.hub.release(stream)
         raise
     registered = ConnectionRegistered(
-        connection_uuid=connection_id, connected_at=iso(connected_at), lease_seconds=services.settings.lease_s
+        connection_uuid=connection_id,
+        connected_at=iso(connected_at),
+        lease_seconds=services.settings.lease_s,
+        agent_uuid=caller.id,
     )
     try:
         await _serve(call, stream, b"data: %b\n\n" % json.encode(registered))
