@@ -12,6 +12,11 @@ def ordered_id(stamp: int) -> str:
     return f"{digits[:8]}-{digits[8:12]}-7{digits[12:15]}-{digits[15:19]}-{digits[19:]}"
 
 
+def stamp_of(ordered: str) -> int:
+    """The stamp that `ordered_id` was given."""
+    return int(ordered[:8] + ordered[9:13] + ordered[15:18], 16)
+
+
 def first_id_at(moment: int) -> str:
     """Sorts after every ordered id made before `moment`, and before the rest."""
     return ordered_id(moment * STAMPS_PER_MILLISECOND)[:13]

@@ -96,7 +96,7 @@ async def test_the_refusal_of_a_bad_url_does_not_quote_it(admin, agent, url):
     assert (refused.status, "reply_url" in refused.text, "PASSWORD" in refused.text) == (400, True, False)
 
 
-@pytest.mark.parametrize("password", ["a@PASSWORD", "a@PASSWORD/b"])
+@pytest.mark.parametrize("password", ["a@PASSWORD", "a@PASSWORD/b", "a@PASSWORD?b"])
 def test_a_database_password_is_not_taken_for_the_host(password):
     with pytest.raises(BadRequest, match="%40") as refused:
         Postgres(f"postgresql://user:{password}@127.0.0.1/db")

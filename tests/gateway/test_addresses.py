@@ -7,12 +7,16 @@ from aiohttp import web
 
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.webhook import FakeWebhook
+from tests.support.processes import cli
 from tests.support.replies import attach, binding_when, reply, said
 from tests.support.serving import serving
 from tests.support.worker import connect
+from wakeline import clock
 from wakeline.adapters.api import Permanent, Retryable, call, fetch_file, open_socket
 from wakeline.gateway.addresses import EVERY_NETWORK, reason_to_refuse
 from wakeline.gateway.clients import open_client
+from wakeline.identity.workspaces import create_workspace, oldest_workspace_id, workspace_ids
+from wakeline.ids import STAMPS_PER_MILLISECOND, ordered_id
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -102,6 +106,13 @@ async def test_the_setting_opens_a_network_to_other_workspaces(admin, new_worksp
         await answer_through(other, fake, "from a guest")
         await other.outbox(1)
     assert said(fake) == ["from a guest"]
+
+
+async def test_a_workspace_made_after_the_clock_went_back_is_not_the_operators(store, options):
+    operators = ordered_id((clock.now() + clock.DAY) * STAMPS_PER_MILLISECOND)
+    await store.write(operators, create_workspace, "Operator")
+    await cli("workspace", "create", "Guest", **options)
+    assert (await store.read(oldest_workspace_id), len(await store.read(workspace_ids))) == (operators, 2)
 
 
 async def test_a_check_and_a_long_connection_say_why_they_are_refused(admin, new_workspace):

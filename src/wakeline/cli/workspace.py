@@ -16,7 +16,8 @@ app = typer.Typer(help="Create and list workspaces.", no_args_is_help=True)
 def create(name: Annotated[str, typer.Argument()], options: StoreOptions, as_json: AsJson = False) -> None:
     """Create a workspace with an admin, and print the admin's key."""
     from wakeline.identity import credentials
-    from wakeline.identity.workspaces import create_workspace, new_workspace_id
+    from wakeline.identity.workspaces import create_workspace, next_workspace_id
+    from wakeline.store.store import Store
     from wakeline.store.transaction import Tx
 
     def add(tx: Tx) -> dict[str, str]:
@@ -24,9 +25,10 @@ def create(name: Annotated[str, typer.Argument()], options: StoreOptions, as_jso
         key = credentials.issue(tx, "key", "user", admin.user_id)
         return {"companyUuid": admin.workspace_id, "userUuid": admin.user_id, "apiKey": key.token}
 
-    print_fields(
-        with_store(options.settings(), lambda store: store.write(new_workspace_id(), add), create=True), as_json
-    )
+    async def add_last(store: Store) -> dict[str, str]:
+        return await store.write(await store.read(next_workspace_id), add)
+
+    print_fields(with_store(options.settings(), add_last, create=True), as_json)
 
 
 @app.command("list")

@@ -8,7 +8,7 @@ from wakeline import clock
 from wakeline.errors import NotFound
 from wakeline.identity.names import display_name
 from wakeline.identity.users import add_user, admin_ids, get_user
-from wakeline.ids import STAMPS_PER_MILLISECOND, first_id_at, ordered_id
+from wakeline.ids import STAMPS_PER_MILLISECOND, first_id_at, ordered_id, stamp_of
 from wakeline.store.schema.identity import users, workspaces
 from wakeline.store.transaction import Reader, Tx
 
@@ -25,6 +25,11 @@ class Member:
 
 def new_workspace_id() -> str:
     return ordered_id(clock.now() * STAMPS_PER_MILLISECOND)
+
+
+def next_workspace_id(reader: Reader) -> str:
+    """Sorts after the others even if the clock was set back, since the first workspace has the operator's rights."""
+    return max([new_workspace_id(), *(ordered_id(stamp_of(known) + 1) for known in workspace_ids(reader))])
 
 
 def create_workspace(tx: Tx, name: str, admin_name: str = "Admin") -> Member:

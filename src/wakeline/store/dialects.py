@@ -1,5 +1,6 @@
 """All that differs between SQLite and PostgreSQL."""
 
+import re
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -122,7 +123,7 @@ class Postgres(Database):
         if parsed is None or parsed.get_backend_name() not in ("postgres", "postgresql"):
             raise BadRequest("--database-url must look like postgresql://USER:PASSWORD@HOST/DATABASE")
         # Otherwise part of the password would be taken for the host or the database, which errors quote.
-        if "@" in f"{parsed.host}{parsed.database}" and url.count("@") > 1:
+        if re.match(r"[^/]*//[^:/]*:[^@]*@[^=]*@", url):
             raise BadRequest("In --database-url, write an @ in the password as %40")
         self.url = parsed
         try:
