@@ -6,6 +6,7 @@ import platform
 import resource
 
 from bench import comparisons
+from bench.bulk import bulk_writes
 from bench.notifications import inbox_costs
 from bench.others import others
 from bench.scale import scale
@@ -16,6 +17,7 @@ SECTIONS = {
     "turns": comparisons.turns,
     "streams": comparisons.streams,
     "others": others,
+    "bulk": bulk_writes,
     "inbox": inbox_costs,
     "scale-sqlite": lambda _postgres, rounds: scale(None, rounds),
     "scale-postgres": scale,

@@ -22,6 +22,7 @@ from wakeline.store.dialects import Sqlite
 from wakeline.store.migrate import copy_sqlite, migrate
 from wakeline.store.schema.identity import installation
 from wakeline.store.store import Store, open_database
+from wakeline.store.timekeeping import resume_clock
 from wakeline.store.transaction import Tx
 
 _KEY_ROW = "backup_secret_key"
@@ -73,6 +74,7 @@ def restore(settings: Settings, backup: Path) -> Recovered:
                 f"The backup has another secret key. Unset WAKELINE_SECRET_KEY, and move {folder.secret_key} away"
             )
         migrate(draft)
+        resume_clock(draft)
         recovered = asyncio.run(_recover(Store(draft, settings)))
         if configured_key(settings) is None:
             write_key(folder.secret_key, secret_key)

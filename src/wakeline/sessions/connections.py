@@ -106,7 +106,8 @@ def register(tx: Tx, agent_id: str, client: Client) -> int:
         probe_with_new_daemon(tx, agent_id)
     # Its first sweep finds what is due. What is not yet due had nobody to be announced to.
     unannounced = (sessions.c.agent_id == agent_id) & (sessions.c.due_at > tx.now) & sessions.c.announce_at.is_(None)
-    if tx.run(update(sessions).where(unannounced).values(announce_at=sessions.c.due_at)):
+    soonest = select(sessions.c.id).where(unannounced).order_by(sessions.c.due_at).limit(_MOST_OFFERED_AGAIN)
+    if tx.run(update(sessions).where(sessions.c.id.in_(soonest.correlate(None))).values(announce_at=sessions.c.due_at)):
         tx.ring(ANNOUNCE_BELL)
     tx.touch("agents")
     return connected_at

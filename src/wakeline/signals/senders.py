@@ -92,11 +92,6 @@ def list_senders(
     return read_page(reader, query, senders.c.id, paging).shown(_show)
 
 
-def forget_senders(tx: Tx, binding_id: str) -> None:
-    tx.run(delete(holds).where(holds.c.sender_id.in_(select(senders.c.id).where(senders.c.binding_id == binding_id))))
-    tx.run(delete(senders).where(senders.c.binding_id == binding_id))
-
-
 def _release(tx: Tx, binding: Binding, held: list[Any]) -> int:
     queues, released = Queues(tx), 0
     for row in held:

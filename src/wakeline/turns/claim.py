@@ -119,6 +119,10 @@ class _Claims:
         repeated = claim.holds(turn) and not turn.stopping
         if not repeated:
             self._check(claim, session, turn)
+        # A deleted binding's turns are cancelled in slices, and none may start meanwhile.
+        if not repeated and session.binding_id and session.binding_id not in routing_of(self.tx).by_id:
+            self.queues.move(turn, "cancelled", "Its binding was deleted")
+            raise Conflict("The turn's binding has been deleted")
         if not events:
             self.queues.move(turn, "cancelled", "Its message was removed, or its sender blocked")
             raise Conflict("The turn's message has been removed")

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 
 from sqlalchemy import delete, exists, select
 
-from wakeline.bindings.routing import routing_of
+from wakeline.bindings.routing import Routing, routing_of
 from wakeline.ids import STAMPS_PER_MILLISECOND, first_id_at
 from wakeline.operations.retention.sweeps import BATCH, pages, read_rows
 from wakeline.store.dialects import among
@@ -19,7 +19,7 @@ from wakeline.store.schema.signals import holds
 from wakeline.store.schema.triggers import schedules
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.store import Store
-from wakeline.store.transaction import Tx
+from wakeline.store.transaction import Reader, Tx
 
 _EMPTY = ~exists().where(entries.c.channel_id == channels.c.id)
 
@@ -43,14 +43,16 @@ class UnusedChannels:
         by_workspace: dict[str, list[str]] = {}
         for channel_id, workspace_id in unused.items():
             by_workspace.setdefault(workspace_id, []).append(channel_id)
-        for workspace_id, ids in by_workspace.items():
+        for workspace_id, found in by_workspace.items():
             walked = first_id_at(stamps.get(workspace_id, 0) // STAMPS_PER_MILLISECOND)
+            awaited = await store.read(_all_awaited, workspace_id)
+            ids = [channel_id for channel_id in found if channel_id not in awaited]
             for start in range(0, len(ids), BATCH):
                 yield await store.write(workspace_id, _remove, set(ids[start : start + BATCH]), walked)
 
 
 def _remove(tx: Tx, ids: set[str], walked: str) -> int:
-    unused = ids - _newly_used(tx, walked) - _awaited(tx)
+    unused = ids - _newly_used(tx, walked) - _awaited(tx, tx.workspace_id, routing_of(tx), walked)
     return tx.run(delete(channels).where(among(channels.c.id, "ids"), _EMPTY), ids=list(unused))
 
 
@@ -63,14 +65,17 @@ def _newly_used(tx: Tx, walked: str) -> set[str]:
     }
 
 
-def _awaited(tx: Tx) -> set[str]:
+def _all_awaited(reader: Reader, workspace_id: str) -> set[str]:
+    return _awaited(reader, workspace_id, Routing(reader, workspace_id), "")
+
+
+def _awaited(reader: Reader, workspace_id: str, routing: Routing, after: str) -> set[str]:
     """Where a held wake came from, and where bindings and schedules deliver: a provider may need the stored route."""
-    routing = routing_of(tx)
-    held = tx.all(select(holds.c.place).where(holds.c.workspace_id == tx.workspace_id))
+    held = reader.all(select(holds.c.place).where(holds.c.workspace_id == workspace_id, holds.c.id > after))
     ids = {row.place["channel_id"] for row in held}
     targets = [(it.agent_id, it.rules.deliver_to.model_dump()) for it in routing.by_id.values() if it.rules.deliver_to]
-    live = (schedules.c.workspace_id == tx.workspace_id) & schedules.c.ended_at.is_(None)
-    targets += [(row.agent_id, row.place["deliver_to"]) for row in tx.all(select(schedules).where(live))]
+    live = (schedules.c.workspace_id == workspace_id) & (schedules.c.id > after) & schedules.c.ended_at.is_(None)
+    targets += [(row.agent_id, row.place["deliver_to"]) for row in reader.all(select(schedules).where(live))]
     for agent_id, target in targets:
         if target and (carrier := routing.of_agent(agent_id, target["binding"])):
             ids.add(carrier.channel_id(target["channel_id"]))
