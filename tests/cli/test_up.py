@@ -86,6 +86,17 @@ async def test_stopping_hands_the_running_turn_back_and_send_outlasts_the_restar
 
 
 @pytest.mark.sqlite_only
+async def test_after_a_kill_in_mid_turn_the_next_start_goes_on_without_waiting_for_the_lease(up, wakeline, tmp_path):
+    process = await up("--", "flock", "busy", "sh", "-c", "trap '' TERM; touch started; sleep 600")
+    sending = asyncio.create_task(wakeline.out("send", "agent", "hello"))
+    await until((tmp_path / "started").exists)
+    await process.kill()
+
+    await up("--", "sh", "-c", "flock -n busy echo alone || echo overlap")
+    assert await asyncio.wait_for(sending, 30) == "alone\n"
+
+
+@pytest.mark.sqlite_only
 async def test_a_runner_that_cannot_start_ends_the_command(wakeline):
     error = await wakeline.refusal("up", "--port", "0", "--handler", "no_such_module:handle")
     assert "no_such_module" in error
