@@ -5,6 +5,8 @@ import pytest
 from tests.fakes.slack import FakeSlack
 from tests.support.api import about, message
 from tests.support.worker import connect, texts
+from wakeline.bindings.routing import routing_of
+from wakeline.signals.unbinding import drop_bindings
 
 
 @pytest.fixture
@@ -101,12 +103,12 @@ async def test_an_agent_is_removed_although_its_bindings_deliver_to_each_other(a
     assert (await admin.get("/api/v1/signal-bindings"))["signal_bindings"] == []
 
 
-async def test_a_reply_whose_carrier_is_gone_fails_visibly_and_can_be_retried(admin, worker, monkeypatch):
+async def test_a_reply_whose_carrier_is_gone_fails_visibly_and_can_be_retried(server, admin, worker):
     await admin.bind(name="alerts", deliver_to={"binding": "chat", "channel_id": "ops"})
     await admin.signal(message(), "alerts")
     # The first release let a carrier be deleted.
-    monkeypatch.setattr("wakeline.signals.unbinding.refuse_if_depended_on", lambda *_: None)
-    await admin.delete("/api/v1/agents/agent/signal-bindings/chat")
+    store = server.services.store
+    await store.write(admin.workspace_id, lambda tx: drop_bindings(tx, [routing_of(tx).named("agent", "chat")]))
     await worker.answer("report")
     [failed] = await admin.outbox(1, "failed")
     assert "deleted" in failed["error"]

@@ -186,7 +186,7 @@ async def _read(visit: Visit, uuid: str) -> Binding:
     return _find(await visit.app.store.read(Routing, visit.workspace_id), uuid)
 
 
-def _patch(tx: Tx, visit: Visit, uuid: str, **changes: Any) -> Saved:
+def _patch(tx: Tx, /, visit: Visit, uuid: str, **changes: Any) -> Saved:
     binding = _find(routing_of(tx), uuid)
     patch_binding(tx, visit.app.vault, binding.agent_uid, binding.name, BindingChange.model_validate(changes))
     return Saved()
