@@ -75,11 +75,17 @@ class _Page(HTMLParser):
         self.text += data
 
 
-def check_console(data):
-    text, page = _text(data), _Page()
-    html = markdown(text)
+def _page(html):
+    page = _Page()
     page.feed(str(html))
     page.close()
+    return page
+
+
+def check_console(data):
+    text = _text(data)
+    html = markdown(text)
+    page = _page(html)
     assert not page.opened and len(html) <= 16 * len(text) + 4000
     assert _may_hide_text(text) or page.text.count(_MARK) >= text.count(_MARK), "Text was lost"
 
@@ -90,7 +96,10 @@ def check_conversions(data):
     length = utf16_length(shown.text)
     assert all(0 <= it["offset"] <= it["offset"] + it["length"] <= length for it in shown.entities), shown
     assert length <= telegram.measure(text)
-    assert _may_hide_text(text) or shown.text.count(_MARK) >= text.count(_MARK), "Telegram lost text"
+    html = markdown(text)
+    # An address that the console shows as text is the target of a link for Telegram.
+    if not (_may_hide_text(text) and (html.startswith('<p class="plain">') or "](" in html)):
+        assert shown.text.count(_MARK) >= _page(html).text.count(_MARK), f"Telegram lost text: {shown}"
 
     for_teams, for_lark, for_github = teams.to_teams(text), lark.to_lark(text), github.marked(text, _KEY)
     for sent in (for_teams, for_lark, for_github, discord.render(text), slack.escaped(text)):

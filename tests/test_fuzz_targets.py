@@ -1,0 +1,18 @@
+"""Runs the fuzzer's targets without atheris: on their seeds, on a few mutations, and on what they once found."""
+
+import pytest
+
+from fuzz.mutation import mutated
+from fuzz.payloads import PROVIDERS
+from fuzz.targets import NAMES, open_target
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_target_passes_its_seeds_and_their_mutations(name):
+    with open_target(name) as target:
+        results = [target.check(seed) for seed in target.seeds]
+        if name in PROVIDERS:
+            assert results.count(0) <= 1 < len(results), "The seeds no longer become facts"
+        for seed in target.seeds if target.takes_json else ():
+            for number in range(10):
+                target.check(mutated(seed, number, lambda data: data[::-1]))
