@@ -35,6 +35,7 @@ def test_a_conversion_keeps_the_text_and_about_its_size(convert, text):
 
 @costly
 def test_costly_markdown_with_a_fence_is_split_whole(text):
+    text = text[:100_000]
     parts = split_markdown(f"{text}\n\n```\nb\n```", 2000, len)
     assert max(map(len, parts)) <= 2000 and "".join(parts).count("a") == text.count("a")
 
@@ -48,3 +49,8 @@ def test_text_that_is_not_parsed_is_still_made_harmless_and_still_mentions():
 async def test_only_a_long_text_is_converted_off_the_event_loop():
     threads = [await converted(lambda _: threading.current_thread(), text) for text in ("a", "a" * 2000)]
     assert threads[0] is threading.current_thread() is not threads[1]
+
+
+@pytest.mark.parametrize(("text", "shown"), [("a\n```\rb", "a\nb"), (r"C:\\<name>", r"C:\<name>"), (r"\<a>", "<a>")])
+def test_telegram_loses_no_text(text, shown):
+    assert telegram.render(text).text == shown

@@ -118,3 +118,13 @@ def test_the_text_measured_grows_no_faster_than_the_text(unit):
     parts = split_markdown(text, 4096, lambda part: measured.append(len(part)) or escaped_length(part))
     assert sum(measured) < 8 * len(text)
     assert len(parts) < 3 * escaped_length(text) / 4096
+
+
+def test_a_long_fence_is_not_repeated_around_every_few_characters():
+    fence = "`" * 995
+    assert len(split_markdown(f"{fence}\n{'a' * 10_000}\n{fence}", 2000, len)) < 10
+
+
+def test_code_whose_fence_leaves_no_room_for_a_costly_character_is_cut_as_text():
+    parts = split_markdown("```\n&&&&\n```", 17, escaped_length)
+    assert "".join(parts).count("&") == 4 and max(map(escaped_length, parts)) <= 17

@@ -19,7 +19,8 @@ _BOUNDARIES = [
 # `\X` alone takes quadratic time on a run of flags.
 _GRAPHEME = regex.compile(rf"\p{{GCB=RI}}{{2}}(?!{_JOINS_PREVIOUS})|\X")
 _LOOKAHEAD = 3
-_LONGEST_LANGUAGE = 32
+_LONGEST_FENCE_PART = 32
+_WINDOW_STEP = 32
 
 
 @dataclass(frozen=True)
@@ -89,12 +90,21 @@ def _pieces(section: _Section, limit: int, measure: Measure) -> Iterator[_Piece]
     whole = f"{section.lead}\n{section.enclose(section.body)}".lstrip()
     if (size := measure(whole)) <= limit:
         yield _Piece(whole, section.source, size)
-    elif len(section.language) > _LONGEST_LANGUAGE or measure(section.enclose("\U0001f600")) > limit:
-        # The fence itself leaves no room for code, so it is cut like any other text.
-        yield from _cut(_Section(section.source, section.source), limit, measure)
-    else:
+    elif code := _cut_code(section, limit, measure):
         yield from _cut(_Section(section.lead, f"{section.lead}\n"), limit, measure)
-        yield from _cut(section, limit, measure)
+        yield from code
+    else:
+        yield from _cut(_Section(section.source, section.source), limit, measure)
+
+
+def _cut_code(section: _Section, limit: int, measure: Measure) -> list[_Piece]:
+    """Empty if the fence, which every piece repeats, leaves too little room. It is then cut like any other text."""
+    if max(len(section.language), len(section.marker)) > _LONGEST_FENCE_PART:
+        return []
+    try:
+        return list(_cut(section, limit, measure))
+    except ValueError:
+        return []
 
 
 def _cut(section: _Section, limit: int, measure: Measure) -> Iterator[_Piece]:
@@ -112,7 +122,7 @@ def _cut(section: _Section, limit: int, measure: Measure) -> Iterator[_Piece]:
                 window = max(1, min(len(source) * limit // size, len(source) * 19 // 20))
                 continue
             yield _Piece(alone, f"{alone}\n" if section.marker else source, size)
-        start, window = end, min(max(limit, 1), window * 2 + _LONGEST_LANGUAGE)
+        start, window = end, min(max(limit, 1), window * 2 + _WINDOW_STEP)
 
 
 def _first_cut(text: str, window: int) -> int:

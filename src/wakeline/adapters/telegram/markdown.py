@@ -18,7 +18,7 @@ _MAX_PADDING = 1_000_000
 _MAX_LINK_CHARACTERS = 8 * TEXT_LIMIT
 # The converter would swallow `List<T>` as HTML, `$A/$B` as mathematics and `a || b || c` as a spoiler.
 # Each such character is swapped for a noncharacter of the same length, and back afterwards.
-_SWALLOWED = re.compile(r"(?<!\\)(?:<(?!https?://[^\s<>]{1,2000}>)|\$)|(?<= )\|\|(?= )")
+_SWALLOWED = re.compile(r"(?P<escaped>\\[\\<$])|<(?!https?://[^\s<>]{1,2000}>)|\$|(?<= )\|\|(?= )")
 _HIDE = str.maketrans("<$|", "\ufdd0\ufdd1\ufdd2")
 _SHOW = {hidden: shown for shown, hidden in _HIDE.items()}
 
@@ -63,7 +63,9 @@ def render(markdown: str) -> Formatted:
     markdown = re.sub("[\ud800-\udfff\ufdd0-\ufdd2]", "\ufffd", markdown)
     if not _is_convertible(markdown):
         return Formatted(markdown, [])
-    hidden = _SWALLOWED.sub(lambda match: match[0].translate(_HIDE), markdown)
+    # The converter does not take a lone carriage return for the end of a fence's first line.
+    source = "\n".join(commonmark.split_lines(markdown))
+    hidden = _SWALLOWED.sub(lambda match: match["escaped"] or match[0].translate(_HIDE), source)
     text, entities = convert(hidden, latex_escape=False, config=_style())
     if not text.strip():
         return Formatted(markdown, [])
