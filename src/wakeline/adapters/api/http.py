@@ -84,6 +84,8 @@ async def call(
             return Response(response.status, response.headers, body or b"")
     except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
         raise Permanent("The provider's URL is not a valid http or https URL") from None
+    except UnicodeEncodeError:
+        raise Permanent("The request holds text that is not valid Unicode") from None
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
         if refusal := address_refusal(error):
             raise Permanent(refusal) from None
