@@ -25,21 +25,21 @@ ROWS = 100_000
 
 async def timed(busy: Backlogs, work) -> str:
     """Every transaction from BEGIN to the end of COMMIT."""
-    holds, commit = [], Writer._commit
+    holds, processor, commit = [], [], Writer._commit
 
     def timed_commit(*arguments):
-        started = time.perf_counter()
+        started, used = time.perf_counter(), time.thread_time()
         try:
             return commit(*arguments)
         finally:
             holds.append((time.perf_counter() - started) * 1000)
+            processor.append((time.thread_time() - used) * 1000)
 
     gc.freeze()
     with patch.object(Writer, "_commit", timed_commit):
         await work()
         await busy.finish()
-    holds.sort()
-    return f"{statistics.median(holds):.0f} / {holds[len(holds) * 99 // 100]:.0f} / {holds[-1]:.0f} ({len(holds):,})"
+    return f"{statistics.median(holds):.0f} / {max(holds):.0f} / {max(processor):.0f} ({len(holds):,})"
 
 
 async def measure(installation: Installation) -> dict[str, str]:
@@ -76,6 +76,6 @@ def bulk_writes(postgres, _rounds):
     for engine, server in (("SQLite", None), ("PostgreSQL", postgres)):
         with Installation(server) as installation:
             columns[engine] = asyncio.run(measure(installation))
-    heading("ms that the lock is held: median / 99th percentile / longest (transactions)", "Work", *columns)
+    heading("ms that the lock is held: median / longest / most processor time (transactions)", "Work", *columns)
     for name in columns["SQLite"]:
         row(name, *(figures[name] for figures in columns.values()))
