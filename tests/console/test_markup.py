@@ -72,3 +72,12 @@ def test_the_texts_of_a_page_share_one_budget_and_ordinary_ones_keep_their_forma
         assert markdown("**a**") == "<p><strong>a</strong></p>\n"
     assert ["<table" in html for html in shown] == [True] * 4 + [False] * 46
     assert "<table" in markdown(table)
+
+
+@pytest.mark.sqlite_only
+async def test_a_page_of_long_tables_formats_only_what_its_budget_allows(visitor, task):
+    path = f"/tasks/{task['uuid']}"
+    for _ in range(6):
+        await visitor.submit(f"{path}/comments", content="|a|b|\n|-|-|\n" + "|1|2|\n" * 4000)
+    html = await visitor.text(path)
+    assert (html.count("<table"), html.count('<p class="plain">')) == (4, 2)
