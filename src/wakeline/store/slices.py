@@ -72,7 +72,7 @@ class BulkWrite:
         self._kind = kind
         _STAGES[kind] = stages
 
-    def begin(self, tx: Tx, **subject: Any) -> str | None:
+    def begin(self, tx: Tx, /, **subject: Any) -> str | None:
         """Does the first slice. If more is left, returns the id for `finish`."""
         progress = _Progress(tx.new_id(), tx.workspace_id, self._kind, subject)
         _advance(tx, progress, 1)
@@ -87,8 +87,9 @@ class BulkWrite:
 
 async def finish(store: Store, workspace_id: str, bulk_id: str | None) -> None:
     """For a caller that answers only when all is done."""
-    while bulk_id and await store.write(workspace_id, _do_slice, bulk_writes.c.id == bulk_id):
-        pass
+    unfinished = bulk_id is not None
+    while unfinished:
+        unfinished = await store.write(workspace_id, _do_slice, bulk_writes.c.id == bulk_id)
 
 
 _first_here = select(func.min(bulk_writes.c.id)).where(bulk_writes.c.workspace_id == workspaces.c.id)
