@@ -8,7 +8,7 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from enum import Enum, auto
+from enum import IntEnum, auto
 from http import HTTPStatus
 from typing import Any, cast
 
@@ -36,7 +36,7 @@ _STREAMS_SHARE = 0.9
 _NO_ROOM = "The server has as many connections as its limit on open files allows (ulimit -n)"
 
 
-class Wait(Enum):
+class Wait(IntEnum):
     """What the server needs from a client."""
 
     REQUEST = auto()

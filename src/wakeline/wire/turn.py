@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from wakeline.wire.facts import MAX_ID_LENGTH
+
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -15,7 +17,9 @@ class Message(Body):
 
 class NewReaction(Body):
     key: str = Field(min_length=1, max_length=100, description="An emoji, or its short name such as `eyes`")
-    entry_id: str | None = Field(None, description="The message to react to; by default the one being answered")
+    entry_id: str | None = Field(
+        None, max_length=MAX_ID_LENGTH, description="The message to react to; by default the one being answered"
+    )
 
 
 class NewQuestion(Body):

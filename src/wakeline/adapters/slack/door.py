@@ -10,6 +10,7 @@ from wakeline.adapters.slack.adapter import SlackAdapter
 from wakeline.adapters.slack.payloads import Callback, Interaction
 
 _TOLERANCE_S = 300
+_MAX_PROBE_BYTES = 1024
 
 
 class SlackHandler(Handler[SlackAdapter]):
@@ -36,7 +37,9 @@ class SlackHandler(Handler[SlackAdapter]):
 
 
 def _is_certificate_probe(request: DoorRequest) -> bool:
-    """Slack does not sign these."""
+    """Slack does not sign these, so anyone can have one parsed."""
+    if len(request.body) > _MAX_PROBE_BYTES:
+        return False
     return request.body.startswith((b"ssl_check=", b"token=")) and request.form().get("ssl_check") == "1"
 
 
