@@ -141,12 +141,10 @@ def release_silent(tx: Tx, connection_ids: list[str]) -> None:
 
 def offer_again(tx: Tx, agent_id: str, connection_id: str | None = None) -> None:
     """Pushes anew the due turns of the sessions that this connection last ran, or of all the agent's sessions."""
-    due = select(sessions.c.id).where(sessions.c.agent_id == agent_id, sessions.c.due_at <= tx.now)
-    if connection_id:
-        due = due.where(sessions.c.connection_id == connection_id)
+    due = select(*sessions.c["id", "connection_id"]).where(sessions.c.agent_id == agent_id, sessions.c.due_at <= tx.now)
     found = tx.all(due.order_by(sessions.c.due_at).limit(_MOST_OFFERED_AGAIN))
-    if found:
-        tx.update(sessions, [{"id": row.id, "announce_at": tx.now} for row in found])
+    if freed := [row for row in found if connection_id in (None, row.connection_id)]:
+        tx.update(sessions, [{"id": row.id, "announce_at": tx.now} for row in freed])
         tx.ring(ANNOUNCE_BELL)
     if len(found) == _MOST_OFFERED_AGAIN:
         for target in Presence(tx, [agent_id]).live(agent_id):
