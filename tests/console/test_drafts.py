@@ -93,7 +93,7 @@ async def test_text_outlives_its_deleted_item_and_typing_goes_on(admin, page, ta
     await page.keyboard.press("Home")
     await admin.delete(f"/api{path}")
     await expect(page.get_by_role("heading", level=1)).to_have_text("Not found")
-    await expect(page.get_by_role("alert")).to_contain_text("Your text was not saved")
+    await expect(page.get_by_role("alert")).to_contain_text("Your unsaved text is kept here")
     await page.keyboard.type("@ ")
     await page.keyboard.press("Control+Enter")
     await admin.post("/api/projects", {"name": "Another refresh"})

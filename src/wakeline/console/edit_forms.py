@@ -12,7 +12,7 @@ _MOST_CARRIED_BYTES = 100_000
 
 def basis_fields(entity: object, *names: str) -> dict[str, str]:
     """The hidden fields for a form that edits these texts."""
-    hidden = {}
+    hidden: dict[str, str] = {}
     for name in names:
         text = getattr(entity, name)
         fits = len(text.encode()) <= _MOST_CARRIED_BYTES
