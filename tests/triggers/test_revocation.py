@@ -1,5 +1,7 @@
 """What a person set going ends when they are removed, demoted or blocked, and nobody else's does."""
 
+import asyncio
+
 import pytest
 from sqlalchemy import update
 
@@ -46,6 +48,14 @@ async def test_a_removed_members_triggers_and_turns_end(server, admin, worker, r
     assert (await admin.patch("/api/v1/agents/agent/signal-bindings/web", {}))["signal_binding"]["approvers"] == [
         "other"
     ]
+
+
+async def test_a_long_backlog_of_a_removed_member_is_cancelled_in_slices(admin, agent):
+    member, kept = await admin.add_user(), await chat(admin)
+    backlog = await asyncio.gather(*(chat(member) for _ in range(60)))
+    await admin.delete(f"/api/v1/users/{member.uuid}")
+    await admin.turn(max(backlog), "cancelled")
+    assert [it["uuid"] for it in (await admin.get("/api/v1/turns", status="pending"))["turns"]] == [kept]
 
 
 async def test_a_schedule_asked_for_on_the_board_ends_with_its_member(admin, agent, worker):

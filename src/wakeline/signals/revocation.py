@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, or_, select, true
+from sqlalchemy import ColumnElement, Table, bindparam, exists, or_, select
 
-from wakeline.bindings.routing import Binding
+from wakeline.bindings.routing import Binding, routing_of
 from wakeline.mirror.channels import channels_by_id
-from wakeline.mirror.records import find_entry, sightings_of
+from wakeline.mirror.records import entries_by_id, find_entry, sightings_of
 from wakeline.sessions.queues import Queues
 from wakeline.sessions.records import Turn
 from wakeline.store.dialects import among
@@ -15,16 +15,13 @@ from wakeline.store.schema.mirror import entries
 from wakeline.store.schema.signals import bindings
 from wakeline.store.schema.triggers import callbacks, schedules
 from wakeline.store.schema.turns import sessions, turns
+from wakeline.store.slices import WORKSPACE, BulkWrite, Stage, Subject, walking
 from wakeline.store.transaction import Tx
 from wakeline.turns.control import halt
 from wakeline.turns.events import merged_members
 
 TRIGGER_TABLES = {"schedule": schedules, "callback": callbacks}
 """By the key under which a turn's data describes the trigger that caused it."""
-
-_UNFINISHED = turns.c.status.in_(["pending", "running"])
-# A blocked sender's further turns are cancelled at claim, so blocking a flood holds the lock only briefly.
-_MOST_TURNS_OF_BLOCKED = 200
 
 
 def asker_in_channel(tx: Tx, channel_id: str | None, reply_to_id: str | None) -> str | None:
@@ -38,38 +35,25 @@ def asker_in_channel(tx: Tx, channel_id: str | None, reply_to_id: str | None) ->
 
 
 def revoke_sender(tx: Tx, binding: Binding, sender_id: str, *, blocked: bool) -> None:
-    """For one who was blocked, or whose approval was taken back: the provider may still vouch for that one."""
-    drop_approver(tx, binding, sender_id)
-    policy = binding.rules.sender_policy
-    if policy == "anyone" and not blocked:
-        return
+    """For one who was blocked, or whose approval was taken back: the provider may still vouch for that one.
 
-    def has_lost_trust(entry_id: str | None) -> bool:
-        if blocked or policy == "approved" or entry_id is None:
-            return True
-        sighting = sightings_of(tx, [entry_id]).get((entry_id, binding.id))
-        return not (sighting and sighting.vouched)
+    Call it once the new judgement is stored.
+    """
+    drop_approver(tx, binding, sender_id)
 
     def ends(trigger: Any) -> bool:
         if trigger.binding_id != binding.id or not trigger.place["channel_id"]:
             return False
         entry = find_entry(tx, trigger.place["channel_id"], trigger.reply_to_id or "")
-        return has_lost_trust(entry.id if entry else None)
+        return not _is_trusted(tx, binding.id, sender_id, entry.id if entry else None)
 
     reason = "Its sender was blocked" if blocked else "Its sender's approval was taken back"
     end_triggers(tx, sender_id, reason, ends)
-    queues, here = Queues(tx), sessions.c.binding_id == binding.id
-    for turn in _turns_asked_by(queues, sender_id, here, _MOST_TURNS_OF_BLOCKED if blocked else None):
-        if has_lost_trust(turn.entry_id):
-            halt(queues, turn, reason)
-    queues.save()
+    _HALT_TURNS_OF_SENDER.begin(tx, person=sender_id, binding=binding.id, reason=reason)
 
 
 def halt_turns_of_user(tx: Tx, user_id: str, reason: str) -> None:
-    queues = Queues(tx)
-    for turn in _turns_asked_by(queues, user_id, true(), None):
-        halt(queues, turn, reason)
-    queues.save()
+    _HALT_TURNS_OF_USER.begin(tx, person=user_id, reason=reason)
 
 
 def drop_approver(tx: Tx, binding: Binding, person_id: str) -> None:
@@ -85,15 +69,9 @@ def end_triggers(tx: Tx, person_id: str, reason: str, ends: Callable[[Any], bool
     for kind, table in TRIGGER_TABLES.items():
         found = [row for row in _triggers_asked_by(tx, table, person_id) if ends(row)]
         tx.update(table, [_ending(tx, row) for row in found if row.ended_at is None])
-        trigger_ids, queues = {row.id for row in found}, Queues(tx)
-        woken = select(turns.c.id, turns.c.data).where(
-            turns.c.workspace_id == tx.workspace_id, _UNFINISHED, among(turns.c.session_id, "ids")
-        )
-        rows = tx.all(woken, ids=list({row.session_id for row in found})) if found else []
-        caused = [row.id for row in rows if trigger_id_in(row.data, kind) in trigger_ids]
-        for turn in queues.load_turns(caused).values():
-            halt(queues, turn, reason)
-        queues.save()
+        if found:
+            ids, session_ids = [row.id for row in found], list({row.session_id for row in found})
+            _HALT_TURNS_OF_TRIGGERS.begin(tx, kind=kind, triggers=ids, sessions=session_ids, reason=reason)
     tx.touch("triggers")
 
 
@@ -129,17 +107,41 @@ def _triggers_asked_by(tx: Tx, table: Table, person_id: str) -> list[Any]:
     ]
 
 
-def _turns_asked_by(queues: Queues, author_id: str, where: ColumnElement[bool], most: int | None) -> list[Turn]:
-    """The unfinished turns whose messages are all this author's, oldest first."""
-    tx = queues.tx
-    theirs = (
-        select(turns.c.id)
-        .join(sessions, sessions.c.id == turns.c.session_id)
-        .join(entries, entries.c.id == turns.c.entry_id)
-        .where(turns.c.workspace_id == tx.workspace_id, entries.c.author_id == author_id, where)
-    )
-    leads = [row.id for row in tx.all(theirs.where(_UNFINISHED).order_by(turns.c.id).limit(most))]
-    members = merged_members(tx, leads)
-    own = {row.id for row in tx.all(theirs.where(among(turns.c.id, "ids")), ids=[it.id for it in members])}
-    shared = {it.merged_into for it in members if it.id not in own}
-    return list(queues.load_turns(lead for lead in leads if lead not in shared).values())
+def _is_trusted(tx: Tx, binding_id: str, sender_id: str, entry_id: str | None) -> bool:
+    """By the binding's present rules, and by whether the provider vouched for the sender in that entry."""
+    binding = routing_of(tx).by_id.get(binding_id)
+    sighting = sightings_of(tx, [entry_id]).get((entry_id, binding_id)) if entry_id else None
+    return binding is not None and binding.standing(sender_id, bool(sighting and sighting.vouched)) == "trusted"
+
+
+def _has_no_trusted_message(tx: Tx, subject: Subject, turn: Turn) -> bool:
+    carried = entries_by_id(tx, [it.entry_id for it in (turn, *merged_members(tx, [turn.id])) if it.entry_id])
+    return not any(_is_trusted(tx, subject["binding"], it.author_id or "", it.id) for it in carried.values())
+
+
+def _halting(wanted: ColumnElement[bool], confirm: Callable[[Tx, Subject, Turn], bool]) -> list[Stage]:
+    def halt_rows(tx: Tx, subject: Subject, rows: list[Any]) -> None:
+        queues = Queues(tx)
+        for turn in queues.load_turns(row.id for row in rows).values():
+            if confirm(tx, subject, turn):
+                halt(queues, turn, subject["reason"])
+        queues.save()
+
+    here = select(turns.c.id).where(turns.c.workspace_id == WORKSPACE)
+    # The last stage catches a turn that was claimed between two slices.
+    statuses = ("running", "pending", "running")
+    return [walking(here.where(turns.c.status == status), wanted, halt_rows, at_once=25) for status in statuses]
+
+
+_WROTE_IT = exists().where(entries.c.id == turns.c.entry_id, entries.c.author_id == bindparam("person"))
+_IN_BINDING = exists().where(sessions.c.id == turns.c.session_id, sessions.c.binding_id == bindparam("binding"))
+
+_HALT_TURNS_OF_USER = BulkWrite("halt turns of user", *_halting(_WROTE_IT, lambda *_: True))
+_HALT_TURNS_OF_SENDER = BulkWrite("halt turns of sender", *_halting(_WROTE_IT & _IN_BINDING, _has_no_trusted_message))
+_HALT_TURNS_OF_TRIGGERS = BulkWrite(
+    "halt turns of triggers",
+    *_halting(
+        among(turns.c.session_id, "sessions"),
+        lambda _tx, subject, turn: trigger_id_in(turn.data, subject["kind"]) in subject["triggers"],
+    ),
+)

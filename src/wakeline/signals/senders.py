@@ -58,8 +58,6 @@ def judge_sender(tx: Tx, agent_uid: str, binding_name: str, native_id: str, stat
     """Approves, blocks or (with None) forgets a sender, who need not have written yet. Returns the turns released."""
     binding = routing_of(tx).named(agent_uid, binding_name)
     row = _row(tx, binding, native_id, status or "held")
-    if status == "blocked" or (status is None and binding.senders.get(native_id) == "approved"):
-        revoke_sender(tx, binding, native_id, blocked=status == "blocked")
     its_holds = holds.c.sender_id == row["id"]
     released = (
         _release(tx, binding, tx.all(select(holds).where(its_holds).order_by(holds.c.id)))
@@ -72,6 +70,8 @@ def judge_sender(tx: Tx, agent_uid: str, binding_name: str, native_id: str, stat
     else:
         tx.run(delete(senders).where(senders.c.id == row["id"]))
     tx.config_changed()
+    if status == "blocked" or (status is None and binding.senders.get(native_id) == "approved"):
+        revoke_sender(tx, binding, native_id, blocked=status == "blocked")
     tx.touch("senders")
     return released
 
