@@ -20,7 +20,7 @@ from wakeline.turns.control import RETRYABLE, halt, requeue, signal_runner
 from wakeline.turns.deadlines import EXPIRED
 
 # Slack keeps `/` for itself, Telegram appends `@bot`, and a Japanese keyboard gives the wide forms.
-_COMMAND = re.compile(r"[/!／！](\w+)(?:@\w+)?[.,:!。！]*(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"[/!／！](\w++)(?:@\w++)?[.,:!。！]*+(?:\s+(.*))?", re.DOTALL)
 _PAUSE_CAUSES = {"failing": "my turns keep failing", "daemon_paused": "a quota, a limit or a login holds me up"}
 _MAX_AT_ONCE = 500
 _REPEAT_WITHIN = 3 * SECOND
@@ -69,7 +69,7 @@ def without_mentions(text: str, binding: Binding) -> str:
 def _mentions(*names: str) -> re.Pattern[str]:
     own = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     mention = rf"[@＠]?(?:{own})(?=[:,]?\s+\S)|<@[^>\s]*>|[@＠]\S+"
-    return re.compile(rf"(?:[\s\ufeff]*(?:{mention})[:,]?){{0,{_MAX_MENTIONS}}}[\s\ufeff]*", re.IGNORECASE)
+    return re.compile(rf"(?:[\s\ufeff]*+(?:{mention})[:,]?){{0,{_MAX_MENTIONS}}}[\s\ufeff]*", re.IGNORECASE)
 
 
 def parse(text: str, binding: Binding) -> Command | None:
