@@ -11,7 +11,9 @@ from bench.report import heading, row
 from tests.support.backlogs import Backlogs
 from wakeline.board.projects import delete_project
 from wakeline.clock import DAY
+from wakeline.identity.users import add_user
 from wakeline.notifications.inbox import read_all
+from wakeline.operations.offboarding import remove_member
 from wakeline.operations.removing import remove_agent
 from wakeline.operations.retention import Retention
 from wakeline.server.opening import open_store
@@ -50,6 +52,7 @@ async def measure(installation: Installation) -> dict[str, str]:
         await busy.add_agent("second", ROWS // 3)
         project_id, _ = await busy.add_project(ROWS)
         await busy.add_unread(ROWS)
+        member = await busy.write(add_user, "Member", "member")
 
         async def come_and_go():
             client = Client("bench", "host", "/", "now")
@@ -62,6 +65,7 @@ async def measure(installation: Installation) -> dict[str, str]:
 
         works = {
             "A daemon comes and goes, with 100,000 sessions waiting": come_and_go,
+            "Remove a user, among 133,000 turns and schedules": lambda: busy.write(remove_member, member.id),
             "Delete a binding with 100,000 rows": lambda: delete_binding(store, caller.workspace_id, "second", "chat"),
             "Remove an agent with 300,000 rows": lambda: busy.write(remove_agent, "first"),
             "Delete a project with 200,000 rows": lambda: busy.write(delete_project, caller, project_id),

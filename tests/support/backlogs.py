@@ -50,7 +50,7 @@ class Backlogs:
             await self.write(_queue_turns, binding, range(start, min(start + _AT_ONCE, size)))
         owner = {"binding_id": binding.id}
         await self.add_rows("outbox", size, status="pending", sent_ids=[], **owner)
-        place = {"deliver_to": None}
+        place = {"deliver_to": None, "channel_id": None}
         await self.add_rows("schedules", size, agent_id=binding.agent_id, status="paused", place=place, **owner)
         await self.add_rows("senders", min(size, 500), status="approved", **owner)
         return binding

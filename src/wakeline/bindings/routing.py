@@ -78,7 +78,8 @@ class Routing:
             self.by_config.setdefault(binding.config_id, []).append(binding)
             self._by_uid[binding.agent_uid, binding.name] = self._by_agent[binding.agent_id, binding.name] = binding
         judged = senders.c.status.in_(["approved", "blocked"])
-        for sender in reader.all(select(senders).where(senders.c.workspace_id == workspace_id, judged)):
+        verdicts = select(*senders.c["binding_id", "native_id", "status"])
+        for sender in reader.all(verdicts.where(senders.c.workspace_id == workspace_id, judged)):
             # A deleted binding's senders are removed in slices.
             if sender.binding_id in self.by_id:
                 self.by_id[sender.binding_id].senders[sender.native_id] = sender.status

@@ -5,7 +5,7 @@ from typing import Any
 from wakeline.bindings.routing import routing_of
 from wakeline.identity import credentials, users
 from wakeline.signals.chat import WEB
-from wakeline.signals.revocation import drop_approver, end_triggers, halt_turns_of_user
+from wakeline.signals.revocation import drop_approver, revoke_admin, revoke_user
 from wakeline.store.schema import identity
 from wakeline.store.schema.signals import bindings
 from wakeline.store.transaction import Tx
@@ -16,9 +16,7 @@ def remove_member(tx: Tx, user_id: str) -> None:
     users.remove_user(tx, user_id)
     if was_admin:
         _revoke_unused_links(tx, user_id)
-    reason = "The user who asked for it was removed"
-    end_triggers(tx, user_id, reason, lambda _trigger: True)
-    halt_turns_of_user(tx, user_id, reason)
+    revoke_user(tx, user_id)
     for binding in [it for it in routing_of(tx).by_id.values() if it.adapter == WEB]:
         drop_approver(tx, binding, user_id)
 
@@ -30,9 +28,7 @@ def change_member(
     user = users.change_user(tx, user_id, name=name, role=role, email=email)
     if demoted:
         _revoke_unused_links(tx, user_id)
-        # Only an admin can make a schedule that has a session of its own.
-        reason = "The user who made its schedule is no longer an admin"
-        end_triggers(tx, user_id, reason, lambda trigger: trigger.place["subject_type"] == "schedule")
+        revoke_admin(tx, user_id)
     return user
 
 

@@ -1,6 +1,7 @@
 """Ends what a person set going once they have lost the right to it: triggers, turns and the role of approver."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, bindparam, exists, or_, select
@@ -40,20 +41,18 @@ def revoke_sender(tx: Tx, binding: Binding, sender_id: str, *, blocked: bool) ->
     Call it once the new judgement is stored.
     """
     drop_approver(tx, binding, sender_id)
-
-    def ends(trigger: Any) -> bool:
-        if trigger.binding_id != binding.id or not trigger.place["channel_id"]:
-            return False
-        entry = find_entry(tx, trigger.place["channel_id"], trigger.reply_to_id or "")
-        return not _is_trusted(tx, binding.id, sender_id, entry.id if entry else None)
-
     reason = "Its sender was blocked" if blocked else "Its sender's approval was taken back"
-    end_triggers(tx, sender_id, reason, ends)
+    _END_TRIGGERS_OF_SENDER.begin(tx, person=sender_id, binding=binding.id, reason=reason)
     _HALT_TURNS_OF_SENDER.begin(tx, person=sender_id, binding=binding.id, reason=reason)
 
 
-def halt_turns_of_user(tx: Tx, user_id: str, reason: str) -> None:
-    _HALT_TURNS_OF_USER.begin(tx, person=user_id, reason=reason)
+def revoke_user(tx: Tx, user_id: str) -> None:
+    for ending in (_END_TRIGGERS_OF_USER, _HALT_TURNS_OF_USER):
+        ending.begin(tx, person=user_id, reason="The user who asked for it was removed")
+
+
+def revoke_admin(tx: Tx, user_id: str) -> None:
+    _END_TRIGGERS_OF_ADMIN.begin(tx, person=user_id, reason="The user who made its schedule is no longer an admin")
 
 
 def drop_approver(tx: Tx, binding: Binding, person_id: str) -> None:
@@ -62,17 +61,6 @@ def drop_approver(tx: Tx, binding: Binding, person_id: str) -> None:
         tx.update(bindings, [{"id": binding.id, "rules": binding.rules.model_dump() | {"approvers": others}}])
         tx.config_changed()
         tx.touch("bindings")
-
-
-def end_triggers(tx: Tx, person_id: str, reason: str, ends: Callable[[Any], bool]) -> None:
-    """Ends the person's triggers for which `ends` is true, and the turns that they have queued."""
-    for kind, table in TRIGGER_TABLES.items():
-        found = [row for row in _triggers_asked_by(tx, table, person_id) if ends(row)]
-        tx.update(table, [_ending(tx, row) for row in found if row.ended_at is None])
-        if found:
-            ids, session_ids = [row.id for row in found], list({row.session_id for row in found})
-            _HALT_TURNS_OF_TRIGGERS.begin(tx, kind=kind, triggers=ids, sessions=session_ids, reason=reason)
-    tx.touch("triggers")
 
 
 def trigger_id_in(turn_data: dict[str, Any] | None, kind: str) -> str | None:
@@ -93,18 +81,39 @@ def _ending(tx: Tx, trigger: Any) -> dict[str, Any]:
     }
 
 
-def _triggers_asked_by(tx: Tx, table: Table, person_id: str) -> list[Any]:
-    """Those that have ended too, since their last turn may still wait."""
-    # The first release did not record who asked, so that is looked up.
-    unrecorded = table.c.requested_by.is_(None) & table.c.ended_at.is_(None)
-    query = select(table).where(
-        table.c.workspace_id == tx.workspace_id, or_(table.c.requested_by == person_id, unrecorded)
-    )
-    return [
-        row
-        for row in tx.all(query)
-        if row.requested_by or asker_in_channel(tx, row.place["channel_id"], row.reply_to_id) == person_id
-    ]
+def _ending_triggers(confirm: Callable[[Tx, Subject, Any], bool]) -> list[Stage]:
+    """Stages that end the person's triggers for which `confirm` holds, and the turns that they have queued."""
+
+    def end_rows(kind: str, tx: Tx, subject: Subject, rows: list[Any]) -> None:
+        table = TRIGGER_TABLES[kind]
+        found = [
+            row
+            for row in tx.all(select(table).where(among(table.c.id, "ids")), ids=[row.id for row in rows])
+            if row.requested_by or asker_in_channel(tx, row.place["channel_id"], row.reply_to_id) == subject["person"]
+            if confirm(tx, subject, row)
+        ]
+        if found:
+            tx.update(table, [_ending(tx, row) for row in found if row.ended_at is None])
+            tx.touch("triggers")
+            ids, session_ids = [row.id for row in found], list({row.session_id for row in found})
+            _HALT_TURNS_OF_TRIGGERS.begin(tx, kind=kind, triggers=ids, sessions=session_ids, reason=subject["reason"])
+
+    def stage(kind: str, table: Table) -> Stage:
+        # The first release did not record who asked, so that is looked up.
+        unrecorded = table.c.requested_by.is_(None) & table.c.ended_at.is_(None)
+        # Those that have ended count too, since their last turn may still wait.
+        asked = or_(table.c.requested_by == bindparam("person"), unrecorded)
+        here = select(table.c.id).where(table.c.workspace_id == WORKSPACE)
+        return walking(here, asked, partial(end_rows, kind), at_once=50)
+
+    return [stage(kind, table) for kind, table in TRIGGER_TABLES.items()]
+
+
+def _was_asked_without_trust(tx: Tx, subject: Subject, trigger: Any) -> bool:
+    if trigger.binding_id != subject["binding"] or not trigger.place["channel_id"]:
+        return False
+    entry = find_entry(tx, trigger.place["channel_id"], trigger.reply_to_id or "")
+    return not _is_trusted(tx, subject["binding"], subject["person"], entry.id if entry else None)
 
 
 def _is_trusted(tx: Tx, binding_id: str, sender_id: str, entry_id: str | None) -> bool:
@@ -136,6 +145,12 @@ def _halting(wanted: ColumnElement[bool], confirm: Callable[[Tx, Subject, Turn],
 _WROTE_IT = exists().where(entries.c.id == turns.c.entry_id, entries.c.author_id == bindparam("person"))
 _IN_BINDING = exists().where(sessions.c.id == turns.c.session_id, sessions.c.binding_id == bindparam("binding"))
 
+_END_TRIGGERS_OF_USER = BulkWrite("end triggers of user", *_ending_triggers(lambda *_: True))
+_END_TRIGGERS_OF_SENDER = BulkWrite("end triggers of sender", *_ending_triggers(_was_asked_without_trust))
+# Only an admin can make a schedule that has a session of its own.
+_END_TRIGGERS_OF_ADMIN = BulkWrite(
+    "end triggers of admin", *_ending_triggers(lambda _tx, _subject, it: it.place["subject_type"] == "schedule")
+)
 _HALT_TURNS_OF_USER = BulkWrite("halt turns of user", *_halting(_WROTE_IT, lambda *_: True))
 _HALT_TURNS_OF_SENDER = BulkWrite("halt turns of sender", *_halting(_WROTE_IT & _IN_BINDING, _has_no_trusted_message))
 _HALT_TURNS_OF_TRIGGERS = BulkWrite(

@@ -18,7 +18,7 @@ from wakeline.store.schema.turns import lost_leases
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 
-BATCH = 500
+BATCH = 250
 # An event is one small row with no other index.
 EVENT_BATCH = 10 * BATCH
 
