@@ -16,6 +16,8 @@ from tests.support.api import Api, direct_message
 from tests.support.processes import cli
 from tests.support.waiting import until
 from wakeline.server import connections
+from wakeline.server.running import run_server
+from wakeline.settings import Settings
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -150,3 +152,12 @@ async def test_a_client_that_never_reads_its_answer_is_dropped(quick_seconds, ad
 
         await until(is_open_at_the_server)
         await until(lambda: not is_open_at_the_server())
+
+
+async def test_a_stalled_body_does_not_hold_up_a_stop(options):
+    async with run_server(Settings(**options)) as server:
+        reader, writer = await begin(server.url, f"{POST}Content-Length: 50\r\nExpect: 100-continue\r\n\r\n")
+        assert b" 100 " in await reader.readuntil(b"\r\n\r\n")
+    # A request that outlasts the drain is cancelled, and gets 500.
+    assert b" 408 " in await reader.readline()
+    writer.close()

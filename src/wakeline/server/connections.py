@@ -75,6 +75,11 @@ class Connections:
             for connection in self._all_waiting():
                 connection.drop()
 
+    def hurry(self, seconds: float) -> None:
+        """Leaves each waiting client at most this long to make progress."""
+        for connection in self._all_waiting():
+            connection.hurry(seconds)
+
     def _all_waiting(self) -> list["Connection"]:
         return [connection for group in self.waiting.values() for connection in group]
 
@@ -234,6 +239,9 @@ class Connection(asyncio.Protocol):
             self._refuse(HTTPStatus.REQUEST_TIMEOUT, f"The body came slower than {_MIN_BYTES_PER_S} bytes a second")
         else:
             self.drop()
+
+    def hurry(self, seconds: float) -> None:
+        self._seconds_left = min(self._seconds_left, seconds)
 
     def drop(self) -> None:
         self._wait_for(None)

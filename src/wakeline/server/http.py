@@ -17,6 +17,7 @@ from wakeline.server.connections import KEEP_ALIVE_S, Connection, Connections
 
 _BACKLOG = 16_384
 _DRAIN_S = 10
+_STALLED_DRAIN_S = 3
 _MOST_RESERVED_FILES = 1024
 
 
@@ -60,6 +61,10 @@ class HttpServer(uvicorn.Server):
             await super().serve(sockets)
         finally:
             sweeping.cancel()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._connections.hurry(_STALLED_DRAIN_S)
+        await super().shutdown(sockets)
 
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
