@@ -24,8 +24,6 @@ _COMMAND = re.compile(r"[/!／！](\w++)(?:@\w++)?[.,:!。！]*+(?:\s+(.*))?", r
 _PAUSE_CAUSES = {"failing": "my turns keep failing", "daemon_paused": "a quota, a limit or a login holds me up"}
 _MAX_AT_ONCE = 500
 _REPEAT_WITHIN = 3 * SECOND
-# Commands are read in the write transaction, and a text may be a megabyte of mentions.
-_MAX_MENTIONS = 100
 _LONGEST_NAME = 32
 
 
@@ -69,7 +67,7 @@ def without_mentions(text: str, binding: Binding) -> str:
 def _mentions(*names: str) -> re.Pattern[str]:
     own = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     mention = rf"[@＠]?(?:{own})(?=[:,]?\s+\S)|<@[^>\s]*>|[@＠]\S+"
-    return re.compile(rf"(?:[\s\ufeff]*+(?:{mention})[:,]?){{0,{_MAX_MENTIONS}}}[\s\ufeff]*", re.IGNORECASE)
+    return re.compile(rf"(?:[\s\ufeff]*+(?:{mention})[:,]?)*+[\s\ufeff]*", re.IGNORECASE)
 
 
 def parse(text: str, binding: Binding) -> Command | None:
