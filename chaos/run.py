@@ -36,6 +36,8 @@ _SERVER_SETTINGS = {
     "outbox_backoff_s": 0.1,
     # Enough that no turn dies of the faults. The checker counts a dead turn as a lost reply.
     "turn_attempts": 10,
+    # The fake provider is on loopback, and every workspace replies to it.
+    "private_networks": "127.0.0.1",
 }
 _DAEMON_SETTINGS = {"concurrency": 64, "sweep_s": 2, "silence_s": _SILENCE_S}
 # Telegram is sent at most one reply a second in a chat, so each conversation must be slower than that.
