@@ -49,7 +49,8 @@ class Cluster(AsyncExitStack):
         self.daemons: list[Member] = []
         self.ports: list[int] = []
         self._engine = engine
-        self._settings = settings | {"data": folder / "data"}
+        # Every workspace has its fake providers on loopback.
+        self._settings = settings | {"data": folder / "data", "private_networks": "127.0.0.1"}
 
     async def start(self) -> None:
         if self._engine == "postgres":
