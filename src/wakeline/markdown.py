@@ -21,6 +21,7 @@ _TILDE = re.compile(r"~(?<![~\\]~)(?!~)")
 # Each quote or list that is open at a line takes at least one character of such a margin.
 _LONG_MARGIN = re.compile(r"\n([ \t>*+\-0-9.)]{64,}+)")
 _MARGIN_STEPS_PER_CHARACTER = 64
+_TOO_DEEP = re.compile(r"(?:[ \t]*+(?:>|[-+*][ \t]|[0-9]{1,9}[.)][ \t])){65}")
 _DELIMITER_ROW = re.compile(r"\n([ \t>|:-]++)(?![^\n])")
 _BLANK_LINE = re.compile(r"\n[ \t]*+\n")
 _SPARE_CELLS = 1000
@@ -37,13 +38,14 @@ def split_lines(text: str) -> list[str]:
 
 
 def is_parsable(text: str) -> bool:
-    """False for the two shapes that would cost the parser more than the text's length allows.
+    """False for the shapes that would cost the parser more than the text's length allows.
 
     It visits every open quote and list on every line, and fills every short row of a table with empty cells.
     """
     text = "\n" + _with_newlines(text)
-    deepest = max(map(len, _LONG_MARGIN.findall(text)), default=0)
-    if deepest * text.count("\n") > _MARGIN_STEPS_PER_CHARACTER * len(text):
+    margins = _LONG_MARGIN.findall(text)
+    deepest = max(map(len, margins), default=0)
+    if any(map(_TOO_DEEP.match, margins)) or deepest * text.count("\n") > _MARGIN_STEPS_PER_CHARACTER * len(text):
         return False
     cells = sum(_most_cells("\n" + lines) for lines in _BLANK_LINE.split(text) if "|" in lines) if "|" in text else 0
     return cells <= len(text) + _SPARE_CELLS

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from tests.support.markdown import COSTLY
-from wakeline.adapters.api import converted
+from wakeline.adapters.api import commonmark, converted
 from wakeline.adapters.discord import markdown as discord
 from wakeline.adapters.github import text as github
 from wakeline.adapters.lark.writing import to_lark
@@ -44,6 +44,11 @@ def test_text_that_is_not_parsed_is_still_made_harmless_and_still_mentions():
     assert "@org/team" not in github.marked(f"{UNPARSABLE}@org/team", "0" * 24)
     assert github.mentions(f"{UNPARSABLE}@Ann") == {"ann"}
     assert to_teams(f"{UNPARSABLE}List<T>").endswith("List&lt;T>")
+
+
+@pytest.mark.parametrize("margin", [">", "> ", "- ", "12. "])
+def test_nesting_is_parsed_64_deep_and_no_deeper(margin):
+    assert [commonmark.is_parsable(f"{margin * depth}a") for depth in (64, 65)] == [True, False]
 
 
 async def test_only_a_long_text_is_converted_off_the_event_loop():
