@@ -59,12 +59,16 @@ class DataFolder:
         """A folder that exists keeps its mode, since it may hold other people's files."""
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            for pattern in ("wakeline.db*", "secret.key*", self.server_lock.name, self.local_access.name):
-                for file in self.path.glob(pattern):
-                    with suppress(FileNotFoundError):
-                        self._make_private(file)
+            for file in self.files():
+                with suppress(FileNotFoundError):
+                    self._make_private(file)
         except OSError as error:
             raise BadRequest(f"Cannot use {self.path} as the data folder: {error.strerror}") from None
+
+    def files(self) -> list[Path]:
+        """Those of the folder's files that are Wakeline's."""
+        patterns = ("wakeline.db*", "secret.key*", self.server_lock.name, self.local_access.name)
+        return [file for pattern in patterns for file in self.path.glob(pattern)]
 
     def read_secret_key(self) -> str:
         """Makes the key on first use. Processes that start together get the same one."""

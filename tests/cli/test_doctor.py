@@ -5,6 +5,8 @@ import pytest
 from tests.fakes.slack import FakeSlack
 from tests.support.api import message
 from tests.support.waiting import until
+from wakeline.cli.doctor import _folder_findings
+from wakeline.data_folder import DataFolder
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -19,8 +21,28 @@ async def test_no_server_is_a_problem(wakeline):
     assert "wakeline up" in finished.out
 
 
+@pytest.mark.parametrize(
+    ("folder_mode", "key_mode", "exposure"),
+    [
+        (0o755, 0o600, None),
+        (0o1777, 0o600, None),
+        (0o700, 0o644, None),
+        (0o750, 0o604, None),
+        (0o711, 0o644, "open secret.key"),
+        (0o775, 0o600, "replace its files"),
+    ],
+)
+def test_a_data_folder_is_judged_by_what_it_exposes(tmp_path, folder_mode, key_mode, exposure):
+    folder = DataFolder(tmp_path)
+    folder.read_secret_key()
+    folder.secret_key.chmod(key_mode)
+    tmp_path.chmod(folder_mode)
+    expected = [f"Other users can {exposure}. Run `chmod 700 {tmp_path}`"] if exposure else []
+    assert [finding.message for finding in _folder_findings(folder)] == expected
+
+
 async def test_each_fault_comes_with_its_mend(wakeline, admin, agent):
-    wakeline.data.chmod(0o755)
+    wakeline.data.chmod(0o777)
     await admin.signal(message(author={"id": "new", "trusted": False}))
     await admin.bind(name="picky", filters={"cel": "signal.nothing.here"})
     await admin.signal(message(), "picky")

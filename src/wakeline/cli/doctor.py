@@ -1,7 +1,9 @@
 """`wakeline doctor`: what is wrong with a set-up, and how to mend it."""
 
 import shutil
+import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -66,12 +68,24 @@ def _folder_findings(folder: DataFolder) -> Iterator[Finding]:
         mode, free = folder.path.stat().st_mode, shutil.disk_usage(folder.path).free
     except OSError:
         return
-    if mode & 0o077:
-        yield Finding("problem", "data folder", f"Other users can open it. Run `chmod 700 {folder.path}`")
+    if exposure := _exposure(folder, mode):
+        yield Finding("problem", "data folder", f"Other users can {exposure}. Run `chmod 700 {folder.path}`")
     if free < _LOW_DISK_BYTES:
         yield Finding(
             "problem", "data folder", f"Only {free >> 20} MiB is free. A full disk makes the server refuse events"
         )
+
+
+def _exposure(folder: DataFolder, folder_mode: int) -> str | None:
+    """What other users can do to Wakeline's files. That they can list the names does no harm."""
+    entering = (stat.S_IRWXG if folder_mode & stat.S_IXGRP else 0) | (stat.S_IRWXO if folder_mode & stat.S_IXOTH else 0)
+    if folder_mode & entering & 0o022 and not folder_mode & stat.S_ISVTX:
+        return "replace its files"
+    for file in folder.files():
+        with suppress(OSError):
+            if file.stat().st_mode & entering & 0o066:
+                return f"open {file.name}"
+    return None
 
 
 def _database_findings(folder: DataFolder, database_url: str | None) -> Iterator[Finding]:
