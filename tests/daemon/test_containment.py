@@ -177,13 +177,24 @@ async def test_the_server_shows_no_url_and_imports_nothing_from_its_directory(sp
     assert SECRET not in Path(f"/proc/{server.process.pid}/cmdline").read_text()
 
 
+@pytest.mark.sqlite_only
+async def test_a_project_on_pythons_path_is_writable_and_shadows_no_library(home, spawn, options, tmp_path, succeeding):
+    (tmp_path / "src").mkdir()
+    for module in ("typer", "uvloop", "json"):
+        (tmp_path / f"src/{module}.py").write_text("raise SystemExit('shadowed')")
+    up = await spawn("up", *RUNNERS["handler"], PYTHONPATH=f".:{tmp_path}/src", **options)
+    await up.wait_for("listening on")
+    assert list(await succeeding("touch made src/made", f"test -w {sys.prefix}")) == ["touch made src/made"]
+
+
 @pytest.mark.parametrize(
     ("variable", "cause"),
     [("PATH", "Install the package bubblewrap"), ("PYTHONPATH", "loads code from"), ("data", "within the data folder")],
 )
 async def test_where_it_cannot_be_contained_a_daemon_stops_and_says_why(home, tmp_path, variable, cause):
-    arguments = ("daemon", "--cwd", f"work={tmp_path}", "--", "/bin/cat")
-    refused = await cli(*arguments, api_key="cho_unused", url="http://127.0.0.1:0", **{variable: tmp_path})
+    directory = Path(pytest.__file__).parents[1] if variable == "PYTHONPATH" else tmp_path
+    arguments = ("daemon", "--cwd", f"work={directory}", "--", "/bin/cat")
+    refused = await cli(*arguments, api_key="cho_unused", url="http://127.0.0.1:0", **{variable: directory})
     [line] = refused.err.splitlines()
     assert refused.status == 1
     assert cause in line and "--no-containment" in line

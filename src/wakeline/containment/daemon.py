@@ -13,7 +13,7 @@ from wakeline.errors import BadRequest
 def contain(data_folders: Sequence[Path], secret_files: Sequence[Path], working_directories: Sequence[Path]) -> None:
     if sys.platform != "linux":
         raise _refusal("that needs Linux")
-    hidden, code = paths.secret_paths(data_folders, secret_files), paths.code_paths()
+    hidden, code = paths.secret_paths(data_folders, secret_files), paths.code_paths(working_directories)
     for needed in [*working_directories, Path.cwd(), Path.home(), Path(tempfile.gettempdir()), *code]:
         if folder := _holder(needed, hidden):
             raise _refusal(f"it needs {needed}, which is within the data folder {folder}. Keep the two apart")
@@ -21,7 +21,7 @@ def contain(data_folders: Sequence[Path], secret_files: Sequence[Path], working_
         if folder := _holder(directory, code):
             raise _refusal(
                 f"it would work in {directory}, but Wakeline loads code from {folder}. "
-                "Give it another directory with --cwd, or take that one off Python's path"
+                "Give it another directory with --cwd"
             )
     try:
         sandbox.enter([*hidden, *paths.readable_disks()], [*code, *paths.kernel_controls()])

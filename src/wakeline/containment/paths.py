@@ -5,7 +5,7 @@ import os
 import site
 import stat
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import wakeline
@@ -24,20 +24,39 @@ def secret_paths(folders: Iterable[Path], files: Iterable[Path]) -> list[Path]:
     return _outermost(found)
 
 
-def code_paths() -> list[Path]:
-    """Wakeline, its interpreter, and every place that the interpreter imports from."""
+def code_paths(working_directories: Sequence[Path]) -> list[Path]:
+    """Wakeline, its interpreter, and every place that the interpreter imports from, except the agent's own project."""
     package = Path(wakeline.__file__).parent
     if site.ENABLE_USER_SITE:
         # Python would run what an agent put there, so the folder has to exist to be made read-only.
         with contextlib.suppress(OSError):
             os.makedirs(site.getusersitepackages(), exist_ok=True)
-    found = [package, Path(sys.executable), *map(Path, sys.path)]
+    found = [package, Path(sys.executable), *(_import_path() - projects_on_import_path(working_directories))]
     found += [Path(site.getusersitepackages())] if site.ENABLE_USER_SITE else []
     found += [prefix for prefix in map(Path, (sys.prefix, sys.base_prefix)) if prefix not in _SYSTEM_PREFIXES]
     if package.parent.name == "src":
         # `scripts/run` installs a checkout again from these.
         found += [package.parents[1] / name for name in ("scripts", "pyproject.toml", "constraints.txt")]
     return _outermost(found)
+
+
+def projects_on_import_path(working_directories: Sequence[Path]) -> set[Path]:
+    """The folders on Python's path that overlap a working directory and hold neither Wakeline nor a library of it."""
+    overlapping = {
+        entry
+        for entry in _import_path()
+        if any(entry.is_relative_to(it) or it.is_relative_to(entry) for it in working_directories)
+    }
+    installed = [*site.getsitepackages(), site.getusersitepackages()]
+    for name, module in list(sys.modules.items()) if overlapping else ():
+        spec = getattr(module, "__spec__", None)
+        if spec and spec.has_location and "." not in name and name not in ("__main__", "sitecustomize"):
+            installed.append(Path(spec.origin).parents[1 if spec.submodule_search_locations else 0])
+    return overlapping - {Path(os.path.realpath(folder)) for folder in set(installed)}
+
+
+def _import_path() -> set[Path]:
+    return {Path(os.path.realpath(entry)) for entry in sys.path if os.path.exists(entry)}
 
 
 def kernel_controls() -> list[Path]:

@@ -35,7 +35,9 @@ class HandlerRunner(Runner):
             raise BadRequest(f"--handler takes module:function, such as my_agent:handle, but got {name!r}")
         module, _, function = name.strip().rpartition(":")
         directory, module = os.path.split(module.removesuffix(".py"))
-        sys.path.insert(0, os.path.abspath(directory))
+        # The command searches PYTHONPATH last. A handler expects it first, as in any other program.
+        preferred = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        sys.path[:0] = map(os.path.abspath, [directory, *preferred])
         try:
             handler = pkgutil.resolve_name(f"{module}:{function}")
         except Exception as error:
