@@ -9,18 +9,18 @@ from unittest.mock import patch
 from bench.installation import Installation
 from bench.report import heading, row
 from tests.support.backlogs import Backlogs
-from wakeline.board.projects import delete_project
-from wakeline.clock import DAY
-from wakeline.identity.users import add_user
-from wakeline.notifications.inbox import read_all
-from wakeline.operations.offboarding import remove_member
-from wakeline.operations.removing import remove_agent
-from wakeline.operations.retention import Retention
+from wakeline.common.clock import DAY
+from wakeline.common.settings import Settings
+from wakeline.pipeline.inbound.unbinding import delete_binding
 from wakeline.server.opening import open_store
-from wakeline.sessions.connections import Client, disconnect, register
-from wakeline.settings import Settings
-from wakeline.signals.unbinding import delete_binding
+from wakeline.server.ops.offboarding import remove_member
+from wakeline.server.ops.removing import remove_agent
+from wakeline.server.ops.retention import Retention
 from wakeline.store.writer import Writer
+from wakeline.workspace.board.projects import delete_project
+from wakeline.workspace.identity.users import add_user
+from wakeline.workspace.notifications.inbox import read_all
+from wakeline.workspace.sessions.connections import Client, disconnect, register
 
 ROWS = 100_000
 

@@ -5,10 +5,10 @@ import json
 import random
 
 from bench import measures, work
+from wakeline.common.settings import Settings
+from wakeline.pipeline.inbound.ingress import ingest
+from wakeline.pipeline.inbound.offers import Offer, read_fact
 from wakeline.server.opening import open_store
-from wakeline.settings import Settings
-from wakeline.signals.ingress import ingest
-from wakeline.signals.offers import Offer, read_fact
 
 _BATCH = 5_000
 _DRAFTS = 200

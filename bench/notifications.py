@@ -10,16 +10,16 @@ import time
 
 from bench.installation import Installation
 from bench.report import heading, row
-from wakeline.identity.callers import Caller
-from wakeline.identity.workspaces import create_workspace, new_workspace_id
-from wakeline.notifications import inbox
-from wakeline.notifications.inbox import Selection
-from wakeline.notifications.records import Inbox, Stored
+from wakeline.common.settings import Settings
 from wakeline.server.opening import open_store
-from wakeline.settings import Settings
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.identity.workspaces import create_workspace, new_workspace_id
+from wakeline.workspace.notifications import inbox
+from wakeline.workspace.notifications.inbox import Selection
+from wakeline.workspace.notifications.records import Inbox, Stored
 
 BATCH = 10_000
 RARE_ROWS = 100

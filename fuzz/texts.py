@@ -14,11 +14,11 @@ from wakeline.adapters.slack import text as slack
 from wakeline.adapters.teams import reading as teams_reading
 from wakeline.adapters.teams import writing as teams
 from wakeline.adapters.telegram import markdown as telegram
-from wakeline.board.mentions import with_plain_mentions
-from wakeline.console.markup import markdown
-from wakeline.outbox.splitting import split_markdown
-from wakeline.signals import commands
+from wakeline.pipeline.inbound import commands
+from wakeline.pipeline.outbox.splitting import split_markdown
+from wakeline.server.console.markup import markdown
 from wakeline.wire import json
+from wakeline.workspace.board.mentions import with_plain_mentions
 
 # A letter with no meaning in any markup. Each one in a text must still be there afterwards.
 _MARK = "ж"

@@ -9,8 +9,8 @@ import pydantic
 from fuzz.target import Target
 from wakeline.adapters.lark import frames
 from wakeline.errors import BadRequest
-from wakeline.signals.offers import checked
-from wakeline.triggers.timing import parse_timing
+from wakeline.pipeline.inbound.offers import checked
+from wakeline.pipeline.triggers.timing import parse_timing
 from wakeline.wire import json as wire_json
 from wakeline.wire.facts import Fact
 from wakeline.wire.turn import NewSchedule

@@ -19,9 +19,9 @@ from tests.support.postgres import Postgres, find_programs
 from tests.support.processes import Process, cli
 from tests.support.worker import connect
 from tests.support.workspaces import add_workspace
-from wakeline.logs import configure_logging
+from wakeline.common.logs import configure_logging
+from wakeline.common.settings import Settings
 from wakeline.server.opening import open_store
-from wakeline.settings import Settings
 from wakeline.store.dialects import Postgres as PostgresDatabase
 from wakeline.store.migrate import migrate
 

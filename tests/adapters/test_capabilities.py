@@ -5,7 +5,7 @@ import pytest
 
 from wakeline.adapters.api import Operation
 from wakeline.adapters.api.adapter import Inbound
-from wakeline.bindings.plugins import ADAPTERS, adapter_class, declared
+from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
 
 DOCS = Path(__file__).parents[2] / "docs" / "providers"
 RECOVERIES = {"idempotency_key": "same key", "read_back": "read back", "label": "label"}

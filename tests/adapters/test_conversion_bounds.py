@@ -9,7 +9,7 @@ from wakeline.adapters.github import text as github
 from wakeline.adapters.lark.writing import to_lark
 from wakeline.adapters.teams.writing import to_teams
 from wakeline.adapters.telegram import markdown as telegram
-from wakeline.outbox.splitting import split_markdown
+from wakeline.pipeline.outbox.splitting import split_markdown
 
 costly = pytest.mark.parametrize("text", COSTLY.values(), ids=COSTLY)
 UNPARSABLE = COSTLY["wide tables of short rows"]

@@ -10,7 +10,7 @@ from yarl import URL
 from tests.support.api import direct_message
 from tests.support.waiting import until
 from tests.support.worker import texts
-from wakeline.api import bodies
+from wakeline.server.api import bodies
 
 pytestmark = pytest.mark.sqlite_only
 

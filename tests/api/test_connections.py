@@ -15,9 +15,9 @@ from chaos.clients import change_body
 from tests.support.api import Api, direct_message
 from tests.support.processes import cli
 from tests.support.waiting import until
+from wakeline.common.settings import Settings
 from wakeline.server import connections
 from wakeline.server.running import run_server
-from wakeline.settings import Settings
 
 pytestmark = pytest.mark.sqlite_only
 

@@ -8,12 +8,12 @@ import pytest
 from tests.board import remote
 from tests.board.support import party
 from tests.support.waiting import until
-from wakeline.board.events import Change, publish
-from wakeline.identity.users import remove_user
+from wakeline.common.settings import Settings
 from wakeline.server.running import run_server
-from wakeline.settings import Settings
 from wakeline.store.schema.identity import workspaces
 from wakeline.store.schema.live import events
+from wakeline.workspace.board.events import Change, publish
+from wakeline.workspace.identity.users import remove_user
 
 office = remote.office
 

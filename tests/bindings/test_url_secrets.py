@@ -9,9 +9,9 @@ from tests.fakes.webhook import SECRET
 from tests.support.processes import cli
 from tests.support.replies import reply
 from tests.support.serving import serving
-from wakeline.bindings.url_secrets import masked, unmasked
 from wakeline.errors import BadRequest
 from wakeline.store.dialects import Postgres
+from wakeline.workspace.bindings.url_secrets import masked, unmasked
 
 pytestmark = pytest.mark.sqlite_only
 

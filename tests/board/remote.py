@@ -9,7 +9,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.board.support import Team
-from wakeline.identity.credentials import issue
+from wakeline.workspace.identity.credentials import issue
 
 WAIT_S = 60
 

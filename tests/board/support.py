@@ -4,18 +4,18 @@ import msgspec
 import pytest
 from sqlalchemy import select
 
-from wakeline.board import comments, items, projects, queries
-from wakeline.board.inputs import INPUTS, NewComment, NewProject
-from wakeline.identity.agents import add_agent
-from wakeline.identity.callers import Caller, TurnScope
-from wakeline.identity.users import add_user
-from wakeline.identity.workspaces import create_workspace, new_workspace_id
-from wakeline.notifications import inbox
-from wakeline.sessions.queues import read_sessions
-from wakeline.sessions.records import Place
 from wakeline.store.paging import Paging
 from wakeline.store.schema.live import events
 from wakeline.store.schema.turns import turns
+from wakeline.workspace.board import comments, items, projects, queries
+from wakeline.workspace.board.inputs import INPUTS, NewComment, NewProject
+from wakeline.workspace.identity.agents import add_agent
+from wakeline.workspace.identity.callers import Caller, TurnScope
+from wakeline.workspace.identity.users import add_user
+from wakeline.workspace.identity.workspaces import create_workspace, new_workspace_id
+from wakeline.workspace.notifications import inbox
+from wakeline.workspace.sessions.queues import read_sessions
+from wakeline.workspace.sessions.records import Place
 
 
 def party(caller):

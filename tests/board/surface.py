@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from tests.board.support import party
-from wakeline.board import projects, proposals
-from wakeline.board.inputs import NewProject
-from wakeline.identity.agents import add_agent
-from wakeline.identity.callers import Caller
-from wakeline.identity.credentials import issue
-from wakeline.identity.users import add_user
 from wakeline.store.schema import metadata
+from wakeline.workspace.board import projects, proposals
+from wakeline.workspace.board.inputs import NewProject
+from wakeline.workspace.identity.agents import add_agent
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.identity.credentials import issue
+from wakeline.workspace.identity.users import add_user
 
 SECRET = "classified"
 """In every name and text of a furnished workspace."""

@@ -3,11 +3,11 @@ from types import SimpleNamespace
 import pytest
 
 from tests.board.support import Team, mention, party
-from wakeline.board import comments, items
-from wakeline.board.applications import NewNotification, send_notification
-from wakeline.board.inputs import CommentChanges
-from wakeline.board.replies import post_notice, post_reply
 from wakeline.errors import Forbidden
+from wakeline.workspace.board import comments, items
+from wakeline.workspace.board.applications import NewNotification, send_notification
+from wakeline.workspace.board.inputs import CommentChanges
+from wakeline.workspace.board.replies import post_notice, post_reply
 
 
 async def say(team, post, agent, entity, text):

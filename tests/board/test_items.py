@@ -3,12 +3,12 @@ import asyncio
 import pytest
 
 from tests.board.support import in_turn, mention, party
-from wakeline.board import items, projects, queries
-from wakeline.board.inputs import NewProject, NewTask
-from wakeline.board.queries import Shelf
 from wakeline.errors import BadRequest, Conflict, Forbidden, NotFound, TooMany
-from wakeline.identity.users import remove_user
 from wakeline.store.paging import Paging
+from wakeline.workspace.board import items, projects, queries
+from wakeline.workspace.board.inputs import NewProject, NewTask
+from wakeline.workspace.board.queries import Shelf
+from wakeline.workspace.identity.users import remove_user
 
 
 async def test_a_task_tells_the_right_parties_at_each_step(team):

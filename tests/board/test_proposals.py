@@ -3,10 +3,10 @@ import asyncio
 import pytest
 
 from tests.board.support import party
-from wakeline.board import queries
-from wakeline.board.proposals import approve_proposal, reject_proposal, submit_proposal
 from wakeline.errors import Conflict, Forbidden
-from wakeline.identity.users import remove_user
+from wakeline.workspace.board import queries
+from wakeline.workspace.board.proposals import approve_proposal, reject_proposal, submit_proposal
+from wakeline.workspace.identity.users import remove_user
 
 
 async def submitted(team, **fields):

@@ -4,10 +4,10 @@ from random import Random
 
 import pytest
 
-from wakeline.board import items, proposals
-from wakeline.board.inputs import INPUTS
-from wakeline.board.merging import merge_texts
-from wakeline.board.versions import Basis, EditConflict, Outdated
+from wakeline.workspace.board import items, proposals
+from wakeline.workspace.board.inputs import INPUTS
+from wakeline.workspace.board.merging import merge_texts
+from wakeline.workspace.board.versions import Basis, EditConflict, Outdated
 
 
 def change_from(team, caller, read, basis=None, **fields):

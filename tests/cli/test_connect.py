@@ -14,8 +14,8 @@ from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 from tests.support.processes import WAKELINE, environment
 from tests.support.waiting import until
-from wakeline.bindings.plugins import ADAPTERS, adapter_class, declared
 from wakeline.cli.interview import Interview
+from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
 
 pytestmark = pytest.mark.sqlite_only
 

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from wakeline.data_folder import DataFolder
+from wakeline.common.data_folder import DataFolder
 from wakeline.errors import BadRequest
 
 pytestmark = pytest.mark.sqlite_only

@@ -6,7 +6,7 @@ from tests.fakes.slack import FakeSlack
 from tests.support.api import message
 from tests.support.waiting import until
 from wakeline.cli.doctor import _folder_findings
-from wakeline.data_folder import DataFolder
+from wakeline.common.data_folder import DataFolder
 
 pytestmark = pytest.mark.sqlite_only
 

@@ -1,6 +1,6 @@
 import pytest
 
-from wakeline.identity import credentials
+from wakeline.workspace.identity import credentials
 
 
 async def owner_of(store, link):

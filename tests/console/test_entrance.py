@@ -4,9 +4,9 @@ import pytest
 from playwright.async_api import expect
 
 from tests.console.visitors import Visitor, link_for
-from wakeline.clock import MINUTE
+from wakeline.common.clock import MINUTE
 from wakeline.errors import TooMany
-from wakeline.identity.passwords import Throttle
+from wakeline.workspace.identity.passwords import Throttle
 
 PASSWORD = "correct horse battery"
 

@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from tests.support.api import message
 from tests.support.turns import HeldTurn
 from tests.support.worker import connect
-from wakeline.bindings.plugins import ADAPTERS, adapter_class, declared
+from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
 
 
 async def binding_named(admin, name):

@@ -4,8 +4,8 @@ import pytest
 from playwright.async_api import expect
 
 from tests.console import wording
-from wakeline.console import rendering
-from wakeline.console.languages import catalogue, translate_message
+from wakeline.server.console import rendering
+from wakeline.server.console.languages import catalogue, translate_message
 
 pytestmark = pytest.mark.sqlite_only
 

@@ -2,7 +2,7 @@ import pytest
 from markupsafe import escape
 
 from tests.support.markdown import COSTLY
-from wakeline.console.markup import guide, markdown, one_page, with_code
+from wakeline.server.console.markup import guide, markdown, one_page, with_code
 
 
 @pytest.mark.parametrize(

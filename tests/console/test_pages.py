@@ -8,7 +8,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.support.needs import require
-from wakeline import console
+from wakeline.server import console
 
 ROUTES = [route for router in console.routers for route in router.routes]
 PUBLIC = ("/static/", "/sign-in", "/setup/", "/invite/")

@@ -3,7 +3,7 @@
 from http.cookies import SimpleCookie
 
 from tests.support.api import Api
-from wakeline.identity.links import sign_in_link
+from wakeline.workspace.identity.links import sign_in_link
 
 
 def link_for(server, workspace_id, user_id):

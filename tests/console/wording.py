@@ -8,20 +8,20 @@ from jinja2 import Environment, nodes
 
 import wakeline
 from wakeline.adapters.api import Operation
-from wakeline.bindings.plugins import ADAPTERS, adapter_class, declared
-from wakeline.board.rules import STATUSES
-from wakeline.console.config_forms import config_fields
-from wakeline.console.languages import label
-from wakeline.console.markup import guide
-from wakeline.console.pages.bindings import POLICIES
-from wakeline.console.rendering import THEMES, UNITS
-from wakeline.identity.users import Role
-from wakeline.notifications.kinds import ACTIONS
-from wakeline.outbox.cards import CardStatus
-from wakeline.outbox.records import OutboxStatus
-from wakeline.sessions.records import TurnStatus
-from wakeline.signals.senders import SenderStatus
+from wakeline.pipeline.inbound.senders import SenderStatus
+from wakeline.pipeline.outbox.cards import CardStatus
+from wakeline.pipeline.outbox.records import OutboxStatus
+from wakeline.server.console.config_forms import config_fields
+from wakeline.server.console.languages import label
+from wakeline.server.console.markup import guide
+from wakeline.server.console.pages.bindings import POLICIES
+from wakeline.server.console.rendering import THEMES, UNITS
 from wakeline.wire.facts import ChannelKind, Fact, Status
+from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
+from wakeline.workspace.board.rules import STATUSES
+from wakeline.workspace.identity.users import Role
+from wakeline.workspace.notifications.kinds import ACTIONS
+from wakeline.workspace.sessions.records import TurnStatus
 
 SOURCE = Path(wakeline.__file__).parent
 _LITERALS = (Operation, Role, CardStatus, OutboxStatus, TurnStatus, SenderStatus, ChannelKind, Status)

@@ -7,9 +7,9 @@ import pytest
 from tests.support.api import direct_message, message
 from tests.support.turns import said, turns_of
 from tests.support.worker import texts
-from wakeline import clock
 from wakeline.agent import serve
-from wakeline.turns.deadlines import turn_passes
+from wakeline.common import clock
+from wakeline.pipeline.turns.deadlines import turn_passes
 
 AMBIENT = "im.message.may_intervene"
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support.api import about, direct_message, message
 from tests.support.turns import HeldTurn, said
 from tests.support.worker import connect, texts
-from wakeline.signals.commands import Command, parse
+from wakeline.pipeline.inbound.commands import Command, parse
 
 BINDING = SimpleNamespace(agent_uid="rel", agent_name="Release Bot")
 

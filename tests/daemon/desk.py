@@ -13,7 +13,7 @@ from tests.daemon.support import WAKELINE
 from tests.fakes.slack import MEMBER, FakeSlack
 from tests.support.waiting import until
 from wakeline.agent import Settings, serve
-from wakeline.client import Client
+from wakeline.agent.client import Client
 
 
 @dataclass

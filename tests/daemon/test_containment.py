@@ -11,7 +11,7 @@ import pytest
 from tests.daemon.support import commit
 from tests.fakes import models
 from tests.support.processes import cli
-from wakeline.containment.paths import secret_paths
+from wakeline.agent.containment.paths import secret_paths
 
 SECRET = "the-servers-secret-that-no-agent-may-see"
 # An agent that runs the shell commands of its message, and answers with the output of those that succeed.

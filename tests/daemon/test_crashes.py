@@ -10,7 +10,7 @@ import pytest
 from tests.daemon.support import alive, pids_in
 from tests.support.waiting import until
 from wakeline.agent import RunnerUnavailable
-from wakeline.daemon.run_lock import RunLock
+from wakeline.agent.daemon.run_lock import RunLock
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -93,7 +93,7 @@ async def test_a_broken_command_keeps_its_backlog_and_works_it_off_once_mended(d
 
 
 async def test_a_backlog_too_long_to_push_is_swept_when_the_pause_ends(desk, monkeypatch):
-    monkeypatch.setattr("wakeline.sessions.connections._MOST_OFFERED_AGAIN", 3)
+    monkeypatch.setattr("wakeline.workspace.sessions.connections._MOST_OFFERED_AGAIN", 3)
     mended = asyncio.Event()
     await asyncio.gather(*(desk.post_fact(str(number)) for number in range(12)))
     desk.serve(lambda turn: None if mended.is_set() else 1 / 0, sweep_s=3600)

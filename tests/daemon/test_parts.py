@@ -6,15 +6,15 @@ import time
 import pytest
 
 from tests.daemon.support import commit
+from wakeline.agent.client import Client
+from wakeline.agent.daemon import offers
+from wakeline.agent.daemon.directories import Directories
+from wakeline.agent.daemon.files import safe_name
+from wakeline.agent.daemon.offers import Offer, Offers
+from wakeline.agent.daemon.throttle import Throttle
+from wakeline.agent.runners.permissions import Permissions, request_text
+from wakeline.agent.runners.runner import TurnFailed
 from wakeline.cli.runner_options import RunnerOptions
-from wakeline.client import Client
-from wakeline.daemon import offers
-from wakeline.daemon.directories import Directories
-from wakeline.daemon.files import safe_name
-from wakeline.daemon.offers import Offer, Offers
-from wakeline.daemon.runner import TurnFailed
-from wakeline.daemon.runners.permissions import Permissions, request_text
-from wakeline.daemon.throttle import Throttle
 from wakeline.errors import BadRequest
 
 
@@ -57,7 +57,7 @@ def test_the_hourly_limit_counts_claims_in_flight_and_lifts_after_an_hour(monkey
     assert (throttle.has_room(0), throttle.has_room(1), throttle.current_pause()) == (True, False, None)
     throttle.count_start()
     assert "--max-turns-per-hour" in throttle.current_pause().reason
-    monkeypatch.setattr("wakeline.daemon.throttle.time", type("Later", (), {"monotonic": lambda: now + 4000}))
+    monkeypatch.setattr("wakeline.agent.daemon.throttle.time", type("Later", (), {"monotonic": lambda: now + 4000}))
     assert (throttle.current_pause(), throttle.has_room(1)) == (None, True)
 
 

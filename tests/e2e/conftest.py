@@ -5,11 +5,11 @@ import pytest
 
 from tests.support.api import Api
 from tests.support.worker import connect
-from wakeline import clock
 from wakeline.cli.first_use import ensure_workspace
-from wakeline.identity import credentials
+from wakeline.common import clock
+from wakeline.common.settings import Settings
 from wakeline.server.running import run_server
-from wakeline.settings import Settings
+from wakeline.workspace.identity import credentials
 
 
 class Site:

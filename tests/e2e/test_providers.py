@@ -11,7 +11,7 @@ from tests.support.api import Api
 from tests.support.processes import cli
 from tests.support.waiting import until
 from tests.support.worker import texts
-from wakeline.bindings.plugins import ADAPTERS, declared
+from wakeline.workspace.bindings.plugins import ADAPTERS, declared
 
 WAYS_IN = [(fake, transport) for fake in FAKES for transport in fake.transports]
 SDKS = {"claude_agent_sdk", "openai_codex", "acp", "psycopg", "redis", "telegramify_markdown", "google"}

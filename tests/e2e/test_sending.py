@@ -10,8 +10,8 @@ from tests.fakes.providers import FAKES
 from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram, Refused
 from tests.support.waiting import until
-from wakeline.bindings.plugins import adapter_class
-from wakeline.outbox.parts import DUPLICATE_LABEL
+from wakeline.pipeline.outbox.parts import DUPLICATE_LABEL
+from wakeline.workspace.bindings.plugins import adapter_class
 
 pytestmark = pytest.mark.settings(outbox_backoff_s=0.01)
 every_provider = pytest.mark.parametrize("kind", FAKES, ids=lambda kind: kind.adapter_id)

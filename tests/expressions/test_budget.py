@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from tests.support.api import direct_message, message
-from wakeline.bindings.filters import Filter
-from wakeline.expressions.lanes import Lane
-from wakeline.expressions.program import EvaluationError, OverBudget, Program
+from wakeline.common.expressions.lanes import Lane
+from wakeline.common.expressions.program import EvaluationError, OverBudget, Program
+from wakeline.workspace.bindings.filters import Filter
 
 pytestmark = pytest.mark.sqlite_only
 

@@ -1,6 +1,6 @@
 import pytest
 
-from wakeline.expressions.program import EvaluationError, Program, execute
+from wakeline.common.expressions.program import EvaluationError, Program, execute
 
 INPUTS = {"a": {"b": {"c": "text", "size": 7, "list": [{"x": 1}], "none": None}, "名": 1, "d": 4}}
 

@@ -12,7 +12,7 @@ from tests.support.api import direct_message
 from tests.support.waiting import until
 from tests.support.worker import connect, texts
 from wakeline.errors import Unavailable
-from wakeline.identity.workspaces import new_workspace_id
+from wakeline.workspace.identity.workspaces import new_workspace_id
 
 FACTS = "/api/v1/agents/agent/signals/chat"
 

@@ -11,12 +11,12 @@ from tests.support.processes import cli
 from tests.support.replies import attach, binding_when, reply, said
 from tests.support.serving import serving
 from tests.support.worker import connect
-from wakeline import clock
 from wakeline.adapters.api import Permanent, Retryable, call, fetch_file, open_socket
-from wakeline.gateway.addresses import EVERY_NETWORK, reason_to_refuse
-from wakeline.gateway.clients import open_client
-from wakeline.identity.workspaces import create_workspace, oldest_workspace_id, workspace_ids
-from wakeline.ids import STAMPS_PER_MILLISECOND, ordered_id
+from wakeline.common import clock
+from wakeline.common.ids import STAMPS_PER_MILLISECOND, ordered_id
+from wakeline.pipeline.providers.addresses import EVERY_NETWORK, reason_to_refuse
+from wakeline.pipeline.providers.clients import open_client
+from wakeline.workspace.identity.workspaces import create_workspace, oldest_workspace_id, workspace_ids
 
 pytestmark = pytest.mark.sqlite_only
 

@@ -26,8 +26,8 @@ from wakeline.adapters.api import (
     open_socket,
     parse_frame,
 )
-from wakeline.gateway.addresses import EVERY_NETWORK
-from wakeline.gateway.clients import open_client
+from wakeline.pipeline.providers.addresses import EVERY_NETWORK
+from wakeline.pipeline.providers.clients import open_client
 from wakeline.testing.context import MemoryContext
 
 pytestmark = pytest.mark.sqlite_only

@@ -22,9 +22,9 @@ from wakeline.adapters.slack.catch_up import CatchUp
 from wakeline.adapters.slack.client import Client as SlackClient
 from wakeline.adapters.telegram.adapter import TelegramAdapter
 from wakeline.adapters.telegram.config import TelegramConfig
+from wakeline.agent.client import Client
+from wakeline.agent.daemon.stream import Stream
 from wakeline.cli.listing import Listing
-from wakeline.client import Client
-from wakeline.daemon.stream import Stream
 from wakeline.testing.context import MemoryContext
 
 

@@ -11,7 +11,7 @@ from tests.support.api import message
 from tests.support.replies import attach, binding_when, reply
 from tests.support.waiting import until
 from wakeline.adapters.webhook import WebhookAdapter
-from wakeline.bindings import plugins
+from wakeline.workspace.bindings import plugins
 
 pytestmark = pytest.mark.sqlite_only
 

@@ -4,11 +4,11 @@ import pytest
 from sqlalchemy import select
 
 from tests.support.waiting import until
+from wakeline.common.settings import Settings
 from wakeline.errors import Conflict, Unauthorized
-from wakeline.identity import credentials
 from wakeline.server.running import run_server
-from wakeline.settings import Settings
 from wakeline.store.schema import metadata
+from wakeline.workspace.identity import credentials
 
 
 async def works(client):

@@ -4,8 +4,8 @@ import unicodedata
 
 import pytest
 
-from wakeline.identity import passwords
-from wakeline.identity.names import fold
+from wakeline.workspace.identity import passwords
+from wakeline.workspace.identity.names import fold
 
 MARKS = "a" + "\u0301" * 2000 + "\u0316" * 2000
 

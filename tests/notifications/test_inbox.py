@@ -3,12 +3,12 @@ import asyncio
 import pytest
 
 from tests.board.support import in_turn, mention, party
-from wakeline.board import projects
-from wakeline.board.inputs import NewProject
 from wakeline.errors import NotFound
-from wakeline.notifications import inbox
-from wakeline.notifications.admins import notify_admins
-from wakeline.notifications.preferences import set_preferences
+from wakeline.workspace.board import projects
+from wakeline.workspace.board.inputs import NewProject
+from wakeline.workspace.notifications import inbox
+from wakeline.workspace.notifications.admins import notify_admins
+from wakeline.workspace.notifications.preferences import set_preferences
 
 
 async def test_counts_follow_every_change_and_are_streamed(team):

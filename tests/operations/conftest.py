@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.needs import require
 from tests.support.redis import Redis, find_program
+from wakeline.common.settings import Settings
 from wakeline.server.running import run_server
-from wakeline.settings import Settings
 
 
 @pytest.fixture

@@ -10,12 +10,12 @@ from tests.support.api import direct_message, message
 from tests.support.processes import cli
 from tests.support.waiting import until
 from tests.support.worker import connect, texts
+from wakeline.common.settings import Settings
 from wakeline.errors import Refusal
-from wakeline.operations.backup import back_up, move_to_postgres, restore
-from wakeline.operations.recovery import HELD, resume
-from wakeline.outbox.parts import DUPLICATE_LABEL
+from wakeline.pipeline.outbox.parts import DUPLICATE_LABEL
+from wakeline.server.ops.backup import back_up, move_to_postgres, restore
+from wakeline.server.ops.recovery import HELD, resume
 from wakeline.server.running import run_server
-from wakeline.settings import Settings
 from wakeline.store.dialects import Sqlite
 from wakeline.store.store import open_database
 

@@ -10,10 +10,10 @@ import pytest
 from tests.operations.support import set_up
 from tests.support.api import message
 from tests.support.processes import cli
+from wakeline.common.settings import Settings
 from wakeline.errors import Refusal
-from wakeline.operations.backup import back_up
+from wakeline.server.ops.backup import back_up
 from wakeline.server.running import run_server
-from wakeline.settings import Settings
 from wakeline.store.migrate import copy_sqlite
 
 PAGE = 4096
@@ -91,7 +91,7 @@ async def test_a_copy_that_reads_back_damaged_is_not_kept(stopped, options, monk
         copy_sqlite(source, target)
         DAMAGE["a leaf"](target)
 
-    monkeypatch.setattr("wakeline.operations.backup.copy_sqlite", copy_badly)
+    monkeypatch.setattr("wakeline.server.ops.backup.copy_sqlite", copy_badly)
     with pytest.raises(Refusal, match="read back damaged"):
         back_up(Settings(**options), stopped / "backup.db")
     assert list(stopped.iterdir()) == []

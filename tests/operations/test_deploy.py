@@ -22,7 +22,7 @@ from tests.support.needs import require
 from tests.support.postgres import free_port
 from tests.support.processes import cli
 from tests.support.waiting import until
-from wakeline.settings import MIB
+from wakeline.common.settings import MIB
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 UNITS = ["wakeline.service", "wakeline-daemon@.service"]
@@ -119,7 +119,9 @@ async def test_the_proxy_passes_streams_and_large_bodies_and_logs_no_url(proxied
 @pytest.mark.parametrize(("trusted", "counted"), [("10.0.0.0/8, 127.0.0.1", "192.0.2.7"), ([], "127.0.0.1")])
 async def test_only_a_trusted_proxy_names_the_client(start_instance, http, monkeypatch, trusted, counted):
     addresses = []
-    monkeypatch.setattr("wakeline.identity.passwords.Throttle.admit", lambda _, __, address: addresses.append(address))
+    monkeypatch.setattr(
+        "wakeline.workspace.identity.passwords.Throttle.admit", lambda _, __, address: addresses.append(address)
+    )
     client = Api(http, (await start_instance(trusted_proxies=trusted)).url)
     headers = {"X-Forwarded-For": "192.0.2.7", "Sec-Fetch-Site": "same-origin"}
     await client.call("POST", "/sign-in", data={"email": "a@example.com", "password": "wrong"}, headers=headers)

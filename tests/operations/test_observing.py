@@ -13,7 +13,7 @@ from tests.operations.support import METRICS_TOKEN, metric_reaches, scrape, set_
 from tests.support.api import Api, message
 from tests.support.processes import cli
 from tests.support.worker import connect
-from wakeline.log_output import LogOutput
+from wakeline.common.log_output import LogOutput
 
 pytestmark = pytest.mark.settings(metrics_token=METRICS_TOKEN)
 
@@ -92,7 +92,7 @@ def test_a_stuck_log_reader_holds_nothing_up_and_loses_only_whole_lines():
 
 @pytest.mark.sqlite_only
 async def test_probes_are_answered_while_the_database_hangs(server, admin, monkeypatch):
-    monkeypatch.setattr("wakeline.operations.readiness._PATIENCE_S", 0.05)
+    monkeypatch.setattr("wakeline.server.ops.readiness._PATIENCE_S", 0.05)
     released = threading.Event()
     stuck = [asyncio.ensure_future(server.services.store.read(lambda _: released.wait())) for _ in range(32)]
     try:

@@ -5,11 +5,11 @@ from tests.operations.support import METRICS_TOKEN, add_task, contents, fill, ne
 from tests.support.api import about, direct_message, message
 from tests.support.waiting import until
 from tests.support.worker import connect, texts
-from wakeline.clock import DAY
-from wakeline.operations.retention import Retention
-from wakeline.operations.retention.rules import rules
-from wakeline.operations.retention.sweeps import Cutoffs
-from wakeline.settings import Settings
+from wakeline.common.clock import DAY
+from wakeline.common.settings import Settings
+from wakeline.server.ops.retention import Retention
+from wakeline.server.ops.retention.rules import rules
+from wakeline.server.ops.retention.sweeps import Cutoffs
 from wakeline.store.schema import metadata
 
 # People make and delete these, or there is a fixed number for each thing that they made.
@@ -22,8 +22,8 @@ DEPENDENT = {"agent_health", "bulk_writes", "sightings", "reactions", "progress"
 @pytest.fixture
 def sweep(server, monkeypatch):
     """Sweeps as if `days` had passed, in batches small enough that there are several."""
-    monkeypatch.setattr("wakeline.operations.retention.sweeps.BATCH", 2)
-    monkeypatch.setattr("wakeline.operations.retention.sweeps.EVENT_BATCH", 5)
+    monkeypatch.setattr("wakeline.server.ops.retention.sweeps.BATCH", 2)
+    monkeypatch.setattr("wakeline.server.ops.retention.sweeps.EVENT_BATCH", 5)
     store = server.services.store
 
     async def after(days):

@@ -9,11 +9,11 @@ import pytest
 from tests.operations.support import set_up
 from tests.support.processes import cli, environment
 from wakeline.cli.first_use import ensure_agent
+from wakeline.common.settings import Settings
 from wakeline.errors import Refusal
-from wakeline.operations.backup import back_up
-from wakeline.operations.secret_key import rotate_secret_key
+from wakeline.server.ops.backup import back_up
+from wakeline.server.ops.secret_key import rotate_secret_key
 from wakeline.server.running import run_server
-from wakeline.settings import Settings
 
 DOOR_SECRET = "a made-up secret"
 OLD, NEW = "old" * 12, "new" * 12
@@ -37,7 +37,7 @@ sys.argv[1:] = ["secret-key", "rotate"]
 main()
 """
 BEFORE_THE_NEW_KEY_IS_SAVED = ("pathlib:Path", "replace", "2")
-BETWEEN_TWO_CONFIGS = ("wakeline.identity.vault:Vault", "seal", "2")
+BETWEEN_TWO_CONFIGS = ("wakeline.workspace.identity.vault:Vault", "seal", "2")
 AFTER_THE_COMMIT = ("pathlib:Path", "replace", "3")
 
 

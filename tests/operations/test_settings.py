@@ -5,8 +5,8 @@ import pytest
 from typer.main import get_command
 
 from wakeline.cli.main import app
+from wakeline.common.settings import Settings, load_settings
 from wakeline.errors import BadRequest
-from wakeline.settings import Settings, load_settings
 
 ROOT = Path(__file__).parents[2]
 DEFAULTS = dict(re.findall(r"^\| `(WAKELINE_\w+)` \|(.*?)\|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE))

@@ -13,11 +13,11 @@ from sqlalchemy import text
 
 from tests.support.api import Api
 from tests.support.processes import cli
+from wakeline.common.settings import Settings
 from wakeline.errors import BadRequest, Conflict
-from wakeline.identity import credentials
-from wakeline.settings import Settings
 from wakeline.store.migrate import MIGRATIONS, migrate
 from wakeline.store.store import open_database
+from wakeline.workspace.identity import credentials
 
 LATER_MIGRATION = """
 from alembic import op

@@ -12,7 +12,7 @@ from tests.support.api import message
 from tests.support.replies import SlowWebhook, alerts, attach, binding_when, reply, row_when, said
 from tests.support.waiting import until
 from wakeline.adapters.webhook import WebhookAdapter
-from wakeline.outbox.parts import DUPLICATE_LABEL
+from wakeline.pipeline.outbox.parts import DUPLICATE_LABEL
 
 pytestmark = pytest.mark.settings(outbox_backoff_s=0.02)
 
@@ -81,7 +81,7 @@ async def test_order_holds_in_a_conversation_and_a_slow_one_holds_up_no_other(ad
 
 @pytest.mark.sqlite_only
 async def test_more_replies_than_a_lane_holds_all_go_out_once(admin, worker, hook, monkeypatch):
-    monkeypatch.setattr("wakeline.gateway.delivery._LANE_WIDTH", 2)
+    monkeypatch.setattr("wakeline.pipeline.providers.delivery._LANE_WIDTH", 2)
     hook.open.clear()
     for text in "12345":
         await reply(admin, worker, text, thread_id=text)

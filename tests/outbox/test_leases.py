@@ -6,17 +6,17 @@ import pytest
 
 from tests.support.api import direct_message
 from wakeline.adapters.api import Permanent, Retryable, Send, Sent, UnknownOutcome
-from wakeline.clock import HOUR, MINUTE, to_datetime
-from wakeline.outbox.claims import claim_due
-from wakeline.outbox.echo import SentPart
-from wakeline.outbox.results import Result, record_results
+from wakeline.common.clock import HOUR, MINUTE, to_datetime
+from wakeline.pipeline.outbox.claims import claim_due
+from wakeline.pipeline.outbox.echo import SentPart
+from wakeline.pipeline.outbox.results import Result, record_results
 from wakeline.store.store import Store
 
 
 @pytest.fixture
 async def outbox(server, admin, worker, monkeypatch):
     """Holds one reply, which the server's own sender leaves alone."""
-    monkeypatch.setattr("wakeline.gateway.delivery.waiting_lanes", lambda reader: [])
+    monkeypatch.setattr("wakeline.pipeline.providers.delivery.waiting_lanes", lambda reader: [])
     await admin.signal(direct_message())
     await worker.answer("hello")
     [row] = await admin.outbox(1, "pending")

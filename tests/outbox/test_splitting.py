@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from wakeline.adapters.api import utf16_length
-from wakeline.outbox.splitting import split_markdown
+from wakeline.pipeline.outbox.splitting import split_markdown
 
 CLUSTERS = ["👨‍👩‍👧‍👦", "🇯🇵", "e\u0301", "👍🏽", "각", "字"]
 

@@ -7,18 +7,18 @@ import pytest
 from sqlalchemy import select
 
 from tests.support.api import about, message
-from wakeline.bindings.routing import routing_of
-from wakeline.bindings.rules import BindingChange
-from wakeline.bindings.saving import put_binding
-from wakeline.identity.agents import add_agent
-from wakeline.identity.vault import Vault
-from wakeline.identity.workspaces import create_workspace, new_workspace_id
-from wakeline.signals.ingress import ingest
-from wakeline.signals.offers import Offer, read_fact
+from wakeline.pipeline.inbound.ingress import ingest
+from wakeline.pipeline.inbound.offers import Offer, read_fact
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.mirror import entries
 from wakeline.store.schema.turns import turns
 from wakeline.store.transaction import Tx
+from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.bindings.rules import BindingChange
+from wakeline.workspace.bindings.saving import put_binding
+from wakeline.workspace.identity.agents import add_agent
+from wakeline.workspace.identity.vault import Vault
+from wakeline.workspace.identity.workspaces import create_workspace, new_workspace_id
 
 VAULT = Vault("k" * 32)
 

@@ -3,8 +3,8 @@ from typing import get_args
 
 import pytest
 
-from wakeline.mirror.records import SightingState
-from wakeline.signals.decide import Situation, decide
+from wakeline.pipeline.inbound.decide import Situation, decide
+from wakeline.workspace.mirror.records import SightingState
 
 TABLE = [
     ({"addressed": True}, "accepted", "accepted"),

@@ -5,8 +5,8 @@ import pytest
 from tests.fakes.slack import FakeSlack
 from tests.support.api import about, message
 from tests.support.worker import connect, texts
-from wakeline.bindings.routing import routing_of
-from wakeline.signals.unbinding import drop_bindings
+from wakeline.pipeline.inbound.unbinding import drop_bindings
+from wakeline.workspace.bindings.routing import routing_of
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ from tests.support.api import Api, direct_message
 from tests.support.needs import require
 from tests.support.processes import cli
 from tests.support.worker import connect, texts
-from wakeline import clock
-from wakeline.clock import DAY, HOUR, MINUTE, SECOND
-from wakeline.operations.retention.sweeps import Cutoffs
+from wakeline.common import clock
+from wakeline.common.clock import DAY, HOUR, MINUTE, SECOND
+from wakeline.pipeline.triggers.upkeep import trigger_passes
+from wakeline.server.ops.retention.sweeps import Cutoffs
 from wakeline.store import timekeeping
-from wakeline.triggers.upkeep import trigger_passes
 
 YEAR = 365 * DAY
 

@@ -7,13 +7,13 @@ import pytest
 from sqlalchemy import select
 from sqlalchemy.exc import DBAPIError
 
+from wakeline.common.settings import Settings
 from wakeline.errors import Conflict, Unavailable
-from wakeline.identity.workspaces import create_workspace, new_workspace_id
 from wakeline.server.opening import open_store
-from wakeline.settings import Settings
 from wakeline.store.schema.identity import installation
 from wakeline.store.schema.live import events
 from wakeline.store.store import Store
+from wakeline.workspace.identity.workspaces import create_workspace, new_workspace_id
 
 
 @pytest.fixture

@@ -10,13 +10,13 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from tests.support.processes import cli
+from wakeline.common.settings import Settings
 from wakeline.errors import Conflict
-from wakeline.identity.workspaces import NO_WORKSPACE
 from wakeline.server.opening import open_store
-from wakeline.settings import Settings
 from wakeline.store.migrate import MIGRATIONS, migrate
 from wakeline.store.schema import metadata
 from wakeline.store.store import open_database
+from wakeline.workspace.identity.workspaces import NO_WORKSPACE
 
 NEXT_RELEASE = """
 from alembic import op

@@ -6,10 +6,10 @@ import pytest
 from sqlalchemy import text
 
 from tests.support.api import direct_message
-from wakeline.mirror.views import list_entries
-from wakeline.signals.trace import TraceFilter, list_receipts
+from wakeline.pipeline.inbound.trace import TraceFilter, list_receipts
+from wakeline.pipeline.turns.views import list_turns
 from wakeline.store.paging import Paging
-from wakeline.turns.views import list_turns
+from wakeline.workspace.mirror.views import list_entries
 
 pytestmark = pytest.mark.postgres_only
 

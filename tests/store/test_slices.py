@@ -8,17 +8,17 @@ import pytest
 from tests.support.api import message
 from tests.support.backlogs import Backlogs
 from tests.support.waiting import until
-from wakeline.bindings.routing import routing_of
-from wakeline.board import projects, queries
-from wakeline.board.records import find_item
-from wakeline.identity.agents import find_agent
-from wakeline.notifications import inbox
-from wakeline.operations.removing import remove_agent
+from wakeline.common.settings import Settings
+from wakeline.pipeline.inbound.unbinding import delete_binding
+from wakeline.server.ops.removing import remove_agent
 from wakeline.server.running import run_server
-from wakeline.settings import Settings
-from wakeline.signals.unbinding import delete_binding
 from wakeline.store.paging import Paging
 from wakeline.store.slices import BulkWrites
+from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.board import projects, queries
+from wakeline.workspace.board.records import find_item
+from wakeline.workspace.identity.agents import find_agent
+from wakeline.workspace.notifications import inbox
 
 SIZE = 650
 REASONS = {"agent": "Its agent was removed", "binding": "Its binding was deleted"}

@@ -2,20 +2,20 @@
 
 from sqlalchemy import func, select
 
-from wakeline.bindings.routing import routing_of
-from wakeline.bindings.rules import BindingChange
-from wakeline.bindings.saving import put_binding
-from wakeline.board import projects
-from wakeline.board.inputs import NewProject
-from wakeline.board.saving import blank
-from wakeline.identity.agents import add_agent
-from wakeline.identity.callers import Caller
-from wakeline.identity.workspaces import create_workspace, new_workspace_id
-from wakeline.operations.secret_key import open_vault
-from wakeline.sessions.queues import Queues
-from wakeline.sessions.records import Place, Wake
+from wakeline.server.ops.secret_key import open_vault
 from wakeline.store.schema import metadata
 from wakeline.store.slices import BulkWrites
+from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.bindings.rules import BindingChange
+from wakeline.workspace.bindings.saving import put_binding
+from wakeline.workspace.board import projects
+from wakeline.workspace.board.inputs import NewProject
+from wakeline.workspace.board.saving import blank
+from wakeline.workspace.identity.agents import add_agent
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.identity.workspaces import create_workspace, new_workspace_id
+from wakeline.workspace.sessions.queues import Queues
+from wakeline.workspace.sessions.records import Place, Wake
 
 _AT_ONCE = 2000
 

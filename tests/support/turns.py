@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.api import Api, direct_message
-from wakeline import clock
-from wakeline.bindings.configs import OUTBOX_BELL
+from wakeline.common import clock
+from wakeline.pipeline.tools.upkeep import turn_tool_passes
+from wakeline.pipeline.triggers.upkeep import trigger_passes
 from wakeline.store.commits import Commit
-from wakeline.triggers.upkeep import trigger_passes
-from wakeline.turn_tools.upkeep import turn_tool_passes
+from wakeline.workspace.bindings.configs import OUTBOX_BELL
 
 
 class HeldTurn(Api):

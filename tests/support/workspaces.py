@@ -1,8 +1,8 @@
 """Workspaces, made in the database."""
 
 from tests.support.api import Api
-from wakeline.identity import credentials
-from wakeline.identity.workspaces import create_workspace, new_workspace_id
+from wakeline.workspace.identity import credentials
+from wakeline.workspace.identity.workspaces import create_workspace, new_workspace_id
 
 
 async def add_workspace(store, http, url):

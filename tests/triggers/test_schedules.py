@@ -6,7 +6,7 @@ from tests.support.api import direct_message, message
 from tests.support.processes import cli
 from tests.support.turns import HeldTurn, said, shown, turns_of
 from tests.support.waiting import until
-from wakeline.triggers.schedules import fire_schedules
+from wakeline.pipeline.triggers.schedules import fire_schedules
 
 CRON_FIRE = "cron.fire"
 

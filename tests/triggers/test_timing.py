@@ -3,9 +3,9 @@ from datetime import datetime
 
 import pytest
 
-from wakeline.clock import DAY, MINUTE, from_datetime, iso
+from wakeline.common.clock import DAY, MINUTE, from_datetime, iso
 from wakeline.errors import BadRequest
-from wakeline.triggers.timing import parse_timing
+from wakeline.pipeline.triggers.timing import parse_timing
 from wakeline.wire.turn import NewSchedule
 
 NEW_YORK = "America/New_York"

@@ -7,8 +7,8 @@ from tests.fakes.webhook import FakeWebhook
 from tests.support.api import about, direct_message, message
 from tests.support.turns import HeldTurn, said, shown, turns_of
 from tests.support.worker import connect
-from wakeline.turns.claim import Advance
-from wakeline.turns.finish import finish_turns
+from wakeline.pipeline.turns.claim import Advance
+from wakeline.pipeline.turns.finish import finish_turns
 from wakeline.wire.daemon import TurnAdvance
 
 INVOKED = "signal.action.invoked"

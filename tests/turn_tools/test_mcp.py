@@ -7,7 +7,7 @@ import pytest
 from tests.board import remote
 from tests.support.turns import shown
 from tests.support.waiting import until
-from wakeline.api.mcp.turn_tools import TOOLS
+from wakeline.server.mcp.turn_tools import TOOLS
 
 office = remote.office
 

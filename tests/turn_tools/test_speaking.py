@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.api import about, direct_message, message
 from tests.support.turns import HeldTurn, said, shown
-from wakeline.identity.callers import Caller
-from wakeline.signals.chat import ChatMessage, send_message
+from wakeline.pipeline.inbound.chat import ChatMessage, send_message
+from wakeline.workspace.identity.callers import Caller
 
 
 async def assign(admin, agent):

@@ -5,11 +5,11 @@ from unittest.mock import patch
 
 import pytest
 
-from wakeline import clock
+from wakeline.common import clock
 from wakeline.errors import Conflict, Unavailable
+from wakeline.pipeline.turns import control
 from wakeline.store.schema.notifications import notifications
 from wakeline.store.schema.outbox import outbox
-from wakeline.turns import control
 
 DAY_S = 86_400
 

@@ -7,18 +7,18 @@ import pytest
 
 from tests.turns.world import VAULT
 from wakeline.errors import Conflict, NotFound
-from wakeline.sessions.connections import Client, register
-from wakeline.signals.chat import ChatMessage, send_message
+from wakeline.pipeline.inbound.chat import ChatMessage, send_message
+from wakeline.pipeline.turns import control
+from wakeline.pipeline.turns.claim import Advance, claim_turns
+from wakeline.pipeline.turns.finish import finish_turns
+from wakeline.pipeline.turns.leases import take_over
+from wakeline.pipeline.turns.views import list_agents
 from wakeline.store.paging import Paging
 from wakeline.store.schema.notifications import notifications
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.schema.turns import turns
-from wakeline.turns import control
-from wakeline.turns.claim import Advance, claim_turns
-from wakeline.turns.finish import finish_turns
-from wakeline.turns.leases import take_over
-from wakeline.turns.views import list_agents
 from wakeline.wire.daemon import TurnAdvance
+from wakeline.workspace.sessions.connections import Client, register
 
 
 class Agent:

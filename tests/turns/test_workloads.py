@@ -9,8 +9,8 @@ import pytest
 
 from tests.support.api import direct_message
 from tests.support.worker import connect, texts
+from wakeline.common.settings import Settings
 from wakeline.server.running import run_server
-from wakeline.settings import Settings
 
 SESSIONS, MESSAGES = 6, 15
 

@@ -3,23 +3,23 @@
 import pytest
 from sqlalchemy import select
 
-from wakeline import clock
-from wakeline.bindings.rules import BindingChange
-from wakeline.bindings.saving import put_binding
-from wakeline.identity.agents import add_agent
-from wakeline.identity.callers import Caller
-from wakeline.identity.vault import Vault
-from wakeline.identity.workspaces import create_workspace, new_workspace_id
-from wakeline.sessions.connections import Client, register
-from wakeline.signals.chat import ChatMessage, send_message
+from wakeline.common import clock
+from wakeline.pipeline.inbound.chat import ChatMessage, send_message
+from wakeline.pipeline.turns.claim import Advance, claim_turns
+from wakeline.pipeline.turns.deadlines import turn_passes
+from wakeline.pipeline.turns.finish import finish_turns
+from wakeline.pipeline.turns.leases import renew
+from wakeline.pipeline.turns.pending import pending_turns
+from wakeline.pipeline.turns.views import get_turn
 from wakeline.store.store import Store
-from wakeline.turns.claim import Advance, claim_turns
-from wakeline.turns.deadlines import turn_passes
-from wakeline.turns.finish import finish_turns
-from wakeline.turns.leases import renew
-from wakeline.turns.pending import pending_turns
-from wakeline.turns.views import get_turn
 from wakeline.wire.daemon import Heartbeat, Reply, TurnAdvance
+from wakeline.workspace.bindings.rules import BindingChange
+from wakeline.workspace.bindings.saving import put_binding
+from wakeline.workspace.identity.agents import add_agent
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.identity.vault import Vault
+from wakeline.workspace.identity.workspaces import create_workspace, new_workspace_id
+from wakeline.workspace.sessions.connections import Client, register
 
 VAULT, CLIENT = Vault("k" * 32), Client("test", "here", "/", "then")
 

@@ -6,30 +6,16 @@
 Run it with `wakeline daemon --handler module:handle`, or from your own program with `serve`.
 """
 
-from wakeline.agent.serving import serve
-from wakeline.client import GatewayError
-from wakeline.daemon.events import Attachment, Author, Entry, Event, LocalFile
-from wakeline.daemon.operations import Callback, Schedule
-from wakeline.daemon.runner import RunnerUnavailable
-from wakeline.daemon.runners.handler import Handler
-from wakeline.daemon.settings import Settings
-from wakeline.daemon.turn import Turn
-from wakeline.wire.turn import ConversationEntry, Question
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Attachment",
-    "Author",
-    "Callback",
-    "ConversationEntry",
-    "Entry",
-    "Event",
-    "GatewayError",
-    "Handler",
-    "LocalFile",
-    "Question",
-    "RunnerUnavailable",
-    "Schedule",
-    "Settings",
-    "Turn",
-    "serve",
-]
+if TYPE_CHECKING:
+    from wakeline.agent.public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """Loads the API on first use, so that `wakeline --help` can import a submodule without aiohttp."""
+        if name == "__all__" or name == "serve" or name[0].isupper():
+            from wakeline.agent import public
+
+            return getattr(public, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

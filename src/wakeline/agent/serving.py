@@ -1,9 +1,9 @@
 import asyncio
 import os
 
-from wakeline.daemon.core import Daemon
-from wakeline.daemon.runners.handler import Handler, HandlerRunner
-from wakeline.daemon.settings import DEFAULT_URL, Settings
+from wakeline.agent.daemon.core import Daemon
+from wakeline.agent.daemon.settings import DEFAULT_URL, Settings
+from wakeline.agent.runners.handler import Handler, HandlerRunner
 from wakeline.errors import BadRequest
 
 

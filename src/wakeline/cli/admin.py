@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from urllib.parse import quote
 
+from wakeline.agent.daemon.settings import DEFAULT_URL
 from wakeline.cli.files import read_text
 from wakeline.cli.options import folded, option
-from wakeline.daemon.settings import DEFAULT_URL
-from wakeline.data_folder import DataFolder, LocalAccess, default_data_folder
+from wakeline.common.data_folder import DataFolder, LocalAccess, default_data_folder
 from wakeline.errors import BadRequest, Unauthorized, Unavailable
 
 if TYPE_CHECKING:
-    from wakeline.client import Client
+    from wakeline.agent.client import Client
 
 T = TypeVar("T")
 
@@ -65,7 +65,7 @@ class AdminOptions:
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator["Client"]:
-        from wakeline.client import Client, GatewayError
+        from wakeline.agent.client import Client, GatewayError
 
         local = self._local_access()
         key = self._key

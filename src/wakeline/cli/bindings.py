@@ -12,7 +12,7 @@ from wakeline.cli.output import Row, print_fields, say
 from wakeline.errors import BadRequest, Conflict, NotFound
 
 if TYPE_CHECKING:
-    from wakeline.client import Client
+    from wakeline.agent.client import Client
 
 app = typer.Typer(help="Add, change and remove agents' links to providers.", no_args_is_help=True)
 

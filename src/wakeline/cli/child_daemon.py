@@ -18,16 +18,16 @@ from pathlib import Path
 
 import uvloop
 
+from wakeline.agent.containment.secrets import environment_without_server_secrets, pipe_output_to_files
+from wakeline.agent.daemon.core import SHUTDOWN_GRACE_S, Daemon
+from wakeline.agent.daemon.settings import Settings
+from wakeline.agent.runners.runner import Runner
 from wakeline.cli.output import say
 from wakeline.cli.runner_options import RunnerOptions
 from wakeline.cli.serve import stop_on_signal
-from wakeline.containment.secrets import environment_without_server_secrets, pipe_output_to_files
-from wakeline.daemon.core import SHUTDOWN_GRACE_S, Daemon
-from wakeline.daemon.runner import Runner
-from wakeline.daemon.settings import Settings
-from wakeline.data_folder import default_data_folder
+from wakeline.common.data_folder import default_data_folder
+from wakeline.common.logs import configure_logging
 from wakeline.errors import BadRequest, Refusal
-from wakeline.logs import configure_logging
 
 _PATIENCE_S = SHUTDOWN_GRACE_S + 3
 

@@ -17,7 +17,7 @@ from wakeline.cli.people import AGENTS
 from wakeline.errors import BadRequest, NotFound
 
 if TYPE_CHECKING:
-    from wakeline.client import Client
+    from wakeline.agent.client import Client
 
 app = typer.Typer()
 

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
+from wakeline.agent.daemon.settings import DEFAULT_URL
 from wakeline.cli.files import read_text
 from wakeline.cli.options import RUN, expand, option
 from wakeline.cli.runner_options import DAEMON, RunnerOptions
-from wakeline.daemon.settings import DEFAULT_URL
-from wakeline.data_folder import DataFolder, default_data_folder
+from wakeline.common.data_folder import DataFolder, default_data_folder
 from wakeline.errors import BadRequest
 
 app = typer.Typer()
@@ -32,9 +32,9 @@ def daemon(
     """Run one agent's turns."""
     import uvloop
 
+    from wakeline.agent.containment.secrets import restart_without_server_secrets
+    from wakeline.agent.daemon.core import Daemon
     from wakeline.cli.serve import stop_on_signal
-    from wakeline.containment.secrets import restart_without_server_secrets
-    from wakeline.daemon.core import Daemon
 
     if not options.chosen:
         raise BadRequest(

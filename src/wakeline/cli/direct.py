@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from wakeline.data_folder import DataFolder
+from wakeline.common.data_folder import DataFolder
 from wakeline.errors import BadRequest, NotFound
 
 if TYPE_CHECKING:
-    from wakeline.settings import Settings
+    from wakeline.common.settings import Settings
     from wakeline.store.store import Store
 
 T = TypeVar("T")

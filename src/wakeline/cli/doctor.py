@@ -16,11 +16,11 @@ from wakeline.cli.output import Row, one_line, print_json
 from wakeline.cli.people import AGENTS
 from wakeline.cli.senders import SENDERS
 from wakeline.cli.work import OUTBOX, TURNS
-from wakeline.data_folder import DataFolder
+from wakeline.common.data_folder import DataFolder
 from wakeline.errors import Refusal
 
 if TYPE_CHECKING:
-    from wakeline.client import Client
+    from wakeline.agent.client import Client
 
 app = typer.Typer()
 
@@ -90,7 +90,7 @@ def _exposure(folder: DataFolder, folder_mode: int) -> str | None:
 
 def _database_findings(folder: DataFolder, database_url: str | None) -> Iterator[Finding]:
     """Reads the database itself, since a badly damaged one keeps the server from starting."""
-    from wakeline.operations.integrity import describe_damage, find_damage
+    from wakeline.server.ops.integrity import describe_damage, find_damage
     from wakeline.store.dialects import Postgres, Sqlite
 
     try:

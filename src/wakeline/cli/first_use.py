@@ -2,14 +2,20 @@
 
 from sqlalchemy import select
 
-from wakeline.identity import credentials
-from wakeline.identity.agents import add_agent, find_agent, get_agent
-from wakeline.identity.vault import Vault
-from wakeline.identity.workspaces import Member, create_workspace, first_admin, new_workspace_id, workspace_ids
-from wakeline.signals.chat import web_binding
+from wakeline.pipeline.inbound.chat import web_binding
 from wakeline.store.schema import identity
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
+from wakeline.workspace.identity import credentials
+from wakeline.workspace.identity.agents import add_agent, find_agent, get_agent
+from wakeline.workspace.identity.vault import Vault
+from wakeline.workspace.identity.workspaces import (
+    Member,
+    create_workspace,
+    first_admin,
+    new_workspace_id,
+    workspace_ids,
+)
 
 AGENT = "agent"
 _KEY_LABEL = "wakeline up"

@@ -10,7 +10,7 @@ from wakeline.cli.options import AsJson, option
 from wakeline.cli.output import Columns, Row, print_rows, say
 
 if TYPE_CHECKING:
-    from wakeline.client import Client
+    from wakeline.agent.client import Client
 
 HISTORY = 50
 """How much of a list that grows without end is shown by default."""

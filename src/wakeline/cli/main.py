@@ -63,7 +63,7 @@ def _start(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    from wakeline.logs import configure_logging
+    from wakeline.common.logs import configure_logging
 
     configure_logging()
 

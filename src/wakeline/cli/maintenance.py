@@ -8,7 +8,7 @@ import typer
 
 from wakeline.cli.direct import with_store
 from wakeline.cli.options import StoreOptions, expand, option
-from wakeline.data_folder import DataFolder
+from wakeline.common.data_folder import DataFolder
 from wakeline.errors import BadRequest
 
 app = typer.Typer()
@@ -23,7 +23,7 @@ app.add_typer(secret_key, name="secret-key", rich_help_panel=_PANEL)
 @expand
 def backup(file: Annotated[Path, typer.Argument(help="A new file.")], options: StoreOptions) -> None:
     """Write the whole installation to one file, while it runs, and verify the file."""
-    from wakeline.operations.backup import back_up
+    from wakeline.server.ops.backup import back_up
 
     back_up(options.settings(), file)
     typer.echo(f"Wrote {file}. It holds the secret key and every message: keep it private.")
@@ -33,8 +33,8 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file.")], options: S
 @expand
 def restore(file: Annotated[Path, typer.Argument(help="Made by `wakeline backup`.")], options: StoreOptions) -> None:
     """Restore a backup into an empty data folder or database."""
-    from wakeline.operations import backup
     from wakeline.server.opening import sole_server
+    from wakeline.server.ops import backup
 
     settings = options.settings()
     with sole_server(settings):
@@ -50,7 +50,7 @@ def restore(file: Annotated[Path, typer.Argument(help="Made by `wakeline backup`
 @expand
 def resume(options: StoreOptions, cancel: Annotated[bool, option("cancel", "Cancel them instead.")] = False) -> None:
     """Run the turns that a restore has held."""
-    from wakeline.operations import recovery
+    from wakeline.server.ops import recovery
 
     count = with_store(options.settings(), lambda store: recovery.resume(store, cancel=cancel))
     typer.echo(f"Turns {'cancelled' if cancel else 'resumed'}: {count}")
@@ -60,8 +60,8 @@ def resume(options: StoreOptions, cancel: Annotated[bool, option("cancel", "Canc
 @expand
 def move_to_postgres(options: StoreOptions) -> None:
     """Move a stopped SQLite installation to the empty database at --database-url."""
-    from wakeline.operations import backup
     from wakeline.server.opening import sole_server
+    from wakeline.server.ops import backup
 
     settings = options.settings()
     if not settings.database_url:
@@ -79,9 +79,9 @@ def rotate(options: StoreOptions) -> None:
 
     The new key is WAKELINE_NEW_SECRET_KEY, or else a random one. If the command is interrupted, run it again.
     """
-    from wakeline.operations.backup import require_sqlite
-    from wakeline.operations.secret_key import rotate_secret_key
     from wakeline.server.opening import sole_server
+    from wakeline.server.ops.backup import require_sqlite
+    from wakeline.server.ops.secret_key import rotate_secret_key
 
     settings = options.settings()
     folder = DataFolder(settings.data)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 import typer
 
-from wakeline.identity.names import fold
+from wakeline.workspace.identity.names import fold
 
 if TYPE_CHECKING:
-    from wakeline.settings import Settings
+    from wakeline.common.settings import Settings
 
 # The groups of commands in `wakeline --help`.
 RUN = "Run"
@@ -82,7 +82,7 @@ class StoreOptions:
     database_url: DatabaseUrl = None
 
     def settings(self) -> "Settings":
-        from wakeline.settings import load_settings
+        from wakeline.common.settings import load_settings
 
         return load_settings(**vars(self))
 

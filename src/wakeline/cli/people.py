@@ -10,7 +10,7 @@ from wakeline.cli.options import AgentUid, AsJson, Uuid, expand, folded, named, 
 from wakeline.cli.output import Row, created, print_fields, print_json, print_rows, say, short_time
 
 if TYPE_CHECKING:
-    from wakeline.client import Client
+    from wakeline.agent.client import Client
 
 agents = typer.Typer(help="Add, list, rename and remove agents.", no_args_is_help=True)
 users = typer.Typer(help="Add, change and remove people.", no_args_is_help=True)

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wakeline.agent.daemon.settings import Settings
 from wakeline.cli.options import option
-from wakeline.daemon.settings import Settings
 from wakeline.errors import BadRequest
 
 if TYPE_CHECKING:
-    from wakeline.daemon.runner import Runner
+    from wakeline.agent.runners.runner import Runner
 
 DAEMON = "Daemon"
 
@@ -83,8 +83,8 @@ class RunnerOptions:
 
     def contained_runner(self, data_folders: Sequence[Path], secret_files: Sequence[Path]) -> "Runner":
         """Contains this process and makes its runner. Call it before any thread or event loop has started."""
-        from wakeline.containment.daemon import contain
-        from wakeline.daemon.directories import Directories
+        from wakeline.agent.containment.daemon import contain
+        from wakeline.agent.daemon.directories import Directories
 
         # A handler's module is the agent's code, so it is imported inside. An SDK is imported first, while Python can
         # still save its bytecode.
@@ -95,9 +95,9 @@ class RunnerOptions:
         return runner or self.make_runner()
 
     def make_runner(self) -> "Runner":
-        from wakeline.daemon.runners.command import CommandRunner
-        from wakeline.daemon.runners.echo import EchoRunner
-        from wakeline.daemon.runners.handler import HandlerRunner
+        from wakeline.agent.runners.command import CommandRunner
+        from wakeline.agent.runners.echo import EchoRunner
+        from wakeline.agent.runners.handler import HandlerRunner
 
         if sum(self._choices) > 1:
             raise BadRequest("Choose only one of --runner, --acp, --handler and -- CMD")
@@ -115,19 +115,19 @@ class RunnerOptions:
         return self._coding_runner(name)
 
     def _coding_runner(self, name: str) -> "Runner":
-        from wakeline.daemon.runners.permissions import Permissions
+        from wakeline.agent.runners.permissions import Permissions
 
         permissions = Permissions(self.allow_tool or (), self.approval_timeout_s)
         try:
             if name == "claude":
-                from wakeline.daemon.runners.claude import ClaudeRunner
+                from wakeline.agent.runners.claude import ClaudeRunner
 
                 return ClaudeRunner(permissions, self.model)
             if name == "codex":
-                from wakeline.daemon.runners.codex import CodexRunner
+                from wakeline.agent.runners.codex import CodexRunner
 
                 return CodexRunner(permissions, self.model)
-            from wakeline.daemon.runners.acp import AcpRunner
+            from wakeline.agent.runners.acp import AcpRunner
 
             return AcpRunner(permissions, self.acp or "")
         except ModuleNotFoundError as error:

@@ -14,7 +14,7 @@ from wakeline.cli.work import OUTBOX, last_cause
 from wakeline.errors import BadRequest, Conflict
 
 if TYPE_CHECKING:
-    from wakeline.client import Client
+    from wakeline.agent.client import Client
 
 app = typer.Typer()
 

@@ -28,10 +28,10 @@ def serve(options: ServeOptions) -> None:
     """Run the gateway."""
     import uvloop
 
-    from wakeline.containment.secrets import blank_urls_in_command_line
-    from wakeline.identity.links import setup_link
-    from wakeline.identity.workspaces import NO_WORKSPACE
+    from wakeline.agent.containment.secrets import blank_urls_in_command_line
     from wakeline.server.running import run_server
+    from wakeline.workspace.identity.links import setup_link
+    from wakeline.workspace.identity.workspaces import NO_WORKSPACE
 
     blank_urls_in_command_line()
 

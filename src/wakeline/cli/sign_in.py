@@ -11,7 +11,7 @@ from wakeline.cli.output import say
 from wakeline.errors import Unavailable
 
 if TYPE_CHECKING:
-    from wakeline.settings import Settings
+    from wakeline.common.settings import Settings
     from wakeline.store.store import Store
 
 app = typer.Typer()
@@ -37,7 +37,7 @@ def print_link(
             if server.url:
                 raise
 
-    from wakeline.settings import load_settings
+    from wakeline.common.settings import load_settings
 
     settings = load_settings(data=server.data, database_url=database_url, public_url=public_url)
     say(with_store(settings, lambda store: _write_link(store, settings, folded(user), folded(server.workspace))))
@@ -45,8 +45,8 @@ def print_link(
 
 
 async def _write_link(store: "Store", settings: "Settings", user_id: str | None, workspace_id: str | None) -> str:
-    from wakeline.identity.links import sign_in_link
-    from wakeline.identity.workspaces import first_admin, member
+    from wakeline.workspace.identity.links import sign_in_link
+    from wakeline.workspace.identity.workspaces import first_admin, member
 
     user = await (store.read(member, user_id) if user_id else store.read(first_admin, workspace_id))
     url = (settings.public_url or f"http://127.0.0.1:{settings.port}").rstrip("/")

@@ -13,7 +13,7 @@ from wakeline.cli.work import Status, print_step, print_turn
 from wakeline.errors import BadRequest
 
 if TYPE_CHECKING:
-    from wakeline.client import Client
+    from wakeline.agent.client import Client
 
 app = typer.Typer()
 

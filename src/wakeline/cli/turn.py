@@ -16,7 +16,7 @@ from wakeline.cli.schedule import Prompt, When
 from wakeline.errors import BadRequest
 
 if TYPE_CHECKING:
-    from wakeline.daemon.operations import Operations
+    from wakeline.agent.tools import Operations
 
 T = TypeVar("T")
 
@@ -33,8 +33,8 @@ Timeout = Annotated[float, option("timeout-s", "How long to wait for the answer.
 def _do(operation: Callable[["Operations"], Awaitable[T]]) -> T:
     import asyncio
 
-    from wakeline.client import Client
-    from wakeline.daemon.operations import Operations
+    from wakeline.agent.client import Client
+    from wakeline.agent.tools import Operations
 
     url, token = os.environ.get("WAKELINE_URL"), os.environ.get("WAKELINE_TURN_TOKEN")
     if not (url and token):

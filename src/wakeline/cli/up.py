@@ -31,7 +31,7 @@ def up(options: ServeOptions, runner: RunnerOptions) -> None:
 
     import uvloop
 
-    from wakeline.containment.secrets import blank_urls_in_command_line
+    from wakeline.agent.containment.secrets import blank_urls_in_command_line
     from wakeline.server.running import run_server
 
     blank_urls_in_command_line()
@@ -60,7 +60,7 @@ async def _run_agent(server: "Running", options: ServeOptions, runner: RunnerOpt
 
     from wakeline.cli.child_daemon import child_daemon
     from wakeline.cli.first_use import ensure_agent, ensure_workspace
-    from wakeline.identity.links import sign_in_link
+    from wakeline.workspace.identity.links import sign_in_link
 
     services, log = server.services, structlog.get_logger()
     admin = await ensure_workspace(services.store)

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
+from wakeline.agent.client import Client
 from wakeline.cli.admin import AdminOptions
 from wakeline.cli.output import say
-from wakeline.client import Client
 from wakeline.errors import Refusal
 
 T = TypeVar("T")

@@ -15,10 +15,10 @@ app = typer.Typer(help="Create and list workspaces.", no_args_is_help=True)
 @expand
 def create(name: Annotated[str, typer.Argument()], options: StoreOptions, as_json: AsJson = False) -> None:
     """Create a workspace with an admin, and print the admin's key."""
-    from wakeline.identity import credentials
-    from wakeline.identity.workspaces import create_workspace, next_workspace_id
     from wakeline.store.store import Store
     from wakeline.store.transaction import Tx
+    from wakeline.workspace.identity import credentials
+    from wakeline.workspace.identity.workspaces import create_workspace, next_workspace_id
 
     def add(tx: Tx) -> dict[str, str]:
         admin = create_workspace(tx, name)
@@ -37,7 +37,7 @@ def list_workspaces(options: StoreOptions, as_json: AsJson = False) -> None:
     """List the workspaces. Other commands act on the first unless --workspace names one."""
     from sqlalchemy import select
 
-    from wakeline.clock import iso
+    from wakeline.common.clock import iso
     from wakeline.store.schema.identity import workspaces
 
     query = select(workspaces).order_by(workspaces.c.id)

@@ -11,8 +11,8 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
-from wakeline.api.streams import CONNECTION
 from wakeline.errors import BadRequest
+from wakeline.server.api.streams import CONNECTION
 from wakeline.server.connections import KEEP_ALIVE_S, Connection, Connections
 
 _BACKLOG = 16_384

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager, contextmanager
 
 from filelock import FileLock, Timeout
 
-from wakeline.data_folder import DataFolder
+from wakeline.common.data_folder import DataFolder
+from wakeline.common.settings import Settings
 from wakeline.errors import Conflict
-from wakeline.settings import Settings
 from wakeline.store.migrate import migrate
 from wakeline.store.store import Store, open_database
 from wakeline.store.timekeeping import resume_clock

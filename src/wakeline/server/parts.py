@@ -2,19 +2,19 @@
 
 from fastapi import APIRouter
 
-from wakeline import console
-from wakeline.api import collaboration, daemon, doors, health, streams
-from wakeline.api.direct import DirectRoute
-from wakeline.api.services import Services
-from wakeline.api.v1 import bindings, cards, checks, facts, links, people, triggers, turn, work
-from wakeline.background import Pass
-from wakeline.live.keeper import Doorkeeper, Heartbeats
-from wakeline.live.watcher import Watcher
+from wakeline.pipeline.tools.upkeep import turn_tool_passes
+from wakeline.pipeline.triggers.upkeep import trigger_passes
+from wakeline.pipeline.turns.deadlines import turn_passes
+from wakeline.server import console
+from wakeline.server.api import collaboration, daemon, doors, health, streams
+from wakeline.server.api.direct import DirectRoute
+from wakeline.server.api.services import Services
+from wakeline.server.api.v1 import bindings, cards, checks, facts, links, people, triggers, turn, work
+from wakeline.store.jobs import Pass
 from wakeline.store.slices import BulkWrites
 from wakeline.store.timekeeping import Timekeeper
-from wakeline.triggers.upkeep import trigger_passes
-from wakeline.turn_tools.upkeep import turn_tool_passes
-from wakeline.turns.deadlines import turn_passes
+from wakeline.workspace.events.keeper import Doorkeeper, Heartbeats
+from wakeline.workspace.events.watcher import Watcher
 
 ROUTERS: list[APIRouter] = [
     health.router,

@@ -9,26 +9,26 @@ from typing import Any
 
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from wakeline.api.app import Application
-from wakeline.api.health import metrics_route
-from wakeline.api.mcp import serve_mcp
-from wakeline.api.services import Services
-from wakeline.background import Supervisor
-from wakeline.data_folder import DataFolder, LocalAccess
-from wakeline.gateway.delivery import Delivery
-from wakeline.gateway.gateway import Gateway
-from wakeline.gateway.holders import Holders
-from wakeline.identity.authenticator import Authenticator
-from wakeline.live.bus import open_bus
-from wakeline.live.hub import Hub
-from wakeline.operations.journal import Journal
-from wakeline.operations.metrics import Metrics
-from wakeline.operations.retention import Retention
-from wakeline.operations.secret_key import open_vault
+from wakeline.common.data_folder import DataFolder, LocalAccess
+from wakeline.common.settings import Settings
+from wakeline.pipeline.providers.delivery import Delivery
+from wakeline.pipeline.providers.gateway import Gateway
+from wakeline.pipeline.providers.holders import Holders
 from wakeline.server import parts
+from wakeline.server.api.app import Application
+from wakeline.server.api.health import metrics_route
+from wakeline.server.api.services import Services
 from wakeline.server.http import HttpServer, listen, local_url
+from wakeline.server.mcp import serve_mcp
 from wakeline.server.opening import open_store, sole_server
-from wakeline.settings import Settings
+from wakeline.server.ops.journal import Journal
+from wakeline.server.ops.metrics import Metrics
+from wakeline.server.ops.retention import Retention
+from wakeline.server.ops.secret_key import open_vault
+from wakeline.store.jobs import Supervisor
+from wakeline.workspace.events.bus import open_bus
+from wakeline.workspace.events.hub import Hub
+from wakeline.workspace.identity.authenticator import Authenticator
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 
 import structlog
 
-from wakeline.clock import SECOND
+from wakeline.common.clock import SECOND
+from wakeline.common.settings import Settings
 from wakeline.errors import Unavailable
-from wakeline.settings import Settings
 from wakeline.store.dialects import Database
 from wakeline.store.drivers import Driver
 from wakeline.store.transaction import Reader

@@ -10,10 +10,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import structlog
 
-from wakeline import clock
-from wakeline.data_folder import DataFolder
+from wakeline.common import clock
+from wakeline.common.data_folder import DataFolder
+from wakeline.common.settings import Settings
 from wakeline.errors import Refusal
-from wakeline.settings import Settings
 from wakeline.store.commits import Commit
 from wakeline.store.dialects import Database, Postgres, Sqlite
 from wakeline.store.link import DatabaseLink

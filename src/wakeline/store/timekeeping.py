@@ -9,8 +9,8 @@ import msgspec
 from sqlalchemy import Connection, select, text
 from sqlalchemy.exc import DBAPIError
 
-from wakeline import clock
-from wakeline.clock import DAY, MINUTE, SECOND, Timeline
+from wakeline.common import clock
+from wakeline.common.clock import DAY, MINUTE, SECOND, Timeline
 from wakeline.store.dialects import Database
 from wakeline.store.schema.identity import installation
 

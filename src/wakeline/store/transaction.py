@@ -6,8 +6,8 @@ from typing import Any, TypeVar, overload
 import msgspec
 from sqlalchemy import Executable, Table
 
-from wakeline.ids import STAMPS_PER_MILLISECOND, ordered_id
-from wakeline.settings import Settings
+from wakeline.common.ids import STAMPS_PER_MILLISECOND, ordered_id
+from wakeline.common.settings import Settings
 from wakeline.store.bulk import Kind, Rows
 from wakeline.store.commits import Commit, Event
 from wakeline.store.dialects import Database

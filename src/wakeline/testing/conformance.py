@@ -26,7 +26,7 @@ from wakeline.adapters.api import (
     Retryable,
     UnknownOutcome,
 )
-from wakeline.outbox.splitting import split_markdown
+from wakeline.pipeline.outbox.splitting import split_markdown
 from wakeline.testing.provider import FakeProvider, Fault
 from wakeline.testing.rig import Rig, installed, open_rig
 

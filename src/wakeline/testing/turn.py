@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from wakeline.agent import ConversationEntry, GatewayError, Handler, LocalFile, Question, Turn
-from wakeline.client import Client, Params
-from wakeline.daemon.runner import reply_text
-from wakeline.daemon.runners.handler import HandlerRunner
+from wakeline.agent.client import Client, Params
+from wakeline.agent.runners.handler import HandlerRunner
+from wakeline.agent.runners.runner import reply_text
 from wakeline.wire.daemon import ADDRESSED, Claimed, TurnState
 from wakeline.wire.turn import Body, Message, NewCallback, NewQuestion, NewReaction, NewSchedule
 

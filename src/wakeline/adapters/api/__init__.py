@@ -1,6 +1,5 @@
 """All that an adapter may import from Wakeline."""
 
-from wakeline import markdown as commonmark
 from wakeline.adapters.api.adapter import Account, Adapter, AdapterConfig, Capabilities
 from wakeline.adapters.api.answers import AnswerTooLarge, parse_frame
 from wakeline.adapters.api.context import Context, Link
@@ -26,11 +25,12 @@ from wakeline.adapters.api.setup import Way
 from wakeline.adapters.api.sockets import messages, open_socket
 from wakeline.adapters.api.text import converted, emoji_character, emoji_name, outside_code, utf16_length
 from wakeline.adapters.api.tokens import TokenCache
+from wakeline.common import markdown as commonmark
+from wakeline.common.expressions.lanes import Lane as CelLane
+from wakeline.common.expressions.program import EvaluationError as CelError
+from wakeline.common.expressions.program import OverBudget as CelOverBudget
+from wakeline.common.expressions.program import Program as CelProgram
 from wakeline.errors import BadRequest, Forbidden, Unauthorized
-from wakeline.expressions.lanes import Lane as CelLane
-from wakeline.expressions.program import EvaluationError as CelError
-from wakeline.expressions.program import OverBudget as CelOverBudget
-from wakeline.expressions.program import Program as CelProgram
 from wakeline.wire.facts import (
     CARD_ID_PREFIX,
     MAX_ID_LENGTH,

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import emoji
 
-from wakeline.markdown import split_code_spans
+from wakeline.common.markdown import split_code_spans
 
 T = TypeVar("T")
 

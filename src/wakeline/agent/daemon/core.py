@@ -1,0 +1,238 @@
+"""The daemon: hears of turns, decides which to claim, and sees each one through."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+import structlog
+
+from wakeline.agent.client import Client, GatewayError
+from wakeline.agent.daemon import protocol, run_lock
+from wakeline.agent.daemon.directories import Directories
+from wakeline.agent.daemon.execution import Execution, Workplace
+from wakeline.agent.daemon.leases import Leases
+from wakeline.agent.daemon.offers import Offer, Offers
+from wakeline.agent.daemon.settings import Settings
+from wakeline.agent.daemon.stream import Frame, NewNotification, Stream
+from wakeline.agent.daemon.sweeper import Sweeper
+from wakeline.agent.daemon.takeover import report_dead_peers
+from wakeline.agent.daemon.throttle import Pause, Throttle
+from wakeline.agent.runners.runner import Runner
+from wakeline.errors import Forbidden, Unauthorized
+from wakeline.wire.daemon import ConnectionRegistered, Control, Paused
+
+log = structlog.get_logger()
+
+SHUTDOWN_GRACE_S = 10
+"""How long a stopping daemon waits for runners to end and for the gateway to take their results."""
+
+
+class Daemon:
+    def __init__(self, url: str, key: str, runner: Runner, settings: Settings) -> None:
+        limit = settings.max_turns_per_hour
+        self._settings = settings
+        self._client = Client(url, key)
+        self._directories = Directories(settings.cwd, worktree=settings.worktree)
+        self._workplace = Workplace(self._client, runner, self._directories)
+        self._throttle = Throttle(runner.turns_per_hour if limit is None else limit)
+        self._offers = Offers()
+        self._sweeper = Sweeper(self._client, self._offers, settings.sweep_s, self._start_turns)
+        self._leases = Leases(self._client, settings.lease_s, self._start_turns)
+        self._lock = run_lock.RunLock()
+        self._connection_uuid = ""
+        self._executions: set[Execution] = set()
+        """Each holds a slot, from its claim to the answer to its finish."""
+        self._working: dict[str, Execution] = {}
+        """By session: those whose runner has not yet ended."""
+        self._claiming = 0
+        self._pause_reported = False
+        self._pause_timer: asyncio.TimerHandle | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Works until `stop` is set or the task is cancelled. Either way, running turns go back to the queue."""
+        stream = Stream(self._client, self._directories.named, self._settings.silence_s)
+        run_lock.current.set(self._lock)
+        async with self._client, self._leases.renewing():
+            listeners = [
+                self._spawn(stream.follow(self._on_frame, self._sweeper.suspend)),
+                self._spawn(self._sweeper.run()),
+                self._spawn(report_dead_peers(self._client, self._lock)),
+                self._spawn(self._end_on(stop)),
+                self._spawn(self._require_agent_key()),
+            ]
+            try:
+                await self._ended
+            except GatewayError as error:
+                if error.status != 401:
+                    raise
+                raise Unauthorized(
+                    f"The gateway at {self._client.url} does not accept this key: it is wrong, or was revoked. "
+                    "Start the daemon with a current key of the agent"
+                ) from None
+            finally:
+                for listener in listeners:
+                    listener.cancel()
+                await self._shut_down()
+
+    async def _require_agent_key(self) -> None:
+        """A user's key opens the stream too, but is never registered, so the daemon would wait in silence."""
+        await asyncio.sleep(2)
+        while not self._connection_uuid:
+            try:
+                await protocol.pending_turns(self._client, "unregistered")
+            except GatewayError as error:
+                if error.status == 403 and error.code == Forbidden.code:
+                    raise Forbidden("This is not an agent's key. A daemon needs the key of the agent it runs") from None
+            await asyncio.sleep(5)
+
+    async def _end_on(self, stop: asyncio.Event) -> None:
+        await stop.wait()
+        if not self._ended.done():
+            self._ended.set_result(None)
+
+    async def _shut_down(self) -> None:
+        if self._pause_timer:
+            self._pause_timer.cancel()
+        for execution in self._executions:
+            execution.stop("shutdown")
+        try:
+            if self._tasks:
+                await asyncio.wait(self._tasks, timeout=SHUTDOWN_GRACE_S)
+        finally:
+            for execution in self._executions:
+                log.warning("left unfinished; it will run again", turn=execution.turn_uuid)
+            # A runner that has not ended may go on for as long as this process does, and so must the lock.
+            if not self._executions:
+                self._lock.release()
+            for task in self._tasks:
+                task.cancel()
+            if self._tasks:
+                await asyncio.wait(self._tasks, timeout=1)
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._on_task_done)
+        return task
+
+    def _on_task_done(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) and not self._ended.done():
+            self._ended.set_exception(error)
+
+    def _on_frame(self, frame: Frame) -> None:
+        match frame:
+            case ConnectionRegistered():
+                log.info("connected", gateway=self._client.url)
+                if frame.agent_uuid and not self._connection_uuid:
+                    self._lock.hold(frame.agent_uuid, frame.connection_uuid)
+                self._connection_uuid = frame.connection_uuid
+                self._leases.register(frame)
+                self._sweeper.resume(frame.connection_uuid)
+            case Control() if frame.target_connection_uuid == self._connection_uuid:
+                self._on_control(frame)
+            case NewNotification(turn_uuid=str(turn_uuid)):
+                self._sweeper.read(turn_uuid)
+
+    def _on_control(self, control: Control) -> None:
+        if control.command == "sweep":
+            self._sweeper.sweep_now()
+        elif control.command != "deliver_turn":
+            for execution in self._executions:
+                if execution.turn_uuid == control.turn_uuid and control.command == "interrupt":
+                    execution.stop("user")
+                elif execution.turn_uuid == control.turn_uuid and control.command == "steer":
+                    execution.steer()
+        elif control.session_id is None or control.attempt is None:
+            self._sweeper.read(control.turn_uuid)
+        elif self._offers.add(Offer(control.turn_uuid, control.attempt, control.session_id, control.cwd)):
+            if control.session_id in self._working:
+                self._leases.renew_now()  # The gateway takes the session for idle, so its turn here may be lost.
+            self._start_turns()
+
+    def _start_turns(self) -> None:
+        if self._ended.done():
+            return
+        while self._offers and len(self._executions) < self._settings.concurrency and self._may_claim():
+            offer = self._offers.take(self._can_start)
+            if not offer:
+                break
+            execution = self._working[offer.session_id] = Execution(self._workplace, offer, self._connection_uuid)
+            self._executions.add(execution)
+            self._claiming += 1
+            self._spawn(self._see_through(execution))
+        if self._leases.paused and not self._executions and not self._throttle.current_pause():
+            self._leases.show_pause(None)
+        # Turns whose claims are in flight would fill the next page again.
+        if self._offers.more_at_gateway and not self._offers and not self._claiming:
+            self._offers.more_at_gateway = False
+            self._sweeper.sweep_now()
+
+    def _may_claim(self) -> bool:
+        if pause := self._throttle.current_pause():
+            self._sit_out(pause)
+            return False
+        if self._leases.in_doubt:
+            return False
+        return self._throttle.has_room(self._claiming)
+
+    def _can_start(self, offer: Offer) -> bool:
+        if offer.session_id in self._working:
+            return False
+        if not self._workplace.one_turn_per_directory:
+            return True
+        find = self._directories.find
+        return all(find(other.offer.cwd) != find(offer.cwd) for other in self._working.values())
+
+    def _sit_out(self, pause: Pause) -> None:
+        if self._pause_timer:
+            self._pause_timer.cancel()
+        self._pause_timer = asyncio.get_running_loop().call_later(pause.until - time.monotonic(), self._start_turns)
+        self._leases.show_pause(pause.reason[:2000])
+        if not self._pause_reported:
+            self._pause_reported = True
+            log.warning("paused", reason=pause.reason)
+            self._spawn(self._report_pause(pause.reason))
+
+    async def _report_pause(self, reason: str) -> None:
+        with contextlib.suppress(GatewayError):
+            paused = Paused(connection_uuid=self._connection_uuid, reason=reason[:2000])
+            await protocol.report_pause(self._client, paused)
+
+    async def _see_through(self, execution: Execution) -> None:
+        offer = execution.offer
+        claimed = await execution.claim()
+        self._claiming -= 1
+        if claimed:
+            if not claimed.probe:
+                self._throttle.count_start()
+            self._leases.hold(execution)
+            self._start_turns()
+            await execution.run(claimed)
+            # Failed probes must not use up the hourly limit, or it would outlast the outage.
+            if claimed.probe and not execution.interrupted:
+                self._throttle.count_start()
+        del self._working[offer.session_id]
+        if claimed:
+            self._note_outcome(execution)
+            await execution.finish()
+            self._leases.drop(execution)
+        self._executions.discard(execution)
+        # A turn that did not end can come back under the same attempt: after a pause, or when an admin retries it.
+        if not claimed or execution.interrupted:
+            self._offers.release(offer)
+        if claimed and execution.unavailable:
+            self._offers.add(offer)
+        self._start_turns()
+
+    def _note_outcome(self, execution: Execution) -> None:
+        if problem := execution.unavailable:
+            self._throttle.pause(str(problem), problem.retry_in_s or self._settings.pause_s)
+        elif not execution.interrupted and not self._throttle.current_pause():
+            self._leases.show_pause(None)
+            if not self._offers:
+                self._pause_reported = False  # The admins hear of one pause for each backlog.

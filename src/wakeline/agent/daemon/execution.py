@@ -1,0 +1,166 @@
+"""One turn's way through the daemon: claim, run, finish."""
+
+import asyncio
+import contextlib
+import time
+import uuid
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import structlog
+
+from wakeline.agent.client import Client, GatewayError
+from wakeline.agent.daemon import files, protocol
+from wakeline.agent.daemon.directories import Directories
+from wakeline.agent.daemon.offers import Offer
+from wakeline.agent.runners.runner import Runner, RunnerUnavailable, TurnFailed, reply_text
+from wakeline.agent.turn import Turn
+from wakeline.wire.daemon import Claimed, Reply, TurnAdvance
+
+log = structlog.get_logger()
+
+Reason = Literal["user", "shutdown", "error", "reply_refused"]
+_LONGEST_DETAIL = 2000
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """What all of a daemon's turns share."""
+
+    client: Client
+    runner: Runner
+    directories: Directories
+
+    @property
+    def one_turn_per_directory(self) -> bool:
+        return self.runner.needs_directory_alone and not self.directories.worktree
+
+
+class Execution:
+    turn: Turn
+    """Set by a successful claim."""
+
+    def __init__(self, workplace: Workplace, offer: Offer, connection_uuid: str) -> None:
+        self.offer = offer
+        self.turn_uuid = offer.turn_uuid
+        self.admission_uuid = str(uuid.uuid4())
+        self.interrupted: Reason | None = None
+        self.unavailable: RunnerUnavailable | None = None
+        self._workplace = workplace
+        self._connection_uuid = connection_uuid
+        self._detail: str | None = None
+        self._reply: Reply | None = None
+        self._resumed: str | None = None
+        self._steered = False
+        self._work: asyncio.Task[Any] | None = None
+        self._settled = False
+        self._started = time.monotonic()
+
+    def stop(self, reason: Reason) -> None:
+        """Ends the runner's work. Once that has ended by itself, its result stands."""
+        if self._settled or self.interrupted:
+            return
+        self.interrupted = reason
+        if self._work:
+            self.turn.stopped = True
+            self._work.cancel()
+
+    def steer(self) -> None:
+        self._steered = True
+        if self._work:
+            self.turn.steered.set()
+
+    async def claim(self) -> Claimed | None:
+        """None if the turn is not this daemon's to run."""
+        try:
+            claimed = await protocol.claim(self._workplace.client, self._advance("running"))
+        except GatewayError as error:
+            if error.status == 401:
+                raise
+            if error.status not in (404, 409):
+                log.warning("claim refused", turn=self.turn_uuid, error=error.message)
+            return None
+        self.turn_uuid, self._resumed = claimed.turn.uuid, claimed.turn.backend_session_id
+        return claimed
+
+    async def run(self, claimed: Claimed) -> None:
+        client = self._workplace.client.with_token(claimed.turn_token)
+        self.turn = Turn(client, claimed, self.offer.session_id)
+        if self.interrupted:
+            return
+        self._work = task = asyncio.current_task()
+        assert task
+        if self._steered:
+            self.turn.steered.set()
+        try:
+            text = reply_text(await self._run_in_place(claimed, client))
+            self._reply = Reply(text=text) if text else None
+        except asyncio.CancelledError:
+            self._fail("shutdown" if task.cancelling() else "error", "It was cancelled")
+        except RunnerUnavailable as error:
+            self.unavailable = error
+            self._fail("shutdown", str(error))
+        except TurnFailed as error:
+            self._fail("error", str(error))
+        except (Exception, SystemExit) as error:
+            log.exception("the runner raised", turn=self.turn_uuid)
+            self._fail("error", f"{type(error).__name__}: {error}")
+        finally:
+            self._settled, self._work = True, None
+            task.uncancel()
+
+    async def _run_in_place(self, claimed: Claimed, client: Client) -> str | None:
+        workplace, turn = self._workplace, self.turn
+        turn.directory = await workplace.directories.enter(claimed.turn.cwd, turn.session_id)
+        async with contextlib.AsyncExitStack() as stack:
+            if workplace.one_turn_per_directory:
+                # Claims already wait for their directory, but `/cwd` may have changed it since the offer.
+                await stack.enter_async_context(workplace.directories.locks[turn.directory])
+            if files.has_attachments(claimed):
+                await stack.enter_async_context(files.attachments_fetched(turn, client))
+            return await workplace.runner.run(turn)
+
+    def _fail(self, reason: Reason, detail: str) -> None:
+        if not self.interrupted:
+            self.interrupted = reason
+            self._detail = detail.replace(self.turn.token, "[turn token]")[:_LONGEST_DETAIL]
+
+    async def finish(self) -> None:
+        try:
+            try:
+                await protocol.finish(self._workplace.client, self._result())
+            except (GatewayError, TypeError) as error:  # A handler's `usage` may not be JSON.
+                if isinstance(error, GatewayError) and error.status not in (400, 413, 422):
+                    raise
+                self._fail("reply_refused", f"The result could not be stored: {error}")
+                self.turn.usage, self.turn.backend_session_id = {}, None
+                await protocol.finish(self._workplace.client, self._result())
+        except GatewayError as error:
+            if error.status == 401:
+                raise
+            self._fail("error", error.message)
+            log.warning("turn lost", turn=self.turn_uuid, error=error.message)
+            return
+        if self.interrupted:
+            log.warning("turn interrupted", turn=self.turn_uuid, reason=self.interrupted, detail=self._detail)
+        else:
+            log.info("turn ended", turn=self.turn_uuid, ms=round((time.monotonic() - self._started) * 1000))
+
+    def _result(self) -> TurnAdvance:
+        result = self._advance("interrupted" if self.interrupted else "ended")
+        result.reply = None if self.interrupted else self._reply
+        result.interrupted_reason, result.detail = self.interrupted, self._detail
+        result.usage = self.turn.usage or None
+        # Naming a conversation tells the gateway that it has seen this turn's prompt.
+        if not self.interrupted or self.turn.backend_session_id != self._resumed:
+            result.backend_session_id = self.turn.backend_session_id
+        return result
+
+    def _advance(self, status: Literal["running", "ended", "interrupted"]) -> TurnAdvance:
+        return TurnAdvance(
+            connection_uuid=self._connection_uuid,
+            session_id=self.offer.session_id,
+            turn_uuid=self.turn_uuid,
+            admission_uuid=self.admission_uuid,
+            status=status,
+        )

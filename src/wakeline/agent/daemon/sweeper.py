@@ -1,0 +1,89 @@
+"""Reads pending turns from the gateway, so that a wake that was missed costs only time."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+
+import structlog
+
+from wakeline.agent.client import Client, GatewayError
+from wakeline.agent.daemon import protocol
+from wakeline.agent.daemon.offers import MAX_WAITING, Offer, Offers
+from wakeline.wire.daemon import PENDING_TURNS_PAGE, PendingTurn
+
+log = structlog.get_logger()
+
+
+class Sweeper:
+    def __init__(self, client: Client, offers: Offers, every_s: float, on_offers: Callable[[], None]) -> None:
+        self._client = client
+        self._offers = offers
+        self._every_s = every_s
+        self._on_offers = on_offers
+        self._connection_uuid: str | None = None
+        self._due = 0.0
+        self._named: dict[str, None] = {}
+        self._wake = asyncio.Event()
+
+    def resume(self, connection_uuid: str) -> None:
+        self._connection_uuid = connection_uuid
+        self.sweep_now()
+
+    def suspend(self) -> None:
+        self._connection_uuid = None
+
+    def sweep_now(self) -> None:
+        self._due = 0
+        self._wake.set()
+
+    def read(self, turn_uuid: str) -> None:
+        """Looks up a turn whose wake did not say enough to claim it."""
+        if len(self._named) < MAX_WAITING:
+            self._named[turn_uuid] = None
+        else:
+            self._offers.more_at_gateway = True
+        self._wake.set()
+
+    async def run(self) -> None:
+        while True:
+            self._wake.clear()
+            try:
+                await self._catch_up()
+            except GatewayError as error:
+                if error.status == 401:
+                    raise
+                log.warning("could not read pending turns", error=error.message)
+                self._due = time.monotonic() + min(self._every_s, 2)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self._due - time.monotonic() if self._connection_uuid else None):
+                    await self._wake.wait()
+
+    async def _catch_up(self) -> None:
+        while connection_uuid := self._connection_uuid:
+            if self._named:
+                turn_uuid = next(iter(self._named))
+                del self._named[turn_uuid]
+                for turn in await protocol.pending_turns(self._client, connection_uuid, turn_uuid):
+                    if turn.turn_uuid == turn_uuid:
+                        self._offer(turn)
+            elif time.monotonic() >= self._due:
+                self._due = time.monotonic() + self._every_s
+                self._offer_page(await protocol.pending_turns(self._client, connection_uuid))
+            else:
+                return
+            self._on_offers()
+
+    def _offer_page(self, turns: list[PendingTurn]) -> None:
+        progress = False
+        for turn in turns:
+            if turn.wake_context is None and turn.operation_payload is None:
+                log.warning("automatic historical replay blocked", turn=turn.turn_uuid)
+            else:
+                progress |= self._offer(turn)
+        # A full page of turns that cannot be taken would otherwise be read again and again.
+        if len(turns) >= PENDING_TURNS_PAGE and (progress or self._offers):
+            self._offers.more_at_gateway = True
+
+    def _offer(self, turn: PendingTurn) -> bool:
+        return self._offers.add(Offer(turn.turn_uuid, turn.attempt, turn.session_id, turn.cwd))

@@ -1,0 +1,29 @@
+"""The names that `wakeline.agent` offers."""
+
+from wakeline.agent.client import GatewayError
+from wakeline.agent.daemon.settings import Settings
+from wakeline.agent.events import Attachment, Author, Entry, Event, LocalFile
+from wakeline.agent.runners.handler import Handler
+from wakeline.agent.runners.runner import RunnerUnavailable
+from wakeline.agent.serving import serve
+from wakeline.agent.tools import Callback, Schedule
+from wakeline.agent.turn import Turn
+from wakeline.wire.turn import ConversationEntry, Question
+
+__all__ = [
+    "Attachment",
+    "Author",
+    "Callback",
+    "ConversationEntry",
+    "Entry",
+    "Event",
+    "GatewayError",
+    "Handler",
+    "LocalFile",
+    "Question",
+    "RunnerUnavailable",
+    "Schedule",
+    "Settings",
+    "Turn",
+    "serve",
+]

@@ -1,0 +1,71 @@
+import asyncio
+import concurrent.futures
+import contextvars
+import inspect
+import os
+import pkgutil
+import sys
+import threading
+from collections.abc import Awaitable, Callable
+from typing import Self
+
+from wakeline.agent.runners.runner import Runner, TurnFailed
+from wakeline.agent.turn import Turn
+from wakeline.errors import BadRequest
+
+Handler = Callable[[Turn], Awaitable[str | None] | str | None]
+"""Returns the reply, or None to stay silent."""
+
+
+class HandlerRunner(Runner):
+    """A Python function. An async one runs in the daemon's event loop, any other in a thread."""
+
+    def __init__(self, handler: Handler) -> None:
+        try:
+            inspect.signature(handler).bind(None)
+        except (TypeError, ValueError):
+            raise BadRequest("A handler must be a function that takes one argument, the turn") from None
+        self._handler = handler
+        self._is_async = inspect.iscoroutinefunction(handler)
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        """Imports `module:function`, also from the current directory."""
+        if ":" not in name:
+            raise BadRequest(f"--handler takes module:function, such as my_agent:handle, but got {name!r}")
+        module, _, function = name.strip().rpartition(":")
+        directory, module = os.path.split(module.removesuffix(".py"))
+        # The command searches PYTHONPATH last. A handler expects it first, as in any other program.
+        preferred = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        sys.path[:0] = map(os.path.abspath, [directory, *preferred])
+        try:
+            handler = pkgutil.resolve_name(f"{module}:{function}")
+        except Exception as error:
+            raise BadRequest(f"--handler {name} cannot be loaded: {type(error).__name__}: {error}") from None
+        return cls(handler)
+
+    async def run(self, turn: Turn) -> str | None:
+        reply = self._handler(turn) if self._is_async else await self._in_thread(turn)
+        if inspect.isawaitable(reply):
+            turn.loop = None
+            reply = await reply
+        if not isinstance(reply, str | None):
+            raise TurnFailed(f"The handler must return a string or None, but returned {type(reply).__name__}")
+        return reply
+
+    async def _in_thread(self, turn: Turn) -> object:
+        """Not `asyncio.to_thread`: a handler that never returns would use up the pool and keep the process alive."""
+        outcome: concurrent.futures.Future[object] = concurrent.futures.Future()
+        outcome.set_running_or_notify_cancel()
+        turn.loop = asyncio.get_running_loop()
+
+        def call() -> None:
+            try:
+                outcome.set_result(self._handler(turn))
+            except StopIteration:  # A future cannot carry it.
+                outcome.set_exception(RuntimeError("The handler raised StopIteration"))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=contextvars.copy_context().run, args=[call], daemon=True).start()
+        return await asyncio.wrap_future(outcome)

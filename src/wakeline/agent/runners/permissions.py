@@ -1,0 +1,53 @@
+"""Decides whether a coding agent may use a tool."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import msgspec
+
+from wakeline.agent.daemon.settings import require_positive
+from wakeline.agent.turn import Turn
+from wakeline.errors import BadRequest
+from wakeline.wire.json import encode
+
+MCP_SERVER = "wakeline"
+_OWN_TOOL = re.compile(rf"mcp__{MCP_SERVER}__(?!\w*__)\w+")
+_LONGEST_INPUT = 6000
+_LONGEST_APPROVAL_S = 86_400
+
+
+def is_own_tool(tool: str) -> bool:
+    return bool(_OWN_TOOL.fullmatch(tool))
+
+
+@dataclass(frozen=True)
+class Permissions:
+    allowed_tools: Collection[str] = ()
+    timeout_s: float = 600
+
+    def __post_init__(self) -> None:
+        require_positive("approval_timeout_s", self.timeout_s)
+        if self.timeout_s > _LONGEST_APPROVAL_S:
+            raise BadRequest(f"--approval-timeout-s is at most {_LONGEST_APPROVAL_S}")
+
+    def allows(self, tool: str) -> bool:
+        return is_own_tool(tool) or any(tool.casefold() == name.strip().casefold() for name in self.allowed_tools)
+
+    async def grant(self, turn: Turn, tool: str, tool_input: object) -> bool:
+        """Asks in the conversation, unless the tool was allowed in advance."""
+        return self.allows(tool) or await turn.approve(request_text(tool, tool_input), timeout_s=self.timeout_s)
+
+
+def tool_label(tool: str) -> str:
+    return "`" + re.sub(r"[`\s]+", " ", tool)[:200] + "`"
+
+
+def request_text(tool: str, tool_input: object) -> str:
+    """Markdown in which nothing that the model wrote can pass for Wakeline's own words."""
+    if not isinstance(tool_input, str):
+        tool_input = msgspec.json.format(encode(tool_input)).decode()
+    shown, hidden = tool_input[:_LONGEST_INPUT], len(tool_input) - _LONGEST_INPUT
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", shown)), default=0))
+    warning = f"\n\n**{hidden:,} more characters are not shown.**" if hidden > 0 else ""
+    return f"Allow {tool_label(tool)}?\n\n{fence}\n{shown}\n{fence}{warning}"

@@ -1,0 +1,74 @@
+import asyncio
+from collections.abc import Coroutine
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from wakeline.agent.client import Client
+from wakeline.agent.events import Event, LocalFile
+from wakeline.agent.tools import Operations
+from wakeline.wire.daemon import Claimed
+
+T = TypeVar("T")
+
+
+class Turn(Operations):
+    """One waking of the agent: what happened, and all that the agent can do about it."""
+
+    def __init__(self, client: Client, claimed: Claimed, session_id: str) -> None:
+        super().__init__(client)
+        self.uuid = claimed.turn.uuid
+        self.session_id = session_id
+        """The same for every turn of one conversation."""
+        self.attempt = claimed.turn.attempt
+        """Counted from 1. A later attempt follows one that failed, perhaps halfway."""
+        self.prompt = claimed.prompt
+        """For a model that starts afresh: the recent conversation, then the events."""
+        self.resume_prompt = claimed.resume_prompt or claimed.prompt
+        """For a model that still has the conversation `backend_session_id`."""
+        self.backend_session_id = claimed.turn.backend_session_id
+        """Set it, and the session's next turn gets it back."""
+        self.usage: dict[str, float] = {}
+        """Recorded with the turn: `input_tokens`, `output_tokens`, `cost_usd`."""
+        self.directory = Path()
+        self.files: list[LocalFile] = []
+        self.stopped = False
+        """The turn was stopped. A synchronous handler cannot be cancelled, so a long one should look at this."""
+        self.steered = asyncio.Event()
+        """Set when a `/steer` message waits for `take_steering`."""
+        self.cloud_events = claimed.events
+        """`events` as the gateway sent them."""
+        self.loop: asyncio.AbstractEventLoop | None = None
+        """For a synchronous handler, the event loop that runs its operations."""
+
+    @property
+    def url(self) -> str:
+        return self._client.url
+
+    @property
+    def token(self) -> str:
+        """Reaches this session only, by REST and MCP, until the turn ends."""
+        return self._client.token
+
+    @cached_property
+    def events(self) -> list[Event]:
+        """Oldest first. Messages that came in a burst share one turn."""
+        return msgspec.convert(self.cloud_events, list[Event])
+
+    @property
+    def text(self) -> str:
+        """The events' words, one event to a line."""
+        return "\n".join(text for event in self.events if (text := event.text))
+
+    async def take_steering(self) -> list[str]:
+        self.steered.clear()
+        return await super().take_steering()
+
+    def wait(self, operation: Coroutine[Any, Any, T]) -> T:
+        """Runs an operation from a synchronous handler: `turn.wait(turn.send("hello"))`."""
+        if self.loop is None:
+            operation.close()
+            raise RuntimeError("turn.wait() is for synchronous handlers; in an async one, use await")
+        return asyncio.run_coroutine_threadsafe(operation, self.loop).result()

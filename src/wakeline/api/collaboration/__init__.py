@@ -1,9 +1,0 @@
-"""The REST routes of the board and of notifications."""
-
-from fastapi import APIRouter
-
-from wakeline.api.collaboration import comments, items, notifications, projects, publishing
-from wakeline.api.direct import DirectRoute
-
-routers: list[APIRouter] = [projects.router, items.router, comments.router, notifications.router]
-routes: list[DirectRoute] = [publishing.route]

@@ -1,0 +1,59 @@
+"""Answers to cards, from a button, a numbered reply or the console."""
+
+from dataclasses import dataclass
+
+from wakeline.pipeline.outbox.cards import StoredCard, close_card, wake_with_answer
+from wakeline.wire.facts import Outcome
+from wakeline.workspace.bindings.routing import Binding
+from wakeline.workspace.identity.users import admin_ids
+from wakeline.workspace.sessions.queues import Queues
+
+
+@dataclass(frozen=True)
+class Answer:
+    value: object
+    actor_id: str
+    actor_name: str | None
+    vouched: bool
+    by_admin: bool = False
+
+
+def answer_card(
+    queues: Queues, binding: Binding | None, card: StoredCard, answer: Answer, source: str | None = None
+) -> Outcome:
+    tx = queues.tx
+    label = card.option(answer.value)
+    if card.status == "answered" and label == card.answer:
+        return Outcome("duplicate_action", reason="The card already has this answer")
+    if card.status != "open":
+        return Outcome("stale_action", reason=f"The card is {card.status}")
+    if label is None:
+        return Outcome("stale_action", reason="The card never offered that option")
+    session = queues.find(card.session_id)
+    if session is None:
+        return Outcome("stale_action", reason="The card's session is gone")
+    if refusal := _why_not(queues, binding, card, answer):
+        return Outcome("ignored", reason=refusal)
+    awaited = (card.awaited_until or 0) > tx.now and card.turn_id == session.running_turn_id
+    if card.kind == "approval" and not awaited:
+        close_card(tx, card, "expired")
+        return Outcome("stale_action", reason="The turn no longer waits for this approval")
+    card.answer, card.answered_by, card.answered_by_name = label, answer.actor_id, answer.actor_name or answer.actor_id
+    turn_id = card.turn_id if awaited else wake_with_answer(queues, session, card, source).id
+    if awaited and card.kind == "question":
+        card.unread_by = turn_id
+    close_card(tx, card, "answered")
+    return Outcome("accepted", turn_id)
+
+
+def _why_not(queues: Queues, binding: Binding | None, card: StoredCard, answer: Answer) -> str | None:
+    if answer.by_admin or binding is None:
+        return None if answer.by_admin else "Only an admin may answer it"
+    # In the web chat a sender's id is a user's.
+    if binding.adapter == "web" and answer.actor_id in admin_ids(queues.tx, binding.workspace_id):
+        return None
+    standing = binding.standing(answer.actor_id, answer.vouched)
+    approver = standing != "blocked" and answer.actor_id in binding.rules.approvers
+    if card.kind == "approval":
+        return None if approver else "Only the binding's approvers or an admin may answer a tool request"
+    return None if approver or standing == "trusted" else "The sender is not trusted"

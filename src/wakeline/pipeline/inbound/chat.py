@@ -1,0 +1,74 @@
+"""The web chat: each person has one direct conversation with each agent, through its binding `web`."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from wakeline.errors import Conflict, Refusal
+from wakeline.pipeline.inbound.ingress import ingest
+from wakeline.pipeline.inbound.offers import Offer, checked
+from wakeline.pipeline.inbound.screening import Verdicts, write_screened
+from wakeline.pipeline.outbox.files import store_file
+from wakeline.store.store import Store
+from wakeline.store.transaction import Tx
+from wakeline.wire.facts import Author, Channel, Entry, Fact, Outcome
+from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.bindings.rules import BindingChange
+from wakeline.workspace.bindings.saving import put_binding
+from wakeline.workspace.identity.agents import get_agent
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.identity.vault import Vault
+
+WEB = "web"
+
+
+@dataclass(frozen=True)
+class ChatMessage:
+    text: str
+    files: list[tuple[str, bytes]] = field(default_factory=list)
+    """Each file's name and content."""
+    conversation: str | None = None
+    """Names a conversation apart from the person's usual one."""
+    id: str | None = None
+    """Sending the same id again changes nothing."""
+
+
+def chat_channel(user_id: str, conversation: str | None = None) -> str:
+    """The native id of a person's conversation."""
+    return f"{user_id}/{conversation}" if conversation else user_id
+
+
+def web_binding(tx: Tx, vault: Vault, agent_uid: str) -> Binding:
+    """Made on first use."""
+    agent = get_agent(tx, tx.workspace_id, agent_uid)
+    if routing_of(tx).of_agent(agent.id, WEB) is None:
+        put_binding(tx, vault, agent.uid, WEB, WEB, BindingChange(settle_ms=0))
+    binding = routing_of(tx).named(agent.uid, WEB)
+    if binding.adapter != WEB:
+        raise Conflict(f"The agent's binding named {WEB} must use the {WEB} adapter for the web chat to work")
+    return binding
+
+
+async def submit_message(store: Store, vault: Vault, caller: Caller, agent_uid: str, message: ChatMessage) -> Outcome:
+    return await write_screened(
+        partial(store.write, caller.workspace_id, send_message, vault, caller, agent_uid, message), {}
+    )
+
+
+def send_message(
+    tx: Tx, vault: Vault, caller: Caller, agent_uid: str, message: ChatMessage, verdicts: Verdicts | None = None
+) -> Outcome:
+    binding = web_binding(tx, vault, agent_uid)
+    channel = Channel(
+        id=chat_channel(caller.id, message.conversation), kind="im_dm", reply_mode="channel", name=caller.name
+    )
+    entry = Entry(
+        id=message.id or tx.new_id(),
+        text=message.text,
+        author=Author(id=caller.id, name=caller.name, trusted=True),
+        attachments=[store_file(tx, binding.channel_id(channel.id), *file) for file in message.files],
+    )
+    fact = Fact(kind="entry", source_event_id=f"{channel.id}/{entry.id}", channel=channel, entry=entry)
+    [outcome] = ingest(tx, [Offer(checked(fact), binding.config_id, binding.id, verdicts or {})])
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return outcome

@@ -1,0 +1,193 @@
+"""Commands in a conversation. They act at once, even while a turn runs."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import takewhile
+
+from sqlalchemy import Select, select
+
+from wakeline.common.clock import SECOND
+from wakeline.pipeline.turns.control import RETRYABLE, halt, requeue, signal_runner
+from wakeline.pipeline.turns.deadlines import EXPIRED
+from wakeline.store.dialects import among
+from wakeline.store.schema.turns import sessions, turns
+from wakeline.workspace.bindings.routing import Binding
+from wakeline.workspace.identity.names import fold
+from wakeline.workspace.sessions.connections import live_connections, pauses_of
+from wakeline.workspace.sessions.queues import Queues
+from wakeline.workspace.sessions.records import Session, Turn, Wake
+
+# Slack keeps `/` for itself, Telegram appends `@bot`, and a Japanese keyboard gives the wide forms.
+_COMMAND = re.compile(r"[/!／！](\w++)(?:@\w++)?[.,:!。！]*+(?:\s+(.*))?", re.DOTALL)
+_PAUSE_CAUSES = {"failing": "my turns keep failing", "daemon_paused": "a quota, a limit or a login holds me up"}
+_MAX_AT_ONCE = 500
+_REPEAT_WITHIN = 3 * SECOND
+_LONGEST_NAME = 32
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    argument: str
+
+
+@dataclass(frozen=True)
+class Order:
+    command: Command
+    queues: Queues
+    session: Session
+    wake: Wake
+
+    def turns(self, query: Select[str]) -> list[Turn]:
+        ids = [row.id for row in self.queues.tx.all(query.limit(_MAX_AT_ONCE))]
+        found = self.queues.load_turns(ids)
+        return [found[turn_id] for turn_id in ids]
+
+    def running(self) -> Turn | None:
+        turn_id = self.session.running_turn_id
+        return self.queues.load_turns([turn_id])[turn_id] if turn_id else None
+
+
+@dataclass(frozen=True)
+class Done:
+    reply: str | None
+    turn_id: str | None = None
+    carries_message: bool = False
+    """The command's own message is that turn's event."""
+
+
+def without_mentions(text: str, binding: Binding) -> str:
+    """What follows the leading mentions, among which the agent's name may stand with or without an `@`."""
+    return _mentions(binding.agent_uid, binding.agent_name).sub("", text, count=1).strip()
+
+
+@lru_cache(maxsize=1024)
+def _mentions(*names: str) -> re.Pattern[str]:
+    own = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    mention = rf"[@＠]?(?:{own})(?=[:,]?\s+\S)|<@[^>\s]*>|[@＠]\S+"
+    return re.compile(rf"(?:[\s\ufeff]*+(?:{mention})[:,]?)*+[\s\ufeff]*", re.IGNORECASE)
+
+
+def parse(text: str, binding: Binding) -> Command | None:
+    if not any(mark in text for mark in "/!／！"):
+        return None
+    found = _COMMAND.fullmatch(without_mentions(text, binding))
+    name = fold(found[1][:_LONGEST_NAME]) if found else ""
+    if found is None or name not in _COMMANDS:
+        return None
+    return Command(name, found[2] or "")
+
+
+def run(order: Order) -> Done:
+    return _COMMANDS[order.command.name](order)
+
+
+def _stop(order: Order) -> Done:
+    session = order.session
+    running = order.running()
+    stopping = [running] if running else []
+    if not stopping and session.pending:
+        queued = turns.c.position.is_not(None)
+        stopping = order.turns(select(turns.c.id).where(turns.c.session_id == session.id, queued))
+    # At the top level the command starts a thread of its own, and can only mean the channel's other threads.
+    if not stopping and session.thread_id == order.wake.reply_to_id:
+        here = (sessions.c.binding_id == session.binding_id) & (sessions.c.channel_id == session.channel_id)
+        leased = select(turns.c.id).join(sessions, sessions.c.id == turns.c.session_id)
+        stopping = order.turns(leased.where(turns.c.lease_until.is_not(None), here))
+    meant = _without_successors(order, stopping)
+    for turn in meant:
+        halt(order.queues, turn, "Stopped by a command")
+    if stopping and not meant:
+        return Done("Already stopped. To stop the next message too, say so again in a few seconds.")
+    return Done("Stopped." if stopping else "Nothing is running.")
+
+
+def _without_successors(order: Order, candidates: list[Turn]) -> list[Turn]:
+    """Leaves out turns that waited behind one that has just been stopped: a doubled Stop was not meant for them."""
+    tx = order.queues.tx
+    just_stopped = select(turns.c.session_id, turns.c.finished_at).where(
+        among(turns.c.session_id, "ids"),
+        turns.c.finished_at.between(tx.now - _REPEAT_WITHIN, tx.now),
+        turns.c.status == "interrupted",
+    )
+    stopped_at = dict(tx.all(just_stopped.order_by(turns.c.finished_at), ids=[it.session_id for it in candidates]))
+    return [turn for turn in candidates if turn.created_at >= stopped_at.get(turn.session_id, 0)]
+
+
+def _new(order: Order) -> Done:
+    _forget_backend(order)
+    order.session.context_from = order.queues.tx.new_id()
+    if order.command.argument:
+        return Done(None, order.queues.append(order.session.place(), order.wake).id, carries_message=True)
+    return Done("Starting afresh: I will not remember what came before.")
+
+
+def _retry(order: Order) -> Done:
+    finished = select(turns.c.id).where(turns.c.session_id == order.session.id, turns.c.finished_at.is_not(None))
+    latest = order.turns(finished.order_by(turns.c.finished_at.desc(), turns.c.id.desc()))
+    again = list(takewhile(lambda turn: turn.reason == EXPIRED, latest)) or latest[:1]
+    if not again or again[0].status not in RETRYABLE:
+        return Done("There is nothing to retry: the last turn here did not fail.")
+    for turn in again:
+        requeue(order.queues, turn)
+    return Done(None, again[-1].id)
+
+
+def _status(order: Order) -> Done:
+    session, tx, running = order.session, order.queues.tx, order.running()
+    lines = ["Online." if live_connections(tx, [session.agent_id]) else "Offline: no daemon is connected."]
+    if pause := pauses_of(tx, [session.agent_id]).get(session.agent_id):
+        lines.append(f"Paused: {_PAUSE_CAUSES[pause.reason]}. Messages are kept, and the admins know.")
+    if running:
+        lines.append(f"Working for {(tx.now - (running.started_at or 0)) // SECOND} s, attempt {running.attempt}.")
+    else:
+        lines.append("Nothing is running here.")
+    lines.append(f"Waiting: {session.pending}.")
+    if session.cwd:
+        lines.append(f"Directory: `{session.cwd}`.")
+    return Done(" ".join(lines))
+
+
+def _steer(order: Order) -> Done:
+    if not order.command.argument:
+        return Done("Say what to change, as in `!steer use the staging database`.")
+    order.wake.first, order.wake.settle_ms, order.wake.data = True, 0, {"steer": True}
+    turn = order.queues.append(order.session.place(), order.wake)
+    if running := order.running():
+        signal_runner(order.queues.tx, running, "steer")
+    return Done(None, turn.id, carries_message=True)
+
+
+def _cwd(order: Order) -> Done:
+    session = order.session
+    offered = {
+        fold(name): name for it in live_connections(order.queues.tx, [session.agent_id]) for name in it.cwd_names
+    }
+    chosen = offered.get(fold(order.command.argument))
+    if chosen is None:
+        names = ", ".join(f"`{name}`" for name in sorted(offered.values()))
+        return Done(
+            f"The directories are {names}." if names else "No connected daemon was started with `--cwd NAME=DIR`."
+        )
+    if chosen != session.cwd:
+        # A backend's conversation belongs to the directory in which it began.
+        _forget_backend(order)
+        session.cwd, session.next_turn_id = chosen, None
+    return Done(f"Working in `{chosen}` from now on.")
+
+
+def _forget_backend(order: Order) -> None:
+    """The mark is later than the claim of a running turn, which therefore cannot bring its conversation back."""
+    order.session.backend_session_id, order.session.backend_through = None, order.queues.tx.new_id()
+
+
+_COMMANDS: dict[str, Callable[[Order], Done]] = {
+    "stop": _stop,
+    "new": _new,
+    "retry": _retry,
+    "status": _status,
+    "steer": _steer,
+    "cwd": _cwd,
+}

@@ -1,0 +1,62 @@
+"""What an entry does at one binding. Pure, so that it can be tested as a table."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from wakeline.wire.facts import Status
+from wakeline.workspace.bindings.routing import Standing
+from wakeline.workspace.mirror.records import SightingState
+
+
+class Situation(Struct, kw_only=True, gc=False):
+    policy: Literal["record_only", "ignore", "may_intervene"] = "record_only"
+    standing: Standing = "trusted"
+    addressed: bool = False
+    open_to_all: bool = True
+    """A fresh message that is aimed at nobody in particular."""
+    tombstoned: bool = False
+    before: SightingState | None = None
+    """What this binding did with an earlier version of the entry."""
+    same_text: bool = False
+    outdated: bool = False
+    """The mirror has a later version."""
+
+
+class Verdict(NamedTuple):
+    status: Status
+    state: SightingState | None
+    """The binding's new sighting. None leaves the mirror alone."""
+    reason: str | None = None
+    wakes: bool = False
+
+
+OWN_ECHO = Verdict("ignored", None, "The agent's own message")
+BLOCKED = Verdict("ignored", None, "The sender is blocked")
+SAME = Verdict("duplicate", None, "The binding has had this entry with this text")
+
+_WAKE = Verdict("accepted", "accepted", wakes=True)
+_AMBIENT = Verdict("accepted", "ambient", "Chatter in which the agent may intervene", wakes=True)
+_HOLD = Verdict("held", "held", "The sender awaits an admin's approval", wakes=True)
+_CHATTER = Verdict("recorded", "recorded", "It does not address the agent")
+_UNWANTED = Verdict("ignored", None, "It does not address the agent, and group_message_policy is ignore")
+_TOMBSTONED = Verdict("dropped_tombstoned", None, "Its removal came first")
+_OUTDATED = Verdict("duplicate", None, "A later version of this entry is mirrored")
+
+
+def decide(it: Situation) -> Verdict:
+    if it.tombstoned:
+        return _TOMBSTONED
+    if it.before in ("sent", "notice"):
+        return OWN_ECHO
+    if it.standing == "blocked":
+        return BLOCKED
+    if it.before and it.outdated:
+        return _OUTDATED
+    if it.addressed and it.before in (None, "recorded", "ambient"):
+        return _WAKE if it.standing == "trusted" else _HOLD
+    if it.before:
+        return SAME if it.same_text else Verdict("recorded", it.before, "An edit")
+    if it.policy == "ignore":
+        return _UNWANTED
+    return _AMBIENT if it.policy == "may_intervene" and it.standing == "trusted" and it.open_to_all else _CHATTER

@@ -1,0 +1,288 @@
+"""Takes in a run of entries with a fixed number of statements. Each sees the effects of those before it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import TypeVar
+
+from msgspec import Struct
+from sqlalchemy import Table
+
+from wakeline.common.clock import from_datetime, millis
+from wakeline.errors import Refusal
+from wakeline.pipeline.inbound.addressing import addresses_account, choose_binding, place_of, reply_thread
+from wakeline.pipeline.inbound.decide import OWN_ECHO, SAME, Situation, Verdict, decide
+from wakeline.pipeline.inbound.handover import Handover, Waking
+from wakeline.pipeline.inbound.offers import Offer, stored_data
+from wakeline.pipeline.inbound.receipts import Receipt, Receipts
+from wakeline.pipeline.inbound.screening import Verdicts
+from wakeline.store.schema.mirror import entries, sightings
+from wakeline.store.transaction import Tx
+from wakeline.wire import daemon
+from wakeline.wire.facts import CHAT_KINDS, Author, Fact
+from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.mirror.channels import Channels, MirroredChannel
+from wakeline.workspace.mirror.conversation import written_threads
+from wakeline.workspace.mirror.records import (
+    MirroredEntry,
+    Sighting,
+    Thread,
+    entries_by_address,
+    entry_address,
+    sightings_of,
+    text_version,
+    thread_key,
+)
+from wakeline.workspace.sessions.records import Wake
+
+KeyT = TypeVar("KeyT")
+
+_CHAT_SETTLE_MS = 500
+
+
+class _Arrival(Struct, gc=False):
+    fact: Fact
+    filtered: Verdicts
+    author: Author
+    bindings: list[Binding]
+    channel_id: str
+    address: str
+    quoted_address: str | None
+    thread_id: str | None = None
+
+
+def take_entries(tx: Tx, receipts: Receipts, run: list[tuple[Offer, list[Binding]]]) -> list[list[Receipt] | Refusal]:
+    intake = _Intake(tx, receipts, [_arrival(offer, bindings) for offer, bindings in run])
+    results: list[list[Receipt] | Refusal] = []
+    for arrival in intake.arrivals:
+        try:
+            results.append(intake.take(arrival))
+        except Refusal as refusal:
+            results.append(refusal)
+    intake.save()
+    return results
+
+
+def _arrival(offer: Offer, bindings: list[Binding]) -> _Arrival:
+    fact = offer.fact
+    entry, channel_id = fact.entry, bindings[0].channel_id(fact.channel.id)
+    assert entry.author is not None
+    quoted = entry_address(channel_id, entry.reply_to_id) if entry.reply_to_id else None
+    address = entry_address(channel_id, entry.id)
+    return _Arrival(fact, offer.verdicts, entry.author, bindings, channel_id, address, quoted)
+
+
+class _Intake:
+    def __init__(self, tx: Tx, receipts: Receipts, arrivals: list[_Arrival]) -> None:
+        self.tx = tx
+        self.arrivals = arrivals
+        self._receipts = receipts
+        self._handover = Handover(tx)
+        self._channels = Channels(tx, {it.channel_id for it in arrivals})
+        addresses = {address for it in arrivals for address in (it.address, it.quoted_address) if address}
+        self._entries = entries_by_address(tx, addresses)
+        self._stored_entries = {entry.id for entry in self._entries.values()}
+        self._sightings = sightings_of(tx, self._stored_entries)
+        self._stored_sightings = set(self._sightings)
+        self._threads = written_threads(
+            tx,
+            routing_of(tx),
+            {
+                thread_key(binding.id, it.channel_id, thread_id)
+                for it in arrivals
+                if (thread_id := self._thread_of(it))
+                for binding in it.bindings
+            },
+        )
+        self._changed_entries: dict[str, MirroredEntry] = {}
+        self._changed_sightings: dict[tuple[str, str], Sighting] = {}
+        self._planned: Counter[str] = Counter()
+
+    def take(self, arrival: _Arrival) -> list[Receipt]:
+        fact = arrival.fact
+        arrival.thread_id = self._thread_of(arrival)
+        channel = self._channels.as_told(arrival.bindings[0], arrival.channel_id, fact.channel)
+        verdicts = {binding.id: self._screen(binding, arrival) for binding in arrival.bindings}
+        if passing := [binding for binding in arrival.bindings if verdicts[binding.id] is None]:
+            version = text_version(fact.entry.text)
+            addressee = self._addressee(arrival, channel, passing)
+            for binding in passing:
+                verdicts[binding.id] = self._judge(arrival, binding, addressee, version)
+        receipts = []
+        for binding in arrival.bindings:
+            verdict = verdicts[binding.id]
+            assert verdict is not None
+            receipts.append(self._receipts.add(binding, fact, verdict.status, verdict.reason))
+            if verdict.state:
+                self._apply(arrival, binding, channel, verdict, receipts[-1], version)
+            elif verdict is SAME:
+                self._keep_later_time(arrival)
+        return receipts
+
+    def save(self) -> None:
+        self._handover.load()
+        self._channels.save()
+        self._write(entries, self._changed_entries, self._stored_entries)
+        self._handover.run()
+        self._write(sightings, self._changed_sightings, self._stored_sightings)
+        if self._changed_entries:
+            self.tx.touch("entries")
+
+    def _write(self, table: Table, changed: Mapping[KeyT, Struct], stored: set[KeyT]) -> None:
+        """An upsert costs both engines more than an insert, and nearly all rows are new."""
+        self.tx.insert(table, [row for key, row in changed.items() if key not in stored])
+        self.tx.update(table, [changed[key] for key in stored & changed.keys()])
+
+    def _thread_of(self, arrival: _Arrival) -> str | None:
+        if arrival.fact.entry.thread_id:
+            return arrival.fact.entry.thread_id
+        if known := self._entries.get(arrival.address):
+            return known.thread_id
+        quoted = self._entries.get(arrival.quoted_address or "")
+        if quoted is None:
+            return None
+        channel = self._channels.as_told(arrival.bindings[0], arrival.channel_id, arrival.fact.channel)
+        return reply_thread(channel, quoted.native_id, quoted.thread_id)
+
+    def _written(self, arrival: _Arrival, binding: Binding) -> Thread | None:
+        if arrival.thread_id is None:
+            return None
+        return self._threads.get(thread_key(binding.id, arrival.channel_id, arrival.thread_id))
+
+    def _sighting(self, address: str | None, binding: Binding) -> Sighting | None:
+        entry = self._entries.get(address or "")
+        return self._sightings.get((entry.id, binding.id)) if entry else None
+
+    def _screen(self, binding: Binding, arrival: _Arrival) -> Verdict | None:
+        fact = arrival.fact
+        if self._receipts.has_had(binding, fact):
+            return Verdict("duplicate", None, "The binding has had this source_event_id")
+        if fact.entry.own:
+            return OWN_ECHO
+        refusal = self._receipts.filter_refusal(binding, arrival.filtered.get(binding.id))
+        return Verdict("filtered", None, refusal) if refusal else None
+
+    def _addressee(self, arrival: _Arrival, channel: MirroredChannel, passing: list[Binding]) -> Binding | None:
+        entry = arrival.fact.entry
+        known = arrival.address in self._entries
+        earlier = (
+            [seen.state for it in arrival.bindings if (seen := self._sighting(arrival.address, it))] if known else []
+        )
+        # One message wakes one agent once, even if the choice would now fall on another.
+        if any(state in ("accepted", "held", "command") for state in earlier):
+            return None
+        last_written = {it.id: thread.written_as for it in passing if (thread := self._written(arrival, it))}
+        quoted = (self._sighting(arrival.quoted_address, it) for it in passing) if arrival.quoted_address else ()
+        answered = {seen.binding_id: "g" for seen in quoted if seen and seen.state in ("sent", "notice")}
+        # An old message does not become a call just because the agent has since written in its thread.
+        if not addresses_account(channel, entry, bool(answered), bool(last_written) and not earlier):
+            return None
+        return choose_binding(passing, entry, last_written | answered)
+
+    def _judge(self, arrival: _Arrival, binding: Binding, addressee: Binding | None, version: str) -> Verdict:
+        entry, known = arrival.fact.entry, self._entries.get(arrival.address)
+        before = self._sighting(arrival.address, binding)
+        verdict = decide(
+            Situation(
+                policy=binding.rules.group_message_policy,
+                standing=binding.standing(arrival.author.id, arrival.author.trusted),
+                addressed=addressee is binding,
+                open_to_all=addressee is None and not (entry.edited or entry.mentions_others),
+                tombstoned=bool(known and known.removed_at),
+                before=before.state if before else None,
+                same_text=bool(before and before.version == version),
+                outdated=bool(known and _is_outdated(arrival.fact, known)),
+            )
+        )
+        if verdict.status == "accepted":
+            self._handover.queues.require_room(binding.agent_id, self._planned[binding.agent_id])
+        elif verdict.status == "held" and (full := self._handover.why_not_hold(binding, arrival.author.id, entry.text)):
+            return Verdict("ignored", None, full)
+        return verdict
+
+    def _apply(
+        self,
+        arrival: _Arrival,
+        binding: Binding,
+        channel: MirroredChannel,
+        verdict: Verdict,
+        receipt: Receipt,
+        version: str,
+    ) -> None:
+        assert verdict.state is not None
+        self._channels.keep(channel)
+        entry = self._mirror(arrival)
+        before = self._sighting(arrival.address, binding)
+        thread_id = reply_thread(channel, entry.native_id, arrival.thread_id)
+        # Top-level chatter has no thread of its own, or a burst of it could not settle into one turn.
+        session_thread = thread_id if verdict.state in ("accepted", "held") else arrival.thread_id
+        place = place_of(binding, channel.id, session_thread, self._written(arrival, binding))
+        if before and not verdict.wakes:
+            sighting = before
+            sighting.version = version
+        else:
+            sighting = Sighting(entry.id, binding.id, verdict.state, arrival.author.trusted, version, place.id)
+        self._sightings[entry.id, binding.id] = self._changed_sightings[entry.id, binding.id] = sighting
+        if verdict.wakes:
+            self._planned[binding.agent_id] += 1
+            wake = self._wake(binding, channel, entry, thread_id, ambient=verdict.state == "ambient")
+            self._handover.add(Waking(binding, place, wake, receipt, sighting, arrival.author, entry.text, before))
+
+    def _keep_later_time(self, arrival: _Arrival) -> None:
+        """A text that was changed and changed back must not lose to the version between, if that comes last."""
+        entry, told = self._entries[arrival.address], arrival.fact.entry
+        if told.provider_time and entry.provider_time and from_datetime(told.provider_time) > entry.provider_time:
+            self._mirror(arrival)
+
+    def _mirror(self, arrival: _Arrival) -> MirroredEntry:
+        told, now = arrival.fact.entry, self.tx.now
+        entry = self._entries.get(arrival.address)
+        if entry is None:
+            entry = MirroredEntry(
+                self.tx.new_id(), self.tx.workspace_id, arrival.channel_id, arrival.address, told.id, now
+            )
+            entry.thread_id, entry.author_bot = arrival.thread_id, arrival.author.bot
+            self._entries[arrival.address] = entry
+        elif _is_outdated(arrival.fact, entry):
+            return entry
+        elif entry.text != told.text:
+            entry.edited_at = now
+        entry.text = told.text
+        # What Wakeline sent has no author until another binding hears of it.
+        entry.author_id = entry.author_id or arrival.author.id
+        entry.author_name = arrival.author.name[:200] if arrival.author.name else entry.author_name
+        entry.event = told.event[:200] if told.event else entry.event
+        if told.provider_time:
+            entry.provider_time = from_datetime(told.provider_time)
+        if told.data is not None:
+            entry.payload = {"data": stored_data(told.data)}
+        if told.attachments:
+            entry.attachments = [
+                {"name": it.name[:255], "ref": it.ref, "content_type": it.content_type, "size": it.size}
+                for it in told.attachments
+            ]
+        self._changed_entries[entry.id] = entry
+        return entry
+
+    def _wake(
+        self, binding: Binding, channel: MirroredChannel, entry: MirroredEntry, thread_id: str | None, *, ambient: bool
+    ) -> Wake:
+        chat, rules = channel.kind in CHAT_KINDS, binding.rules
+        conversational = chat or channel.kind == "issue"
+        wake = Wake(
+            type=daemon.ADDRESSED if chat else daemon.ENTRY_RECEIVED,
+            cause=("bot" if entry.author_bot else "person") if conversational else "system",
+            entry_id=entry.id,
+            thread_id=thread_id,
+            reply_to_id=entry.native_id,
+            settle_ms=(_CHAT_SETTLE_MS if chat else 0) if rules.settle_ms is None else rules.settle_ms,
+            max_age_ms=millis(rules.max_age) if chat else None,
+            awaited=conversational and not (entry.author_bot or ambient),
+        )
+        if ambient:
+            wake.type, wake.settle_ms = daemon.MAY_INTERVENE, millis(self.tx.settings.ambient_quiet_s)
+        return wake
+
+
+def _is_outdated(fact: Fact, known: MirroredEntry) -> bool:
+    told = fact.entry.provider_time
+    return told is not None and known.provider_time is not None and from_datetime(told) < known.provider_time

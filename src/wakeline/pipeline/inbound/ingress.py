@@ -1,0 +1,90 @@
+"""The one way in for facts: resolve the bindings, filter, mirror, hand over."""
+
+from collections.abc import Awaitable
+from itertools import groupby
+from typing import cast, get_args
+
+from wakeline.errors import Conflict, NotFound, Refusal
+from wakeline.pipeline.inbound.actions import take_action, take_reaction
+from wakeline.pipeline.inbound.entries import take_entries
+from wakeline.pipeline.inbound.offers import Offer
+from wakeline.pipeline.inbound.receipts import Receipt, Receipts, dedupe_key
+from wakeline.pipeline.inbound.removals import take_removal
+from wakeline.pipeline.inbound.screening import Unscreened, Verdicts, is_screened, write_screened
+from wakeline.store.store import Store
+from wakeline.store.transaction import Tx
+from wakeline.wire.facts import Outcome, Status
+from wakeline.workspace.bindings.routing import Binding, Routing, routing_of
+
+_TAKERS = {"entry_removed": take_removal, "reaction": take_reaction, "action": take_action}
+# When several bindings had the fact, its outcome is the first of these that any of them had.
+_RANK = {status: rank for rank, status in enumerate(dict.fromkeys(("accepted", "held", *get_args(Status))))}
+
+
+def submit(store: Store, workspace_id: str, offer: Offer) -> Awaitable[Outcome]:
+    """Writes an offer. Its verdicts save a second write, but only the rules at the time of the commit count."""
+
+    def write(verdicts: Verdicts) -> Awaitable[Outcome]:
+        offer.verdicts = verdicts
+        return store.write_batched(workspace_id, ingest, offer)
+
+    return write_screened(write, offer.verdicts)
+
+
+def ingest(tx: Tx, offers: list[Offer]) -> list[Outcome | Refusal]:
+    routing = routing_of(tx)
+    offered = [_bindings_for(routing, offer) for offer in offers]
+    keys = [dedupe_key(binding, offer.fact) for offer, found in zip(offers, offered, strict=True) for binding in found]
+    receipts = Receipts(tx, keys)
+    taken: list[list[Receipt] | Refusal] = [[] for _ in offers]
+    waiting: list[tuple[int, Offer, list[Binding]]] = []
+    for index, (offer, found) in enumerate(zip(offers, offered, strict=True)):
+        enabled = [binding for binding in found if binding.rules.enabled]
+        if offer.binding_id and not enabled:
+            taken[index] = Conflict("The binding is disabled") if found else NotFound("Binding not found")
+        elif not is_screened(offer.fact, enabled, offer.verdicts):
+            taken[index] = Unscreened(offer.fact, enabled)
+        elif enabled:
+            waiting.append((index, offer, enabled))
+        elif found and offer.fact.kind == "entry_removed":
+            # What was mirrored before the binding was disabled is still erased.
+            waiting.append((index, offer, found))
+        else:
+            taken[index] = [
+                receipts.add(binding, offer.fact, "ignored", "The binding is disabled") for binding in found
+            ]
+    for is_entry, group in groupby(waiting, key=lambda item: item[1].fact.kind == "entry"):
+        run = list(group)
+        if is_entry:
+            results = take_entries(tx, receipts, [(offer, bindings) for _, offer, bindings in run])
+        else:
+            results = [_take_other(tx, receipts, offer, bindings) for _, offer, bindings in run]
+        for (index, _, _), result in zip(run, results, strict=True):
+            taken[index] = result
+    receipts.save()
+    return [result if isinstance(result, Refusal) else _outcome(result) for result in taken]
+
+
+def _bindings_for(routing: Routing, offer: Offer) -> list[Binding]:
+    if offer.binding_id is None:
+        return routing.by_config.get(offer.config_id, [])
+    return [routing.by_id[offer.binding_id]] if offer.binding_id in routing.by_id else []
+
+
+def _take_other(tx: Tx, receipts: Receipts, offer: Offer, bindings: list[Binding]) -> list[Receipt] | Refusal:
+    fact, screened, passing = offer.fact, [], []
+    for binding in bindings:
+        if receipts.has_had(binding, fact):
+            screened.append(receipts.add(binding, fact, "duplicate", "The binding has had this source_event_id"))
+        elif refusal := receipts.filter_refusal(binding, offer.verdicts.get(binding.id)):
+            screened.append(receipts.add(binding, fact, "filtered", refusal))
+        else:
+            passing.append(binding)
+    return screened + (_TAKERS[fact.kind](tx, receipts, fact, passing) if passing else [])
+
+
+def _outcome(made: list[Receipt]) -> Outcome:
+    if not made:
+        return Outcome("ignored", reason="No binding uses this account")
+    best = made[0] if len(made) == 1 else min(made, key=lambda receipt: _RANK[receipt.status])
+    return Outcome(cast(Status, best.status), best.turn_id, best.reason)

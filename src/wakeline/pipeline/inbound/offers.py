@@ -1,0 +1,99 @@
+"""A fact as it enters: checked, safe to store, and offered to one binding or to all of a config."""
+
+from typing import Any
+
+import msgspec
+
+from wakeline.errors import BadRequest
+from wakeline.wire import json
+from wakeline.wire.facts import Fact
+from wakeline.workspace.bindings.filters import FilterVerdict
+
+MAX_DATA_DEPTH = 32
+MAX_STORED_DATA_BYTES = 64 << 10
+MAX_ATTACHMENTS = 50
+
+_NESTING = (dict, list, tuple)
+_PARTS = frozenset({"channel", "entry", "author", "reaction", "action"})
+_decoder = msgspec.json.Decoder(Fact)
+_any_json = msgspec.json.Decoder()
+
+
+class Offer(msgspec.Struct, gc=False):
+    fact: Fact
+    config_id: str
+    binding_id: str | None = None
+    verdicts: dict[str, FilterVerdict] = {}
+    """What each binding's filter said of the fact, by the binding's id."""
+
+
+def read_fact(body: bytes) -> Fact:
+    try:
+        fact = json.decode(body, _decoder)
+    except BadRequest as refusal:
+        if "got `null`" not in refusal.message:
+            raise
+        # Many clients write null for an optional field. Only they pay for a second reading.
+        fact = json.decode(json.encode(_without_nulls(json.decode(body, _any_json))), _decoder)
+    return checked(fact) if json.may_hold_nul(body) else _bounded(fact)
+
+
+def checked(fact: Fact) -> Fact:
+    """An adapter's fact, held to the same rules as one that was posted."""
+    try:
+        return json.decode(json.encode(_bounded(fact)), _decoder)
+    except (TypeError, OverflowError, RecursionError) as error:
+        raise BadRequest(f"The fact cannot be stored ({type(error).__name__})") from None
+
+
+def stored_data(data: Any) -> Any:
+    """Filters see all of a payload. What is kept for the agent has its long texts and lists cut until it fits."""
+    for text_length, items in ((None, None), (2000, 50), (200, 10), (50, 3)):
+        kept = data if text_length is None or items is None else _pruned(data, MAX_DATA_DEPTH, text_length, items)
+        if len(json.encode(kept)) <= MAX_STORED_DATA_BYTES:
+            return kept
+    return {"truncated": True}
+
+
+def shallow(data: Any) -> Any:
+    """Without what is nested deeper than `MAX_DATA_DEPTH`."""
+    return _pruned(data, MAX_DATA_DEPTH) if isinstance(data, _NESTING) and _too_deep(data) else data
+
+
+def _without_nulls(part: Any, depth: int = 2) -> Any:
+    """Of the fact's own fields. A null within the provider's data stays."""
+    if not isinstance(part, dict):
+        return part
+    given = {name: value for name, value in part.items() if value is not None}
+    return given | {name: _without_nulls(given[name], depth - 1) for name in _PARTS & given.keys() if depth}
+
+
+def _bounded(fact: Fact) -> Fact:
+    if len(fact.entry.attachments) > MAX_ATTACHMENTS:
+        raise BadRequest(f"`entry.attachments` may have at most {MAX_ATTACHMENTS} items")
+    fact.entry.data = shallow(fact.entry.data)
+    fact.channel.route = shallow(fact.channel.route)
+    if fact.action:
+        fact.action.value = shallow(fact.action.value)
+    return fact
+
+
+def _too_deep(value: Any, depth: int = MAX_DATA_DEPTH) -> bool:
+    if depth == 0:
+        return True
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, _NESTING) and _too_deep(item, depth - 1):
+            return True
+    return False
+
+
+def _pruned(value: Any, depth: int, text_length: int | None = None, items: int | None = None) -> Any:
+    if isinstance(value, str):
+        return value if text_length is None or len(value) <= text_length else value[:text_length] + "…"
+    if not isinstance(value, _NESTING):
+        return value
+    if depth == 0:
+        return "…"
+    if not isinstance(value, dict):
+        return [_pruned(item, depth - 1, text_length, items) for item in value[:items]]
+    return {name: _pruned(item, depth - 1, text_length, items) for name, item in value.items()}

@@ -1,0 +1,40 @@
+"""Pairing: whoever sends the binding's one-time code becomes a trusted sender and an approver."""
+
+import re
+import secrets
+
+from wakeline.common.clock import HOUR
+from wakeline.store.schema.signals import bindings
+from wakeline.store.transaction import Tx
+from wakeline.wire.facts import Author
+from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.identity.credentials import digest
+from wakeline.workspace.identity.names import fold
+
+_ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
+_CODE = re.compile(r"wake-[a-z0-9]{12}")
+
+
+def start_pairing(tx: Tx, agent_uid: str, binding_name: str) -> str:
+    """A code that works once, for an hour."""
+    binding = routing_of(tx).named(agent_uid, binding_name)
+    code = "wake-" + "".join(secrets.choice(_ALPHABET) for _ in range(12))
+    tx.update(bindings, [{"id": binding.id, "pairing_digest": digest(code), "pairing_until": tx.now + HOUR}])
+    tx.config_changed()
+    return code
+
+
+def pairs(tx: Tx, binding: Binding, text: str) -> bool:
+    if (binding.pairing_until or 0) <= tx.now:
+        return False
+    # One guess for each message. The binding is read anew, since the code may have been used earlier in this batch.
+    found = _CODE.search(fold(text))
+    return found is not None and digest(found.group()) == routing_of(tx).by_id[binding.id].pairing_digest
+
+
+def pair(tx: Tx, binding: Binding, sender: Author) -> None:
+    """Spends the code. The caller approves the sender."""
+    rules = binding.rules.model_dump() | {"approvers": [*dict.fromkeys([*binding.rules.approvers[-99:], sender.id])]}
+    tx.update(bindings, [{"id": binding.id, "rules": rules, "pairing_digest": None, "pairing_until": None}])
+    tx.touch("bindings")
+    tx.config_changed()

@@ -1,0 +1,82 @@
+"""An entry was deleted or recalled."""
+
+from wakeline.errors import TooMany
+from wakeline.pipeline.inbound.receipts import Receipt, Receipts
+from wakeline.pipeline.outbox.admin import erase_sent_text
+from wakeline.pipeline.turns.control import halt
+from wakeline.pipeline.turns.events import EventSource, merged_members
+from wakeline.store.transaction import Tx
+from wakeline.wire.daemon import ENTRY_REMOVED
+from wakeline.wire.facts import Fact, Outcome
+from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.mirror import changes
+from wakeline.workspace.mirror.channels import Channels
+from wakeline.workspace.mirror.records import MirroredEntry, Sighting, entry_address, find_entry, sightings_of
+from wakeline.workspace.sessions.queues import Queues
+from wakeline.workspace.sessions.records import Session, Turn, Wake
+
+
+def take_removal(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding]) -> list[Receipt]:
+    channel_id = bindings[0].channel_id(fact.channel.id)
+    entry = find_entry(tx, channel_id, fact.entry.id) or MirroredEntry(
+        tx.new_id(), tx.workspace_id, channel_id, entry_address(channel_id, fact.entry.id), fact.entry.id, tx.now
+    )
+    if not entry.removed_at:
+        changes.erase(tx, entry)
+        _update_channel(tx, bindings[0], channel_id, fact)
+    queues, outcomes = Queues(tx), {}
+    # The text is gone for all, so every binding that had the entry is dealt with, whichever of them was told.
+    for sighting in sightings_of(tx, [entry.id]).values():
+        if binding := routing_of(tx).by_id.get(sighting.binding_id):
+            outcomes[binding.id] = _withdraw(queues, binding, entry, sighting, fact)
+    queues.save()
+    made = [receipts.add(binding, fact, "recorded") for binding in bindings]
+    for receipt in made:
+        receipt.settle(outcomes.get(receipt.binding_id) or Outcome("recorded", reason="No agent had seen it"))
+    return made
+
+
+def _update_channel(tx: Tx, binding: Binding, channel_id: str, fact: Fact) -> None:
+    """A deleted issue's text is also its channel's topic."""
+    channels = Channels(tx, [channel_id])
+    if channel_id in channels.known:
+        channels.keep(channels.as_told(binding, channel_id, fact.channel))
+        channels.save()
+
+
+def _withdraw(queues: Queues, binding: Binding, entry: MirroredEntry, sighting: Sighting, fact: Fact) -> Outcome | None:
+    if entry.removed_at:
+        return Outcome("recorded", reason="It had been removed already")
+    if sighting.state in ("sent", "notice"):
+        erase_sent_text(queues.tx, sighting.turn_id or "", entry.native_id)
+        return None
+    session = queues.find(sighting.session_id)
+    if session is None or sighting.state in ("held", "command"):
+        return None
+    turn = _carrier(queues, sighting.turn_id)
+    if turn and turn.status in ("pending", "running") and not _has_events(queues.tx, session, turn):
+        halt(queues, turn, "Its message was removed")
+    # Chatter is shown in other turns' prompts, unless it is a stranger's: and a stranger must not wake by deleting.
+    as_context = (turn is None or turn.ambient) and (session.seen_through or "") > entry.id
+    trusted = binding.standing(entry.author_id or "", sighting.vouched) == "trusted"
+    if not (binding.rules.enabled and trusted and (as_context or (turn and turn.started_at))):
+        return None
+    data = {"entry": {"uuid": entry.id, "id": entry.native_id}, "provider_lifecycle": fact.provider_lifecycle}
+    wake = Wake(type=ENTRY_REMOVED, data=data, thread_id=turn.thread_id if turn else entry.thread_id)
+    wake.source = fact.source_event_id
+    try:
+        return Outcome("accepted", queues.append(session.place(), wake).id)
+    except TooMany as full:
+        return Outcome("recorded", reason=full.message)
+
+
+def _carrier(queues: Queues, turn_id: str | None) -> Turn | None:
+    """The turn that runs this one's event: itself, or the one that it was merged into."""
+    turn = queues.load_turns([turn_id]).get(turn_id) if turn_id else None
+    return _carrier(queues, turn.merged_into) if turn and turn.merged_into else turn
+
+
+def _has_events(tx: Tx, session: Session, turn: Turn) -> bool:
+    carried = [turn, *merged_members(tx, [turn.id])]
+    source = EventSource(tx, carried)
+    return any(source.event(session, it) for it in carried)

@@ -1,0 +1,137 @@
+"""Senders whom the provider does not vouch for: held until an admin approves or blocks them."""
+
+from typing import Any, Literal
+
+import msgspec
+from sqlalchemy import delete, func, select, update
+
+from wakeline.common.clock import iso
+from wakeline.common.ids import derived_id
+from wakeline.errors import NotFound
+from wakeline.pipeline.inbound.revocation import revoke_sender
+from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.identity import agents
+from wakeline.store.schema.mirror import sightings
+from wakeline.store.schema.signals import bindings, holds, receipts, senders
+from wakeline.store.transaction import Reader, Tx
+from wakeline.wire.facts import Author
+from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.mirror.records import entries_by_id
+from wakeline.workspace.notifications.admins import notify_admins
+from wakeline.workspace.sessions.queues import BotLimit, Queues
+from wakeline.workspace.sessions.records import Place, Wake
+
+SenderStatus = Literal["held", "approved", "blocked"]
+
+_HOLD_COUNT = select(func.count()).select_from(holds)
+_LISTED = (
+    select(senders, agents.c.uid, bindings.c.name.label("binding_name"))
+    .add_columns(_HOLD_COUNT.where(holds.c.sender_id == senders.c.id).scalar_subquery().label("held"))
+    .join(bindings, bindings.c.id == senders.c.binding_id)
+    .join(agents, agents.c.id == bindings.c.agent_id)
+)
+
+
+def why_not_hold(tx: Tx, binding: Binding, native_id: str) -> str | None:
+    settings = tx.settings
+    waiting = tx.scalar(_HOLD_COUNT.where(holds.c.sender_id == derived_id(binding.id, native_id)))
+    if waiting >= settings.max_held_messages:
+        return f"The sender already has {waiting} messages awaiting approval (WAKELINE_MAX_HELD_MESSAGES)"
+    held = select(func.count()).where(senders.c.binding_id == binding.id, senders.c.status == "held")
+    if not waiting and tx.scalar(held) >= settings.max_held_senders:
+        return f"{settings.max_held_senders} senders already await approval (WAKELINE_MAX_HELD_SENDERS)"
+    return None
+
+
+def hold(tx: Tx, binding: Binding, sender: Author, place: Place, wake: Wake, receipt_id: str) -> None:
+    row = _row(tx, binding, sender.id, "held") | {"name": sender.name and sender.name[:200]}
+    held = {"sender_id": row["id"], "receipt_id": receipt_id, "place": place, "wake": wake}
+    tx.insert(holds, [{"id": tx.new_id(), "workspace_id": tx.workspace_id, **held}])
+    tx.touch("senders")
+    if tx.insert_new(senders, [row]):
+        name = row["name"] or sender.id
+        message = f"{name} wrote to {binding.agent_uid} through {binding.name} and awaits approval."
+        notify_admins(tx, "sender_held", entity_type="sender", entity_id=str(row["id"]), title=name, message=message)
+
+
+def judge_sender(tx: Tx, agent_uid: str, binding_name: str, native_id: str, status: SenderStatus | None) -> int:
+    """Approves, blocks or (with None) forgets a sender, who need not have written yet. Returns the turns released."""
+    binding = routing_of(tx).named(agent_uid, binding_name)
+    row = _row(tx, binding, native_id, status or "held")
+    its_holds = holds.c.sender_id == row["id"]
+    released = (
+        _release(tx, binding, tx.all(select(holds).where(its_holds).order_by(holds.c.id)))
+        if status == "approved"
+        else 0
+    )
+    tx.run(delete(holds).where(its_holds))
+    if status:
+        tx.upsert(senders, [row])
+    else:
+        tx.run(delete(senders).where(senders.c.id == row["id"]))
+    tx.config_changed()
+    if status == "blocked" or (status is None and binding.senders.get(native_id) == "approved"):
+        revoke_sender(tx, binding, native_id, blocked=status == "blocked")
+    tx.touch("senders")
+    return released
+
+
+def judge_listed_sender(tx: Tx, sender_id: str, status: SenderStatus | None) -> int:
+    found = tx.one(_LISTED.where(senders.c.id == sender_id, senders.c.workspace_id == tx.workspace_id))
+    if found is None:
+        raise NotFound("Sender not found")
+    return judge_sender(tx, found.uid, found.binding_name, found.native_id, status)
+
+
+def list_senders(
+    reader: Reader, workspace_id: str, status: SenderStatus | None, paging: Paging
+) -> Page[dict[str, Any]]:
+    query = _LISTED.where(senders.c.workspace_id == workspace_id)
+    if status:
+        query = query.where(senders.c.status == status)
+    return read_page(reader, query, senders.c.id, paging).shown(_show)
+
+
+def _release(tx: Tx, binding: Binding, held: list[Any]) -> int:
+    queues, released = Queues(tx), 0
+    for row in held:
+        wake = msgspec.convert(row.wake, Wake)
+        entry = entries_by_id(tx, [wake.entry_id or ""]).get(wake.entry_id or "")
+        if wake.entry_id and (entry is None or entry.removed_at):
+            continue
+        try:
+            turn = queues.append(msgspec.convert(row.place, Place), wake)
+        except BotLimit:
+            continue
+        released += 1
+        seen = (sightings.c.entry_id == wake.entry_id) & (sightings.c.binding_id == binding.id)
+        tx.run(update(sightings).where(seen).values(state="accepted", turn_id=turn.id))
+        tx.update(
+            receipts, [{"id": row.receipt_id, "turn_id": turn.id, "reason": "Released when its sender was approved"}]
+        )
+    queues.save()
+    return released
+
+
+def _row(tx: Tx, binding: Binding, native_id: str, status: SenderStatus) -> dict[str, Any]:
+    return {
+        "id": derived_id(binding.id, native_id),
+        "workspace_id": tx.workspace_id,
+        "binding_id": binding.id,
+        "native_id": native_id,
+        "status": status,
+        "updated_at": tx.now,
+    }
+
+
+def _show(sender: Any) -> dict[str, Any]:
+    return {
+        "uuid": sender.id,
+        "id": sender.native_id,
+        "name": sender.name,
+        "status": sender.status,
+        "agent_uid": sender.uid,
+        "binding_name": sender.binding_name,
+        "held_messages": sender.held,
+        "updated_at": iso(sender.updated_at),
+    }

@@ -1,0 +1,75 @@
+"""The trace: a fact's way from its binding to the reply."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+
+from wakeline.common.clock import iso
+from wakeline.errors import NotFound
+from wakeline.pipeline.turns.views import get_turn
+from wakeline.store.paging import Page, Paging, read_merged_page
+from wakeline.store.schema.identity import agents
+from wakeline.store.schema.signals import bindings, receipts
+from wakeline.store.schema.turns import turns
+from wakeline.store.transaction import Reader
+from wakeline.workspace.bindings.routing import Binding, Routing
+from wakeline.workspace.identity.names import fold
+
+_JOINED = (
+    select(receipts, agents.c.uid, bindings.c.name.label("binding_name"), turns.c.status.label("turn_status"))
+    .outerjoin(bindings, bindings.c.id == receipts.c.binding_id)
+    .outerjoin(agents, agents.c.id == bindings.c.agent_id)
+    .outerjoin(turns, turns.c.id == receipts.c.turn_id)
+)
+
+
+@dataclass(frozen=True)
+class TraceFilter:
+    agent_uid: str | None = None
+    binding_name: str | None = None
+    status: str | None = None
+
+
+def list_receipts(reader: Reader, workspace_id: str, wanted: TraceFilter, paging: Paging) -> Page[dict[str, Any]]:
+    scopes = [receipts.c.workspace_id == workspace_id]
+    if wanted.agent_uid or wanted.binding_name:
+        scopes = [receipts.c.binding_id == it.id for it in _bindings(Routing(reader, workspace_id), wanted)]
+    query = _JOINED.where(receipts.c.status == fold(wanted.status)) if wanted.status else _JOINED
+    return read_merged_page(reader, [query.where(scope) for scope in scopes], receipts.c.id, paging).shown(_show)
+
+
+def _bindings(routing: Routing, wanted: TraceFilter) -> list[Binding]:
+    uid, name = fold(wanted.agent_uid or ""), fold(wanted.binding_name or "")
+    if uid and name:
+        return [routing.named(uid, name)]
+    return [it for it in routing.by_id.values() if it.agent_uid == uid or it.name == name]
+
+
+def get_trace(reader: Reader, workspace_id: str, receipt_id: str) -> dict[str, Any]:
+    """The fact with its turn, or with the turn that that one was merged into."""
+    row = reader.one(_JOINED.where(receipts.c.workspace_id == workspace_id, receipts.c.id == receipt_id))
+    if row is None:
+        raise NotFound("Fact not found")
+    turn = get_turn(reader, workspace_id, row.turn_id) if row.turn_status else None
+    if turn and turn["merged_into"]:
+        turn = get_turn(reader, workspace_id, turn["merged_into"])
+    return _show(row) | {"turn": turn}
+
+
+def _show(row: Any) -> dict[str, Any]:
+    return {
+        "uuid": row.id,
+        "agent_uid": row.uid,
+        "binding_name": row.binding_name,
+        "source_event_id": row.source_event_id,
+        "kind": row.kind,
+        "channel_id": row.channel,
+        "entry_id": row.entry,
+        "sender_id": row.sender,
+        "status": row.status,
+        "reason": row.reason,
+        "turn_uuid": row.turn_id,
+        "turn_status": row.turn_status,
+        "created_at": iso(row.created_at),
+    }

@@ -1,0 +1,101 @@
+"""Deleting a binding. Its unfinished work ends visibly; the mirror and the history stay."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, delete, select
+
+from wakeline.errors import Conflict
+from wakeline.pipeline.outbox.admin import abandoning
+from wakeline.pipeline.turns.control import halting
+from wakeline.store.dialects import among
+from wakeline.store.schema.outbox import outbox
+from wakeline.store.schema.signals import bindings, holds, senders
+from wakeline.store.schema.triggers import callbacks, schedules
+from wakeline.store.schema.turns import sessions
+from wakeline.store.slices import WORKSPACE, BulkWrite, Stage, Subject, until_none, walking
+from wakeline.store.store import Store
+from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.bindings.configs import drop_if_unused
+from wakeline.workspace.bindings.routing import Binding, Routing, routing_of
+from wakeline.workspace.identity.workspaces import first_unwritten_id
+
+_MAX_NAMED = 20
+
+
+async def delete_binding(store: Store, workspace_id: str, agent_uid: str, name: str) -> None:
+    """Refused while anything else delivers through it."""
+
+    # Every trigger of the workspace is looked at, so only those made meanwhile are read under the lock.
+    def look(reader: Reader) -> tuple[list[str], str]:
+        binding = Routing(reader, workspace_id).named(agent_uid, name)
+        return _delivering_triggers(reader, binding, ""), first_unwritten_id(reader, workspace_id)
+
+    await store.write(workspace_id, _delete_unless_depended_on, agent_uid, name, *await store.read(look))
+
+
+def drop_bindings(tx: Tx, dropped: list[Binding]) -> None:
+    """Their rows only. The stages of `clearing_bindings` must follow."""
+    tx.run(delete(bindings).where(among(bindings.c.id, "ids")), ids=[binding.id for binding in dropped])
+    for config_id in {binding.config_id for binding in dropped}:
+        drop_if_unused(tx, config_id)
+    tx.config_changed()
+    tx.touch("bindings")
+
+
+def clearing_bindings() -> list[Stage]:
+    """Stages of a bulk write whose subject has the ids `bindings`."""
+    their_senders = select(senders.c.id).where(among(senders.c.binding_id, "bindings"))
+    return [*abandoning(among(outbox.c.binding_id, "bindings")), until_none(their_senders, _forget_senders)]
+
+
+def cancelling_triggers(whose: Callable[[Table], ColumnElement[bool]]) -> list[Stage]:
+    return [
+        walking(
+            select(table.c.id).where(table.c.workspace_id == WORKSPACE),
+            whose(table) & table.c.ended_at.is_(None),
+            partial(_cancel_triggers, table),
+        )
+        for table in (callbacks, schedules)
+    ]
+
+
+def _delete_unless_depended_on(tx: Tx, agent_uid: str, name: str, triggers: list[str], seen_until: str) -> None:
+    binding = routing_of(tx).named(agent_uid, name)
+    siblings = (it for it in routing_of(tx).by_id.values() if it.agent_id == binding.agent_id and it.id != binding.id)
+    names = [f"binding {it.name}" for it in siblings if (to := it.rules.deliver_to) and to.binding == binding.name]
+    names += dict.fromkeys(triggers + _delivering_triggers(tx, binding, seen_until))
+    if names:
+        listed = ", ".join(names[:_MAX_NAMED]) + (", …" if len(names) > _MAX_NAMED else "")
+        raise Conflict(f"These deliver through this binding, so redirect or remove them first: {listed}")
+    drop_bindings(tx, [binding])
+    _CLEAR_BINDING.begin(tx, bindings=[binding.id])
+
+
+def _delivering_triggers(reader: Reader, binding: Binding, after: str) -> list[str]:
+    names = []
+    for kind, table in (("schedule", schedules), ("callback", callbacks)):
+        its_own = (table.c.workspace_id == binding.workspace_id) & (table.c.binding_id == binding.id)
+        live = select(table.c.id, table.c.place).where(its_own, table.c.id > after, table.c.ended_at.is_(None))
+        names += [f"{kind} {row.id}" for row in reader.all(live.order_by(table.c.id)) if row.place["deliver_to"]]
+    return names
+
+
+def _cancel_triggers(table: Table, tx: Tx, _subject: Subject, rows: list[Any]) -> None:
+    tx.update(table, [{"id": row.id, "status": "cancelled", "ended_at": tx.now, "due_at": None} for row in rows])
+    tx.touch("triggers")
+
+
+def _forget_senders(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
+    ids = [row.id for row in rows]
+    tx.run(delete(holds).where(among(holds.c.sender_id, "ids")), ids=ids)
+    tx.run(delete(senders).where(among(senders.c.id, "ids")), ids=ids)
+
+
+_CLEAR_BINDING = BulkWrite(
+    "clear binding",
+    *halting(among(sessions.c.binding_id, "bindings"), "Its binding was deleted", "running", "pending", "running"),
+    *clearing_bindings(),
+    *cancelling_triggers(lambda table: among(table.c.binding_id, "bindings")),
+)

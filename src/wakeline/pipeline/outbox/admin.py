@@ -1,0 +1,119 @@
+"""The outbox as admins see and steer it."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, select, update
+
+from wakeline.common.clock import iso
+from wakeline.errors import Conflict, NotFound
+from wakeline.pipeline.outbox.enqueue import destinations
+from wakeline.pipeline.outbox.order import finish, save_rows
+from wakeline.pipeline.outbox.records import OutboxRow, OutboxStatus, rows_by_id
+from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.outbox import cards, outbox
+from wakeline.store.slices import WORKSPACE, Stage, Subject, walking
+from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.bindings.configs import try_again
+from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.sessions.queues import read_sessions
+
+
+def list_outbox(reader: Reader, workspace_id: str, status: OutboxStatus | None, paging: Paging) -> Page[dict[str, Any]]:
+    query = select(outbox).where(outbox.c.workspace_id == workspace_id)
+    if status:
+        query = query.where(outbox.c.status == status)
+    return read_page(reader, query, outbox.c.id, paging).shown(show_row)
+
+
+def rows_of_turn(reader: Reader, turn_id: str) -> list[dict[str, Any]]:
+    return [
+        show_row(row) for row in reader.all(select(outbox).where(outbox.c.turn_id == turn_id).order_by(outbox.c.id))
+    ]
+
+
+def retry_row(tx: Tx, row_id: str) -> dict[str, Any]:
+    """Sends a failed row again, from the part at which it stopped, or a waiting one now."""
+    row = _get(tx, row_id)
+    if row.status in ("sent", "sending"):
+        raise Conflict(f"This reply is {row.status}, so it cannot be retried")
+    binding = routing_of(tx).by_id.get(row.binding_id) or _reroute(tx, row)
+    try_again(tx, binding.config_id)
+    row.status = "unknown" if row.in_doubt else "pending"
+    row.queue = row.session_id
+    row.due_at = row.first_tried_at = row.finished_at = None
+    save_rows(tx, [row])
+    return show_row(row)
+
+
+def _reroute(tx: Tx, row: OutboxRow) -> Binding:
+    """Moves a row whose `deliver_to` binding is gone to where its session delivers now."""
+    movable = row.own_thread and row.operation in ("post", "file", "card")
+    found = destinations(tx, read_sessions(tx, [row.session_id])) if movable else []
+    where = found[0] if found else None
+    if where and where.redirected and where.binding is None:
+        raise Conflict("The binding that `deliver_to` names has been deleted; add it again, or name another, and retry")
+    if not (where and where.binding and where.channel):
+        raise Conflict("This reply's binding has been deleted, so it cannot be retried")
+    row.binding_id, row.channel_id, row.own_thread = where.binding.id, where.channel.id, where.redirected
+    place = {"binding_id": row.binding_id, "channel_id": row.channel_id}
+    tx.update(outbox, [{"id": row.id, "own_thread": row.own_thread, **place}])
+    if row.operation == "card" and row.details:
+        tx.update(cards, [{"id": row.details["card_id"], **place}])
+    return where.binding
+
+
+def cancel_row(tx: Tx, row_id: str) -> dict[str, Any]:
+    row = _get(tx, row_id)
+    if row.status in ("sent", "sending"):
+        raise Conflict(f"This reply is {row.status}, so it cannot be cancelled")
+    finish(tx, row, "failed", "Cancelled by an admin")
+    save_rows(tx, [row])
+    return show_row(row)
+
+
+def abandoning(whose: ColumnElement[bool]) -> list[Stage]:
+    """Stages of a bulk write that fail the unsent rows of deleted bindings."""
+    here = select(outbox.c.id).where(outbox.c.workspace_id == WORKSPACE)
+    # In this order, since a row that is being sent may yet take either of the other two.
+    return [walking(here.where(outbox.c.status == it), whose, _abandon) for it in ("sending", "unknown", "pending")]
+
+
+def _abandon(tx: Tx, _subject: Subject, found: list[Any]) -> None:
+    rows = list(rows_by_id(tx, [row.id for row in found]).values())
+    for row in rows:
+        finish(tx, row, "failed", "Its binding was deleted")
+    save_rows(tx, rows)
+
+
+def erase_sent_text(tx: Tx, turn_id: str, entry_id: str) -> None:
+    """Someone removed an entry that this turn sent."""
+    for row in tx.all(select(outbox).where(outbox.c.turn_id == turn_id, outbox.c.status == "sent")):
+        if entry_id in row.sent_ids:
+            tx.run(update(outbox).where(outbox.c.id == row.id).values(text=""))
+
+
+def show_row(row: Any) -> dict[str, Any]:
+    return {
+        "uuid": row.id,
+        "status": row.status,
+        "operation": row.operation,
+        "purpose": row.purpose,
+        "text": row.text,
+        "binding_uuid": row.binding_id or None,
+        "channel_uuid": row.channel_id or None,
+        "thread_id": row.thread_id,
+        "turn_uuid": row.turn_id,
+        "tries": row.tries,
+        "error": row.error,
+        "sent_entry_ids": row.sent_ids,
+        "next_try_at": iso(row.due_at) if row.status != "sending" else None,
+        "created_at": iso(row.created_at),
+        "finished_at": iso(row.finished_at),
+    }
+
+
+def _get(tx: Tx, row_id: str) -> OutboxRow:
+    row = rows_by_id(tx, [row_id]).get(row_id)
+    if row is None or row.workspace_id != tx.workspace_id:
+        raise NotFound("Outbox item not found")
+    return row

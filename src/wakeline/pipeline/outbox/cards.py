@@ -1,0 +1,184 @@
+"""Cards: questions with buttons, and what became of them."""
+
+import secrets
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Literal
+
+from msgspec import Struct
+
+from wakeline.errors import TooMany
+from wakeline.pipeline.outbox.enqueue import Destination, Outgoing, amend, destinations, enqueue
+from wakeline.pipeline.outbox.records import rows_by_id
+from wakeline.store.dialects import among
+from wakeline.store.schema.outbox import cards
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Reader, Tx
+from wakeline.wire.daemon import ACTION_INVOKED
+from wakeline.wire.facts import CARD_ID_PREFIX
+from wakeline.workspace.identity.names import fold
+from wakeline.workspace.identity.users import admin_ids
+from wakeline.workspace.notifications.admins import notify_admins
+from wakeline.workspace.sessions.queues import Queues
+from wakeline.workspace.sessions.records import Session, Turn, Wake
+
+CARD_BELL = "cards"
+
+_MAX_NOTICE_LENGTH = 1000
+
+CardKind = Literal["question", "approval"]
+CardStatus = Literal["open", "answered", "expired", "superseded"]
+
+
+class Question(Struct, kw_only=True):
+    kind: CardKind
+    text: str
+    options: list[str]
+    awaited_until: int | None
+
+
+class StoredCard(Struct):
+    id: str
+    workspace_id: str
+    binding_id: str
+    """Empty, like `channel_id`, where no conversation shows it. `outbox_id` then only gives it its order."""
+    session_id: str
+    turn_id: str | None
+    outbox_id: str
+    channel_id: str
+    kind: CardKind
+    text: str
+    options: list[str]
+    created_at: int
+    awaited_until: int | None
+    open_in: str | None
+    status: CardStatus = "open"
+    answer: str | None = None
+    answered_by: str | None = None
+    answered_by_name: str | None = None
+    unread_by: str | None = None
+
+    def option(self, value: object) -> str | None:
+        """The label that a number or else a label names."""
+        by_number = {str(number): label for number, label in enumerate(self.options, 1)}
+        return by_number.get(_plain(str(value))) or by_number.get(str(self.number_of(str(value))))
+
+    def number_of(self, label: str) -> int | None:
+        """The option's place, counted from 1. Letter case and closing punctuation count only where they must."""
+        for spelling in (fold, _plain):
+            typed = spelling(label)
+            for number, option in enumerate(self.options, 1):
+                if spelling(option) == typed != "":
+                    return number
+        return None
+
+
+def _plain(text: str) -> str:
+    return fold(text).rstrip(".!)。")
+
+
+_BY_ID = Prepared(select_as(StoredCard, cards).where(among(cards.c.id, "ids")), StoredCard)
+_OPEN = Prepared(
+    select_as(StoredCard, cards).where(among(cards.c.open_in, "ids"), cards.c.open_in.is_not(None)), StoredCard
+)
+_UNREAD = Prepared(
+    select_as(StoredCard, cards).where(among(cards.c.unread_by, "ids"), cards.c.unread_by.is_not(None)), StoredCard
+)
+
+
+def find_card(reader: Reader, workspace_id: str, card_id: str) -> StoredCard | None:
+    card = reader.one(_BY_ID, ids=[card_id])
+    return card if card and card.workspace_id == workspace_id else None
+
+
+def open_cards(reader: Reader, session_ids: Collection[str]) -> list[StoredCard]:
+    """Oldest first."""
+    return sorted(reader.all(_OPEN, ids=list(session_ids)), key=lambda card: card.outbox_id) if session_ids else []
+
+
+def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> StoredCard:
+    """Where the session has no conversation that may show it, the admins are asked instead."""
+    [where] = destinations(tx, [session])
+    approval = question.kind == "approval"
+    card_id, row = CARD_ID_PREFIX + secrets.token_hex(16), None
+    if where and where.channel and not (approval and where.channel.public):
+        details = {"card_id": card_id, "options": question.options}
+        [row] = enqueue(tx, [Outgoing.of_turn(session, turn, kind="card", text=question.text, details=details)])
+    card = StoredCard(
+        id=card_id,
+        workspace_id=tx.workspace_id,
+        binding_id=row.binding_id if row else "",
+        session_id=session.id,
+        turn_id=turn.id,
+        outbox_id=row.id if row else tx.new_id(),
+        channel_id=row.channel_id if row else "",
+        kind=question.kind,
+        text=question.text,
+        options=question.options,
+        created_at=tx.now,
+        awaited_until=question.awaited_until,
+        open_in=session.id,
+    )
+    tx.insert(cards, [card])
+    tx.touch("cards")
+    if card.awaited_until:
+        tx.ring(CARD_BELL, card.awaited_until)
+    if row is None or (approval and not _has_approver(tx, where)):
+        title = "An agent asks for approval" if approval else "An agent has a question"
+        message = card.text[:_MAX_NOTICE_LENGTH]
+        notify_admins(tx, "answer_needed", entity_type="card", entity_id=card.id, title=title, message=message)
+    return card
+
+
+def close_card(tx: Tx, card: StoredCard, status: CardStatus) -> None:
+    """Stores how it ended, and replaces its buttons with that."""
+    card.status = status
+    card.open_in = card.awaited_until = None
+    tx.update(cards, [card])
+    tx.touch("cards")
+    ending = f"**{card.answer}** ({card.answered_by_name})" if status == "answered" else f"_No answer: {status}._"
+    for shown in rows_by_id(tx, [card.outbox_id]).values():
+        amend(tx, shown, "edit", f"{card.text}\n\n{ending}")
+
+
+def expire_cards(tx: Tx, ids: list[str]) -> None:
+    for card in tx.all(_BY_ID, ids=ids):
+        if card.awaited_until and card.awaited_until <= tx.now:
+            close_card(tx, card, "expired")
+
+
+def wake_with_answer(queues: Queues, session: Session, card: StoredCard, source: str | None = None) -> Turn:
+    """Its reply goes where that of the turn that asked went."""
+    actor = {"id": card.answered_by, "name": card.answered_by_name}
+    data = {"action": {"id": card.id, "value": card.answer, "actor": actor}, "question": card.text}
+    wake = Wake(type=ACTION_INVOKED, cause="person", data=data, source=source)
+    for asked_by in queues.load_turns([card.turn_id or ""]).values():
+        wake.thread_id, wake.reply_to_id = asked_by.thread_id, asked_by.reply_to_id
+    return queues.append(session.place(), wake)
+
+
+def mark_read(tx: Tx, card_id: str) -> None:
+    tx.update(cards, [{"id": card_id, "unread_by": None}])
+
+
+def stop_awaiting(queues: Queues, turn: Turn) -> None:
+    """The attempt that asked is over: its approvals lapse, and answers that it has not read start turns."""
+    tx, session = queues.tx, queues.session_of(turn)
+    for card in open_cards(tx, [session.id]):
+        if card.turn_id == turn.id and card.kind == "approval":
+            close_card(tx, card, "expired")
+        elif card.turn_id == turn.id and card.awaited_until:
+            tx.update(cards, [{"id": card.id, "awaited_until": None}])
+    for card in sorted(tx.all(_UNREAD, ids=[turn.id]), key=lambda card: card.outbox_id):
+        mark_read(tx, card.id)
+        if turn.status != "interrupted":
+            # A full queue must not keep the turn from ending.
+            with suppress(TooMany):
+                wake_with_answer(queues, session, card)
+    queues.save()
+
+
+def _has_approver(tx: Tx, where: Destination | None) -> bool:
+    if not (where and where.binding and where.channel):
+        return False
+    return bool(where.binding.rules.approvers) or where.channel.chatting_user_id in admin_ids(tx, tx.workspace_id)

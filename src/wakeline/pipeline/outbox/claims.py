@@ -1,0 +1,82 @@
+"""Takes due rows for sending. A lease gives each row one sender among all instances."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Integer, bindparam, func, select, update
+
+from wakeline.common.clock import millis
+from wakeline.pipeline.outbox.records import STATE_COLUMNS, OutboxRow, rows_by_id
+from wakeline.store.schema.outbox import outbox
+from wakeline.store.schema.signals import bindings, configs
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
+from wakeline.workspace.mirror.records import own_thread_key, threads_by_key
+
+_DUE = Prepared(
+    select_as(OutboxRow, outbox)
+    .where(outbox.c.binding_id == bindparam("binding"), outbox.c.due_at <= bindparam("now"))
+    .order_by(outbox.c.due_at)
+    .limit(bindparam("most", type_=Integer)),
+    OutboxRow,
+)
+_earliest = select(func.min(outbox.c.due_at)).where(outbox.c.binding_id == bindings.c.id, outbox.c.due_at.is_not(None))
+_LANES = Prepared(
+    select(bindings.c.id, bindings.c.workspace_id, bindings.c.config_id, _earliest.scalar_subquery().label("due_at"))
+    .join(configs, configs.c.id == bindings.c.config_id)
+    .where(configs.c.refused.is_(None))
+)
+
+
+@dataclass
+class Dispatch:
+    """A claimed row, with all that sending it needs."""
+
+    row: OutboxRow
+    binding: Binding
+    channel: MirroredChannel
+    target_entry_id: str | None
+
+
+def waiting_lanes(reader: Reader) -> list[Any]:
+    """Each binding that has something to send and is not paused, with when that is first due."""
+    return [lane for lane in reader.all(_LANES) if lane.due_at is not None]
+
+
+def lease_end(tx: Tx) -> int:
+    return tx.now + millis(tx.settings.outbox_lease_s)
+
+
+def end_leases(tx: Tx) -> None:
+    """For a sole server at its start: whoever was sending is dead, so nothing need wait for a lease to run out."""
+    sending = (outbox.c.workspace_id == tx.workspace_id) & (outbox.c.status == "sending")
+    tx.run(update(outbox).where(sending).values(due_at=tx.now))
+
+
+def claim_due(tx: Tx, binding_id: str, most: int) -> list[Dispatch]:
+    binding = routing_of(tx).by_id.get(binding_id)
+    rows = tx.all(_DUE, binding=binding_id, now=tx.now, most=most)
+    if binding is None or not rows:
+        return []
+    for row in rows:
+        # Its last sender died or froze, before or after the provider took it.
+        row.in_doubt |= row.status == "sending"
+        row.status, row.due_at = "sending", lease_end(tx)
+        row.tries += 1
+        row.first_tried_at = row.first_tried_at or tx.now
+    tx.update(outbox, rows, STATE_COLUMNS)
+    channels = channels_by_id(tx, {row.channel_id for row in rows})
+    own_keys = {row.id: own_thread_key(binding_id, row.channel_id, row.session_id) for row in rows if row.own_thread}
+    own_threads = threads_by_key(tx, set(own_keys.values()))
+    targets = rows_by_id(tx, {row.details["target"] for row in rows if row.details and "target" in row.details})
+    dispatches = []
+    for row in rows:
+        if thread := own_threads.get(own_keys.get(row.id, "")):
+            row.thread_id = thread.native_id
+        details = row.details or {}
+        target = targets.get(details.get("target", ""))
+        target_entry_id = target.sent_ids[-1] if target and target.sent_ids else details.get("target_entry_id")
+        dispatches.append(Dispatch(row, binding, channels[row.channel_id], target_entry_id))
+    return dispatches

@@ -1,0 +1,91 @@
+"""Turns an outbox row into the provider calls that carry it, falling back where the provider lacks something."""
+
+from dataclasses import replace
+from hashlib import blake2b
+from typing import Any
+
+from wakeline.adapters.api import Adapter, Card, File, Operation, Option, Permanent, Send
+from wakeline.common.clock import to_datetime, to_wall
+from wakeline.pipeline.outbox.claims import Dispatch
+from wakeline.pipeline.outbox.splitting import split_markdown
+
+DUPLICATE_LABEL = "(Possible duplicate: an earlier try may have arrived.)"
+
+# Every part leaves room for the label, so that a resend splits at the same places.
+_LABEL_ROOM = len(DUPLICATE_LABEL) + 26
+_MAX_INLINE_FILE_BYTES = 16 << 10
+# Split, a longer text would flood a chat with up to a hundred messages and more.
+_LONGEST_SPLIT_TEXT = 200_000
+_IN_FILE = "The whole text is in this file."
+
+
+def plan_sends(dispatch: Dispatch, adapter: Adapter[Any], file: File | None) -> list[Send]:
+    """The same on every try. Empty where there is nothing that the provider can do."""
+    row, can = dispatch.row, dispatch.binding.can
+    details = row.details or {}
+    message: Operation = "reply" if row.reply_to_id and can("reply") else "post"
+    base = Send(
+        operation=message,
+        key="",
+        queued_at=to_datetime(to_wall(row.created_at)),
+        channel_id=dispatch.channel.native_id,
+        route=dispatch.channel.route or {},
+        thread_id=row.thread_id,
+        reply_to_entry_id=row.reply_to_id,
+    )
+
+    def split(text: str) -> list[Send]:
+        limit = max(adapter.capabilities.text_limit - _LABEL_ROOM, 1)
+        return [replace(base, text=part) for part in split_markdown(text, limit, adapter.measure)] if text else []
+
+    if row.operation in ("edit", "delete", "react"):
+        if not (can(row.operation) and dispatch.target_entry_id):
+            return []
+        # The target is the last part of its row.
+        last = (split(row.text) or [base])[-1]
+        target = dispatch.target_entry_id
+        sends = [replace(last, operation=row.operation, target_entry_id=target, reaction=details.get("reaction"))]
+    elif row.operation == "card":
+        options = tuple(Option(str(number), label) for number, label in enumerate(details["options"], 1))
+        if can("card"):
+            sends = split(row.text)
+            sends[-1] = replace(sends[-1], operation="card", card=Card(details["card_id"], options))
+        else:
+            choices = "\n".join(f"{option.value}. {option.label}" for option in options)
+            sends = split(f"{row.text}\n\n{choices}\n\nReply with a number to answer.")
+    elif row.operation == "file":
+        if file is None:
+            raise Permanent("The file is no longer stored")
+        if can("file") and adapter.takes_file(file, base.route):
+            sends = split(row.text) or [base]
+            sends[-1] = replace(sends[-1], operation="file", file=file)
+        else:
+            sends = split(f"{row.text}\n\n{_inline(file)}".strip())
+    elif can("file") and (whole := _as_file(row.text, adapter)) and adapter.takes_file(whole, base.route):
+        sends = [split(row.text[:_LONGEST_SPLIT_TEXT])[0], replace(base, operation="file", text=_IN_FILE, file=whole)]
+    else:
+        sends = split(row.text)
+    return [replace(send, key=_key(row.id, number)) for number, send in enumerate(sends)]
+
+
+def labelled(send: Send) -> Send:
+    return send if send.target_entry_id else replace(send, text=f"{DUPLICATE_LABEL}\n\n{send.text}".strip())
+
+
+def _key(row_id: str, part: int) -> str:
+    return blake2b(f"{row_id}/{part}".encode(), digest_size=12).hexdigest()
+
+
+def _as_file(text: str, adapter: Adapter[Any]) -> File | None:
+    too_long = len(text) > max(_LONGEST_SPLIT_TEXT, adapter.capabilities.text_limit)
+    return File("reply.md", "text/markdown", text.encode()) if too_long else None
+
+
+def _inline(file: File) -> str:
+    text = file.content[: _MAX_INLINE_FILE_BYTES + 1].decode(errors="replace")
+    if len(file.content) > _MAX_INLINE_FILE_BYTES or "\ufffd" in text or "\x00" in text:
+        raise Permanent("This channel cannot take the file, and only a text file of up to 16 KiB can go as a message")
+    fence = "```"
+    while fence in text:
+        fence += "`"
+    return f"{file.name}\n{fence}\n{text}\n{fence}"

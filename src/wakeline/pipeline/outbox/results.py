@@ -1,0 +1,78 @@
+"""Records how each provider call ended."""
+
+import random
+from dataclasses import dataclass
+
+from wakeline.adapters.api import CredentialsRefused, Permanent, ProviderError, Retryable, UnknownOutcome
+from wakeline.common.clock import DAY, MINUTE, SECOND, millis
+from wakeline.pipeline.outbox.claims import Dispatch, lease_end
+from wakeline.pipeline.outbox.echo import SentPart, mirror_sent
+from wakeline.pipeline.outbox.order import fail, finish, save_rows
+from wakeline.pipeline.outbox.records import OutboxRow, rows_by_id
+from wakeline.store.transaction import Tx
+from wakeline.workspace.bindings.configs import OUTBOX_BELL, mark_refused
+
+_LONGEST_BACKOFF = 10 * MINUTE
+
+
+@dataclass
+class Result:
+    dispatch: Dispatch
+    config_revision: int
+    part: int
+    parts: int
+    outcome: SentPart | ProviderError | None
+    """None where there was nothing to do, such as an edit at a provider that has none."""
+
+
+def record_results(tx: Tx, results: list[Result]) -> list[int | None]:
+    """For each, the end of the renewed lease if its sender should go on to the next part."""
+    rows = rows_by_id(tx, {result.dispatch.row.id for result in results})
+    sent: list[SentPart] = []
+    leases: list[int | None] = []
+    for result in results:
+        row = rows.get(result.dispatch.row.id)
+        if row is None:
+            leases.append(None)
+            continue
+        holds_lease = row.status == "sending" and row.tries == result.dispatch.row.tries
+        if isinstance(result.outcome, ProviderError):
+            if holds_lease:
+                _record_failure(tx, row, result, result.outcome)
+        # A success counts even from a sender that lost its lease: the provider has the message.
+        elif len(row.sent_ids) == result.part and row.status != "sent":
+            row.in_doubt = False
+            if result.outcome:
+                row.sent_ids.append(result.outcome.entry_id)
+                sent.append(result.outcome)
+            if result.part + 1 == result.parts:
+                finish(tx, row, "sent")
+        goes_on = holds_lease and row.status == "sending"
+        if goes_on:
+            row.due_at = lease_end(tx)
+        leases.append(row.due_at if goes_on else None)
+    mirror_sent(tx, sent)
+    save_rows(tx, list(rows.values()))
+    return leases
+
+
+def asked_wait(error: ProviderError) -> int:
+    return millis(min(error.after_s or 0, DAY / SECOND)) if isinstance(error, Retryable) else 0
+
+
+def _record_failure(tx: Tx, row: OutboxRow, result: Result, error: ProviderError) -> None:
+    row.in_doubt |= isinstance(error, UnknownOutcome)
+    row.status, row.error = "unknown" if row.in_doubt else "pending", str(error)
+    doubt = " (an earlier try may have arrived)" if row.in_doubt else ""
+    if isinstance(error, CredentialsRefused):
+        row.due_at, row.first_tried_at = tx.now, None
+        mark_refused(tx, result.dispatch.binding.config_id, result.config_revision, str(error))
+        tx.ring(OUTBOX_BELL)
+    elif isinstance(error, Permanent):
+        fail(tx, row, f"{error}{doubt}")
+    elif tx.now - (row.first_tried_at or tx.now) >= millis(tx.settings.outbox_retry_s):
+        fail(tx, row, f"Gave up after {row.tries} tries: {error}{doubt}")
+    else:
+        backoff = min(millis(tx.settings.outbox_backoff_s) * 2 ** min(row.tries - 1, 30), _LONGEST_BACKOFF)
+        row.due_at = tx.now + max(asked_wait(error), round(backoff * random.uniform(0.5, 1)))
+        tx.ring(OUTBOX_BELL, row.due_at)

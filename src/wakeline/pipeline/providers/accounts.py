@@ -1,0 +1,80 @@
+"""One provider account with its running adapter."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import aiohttp
+
+from wakeline.adapters.api import Adapter, File, ProviderError
+from wakeline.errors import Conflict, Refusal
+from wakeline.pipeline.inbound.receipts import record_expression_error
+from wakeline.pipeline.outbox.files import read_workspace_file
+from wakeline.wire.facts import Fact, Outcome
+from wakeline.workspace.bindings import configs
+from wakeline.workspace.bindings.plugins import adapter_class, webhook_urls
+from wakeline.workspace.bindings.url_secrets import masked_text, url_secrets, without
+
+if TYPE_CHECKING:
+    from wakeline.pipeline.providers.gateway import Gateway
+
+_MAX_ERROR_LENGTH = 500
+
+
+class Account:
+    """It is also its adapter's `Context`."""
+
+    def __init__(self, gateway: "Gateway", config: Any) -> None:
+        self.id: str = config.id
+        self.workspace_id: str = config.workspace_id
+        self.adapter_id: str = config.adapter
+        self.revision: int = config.revision
+        self.refused: str | None = config.refused
+        self.load_error: str | None = None
+        self._gateway = gateway
+        self._secrets: list[str] = []
+        try:
+            values = configs.parse_config(self.adapter_id, configs.stored_values(gateway.vault, config))
+            secrets = [secret for secret in configs.secrets_of(values).values() if secret]
+            self._secrets = [spelling for secret in secrets for spelling in (secret, quote(secret, safe=""))]
+            self._secrets += url_secrets(values.model_dump(mode="json"))
+            self._adapter = adapter_class(self.adapter_id)(values, self)
+        except Exception as error:
+            self.load_error = self.describe(error)
+
+    @property
+    def adapter(self) -> Adapter[Any]:
+        if self.load_error:
+            raise Conflict(f"The binding is unavailable: {self.load_error}")
+        return self._adapter
+
+    def describe(self, error: BaseException) -> str:
+        """The error in words that hold none of this account's secrets."""
+        worded = isinstance(error, ProviderError | Refusal)
+        text = str(error) if worded else masked_text(f"{type(error).__name__}: {error}")
+        return self.without_secrets(text)[:_MAX_ERROR_LENGTH]
+
+    def without_secrets(self, text: str) -> str:
+        return without(self._secrets, text)
+
+    @property
+    def http(self) -> aiohttp.ClientSession:
+        return self._gateway.http_for(self.workspace_id)
+
+    def webhook_url(self, kind: str) -> str:
+        return webhook_urls(self._gateway.public_url, self.adapter_id, self.id)[kind]
+
+    async def ingest(self, facts: Sequence[Fact]) -> list[Outcome]:
+        return await self._gateway.ingest(self, facts)
+
+    async def report_expression_error(self, error: str) -> None:
+        await self._gateway.store.write(self.workspace_id, record_expression_error, self.id, error)
+
+    async def file(self, file_id: str) -> File | None:
+        return await self._gateway.store.read(read_workspace_file, self.workspace_id, file_id)
+
+    async def load(self, key: str) -> Any:
+        return await self._gateway.store.read(configs.load_state, self.id, key)
+
+    async def save(self, key: str, value: Any) -> None:
+        await self._gateway.store.write(self.workspace_id, configs.save_state, self.id, key, value)

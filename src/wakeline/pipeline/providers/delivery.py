@@ -1,0 +1,202 @@
+"""Sends what is due in the outbox. Each binding has its own lane, so a dead provider holds up no other."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+import structlog
+
+from wakeline.adapters.api import CredentialsRefused, Permanent, ProviderError, Retryable, Send, Sent, UnknownOutcome
+from wakeline.common.clock import SECOND, millis
+from wakeline.errors import Unavailable
+from wakeline.pipeline.outbox.claims import Dispatch, claim_due, end_leases, waiting_lanes
+from wakeline.pipeline.outbox.echo import SentPart
+from wakeline.pipeline.outbox.files import read_file
+from wakeline.pipeline.outbox.parts import labelled, plan_sends
+from wakeline.pipeline.outbox.records import RESTORED
+from wakeline.pipeline.outbox.results import Result, asked_wait, record_results
+from wakeline.pipeline.providers.accounts import Account
+from wakeline.pipeline.providers.failures import detached
+from wakeline.pipeline.providers.gateway import Gateway
+from wakeline.store.commits import Commit
+from wakeline.workspace.bindings.configs import OUTBOX_BELL
+
+log = structlog.get_logger()
+
+_LANE_WIDTH = 64
+_DRAIN_S = 10
+_RETRY_RECORDING_S = 0.5
+# Splitting this much text takes long enough to be worth a thread.
+_LONG_TEXT = 1000
+_MAX_PACED_CHANNELS = 10_000
+
+
+class Delivery:
+    bell = OUTBOX_BELL
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._store = gateway.store
+        self._sending: set[asyncio.Task[None]] = set()
+        self._in_lane: Counter[str] = Counter()
+        self._full_lanes: set[str] = set()
+        self._next_send_at: dict[str, int] = {}
+        self._may_have_orphans = not self._store.database.shared
+
+    async def run_once(self, now: int) -> int | None:
+        lanes = await self._store.read(waiting_lanes)
+        if self._may_have_orphans:
+            for workspace_id in {lane.workspace_id for lane in lanes}:
+                await self._store.write(workspace_id, end_leases)
+            self._may_have_orphans = False
+            return now
+        stuck = self._store.stuck_workspaces()
+        due = [lane for lane in lanes if lane.due_at <= now and lane.workspace_id not in stuck]
+        self._full_lanes = {lane.id for lane in due if self._in_lane[lane.id] >= _LANE_WIDTH}
+        open_lanes = [lane for lane in due if lane.id not in self._full_lanes]
+        # A row that is claimed and then not sent would be resent as a possible duplicate, so claims outlive this pass.
+        await self._store.wait_unless_stuck(
+            {self._start(self._claim(lane.workspace_id, lane.id)): lane.workspace_id for lane in open_lanes}
+        )
+        return now if open_lanes else min((lane.due_at for lane in lanes if lane.due_at > now), default=None)
+
+    async def drain(self) -> None:
+        """A send that is cut off is of unknown outcome, so those under way get time to end."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DRAIN_S):
+                while self._sending:
+                    await asyncio.wait(self._sending)
+        for task in self._sending:
+            task.cancel()
+        await asyncio.gather(*self._sending, return_exceptions=True)
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._sending.add(task)
+        task.add_done_callback(self._sending.discard)
+        return task
+
+    async def _claim(self, workspace_id: str, binding_id: str) -> None:
+        room = _LANE_WIDTH - self._in_lane[binding_id]
+        for dispatch in await self._store.write(workspace_id, claim_due, binding_id, room):
+            self._in_lane[binding_id] += 1
+            self._start(self._deliver(dispatch))
+
+    async def _deliver(self, dispatch: Dispatch) -> None:
+        binding = dispatch.binding
+        try:
+            directory = await self._gateway.directory(binding.workspace_id)
+            account = directory.accounts.get(binding.config_id) or await self._gateway.account(binding.config_id)
+            if account:
+                await self._send_parts(account, dispatch)
+        except Unavailable:
+            pass
+        except Exception:
+            log.exception("a delivery failed", outbox=dispatch.row.id)
+            # Left to its lease, it would be sent again and again.
+            fault = Permanent("It may have arrived, but its result could not be stored; the server's log says why")
+            await self._record(Result(dispatch, config_revision=0, part=0, parts=1, outcome=fault))
+        finally:
+            self._in_lane[binding.id] -= 1
+            if binding.id in self._full_lanes:
+                self._full_lanes.discard(binding.id)
+                self._store.announce(Commit(binding.workspace_id, bells={OUTBOX_BELL: 0}, remote=True))
+
+    async def _send_parts(self, account: Account, dispatch: Dispatch) -> None:
+        row = dispatch.row
+        done, lease_until = len(row.sent_ids), row.due_at
+        try:
+            sends = await self._plan(account, dispatch)
+        except ProviderError as error:
+            await self._record(Result(dispatch, account.revision, done, done + 1, error))
+            return
+        if done >= len(sends):
+            await self._record(Result(dispatch, account.revision, done, done + 1, None))
+        for number in range(done, len(sends)):
+            if lease_until is None:
+                return
+            send = sends[number]
+            outcome: SentPart | ProviderError
+            try:
+                in_doubt = (row.in_doubt and number == done) or RESTORED in (row.details or ())
+                sent = await self._call(account, dispatch, send, in_doubt, lease_until)
+                outcome = SentPart(dispatch, send, sent)
+                if row.own_thread and row.thread_id is None:
+                    row.thread_id = outcome.thread_id
+                    sends = await self._plan(account, dispatch)
+            except ProviderError as error:
+                outcome = _redacted(account, error)
+            lease_until = await self._record(Result(dispatch, account.revision, number, len(sends), outcome))
+
+    async def _plan(self, account: Account, dispatch: Dispatch) -> list[Send]:
+        row = dispatch.row
+        if account.load_error:
+            raise CredentialsRefused(account.load_error)
+        file = None
+        if row.details and "file_id" in row.details:
+            file = await self._store.read(read_file, row.channel_id, row.details["file_id"])
+        try:
+            if len(row.text) > _LONG_TEXT:
+                return await asyncio.to_thread(plan_sends, dispatch, account.adapter, file)
+            return plan_sends(dispatch, account.adapter, file)
+        except ProviderError:
+            raise
+        except Exception as error:
+            raise Permanent(f"The text cannot be prepared for this provider: {account.describe(error)}") from None
+
+    async def _call(self, account: Account, dispatch: Dispatch, send: Send, in_doubt: bool, lease_until: int) -> Sent:
+        adapter, now = account.adapter, self._store.now
+        capabilities = adapter.capabilities
+        await self._pace(dispatch.channel.id, millis(capabilities.send_interval_s), lease_until)
+        try:
+            # A margin is left, so that the call is over before another instance may take the row.
+            async with asyncio.timeout((lease_until - now()) * 0.9 / SECOND):
+                if in_doubt and send.target_entry_id is None:
+                    age_s = (now() - dispatch.row.created_at) / SECOND
+                    if capabilities.recovery == "read_back":
+                        try:
+                            if found := await adapter.find_sent(send):
+                                return found
+                        except Permanent:
+                            send = labelled(send)
+                    elif capabilities.recovery == "label" or age_s > capabilities.idempotency_window_s:
+                        send = labelled(send)
+                if now() >= lease_until:
+                    raise Retryable("The lease ran out before the call was made")
+                return await adapter.send(send)
+        except ProviderError as error:
+            if asked_wait(error):
+                # The channel's other conversations wait too: providers lengthen a penalty that is not heeded.
+                self._next_send_at[dispatch.channel.id] = now() + asked_wait(error)
+            raise
+        except TimeoutError:
+            raise UnknownOutcome("The provider did not answer in time") from None
+        except Exception as error:
+            raise UnknownOutcome(f"The adapter failed: {account.describe(error)}") from None
+
+    async def _pace(self, channel_id: str, interval: int, lease_until: int) -> None:
+        if not interval and channel_id not in self._next_send_at:
+            return
+        now = self._store.now()
+        if len(self._next_send_at) > _MAX_PACED_CHANNELS:
+            self._next_send_at = {key: at for key, at in self._next_send_at.items() if at > now}
+        wait = max(self._next_send_at.get(channel_id, 0) - now, 0)
+        if wait > (lease_until - now) / 4:
+            raise Retryable("The channel is busy", after_s=wait / SECOND)
+        self._next_send_at[channel_id] = now + wait + interval
+        await asyncio.sleep(wait / SECOND)
+
+    async def _record(self, result: Result) -> int | None:
+        """Waits out a database outage: a known outcome that is forgotten would become an unknown one."""
+        while True:
+            try:
+                return await self._store.write_batched(result.dispatch.binding.workspace_id, record_results, result)
+            except Unavailable:
+                await asyncio.sleep(_RETRY_RECORDING_S)
+
+
+def _redacted(account: Account, error: ProviderError) -> ProviderError:
+    error.args = (account.describe(error),)
+    return detached(error)

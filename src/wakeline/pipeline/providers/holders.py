@@ -1,0 +1,106 @@
+"""Gives each long connection one holder among all instances, and hands it over when that one goes away."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import or_, select, update
+
+from wakeline.common.clock import SECOND, millis
+from wakeline.errors import Unavailable
+from wakeline.pipeline.providers.accounts import Account
+from wakeline.pipeline.providers.gateway import Gateway
+from wakeline.pipeline.providers.links import Link, needs_holder
+from wakeline.store.commits import CONFIG_CHANGED
+from wakeline.store.dialects import among
+from wakeline.store.schema.signals import configs
+from wakeline.store.transaction import Tx
+
+_WORKSPACES = select(configs.c.workspace_id).distinct()
+
+
+@dataclass
+class _Held:
+    account: Account
+    task: asyncio.Task[None]
+    expiry: asyncio.TimerHandle | None = None
+
+
+class Holders:
+    bell = CONFIG_CHANGED
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._store = gateway.store
+        self._instance = secrets.token_hex(8)
+        self._held: dict[str, _Held] = {}
+
+    async def run_once(self, now: int) -> int:
+        lease = millis(self._store.settings.link_lease_s)
+        wanted: dict[str, Account] = {}
+        unanswered = set(self._store.stuck_workspaces())
+        for row in await self._store.read(lambda reader: reader.all(_WORKSPACES)):
+            acquired = None if row.workspace_id in unanswered else await self._acquire(row.workspace_id, now + lease)
+            if acquired is None:
+                unanswered.add(row.workspace_id)
+            wanted |= acquired or {}
+        for config_id, held in list(self._held.items()):
+            # A connection whose lease could not be renewed runs until that lease ends.
+            replaced = held.account.workspace_id not in unanswered and wanted.get(config_id) is not held.account
+            if replaced or held.task.done():
+                await self._let_go(config_id)
+        for config_id, account in wanted.items():
+            if config_id not in self._held:
+                self._held[config_id] = _Held(account, asyncio.create_task(Link(self._store, account).run()))
+            self._end_unless_renewed(self._held[config_id], now + lease)
+        return now + lease // 4
+
+    async def close(self) -> None:
+        workspace_ids = {held.account.workspace_id for held in self._held.values()}
+        for config_id in list(self._held):
+            await self._let_go(config_id)
+        if self._store.database.shared:
+            with suppress(Unavailable):
+                for workspace_id in workspace_ids:
+                    await self._store.write(workspace_id, _hold, self._instance, [], 0)
+
+    async def _acquire(self, workspace_id: str, until: int) -> dict[str, Account] | None:
+        """None if the workspace is stuck."""
+        directory = await self._gateway.directory(workspace_id)
+        wanted = {
+            account.id: account
+            for account in directory.accounts.values()
+            if needs_holder(account) and any(it.rules.enabled for it in directory.routing.by_config.get(account.id, ()))
+        }
+        if not (wanted and self._store.database.shared):
+            return wanted
+        holding = self._store.write(workspace_id, _hold, self._instance, list(wanted), until)
+        await self._store.wait_unless_stuck({holding: workspace_id})
+        return {config_id: wanted[config_id] for config_id in holding.result()} if holding.done() else None
+
+    def _end_unless_renewed(self, held: _Held, until: int) -> None:
+        if held.expiry:
+            held.expiry.cancel()
+        if self._store.database.shared:
+            held.expiry = asyncio.get_running_loop().call_later((until - self._store.now()) / SECOND, held.task.cancel)
+
+    async def _let_go(self, config_id: str) -> None:
+        held = self._held[config_id]
+        if held.expiry:
+            held.expiry.cancel()
+        held.task.cancel()
+        await asyncio.gather(held.task, return_exceptions=True)
+        del self._held[config_id]
+
+
+def _hold(tx: Tx, instance: str, config_ids: list[str], until: int) -> list[str]:
+    """Takes or renews those of `config_ids` that are free, gives up the rest, and returns what it now holds."""
+    here, mine = configs.c.workspace_id == tx.workspace_id, configs.c.holder == instance
+    tx.run(update(configs).where(here, mine).values(holder=None, held_until=None))
+    free = or_(configs.c.held_until.is_(None), configs.c.held_until <= tx.now)
+    taken = [
+        row.id for row in tx.all(select(configs.c.id).where(here, free, among(configs.c.id, "ids")), ids=config_ids)
+    ]
+    tx.update(configs, [{"id": config_id, "holder": instance, "held_until": until} for config_id in taken])
+    return taken

@@ -1,0 +1,122 @@
+"""One account's long connection and upkeep: watchdog, backoff and health, the same for every provider."""
+
+import asyncio
+import random
+from contextlib import suppress
+
+import structlog
+
+from wakeline.adapters.api import Adapter, CredentialsRefused, Retryable
+from wakeline.common.clock import iso
+from wakeline.errors import Unavailable
+from wakeline.pipeline.providers.accounts import Account
+from wakeline.pipeline.providers.failures import detached
+from wakeline.store.store import Store
+from wakeline.workspace.bindings.configs import mark_refused, set_health
+
+log = structlog.get_logger()
+
+_FIRST_BACKOFF_S = 0.5
+_LONGEST_BACKOFF_S = 120
+# A connection that ends sooner than this counts as a failure, however politely it ended.
+_STABLE_AFTER_S = 30
+
+
+def needs_holder(account: Account) -> bool:
+    # A paused account still listens: the credential that was refused may be one that only sending needs.
+    if account.load_error:
+        return False
+    return account.adapter.listens or type(account.adapter).maintain is not Adapter.maintain
+
+
+async def _until_let_go() -> None:
+    """A link that ended would be started again, so one with nothing to do waits for a change of config."""
+    await asyncio.Event().wait()
+
+
+class Link:
+    def __init__(self, store: Store, account: Account) -> None:
+        self._store = store
+        self._account = account
+        self._watchdog: asyncio.Timeout | None = None
+        self._heard = asyncio.Event()
+        self._problems: dict[str, str | None] = {}
+        self._reported: tuple[str, str | None] | None = None
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._maintain())
+            if self._account.adapter.listens:
+                group.create_task(self._listen())
+                group.create_task(self._report_connections())
+            await _until_let_go()
+
+    def alive(self) -> None:
+        if self._watchdog and not self._watchdog.expired():
+            self._watchdog.reschedule(asyncio.get_running_loop().time() + self._account.adapter.silence_limit_s)
+        if self._problems.get("connection", "") is not None:
+            self._heard.set()
+
+    async def _listen(self) -> None:
+        adapter, clock, failures = self._account.adapter, asyncio.get_running_loop().time, 0
+        while True:
+            started, error = clock(), None
+            try:
+                async with asyncio.timeout(adapter.silence_limit_s) as self._watchdog:
+                    await adapter.listen(self)
+            except TimeoutError:
+                error = Retryable(f"The provider was silent for {adapter.silence_limit_s:g} s")
+            except Exception as raised:
+                error = detached(raised)  # type: ignore[assignment]
+            self._watchdog = None
+            self._heard.clear()
+            failures = 0 if clock() - started > _STABLE_AFTER_S else failures + 1
+            await self._recover("connection", error, failures)
+
+    async def _maintain(self) -> None:
+        failures = 0
+        while True:
+            try:
+                again_in_s = await self._account.adapter.maintain()
+            except Exception as error:
+                failures += 1
+                await self._recover("upkeep", detached(error), failures)
+                continue
+            failures = 0
+            if self._problems.get("upkeep"):
+                await self._report("upkeep", None)
+            if again_in_s is None:
+                return
+            await asyncio.sleep(max(again_in_s, _FIRST_BACKOFF_S))
+
+    async def _report_connections(self) -> None:
+        while await self._heard.wait():
+            self._heard.clear()
+            await self._report("connection", None)
+
+    async def _recover(self, part: str, error: Exception | None, failures: int) -> None:
+        account = self._account
+        if error:
+            cause = account.describe(error)
+            log.warning(f"a provider's {part} failed", config=account.id, adapter=account.adapter_id, cause=cause)
+            await self._report(part, cause)
+            if isinstance(error, CredentialsRefused):
+                with suppress(Unavailable):
+                    await self._store.write(account.workspace_id, mark_refused, account.id, account.revision, cause)
+                    await _until_let_go()
+        backoff_s = min(_FIRST_BACKOFF_S * 2 ** min(failures - 1, 20), _LONGEST_BACKOFF_S) if failures else 0
+        asked_s = error.after_s or 0 if isinstance(error, Retryable) else 0
+        await asyncio.sleep(max(backoff_s * random.uniform(0.5, 1), asked_s))
+
+    async def _report(self, part: str, problem: str | None) -> None:
+        self._problems[part] = problem
+        detail = "; ".join(filter(None, self._problems.values())) or None
+        state = "degraded" if detail else "connected" if self._account.adapter.listens else "ok"
+        if (state, detail) != self._reported:
+            health = {"state": state, "detail": detail, "since": iso(self._store.now())}
+            try:
+                await self._store.write(self._account.workspace_id, set_health, self._account.id, health)
+            except Unavailable:
+                del self._problems[part]
+            else:
+                self._reported = state, detail

@@ -1,0 +1,56 @@
+"""Shows at once that a message has arrived. Best effort: a sign is never retried and never delays a reply."""
+
+import asyncio
+import secrets
+from datetime import UTC, datetime
+
+import structlog
+
+from wakeline.adapters.api import Send
+from wakeline.pipeline.providers.accounts import Account
+from wakeline.wire.facts import Fact
+
+log = structlog.get_logger()
+
+_MAX_AT_ONCE = 32
+_TIMEOUT_S = 10
+
+
+class Signs:
+    def __init__(self) -> None:
+        self._showing: set[asyncio.Task[None]] = set()
+
+    def show(self, account: Account, fact: Fact) -> None:
+        outbound, entry = account.adapter.capabilities.outbound, fact.entry
+        from_a_person = fact.kind == "entry" and entry.author is not None and not entry.author.bot
+        if not from_a_person or outbound.isdisjoint({"typing", "react"}) or account.refused:
+            return
+        if len(self._showing) >= _MAX_AT_ONCE:
+            return
+        typing = "typing" in outbound
+        send = Send(
+            operation="typing" if typing else "react",
+            key=secrets.token_hex(12),
+            queued_at=datetime.now(UTC),
+            channel_id=fact.channel.id,
+            route=fact.channel.route or {},
+            thread_id=entry.thread_id,
+            target_entry_id=None if typing else entry.id,
+            reaction=None if typing else "eyes",
+        )
+        task = asyncio.create_task(self._send(account, send))
+        self._showing.add(task)
+        task.add_done_callback(self._showing.discard)
+
+    async def close(self) -> None:
+        for task in self._showing:
+            task.cancel()
+        await asyncio.gather(*self._showing, return_exceptions=True)
+
+    @staticmethod
+    async def _send(account: Account, send: Send) -> None:
+        try:
+            async with asyncio.timeout(_TIMEOUT_S):
+                await account.adapter.send(send)
+        except Exception as error:
+            log.debug("a receipt could not be shown", config=account.id, cause=account.describe(error))

@@ -1,0 +1,83 @@
+"""Cards as Wakeline's own users see and answer them."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Select, select
+
+from wakeline.common.clock import iso
+from wakeline.errors import BadRequest, Forbidden, NotFound
+from wakeline.pipeline.inbound.answers import Answer, answer_card
+from wakeline.pipeline.outbox.cards import find_card
+from wakeline.store.dialects import among
+from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.identity import agents
+from wakeline.store.schema.outbox import cards
+from wakeline.store.schema.turns import sessions
+from wakeline.store.transaction import Reader, Tx
+from wakeline.wire.facts import Outcome
+from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.mirror.channels import channels_by_id
+from wakeline.workspace.sessions.queues import Queues
+
+
+def list_open_cards(reader: Reader, workspace_id: str, paging: Paging) -> Page[dict[str, Any]]:
+    """For admins. Newest first."""
+    query = _cards(workspace_id).where(cards.c.open_in.is_not(None))
+    return read_page(reader, query, cards.c.outbox_id, paging).shown(_show)
+
+
+def cards_by_id(reader: Reader, workspace_id: str, ids: Collection[str]) -> dict[str, dict[str, Any]]:
+    rows = reader.all(_cards(workspace_id).where(among(cards.c.id, "ids")), ids=list(ids))
+    return {row.id: _show(row) for row in rows}
+
+
+def may_see_channel(reader: Reader, caller: Caller, channel_id: str) -> bool:
+    """An admin sees every channel, and a member their own web chats."""
+    channel = channels_by_id(reader, [channel_id]).get(channel_id)
+    if channel is None or channel.workspace_id != caller.workspace_id:
+        return False
+    return caller.admin or channel.chatting_user_id == caller.id
+
+
+def answer_as_user(tx: Tx, caller: Caller, card_id: str, value: str | int) -> Outcome:
+    """`value` is an option's `value`, or else its label."""
+    card = find_card(tx, tx.workspace_id, card_id)
+    if card is None or not (caller.admin or may_see_channel(tx, caller, card.channel_id)):
+        raise NotFound("Card not found")
+    if card.option(value) is None:
+        raise BadRequest(f"`value` must be an option's label, or its number from 1 to {len(card.options)}")
+    queues, answer = Queues(tx), Answer(value, caller.id, caller.name, vouched=True, by_admin=caller.admin)
+    outcome = answer_card(queues, routing_of(tx).by_id.get(card.binding_id), card, answer)
+    if outcome.status == "ignored":
+        raise Forbidden(outcome.reason or "")
+    queues.save()
+    return outcome
+
+
+def _cards(workspace_id: str) -> Select[*tuple[Any, ...]]:
+    return (
+        select(cards, agents.c.uid, sessions.c.subject_type, sessions.c.subject_id)
+        .join(sessions, sessions.c.id == cards.c.session_id)
+        .join(agents, agents.c.id == sessions.c.agent_id)
+        .where(cards.c.workspace_id == workspace_id)
+    )
+
+
+def _show(card: Any) -> dict[str, Any]:
+    return {
+        "uuid": card.id,
+        "kind": card.kind,
+        "status": card.status,
+        "text": card.text,
+        "options": [{"value": str(number), "label": label} for number, label in enumerate(card.options, 1)],
+        "answer": card.answer,
+        "answered_by": card.answered_by_name,
+        "agent_uid": card.uid,
+        "turn_uuid": card.turn_id,
+        "channel_uuid": card.channel_id or None,
+        "subject": {"type": card.subject_type, "uuid": card.subject_id} if card.subject_type else None,
+        "created_at": iso(card.created_at),
+        "expires_at": iso(card.awaited_until),
+    }

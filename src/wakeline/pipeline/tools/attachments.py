@@ -1,0 +1,128 @@
+"""Fetching the files of mirrored entries."""
+
+import asyncio
+import io
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+import msgspec
+
+from wakeline.adapters.api import Permanent
+from wakeline.common.settings import MIB
+from wakeline.errors import Conflict, NotFound, Refusal, TooLarge, Unavailable
+from wakeline.pipeline.outbox.files import read_file
+from wakeline.pipeline.providers.accounts import Account
+from wakeline.pipeline.providers.gateway import Gateway
+from wakeline.pipeline.tools.answering import may_see_channel
+from wakeline.pipeline.tools.holding import look
+from wakeline.pipeline.tools.reading import may_read
+from wakeline.store.transaction import Reader
+from wakeline.wire.facts import Attachment
+from wakeline.workspace.bindings.routing import Routing
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.mirror.changes import STORED_FILE
+from wakeline.workspace.mirror.records import MirroredEntry, entries_by_id, sent_among, sightings_of
+
+_DOWNLOAD_TIMEOUT_S = 300
+_CHUNK = MIB // 4
+
+
+@dataclass(frozen=True)
+class OpenedFile:
+    name: str
+    content_type: str
+    """As the sender claims it."""
+    size: int
+    content: IO[bytes]
+
+    def chunks(self) -> Iterator[bytes]:
+        """Closes the file after the last."""
+        with self.content:
+            while chunk := self.content.read(_CHUNK):
+                yield chunk
+
+
+@dataclass(frozen=True)
+class _Source:
+    attachment: Attachment
+    channel_id: str
+    config_id: str
+    stored: bool
+
+
+async def open_attachment(gateway: Gateway, caller: Caller, entry_id: str, index: int) -> OpenedFile:
+    """For a turn, a file of its conversation; for an admin, any; for a member, one of their own web chats.
+
+    A provider's file is spooled first, so that one which breaks off or grows too large is refused and never cut short.
+    """
+    store = gateway.store
+    source = await store.read(_find, (await gateway.directory(caller.workspace_id)).routing, caller, entry_id, index)
+    attachment = source.attachment
+    content_type = attachment.content_type or "application/octet-stream"
+    if source.stored:
+        file = await store.read(read_file, source.channel_id, attachment.ref.removeprefix(STORED_FILE))
+        if file is None:
+            raise NotFound("The file is no longer stored")
+        return OpenedFile(attachment.name, content_type, len(file.content), io.BytesIO(file.content))
+    account = await gateway.account(source.config_id)
+    if account is None:
+        raise NotFound("The binding that received the file has been deleted")
+    with ExitStack() as on_failure:
+        spool = on_failure.enter_context(SpooledTemporaryFile(MIB))
+        await _download(account, attachment, spool, store.settings.max_attachment_bytes)
+        on_failure.pop_all()
+    size = spool.tell()
+    spool.seek(0)
+    return OpenedFile(attachment.name, content_type, size, spool)
+
+
+def _find(reader: Reader, routing: Routing, caller: Caller, entry_id: str, index: int) -> _Source:
+    entry = entries_by_id(reader, [entry_id]).get(entry_id)
+    if entry is None or not _may_open(reader, routing, caller, entry):
+        raise NotFound("Message not found; use the `uuid` of an entry in this conversation")
+    attachments = entry.attachments or []
+    if not 0 <= index < len(attachments):
+        raise NotFound(f"The message has {len(attachments)} files, counted from 0")
+    seen_by = (
+        routing.by_id.get(it.binding_id) for it in sightings_of(reader, [entry.id]).values() if it.state != "held"
+    )
+    binding = next((it for it in seen_by if it and (caller.turn is None or it.agent_id == caller.id)), None)
+    if binding is None:
+        raise Conflict("The file is not fetched while its sender awaits approval, or once its binding is deleted")
+    attachment = msgspec.convert(attachments[index], Attachment)
+    # Elsewhere a `ref` comes from outside, and means something only to the adapter.
+    ours = binding.adapter == "web" or entry.id in sent_among(reader, [entry.id])
+    stored = ours and attachment.ref.startswith(STORED_FILE)
+    return _Source(attachment, entry.channel_id, binding.config_id, stored)
+
+
+def _may_open(reader: Reader, routing: Routing, caller: Caller, entry: MirroredEntry) -> bool:
+    if caller.turn is None:
+        return may_see_channel(reader, caller, entry.channel_id)
+    return may_read(reader, routing, *look(reader, caller), entry)
+
+
+async def _download(account: Account, attachment: Attachment, spool: IO[bytes], limit: int) -> None:
+    too_large = TooLarge(f"The file is larger than {limit} bytes (WAKELINE_MAX_ATTACHMENT_BYTES)")
+    if (attachment.size or 0) > limit:
+        raise too_large
+    try:
+        async with asyncio.timeout(_DOWNLOAD_TIMEOUT_S):
+            chunks = account.adapter.download(attachment)
+            try:
+                async for chunk in chunks:
+                    if spool.tell() + len(chunk) > limit:
+                        raise too_large
+                    spool.write(chunk)
+            finally:
+                if close := getattr(chunks, "aclose", None):
+                    await close()
+    except Refusal:
+        raise
+    except Permanent as error:
+        raise Conflict(f"The file cannot be fetched: {account.describe(error)}") from None
+    except Exception as error:
+        raise Unavailable(f"The provider did not deliver the file: {account.describe(error)}") from None

@@ -1,0 +1,176 @@
+"""What callbacks and schedules have in common."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+from sqlalchemy import Select, Table, func, select
+
+from wakeline.common.clock import iso
+from wakeline.errors import NotFound, TooMany
+from wakeline.pipeline.inbound.revocation import TRIGGER_TABLES, asker_in_channel, trigger_id_in
+from wakeline.store.dialects import among
+from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.identity import agents
+from wakeline.store.schema.triggers import callbacks, schedules
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.identity.agents import get_agent
+from wakeline.workspace.notifications.wakes import last_request
+from wakeline.workspace.sessions.queues import Queues
+from wakeline.workspace.sessions.records import Place, Session, Turn, Wake
+
+LIVE = ("active", "paused")
+
+
+class Trigger(msgspec.Struct):
+    table: ClassVar[Table]
+
+    id: str
+    workspace_id: str
+    agent_id: str
+    session_id: str
+    binding_id: str | None
+    place: dict[str, Any]
+    thread_id: str | None
+    reply_to_id: str | None
+    created_at: int
+    status: str
+    ended_at: int | None
+    due_at: int | None
+    requested_by: str | None
+    """The user or sender on whose behalf it was made. It ends when they lose their right."""
+
+    def wake(self, queues: Queues, event_type: str, data: dict[str, Any]) -> Turn:
+        wake = Wake(type=event_type, data=data, thread_id=self.thread_id, reply_to_id=self.reply_to_id)
+        return queues.append(msgspec.convert(self.place, Place), wake)
+
+    def end(self, tx: Tx, status: str) -> None:
+        self.status, self.ended_at, self.due_at = status, tx.now, None
+
+    def is_orphan(self, tx: Tx) -> bool:
+        return self.binding_id is not None and self.binding_id not in routing_of(tx).by_id
+
+    def has_disabled_binding(self, tx: Tx) -> bool:
+        """One that recurs then rests. A single one still fires, since it would never come again."""
+        binding = routing_of(tx).by_id.get(self.binding_id or "")
+        return binding is not None and not binding.rules.enabled
+
+    def details(self) -> dict[str, Any]:
+        """What its kind adds to `Kind.show`."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a trigger's turns run, and where their replies go."""
+
+    place: Place
+    binding_id: str | None
+    thread_id: str | None = None
+    reply_to_id: str | None = None
+    requested_by: str | None = None
+
+    @classmethod
+    def of_turn(cls, tx: Tx, session: Session, turn: Turn) -> "Origin":
+        carrier = (
+            routing_of(tx).of_agent(session.agent_id, session.deliver_to["binding"]) if session.deliver_to else None
+        )
+        binding_id = carrier.id if carrier else session.binding_id
+        return cls(session.place(), binding_id, turn.thread_id, turn.reply_to_id, _requester(tx, session, turn))
+
+    def new_trigger(self, tx: Tx, trigger_id: str, due_at: int) -> tuple[Any, ...]:
+        """The fields of `Trigger` for a new one. Raises `TooMany` if its session is full."""
+        place, limit = self.place, tx.settings.max_triggers_per_session
+        counts = (
+            select(func.count()).where(table.c.session_id == place.id, table.c.status.in_(LIVE))
+            for table in (callbacks, schedules)
+        )
+        if sum(map(tx.scalar, counts)) >= limit:
+            raise TooMany(
+                f"This session has {limit} schedules and callbacks (WAKELINE_MAX_TRIGGERS_PER_SESSION); cancel one"
+            )
+        owner = (trigger_id, tx.workspace_id, place.agent_id, place.id, self.binding_id, msgspec.to_builtins(place))
+        return (*owner, self.thread_id, self.reply_to_id, tx.now, "active", None, due_at, self.requested_by)
+
+
+def _requester(tx: Tx, session: Session, turn: Turn) -> str | None:
+    """For whom the turn works. One that a trigger caused works for whoever asked for that trigger."""
+    for kind, table in TRIGGER_TABLES.items():
+        trigger_id = trigger_id_in(turn.data, kind)
+        if trigger_id and (inherited := tx.scalar(select(table.c.requested_by).where(table.c.id == trigger_id))):
+            return str(inherited)
+    if session.channel_id:
+        return asker_in_channel(tx, session.channel_id, turn.reply_to_id)
+    request = last_request(tx, session.id)
+    return request.actor_id if request else None
+
+
+T = TypeVar("T", bound=Trigger)
+
+
+class Kind(Generic[T]):
+    """Reads and writes the triggers of one table. `session_id` confines an agent to what it made there."""
+
+    def __init__(self, record: type[T]) -> None:
+        self._record = record
+        self._table = table = record.table
+        self._by_id = Prepared(select_as(record, table).where(among(table.c.id, "ids")), record)
+
+    def load(self, reader: Reader, ids: list[str]) -> list[T]:
+        return sorted(reader.all(self._by_id, ids=ids), key=lambda trigger: trigger.id)
+
+    def get(self, reader: Reader, workspace_id: str, trigger_id: str, session_id: str | None = None) -> T:
+        row = reader.one(self._visible(workspace_id, session_id).where(self._table.c.id == trigger_id.strip().lower()))
+        if row is None:
+            raise NotFound(f"{self._record.__name__} not found; the list of {self._table.name} has the uuids")
+        return self._record(*row)
+
+    def save(self, tx: Tx, changed: list[T], *, new: bool = False) -> None:
+        if changed:
+            (tx.insert if new else tx.update)(self._table, changed)
+            tx.touch("triggers")
+
+    def of_session(self, reader: Reader, workspace_id: str, session_id: str) -> list[dict[str, Any]]:
+        """Those that have not ended, oldest first."""
+        query = self._visible(workspace_id, session_id).where(self._table.c.status.in_(LIVE))
+        return self._show_all(reader, [self._record(*row) for row in reader.all(query.order_by(self._table.c.id))])
+
+    def page(
+        self, reader: Reader, workspace_id: str, agent_uid: str | None, status: str | None, paging: Paging
+    ) -> Page[dict[str, Any]]:
+        query = self._visible(workspace_id, None)
+        if agent_uid:
+            query = query.where(self._table.c.agent_id == get_agent(reader, workspace_id, agent_uid).id)
+        if status:
+            query = query.where(self._table.c.status == status)
+        page = read_page(reader, query, self._table.c.id, paging)
+        return Page(self._show_all(reader, [self._record(*row) for row in page.items]), page.next_cursor)
+
+    def show(self, reader: Reader, trigger: T) -> dict[str, Any]:
+        return self._show_all(reader, [trigger])[0]
+
+    def _visible(self, workspace_id: str, session_id: str | None) -> Select[*tuple[Any, ...]]:
+        columns = self._table.c
+        query = select_as(self._record, self._table).where(columns.workspace_id == workspace_id)
+        if session_id is None:
+            return query
+        query = query.where(columns.session_id == session_id)
+        return query.where(columns.created_by == "agent") if "created_by" in columns else query
+
+    def _show_all(self, reader: Reader, found: list[T]) -> list[dict[str, Any]]:
+        owners = select(agents.c.id, agents.c.uid).where(among(agents.c.id, "ids"))
+        uids = dict(reader.all(owners, ids=[trigger.agent_id for trigger in found]))
+        return [
+            {
+                "uuid": trigger.id,
+                "agent_uid": uids.get(trigger.agent_id),
+                "session_uuid": trigger.session_id,
+                "status": trigger.status,
+                **trigger.details(),
+                "created_at": iso(trigger.created_at),
+                "ended_at": iso(trigger.ended_at),
+            }
+            for trigger in found
+        ]

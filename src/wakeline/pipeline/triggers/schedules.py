@@ -1,0 +1,184 @@
+"""Schedules: wakes at a time, at an interval or by cron."""
+
+from typing import Any
+
+from pydantic import Field
+
+from wakeline.common.clock import MINUTE, SECOND, from_wall, iso, to_wall
+from wakeline.errors import BadRequest, Conflict, TooMany
+from wakeline.pipeline.triggers.records import LIVE, Kind, Origin, Trigger
+from wakeline.pipeline.triggers.timing import Timing, parse_timing
+from wakeline.store.schema.triggers import schedules
+from wakeline.store.transaction import Tx
+from wakeline.wire.daemon import CHECK_BACK, CRON_FIRE
+from wakeline.wire.turn import NewSchedule
+from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.bindings.rules import DeliverTo
+from wakeline.workspace.identity.agents import get_agent
+from wakeline.workspace.identity.callers import PartyType
+from wakeline.workspace.notifications.wakes import cancel_pending
+from wakeline.workspace.sessions.queues import Queues
+from wakeline.workspace.sessions.records import Place
+
+SCHEDULE_BELL = "schedules"
+
+_WHILE_QUEUE_IS_FULL = MINUTE
+
+
+class AdminSchedule(NewSchedule):
+    agent_uid: str
+    deliver_to: DeliverTo | None = Field(None, description="Where the replies go; without it, only into the trace")
+
+
+class Schedule(Trigger):
+    table = schedules
+
+    created_by: PartyType
+    prompt: str
+    slot: int
+    timezone: str
+    every_ms: int | None
+    cron: str | None
+    wall_slot: int | None
+    fires: int = 0
+    last_fired_at: int | None = None
+    last_turn_id: str | None = None
+
+    @property
+    def timing(self) -> Timing:
+        return Timing(self.slot, self.timezone, self.every_ms, self.cron, self.wall_slot)
+
+    def move_to(self, slot: int) -> None:
+        if self.wall_slot is not None and slot != self.slot:
+            self.wall_slot = to_wall(slot)
+        self.due_at = self.slot = slot
+
+    def follow_wall_clock(self, now: int) -> None:
+        self.wall_slot = self.timing.on_wall_clock(now, self.last_fired_at or self.created_at)
+        if self.wall_slot is not None and self.slot != from_wall(self.wall_slot):
+            self.due_at = self.slot = from_wall(self.wall_slot)
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "prompt": self.prompt,
+            "when": self.timing.in_words(),
+            "every_s": self.every_ms / SECOND if self.every_ms else None,
+            "cron": self.cron,
+            "timezone": self.timezone,
+            "next_fire_at": iso(self.due_at),
+            "deliver_to": self.place["deliver_to"],
+            "created_by": self.created_by,
+            "fires": self.fires,
+            "last_fired_at": iso(self.last_fired_at),
+            "last_turn_uuid": self.last_turn_id,
+        }
+
+
+SCHEDULES = Kind(Schedule)
+
+
+def create_schedule(tx: Tx, schedule_id: str, origin: Origin, wanted: NewSchedule, created_by: PartyType) -> Schedule:
+    if not wanted.prompt.strip():
+        raise BadRequest("`prompt` must say what to do")
+    timing = parse_timing(wanted, tx.now)
+    common = origin.new_trigger(tx, schedule_id, timing.slot)
+    schedule = Schedule(*common, created_by=created_by, prompt=wanted.prompt, **vars(timing))  # type: ignore[misc]
+    SCHEDULES.save(tx, [schedule], new=True)
+    tx.ring(SCHEDULE_BELL, timing.slot)
+    return schedule
+
+
+def create_admin_schedule(tx: Tx, wanted: AdminSchedule, admin_id: str | None = None) -> dict[str, Any]:
+    """It has a session of its own, so each run remembers those before it."""
+    agent, schedule_id = get_agent(tx, tx.workspace_id, wanted.agent_uid), tx.new_id()
+    place, binding_id = Place.subject(agent.id, "schedule", schedule_id), None
+    if wanted.deliver_to:
+        carrier = routing_of(tx).of_agent(agent.id, wanted.deliver_to.binding)
+        if carrier is None or not carrier.can("post"):
+            raise BadRequest("`deliver_to.binding` must name a binding of this agent that can send messages")
+        place.deliver_to, binding_id = wanted.deliver_to.model_dump(), carrier.id
+    origin = Origin(place, binding_id, requested_by=admin_id)
+    return SCHEDULES.show(tx, create_schedule(tx, schedule_id, origin, wanted, "user"))
+
+
+def pause_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> dict[str, Any]:
+    schedule = _live(tx, schedule_id, session_id)
+    schedule.status, schedule.due_at = "paused", None
+    return _saved(tx, schedule)
+
+
+def resume_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> dict[str, Any]:
+    """A recurring one goes on from its next slot. A single one whose time has passed fires now."""
+    schedule = _live(tx, schedule_id, session_id)
+    if schedule.status == "paused":
+        schedule.status = "active"
+        schedule.follow_wall_clock(tx.now)
+        schedule.move_to(schedule.timing.first_after(tx.now) or schedule.slot)
+        tx.ring(SCHEDULE_BELL, schedule.slot)
+    return _saved(tx, schedule)
+
+
+def cancel_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> dict[str, Any]:
+    schedule = SCHEDULES.get(tx, tx.workspace_id, schedule_id, session_id)
+    if schedule.status in LIVE:
+        schedule.end(tx, "cancelled")
+    cancel_pending(tx, [schedule.last_turn_id], "Its schedule was cancelled")
+    return _saved(tx, schedule)
+
+
+def retime_schedules(tx: Tx, ids: list[str]) -> list[Schedule]:
+    """Moves those that a jump of the wall clock has displaced. Returns all that are active."""
+    active = [schedule for schedule in SCHEDULES.load(tx, ids) if schedule.due_at is not None]
+    moved = [it for it in active if it.wall_slot is not None and it.slot != from_wall(it.wall_slot)]
+    for schedule in moved:
+        schedule.follow_wall_clock(tx.now)
+        tx.ring(SCHEDULE_BELL, schedule.slot)
+    SCHEDULES.save(tx, moved)
+    return active
+
+
+def fire_schedules(tx: Tx, ids: list[str]) -> None:
+    # Another instance may have fired one since the caller saw that it was due.
+    due = [it for it in retime_schedules(tx, ids) if it.due_at is not None and it.due_at <= tx.now]
+    queues = Queues(tx)
+    queues.load_sessions(schedule.session_id for schedule in due)
+    last_turns = queues.load_turns(schedule.last_turn_id for schedule in due if schedule.last_turn_id)
+    waiting = {turn.id for turn in last_turns.values() if turn.status == "pending"}
+    for schedule in due:
+        if schedule.is_orphan(tx):
+            schedule.end(tx, "cancelled")
+            continue
+        rests = schedule.timing.recurs and schedule.has_disabled_binding(tx)
+        try:
+            if schedule.last_turn_id not in waiting and not rests:
+                _fire(queues, schedule)
+        except TooMany:
+            schedule.due_at = tx.now + _WHILE_QUEUE_IS_FULL
+            continue
+        if following := schedule.timing.first_after(tx.now):
+            schedule.move_to(following)
+        else:
+            schedule.end(tx, "done")
+    queues.save()
+    SCHEDULES.save(tx, due)
+
+
+def _fire(queues: Queues, schedule: Schedule) -> None:
+    timing, tx = schedule.timing, queues.tx
+    about = {"uuid": schedule.id, "when": timing.in_words()}
+    data = {"prompt": schedule.prompt, "schedule": about, "scheduled_for": timing.slot_in_words()}
+    turn = schedule.wake(queues, CRON_FIRE if timing.recurs else CHECK_BACK, data)
+    schedule.fires, schedule.last_fired_at, schedule.last_turn_id = schedule.fires + 1, tx.now, turn.id
+    tx.note("schedule_fired", schedule=schedule.id, turn=turn.id)
+
+
+def _live(tx: Tx, schedule_id: str, session_id: str | None) -> Schedule:
+    schedule = SCHEDULES.get(tx, tx.workspace_id, schedule_id, session_id)
+    if schedule.status not in LIVE:
+        raise Conflict(f"The schedule is {schedule.status}; make a new one")
+    return schedule
+
+
+def _saved(tx: Tx, schedule: Schedule) -> dict[str, Any]:
+    SCHEDULES.save(tx, [schedule])
+    return SCHEDULES.show(tx, schedule)

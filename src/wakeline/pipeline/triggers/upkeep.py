@@ -1,0 +1,41 @@
+"""The background work on triggers: firing and expiry."""
+
+from sqlalchemy import select
+
+from wakeline.common import clock
+from wakeline.pipeline.triggers.callbacks import CALLBACK_BELL, expire_callbacks
+from wakeline.pipeline.triggers.schedules import SCHEDULE_BELL, fire_schedules, retime_schedules
+from wakeline.store.due_rows import BATCH, DueRows, write_by_workspace
+from wakeline.store.jobs import Pass
+from wakeline.store.schema.triggers import callbacks, schedules
+from wakeline.store.store import Store
+
+
+class WallClockJumps:
+    """At the start and after each jump, moves the schedules that follow the wall clock."""
+
+    bell = "clock"
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._applied_skew: int | None = None
+
+    async def run_once(self, now: int) -> int:
+        skew = clock.timeline().skew
+        if skew != self._applied_skew:
+            displaced = select(schedules.c.id, schedules.c.workspace_id).where(
+                schedules.c.due_at.is_not(None), schedules.c.wall_slot - schedules.c.slot != skew
+            )
+            if rows := await self._store.read(lambda reader: reader.all(displaced.limit(BATCH))):
+                await write_by_workspace(self._store, retime_schedules, rows)
+                return now
+            self._applied_skew = skew
+        return now + clock.SECOND
+
+
+def trigger_passes(store: Store) -> list[Pass]:
+    return [
+        WallClockJumps(store),
+        DueRows(store, SCHEDULE_BELL, schedules.c.due_at, fire_schedules),
+        DueRows(store, CALLBACK_BELL, callbacks.c.due_at, expire_callbacks),
+    ]

@@ -1,0 +1,246 @@
+"""Claiming a turn: one admission gets it, with the due messages that follow it merged in."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
+
+from sqlalchemy import Integer, bindparam, select
+
+from wakeline.common.clock import millis
+from wakeline.errors import Conflict, NotFound, Refusal
+from wakeline.pipeline.turns.events import ActorEvent, EventSource, merged_members
+from wakeline.pipeline.turns.pending import require_connection
+from wakeline.pipeline.turns.prompt import Prompt
+from wakeline.store.dialects import among
+from wakeline.store.schema.turns import turns
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Tx
+from wakeline.wire.daemon import Claimed, TurnAdvance, TurnState
+from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.mirror.channels import channels_by_id
+from wakeline.workspace.mirror.conversation import Line, Window, read_conversation
+from wakeline.workspace.sessions.connections import Presence
+from wakeline.workspace.sessions.pauses import Health, paused_health, save_health
+from wakeline.workspace.sessions.queues import DEADLINE_BELL, Queues
+from wakeline.workspace.sessions.records import Session, Turn
+
+MAX_EVENTS = 50
+MAX_EVENT_BYTES = 256 << 10
+_CONTEXT = Window(limit=30, text_length=4000)
+_MAX_CONTEXT_LENGTH = 32_000
+
+WAITING = Prepared(
+    select_as(Turn, turns)
+    .where(
+        turns.c.session_id == bindparam("session"),
+        turns.c.ambient == bindparam("is_ambient"),
+        turns.c.position.is_not(None),
+    )
+    .order_by(turns.c.position)
+    .limit(bindparam("most", type_=Integer)),
+    Turn,
+)
+_lead, _other = turns.alias("lead"), turns.alias("other")
+_its_next = (
+    select(_other.c.id)
+    .where(_other.c.session_id == _lead.c.session_id, _other.c.ambient == _lead.c.ambient)
+    .where(_other.c.position.is_not(None), _other.c.id != _lead.c.id)
+    .order_by(_other.c.position)
+    .limit(1)
+    .correlate(_lead)
+    .scalar_subquery()
+)
+_NEXT_IN_LINE = Prepared(
+    select_as(Turn, turns).select_from(_lead).join(turns, turns.c.id == _its_next).where(among(_lead.c.id, "ids")), Turn
+)
+
+
+@dataclass(slots=True)
+class Advance:
+    caller: Caller
+    request: TurnAdvance
+
+    def own_turn(self, found: dict[str, Turn]) -> Turn:
+        turn = found.get(self.request.turn_uuid)
+        if turn is None or turn.agent_id != self.caller.id or turn.session_id != self.request.session_id:
+            raise NotFound("Turn not found; check `turnUuid` and `sessionId`")
+        return turn
+
+    def holds(self, turn: Turn) -> bool:
+        mine = (self.request.admission_uuid, self.request.connection_uuid)
+        return turn.status == "running" and (turn.admission_id, turn.connection_id) == mine
+
+
+def turn_state(session: Session, turn: Turn) -> TurnState:
+    return TurnState(
+        uuid=turn.id,
+        status=turn.status,
+        attempt=turn.attempt,
+        backend_session_id=session.backend_session_id,
+        cwd=session.cwd,
+    )
+
+
+def claim_turns(tx: Tx, claims: list[Advance]) -> list[Claimed | Refusal]:
+    """The caller adds each `turn_token`."""
+    batch = _Claims(tx, claims)
+    results: list[Claimed | Refusal] = []
+    for claim in claims:
+        try:
+            results.append(batch.claim(claim))
+        except Refusal as refusal:
+            results.append(refusal)
+    batch.queues.save()
+    return results
+
+
+class _Claims:
+    def __init__(self, tx: Tx, claims: list[Advance]) -> None:
+        self.tx = tx
+        self.queues = Queues(tx)
+        self._turns = self.queues.load_turns(claim.request.turn_uuid for claim in claims)
+        self._presence = Presence(tx, {claim.caller.id for claim in claims})
+        self._members: dict[str, list[Turn]] = {turn_id: [] for turn_id in self._turns}
+        ran_before = [turn.id for turn in self._turns.values() if turn.started_at]
+        for member in self.queues.adopt(merged_members(tx, ran_before)):
+            self._members[member.merged_into or ""].append(member)
+        self._followers = self._read_followers()
+        related = [turn for group in (*self._members.values(), *self._followers.values()) for turn in group]
+        self._source = EventSource(tx, [*self._turns.values(), *related])
+        entryless = (self.queues.session_of(turn) for turn in self._turns.values() if not turn.entry_id)
+        self._home_channels = channels_by_id(tx, {it.channel_id for it in entryless if it.channel_id})
+
+    def claim(self, claim: Advance) -> Claimed:
+        turn = claim.own_turn(self._turns)
+        session = self.queues.session_of(turn)
+        carried = (self._source.event(session, it) for it in (turn, *self._members[turn.id]))
+        events = [event for event in carried if event]
+        repeated = claim.holds(turn) and not turn.stopping
+        if not repeated:
+            self._check(claim, session, turn)
+        # A deleted binding's turns are cancelled in slices, and none may start meanwhile.
+        if not repeated and session.binding_id and session.binding_id not in routing_of(self.tx).by_id:
+            self.queues.move(turn, "cancelled", "Its binding was deleted")
+            raise Conflict("The turn's binding has been deleted")
+        if not events:
+            self.queues.move(turn, "cancelled", "Its message was removed, or its sender blocked")
+            raise Conflict("The turn's message has been removed")
+        paused = None if self._presence.takes_turns(turn.agent_id) else paused_health(self.tx, turn.agent_id)
+        if not repeated:
+            if paused:
+                self._admit_probe(paused)
+            self._merge(claim.request, session, turn, events)
+            self._start(claim.request, session, turn, events[-1].turn)
+        claimed = self._answer(claim.caller, session, turn, events)
+        claimed.probe = paused is not None
+        return claimed
+
+    def _admit_probe(self, health: Health) -> None:
+        if not health.probe_allowed:
+            raise Conflict("The agent is paused; its turns are offered again when it resumes")
+        health.probe_allowed, health.probed_at = False, self.tx.now
+        save_health(self.tx, health)
+
+    def _read_followers(self) -> dict[str, list[Turn]]:
+        session_of = self.queues.session_of
+        leads = [
+            it for it in self._turns.values() if session_of(it).next_turn_id == it.id and session_of(it).pending > 1
+        ]
+        # Most turns have none, which a look at the next in line shows.
+        found = self.tx.all(_NEXT_IN_LINE, ids=[it.id for it in leads]) if leads else []
+        next_in_line = {(it.session_id, it.ambient): it for it in found}
+        followers = {}
+        for lead in leads:
+            joins = partial(self._joins, lead)
+            if (following := next_in_line.get((lead.session_id, lead.ambient))) and joins(following):
+                waiting = self.tx.all(WAITING, session=lead.session_id, is_ambient=lead.ambient, most=MAX_EVENTS)
+                followers[lead.id] = self.queues.adopt(takewhile(joins, (it for it in waiting if it.id != lead.id)))
+        return followers
+
+    def _joins(self, lead: Turn, other: Turn) -> bool:
+        same_place = lead.ambient or other.thread_id == lead.thread_id
+        # One that has run before may have members of its own.
+        fresh = other.started_at is None and other.not_before <= self.tx.now
+        new_from = self.queues.session_of(lead).context_from or ""
+        same_conversation = same_place and (lead.id < new_from) == (other.id < new_from)
+        return other.type == lead.type and bool(lead.entry_id and other.entry_id) and same_conversation and fresh
+
+    def _check(self, claim: Advance, session: Session, turn: Turn) -> None:
+        request, now = claim.request, self.tx.now
+        if request.connection_uuid not in self._presence.live(turn.agent_id):
+            require_connection(self.tx, turn.agent_id, request.connection_uuid)
+        if turn.status != "pending":
+            raise Conflict(f"The turn is {turn.status}, so it cannot be claimed")
+        if any(attempt["admission_id"] == request.admission_uuid for attempt in turn.attempts or ()):
+            raise Conflict("That `admissionUuid` has had its attempt; claim with a new one")
+        if session.running_turn_id:
+            raise Conflict("The session is running another turn")
+        # A turn that has been announced is due, even if this instance's clock is behind the announcer's.
+        due_at = session.announce_at if self._presence.is_connected(turn.agent_id) else session.due_at
+        if session.next_turn_id != turn.id or (due_at or 0) > now or (turn.expires_at or now + 1) <= now:
+            raise Conflict("The turn is not its session's next due one")
+        if not self._presence.may_run(turn.agent_id, request.connection_uuid, session.connection_id):
+            raise Conflict("The session stays with another live connection")
+
+    def _merge(self, request: TurnAdvance, session: Session, turn: Turn, events: list[ActorEvent]) -> None:
+        followers = self._followers.get(turn.id, [])
+        size = sum(event.size() for event in events) if followers else 0
+        for follower in followers:
+            event = self._source.event(session, follower)
+            size += event.size() if event else 0
+            unwanted = request.turn_uuids is not None and follower.id not in request.turn_uuids
+            if unwanted or follower.status != "pending" or len(events) >= MAX_EVENTS or size > MAX_EVENT_BYTES:
+                break
+            follower.merged_into = turn.id
+            self.queues.move(follower, "merged")
+            self.tx.note("turn", source=follower.source, turn=follower.id, status="merged", into=turn.id)
+            self._members[turn.id].append(follower)
+            if event:
+                events.append(event)
+
+    def _start(self, request: TurnAdvance, session: Session, turn: Turn, newest: Turn) -> None:
+        tx = self.tx
+        self.queues.move(turn, "running")
+        turn.thread_id, turn.reply_to_id = newest.thread_id, newest.reply_to_id
+        turn.admission_id = request.admission_uuid
+        turn.connection_id = session.connection_id = request.connection_uuid
+        turn.started_at = tx.now
+        turn.lease_until = tx.now + millis(min(tx.settings.lease_s, tx.settings.turn_timeout_s))
+        session.seen_through = tx.new_id()
+        if session.told != "paused":  # This attempt may fail too, and the pause is mentioned only once.
+            session.told = None
+        tx.ring(DEADLINE_BELL, turn.lease_until)
+
+    def _answer(self, caller: Caller, session: Session, turn: Turn, events: list[ActorEvent]) -> Claimed:
+        routing = routing_of(self.tx)
+        binding, home = routing.by_id.get(session.binding_id or ""), self._home_channels.get(session.channel_id or "")
+        prompt = Prompt(caller.name, binding, turn, events, home)
+        conversation = self._conversation(session, events)
+        resumed = None
+        if session.backend_session_id:
+            since = session.backend_through or ""
+            resumed = prompt.render([line for line in conversation if line.id > since and not line.own])
+        return Claimed(
+            turn=turn_state(session, turn),
+            events=[event.as_cloud_event() for event in events],
+            prompt=prompt.render(conversation),
+            resume_prompt=resumed,
+            turn_token="",
+        )
+
+    def _conversation(self, session: Session, events: list[ActorEvent]) -> list[Line]:
+        routing = routing_of(self.tx)
+        new = {event.entry.id for event in events if event.entry}
+        newest = max(new, default=events[-1].turn.id)
+        window = Window(_CONTEXT.limit + len(new), _CONTEXT.text_length, waiting_after=newest)
+        lines = read_conversation(self.tx, routing, session, window)
+        kept: list[Line] = []
+        length = 0
+        for line in reversed(lines):
+            if line.id not in new:
+                length += len(line.text)
+                if length > _MAX_CONTEXT_LENGTH or len(kept) == _CONTEXT.limit:
+                    break
+                kept.append(line)
+        return kept[::-1]

@@ -1,0 +1,122 @@
+"""The ways in which an attempt ends, and what then becomes of its turn."""
+
+import random
+from typing import Any
+
+from wakeline.common.clock import HOUR, millis
+from wakeline.pipeline.outbox.cards import stop_awaiting
+from wakeline.pipeline.outbox.enqueue import Outgoing
+from wakeline.pipeline.turns.outages import Outages, forget_counted_failures
+from wakeline.pipeline.turns.progress import end_progress
+from wakeline.pipeline.turns.speech import is_on_board, speak
+from wakeline.store.transaction import Tx
+from wakeline.workspace.notifications.admins import notify_admins
+from wakeline.workspace.sessions.queues import Queues
+from wakeline.workspace.sessions.records import Attempt, Turn
+
+LEASE_LOST = "lease_lost"
+TIMED_OUT = "timed_out"
+
+_MAX_DETAIL_LENGTH = 4000
+# A daemon that keeps restarting spends no attempts, so only this bounds the history.
+_MAX_ATTEMPTS_KEPT = 20
+
+
+def note_loose_end(queues: Queues, turn: Turn, what: str) -> None:
+    """Only a running turn that has a `reason` is tidied up after, so the end of any other costs no statement."""
+    if turn.reason != what:
+        turn.reason = what
+        queues.changed(turn)
+
+
+class Endings:
+    """Ends attempts, then saves them together with all that must be said about them."""
+
+    def __init__(self, tx: Tx) -> None:
+        self.tx = tx
+        self.queues = Queues(tx)
+        self._outages = Outages(self.queues)
+        self._messages: list[Outgoing] = []
+        self._with_loose_ends: list[Turn] = []
+
+    def end(self, turn: Turn, outcome: str, detail: str | None = None, usage: dict[str, Any] | None = None) -> None:
+        """`outcome` is `ended`, or why the attempt was interrupted."""
+        tx, queues = self.tx, self.queues
+        attempt = Attempt(
+            number=turn.attempt,
+            connection_id=turn.connection_id,
+            admission_id=turn.admission_id,
+            started_at=turn.started_at,
+            ended_at=tx.now,
+            outcome=outcome[:200],
+            detail=detail[:_MAX_DETAIL_LENGTH] if detail else None,
+            usage=usage,
+        )
+        turn.attempts = [*(turn.attempts or ()), attempt][-_MAX_ATTEMPTS_KEPT:]
+        if turn.reason:
+            self._with_loose_ends.append(turn)
+        if turn.stopping or outcome == "user":
+            queues.move(turn, "interrupted", "user")
+        elif outcome == "ended":
+            queues.move(turn, "ended")
+            self._outages.note_success(turn.agent_id)
+        elif outcome == "shutdown":
+            queues.move(turn, "pending", outcome)
+        elif self._is_excused(turn, attempt):
+            turn.attempt += 1
+            turn.last_attempt += 1
+            queues.move(turn, "pending", attempt["outcome"])
+        elif turn.attempt < turn.last_attempt:
+            failures = max(tx.settings.turn_attempts - (turn.last_attempt - turn.attempt), 1)
+            backoff = min(millis(tx.settings.turn_backoff_s) * 4 ** (failures - 1), HOUR)
+            turn.not_before = tx.now + round(backoff * random.uniform(0.75, 1))
+            turn.attempt += 1
+            queues.move(turn, "pending", attempt["outcome"])
+        else:
+            queues.move(turn, "dead", attempt["outcome"])
+            forget_counted_failures(turn)
+            self._report_death(turn, attempt)
+        tx.note("turn", source=turn.source, turn=turn.id, status=turn.status, attempt=attempt["number"])
+
+    def say(self, turn: Turn, text: str, *, notice: bool = False) -> None:
+        session = self.queues.session_of(turn)
+        self._messages.append(Outgoing.of_turn(session, turn, text=text, purpose="notice" if notice else "reply"))
+
+    def save(self) -> None:
+        self._outages.save()
+        self.queues.save()
+        self._outages.announce()
+        for message, row in zip(self._messages, speak(self.tx, self._messages), strict=True):
+            if row is None and message.purpose == "reply":
+                self._keep_unsent(message)
+        self.queues.save()
+        for turn in self._with_loose_ends:
+            end_progress(self.tx, [turn.id])
+            # A comment among the messages may have woken the session, so it is read anew.
+            stop_awaiting(Queues(self.tx), turn)
+
+    def _is_excused(self, turn: Turn, attempt: Attempt) -> bool:
+        if attempt["outcome"] == "reply_refused":  # The agent worked, and only this turn's result was at fault.
+            return False
+        lost_by = turn.connection_id if attempt["outcome"] == LEASE_LOST else None
+        return self._outages.excuses(turn, attempt, lost_by or turn.id)
+
+    def _keep_unsent(self, reply: Outgoing) -> None:
+        """Where no outbox row holds a reply, the trace still shows it."""
+        for turn in self.queues.load_turns([reply.turn_id or ""]).values():
+            if turn.attempts:
+                turn.attempts[-1]["detail"] = reply.text[:_MAX_DETAIL_LENGTH]
+                self.queues.changed(turn)
+
+    def _report_death(self, turn: Turn, last: Attempt) -> None:
+        tries = self.tx.settings.turn_attempts
+        cause = last["detail"] or last["outcome"]
+        message = f"A turn failed {tries} times and was given up. Last cause: {cause[:500]}"
+        notify_admins(
+            self.tx, "turn_dead", entity_type="turn", entity_id=turn.id, title="A turn is dead", message=message
+        )
+        if not turn.ambient:
+            again = (
+                "An admin can retry it." if is_on_board(self.queues.session_of(turn)) else "Send `!retry` to try again."
+            )
+            self.say(turn, f"I could not finish this after {tries} attempts, and the admins know. {again}", notice=True)

@@ -1,0 +1,111 @@
+"""A turn's events. Text is read from the mirror at claim, so that edits and removals count."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct
+
+from wakeline.common.clock import iso
+from wakeline.store.dialects import among
+from wakeline.store.schema.turns import turns
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Reader, Tx
+from wakeline.wire import json
+from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
+from wakeline.workspace.mirror.records import MirroredEntry, Sighting, entries_by_id, sightings_of
+from wakeline.workspace.mirror.views import show_attachments
+from wakeline.workspace.sessions.records import Session, Turn
+
+_MERGED = Prepared(
+    select_as(Turn, turns).where(among(turns.c.merged_into, "ids"), turns.c.merged_into.is_not(None)), Turn
+)
+
+
+class ActorEvent(Struct, gc=False):
+    turn: Turn
+    entry: MirroredEntry | None = None
+    channel: MirroredChannel | None = None
+    trusted: bool = True
+    """Whether an admin approved the entry's author, or the provider vouches for them."""
+
+    def size(self) -> int:
+        if self.entry is None:
+            return len(json.encode(self.turn.data))
+        return len(self.entry.text.encode()) + (len(json.encode(self.entry.payload)) if self.entry.payload else 0)
+
+    def as_cloud_event(self) -> dict[str, Any]:
+        turn, entry, channel = self.turn, self.entry, self.channel
+        return {
+            "specversion": "1.0",
+            "id": turn.id,
+            "source": f"/wakeline/sessions/{turn.session_id}",
+            "type": turn.type,
+            "time": iso(turn.created_at),
+            "datacontenttype": "application/json",
+            "data": _entry_data(entry, channel, self.trusted) if entry and channel else turn.data or {},
+        }
+
+
+def merged_members(reader: Reader, lead_ids: Collection[str]) -> list[Turn]:
+    return sorted(reader.all(_MERGED, ids=list(lead_ids)), key=lambda turn: turn.seq) if lead_ids else []
+
+
+class EventSource:
+    """Reads the events of many turns at once."""
+
+    def __init__(self, tx: Tx, of_turns: Collection[Turn]) -> None:
+        self._tx = tx
+        self._routing = routing_of(tx)
+        self._entries = entries_by_id(tx, {turn.entry_id for turn in of_turns if turn.entry_id})
+        self._channels = channels_by_id(tx, {entry.channel_id for entry in self._entries.values()})
+
+    def event(self, session: Session, turn: Turn) -> ActorEvent | None:
+        """None if its entry has been removed, or its sender blocked."""
+        if turn.entry_id is None:
+            return ActorEvent(turn)
+        entry = self._entries.get(turn.entry_id)
+        if entry is None or entry.removed_at:
+            return None
+        # An answer in the thread to which the session delivers came through the binding that carries its replies.
+        at_home = entry.channel_id == session.channel_id
+        binding_id = session.binding_id if at_home else self._receivers.get((entry.id, session.id))
+        binding = self._routing.by_id.get(binding_id or "")
+        if binding and binding.senders.get(entry.author_id or "") == "blocked":
+            return None
+        return ActorEvent(turn, entry, self._channels[entry.channel_id], not binding or self._trusts(binding, entry))
+
+    def _trusts(self, binding: Binding, entry: MirroredEntry) -> bool:
+        # Under the other policies only a trusted sender causes a turn.
+        if binding.rules.sender_policy != "anyone" or binding.senders.get(entry.author_id or "") == "approved":
+            return True
+        sighting = self._sightings.get((entry.id, binding.id))
+        return bool(sighting and sighting.vouched)
+
+    @cached_property
+    def _sightings(self) -> dict[tuple[str, str], Sighting]:
+        return sightings_of(self._tx, self._entries.keys())
+
+    @cached_property
+    def _receivers(self) -> dict[tuple[str, str], str]:
+        return {(seen.entry_id, seen.session_id): seen.binding_id for seen in self._sightings.values()}
+
+
+def _entry_data(entry: MirroredEntry, channel: MirroredChannel, trusted: bool) -> dict[str, Any]:
+    attachments = show_attachments(entry)
+    for index, attachment in enumerate(attachments):
+        attachment["path"] = f"/api/v1/turn/attachments/{entry.id}/{index}"
+    return {
+        "channel": {"id": channel.native_id, "kind": channel.kind, "name": channel.name},
+        "entry": {
+            "uuid": entry.id,
+            "id": entry.native_id,
+            "thread_id": entry.thread_id,
+            "text": entry.text,
+            "event": entry.event,
+            "data": entry.payload["data"] if entry.payload else None,
+            "author": {"id": entry.author_id, "name": entry.author_name, "bot": entry.author_bot, "trusted": trusted},
+            "attachments": attachments,
+        },
+    }

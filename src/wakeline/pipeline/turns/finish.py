@@ -1,0 +1,55 @@
+"""A daemon's result. It commits together with the reply, and only while the lease is held."""
+
+from wakeline.errors import Conflict, Refusal
+from wakeline.pipeline.turns.claim import Advance, turn_state
+from wakeline.pipeline.turns.endings import LEASE_LOST, TIMED_OUT, Endings
+from wakeline.store.transaction import Tx
+from wakeline.wire.daemon import NO_REPLY, Finished, TurnAdvance
+from wakeline.workspace.sessions.records import Session, Turn
+
+
+def finish_turns(tx: Tx, finishes: list[Advance]) -> list[Finished | Refusal]:
+    endings = Endings(tx)
+    found = endings.queues.load_turns(finish.request.turn_uuid for finish in finishes)
+    results: list[Finished | Refusal] = []
+    for finish in finishes:
+        try:
+            turn = finish.own_turn(found)
+            session = endings.queues.session_of(turn)
+            if finish.holds(turn):
+                _commit(endings, session, turn, finish.request)
+            elif not _was_committed(turn, finish.request):
+                raise Conflict("This admission does not hold the turn: its lease was lost, or it never claimed it")
+            results.append(Finished(turn=turn_state(session, turn)))
+        except Refusal as refusal:
+            results.append(refusal)
+    endings.save()
+    return results
+
+
+def is_silence(text: str) -> bool:
+    """Models decorate the word."""
+    bare = text.removeprefix("\ufeff").strip()
+    return not bare or (len(bare) < 20 and bare.strip('`*_."').upper() == NO_REPLY)
+
+
+def _commit(endings: Endings, session: Session, turn: Turn, request: TurnAdvance) -> None:
+    ended = request.status == "ended"
+    # After a `/new` or a `/cwd` during the turn, the backend conversation that it ran in is not to be resumed.
+    # Nor is that of a turn which was asked for before a `/new` and claimed after it.
+    current = (session.backend_through or "") < (session.seen_through or "") and turn.id > (session.context_from or "")
+    if request.backend_session_id and current:
+        session.backend_session_id = request.backend_session_id
+        session.backend_through = session.seen_through
+    text = request.reply.text if request.reply and not is_silence(request.reply.text) else None
+    reason = request.interrupted_reason if request.interrupted_reason not in ("ended", LEASE_LOST, TIMED_OUT) else None
+    endings.end(turn, "ended" if ended else reason or "error", request.detail, request.usage)
+    if text and turn.status == "ended":
+        endings.say(turn, text)
+
+
+def _was_committed(turn: Turn, request: TurnAdvance) -> bool:
+    return any(
+        attempt["admission_id"] == request.admission_uuid and attempt["outcome"] not in (LEASE_LOST, TIMED_OUT)
+        for attempt in turn.attempts or ()
+    )

@@ -1,0 +1,20 @@
+"""Sends words to wherever a session is: a conversation, or an entity on the board."""
+
+from wakeline.pipeline.outbox.enqueue import Outgoing, enqueue
+from wakeline.pipeline.outbox.records import OutboxRow
+from wakeline.store.transaction import Tx
+from wakeline.workspace.board.replies import post_notice, post_reply
+from wakeline.workspace.sessions.records import Session
+
+
+def is_on_board(session: Session) -> bool:
+    return session.subject_type not in (None, "schedule")
+
+
+def speak(tx: Tx, messages: list[Outgoing]) -> list[OutboxRow | None]:
+    """Each message's outbox row, if it has one. Save any `Queues` first: a comment may wake an agent."""
+    rows = iter(enqueue(tx, [message for message in messages if not is_on_board(message.session)]))
+    for message in messages:
+        if is_on_board(message.session):
+            (post_reply if message.purpose == "reply" else post_notice)(tx, message.session, message.text)
+    return [None if is_on_board(message.session) else next(rows) for message in messages]

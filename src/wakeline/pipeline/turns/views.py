@@ -1,0 +1,101 @@
+"""Turns and agents as admins see them."""
+
+from typing import Any
+
+from sqlalchemy import func, select
+
+from wakeline.common.clock import iso
+from wakeline.errors import NotFound
+from wakeline.pipeline.outbox.admin import rows_of_turn
+from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.identity import agents
+from wakeline.store.schema.turns import turns
+from wakeline.store.transaction import Reader
+from wakeline.workspace.identity.agents import agents_of, find_agent, show_agent
+from wakeline.workspace.sessions.connections import live_connections, pauses_of, show_connection
+from wakeline.workspace.sessions.pauses import Pause
+from wakeline.workspace.sessions.records import Attempt, TurnStatus
+
+_WITH_AGENT = select(turns, select(agents.c.uid).where(agents.c.id == turns.c.agent_id).scalar_subquery().label("uid"))
+
+
+def list_turns(
+    reader: Reader, workspace_id: str, agent_uid: str | None, status: TurnStatus | None, paging: Paging
+) -> Page[dict[str, Any]]:
+    query = _WITH_AGENT.where(turns.c.workspace_id == workspace_id)
+    if agent_uid:
+        agent = find_agent(reader, workspace_id, agent_uid)
+        if agent is None:
+            return Page([], None)
+        query = _WITH_AGENT.where(turns.c.agent_id == agent.id)
+    if status:
+        query = query.where(turns.c.workspace_id == workspace_id, turns.c.status == status)
+    return read_page(reader, query, turns.c.id, paging).shown(_show_turn)
+
+
+def get_turn(reader: Reader, workspace_id: str, turn_id: str) -> dict[str, Any]:
+    """With all that it put into the outbox."""
+    turn = reader.one(_WITH_AGENT.where(turns.c.workspace_id == workspace_id, turns.c.id == turn_id))
+    if turn is None:
+        raise NotFound("Turn not found")
+    return _show_turn(turn) | {"outbox": rows_of_turn(reader, turn_id)}
+
+
+def list_agents(reader: Reader, workspace_id: str, paging: Paging) -> Page[dict[str, Any]]:
+    page = read_page(reader, agents_of(workspace_id), agents.c.id, paging)
+    return Page(show_agents(reader, workspace_id, page.items), page.next_cursor)
+
+
+def show_agents(reader: Reader, workspace_id: str, found: list[Any]) -> list[dict[str, Any]]:
+    online = live_connections(reader, [agent.id for agent in found])
+    pauses = pauses_of(reader, [agent.id for agent in found])
+    busy = select(turns.c.agent_id, func.count()).where(
+        turns.c.workspace_id == workspace_id, turns.c.status == "running"
+    )
+    running = dict(reader.all(busy.group_by(turns.c.agent_id)))
+
+    def show(agent: Any) -> dict[str, Any]:
+        connections = [show_connection(it) for it in online if it.agent_id == agent.id]
+        load = {"pending_turns": agent.pending_turns, "running_turns": running.get(agent.id, 0)}
+        pause = _show_pause(pauses[agent.id]) if agent.id in pauses else None
+        return show_agent(agent) | {"online": bool(connections), "connections": connections, "pause": pause, **load}
+
+    return [show(agent) for agent in found]
+
+
+def _show_pause(pause: Pause) -> dict[str, Any]:
+    return {"reason": pause.reason, "detail": pause.detail, "since": iso(pause.since), "probe_at": iso(pause.probe_at)}
+
+
+def _show_turn(turn: Any) -> dict[str, Any]:
+    return {
+        "uuid": turn.id,
+        "status": turn.status,
+        "agent_uid": turn.uid,
+        "session_uuid": turn.session_id,
+        "seq": turn.seq,
+        "type": turn.type,
+        "entry_uuid": turn.entry_id,
+        "attempt": turn.attempt,
+        "reason": turn.reason,
+        "stopping": turn.stopping,
+        "merged_into": turn.merged_into,
+        "attempts": [_show_attempt(attempt) for attempt in turn.attempts or ()],
+        "usage": turn.attempts[-1]["usage"] if turn.attempts else None,
+        "created_at": iso(turn.created_at),
+        "not_before": iso(turn.not_before),
+        "started_at": iso(turn.started_at),
+        "finished_at": iso(turn.finished_at),
+    }
+
+
+def _show_attempt(attempt: Attempt) -> dict[str, Any]:
+    return {
+        "number": attempt["number"],
+        "connection_uuid": attempt["connection_id"],
+        "outcome": attempt["outcome"],
+        "detail": attempt["detail"],
+        "usage": attempt["usage"],
+        "started_at": iso(attempt["started_at"]),
+        "ended_at": iso(attempt["ended_at"]),
+    }

@@ -1,0 +1,114 @@
+"""The ASGI application: direct routes first, then the framework."""
+
+import re
+from collections.abc import Sequence
+
+import structlog
+from fastapi import APIRouter, Response
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
+
+from wakeline.errors import Refusal, Unauthorized
+from wakeline.server.api.auth import identify
+from wakeline.server.api.bodies import Limit, read_body
+from wakeline.server.api.direct import TEXT, Call, DirectRoute
+from wakeline.server.api.envelope import failure_body
+from wakeline.server.api.framework import build_framework
+from wakeline.server.api.services import Services
+
+log = structlog.get_logger()
+
+_INTERNAL_ERROR = failure_body("INTERNAL_ERROR", "Something went wrong; the server's log says what")
+# Only these may have a body as large as an attachment.
+_FILE_ROUTES = re.compile(r"/api/v1/turn/files|/chat/[^/]+/files")
+_SIGN_IN_FORM = Limit(64 << 10, "without signing in")
+
+
+class Application:
+    def __init__(self, services: Services, routers: Sequence[APIRouter], direct: Sequence[DirectRoute]) -> None:
+        self.framework = build_framework(services, routers, direct)
+        self.framework.add_exception_handler(Exception, _internal_error)
+        self._services = services
+        self._exact = {(route.method, route.path): route for route in direct if "{" not in route.path}
+        self._patterned = [route for route in direct if "{" in route.path]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        route, path = self._match(scope["method"], scope["path"])
+        if route is None and scope["path"].startswith("/webhooks/"):
+            await Call(self._services, scope, receive, send, path).respond(404, b"Not found", TEXT)
+            return
+        if route is None:
+            await self._through_framework(scope, receive, send)
+            return
+        call = Call(self._services, scope, receive, send, path)
+        try:
+            await route.endpoint(call)
+        except Refusal as refusal:
+            if route.enveloped:
+                await call.respond(refusal.status, failure_body(refusal.code, refusal.message))
+            else:
+                await call.respond(refusal.status, refusal.message.encode(), TEXT)
+        except ClientDisconnect:
+            pass
+        except Exception:
+            # The route's pattern is logged, since a path can hold a callback's token.
+            log.exception("a request failed", route=route.path)
+            if route.enveloped:
+                await call.respond(500, _INTERNAL_ERROR)
+            else:
+                await call.respond(500, b"Internal error", TEXT)
+
+    def _match(self, method: str, path: str) -> tuple[DirectRoute | None, dict[str, str]]:
+        if route := self._exact.get((method, path)):
+            return route, {}
+        for route in self._patterned:
+            if route.method == method and (found := route.pattern.match(path)):
+                return route, found.groupdict()
+        return None, {}
+
+    async def _through_framework(self, scope: Scope, receive: Receive, send: Send) -> None:
+        as_sent, is_read = {"method": scope["method"], "path": scope["path"], "headers": scope["headers"]}, False
+
+        async def receive_whole() -> Message:
+            nonlocal is_read
+            if is_read:
+                return await receive()
+            is_read = True
+            return {"type": "http.request", "body": await self._read_for_framework(as_sent, receive)}
+
+        if scope["path"].startswith("/api/"):
+            scope["query_string"] = _without_blanks(scope["query_string"])
+            # The API reads JSON or a file's bytes, whatever `curl -d` calls them.
+            scope["headers"] = [header for header in scope["headers"] if header[0] != b"content-type"]
+        try:
+            await self.framework(scope, receive_whole, send)
+        except ClientDisconnect:
+            pass
+        except Exception:
+            log.exception("a request failed", route=getattr(scope.get("route"), "path", None))
+
+    async def _read_for_framework(self, scope: Scope, receive: Receive) -> bytes:
+        """FastAPI reads and parses a body before it authenticates, so the caller is identified here first."""
+        services, headers = self._services, dict(scope["headers"])
+        takes_file = _FILE_ROUTES.fullmatch(scope["path"]) is not None
+        if takes_file:
+            limit = Limit(services.settings.max_attachment_bytes, "WAKELINE_MAX_ATTACHMENT_BYTES")
+        else:
+            limit = Limit(services.settings.max_body_bytes, "WAKELINE_MAX_BODY_BYTES")
+        limit.require(int(headers.get(b"content-length", 0)))
+        try:
+            await identify(services, scope["method"], headers)
+        except Unauthorized:
+            if scope["path"].startswith("/api/"):
+                raise
+            return await services.anonymous_bodies.read(scope, receive, min(limit, _SIGN_IN_FORM))
+        return await read_body(scope, receive, limit, is_text=not takes_file)
+
+
+def _without_blanks(query: bytes) -> bytes:
+    """`?status=` is how a URL template says that no status was chosen."""
+    return b"&".join(pair for pair in query.split(b"&") if pair.partition(b"=")[2])
+
+
+async def _internal_error(_request: object, _error: Exception) -> Response:
+    return Response(_INTERNAL_ERROR, 500, media_type="application/json")

@@ -1,0 +1,61 @@
+"""Who a request comes from: its bearer token, else its session cookie."""
+
+from urllib.parse import urlsplit
+
+from starlette.requests import cookie_parser
+
+from wakeline.errors import Forbidden, Unauthorized
+from wakeline.server.api.services import Services
+from wakeline.workspace.identity.callers import Caller
+
+SESSION_COOKIE = "wakeline_session"
+
+Headers = dict[bytes, bytes]
+
+
+async def identify(services: Services, method: str, headers: Headers) -> Caller:
+    """Any caller, a turn token included."""
+    scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+    if scheme.lower() == "bearer":
+        return await services.authenticator.bearer(token.strip())
+    cookie = cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(SESSION_COOKIE)
+    if not cookie:
+        raise Unauthorized
+    caller = await services.authenticator.cookie(cookie)
+    if method not in ("GET", "HEAD"):
+        require_same_origin(services, headers)
+    return caller
+
+
+def require_same_origin(services: Services, headers: Headers) -> None:
+    """The CSRF guard. Pages cannot set these headers, so they say truly where a browser's request began."""
+    if site := headers.get(b"sec-fetch-site"):
+        if site == b"same-origin":
+            return
+    elif origin := headers.get(b"origin", b"").decode("latin-1").partition("://")[2]:  # noqa: SIM102
+        if origin in (headers.get(b"host", b"").decode("latin-1"), urlsplit(services.public_url).netloc):
+            return
+    raise Forbidden("A change made with the session cookie must come from Wakeline's own pages; programs use a key")
+
+
+def require_key_or_session(caller: Caller) -> Caller:
+    if caller.turn:
+        raise Forbidden("A turn token reaches only its own session; this needs a key")
+    return caller
+
+
+def require_admin(caller: Caller) -> Caller:
+    caller.require_admin()
+    return caller
+
+
+def require_agent(caller: Caller) -> Caller:
+    if require_key_or_session(caller).type != "agent":
+        raise Forbidden("This needs an agent's key")
+    return caller
+
+
+def require_turn(caller: Caller) -> Caller:
+    if caller.turn is None:
+        raise Forbidden("This needs a turn token, which an agent has as WAKELINE_TURN_TOKEN while it runs")
+    return caller

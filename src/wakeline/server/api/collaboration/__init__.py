@@ -1,0 +1,9 @@
+"""The REST routes of the board and of notifications."""
+
+from fastapi import APIRouter
+
+from wakeline.server.api.collaboration import comments, items, notifications, projects, publishing
+from wakeline.server.api.direct import DirectRoute
+
+routers: list[APIRouter] = [projects.router, items.router, comments.router, notifications.router]
+routes: list[DirectRoute] = [publishing.route]

@@ -1,0 +1,48 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from starlette.responses import Response
+
+from wakeline.server.api.collaboration.etags import IfMatch, tagged
+from wakeline.server.api.collaboration.pages import listed
+from wakeline.server.api.dependencies import AnyCaller, App, Paged
+from wakeline.server.api.envelope import ok
+from wakeline.workspace.board import comments
+from wakeline.workspace.board.inputs import CommentChanges, NewComment
+
+router = APIRouter(prefix="/api/comments", tags=["board"])
+
+
+@router.post("")
+async def add_comment(app: App, caller: AnyCaller, new: NewComment) -> Response:
+    """`@[Name](user:UUID)` or `@[Name](agent:UUID)` in `content` notifies that user or wakes that agent."""
+    return tagged(await app.store.write(caller.workspace_id, comments.add_comment, caller, new))
+
+
+@router.get("")
+async def list_comments(
+    app: App,
+    caller: AnyCaller,
+    paging: Paged,
+    target_type: Annotated[str, Query(alias="targetType")],
+    target_uuid: Annotated[str, Query(alias="targetUuid")],
+) -> Response:
+    return ok(
+        listed("comments", await app.store.read(comments.list_comments, caller, target_type, target_uuid, paging))
+    )
+
+
+@router.get("/{uuid}")
+async def get_comment(app: App, caller: AnyCaller, uuid: str) -> Response:
+    return tagged(await app.store.read(comments.get_comment, caller, uuid))
+
+
+@router.patch("/{uuid}")
+async def change_comment(app: App, caller: AnyCaller, uuid: str, basis: IfMatch, changes: CommentChanges) -> Response:
+    return tagged(await app.store.write(caller.workspace_id, comments.change_comment, caller, uuid, changes, basis))
+
+
+@router.delete("/{uuid}")
+async def delete_comment(app: App, caller: AnyCaller, uuid: str, basis: IfMatch) -> Response:
+    await app.store.write(caller.workspace_id, comments.delete_comment, caller, uuid, basis)
+    return ok({"deleted": True})

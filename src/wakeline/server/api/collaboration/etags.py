@@ -1,0 +1,35 @@
+"""A board entity's version over HTTP: `ETag` in an answer, `If-Match` in a request."""
+
+import re
+from typing import Annotated
+
+from fastapi import Depends, Header, Request
+from starlette.responses import Response
+
+from wakeline.errors import BadRequest
+from wakeline.server.api.envelope import ok
+from wakeline.workspace.board.versions import UNCHECKED, Basis
+from wakeline.workspace.board.views import Comment, Entity, Project
+
+# People leave the quotes out, and a proxy that compresses an answer marks its tag as weak or appends the encoding.
+_TAG = re.compile(r"""(?:W/)?["']?([0-9]{1,18})(?:-(?:gzip|br|zstd|deflate))?["']?""", re.IGNORECASE)
+_DOCUMENTED = Header(alias="If-Match", description="The `ETag` or `version` that the change was made from")
+
+
+def tagged(entity: Entity | Project | Comment) -> Response:
+    response = ok(entity)
+    response.headers["ETag"] = f'"{entity.version}"'
+    return response
+
+
+async def _basis(request: Request, first: Annotated[str | None, _DOCUMENTED] = None) -> Basis:
+    tags = [tag.strip() for line in request.headers.getlist("if-match") for tag in line.split(",")]
+    if first is None or "*" in tags:
+        return UNCHECKED
+    found = [_TAG.fullmatch(tag) for tag in tags if tag]
+    if not (found and all(found)):
+        raise BadRequest('`If-Match` must be the `ETag` or the `version` that you read, such as "3"')
+    return Basis(tuple(int(match[1]) for match in found if match))
+
+
+IfMatch = Annotated[Basis, Depends(_basis)]

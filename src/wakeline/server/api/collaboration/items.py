@@ -1,0 +1,88 @@
+"""Tasks, ideas, proposals and documents, whose routes have the same shape."""
+
+from fastapi import APIRouter
+from starlette.responses import Response
+
+from wakeline.server.api.collaboration.etags import IfMatch, tagged
+from wakeline.server.api.collaboration.pages import listed
+from wakeline.server.api.dependencies import AnyCaller, App, Paged
+from wakeline.server.api.envelope import ok
+from wakeline.workspace.board import items, proposals, queries
+from wakeline.workspace.board.inputs import INPUTS, Claim, ItemInput, Review
+from wakeline.workspace.board.records import Kind
+from wakeline.workspace.board.rules import TAKEN
+
+router = APIRouter(prefix="/api", tags=["board"])
+
+
+def _add_routes(kind: Kind, new_model: type[ItemInput], changes_model: type[ItemInput]) -> None:
+    shelf, one = f"/projects/{{uuid}}/{kind}s", f"/{kind}s/{{uuid}}"
+
+    @router.post(shelf, name=f"create_{kind}")
+    async def create(app: App, caller: AnyCaller, uuid: str, new: new_model) -> Response:  # type: ignore[valid-type]
+        return tagged(await app.store.write(caller.workspace_id, items.create_item, caller, uuid, new))
+
+    @router.get(shelf, name=f"list_{kind}s")
+    async def list_(app: App, caller: AnyCaller, uuid: str, paging: Paged, status: str | None = None) -> Response:
+        page = await app.store.read(queries.list_items, caller, queries.Shelf(uuid, kind, status), paging)
+        return ok(listed(f"{kind}s", page))
+
+    @router.get(one, name=f"get_{kind}")
+    async def get(app: App, caller: AnyCaller, uuid: str) -> Response:
+        return tagged(await app.store.read(queries.get_item, caller, kind, uuid))
+
+    @router.patch(one, name=f"change_{kind}")
+    async def change(app: App, caller: AnyCaller, uuid: str, basis: IfMatch, changes: changes_model) -> Response:  # type: ignore[valid-type]
+        return tagged(await app.store.write(caller.workspace_id, items.change_item, caller, uuid, changes, basis))
+
+    @router.delete(one, name=f"delete_{kind}")
+    async def delete(app: App, caller: AnyCaller, uuid: str, basis: IfMatch) -> Response:
+        await app.store.write(caller.workspace_id, items.delete_item, caller, kind, uuid, basis)
+        return ok({"deleted": True})
+
+
+def _add_claiming(kind: Kind) -> None:
+    @router.post(f"/{kind}s/{{uuid}}/claim", name=f"claim_{kind}")
+    async def claim(app: App, caller: AnyCaller, uuid: str, body: Claim | None = None) -> Response:
+        """Of several who claim at once, one wins and the others get 409."""
+        assignee = body.assignee if body else None
+        return tagged(await app.store.write(caller.workspace_id, items.claim_item, caller, kind, uuid, assignee))
+
+    @router.post(f"/{kind}s/{{uuid}}/release", name=f"release_{kind}")
+    async def release(app: App, caller: AnyCaller, uuid: str) -> Response:
+        return tagged(await app.store.write(caller.workspace_id, items.release_item, caller, kind, uuid))
+
+
+for _kind, _models in INPUTS.items():
+    _add_routes(_kind, *_models)
+    if _kind in TAKEN:
+        _add_claiming(_kind)
+
+
+@router.post("/proposals/{uuid}/submit")
+async def submit_proposal(app: App, caller: AnyCaller, uuid: str, basis: IfMatch) -> Response:
+    return tagged(await app.store.write(caller.workspace_id, proposals.submit_proposal, caller, uuid, basis))
+
+
+@router.post("/proposals/{uuid}/approve")
+async def approve_proposal(
+    app: App, caller: AnyCaller, uuid: str, basis: IfMatch, review: Review | None = None
+) -> Response:
+    """Creates its tasks and documents. Only a person may, and no member who wrote or edited it."""
+    note = review.note if review else None
+    return tagged(await app.store.write(caller.workspace_id, proposals.approve_proposal, caller, uuid, note, basis))
+
+
+@router.post("/proposals/{uuid}/reject")
+async def reject_proposal(
+    app: App, caller: AnyCaller, uuid: str, basis: IfMatch, review: Review | None = None
+) -> Response:
+    """Returns it to draft. Only a person may."""
+    note = review.note if review else None
+    return tagged(await app.store.write(caller.workspace_id, proposals.reject_proposal, caller, uuid, note, basis))
+
+
+@router.get("/assignments")
+async def list_assignments(app: App, caller: AnyCaller, paging: Paged) -> Response:
+    """The tasks and ideas that wait for the caller's work."""
+    return ok(listed("assignments", await app.store.read(queries.list_assignments, caller, paging)))

@@ -1,0 +1,81 @@
+"""The routes that a daemon calls with its agent's key."""
+
+import msgspec
+
+from wakeline.errors import BadRequest
+from wakeline.pipeline.inbound.offers import shallow, stored_data
+from wakeline.pipeline.turns.claim import Advance, claim_turns
+from wakeline.pipeline.turns.finish import finish_turns
+from wakeline.pipeline.turns.leases import renew, take_over
+from wakeline.pipeline.turns.pending import pending_turns, require_connection
+from wakeline.server.api.auth import require_agent
+from wakeline.server.api.direct import Call, DirectRoute
+from wakeline.store.transaction import Tx
+from wakeline.wire import json
+from wakeline.wire.daemon import DeadConnection, Heartbeat, Paused, TurnAdvance
+from wakeline.workspace.identity.authenticator import turn_token
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.notifications.admins import notify_admins
+
+_advance = msgspec.json.Decoder(TurnAdvance)
+_heartbeat = msgspec.json.Decoder(Heartbeat)
+_dead = msgspec.json.Decoder(DeadConnection)
+_paused = msgspec.json.Decoder(Paused)
+
+
+async def list_pending(call: Call) -> None:
+    """The next due turn of each idle session that this connection may run, oldest first."""
+    caller, query = require_agent(await call.caller()), call.query
+    if not query.get("connectionUuid"):
+        raise BadRequest("`connectionUuid` is required; the notification stream's `connection_registered` gives it")
+    found = await call.services.store.read(pending_turns, caller.id, query["connectionUuid"], query.get("turnUuid"))
+    await call.ok({"turns": found})
+
+
+async def advance(call: Call) -> None:
+    """Claims a turn (`status` is `running`) or finishes it (`ended`, `interrupted`)."""
+    caller, store = require_agent(await call.caller()), call.services.store
+    request = json.decode(await call.body(store.settings.max_reply_bytes, "WAKELINE_MAX_REPLY_BYTES"), _advance)
+    if request.status != "running":
+        request.usage = request.usage and stored_data(shallow(request.usage))
+        await call.ok(await store.write_batched(caller.workspace_id, finish_turns, Advance(caller, request)))
+        return
+    claimed = await store.write_batched(caller.workspace_id, claim_turns, Advance(caller, request))
+    claimed.turn_token = turn_token(call.services.vault, request.turn_uuid, request.admission_uuid)
+    await call.ok(claimed)
+
+
+async def heartbeat(call: Call) -> None:
+    """Renews the connection's leases, and names its turns that were stopped or lost."""
+    caller = require_agent(await call.caller())
+    request = json.decode(await call.body(), _heartbeat)
+    await call.ok(await call.services.store.write(caller.workspace_id, renew, caller.id, request))
+
+
+async def dead_connection(call: Call) -> None:
+    """Takes the leases and sessions from a daemon of this agent that has provably ended."""
+    caller = require_agent(await call.caller())
+    request = json.decode(await call.body(), _dead)
+    await call.services.store.write(caller.workspace_id, take_over, caller.id, request.connection_uuid)
+    await call.ok({})
+
+
+async def paused(call: Call) -> None:
+    """Tells the admins that a daemon has stopped claiming turns."""
+    caller = require_agent(await call.caller())
+    await call.services.store.write(caller.workspace_id, _report_pause, caller, json.decode(await call.body(), _paused))
+    await call.ok({})
+
+
+def _report_pause(tx: Tx, agent: Caller, pause: Paused) -> None:
+    require_connection(tx, agent.id, pause.connection_uuid)
+    notify_admins(tx, "daemon_paused", entity_type="agent", entity_id=agent.id, title=agent.name, message=pause.reason)
+
+
+routes = [
+    DirectRoute("GET", "/api/daemon/pending-turns", list_pending, query=("connectionUuid", "turnUuid")),
+    DirectRoute("POST", "/api/daemon/turn-advance", advance, TurnAdvance),
+    DirectRoute("POST", "/api/daemon/connection-heartbeat", heartbeat, Heartbeat),
+    DirectRoute("POST", "/api/daemon/dead-connection", dead_connection, DeadConnection),
+    DirectRoute("POST", "/api/daemon/paused", paused, Paused),
+]

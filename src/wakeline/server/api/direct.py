@@ -1,0 +1,86 @@
+"""Routes that skip the framework: streams, doors, and calls that arrive by the thousand."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl
+
+from starlette.routing import compile_path
+from starlette.types import Receive, Scope, Send
+
+from wakeline.server.api import auth
+from wakeline.server.api.bodies import Limit, read_body
+from wakeline.server.api.envelope import success_body
+from wakeline.server.api.services import Services
+from wakeline.workspace.identity.callers import Caller
+
+JSON = b"application/json"
+TEXT = b"text/plain; charset=utf-8"
+_MAX_BODY = "WAKELINE_MAX_BODY_BYTES"
+
+
+class Call:
+    """One request."""
+
+    __slots__ = ("headers", "path", "receive", "scope", "send", "services")
+
+    def __init__(self, services: Services, scope: Scope, receive: Receive, send: Send, path: dict[str, str]) -> None:
+        self.services = services
+        self.scope = scope
+        self.receive = receive
+        self.send = send
+        self.path = path
+        self.headers: auth.Headers = dict(scope["headers"])
+
+    @property
+    def query(self) -> dict[str, str]:
+        raw: bytes = self.scope["query_string"]
+        return dict(parse_qsl(raw.decode("latin-1"), keep_blank_values=True)) if raw else {}
+
+    def text_headers(self) -> dict[str, str]:
+        return {name.decode("latin-1"): value.decode("latin-1") for name, value in self.headers.items()}
+
+    def caller(self) -> Awaitable[Caller]:
+        return auth.identify(self.services, self.scope["method"], self.headers)
+
+    def body(self, limit: int | None = None, setting: str = _MAX_BODY) -> Awaitable[bytes]:
+        """For after the caller has been identified."""
+        return read_body(self.scope, self.receive, Limit(limit or self.services.settings.max_body_bytes, setting))
+
+    def anonymous_body(self, limit: int | None = None, setting: str = _MAX_BODY) -> Awaitable[bytes]:
+        most = Limit(limit or self.services.settings.max_body_bytes, setting)
+        return self.services.anonymous_bodies.read(self.scope, self.receive, most)
+
+    async def respond(self, status: int, body: bytes = b"", content_type: bytes = JSON) -> None:
+        headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body))] if status != 204 else []
+        if content_type != JSON:
+            headers.append((b"x-content-type-options", b"nosniff"))
+        if status in (429, 503):
+            headers.append((b"retry-after", b"1"))
+        await self.send({"type": "http.response.start", "status": status, "headers": headers})
+        await self.send({"type": "http.response.body", "body": body})
+
+    def ok(self, data: object) -> Awaitable[None]:
+        return self.respond(200, success_body(data))
+
+
+Endpoint = Callable[[Call], Awaitable[None]]
+
+
+@dataclass
+class DirectRoute:
+    """`endpoint` answers through its `Call` or raises a `Refusal`. Its docstring goes into the OpenAPI document."""
+
+    method: str
+    path: str
+    endpoint: Endpoint
+    body: Any = None
+    """The msgspec type of its JSON body, for the OpenAPI document."""
+    query: tuple[str, ...] = ()
+    enveloped: bool = True
+    """Streams and `/webhooks/…` refuse in plain text."""
+    pattern: re.Pattern[str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.pattern = compile_path(self.path)[0]

@@ -1,0 +1,58 @@
+"""The providers' door. It only routes: each handler authenticates its own provider."""
+
+from contextlib import ExitStack, suppress
+
+import structlog
+from starlette.requests import ClientDisconnect
+
+from wakeline.adapters.api import DoorRequest, DoorResponse, ProviderError
+from wakeline.errors import NotFound, Refusal, Unavailable
+from wakeline.server.api.direct import Call, DirectRoute
+from wakeline.workspace.bindings.plugins import find_handler
+
+log = structlog.get_logger()
+
+
+async def door(call: Call) -> None:
+    """Takes a provider's event. A binding's `webhook_urls` are the addresses to give to the provider."""
+    # A refused body stays in memory until the refusal has been noted, so it counts for as long.
+    with ExitStack() as held:
+        await _pass_to_handler(call, held)
+
+
+async def _pass_to_handler(call: Call, held: ExitStack) -> None:
+    gateway, kind = call.services.gateway, call.path["kind"]
+    handler = find_handler(call.path["handler_id"])
+    account = await gateway.account(call.path["instance_id"]) if handler and kind in handler.kinds else None
+    if handler is None or account is None or account.adapter_id != handler.adapter_id:
+        raise NotFound("Not found")
+    if account.load_error:
+        raise Unavailable("The binding is unavailable")
+    large = call.services.settings.max_large_body_bytes
+    try:
+        body = await (
+            call.anonymous_body(large, "WAKELINE_MAX_LARGE_BODY_BYTES")
+            if handler.large_bodies
+            else call.anonymous_body()
+        )
+        held.enter_context(call.services.anonymous_bodies.holding(body))
+        request = DoorRequest(kind=kind, headers=call.text_headers(), query=call.query, body=body)
+        response = await handler.handle(account.adapter, request)
+    except (Unavailable, ClientDisconnect):
+        raise
+    except Refusal as refusal:
+        with suppress(Unavailable):
+            await gateway.note_refusal(account, f"{refusal.status}: {account.describe(refusal)}")
+        raise
+    except Exception as error:
+        cause = account.describe(error)
+        log.error("a webhook handler failed", config=account.id, cause=cause)
+        with suppress(Unavailable):
+            await gateway.note_refusal(
+                account, f"500: {cause}" if isinstance(error, ProviderError) else "500: The handler failed"
+            )
+        response = DoorResponse(500, b"Internal error")
+    await call.respond(response.status, response.body, response.content_type.encode())
+
+
+routes = [DirectRoute("POST", "/webhooks/v1/{handler_id}/{instance_id}/{kind}", door, enveloped=False)]

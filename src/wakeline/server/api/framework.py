@@ -1,0 +1,83 @@
+"""The FastAPI application behind the direct routes: its errors and the OpenAPI document."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from wakeline.errors import BadRequest, Refusal, describe_problems
+from wakeline.server.api.direct import DirectRoute
+from wakeline.server.api.envelope import failure_body, refused
+from wakeline.server.api.services import Services
+
+
+def build_framework(services: Services, routers: Sequence[APIRouter], direct: Sequence[DirectRoute]) -> FastAPI:
+    app = FastAPI(
+        title="Wakeline",
+        version=version("wakeline"),
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        # The CSRF guard does not rely on the content type.
+        strict_content_type=False,
+        exception_handlers={Refusal: _refusal, RequestValidationError: _invalid, HTTPException: _http_error},
+    )
+    app.state.services = services
+    for router in routers:
+        app.include_router(router)
+    generate = app.openapi
+    app.openapi = lambda: app.openapi_schema or _describe_direct(generate(), direct)  # type: ignore[method-assign]
+    return app
+
+
+async def _refusal(_request: Request, refusal: Refusal) -> Response:
+    return refused(refusal)
+
+
+async def _invalid(_request: Request, error: RequestValidationError) -> Response:
+    problems = [{**problem, "loc": problem["loc"][1:] or problem["loc"]} for problem in error.errors()]
+    if problems[0]["type"] == "json_invalid":
+        return refused(BadRequest(f"The body is not valid JSON: {problems[0]['ctx']['error']}"))
+    return refused(BadRequest(describe_problems(problems)))
+
+
+async def _http_error(_request: Request, error: HTTPException) -> Response:
+    # FastAPI wraps whatever goes wrong while it reads a body.
+    if isinstance(error.__cause__, Refusal):
+        return refused(error.__cause__)
+    if isinstance(error.__cause__, RecursionError):
+        return refused(BadRequest("The body is nested too deeply"))
+    if isinstance(error.__cause__, UnicodeDecodeError):
+        return refused(BadRequest("The body is not valid JSON: it must be UTF-8"))
+    body = failure_body(HTTPStatus(error.status_code).name, error.detail)
+    return Response(body, error.status_code, error.headers, "application/json")
+
+
+def _describe_direct(document: dict[str, Any], direct: Sequence[DirectRoute]) -> dict[str, Any]:
+    bodies = [route.body for route in direct if route.body]
+    references, components = msgspec.json.schema_components(bodies, ref_template="#/components/schemas/Wire{name}")
+    document["components"]["schemas"] |= {f"Wire{name}": schema for name, schema in components.items()}
+    for route in direct:
+        parameters = [{"name": name, "in": "path", "required": True} for name in route.pattern.groupindex]
+        parameters += [{"name": name, "in": "query", "required": False} for name in route.query]
+        operation: dict[str, Any] = {
+            "description": route.endpoint.__doc__ or "",
+            "parameters": [parameter | {"schema": {"type": "string"}} for parameter in parameters],
+            "responses": {"200": {"description": "Success"}},
+            "security": [] if route.path.startswith("/webhooks/") else [{"HTTPBearer": []}],
+        }
+        if route.body:
+            schema = references[bodies.index(route.body)]
+            operation["requestBody"] = {"required": True, "content": {"application/json": {"schema": schema}}}
+        document["paths"].setdefault(route.path, {})[route.method.lower()] = operation
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            operation["responses"].pop("422", None)
+            operation["responses"]["4XX"] = {"description": "Refused; `error.message` names the cause"}
+    return document

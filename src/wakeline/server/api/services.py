@@ -1,0 +1,34 @@
+"""The running parts that routes use."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from wakeline.common.settings import Settings
+from wakeline.pipeline.providers.gateway import Gateway
+from wakeline.server.api.bodies import AnonymousBodies
+from wakeline.server.ops.readiness import Readiness
+from wakeline.store.store import Store
+from wakeline.workspace.events.hub import Hub
+from wakeline.workspace.identity.authenticator import Authenticator
+from wakeline.workspace.identity.vault import Vault
+
+
+@dataclass
+class Services:
+    settings: Settings
+    store: Store
+    vault: Vault
+    authenticator: Authenticator
+    hub: Hub
+    gateway: Gateway
+    public_url: str
+    """Without a trailing slash."""
+    draining: bool = False
+    anonymous_bodies: AnonymousBodies = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.anonymous_bodies = AnonymousBodies(self.settings)
+
+    @cached_property
+    def readiness(self) -> Readiness:
+        return Readiness(self.store)

@@ -1,0 +1,153 @@
+"""The two event streams."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import Protocol
+
+from wakeline.common.clock import iso
+from wakeline.errors import BadRequest, Unauthorized, Unavailable
+from wakeline.server.api.auth import require_key_or_session
+from wakeline.server.api.direct import Call, DirectRoute
+from wakeline.wire import json
+from wakeline.wire.daemon import ConnectionRegistered
+from wakeline.workspace.events.audiences import Interest
+from wakeline.workspace.events.hub import Stream
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.sessions import connections
+
+CONNECTION = "wakeline.connection"
+"""The key of a request's `Connection` in its scope's state."""
+
+_START = {
+    "type": "http.response.start",
+    "status": 200,
+    "headers": [
+        (b"content-type", b"text/event-stream"),
+        (b"cache-control", b"no-cache"),
+        (b"connection", b"keep-alive"),
+        (b"x-accel-buffering", b"no"),
+    ],
+}
+_CLIENT_FIELDS = ("clientType", "host", "cwd", "startedAt")
+_INCLUDES = {"notifications", "activity"}
+_MAX_FIELD_LENGTH = 4096
+
+
+class Connection(Protocol):
+    """What a stream needs of the server beyond ASGI. Frames are shared, so they go straight to the transport."""
+
+    transport: asyncio.Transport
+
+    def require_room_for_stream(self, open_streams: int) -> None: ...
+
+    def closed(self) -> Awaitable[None]: ...
+
+
+async def changes(call: Call) -> None:
+    """Streams the workspace's change events, and with `include=notifications,activity` those as named events."""
+    caller = await _caller(call)
+    await _serve(call, _admit(call, caller, _interest_in_changes(caller, call.query)))
+
+
+async def notifications(call: Call) -> None:
+    """Streams the caller's notifications. An agent that gives `clientType` is registered as a daemon connection."""
+    caller = await _caller(call)
+    client = _client(call.query) if caller.type == "agent" else None
+    if client is None:
+        await _serve(call, _admit(call, caller, Interest.in_notifications(caller.id, None)))
+        return
+    services, connection_id = call.services, client.connection_id(caller.id)
+    stream = _admit(call, caller, Interest.in_notifications(caller.id, connection_id))
+    try:
+        connected_at = await services.store.write(caller.workspace_id, connections.register, caller.id, client)
+    except BaseException:
+        services.hub.release(stream)
+        raise
+    registered = ConnectionRegistered(
+        connection_uuid=connection_id,
+        connected_at=iso(connected_at),
+        lease_seconds=services.settings.lease_s,
+        agent_uuid=caller.id,
+    )
+    try:
+        await _serve(call, stream, b"data: %b\n\n" % json.encode(registered))
+    finally:
+        with suppress(Unavailable):
+            await services.store.write(
+                caller.workspace_id, connections.disconnect, caller.id, connection_id, connected_at
+            )
+
+
+async def _caller(call: Call) -> Caller:
+    try:
+        return require_key_or_session(await call.caller())
+    except Unauthorized:
+        raise Unauthorized("Unauthorized") from None
+
+
+def _interest_in_changes(caller: Caller, query: dict[str, str]) -> Interest:
+    include = {name.strip().lower() for name in query.get("include", "").split(",")} - {""}
+    if include - _INCLUDES:
+        raise BadRequest("`include` takes notifications and activity, separated by a comma")
+    party_id = caller.id if "notifications" in include else None
+    return Interest.in_changes(query.get("projectUuid", "").strip().lower(), party_id, "activity" in include)
+
+
+def _client(query: dict[str, str]) -> connections.Client | None:
+    if not any(name in query for name in _CLIENT_FIELDS):
+        return None
+    for name in (*_CLIENT_FIELDS, "cwdNames"):
+        if len(query.get(name, "")) > _MAX_FIELD_LENGTH:
+            raise BadRequest(f"`{name}` may have at most {_MAX_FIELD_LENGTH} characters")
+    client_type, host, cwd, started_at = (query.get(name, "") for name in _CLIENT_FIELDS)
+    return connections.Client(
+        client_type, host, cwd, started_at, tuple(filter(None, query.get("cwdNames", "").split(",")))
+    )
+
+
+def _admit(call: Call, caller: Caller, interest: Interest) -> Stream:
+    """Nothing is awaited between authentication and this, so no revocation can slip past."""
+    hub = call.services.hub
+    connection: Connection = call.scope["state"][CONNECTION]
+    connection.require_room_for_stream(len(hub))
+    stream = Stream(hub.feed(caller.workspace_id), connection.transport, caller.id, caller.credential_id, interest)
+    hub.admit(stream)
+    return stream
+
+
+async def _serve(call: Call, stream: Stream, greeting: bytes = b"") -> None:
+    connection: Connection = call.scope["state"][CONNECTION]
+    try:
+        await _open(call, stream, greeting)
+        await connection.closed()
+    finally:
+        call.services.hub.release(stream)
+
+
+async def _open(call: Call, stream: Stream, greeting: bytes) -> None:
+    async def send(frames: bytes) -> None:
+        if not stream.transport.is_closing():
+            await call.send({"type": "http.response.body", "body": frames, "more_body": True})
+
+    last_event_id = call.headers.get(b"last-event-id", b"").decode("latin-1") or call.query.get("lastEventId", "")
+    await stream.feed.reach()
+    if stream.transport.is_closing():
+        return
+    await call.send(_START)
+    try:
+        await call.services.hub.start(stream, last_event_id.strip() or None, greeting, send)
+    except Unavailable:
+        stream.end()
+    # An idle stream keeps nothing of its request, since there may be tens of thousands.
+    call.headers.clear()
+    call.scope["headers"].clear()
+    call.scope.clear()
+
+
+routes = [
+    DirectRoute("GET", "/api/events", changes, query=("projectUuid", "include", "lastEventId"), enveloped=False),
+    DirectRoute(
+        "GET", "/api/events/notifications", notifications, query=(*_CLIENT_FIELDS, "lastEventId"), enveloped=False
+    ),
+]

@@ -1,0 +1,135 @@
+"""For `wakeline connect` and `wakeline doctor`: how to set an account up, and whether it works."""
+
+import asyncio
+import ipaddress
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Response
+from pydantic import Field
+from yarl import URL
+
+from wakeline.adapters.api import CredentialsRefused
+from wakeline.errors import Conflict
+from wakeline.pipeline.providers.accounts import Account
+from wakeline.server.api.dependencies import Admin, App
+from wakeline.server.api.envelope import ok
+from wakeline.server.api.services import Services
+from wakeline.store.transaction import Reader
+from wakeline.wire import json
+from wakeline.workspace.bindings import configs
+from wakeline.workspace.bindings.plugins import adapter_class, door_handlers
+from wakeline.workspace.bindings.routing import Routing
+from wakeline.workspace.bindings.rules import Folded, Strict
+from wakeline.workspace.identity.agents import get_agent
+from wakeline.workspace.identity.names import fold, handle
+
+router = APIRouter(prefix="/api/v1", tags=["bindings"])
+
+# Shorter than a client's patience, so that a silent provider is not mistaken for a silent gateway.
+_CHECK_TIMEOUT_S = 45
+
+
+class Draft(Strict):
+    adapter: Annotated[str, Folded]
+    config: dict[str, Any] = Field(description="As in a PATCH, these fields replace those of an existing binding")
+
+
+@dataclass
+class Check:
+    account: str = ""
+    """The provider's name for it."""
+    error: str | None = None
+    """Why the account cannot be used at all."""
+    problems: tuple[str, ...] = ()
+    warnings: list[str] = field(default_factory=list)
+    next_steps: str = ""
+
+
+class _Trial(Account):
+    """An account that is not saved, and so keeps no state."""
+
+    async def load(self, key: str) -> Any:
+        return None
+
+    async def save(self, key: str, value: Any) -> None:
+        return None
+
+
+@router.get("/agents/{agent_uid}/signal-setup/{adapter_id}")
+async def get_setup(app: App, caller: Admin, agent_uid: str, adapter_id: str) -> Response:
+    """Where to get an account's credentials, and which fields to fill in."""
+    agent = await app.store.read(get_agent, caller.workspace_id, agent_uid)
+    adapter = await asyncio.to_thread(adapter_class, fold(adapter_id))
+    setup = {
+        "adapter_id": fold(adapter_id),
+        "guide": adapter.setup_guide(agent.name),
+        "config_schema": adapter.config_model.model_json_schema(),
+        "ways": adapter.ways,
+        "pairs_owner": adapter.pairs_owner,
+    }
+    return ok({"setup": setup})
+
+
+@router.post("/agents/{agent_uid}/signal-bindings/{binding_name}/check")
+async def check(app: App, caller: Admin, agent_uid: str, binding_name: str, body: Draft | None = None) -> Response:
+    """Tries the binding's account at its provider; with a body, the account as it would be. Nothing is saved."""
+    if body:
+        account: Account = await _trial(app, caller.workspace_id, agent_uid, binding_name, body)
+    else:
+        _, account = await app.gateway.binding(caller.workspace_id, agent_uid, binding_name)
+    return ok({"check": await check_account(app, account)})
+
+
+async def _trial(app: Services, workspace_id: str, agent_uid: str, name: str, draft: Draft) -> _Trial:
+    def current(reader: Reader) -> Any:
+        agent = get_agent(reader, workspace_id, agent_uid)
+        binding = Routing(reader, workspace_id).of_agent(agent.id, handle("binding_name", name))
+        return binding and configs.get_config(reader, workspace_id, binding.config_id)
+
+    stored = await app.store.read(current)
+    if stored and stored.adapter != draft.adapter:
+        raise Conflict(f"The agent's binding {name} uses the adapter {stored.adapter}; pick another name")
+    values = configs.patched_values(app.vault, stored, draft.config)
+    configs.parse_config(draft.adapter, values)
+    row = SimpleNamespace(
+        id=stored.id if stored else "INSTANCE_ID",
+        workspace_id=workspace_id,
+        adapter=draft.adapter,
+        sealed=app.vault.seal(json.encode(values)),
+        revision=0,
+        refused=None,
+    )
+    await app.gateway.directory(workspace_id)  # The trial's HTTP client depends on it.
+    return _Trial(app.gateway, row)
+
+
+async def check_account(app: Services, account: Account) -> Check:
+    if account.load_error:
+        return Check(error=account.load_error)
+    adapter = account.adapter
+    result = Check(next_steps=adapter.next_steps())
+    if door_handlers(account.adapter_id) and not adapter.listens and _is_local(app.public_url):
+        result.warnings.append(
+            f"Only this machine can reach {app.public_url}. For a sender elsewhere, start the server with --public-url"
+        )
+    try:
+        async with asyncio.timeout(_CHECK_TIMEOUT_S):
+            found = await adapter.check()
+        result.account, result.problems = found.name, tuple(map(account.without_secrets, found.problems))
+    except TimeoutError:
+        result.error = f"The provider did not answer within {_CHECK_TIMEOUT_S} s"
+    except CredentialsRefused as error:
+        result.error = f"The provider refused the credentials: {account.describe(error)}"
+    except Exception as error:
+        result.error = f"The provider could not be asked: {account.describe(error)}"
+    return result
+
+
+def _is_local(url: str) -> bool:
+    host = URL(url).host or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,49 @@
+"""Posting facts and chat messages."""
+
+from fastapi import APIRouter, Response
+from pydantic import Field
+
+from wakeline.errors import Conflict, Forbidden
+from wakeline.pipeline.inbound.chat import ChatMessage, submit_message
+from wakeline.pipeline.inbound.ingress import submit
+from wakeline.pipeline.inbound.offers import Offer, read_fact
+from wakeline.pipeline.inbound.screening import screen
+from wakeline.server.api.auth import require_admin
+from wakeline.server.api.dependencies import App, Party
+from wakeline.server.api.direct import Call, DirectRoute
+from wakeline.server.api.envelope import ok
+from wakeline.wire.facts import Fact
+from wakeline.workspace.bindings.rules import Strict
+
+router = APIRouter(prefix="/api/v1", tags=["signals"])
+
+
+class NewMessage(Strict):
+    text: str = Field(min_length=1)
+    conversation: str | None = Field(None, max_length=100, description="A conversation apart from one's usual one")
+    id: str | None = Field(None, max_length=100, description="Sending the same id again changes nothing")
+
+
+async def post_fact(call: Call) -> None:
+    """Offers one fact to one binding. The answer comes once it is on disk."""
+    caller, services = require_admin(await call.caller()), call.services
+    binding, account = await services.gateway.binding(
+        caller.workspace_id, call.path["agent_uid"], call.path["binding_name"]
+    )
+    if account.load_error:
+        raise Conflict(f"The binding is unavailable: {account.load_error}")
+    fact = read_fact(await call.body())
+    offer = Offer(fact, binding.config_id, binding.id, await screen(fact, [binding]))
+    await call.ok(await submit(services.store, caller.workspace_id, offer))
+
+
+@router.post("/agents/{agent_uid}/messages")
+async def post_message(app: App, caller: Party, agent_uid: str, body: NewMessage) -> Response:
+    """Writes to an agent in the web chat."""
+    if caller.type != "user":
+        raise Forbidden("The web chat is for people; this needs a user's key")
+    message = ChatMessage(body.text, conversation=body.conversation, id=body.id)
+    return ok(await submit_message(app.store, app.vault, caller, agent_uid, message))
+
+
+routes = [DirectRoute("POST", "/api/v1/agents/{agent_uid}/signals/{binding_name}", post_fact, Fact)]

@@ -1,0 +1,28 @@
+"""The web pages."""
+
+from fastapi import APIRouter
+
+from wakeline.server.console import assets
+from wakeline.server.console.pages import (
+    account,
+    agents,
+    bindings,
+    board,
+    channels,
+    chat,
+    entrance,
+    home,
+    inbox,
+    items,
+    overview,
+    people,
+    trace,
+    triggers,
+)
+
+routers: list[APIRouter] = [
+    assets.router,
+    entrance.router,
+    *(page.section.router for page in (home, account, inbox, board, items, chat)),
+    *(page.section.router for page in (overview, trace, agents, bindings, channels, triggers, people)),
+]

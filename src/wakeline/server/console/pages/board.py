@@ -1,0 +1,78 @@
+"""Projects, and the lists inside one."""
+
+from wakeline.errors import NotFound
+from wakeline.server.console.rendering import View, url
+from wakeline.server.console.sections import GoTo, Section, Visit
+from wakeline.store.paging import Paging
+from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.board import projects, queries
+from wakeline.workspace.board.inputs import NewProject, ProjectChanges
+from wakeline.workspace.board.records import Kind
+from wakeline.workspace.board.rules import STATUSES
+from wakeline.workspace.notifications.parties import everyone
+
+section = Section(admins_only=False)
+
+_CARDS_PER_COLUMN = 30
+
+
+def kind_of(shelf: str) -> Kind:
+    for kind in STATUSES:
+        if shelf == f"{kind}s":
+            return kind
+    raise NotFound("A project has tasks, ideas, proposals and documents")
+
+
+@section.page("/projects")
+def all_projects(reader: Reader, visit: Visit) -> View:
+    page = projects.list_projects(reader, visit.caller, visit.paging)
+    return View(
+        "board/projects",
+        page=page,
+        counts={project.uuid: queries.count_items(reader, visit.caller, project.uuid) for project in page.items},
+        mine=queries.list_assignments(reader, visit.caller, Paging(10)).items,
+    )
+
+
+@section.page("/projects/{uuid}")
+def kanban(reader: Reader, visit: Visit, uuid: str) -> View:
+    columns = queries.columns(reader, visit.caller, uuid, "task", _CARDS_PER_COLUMN)
+    return View("board/kanban", kind="task", columns=columns, **_project(reader, visit, uuid))
+
+
+@section.page("/projects/{uuid}/{shelf}")
+def listing(reader: Reader, visit: Visit, uuid: str, shelf: str) -> View:
+    wanted = queries.Shelf(uuid, kind_of(shelf), visit.fields["status"])
+    page = queries.list_items(reader, visit.caller, wanted, visit.paging)
+    return View("board/shelf", kind=wanted.kind, page=page, **_project(reader, visit, uuid))
+
+
+@section.page("/mentions")
+def mentions(reader: Reader, visit: Visit) -> View:
+    return View("parts/mentions", members=queries.list_members(reader, visit.caller, visit.fields["search"], 8))
+
+
+@section.form("/projects")
+def create(tx: Tx, visit: Visit) -> GoTo:
+    project = projects.create_project(tx, visit.caller, NewProject.model_validate(visit.fields))
+    return GoTo(url("projects", project.uuid))
+
+
+@section.form("/projects/{uuid}")
+def change(tx: Tx, visit: Visit, uuid: str) -> None:
+    changes = ProjectChanges.model_validate(visit.fields.only("name", "description"))
+    projects.change_project(tx, visit.caller, uuid, changes, visit.basis)
+
+
+@section.form("/projects/{uuid}/delete")
+def delete(tx: Tx, visit: Visit, uuid: str) -> GoTo:
+    projects.delete_project(tx, visit.caller, uuid)
+    return GoTo("/projects")
+
+
+def _project(reader: Reader, visit: Visit, uuid: str) -> dict[str, object]:
+    return {
+        "project": projects.get_project(reader, visit.caller, uuid),
+        "counts": queries.count_items(reader, visit.caller, uuid),
+        "parties": everyone(reader, visit.workspace_id),
+    }

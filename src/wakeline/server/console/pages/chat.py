@@ -1,0 +1,89 @@
+"""Talking to an agent, and answering its questions."""
+
+from fastapi import Response
+from fastapi.responses import PlainTextResponse
+
+from wakeline.errors import BadRequest, Conflict, NotFound
+from wakeline.pipeline.inbound.chat import WEB, ChatMessage, chat_channel, submit_message
+from wakeline.pipeline.tools.answering import answer_as_user, may_see_channel
+from wakeline.pipeline.tools.attachments import open_attachment
+from wakeline.pipeline.turns.views import list_agents
+from wakeline.server.api.v1.turn import download
+from wakeline.server.console.rendering import HEADERS, View
+from wakeline.server.console.sections import Section, Visit
+from wakeline.server.console.views.transcripts import read_transcript
+from wakeline.store.paging import Page
+from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.bindings.routing import Routing
+from wakeline.workspace.identity.agents import get_agent
+from wakeline.workspace.mirror.records import entries_by_id
+from wakeline.workspace.sessions.connections import Presence, pauses_of
+from wakeline.workspace.sessions.queues import read_sessions
+from wakeline.workspace.sessions.records import Place
+
+section = Section(admins_only=False)
+
+
+@section.page("/chat")
+def choose_agent(reader: Reader, visit: Visit) -> View:
+    return View("agents/choice", page=list_agents(reader, visit.workspace_id, visit.paging))
+
+
+@section.page("/chat/{uid}")
+def conversation(reader: Reader, visit: Visit, uid: str) -> View:
+    agent = get_agent(reader, visit.workspace_id, uid)
+    binding = Routing(reader, visit.workspace_id).of_agent(agent.id, WEB)
+    view = View("chat", agent=agent, page=Page([], None), session=None)
+    view.values["online"] = bool(Presence(reader, [agent.id]).live(agent.id))
+    view.values["pause"] = pauses_of(reader, [agent.id]).get(agent.id)
+    if binding and may_see_channel(reader, visit.caller, channel := binding.channel_id(chat_channel(visit.caller.id))):
+        sessions = read_sessions(reader, [Place.conversation(agent.id, binding.id, channel, None).id])
+        view.values["page"] = read_transcript(reader, visit.workspace_id, channel, visit.paging)
+        view.values["session"] = next(iter(sessions), None)
+    return view
+
+
+# api/app.py lets this path have a body as large as an attachment.
+@section.form("/chat/{uid}/files")
+async def send(visit: Visit, uid: str) -> View | None:
+    if not (visit.fields["text"].strip() or visit.files):
+        raise BadRequest("Write a message or attach a file")
+    message = ChatMessage(visit.fields["text"], visit.files)
+    outcome = await submit_message(visit.app.store, visit.app.vault, visit.caller, uid, message)
+    lost = outcome.status in ("filtered", "ignored")
+    return View("parts/refusal", refusal=Conflict(outcome.reason or outcome.status)) if lost else None
+
+
+@section.form("/chat/{uid}/stop")
+async def stop(visit: Visit, uid: str) -> None:
+    """`turn` is the one that the page showed as running. If that has ended meanwhile, nothing else is stopped."""
+    if shown := visit.request.query_params.get("turn"):
+        session = await visit.app.store.read(lambda reader: conversation(reader, visit, uid).values["session"])
+        if session is None or session.running_turn_id != shown:
+            return
+    await submit_message(visit.app.store, visit.app.vault, visit.caller, uid, ChatMessage("/stop"))
+
+
+@section.form("/questions/{uuid}")
+def answer(tx: Tx, visit: Visit, uuid: str) -> View | None:
+    outcome = answer_as_user(tx, visit.caller, uuid, visit.fields["value"])
+    stale = outcome.status == "stale_action"
+    return View("parts/refusal", refusal=Conflict(outcome.reason or outcome.status)) if stale else None
+
+
+@section.download("/entries/{uuid}")
+async def whole_text(visit: Visit, uuid: str) -> Response:
+    def read(reader: Reader) -> str:
+        entry = entries_by_id(reader, [uuid]).get(uuid)
+        if entry is None or not may_see_channel(reader, visit.caller, entry.channel_id):
+            raise NotFound("Message not found")
+        return entry.text
+
+    return PlainTextResponse(await visit.app.store.read(read), headers=HEADERS)
+
+
+@section.download("/attachments/{uuid}/{index}")
+async def attachment(visit: Visit, uuid: str, index: str) -> Response:
+    if not (index.isdecimal() and len(index) < 4):
+        raise NotFound("No such file")
+    return download(await open_attachment(visit.app.gateway, visit.caller, uuid, int(index)))

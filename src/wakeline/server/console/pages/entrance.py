@@ -1,0 +1,131 @@
+"""The pages for those who are not signed in."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
+from fastapi import APIRouter, Request, Response
+
+from wakeline.common.clock import SECOND
+from wakeline.errors import BadRequest, Refusal, Unauthorized
+from wakeline.server.api.auth import SESSION_COOKIE, require_same_origin
+from wakeline.server.api.services import Services
+from wakeline.server.console.rendering import View
+from wakeline.server.console.sections import Fields, GoTo, Result, answer, read_form, redirect, refuse, signed_in
+from wakeline.workspace.identity import credentials, sign_in
+from wakeline.workspace.identity.passwords import Throttle, hash_password
+from wakeline.workspace.identity.users import get_user
+from wakeline.workspace.identity.workspaces import new_workspace_id, workspace_ids
+
+router = APIRouter(include_in_schema=False)
+
+Handler = Callable[[Request, Services, Fields], Awaitable[Result]]
+
+# Browsers read `//host` and `/\host` as another site, and drop tabs and line ends before they do.
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+_LONGEST_FIELD = 4096
+
+
+def set_cookie(request: Request, response: Response, name: str, value: str, lifetime: int) -> None:
+    secure = request.app.state.services.public_url.startswith("https:")
+    secure = secure or request.headers.get("x-forwarded-proto") == "https"
+    response.set_cookie(name, value, lifetime // SECOND, secure=secure, httponly=True, samesite="lax")
+
+
+@contextmanager
+def guessing(request: Request, account: str) -> Iterator[None]:
+    """Around the check of a password, which raises if it is wrong."""
+    state, address = request.app.state, request.client.host if request.client else ""
+    if not hasattr(state, "throttle"):
+        state.throttle = Throttle(state.services.store.now)
+    state.throttle.admit(account, address)
+    yield
+    state.throttle.forgive(account, address)
+
+
+def _public(method: str, path: str) -> Callable[[Handler], Handler]:
+    def add(handler: Handler) -> Handler:
+        async def endpoint(request: Request) -> Response:
+            app, fields = request.app.state.services, Fields(request.query_params)
+            try:
+                if method == "POST":
+                    require_same_origin(app, dict(request.scope["headers"]))
+                    fields, _ = await read_form(request)
+                    if any(len(value) > _LONGEST_FIELD for value in fields.values()):
+                        raise BadRequest(f"A field may have at most {_LONGEST_FIELD} characters")
+                return await answer(request, await handler(request, app, Fields(fields | request.path_params)))
+            except Refusal as refusal:
+                return await refuse(request, refusal)
+
+        router.add_api_route(path, endpoint, methods=[method])
+        return handler
+
+    return add
+
+
+@_public("GET", "/sign-in")
+async def sign_in_page(_request: Request, app: Services, fields: Fields) -> Result:
+    return View("entrance/sign_in", next=fields["next"], set_up=bool(await app.store.read(workspace_ids)))
+
+
+@_public("POST", "/sign-in")
+async def sign_in_by_password(request: Request, app: Services, fields: Fields) -> Result:
+    with guessing(request, fields["email"]):
+        opened = await sign_in.accounts_opened_by(app.store, fields["email"], fields["password"])
+    chosen = [account for account in opened if account.workspace_id == fields["workspace"]] or opened
+    if len(chosen) > 1:
+        return View("parts/workspaces", accounts=opened)
+    session = await app.store.write(chosen[0].workspace_id, sign_in.enter_account, chosen[0])
+    return _enter(request, session, fields["next"])
+
+
+@_public("GET", "/sign-in/{token}")
+async def sign_in_by_link(request: Request, app: Services, fields: Fields) -> Result:
+    try:
+        link = await app.store.read(sign_in.unspent, "link", fields["token"])
+    except Unauthorized as spent:
+        # People click the link in their terminal again to get back to the console.
+        try:
+            await signed_in(request)
+        except Unauthorized:
+            raise spent from None
+        return GoTo("/")
+    return _enter(request, await app.store.write(link.workspace_id, sign_in.follow_link, fields["token"]))
+
+
+@_public("GET", "/setup/{token}")
+async def setup_page(_request: Request, app: Services, fields: Fields) -> Result:
+    await app.store.read(sign_in.unspent, "setup", fields["token"])
+    return View("entrance/join", user=None)
+
+
+@_public("POST", "/setup/{token}")
+async def set_up(request: Request, app: Services, fields: Fields) -> Result:
+    await app.store.read(sign_in.unspent, "setup", fields["token"])
+    admin = await _profile(fields)
+    session = await app.store.write(new_workspace_id(), sign_in.set_up, fields["token"], fields["workspace"], admin)
+    return _enter(request, session)
+
+
+@_public("GET", "/invite/{token}")
+async def invitation_page(_request: Request, app: Services, fields: Fields) -> Result:
+    invitation = await app.store.read(sign_in.unspent, "invite", fields["token"])
+    return View("entrance/join", user=await app.store.read(get_user, invitation.workspace_id, invitation.owner_id))
+
+
+@_public("POST", "/invite/{token}")
+async def accept_invitation(request: Request, app: Services, fields: Fields) -> Result:
+    invitation = await app.store.read(sign_in.unspent, "invite", fields["token"])
+    profile = await _profile(fields)
+    session = await app.store.write(invitation.workspace_id, sign_in.accept_invitation, fields["token"], profile)
+    return _enter(request, session)
+
+
+async def _profile(fields: Fields) -> sign_in.Profile:
+    return sign_in.Profile(fields["name"], fields["email"], await hash_password(fields["password"]))
+
+
+def _enter(request: Request, session: str, wanted: str = "") -> Response:
+    response = redirect(request, wanted if _OWN_PATH.fullmatch(wanted) else "/")
+    set_cookie(request, response, SESSION_COOKIE, session, credentials.LIFETIMES["session"])
+    return response

@@ -1,0 +1,57 @@
+"""Members, invitations, and the keys of people and agents."""
+
+from wakeline.server.api.v1.people import NewKey, NewUser, UserChange, issue_key
+from wakeline.server.console.rendering import View
+from wakeline.server.console.sections import GoTo, Saved, Secret, Section, Visit
+from wakeline.server.ops.offboarding import change_member, remove_member
+from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.identity import credentials, users
+from wakeline.workspace.identity.sign_in import invitation_link
+
+section = Section(admins_only=True)
+
+
+@section.page("/people")
+def everyone(reader: Reader, visit: Visit) -> View:
+    return View("people/list", page=users.list_users(reader, visit.workspace_id, visit.paging))
+
+
+@section.page("/people/{uuid}")
+def person(reader: Reader, visit: Visit, uuid: str) -> View:
+    user = users.get_user(reader, visit.workspace_id, uuid)
+    return View("people/one", user=user, keys=credentials.list_keys(reader, visit.workspace_id, user.id, visit.paging))
+
+
+@section.form("/people")
+def invite(tx: Tx, visit: Visit) -> Secret:
+    new = NewUser.model_validate(visit.fields.filled("name", "email", "role"))
+    user = users.add_user(tx, new.name, new.role, new.email)
+    return Secret("invitation", invitation_link(tx, visit.app.public_url, user.id, visit.caller.id))
+
+
+@section.form("/people/{uuid}")
+def change(tx: Tx, visit: Visit, uuid: str) -> Saved:
+    change_member(tx, uuid, **UserChange.model_validate(visit.fields.filled("name", "email", "role")).model_dump())
+    return Saved()
+
+
+@section.form("/people/{uuid}/invitation")
+def invite_again(tx: Tx, visit: Visit, uuid: str) -> Secret:
+    return Secret("invitation", invitation_link(tx, visit.app.public_url, uuid, visit.caller.id))
+
+
+@section.form("/people/{uuid}/delete")
+def remove(tx: Tx, _visit: Visit, uuid: str) -> GoTo:
+    remove_member(tx, uuid)
+    return GoTo("/people")
+
+
+@section.form("/keys")
+def add_key(tx: Tx, visit: Visit) -> Secret:
+    new = NewKey.model_validate(visit.fields.filled("agent_uid", "user_uuid", "label"))
+    return Secret("agent_key" if new.agent_uid else "key", issue_key(tx, visit.caller, new).token)
+
+
+@section.form("/keys/{uuid}/delete")
+def revoke_key(tx: Tx, _visit: Visit, uuid: str) -> None:
+    credentials.revoke_key(tx, uuid)

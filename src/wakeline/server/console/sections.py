@@ -1,0 +1,223 @@
+"""How a page or a form becomes a route: who may use it, its transaction, and what a refusal looks like."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import ValidationError
+from starlette.datastructures import UploadFile
+
+from wakeline.errors import BadRequest, Forbidden, Refusal, Unauthorized, describe_problems
+from wakeline.server.api import auth
+from wakeline.server.api.services import Services
+from wakeline.server.console.edit_forms import read_basis
+from wakeline.server.console.rendering import HEADERS, View, render, url
+from wakeline.server.console.shell import read_shell
+from wakeline.store.paging import Paging
+from wakeline.store.transaction import Reader
+from wakeline.wire import json
+from wakeline.workspace.bindings.views import BindingViews
+from wakeline.workspace.board.versions import Basis, EditConflict
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.identity.names import fold
+
+HandlerT = TypeVar("HandlerT", bound=Callable[..., Any])
+ChoiceT = TypeVar("ChoiceT", bound=str)
+
+_MAX_FILES = 10
+
+
+class Fields(dict[str, str]):
+    """A form or a query. A field that was not sent is empty."""
+
+    def __missing__(self, name: str) -> str:
+        return ""
+
+    def only(self, *names: str) -> dict[str, Any]:
+        return {name: self[name] for name in names if name in self}
+
+    def filled(self, *names: str) -> dict[str, Any]:
+        return {name: self[name] for name in names if self[name].strip()}
+
+    def choice(self, name: str, choices: Collection[ChoiceT]) -> ChoiceT | None:
+        return next((choice for choice in choices if choice == fold(self[name])), None)
+
+    def lines(self, name: str) -> list[str]:
+        return [line.strip() for line in self[name].splitlines() if line.strip()]
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: Request
+    app: Services
+    caller: Caller
+    bindings: BindingViews
+    fields: Fields
+    files: list[tuple[str, bytes]] = field(default_factory=list)
+
+    @property
+    def workspace_id(self) -> str:
+        return self.caller.workspace_id
+
+    @property
+    def paging(self) -> Paging:
+        return Paging(cursor=self.fields["cursor"] or None)
+
+    @property
+    def basis(self) -> Basis:
+        return read_basis(self.fields)
+
+
+@dataclass(frozen=True)
+class GoTo:
+    url: str
+
+
+@dataclass(frozen=True)
+class Secret:
+    """Shown once, in a dialog."""
+
+    kind: Literal["agent_key", "key", "invitation", "pairing"]
+    value: str
+
+
+@dataclass(frozen=True)
+class Saved:
+    """For a form that looks the same afterwards."""
+
+
+Result = GoTo | Secret | Saved | View | Response | None
+"""A view is shown inside the form. With None the page only refreshes."""
+
+
+class Section:
+    """Some routes for the same kind of people. A handler gets the path's parameters by name."""
+
+    def __init__(self, *, admins_only: bool) -> None:
+        self.router = APIRouter(include_in_schema=False)
+        self._admins_only = admins_only
+
+    def page(self, path: str) -> Callable[[HandlerT], HandlerT]:
+        """For a function of a reader and a visit. It shares one snapshot with the shell."""
+
+        def read(reader: Reader, visit: Visit, handler: Callable[..., View | GoTo]) -> View | GoTo:
+            view = handler(reader, visit, **visit.request.path_params)
+            if isinstance(view, View):
+                view.values["shell"] = read_shell(reader, visit.caller)
+            return view
+
+        return self._route("GET", path, lambda visit, handler: visit.app.store.read(read, visit, handler))
+
+    def form(self, path: str) -> Callable[[HandlerT], HandlerT]:
+        """For a function of a transaction and a visit, or a coroutine of a visit alone."""
+        return self._route("POST", path, _run)
+
+    def download(self, path: str) -> Callable[[HandlerT], HandlerT]:
+        """For a coroutine of a visit."""
+        return self._route("GET", path, _run)
+
+    def _route(
+        self, method: str, path: str, run: Callable[[Visit, Any], Awaitable[Result]]
+    ) -> Callable[[HandlerT], HandlerT]:
+        def add(handler: HandlerT) -> HandlerT:
+            async def endpoint(request: Request) -> Response:
+                caller = None
+                try:
+                    caller = await signed_in(request)
+                    if self._admins_only and not caller.admin:
+                        raise Forbidden("This is for admins; ask one of your workspace")
+                    return await answer(request, await run(await _visit(request, caller), handler))
+                except ValidationError as error:
+                    return await refuse(request, BadRequest(describe_problems(error.errors())), caller)
+                except Refusal as refusal:
+                    if caller is None and isinstance(refusal, Unauthorized):
+                        return _to_sign_in(request)
+                    return await refuse(request, refusal, caller)
+
+            self.router.add_api_route(path, endpoint, methods=[method])
+            return handler
+
+        return add
+
+
+async def signed_in(request: Request) -> Caller:
+    caller = await auth.identify(request.app.state.services, request.method, dict(request.scope["headers"]))
+    if caller.type != "user":
+        raise Forbidden("The console is for people")
+    return caller
+
+
+async def read_form(request: Request) -> tuple[Fields, list[tuple[str, bytes]]]:
+    fields, files = Fields(), []
+    most = request.app.state.services.settings.max_body_bytes
+    async with request.form(max_files=_MAX_FILES, max_part_size=most) as form:
+        for name, value in form.multi_items():
+            if not isinstance(value, UploadFile):
+                fields[name] = json.storable(value).replace("\r\n", "\n")
+            elif value.filename:
+                files.append((value.filename, await value.read()))
+    return fields, files
+
+
+async def answer(request: Request, result: Result) -> Response:
+    match result:
+        case Response():
+            return result
+        case View():
+            return await render(request, result)
+        case GoTo():
+            return redirect(request, result.url)
+        case Secret():
+            response: Response = await render(request, View("parts/secret", secret=result))
+            response.headers["HX-Retarget"] = "#secret-content"
+        case Saved():
+            response = await render(request, View("parts/saved"))
+            response.headers["HX-Retarget"] = "#toast"
+        case None:
+            response = Response(status_code=204)
+    response.headers["HX-Trigger"] = "done"
+    return response
+
+
+def redirect(request: Request, target: str) -> Response:
+    if "hx-request" in request.headers:
+        return Response(status_code=204, headers=HEADERS | {"HX-Redirect": target})
+    return RedirectResponse(target, 303, HEADERS)
+
+
+async def refuse(request: Request, refusal: Refusal, caller: Caller | None = None) -> Response:
+    if isinstance(refusal, EditConflict):
+        view = View("parts/conflict", refusal=refusal)
+    elif request.method != "GET":
+        view = View("parts/refusal", refusal=refusal)
+    elif caller and refusal.status < 500:
+        view = View("refusal", refusal=refusal, shell=await request.app.state.services.store.read(read_shell, caller))
+    else:
+        view = View("entrance/refusal", refusal=refusal)
+    return await render(request, view, refusal.status)
+
+
+def _run(visit: Visit, handler: Callable[..., Any]) -> Awaitable[Result]:
+    if inspect.iscoroutinefunction(handler):
+        running: Awaitable[Result] = handler(visit, **visit.request.path_params)
+        return running
+    return visit.app.store.write(visit.workspace_id, handler, visit, **visit.request.path_params)
+
+
+async def _visit(request: Request, caller: Caller) -> Visit:
+    app = request.app.state.services
+    bindings = await app.gateway.binding_views(caller.workspace_id)
+    if request.method == "GET":
+        return Visit(request, app, caller, bindings, Fields(request.query_params))
+    return Visit(request, app, caller, bindings, *await read_form(request))
+
+
+def _to_sign_in(request: Request) -> Response:
+    wanted = request.scope["raw_path"].decode("latin-1") + (f"?{request.url.query}" if request.url.query else "")
+    response = redirect(request, url("sign-in", next=wanted if request.method == "GET" and wanted != "/" else None))
+    # By this header a page with unsaved text knows not to follow.
+    response.headers["Wakeline-Signed-Out"] = "true"
+    return response

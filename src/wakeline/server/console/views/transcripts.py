@@ -1,0 +1,24 @@
+"""A channel's entries as a conversation."""
+
+from dataclasses import replace
+from typing import Any
+
+from wakeline.pipeline.tools.answering import cards_by_id
+from wakeline.store.paging import Page, Paging
+from wakeline.store.transaction import Reader
+from wakeline.workspace.mirror.records import sightings_of
+from wakeline.workspace.mirror.views import list_entries
+
+
+def read_transcript(reader: Reader, workspace_id: str, channel_id: str, paging: Paging) -> Page[dict[str, Any]]:
+    """Each entry also has its `card`, its `turn_uuid`, and whether it is an `aside`: a notice or a command."""
+    page = list_entries(reader, workspace_id, channel_id, paging)
+    cards = cards_by_id(reader, workspace_id, [entry["card_uuid"] for entry in page.items if entry["card_uuid"]])
+    sightings = sightings_of(reader, [entry["uuid"] for entry in page.items]).values()
+    asides = {seen.entry_id for seen in sightings if seen.state in ("notice", "command")}
+    turns = {seen.entry_id: seen.turn_id for seen in sightings if seen.turn_id}
+    shown = [
+        it | {"card": cards.get(it["card_uuid"]), "aside": it["uuid"] in asides, "turn_uuid": turns.get(it["uuid"])}
+        for it in page.items
+    ]
+    return replace(page, items=shown)

@@ -1,0 +1,49 @@
+"""Removing an agent. Its unfinished work ends visibly; what it wrote and its history stay."""
+
+from typing import Any
+
+from sqlalchemy import bindparam, exists, select
+
+from wakeline.pipeline.inbound.unbinding import cancelling_triggers, clearing_bindings, drop_bindings
+from wakeline.pipeline.outbox.cards import close_card, open_cards
+from wakeline.pipeline.turns.control import halting
+from wakeline.store.schema.outbox import cards
+from wakeline.store.schema.turns import sessions
+from wakeline.store.slices import BulkWrite, Subject, walking
+from wakeline.store.transaction import Tx
+from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.identity.agents import get_agent, retire_agent
+
+_REASON = "Its agent was removed"
+_ITS_SESSION = sessions.c.agent_id == bindparam("agent")
+_ASKING = select(cards.c.open_in).where(cards.c.open_in.is_not(None))
+_SESSIONS_WITH_CARDS_AT_ONCE = 10
+
+
+def remove_agent(tx: Tx, uid: str) -> None:
+    agent = get_agent(tx, tx.workspace_id, uid)
+    its_bindings = [binding for binding in routing_of(tx).by_id.values() if binding.agent_id == agent.id]
+    drop_bindings(tx, its_bindings)
+    retire_agent(tx, agent)
+    _CLEAR_AGENT.begin(tx, agent=agent.id, bindings=[binding.id for binding in its_bindings])
+
+
+def _expire_cards(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
+    for card in open_cards(tx, {row.open_in for row in rows}):
+        close_card(tx, card, "expired")
+
+
+# Triggers and answers to cards queue turns, so they end before the waiting turns are cancelled.
+_CLEAR_AGENT = BulkWrite(
+    "clear agent",
+    *halting(_ITS_SESSION, _REASON, "running"),
+    *cancelling_triggers(lambda table: table.c.agent_id == bindparam("agent")),
+    walking(
+        _ASKING,
+        exists().where(sessions.c.id == cards.c.open_in, _ITS_SESSION),
+        _expire_cards,
+        _SESSIONS_WITH_CARDS_AT_ONCE,
+    ),
+    *halting(_ITS_SESSION, _REASON, "pending", "running"),
+    *clearing_bindings(),
+)

@@ -1,0 +1,86 @@
+"""Runs each background pass when a commit rings its bell or its deadline comes."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Protocol
+
+import structlog
+
+from wakeline.common.clock import SECOND
+from wakeline.errors import Unavailable
+from wakeline.store.commits import CONFIG_CHANGED, Commit
+from wakeline.store.store import Store
+
+log = structlog.get_logger()
+
+_AFTER_FAILURE = SECOND // 2
+# With other instances about, work can appear with no bell rung here: one of them may have died.
+_LONGEST_REST_SHARED = SECOND
+_LONGEST_REST_ALONE = 10 * SECOND
+
+
+class Pass(Protocol):
+    @property
+    def bell(self) -> str: ...
+
+    async def run_once(self, now: int) -> int | None:
+        """Does a bounded amount of due work and returns when more is due, if it knows. It may be called sooner."""
+
+
+class _Loop:
+    def __init__(self, work: Pass, store: Store) -> None:
+        self.work = work
+        self._store = store
+        self._longest_rest = _LONGEST_REST_SHARED if store.database.shared else _LONGEST_REST_ALONE
+        self._due = 0
+        self._rung = asyncio.Event()
+
+    def ring(self, at: int) -> None:
+        if at < self._due:
+            self._due = at
+            self._rung.set()
+
+    async def run(self) -> None:
+        while True:
+            now = self._store.now()
+            # The upper bound is passed only when the clock has been set back.
+            if 0 < self._due - now <= self._longest_rest:
+                self._rung.clear()
+                timer = asyncio.get_running_loop().call_later((self._due - now) / SECOND, self._rung.set)
+                try:
+                    await self._rung.wait()
+                finally:
+                    timer.cancel()
+                continue
+            self._due = now + self._longest_rest
+            try:
+                due = await self.work.run_once(now)
+            except Exception as error:
+                if not isinstance(error, Unavailable):
+                    log.exception("a background pass failed", work=type(self.work).__name__)
+                due = self._store.now() + _AFTER_FAILURE
+            if due is not None:
+                self.ring(due)
+            await asyncio.sleep(0)
+
+
+class Supervisor:
+    def __init__(self, store: Store, passes: Sequence[Pass]) -> None:
+        self._loops = [_Loop(work, store) for work in passes]
+        self._tasks: list[asyncio.Task[None]] = []
+        store.listen(self._hear)
+
+    def start(self) -> None:
+        self._tasks = [asyncio.create_task(loop.run()) for loop in self._loops]
+
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _hear(self, commit: Commit) -> None:
+        bells = {**commit.bells, CONFIG_CHANGED: 0} if commit.config_changed else commit.bells
+        if bells:
+            for loop in self._loops:
+                if (at := bells.get(loop.work.bell)) is not None:
+                    loop.ring(at)

@@ -1,0 +1,160 @@
+"""Provider accounts. Their settings are encrypted at rest, and their secrets are never shown."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import SecretStr, ValidationError
+from sqlalchemy import delete, select, update
+
+from wakeline.adapters.api import AdapterConfig
+from wakeline.errors import BadRequest, NotFound, Refusal, describe_problems
+from wakeline.store.schema.signals import adapter_state, bindings, configs
+from wakeline.store.transaction import Reader, Tx
+from wakeline.wire import json
+from wakeline.workspace.bindings.plugins import adapter_class
+from wakeline.workspace.bindings.url_secrets import masked, unmasked, url_secrets, without
+from wakeline.workspace.identity.vault import Vault
+from wakeline.workspace.notifications.admins import notify_admins
+
+OUTBOX_BELL = "outbox"
+
+
+def parse_config(adapter_id: str, values: dict[str, Any]) -> AdapterConfig:
+    model = adapter_class(adapter_id).config_model
+    try:
+        return model.model_validate(json.storable(values))
+    except ValidationError as error:
+        known = f". The fields are {', '.join(model.model_fields)}" if values.keys() - model.model_fields.keys() else ""
+        # A validator's message may quote the URL that it could not parse.
+        texts = {name: value for name in model.model_fields if isinstance(value := values.get(name), str)}
+        problems = without(url_secrets(texts), describe_problems(error.errors(), prefix="config"))
+        raise BadRequest(problems + known) from None
+    except RecursionError:
+        raise BadRequest("`config` is nested too deeply") from None
+
+
+def stored_values(vault: Vault, config: Any) -> dict[str, Any]:
+    values: dict[str, Any] = json.parse(vault.unseal(config.sealed))
+    return values
+
+
+def patched_values(vault: Vault, config: Any, changes: dict[str, Any]) -> dict[str, Any]:
+    """Those of `config`, if there is one, with `changes`. None takes a field away."""
+    merged = (stored_values(vault, config) if config else {}) | with_hidden_parts(vault, config, changes)
+    return {name: value for name, value in merged.items() if value is not None}
+
+
+def with_hidden_parts(vault: Vault, config: Any, values: dict[str, Any]) -> dict[str, Any]:
+    """`values`, with what was hidden when `config` was shown put back into its URLs."""
+    try:
+        stored = stored_values(vault, config) if config else {}
+    except Refusal:
+        stored = {}  # A config that cannot be decrypted can still be replaced.
+    try:
+        restored: dict[str, Any] = unmasked(values, stored)
+    except RecursionError:
+        raise BadRequest("`config` is nested too deeply") from None
+    return restored
+
+
+def secrets_of(config: AdapterConfig) -> dict[str, str]:
+    return {name: value.get_secret_value() for name, value in config if isinstance(value, SecretStr)}
+
+
+def public_values(config: AdapterConfig) -> dict[str, Any]:
+    shown: dict[str, Any] = masked(config.model_dump(mode="json", exclude=set(secrets_of(config))))
+    return shown
+
+
+def get_config(reader: Reader, workspace_id: str, config_id: str) -> Any:
+    found = reader.one(select(configs).where(configs.c.id == config_id, configs.c.workspace_id == workspace_id))
+    if found is None:
+        raise NotFound("No config has that `config_ref`; `wakeline binding list` shows them")
+    return found
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where a binding's settings go: into `existing`, or else into a new config."""
+
+    adapter_id: str
+    binding_id: str
+    existing: Any
+
+
+def save_config(tx: Tx, vault: Vault, slot: Slot, values: dict[str, Any]) -> str:
+    """Saving counts as mending: a paused outbox and a stopped long connection try again."""
+    adapter_id, existing = slot.adapter_id, slot.existing
+    config = parse_config(adapter_id, values)
+    config_id: str = existing.id if existing and _is_same_account(vault, existing, config) else tx.new_id()
+    row = {
+        "id": config_id,
+        "workspace_id": tx.workspace_id,
+        "adapter": adapter_id,
+        "sealed": vault.seal(json.encode(values)),
+        "made_by": existing.made_by if existing else slot.binding_id,
+        "revision": existing.revision + 1 if existing else 0,
+        "refused": None,
+        "health": None,
+    }
+    tx.upsert(configs, [row])
+    if existing and existing.id != config_id:
+        using = (bindings.c.workspace_id == tx.workspace_id) & (bindings.c.config_id == existing.id)
+        tx.run(update(bindings).where(using).values(config_id=config_id))
+    tx.ring(OUTBOX_BELL)
+    return config_id
+
+
+def _is_same_account(vault: Vault, stored: Any, config: AdapterConfig) -> bool:
+    """Another one needs a mirror of its own, or its messages would pass for edits of the old one's."""
+    try:
+        return parse_config(stored.adapter, stored_values(vault, stored)).id_scope() == config.id_scope()
+    except Refusal:
+        return True
+
+
+def drop_if_unused(tx: Tx, config_id: str) -> None:
+    if not tx.one(
+        select(bindings.c.id).where(bindings.c.workspace_id == tx.workspace_id, bindings.c.config_id == config_id)
+    ):
+        tx.run(delete(configs).where(configs.c.id == config_id))
+        tx.run(delete(adapter_state).where(adapter_state.c.config_id == config_id))
+
+
+def mark_refused(tx: Tx, config_id: str, revision: int, reason: str) -> None:
+    """Pauses the account, unless its config has been saved anew since the provider refused."""
+    this_revision = (configs.c.id == config_id) & (configs.c.revision == revision)
+    if not tx.run(update(configs).where(this_revision, configs.c.refused.is_(None)).values(refused=reason)):
+        return
+    tx.config_changed()
+    tx.touch("bindings")
+    using = select(bindings).where(bindings.c.workspace_id == tx.workspace_id, bindings.c.config_id == config_id)
+    for binding in tx.all(using):
+        message = f"The provider refused the credentials ({reason}). Replies wait until the config is saved again."
+        notify_admins(
+            tx, "binding_unavailable", entity_type="binding", entity_id=binding.id, title=binding.name, message=message
+        )
+
+
+def try_again(tx: Tx, config_id: str) -> None:
+    """Ends a pause without a change of config: what was wrong may have been mended at the provider."""
+    paused = (configs.c.id == config_id) & configs.c.refused.is_not(None)
+    if tx.run(update(configs).where(paused).values(refused=None, revision=configs.c.revision + 1)):
+        tx.config_changed()
+        tx.touch("bindings")
+        tx.ring(OUTBOX_BELL)
+
+
+def set_health(tx: Tx, config_id: str, health: dict[str, Any]) -> None:
+    tx.update(configs, [{"id": config_id, "health": health}])
+    tx.touch("bindings")
+
+
+def load_state(reader: Reader, config_id: str, name: str) -> Any:
+    its = (adapter_state.c.config_id == config_id) & (adapter_state.c.name == name)
+    boxed = reader.scalar(select(adapter_state.c.value).where(its))
+    return boxed[0] if boxed else None
+
+
+def save_state(tx: Tx, config_id: str, name: str, value: Any) -> None:
+    tx.upsert(adapter_state, [{"config_id": config_id, "name": name, "value": [value]}])

@@ -1,0 +1,74 @@
+"""CEL filters. One sees the fact as `signal` and the rule as `binding`."""
+
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from wakeline.common.expressions.lanes import Lane
+from wakeline.common.expressions.program import Encoded, EvaluationError, OverBudget, Program
+from wakeline.wire.facts import Fact
+
+MAX_LENGTH = 4096
+_INPUTS = frozenset({"signal", "binding"})
+_MAX_ERROR_LENGTH = 300
+_TYPE_NAMES = frozenset({"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"})
+
+
+class FilterVerdict(msgspec.Struct, gc=False):
+    rule: dict[str, Any]
+    """The `binding` that the filter saw, which includes the filter's own source."""
+    passes: bool
+    error: str | None = None
+
+
+class Filter:
+    """Filters with the same `lane_name` wait for each other's costly evaluations, and for no others."""
+
+    def __init__(self, source: str, rule: dict[str, Any], lane_name: str) -> None:
+        self._program = _program(source)
+        self._rule = rule
+        self._lane_name = lane_name
+
+    async def judge(self, fact: Fact) -> FilterVerdict:
+        inputs = {"signal": msgspec.to_builtins(fact), "binding": self._rule}
+        try:
+            result = await _lane(self._lane_name).run(self._program, inputs)
+        except OverBudget as limit:
+            # The largest payloads, such as a storm of alerts, are the ones that must not be dropped.
+            return FilterVerdict(self._rule, True, f"The filter was stopped because {limit}, so the fact was let in")
+        except EvaluationError as error:
+            return FilterVerdict(self._rule, False, str(error))
+        if isinstance(result, bool):
+            return FilterVerdict(self._rule, result)
+        kind = result.type_name if isinstance(result, Encoded) else type(result).__name__
+        return FilterVerdict(self._rule, False, f"The filter gave a {kind}, not true or false")
+
+    def gave(self, verdict: FilterVerdict | None) -> bool:
+        return verdict is not None and verdict.rule == self._rule
+
+
+def check_filter(source: str) -> None:
+    """Raises `ValueError` for a source that cannot be a filter. Nothing is evaluated."""
+    try:
+        variables = _program(source).variables()
+    except ValueError as error:
+        raise ValueError(f"is not valid CEL: {str(error).replace(source, '…')[:_MAX_ERROR_LENGTH]}") from None
+    # A macro such as `exists` binds a variable of its own, which the list includes.
+    if unknown := sorted(name for name in variables - _INPUTS if not _is_local(name, source)):
+        raise ValueError(f"names `{unknown[0]}`; a filter sees only `signal` and `binding`")
+
+
+def _is_local(name: str, source: str) -> bool:
+    packed = "".join(source.split())
+    return name in _TYPE_NAMES or name.startswith(("@", "_")) or f"({name}," in packed or f",{name}," in packed
+
+
+@lru_cache(maxsize=1024)
+def _program(source: str) -> Program:
+    return Program(source, _INPUTS)
+
+
+@lru_cache(maxsize=4096)
+def _lane(_name: str) -> Lane:
+    return Lane()

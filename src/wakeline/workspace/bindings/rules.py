@@ -1,0 +1,64 @@
+"""A binding's rules, as an admin gives them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+
+from wakeline.wire.facts import MAX_ID_LENGTH
+from wakeline.workspace.bindings import filters
+from wakeline.workspace.identity.names import fold
+
+Folded = BeforeValidator(lambda value: fold(value) if isinstance(value, str) else value)
+NativeId = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH, coerce_numbers_to_str=True)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, hide_input_in_errors=True)
+
+
+class Filters(Strict):
+    cel: str | None = Field(None, max_length=filters.MAX_LENGTH)
+
+
+class NewFilters(Filters):
+    """Parsed when it is given, so that reading stored rules under the workspace's lock parses nothing."""
+
+    @field_validator("cel")
+    @classmethod
+    def _compiles(cls, source: str | None) -> str | None:
+        if source:
+            filters.check_filter(source)
+        return source or None
+
+
+class DeliverTo(Strict):
+    binding: Annotated[str, Folded] = Field(description="The name of another binding of the same agent")
+    channel_id: NativeId = Field(description="The provider's id of the channel")
+
+
+class Rules(Strict):
+    enabled: bool = True
+    filters: Filters | None = None
+    group_message_policy: Annotated[Literal["record_only", "ignore", "may_intervene"], Folded] = "record_only"
+    sender_policy: Annotated[Literal["trusted", "approved", "anyone"], Folded] = "trusted"
+    session_scope: Annotated[Literal["thread", "channel"], Folded] = "thread"
+    settle_ms: int | None = Field(None, ge=0, le=600_000, description="By default 500 in a chat, else 0")
+    max_age: float = Field(
+        86_400, gt=0, le=31_536_000, description="Seconds after which a chat turn is not run unasked"
+    )
+    deliver_to: DeliverTo | None = None
+    approvers: list[NativeId] = Field([], max_length=100, description="Senders who may allow a tool request")
+    board_access: bool = False
+    standing_orders: dict[NativeId, Annotated[str, Field(max_length=8000)]] = Field(
+        {}, max_length=1000, description="By channel id: what the agent is told in every turn there"
+    )
+
+
+class BindingChange(Rules):
+    """The body of PUT, which replaces the rules, and of PATCH, which changes only what it names."""
+
+    filters: NewFilters | None = None
+    config: dict[str, Any] | None = Field(None, description="The provider account; see the adapter's `config_schema`")
+    config_ref: Annotated[str | None, Folded] = Field(
+        None, description="Another binding's `config_ref`, to share its account"
+    )

@@ -1,0 +1,90 @@
+"""Creating and changing bindings."""
+
+from typing import Any
+
+from sqlalchemy import select
+
+from wakeline.errors import BadRequest, Conflict
+from wakeline.store.schema.signals import bindings
+from wakeline.store.transaction import Tx
+from wakeline.workspace.bindings import configs
+from wakeline.workspace.bindings.plugins import adapter_class
+from wakeline.workspace.bindings.routing import Routing, routing_of
+from wakeline.workspace.bindings.rules import BindingChange, Rules
+from wakeline.workspace.identity.agents import get_agent
+from wakeline.workspace.identity.names import fold, handle
+from wakeline.workspace.identity.vault import Vault
+
+# People add these over time, by pairing and in the console, so a PUT that does not name them keeps them.
+_ACCUMULATED = {"approvers", "standing_orders"}
+
+
+def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str, change: BindingChange) -> str:
+    """Creates or replaces. A replaced binding keeps its webhook URLs, sessions and approved senders."""
+    adapter_id, name = fold(adapter_id), handle("binding_name", name)
+    adapter_class(adapter_id)
+    agent = get_agent(tx, tx.workspace_id, agent_uid)
+    existing = routing_of(tx).of_agent(agent.id, name)
+    if existing and existing.adapter != adapter_id:
+        raise Conflict(
+            f"The agent's binding {name} uses the adapter {existing.adapter}; delete it or pick another name"
+        )
+    rules = (existing.rules.model_dump(include=_ACCUMULATED) if existing else {}) | _named_rules(change)
+    current = configs.get_config(tx, tx.workspace_id, existing.config_id) if existing else None
+    values = {} if change.config is None and not existing and not change.config_ref else change.config
+    values = values and configs.with_hidden_parts(vault, current, values)
+    row = {"id": existing.id if existing else tx.new_id(), "agent_id": agent.id, "name": name}
+    # A binding that only borrows an account gets its own, rather than overwrite the credentials of the others.
+    borrows = current and current.made_by != row["id"] and len(routing_of(tx).by_config[current.id]) > 1
+    slot = configs.Slot(adapter_id, row["id"], None if borrows and values is not None else current)
+    return _save(tx, row, rules, _choose_config(tx, vault, slot, change.config_ref, values), current)
+
+
+def patch_binding(tx: Tx, vault: Vault, agent_uid: str, name: str, change: BindingChange) -> str:
+    """Within `config` too, only the named fields change; null takes one away."""
+    binding = routing_of(tx).named(agent_uid, name)
+    current = configs.get_config(tx, tx.workspace_id, binding.config_id)
+    values = None if change.config is None else configs.patched_values(vault, current, change.config)
+    config_id = _choose_config(tx, vault, configs.Slot(binding.adapter, binding.id, current), change.config_ref, values)
+    row = {"id": binding.id, "agent_id": binding.agent_id, "name": binding.name}
+    return _save(tx, row, binding.rules.model_dump() | _named_rules(change), config_id, current)
+
+
+def _named_rules(change: BindingChange) -> dict[str, Any]:
+    return change.model_dump(include=change.model_fields_set & Rules.model_fields.keys())
+
+
+def _choose_config(
+    tx: Tx, vault: Vault, slot: configs.Slot, config_ref: str | None, values: dict[str, Any] | None
+) -> str:
+    if config_ref and values is not None:
+        raise BadRequest("Give `config` or `config_ref`, not both")
+    if values is not None:
+        return configs.save_config(tx, vault, slot, values)
+    chosen = configs.get_config(tx, tx.workspace_id, config_ref) if config_ref else slot.existing
+    if chosen.adapter != slot.adapter_id:
+        raise BadRequest(f"`config_ref` names a {chosen.adapter} config, not a {slot.adapter_id} one")
+    return str(chosen.id)
+
+
+def _check_target(routing: Routing, row: dict[str, str], target: str) -> None:
+    """A target that is already stored is kept even if it is gone, so that the other rules can still be changed."""
+    stored = routing.by_id.get(row["id"])
+    kept = stored and stored.rules.deliver_to and stored.rules.deliver_to.binding == target
+    if not (kept or target == row["name"] or routing.of_agent(row["agent_id"], target)):
+        raise BadRequest(f"`deliver_to.binding`: this agent has no binding named {target}; add that one first")
+
+
+def _save(tx: Tx, row: dict[str, str], given_rules: dict[str, Any], config_id: str, previous_config: Any) -> str:
+    rules = Rules.model_validate(given_rules)
+    if rules.deliver_to:
+        _check_target(routing_of(tx), row, rules.deliver_to.binding)
+    created_at = tx.scalar(select(bindings.c.created_at).where(bindings.c.id == row["id"])) or tx.now
+    stored = {"config_id": config_id, "rules": rules.model_dump(), "filter_error": None, "created_at": created_at}
+    tx.upsert(bindings, [{**row, "workspace_id": tx.workspace_id, **stored}])
+    if previous_config and previous_config.id != config_id:
+        configs.drop_if_unused(tx, previous_config.id)
+    tx.config_changed()
+    tx.touch("bindings")
+    tx.ring(configs.OUTBOX_BELL)
+    return row["id"]

@@ -1,0 +1,68 @@
+"""Bindings as admins see them: never with a secret."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import select
+
+from wakeline.common.clock import iso
+from wakeline.errors import NotFound, Refusal
+from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.identity import agents
+from wakeline.store.schema.signals import bindings, configs
+from wakeline.store.transaction import Reader
+from wakeline.workspace.bindings.configs import parse_config, public_values, secrets_of, stored_values
+from wakeline.workspace.bindings.plugins import webhook_urls
+from wakeline.workspace.identity.names import fold
+from wakeline.workspace.identity.vault import Vault
+
+_JOINED = (
+    select(bindings, agents.c.uid, configs.c.adapter, configs.c.sealed, configs.c.refused, configs.c.health)
+    .join(agents, agents.c.id == bindings.c.agent_id)
+    .join(configs, configs.c.id == bindings.c.config_id)
+)
+
+
+@dataclass(frozen=True)
+class BindingViews:
+    vault: Vault
+    public_url: str
+    load_errors: Mapping[str, str | None] = field(default_factory=dict)
+    """By config: why its adapter did not start."""
+
+    def page(self, reader: Reader, workspace_id: str, agent_uid: str | None, paging: Paging) -> Page[dict[str, Any]]:
+        query = _JOINED.where(bindings.c.workspace_id == workspace_id)
+        if agent_uid:
+            query = query.where(agents.c.uid == fold(agent_uid))
+        return read_page(reader, query, bindings.c.id, paging).shown(self._show)
+
+    def one(self, reader: Reader, workspace_id: str, binding_id: str) -> dict[str, Any]:
+        row = reader.one(_JOINED.where(bindings.c.workspace_id == workspace_id, bindings.c.id == binding_id))
+        if row is None:
+            raise NotFound("Binding not found")
+        return self._show(row)
+
+    def _show(self, row: Any) -> dict[str, Any]:
+        try:
+            config = parse_config(row.adapter, stored_values(self.vault, row))
+            shown, secrets = public_values(config), sorted(secrets_of(config))
+            unavailable = row.refused and f"The provider refused the credentials: {row.refused}"
+        except Refusal as refusal:
+            shown, secrets, unavailable = {}, [], refusal.message
+        return {
+            "uuid": row.id,
+            "agent_uid": row.uid,
+            "name": row.name,
+            "adapter": row.adapter,
+            "config_ref": row.config_id,
+            "instance_id": row.config_id,
+            "webhook_urls": webhook_urls(self.public_url, row.adapter, row.config_id),
+            "config": shown,
+            "secrets_set": secrets,
+            **row.rules,
+            "unavailable_reason": self.load_errors.get(row.config_id) or unavailable,
+            "filter_error": row.filter_error,
+            "health": row.health if row.rules["enabled"] else None,
+            "created_at": iso(row.created_at),
+        }

@@ -1,0 +1,80 @@
+"""A proposal's review. Approval turns its drafts into tasks and documents."""
+
+from copy import copy
+from functools import partial
+from typing import Any
+
+from wakeline.errors import Conflict, Forbidden
+from wakeline.store.transaction import Tx
+from wakeline.workspace.board import rules
+from wakeline.workspace.board.inputs import INPUTS
+from wakeline.workspace.board.items import assign
+from wakeline.workspace.board.records import Item, Kind, load_item
+from wakeline.workspace.board.saving import blank, save
+from wakeline.workspace.board.versions import UNCHECKED, Basis, require_unchanged
+from wakeline.workspace.board.views import Entity, show_item
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.notifications.parties import Party, canonical, find_parties
+
+_DRAFTED: tuple[Kind, ...] = ("task", "document")
+
+
+def submit_proposal(tx: Tx, caller: Caller, uuid: str, basis: Basis = UNCHECKED) -> Entity:
+    actor = rules.writer(caller)
+    before = load_item(tx, caller.workspace_id, "proposal", uuid)
+    rules.check_own(actor, before, "submit")
+    if before.status != "draft":
+        raise Conflict(f"The proposal is {before.status}; only a draft can be submitted")
+    require_unchanged(before, basis, partial(show_item, tx))
+    after = _moved(before, "pending", None)
+    save(tx, actor, before, after)
+    return show_item(tx, after)
+
+
+def reject_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None, basis: Basis = UNCHECKED) -> Entity:
+    before = _under_review(tx, caller, uuid, "reject", basis)
+    after = _moved(before, "draft", note)
+    save(tx, Party.of(caller), before, after)
+    return show_item(tx, after)
+
+
+def approve_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None, basis: Basis = UNCHECKED) -> Entity:
+    before = _under_review(tx, caller, uuid, "approve", basis)
+    if not rules.may_approve(caller, before.author_ids):
+        raise Forbidden("You wrote or edited this proposal, so someone else must approve it")
+    after = _moved(before, "approved", note)
+    after.drafts, created = {}, []
+    for kind in _DRAFTED:
+        for draft in (before.drafts or {}).get(kind, ()):
+            created.append(_realise(tx, before, kind, draft))
+            after.drafts.setdefault(kind, []).append(draft | {"uuid": created[-1].id})
+    save(tx, Party.of(caller), before, after)
+    for item in created:
+        save(tx, Party.of(caller), None, item)
+    return show_item(tx, after)
+
+
+def _under_review(tx: Tx, caller: Caller, uuid: str, verb: str, basis: Basis) -> Item:
+    proposal = load_item(tx, caller.workspace_id, "proposal", uuid)
+    if caller.type != "user":
+        raise Forbidden(f"Only a person can {verb} a proposal; its creator is notified when one does")
+    if proposal.status != "pending":
+        raise Conflict(f"The proposal is {proposal.status}; only a pending one, which was submitted, can be reviewed")
+    require_unchanged(proposal, basis, partial(show_item, tx))
+    return proposal
+
+
+def _moved(proposal: Item, status: str, note: str | None) -> Item:
+    after = copy(proposal)
+    after.status, after.review_note = status, note or None
+    return after
+
+
+def _realise(tx: Tx, proposal: Item, kind: Kind, draft: dict[str, Any]) -> Item:
+    edit = INPUTS[kind][0].model_validate(draft).edit()
+    item = blank(tx, proposal.project_id, kind, proposal.creator_id)
+    item.title, item.body, item.proposal_id = edit.title or "", edit.body or "", proposal.id
+    # A draft's assignee may have left since; the task is then open.
+    if edit.assignee and find_parties(tx, tx.workspace_id, [canonical(edit.assignee.uuid)]):
+        assign(item, canonical(edit.assignee.uuid))
+    return item

@@ -1,0 +1,38 @@
+"""What a session about an entity says goes into that entity's comments."""
+
+from wakeline.store.transaction import Tx
+from wakeline.workspace.board.comment_rows import append_comment, new_comment
+from wakeline.workspace.board.comments import comment_on
+from wakeline.workspace.board.news import News, excerpt, spread
+from wakeline.workspace.board.records import Item, find_item
+from wakeline.workspace.notifications.parties import SYSTEM, find_parties
+from wakeline.workspace.notifications.wakes import last_request
+from wakeline.workspace.sessions.records import Session
+
+
+def post_reply(tx: Tx, session: Session, text: str) -> None:
+    if item := _subject(tx, session):
+        comment_on(tx, find_parties(tx, tx.workspace_id, [session.agent_id])[session.agent_id], item, text)
+    else:
+        _keep(tx, session, session.agent_id, text)
+
+
+def post_notice(tx: Tx, session: Session, text: str) -> None:
+    """A comment by Wakeline itself. It reaches the person who asked, and wakes nobody."""
+    if item := _subject(tx, session):
+        append_comment(tx, item, None, text)
+        request = last_request(tx, session.id)
+        asker_id = request.actor_id if request else item.creator_id
+        spread(tx, SYSTEM, item, [News("comment_added", [asker_id], excerpt(text))])
+    else:
+        _keep(tx, session, None, text)
+
+
+def _subject(tx: Tx, session: Session) -> Item | None:
+    return find_item(tx, tx.workspace_id, session.subject_type or "", session.subject_id or "")
+
+
+def _keep(tx: Tx, session: Session, author_id: str | None, text: str) -> None:
+    """The entity is an application's own, or was deleted. Its comments can be listed all the same."""
+    comment = new_comment(tx, session.subject_type or "", session.subject_id or "", author_id, text)
+    tx.note("comment_off_board", session=session.id, comment=comment.id)

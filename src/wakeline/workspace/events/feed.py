@@ -1,0 +1,176 @@
+"""One workspace's events on their way to its streams. A subscriber is a cursor, not a queue."""
+
+import asyncio
+from collections import deque
+from itertools import islice
+
+from wakeline.errors import Unavailable
+from wakeline.store.commits import Commit, Event
+from wakeline.store.store import Store
+from wakeline.workspace.events.audiences import Interest, reached_by
+from wakeline.workspace.events.log import PAGE, read_log, read_tail
+
+# A flush costs about 10 µs for each stream. Resting longer than that lets frames gather and leaves time for requests.
+_REST_PER_WRITE_S = 25e-6
+_MAX_REST_S = 0.1
+# After a quiet spell the rest is only long enough to see whether a burst has begun.
+_FIRST_REST_S = 0.01
+_MIN_REST_S = 0.001
+_RETRY_S = 0.5
+
+
+def chunk(payload: bytes) -> bytes:
+    """HTTP/1.1 chunked framing, applied once for all who get `payload`."""
+    return b"%x\r\n%b\r\n" % (len(payload), payload)
+
+
+class Feed:
+    def __init__(self, store: Store, workspace_id: str) -> None:
+        self.workspace_id = workspace_id
+        self.flushed = -1
+        """Every joined stream has been sent all events up to this one. Negative until the log has been read."""
+        self._store = store
+        self._head = -1
+        self._heard = 0
+        self._unflushed: list[Event] = []
+        self._recent: deque[Event] = deque(maxlen=PAGE)
+        self._groups: dict[Interest, set[asyncio.Transport]] = {}
+        self._index: dict[str, set[Interest]] = {}
+        self._last_replay: tuple[tuple[Interest, int, int], bytes] | None = None
+        self._resting: asyncio.TimerHandle | None = None
+        self._reading = asyncio.Lock()
+        self._following: asyncio.Task[None] | None = None
+
+    def hear(self, commit: Commit) -> None:
+        self._heard = max(self._heard, commit.event_seq)
+        if self._head >= 0:
+            self._append(commit.events)
+            self._follow_log()
+
+    async def reach(self, seq: int = 0) -> None:
+        """Reads the log if this feed has not got as far as `seq`. It stops short only if the log does."""
+        if self._head < seq:
+            async with self._reading:
+                while self._head < seq and await self._read_log():
+                    pass
+            self._follow_log()
+        if self.flushed < seq:
+            self._flush()
+
+    async def replay(self, interest: Interest, after: int) -> tuple[bytes, int] | None:
+        """Some of the flushed events that follow `after`, and the new cursor. None if they have expired."""
+        missing = self.flushed - after
+        if missing <= len(self._recent):
+            key = (interest, after, self.flushed)
+            # After an outage, many streams ask for the same stretch.
+            if self._last_replay is None or self._last_replay[0] != key:
+                events = islice(self._recent, len(self._recent) - missing, None)
+                self._last_replay = key, interest.render(filter(interest.wants, events))
+            return self._last_replay[1], self.flushed
+        page = await self._store.read(read_log, self.workspace_id, after)
+        if not page.events:
+            return None
+        flushed = [event for event in page.events if event.seq <= self.flushed]
+        return interest.render(filter(interest.wants, flushed)), flushed[-1].seq
+
+    def join(self, interest: Interest, transport: asyncio.Transport) -> None:
+        self._groups.setdefault(interest, set()).add(transport)
+        for audience in interest.audiences:
+            self._index.setdefault(audience, set()).add(interest)
+
+    def leave(self, interest: Interest, transport: asyncio.Transport) -> None:
+        group = self._groups.get(interest)
+        if group is None:
+            return
+        group.discard(transport)
+        if not group:
+            del self._groups[interest]
+            for audience in interest.audiences:
+                self._index[audience].discard(interest)
+                if not self._index[audience]:
+                    del self._index[audience]
+
+    def heartbeat(self) -> None:
+        beat = chunk(b": heartbeat\n\nid: %d\n\n" % self.flushed)
+        for group in self._groups.values():
+            self._write(group, beat)
+
+    def close(self) -> None:
+        for pending in (self._following, self._resting):
+            if pending:
+                pending.cancel()
+
+    def _append(self, events: list[Event]) -> None:
+        for event in events:
+            if event.seq == self._head + 1:
+                self._unflushed.append(event)
+                self._head = event.seq
+        if self._unflushed and self._resting is None:
+            self._flush()
+
+    def _follow_log(self) -> None:
+        if self._heard > self._head and self._following is None:
+            self._following = asyncio.create_task(self._close_gap())
+
+    async def _close_gap(self) -> None:
+        try:
+            while self._heard > self._head:
+                heard = self._heard
+                try:
+                    async with self._reading:
+                        if not await self._read_log() and self._heard == heard:
+                            self._heard = self._head
+                except Unavailable:
+                    await asyncio.sleep(_RETRY_S)
+        finally:
+            self._following = None
+
+    async def _read_log(self) -> bool:
+        """Returns whether it found anything."""
+        if self._head >= 0:
+            page = await self._store.read(read_log, self.workspace_id, self._head)
+            if page.events is not None:
+                self._append(page.events)
+                return bool(page.events)
+        tail = await self._store.read(read_tail, self.workspace_id)
+        # Whoever has joined would miss a part. Dropped, they resume by id and are told to reset.
+        for group in self._groups.values():
+            for transport in group:
+                transport.abort()
+        self._unflushed.clear()
+        self._recent = deque(tail.events or (), maxlen=PAGE)
+        self._head = self.flushed = tail.head
+        return True
+
+    def _flush(self, *, busy: bool = False) -> None:
+        events, self._unflushed = self._unflushed, []
+        self.flushed = self._head
+        self._recent.extend(events)
+        wanted: dict[Interest, list[Event]] = {}
+        for event in events:
+            for audience in reached_by(event.audience):
+                for interest in self._index.get(audience, ()):
+                    wanted.setdefault(interest, []).append(event)
+        writes = 0
+        for interest, its_events in wanted.items():
+            group = self._groups[interest]
+            self._write(group, chunk(interest.render(its_events)))
+            writes += len(group)
+        rest_s = min(writes * _REST_PER_WRITE_S, _MAX_REST_S if busy else _FIRST_REST_S)
+        if rest_s >= _MIN_REST_S and self._resting is None:
+            self._resting = asyncio.get_running_loop().call_later(rest_s, self._end_rest)
+
+    def _end_rest(self) -> None:
+        self._resting = None
+        if self._unflushed:
+            self._flush(busy=True)
+
+    def _write(self, group: set[asyncio.Transport], data: bytes) -> None:
+        backlog_limit = self._store.settings.max_stream_backlog_bytes
+        for transport in group:
+            if transport.is_closing():
+                continue
+            if transport.get_write_buffer_size() > backlog_limit:
+                transport.abort()
+            else:
+                transport.write(data)

@@ -1,0 +1,38 @@
+"""Keeps open streams honest: heartbeats, and an end to those whose credential is gone."""
+
+from wakeline.common.clock import millis
+from wakeline.store.commits import CONFIG_CHANGED
+from wakeline.store.store import Store
+from wakeline.workspace.events.hub import Hub
+from wakeline.workspace.identity.credentials import still_usable
+
+
+class Heartbeats:
+    bell = "heartbeat"
+
+    def __init__(self, store: Store, hub: Hub) -> None:
+        self._hub = hub
+        self._period = millis(store.settings.heartbeat_s)
+        self._due = store.now() + self._period
+
+    async def run_once(self, now: int) -> int:
+        if not 0 < self._due - now <= self._period:
+            self._due = now + self._period
+            self._hub.heartbeat()
+        return self._due
+
+
+class Doorkeeper:
+    bell = CONFIG_CHANGED
+
+    def __init__(self, store: Store, hub: Hub) -> None:
+        self._store = store
+        self._hub = hub
+
+    async def run_once(self, now: int) -> None:
+        for workspace_id in self._hub.workspace_ids():
+            checked = {stream.credential_id for stream in self._hub.streams(workspace_id) if stream.credential_id}
+            if checked and (gone := checked - await self._store.read(still_usable, list(checked))):
+                for stream in self._hub.streams(workspace_id):
+                    if stream.credential_id in gone:
+                        stream.end()

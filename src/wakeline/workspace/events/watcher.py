@@ -1,0 +1,40 @@
+"""Notices what other instances and commands have committed, by asking the database."""
+
+from wakeline.common.clock import SECOND, millis
+from wakeline.store.commits import Commit
+from wakeline.store.schema.identity import workspaces
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.store import Store
+from wakeline.store.transaction import Counters
+
+_COUNTERS = Prepared(select_as(Counters, workspaces), Counters)
+
+
+class Watcher:
+    bell = "watch"
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        # Beside a server on SQLite, only the odd command writes.
+        self._period = millis(store.settings.poll_s) if store.database.shared else SECOND
+        self._event_seqs: dict[str, int] = {}
+        self._config_versions: dict[str, int] = {}
+        self._due = 0
+        store.listen(self._hear)
+
+    async def run_once(self, now: int) -> int:
+        if 0 < self._due - now <= self._period:
+            return self._due
+        for found in await self._store.read(lambda reader: reader.all(_COUNTERS)):
+            changed = found.config_version > self._config_versions.get(found.id, -1)
+            if changed or found.event_seq > self._event_seqs.get(found.id, -1):
+                self._store.announce(Commit(found.id, found.event_seq, found.config_version, changed, remote=True))
+        self._due = now + self._period
+        return self._due
+
+    def _hear(self, commit: Commit) -> None:
+        workspace_id = commit.workspace_id
+        self._event_seqs[workspace_id] = max(commit.event_seq, self._event_seqs.get(workspace_id, 0))
+        # Any other commit may carry the version of a change that nobody here has heard of.
+        if commit.config_changed:
+            self._config_versions[workspace_id] = commit.config_version

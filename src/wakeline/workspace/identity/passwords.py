@@ -1,0 +1,89 @@
+"""Passwords: Argon2 hashes, made and checked off the event loop, and a limit on guesses."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+
+from wakeline.common.clock import MINUTE
+from wakeline.errors import BadRequest, TooMany
+from wakeline.workspace.identity.credentials import digest
+from wakeline.workspace.identity.names import fold, normalised
+
+MIN_LENGTH = 10
+MAX_LENGTH = 1024
+
+_WINDOW = 15 * MINUTE
+_GUESSES_PER_ACCOUNT = 10
+# Behind a proxy everyone shares one address, so this one is generous.
+_GUESSES_PER_ADDRESS = 100
+_MAX_TRACKED = 50_000
+
+_HASHER = PasswordHasher()
+# Each hash takes 64 MiB, so few run at once.
+_HASHING = ThreadPoolExecutor(2, "passwords")
+
+
+async def hash_password(password: str) -> str:
+    if not MIN_LENGTH <= len(password) <= MAX_LENGTH:
+        raise BadRequest(f"The password must have {MIN_LENGTH} to {MAX_LENGTH} characters")
+    return await asyncio.get_running_loop().run_in_executor(_HASHING, _HASHER.hash, _normal(password))
+
+
+async def matches(stored: str | None, password: str) -> bool:
+    return await asyncio.get_running_loop().run_in_executor(_HASHING, _matches, stored, _normal(password))
+
+
+def _matches(stored: str | None, password: bytes) -> bool:
+    if stored is None:
+        # It takes as long as a real check, so the time does not tell which accounts exist.
+        _HASHER.hash(password)
+        return False
+    try:
+        return _HASHER.verify(stored, password)
+    except VerificationError:
+        return False
+
+
+def _normal(password: str) -> bytes:
+    return normalised(password).encode(errors="replace")
+
+
+class Throttle:
+    """Counts a guess before it is checked, so that guesses sent at once cannot outrun the limit."""
+
+    def __init__(self, now: Callable[[], int]) -> None:
+        self._now = now
+        self._windows: dict[str, tuple[int, int]] = {}
+        """The end of each key's window, and its guesses so far. Oldest first."""
+
+    def admit(self, account: str, address: str) -> None:
+        now = self._now()
+        self._forget_old(now)
+        limits = {_account_key(account): _GUESSES_PER_ACCOUNT, address: _GUESSES_PER_ADDRESS}
+        windows = {key: self._windows.get(key, (now + _WINDOW, 0)) for key in limits}
+        for key, (ends_at, guesses) in windows.items():
+            if guesses >= limits[key]:
+                minutes = math.ceil((ends_at - now) / MINUTE)
+                raise TooMany(f"Too many wrong passwords. Try again in {minutes} min, or use `wakeline sign-in-link`")
+        self._windows |= {key: (ends_at, guesses + 1) for key, (ends_at, guesses) in windows.items()}
+
+    def forgive(self, account: str, address: str) -> None:
+        """The guess was right. Only that one is taken back, since another workspace may have the same account."""
+        for key in {_account_key(account), address} & self._windows.keys():
+            ends_at, guesses = self._windows[key]
+            self._windows[key] = ends_at, guesses - 1
+
+    def _forget_old(self, now: int) -> None:
+        while self._windows:
+            key, (ends_at, _) = next(iter(self._windows.items()))
+            if ends_at > now and len(self._windows) < _MAX_TRACKED:
+                return
+            del self._windows[key]
+
+
+def _account_key(account: str) -> str:
+    return digest(fold(account))

@@ -1,0 +1,118 @@
+"""The ways to a cookie session: a password, a one-time link, an invitation, and the first set-up."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+
+from wakeline.errors import Conflict, Unauthorized
+from wakeline.store.schema import identity
+from wakeline.store.schema.identity import users, workspaces
+from wakeline.store.store import Store
+from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.identity import credentials, passwords
+from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.identity.names import fold
+from wakeline.workspace.identity.users import change_user, get_user
+from wakeline.workspace.identity.workspaces import create_workspace, workspace_ids
+
+_WRONG = "The email or the password is wrong"
+
+
+@dataclass(frozen=True)
+class Account:
+    user_id: str
+    workspace_id: str
+    workspace_name: str
+    password_hash: str
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    email: str
+    password_hash: str
+
+
+async def accounts_opened_by(store: Store, email: str, password: str) -> list[Account]:
+    """One for each workspace in which this email has this password."""
+    known = await store.read(_accounts, email)
+    if not known:
+        await passwords.matches(None, password)
+    opened = [account for account in known if await passwords.matches(account.password_hash, password)]
+    if not opened:
+        raise Unauthorized(_WRONG)
+    return opened
+
+
+def enter_account(tx: Tx, account: Account) -> str:
+    """Returns the session's token, like the others here."""
+    if get_user(tx, tx.workspace_id, account.user_id).password_hash != account.password_hash:
+        raise Unauthorized(_WRONG)
+    return _start_session(tx, account.user_id)
+
+
+def unspent(reader: Reader, kind: credentials.Kind, token: str) -> Any:
+    found = credentials.find(reader, kind, token)
+    if found is None or (kind == "setup" and workspace_ids(reader)):
+        raise Unauthorized("This link has been used or has expired")
+    return found
+
+
+def follow_link(tx: Tx, token: str) -> str:
+    return _start_session(tx, credentials.spend(tx, "link", token).owner_id)
+
+
+def set_up(tx: Tx, token: str, workspace_name: str, admin: Profile) -> str:
+    """Run it under a `new_workspace_id`."""
+    if workspace_ids(tx):
+        raise Conflict("Wakeline has been set up already; sign in instead")
+    credentials.spend(tx, "setup", token)
+    user_id = create_workspace(tx, workspace_name, admin.name).user_id
+    _save_profile(tx, user_id, admin)
+    return _start_session(tx, user_id)
+
+
+def invitation_link(tx: Tx, public_url: str, user_id: str, issued_by: str) -> str:
+    """Whoever opens it chooses the user's password, so it also resets a forgotten one. Earlier ones stop working."""
+    user = get_user(tx, tx.workspace_id, user_id)
+    credentials.revoke(tx, identity.credentials.c.owner_id == user.id, identity.credentials.c.kind == "invite")
+    return f"{public_url}/invite/{credentials.issue(tx, 'invite', 'user', user.id, issued_by=issued_by).token}"
+
+
+def accept_invitation(tx: Tx, token: str, profile: Profile) -> str:
+    user_id = credentials.spend(tx, "invite", token).owner_id
+    _save_profile(tx, user_id, profile)
+    return _start_session(tx, user_id)
+
+
+def set_password(tx: Tx, user_id: str, password_hash: str, keep_session_id: str | None = None) -> None:
+    """Ends the user's other sessions and open links. Keys stay."""
+    tx.update(users, [{"id": user_id, "password_hash": password_hash}])
+    its = identity.credentials.c
+    credentials.revoke(tx, its.owner_id == user_id, its.kind != "key", its.id != (keep_session_id or ""))
+    tx.touch("people")
+
+
+def sign_out(tx: Tx, caller: Caller) -> None:
+    its = identity.credentials.c
+    credentials.revoke(tx, its.id == caller.credential_id, its.kind == "session")
+
+
+def _accounts(reader: Reader, email: str) -> list[Account]:
+    rows = reader.all(
+        select(users.c.id, users.c.workspace_id, workspaces.c.name, users.c.password_hash)
+        .join(workspaces, workspaces.c.id == users.c.workspace_id)
+        .where(users.c.email == fold(email), users.c.password_hash.is_not(None), users.c.disabled_at.is_(None))
+        .order_by(workspaces.c.id)
+    )
+    return [Account(*row) for row in rows]
+
+
+def _save_profile(tx: Tx, user_id: str, profile: Profile) -> None:
+    change_user(tx, user_id, name=profile.name, email=profile.email)
+    set_password(tx, user_id, profile.password_hash)
+
+
+def _start_session(tx: Tx, user_id: str) -> str:
+    return credentials.issue(tx, "session", "user", user_id).token

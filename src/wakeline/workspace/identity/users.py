@@ -1,0 +1,98 @@
+"""The people of a workspace."""
+
+import re
+from typing import Any, Literal
+
+from sqlalchemy import select
+
+from wakeline.common.clock import iso
+from wakeline.errors import BadRequest, Conflict, NotFound
+from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema import identity
+from wakeline.store.schema.identity import users
+from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.identity import credentials
+from wakeline.workspace.identity.names import display_name, fold
+
+Role = Literal["admin", "member"]
+
+_EMAIL = re.compile(r"[^@\s]{1,64}@[^@\s]{1,255}")
+
+
+def add_user(tx: Tx, name: str, role: Role, email: str | None = None) -> Any:
+    user_id = tx.new_id()
+    row = {"name": display_name(name), "email": _free_email(tx, email, user_id) if email else None, "role": role}
+    tx.insert(users, [{"id": user_id, "workspace_id": tx.workspace_id, "created_at": tx.now, **row}])
+    tx.touch("people")
+    return get_user(tx, tx.workspace_id, user_id)
+
+
+def get_user(reader: Reader, workspace_id: str, user_id: str) -> Any:
+    found = reader.one(_active(workspace_id).where(users.c.id == user_id))
+    if found is None:
+        raise NotFound("User not found")
+    return found
+
+
+def admin_ids(reader: Reader, workspace_id: str) -> list[str]:
+    """Oldest first."""
+    return [user.id for user in reader.all(_active(workspace_id).where(users.c.role == "admin").order_by(users.c.id))]
+
+
+def list_users(reader: Reader, workspace_id: str, paging: Paging) -> Page[dict[str, Any]]:
+    return read_page(reader, _active(workspace_id), users.c.id, paging).shown(show_user)
+
+
+def change_user(
+    tx: Tx, user_id: str, *, name: str | None = None, role: Role | None = None, email: str | None = None
+) -> Any:
+    user = get_user(tx, tx.workspace_id, user_id)
+    if role == "member":
+        _keep_an_admin(tx, user_id)
+    row = {
+        "id": user_id,
+        "name": user.name if name is None else display_name(name),
+        "role": role or user.role,
+        "email": user.email if email is None else _free_email(tx, email, user_id),
+    }
+    tx.update(users, [row])
+    tx.config_changed()
+    tx.touch("people")
+    return get_user(tx, tx.workspace_id, user_id)
+
+
+def remove_user(tx: Tx, user_id: str) -> None:
+    """The row stays, so that the user's work keeps its author."""
+    get_user(tx, tx.workspace_id, user_id)
+    _keep_an_admin(tx, user_id)
+    tx.update(users, [{"id": user_id, "disabled_at": tx.now, "email": None, "password_hash": None}])
+    credentials.revoke(tx, identity.credentials.c.owner_id == user_id)
+    tx.touch("people")
+
+
+def show_user(user: Any) -> dict[str, Any]:
+    return {
+        "uuid": user.id,
+        "name": user.name,
+        "email": user.email,
+        "role": user.role,
+        "created_at": iso(user.created_at),
+    }
+
+
+def _active(workspace_id: str) -> Any:
+    return select(users).where(users.c.workspace_id == workspace_id, users.c.disabled_at.is_(None))
+
+
+def _keep_an_admin(tx: Tx, leaving_id: str) -> None:
+    if admin_ids(tx, tx.workspace_id) == [leaving_id]:
+        raise Conflict("This is the workspace's only admin; make another user an admin first")
+
+
+def _free_email(tx: Tx, email: str, user_id: str) -> str:
+    folded = fold(email)
+    if not _EMAIL.fullmatch(folded):
+        raise BadRequest("`email` must look like name@example.com")
+    if tx.one(_active(tx.workspace_id).where(users.c.email == folded, users.c.id != user_id)):
+        raise Conflict("Another user of this workspace has that `email`")
+    return folded

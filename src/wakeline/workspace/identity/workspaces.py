@@ -1,0 +1,73 @@
+"""Workspaces. Nothing crosses from one to another."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from wakeline.common import clock
+from wakeline.common.ids import STAMPS_PER_MILLISECOND, first_id_at, ordered_id, stamp_of
+from wakeline.errors import NotFound
+from wakeline.store.schema.identity import users, workspaces
+from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.identity.names import display_name
+from wakeline.workspace.identity.users import add_user, admin_ids, get_user
+
+NO_WORKSPACE = ""
+"""In place of a workspace's id, for a write that concerns the installation. It locks nothing."""
+
+
+@dataclass(frozen=True)
+class Member:
+    workspace_id: str
+    user_id: str
+    name: str
+
+
+def new_workspace_id() -> str:
+    return ordered_id(clock.now() * STAMPS_PER_MILLISECOND)
+
+
+def next_workspace_id(reader: Reader) -> str:
+    """Sorts after the others even if the clock was set back, since the first workspace has the operator's rights."""
+    return max([new_workspace_id(), *(ordered_id(stamp_of(known) + 1) for known in workspace_ids(reader))])
+
+
+def create_workspace(tx: Tx, name: str, admin_name: str = "Admin") -> Member:
+    """Run it under a `new_workspace_id`."""
+    tx.insert(workspaces, [{"id": tx.workspace_id, "name": display_name(name), "created_at": tx.now}])
+    admin = add_user(tx, admin_name, "admin")
+    return Member(tx.workspace_id, admin.id, admin.name)
+
+
+def workspace_ids(reader: Reader) -> list[str]:
+    """Oldest first."""
+    return [row.id for row in reader.all(select(workspaces.c.id).order_by(workspaces.c.id))]
+
+
+def oldest_workspace_id(reader: Reader) -> str | None:
+    """The operator's own workspace."""
+    return next(iter(workspace_ids(reader)), None)
+
+
+def first_admin(reader: Reader, workspace_id: str | None = None) -> Member:
+    """Whom a command beside the server acts as: the oldest admin of the named workspace, or of the oldest one."""
+    known = workspace_ids(reader)
+    if not known:
+        raise NotFound("There is no workspace yet: open the set-up link, or run `wakeline workspace create NAME`")
+    if workspace_id and workspace_id not in known:
+        raise NotFound("Workspace not found; `wakeline workspace list` shows the uuids")
+    chosen = workspace_id or known[0]
+    admin = get_user(reader, chosen, admin_ids(reader, chosen)[0])
+    return Member(chosen, admin.id, admin.name)
+
+
+def member(reader: Reader, user_id: str) -> Member:
+    workspace_id = reader.scalar(select(users.c.workspace_id).where(users.c.id == user_id))
+    user = get_user(reader, workspace_id or NO_WORKSPACE, user_id)
+    return Member(user.workspace_id, user.id, user.name)
+
+
+def first_unwritten_id(reader: Reader, workspace_id: str) -> str:
+    """Every row that is added to the workspace after this snapshot has a greater id."""
+    stamp = reader.scalar(select(workspaces.c.id_stamp).where(workspaces.c.id == workspace_id))
+    return first_id_at((stamp or 0) // STAMPS_PER_MILLISECOND)

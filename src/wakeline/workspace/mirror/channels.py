@@ -1,0 +1,82 @@
+"""Mirrored channels."""
+
+from collections.abc import Collection
+from typing import Any
+
+from msgspec import Struct
+
+from wakeline.store.dialects import among
+from wakeline.store.schema.mirror import channels
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Reader, Tx
+from wakeline.wire.facts import Channel, ChannelKind, ReplyMode
+from wakeline.workspace.bindings.routing import Binding
+
+_MAX_TOPIC_LENGTH = 16_000
+
+
+class MirroredChannel(Struct, gc=False):
+    id: str
+    workspace_id: str
+    adapter: str
+    namespace: str
+    native_id: str
+    kind: ChannelKind = "im_group"
+    reply_mode: ReplyMode = "channel"
+    name: str | None = None
+    topic: str | None = None
+    public: bool = False
+    route: dict[str, Any] | None = None
+
+    @property
+    def chatting_user_id(self) -> str | None:
+        """Whose web chat it is. The id of one begins with its user's."""
+        return self.native_id.partition("/")[0] if self.adapter == "web" else None
+
+
+_BY_ID = Prepared(select_as(MirroredChannel, channels).where(among(channels.c.id, "ids")), MirroredChannel)
+
+
+def channels_by_id(reader: Reader, ids: Collection[str]) -> dict[str, MirroredChannel]:
+    return {channel.id: channel for channel in reader.all(_BY_ID, ids=list(ids))} if ids else {}
+
+
+class Channels:
+    """The channels of one batch. Only those that changed are written."""
+
+    def __init__(self, tx: Tx, ids: Collection[str]) -> None:
+        self._tx = tx
+        self.known = channels_by_id(tx, ids)
+        self._changed: dict[str, MirroredChannel] = {}
+
+    def as_told(self, binding: Binding, channel_id: str, told: Channel) -> MirroredChannel:
+        """The channel with what a fact says of it. What the fact leaves out stays as it was."""
+        known = self.known.get(channel_id) or MirroredChannel(
+            channel_id,
+            binding.workspace_id,
+            binding.adapter,
+            binding.namespace,
+            told.id,
+            public=binding.capabilities is None or binding.capabilities.may_be_public,
+        )
+        return MirroredChannel(
+            known.id,
+            known.workspace_id,
+            known.adapter,
+            known.namespace,
+            known.native_id,
+            told.kind or known.kind,
+            told.reply_mode or known.reply_mode,
+            known.name if told.name is None else told.name[:200],
+            known.topic if told.topic is None else told.topic[:_MAX_TOPIC_LENGTH],
+            known.public if told.public is None else told.public,
+            known.route if told.route is None else told.route,
+        )
+
+    def keep(self, channel: MirroredChannel) -> None:
+        if self.known.get(channel.id) != channel:
+            self.known[channel.id] = self._changed[channel.id] = channel
+
+    def save(self) -> None:
+        self._tx.upsert(channels, list(self._changed.values()))
+        self._changed.clear()

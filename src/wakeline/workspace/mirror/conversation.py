@@ -1,0 +1,160 @@
+"""A session's conversation: only what its binding accepted, recorded or sent, and nothing from the untrusted."""
+
+from collections.abc import Collection
+from typing import Any, Literal
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, FromClause, Integer, Select, bindparam, func, or_, select, true, union_all
+
+from wakeline.store.schema.mirror import entries, sightings
+from wakeline.store.statements import Prepared
+from wakeline.store.transaction import Reader
+from wakeline.workspace.bindings.routing import Binding, Routing
+from wakeline.workspace.mirror.records import (
+    SightingState,
+    Thread,
+    entry_address,
+    own_thread_key,
+    thread_key,
+    threads_by_key,
+)
+from wakeline.workspace.sessions.queues import read_sessions
+from wakeline.workspace.sessions.records import Session
+
+AFTER_ALL = "g"
+"""Sorts after every id."""
+
+# Bounds the search in a channel full of entries that this binding never saw.
+_LOOK_BACK = 10
+
+
+class Line(Struct, gc=False):
+    id: str
+    native_id: str
+    author_id: str | None
+    author_name: str | None
+    text: str
+    created_at: int
+    state: SightingState
+    vouched: bool
+    turn_id: str | None
+
+    @property
+    def own(self) -> bool:
+        return self.state == "sent"
+
+
+class Window(Struct, frozen=True):
+    """The latest `limit` entries before the id `before`, each cut to `text_length` characters."""
+
+    limit: int
+    text_length: int
+    before: str = AFTER_ALL
+    waiting_after: str = AFTER_ALL
+    """Messages after this id that will come as events of their own are left out, lest they crowd out the rest."""
+
+    def bounds(self, before: str = AFTER_ALL) -> dict[str, str]:
+        before = min(before, self.before)
+        return {"before": before, "split": min(before, self.waiting_after + AFTER_ALL)}
+
+
+def _lines(source: FromClause, *conditions: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+    text = func.substr(source.c.text, 1, bindparam("text_length", type_=Integer)).label("text")
+    seen = (sightings.c.entry_id == source.c.id) & (sightings.c.binding_id == bindparam("binding"))
+    # As an outer join, it keeps the order of `source` and reads no more of it than is needed.
+    state = func.coalesce(sightings.c.state, "notice")
+    columns = (*source.c["id", "native_id", "author_id", "author_name"], text, source.c.created_at)
+    return (
+        select(*columns, sightings.c.state, sightings.c.vouched, sightings.c.turn_id)
+        .select_from(source.outerjoin(sightings, seen))
+        .where(source.c.removed_at.is_(None), state != "notice", state != "command", *conditions)
+    )
+
+
+def _latest(where: Literal["channel", "top", "thread"], *states: SightingState) -> Prepared[Line]:
+    state = func.coalesce(sightings.c.state, "")
+
+    def stretch(bound: ColumnElement[bool], look_back: str, *wanted: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+        scope = [entries.c.channel_id == bindparam("channel"), bound]
+        if where == "thread":
+            scope.append(entries.c.thread_id == bindparam("thread"))
+        fields = entries.c["id", "native_id", "author_id", "author_name", "text", "created_at", "removed_at"]
+        newest_first = select(*fields, entries.c.thread_id).where(*scope).order_by(entries.c.id.desc())
+        recent = newest_first.limit(bindparam(look_back, type_=Integer)).subquery()
+        query = _lines(recent, *wanted, or_(*(state == it for it in states)) if states else true())
+        if where == "top":
+            query = query.where(recent.c.thread_id.is_(None))
+        return select(query.limit(bindparam("most", type_=Integer)).subquery())
+
+    later = (entries.c.id >= bindparam("split")) & (entries.c.id < bindparam("before"))
+    earlier = stretch(entries.c.id < bindparam("split"), "look_back")
+    return Prepared(union_all(earlier, stretch(later, "most", state != "accepted")), Line)
+
+
+_IN_THREAD = _latest("thread")
+_IN_CHANNEL = _latest("channel")
+_AT_TOP_LEVEL = _latest("top")
+_CHATTER = _latest("top", "recorded", "ambient")
+_ROOT = Prepared(_lines(entries, entries.c.address == bindparam("address")), Line)
+
+
+def read_conversation(reader: Reader, routing: Routing, session: Session, window: Window) -> list[Line]:
+    """Oldest first."""
+    lines: list[Line] = []
+    binding = routing.by_id.get(session.binding_id or "")
+    if binding and session.channel_id:
+        lines += _read_place(reader, binding, session.channel_id, session.thread_id, window)
+    if carried := _carried_to(routing, session):
+        carrier, channel_id = carried
+        for thread in threads_by_key(reader, [own_thread_key(carrier.id, channel_id, session.id)]).values():
+            lines += _read_place(reader, carrier, channel_id, thread.native_id, window, with_chatter=False)
+    since = session.context_from or ""
+    # A reply belongs to its turn, which may be older than a `/new` although the reply was sent after it.
+    lines = [line for line in lines if not (line.own and line.turn_id and line.turn_id < since)]
+    wanted = {line.id: line for line in lines if since < line.id < window.before}
+    return [wanted[line_id] for line_id in sorted(wanted)[-window.limit :]]
+
+
+def delivery_target(routing: Routing, session: Session) -> dict[str, str] | None:
+    if session.deliver_to:
+        return session.deliver_to
+    binding = routing.by_id.get(session.binding_id or "")
+    return binding.rules.deliver_to.model_dump() if binding and binding.rules.deliver_to else None
+
+
+def written_threads(reader: Reader, routing: Routing, keys: Collection[str]) -> dict[str, Thread]:
+    """A thread continues another session only while that one delivers there, or an answer's reply would go astray."""
+    found = threads_by_key(reader, keys)
+    redirected = [thread for thread in found.values() if thread.redirected]
+    sessions = read_sessions(reader, {thread.session_id for thread in redirected})
+    targets = {session.id: _carried_to(routing, session) for session in sessions}
+    for thread in redirected:
+        target = targets.get(thread.session_id)
+        thread.redirected = target is not None and thread.id == thread_key(target[0].id, target[1], thread.native_id)
+    return found
+
+
+def _carried_to(routing: Routing, session: Session) -> tuple[Binding, str] | None:
+    """The binding and the channel that its `deliver_to` names."""
+    target = delivery_target(routing, session)
+    carrier = routing.of_agent(session.agent_id, target["binding"]) if target else None
+    return (carrier, carrier.channel_id(target["channel_id"])) if target and carrier else None
+
+
+def _read_place(
+    reader: Reader, binding: Binding, channel_id: str, thread_id: str | None, window: Window, with_chatter: bool = True
+) -> list[Line]:
+    common = {"binding": binding.id, "text_length": window.text_length}
+    latest = {**common, "channel": channel_id, "most": window.limit, "look_back": window.limit * _LOOK_BACK}
+    if thread_id is None:
+        query = _IN_CHANNEL if binding.rules.session_scope == "channel" else _AT_TOP_LEVEL
+        lines = reader.all(query, **latest, **window.bounds())
+    else:
+        lines = reader.all(_IN_THREAD, **latest, **window.bounds(), thread=thread_id)
+        root = reader.one(_ROOT, **common, address=entry_address(channel_id, thread_id))
+        if root:
+            lines.append(root)
+            # What people were saying when the thread began is usually what it is about.
+            if with_chatter and len(lines) < window.limit:
+                lines += reader.all(_CHATTER, **latest, **window.bounds(root.id))
+    return [line for line in lines if line.own or binding.standing(line.author_id or "", line.vouched) == "trusted"]

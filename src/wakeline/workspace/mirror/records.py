@@ -1,0 +1,105 @@
+"""Rows of the mirror as the code handles them."""
+
+from collections.abc import Collection
+from hashlib import blake2b
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from wakeline.common.ids import derived_id
+from wakeline.store.dialects import among
+from wakeline.store.schema.mirror import entries, sightings, threads
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Reader
+
+SightingState = Literal["recorded", "ambient", "held", "accepted", "command", "sent", "notice"]
+
+
+class MirroredEntry(Struct, gc=False):
+    id: str
+    workspace_id: str
+    channel_id: str
+    address: str
+    native_id: str
+    created_at: int
+    thread_id: str | None = None
+    text: str = ""
+    author_id: str | None = None
+    """None for what Wakeline sent, unless the provider has told another binding of it."""
+    author_name: str | None = None
+    author_bot: bool = False
+    event: str | None = None
+    payload: dict[str, Any] | None = None
+    attachments: list[dict[str, Any]] | None = None
+    provider_time: int | None = None
+    edited_at: int | None = None
+    removed_at: int | None = None
+
+
+class Sighting(Struct, gc=False):
+    entry_id: str
+    binding_id: str
+    state: SightingState
+    vouched: bool
+    version: str
+    session_id: str
+    turn_id: str | None = None
+
+
+class Thread(Struct, gc=False):
+    id: str
+    workspace_id: str
+    session_id: str
+    native_id: str
+    redirected: bool
+    written_as: str
+
+
+_BY_ADDRESS = Prepared(select_as(MirroredEntry, entries).where(among(entries.c.address, "keys")), MirroredEntry)
+_BY_ID = Prepared(select_as(MirroredEntry, entries).where(among(entries.c.id, "keys")), MirroredEntry)
+_SIGHTINGS = Prepared(select_as(Sighting, sightings).where(among(sightings.c.entry_id, "keys")), Sighting)
+_THREADS = Prepared(select_as(Thread, threads).where(among(threads.c.id, "keys")), Thread)
+
+
+def entry_address(channel_id: str, native_id: str) -> str:
+    return blake2b(f"{channel_id}{native_id}".encode(), digest_size=16).hexdigest()
+
+
+def text_version(text: str) -> str:
+    return blake2b(text.encode(), digest_size=8).hexdigest()
+
+
+def thread_key(binding_id: str, channel_id: str, thread_id: str) -> str:
+    return derived_id(binding_id, channel_id, thread_id)
+
+
+def own_thread_key(binding_id: str, channel_id: str, session_id: str) -> str:
+    """Names the thread that a session started in a channel to which it delivers."""
+    return derived_id(binding_id, channel_id, "", session_id)
+
+
+def entries_by_address(reader: Reader, addresses: Collection[str]) -> dict[str, MirroredEntry]:
+    return {entry.address: entry for entry in reader.all(_BY_ADDRESS, keys=list(addresses))} if addresses else {}
+
+
+def find_entry(reader: Reader, channel_id: str, native_id: str) -> MirroredEntry | None:
+    return reader.one(_BY_ADDRESS, keys=[entry_address(channel_id, native_id)])
+
+
+def entries_by_id(reader: Reader, ids: Collection[str]) -> dict[str, MirroredEntry]:
+    return {entry.id: entry for entry in reader.all(_BY_ID, keys=list(ids))} if ids else {}
+
+
+def sightings_of(reader: Reader, entry_ids: Collection[str]) -> dict[tuple[str, str], Sighting]:
+    """By entry and binding."""
+    found = reader.all(_SIGHTINGS, keys=list(entry_ids)) if entry_ids else []
+    return {(sighting.entry_id, sighting.binding_id): sighting for sighting in found}
+
+
+def sent_among(reader: Reader, entry_ids: Collection[str]) -> set[str]:
+    """Those that Wakeline sent."""
+    return {seen.entry_id for seen in sightings_of(reader, entry_ids).values() if seen.state in ("sent", "notice")}
+
+
+def threads_by_key(reader: Reader, keys: Collection[str]) -> dict[str, Thread]:
+    return {thread.id: thread for thread in reader.all(_THREADS, keys=list(keys))} if keys else {}

@@ -1,0 +1,72 @@
+"""The mirror as admins see it."""
+
+from typing import Any
+
+from sqlalchemy import select
+
+from wakeline.common.clock import iso, wall_iso
+from wakeline.errors import NotFound
+from wakeline.store.dialects import among
+from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.mirror import channels, entries, reactions
+from wakeline.store.transaction import Reader
+from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
+from wakeline.workspace.mirror.records import sent_among
+
+
+def list_channels(reader: Reader, workspace_id: str, paging: Paging) -> Page[dict[str, Any]]:
+    query = select(channels).where(channels.c.workspace_id == workspace_id)
+    return read_page(reader, query, channels.c.id, paging).shown(show_channel)
+
+
+def get_channel(reader: Reader, workspace_id: str, channel_id: str) -> MirroredChannel:
+    channel = channels_by_id(reader, [channel_id]).get(channel_id)
+    if channel is None or channel.workspace_id != workspace_id:
+        raise NotFound("Channel not found")
+    return channel
+
+
+def list_entries(reader: Reader, workspace_id: str, channel_id: str, paging: Paging) -> Page[dict[str, Any]]:
+    get_channel(reader, workspace_id, channel_id)
+    query = select(entries).where(entries.c.channel_id == channel_id, entries.c.removed_at.is_(None))
+    page = read_page(reader, query, entries.c.id, paging)
+    reacted: dict[str, dict[str, list[str]]] = {}
+    for row in reader.all(select(reactions).where(among(reactions.c.entry_id, "ids")), ids=[e.id for e in page.items]):
+        reacted.setdefault(row.entry_id, {}).setdefault(row.key, []).append(row.actor_id)
+    sent = sent_among(reader, [entry.id for entry in page.items])
+    return page.shown(lambda entry: _show_entry(entry, reacted.get(entry.id, {}), own=entry.id in sent))
+
+
+def show_channel(channel: Any) -> dict[str, Any]:
+    return {
+        "uuid": channel.id,
+        "id": channel.native_id,
+        "adapter": channel.adapter,
+        "config_ref": channel.namespace or None,
+        "kind": channel.kind,
+        "reply_mode": channel.reply_mode,
+        "name": channel.name,
+        "public": channel.public,
+    }
+
+
+def show_attachments(entry: Any) -> list[dict[str, Any]]:
+    return [{name: it[name] for name in ("name", "content_type", "size")} for it in entry.attachments or ()]
+
+
+def _show_entry(entry: Any, reacted: dict[str, list[str]], *, own: bool) -> dict[str, Any]:
+    return {
+        "uuid": entry.id,
+        "id": entry.native_id,
+        "thread_id": entry.thread_id,
+        "text": entry.text,
+        "author": {"id": entry.author_id, "name": entry.author_name, "bot": entry.author_bot},
+        "own": own,
+        "event": entry.event,
+        "card_uuid": (entry.payload or {}).get("card"),
+        "attachments": show_attachments(entry),
+        "reactions": reacted,
+        "provider_time": None if entry.provider_time is None else wall_iso(entry.provider_time),
+        "created_at": iso(entry.created_at),
+        "edited_at": iso(entry.edited_at),
+    }

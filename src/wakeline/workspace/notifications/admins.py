@@ -1,0 +1,11 @@
+"""Telling the admins that the gateway needs them."""
+
+from wakeline.store.transaction import Tx
+from wakeline.workspace.identity.users import admin_ids
+from wakeline.workspace.notifications.kinds import AdminAction
+from wakeline.workspace.notifications.parties import SYSTEM
+from wakeline.workspace.notifications.sending import Notice, Subject, notify
+
+
+def notify_admins(tx: Tx, action: AdminAction, *, entity_type: str, entity_id: str, title: str, message: str) -> None:
+    notify(tx, Notice(action, Subject(entity_type, entity_id, title), SYSTEM, message), admin_ids(tx, tx.workspace_id))

@@ -1,0 +1,126 @@
+"""A notification, its frame and the turn that it causes, in the transaction of the change."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+
+from wakeline.errors import TooMany
+from wakeline.store.schema.notifications import inboxes, notifications
+from wakeline.store.transaction import Tx
+from wakeline.wire.daemon import NOTIFICATION_RECEIVED
+from wakeline.workspace.events import audiences
+from wakeline.workspace.notifications.parties import Party, find_parties
+from wakeline.workspace.notifications.records import NewNotification, Stored, read_inboxes, wake_context
+from wakeline.workspace.sessions.queues import BotLimit, Queues
+from wakeline.workspace.sessions.records import Place, Wake
+
+_CAUSES: dict[str, Literal["person", "bot", "system"]] = {"user": "person", "agent": "bot", "system": "system"}
+
+
+@dataclass(frozen=True)
+class Subject:
+    type: str
+    id: str
+    title: str
+    project_id: str | None = None
+    project_name: str | None = None
+
+
+@dataclass(frozen=True)
+class Notice:
+    action: str
+    subject: Subject
+    actor: Party
+    message: str
+    briefing: Callable[[], str] | None = None
+    """With one, the notice wakes the agents that it reaches, and their prompt has this text."""
+
+
+@dataclass
+class Sent:
+    notifications: list[Stored] = field(default_factory=list)
+    stalled: list[str] = field(default_factory=list)
+    """What to tell people about agents that have just reached the limit on waking one another."""
+
+
+def notify(tx: Tx, notice: Notice, recipient_ids: Iterable[str | None]) -> Sent:
+    """Leaves out the actor, those who muted the kind, and ids that are not of this workspace."""
+    sent = Sent()
+    recipients = find_parties(tx, tx.workspace_id, set(recipient_ids) - {notice.actor.uuid})
+    if not recipients:
+        return sent
+    boxes = read_inboxes(tx, tx.workspace_id, sorted(filter(None, recipients)))
+    listening = [inbox for inbox in boxes.values() if notice.action not in inbox.muted]
+    queues = Queues(tx)
+    for inbox in listening:
+        recipient = recipients[inbox.recipient_id]
+        stored = _compose(tx, notice, recipient.type, inbox.recipient_id)
+        if recipient.type == "agent":
+            try:
+                _wake(queues, notice, stored)
+            except BotLimit as limit:
+                if limit.first_time:
+                    sent.stalled.append(
+                        f"{recipient.name} was not woken: agents caused {tx.settings.max_bot_turns} of its turns"
+                        " here in a row. Mention it to go on."
+                    )
+        inbox.unread += 1
+        tx.emit(audiences.recipient(inbox.recipient_id), _frame(stored, inbox.unread))
+        sent.notifications.append(stored)
+    tx.insert(notifications, sent.notifications)
+    tx.upsert(inboxes, listening)
+    queues.save()
+    return sent
+
+
+def _compose(tx: Tx, notice: Notice, recipient_type: str, recipient_id: str) -> Stored:
+    return Stored(
+        id=tx.new_id(),
+        workspace_id=tx.workspace_id,
+        recipient_type=recipient_type,
+        recipient_id=recipient_id,
+        project_id=notice.subject.project_id,
+        project_name=notice.subject.project_name,
+        entity_type=notice.subject.type,
+        entity_id=notice.subject.id,
+        entity_title=notice.subject.title,
+        action=notice.action,
+        message=notice.message,
+        actor_type=notice.actor.type,
+        actor_id=notice.actor.uuid,
+        actor_name=notice.actor.name,
+        created_at=tx.now,
+    )
+
+
+def _wake(queues: Queues, notice: Notice, stored: Stored) -> None:
+    place = Place.subject(stored.recipient_id, stored.entity_type, stored.entity_id)
+    stored.session_id = place.id
+    if notice.briefing is None:
+        return
+    data = {"notification": msgspec.to_builtins(stored.shown()), "context": notice.briefing()}
+    wake = Wake(type=NOTIFICATION_RECEIVED, cause=_CAUSES[notice.actor.type], data=data)
+    try:
+        stored.turn_id = queues.append(place, wake).id
+    except TooMany:
+        # One agent's finished work is not thrown away for another's backlog. The notification stays for polling.
+        if notice.actor.type != "agent":
+            raise
+        queues.tx.note("wake_refused", agent=stored.recipient_id, notification=stored.id)
+
+
+def _frame(stored: Stored, unread: int) -> NewNotification:
+    return NewNotification(
+        notification_uuid=stored.id,
+        unread_count=unread,
+        action=stored.action,
+        actor_name=stored.actor_name,
+        entity_title=stored.entity_title,
+        entity_type=stored.entity_type,
+        entity_uuid=stored.entity_id,
+        project_uuid=stored.project_id,
+        turn_uuid=stored.turn_id,
+        wake_context=wake_context(msgspec.to_builtins(stored.shown())) if stored.turn_id else None,
+    )

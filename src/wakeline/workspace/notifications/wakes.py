@@ -1,0 +1,39 @@
+"""The turns that notifications have caused."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import select
+
+from wakeline.store.dialects import among
+from wakeline.store.schema.notifications import notifications
+from wakeline.store.statements import select_as
+from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.notifications.records import Stored
+from wakeline.workspace.sessions.queues import Queues
+
+_WOKE = notifications.c.turn_id.is_not(None)
+
+
+def cancel_pending(tx: Tx, turn_ids: Iterable[str | None], reason: str) -> None:
+    queues = Queues(tx)
+    for turn in queues.load_turns(filter(None, turn_ids)).values():
+        if turn.status == "pending":
+            queues.move(turn, "cancelled", reason)
+    queues.save()
+
+
+def withdraw(tx: Tx, entity_ids: list[str], reason: str, actions: tuple[str, ...] = ()) -> None:
+    """Cancels the turns that wait on these entities: all of them, or those that `actions` caused."""
+    query = select(notifications.c.turn_id).where(among(notifications.c.entity_id, "ids"), _WOKE)
+    if actions:
+        query = query.where(notifications.c.action.in_(actions))
+    cancel_pending(tx, [row.turn_id for row in tx.all(query, ids=entity_ids)], reason)
+
+
+def last_request(reader: Reader, session_id: str) -> Stored | None:
+    """The latest notification by which a person woke the session."""
+    asked = select_as(Stored, notifications).where(
+        notifications.c.session_id == session_id, notifications.c.actor_type == "user", _WOKE
+    )
+    row = reader.one(asked.order_by(notifications.c.id.desc()).limit(1))
+    return Stored(*row) if row else None

@@ -1,0 +1,94 @@
+"""Why an agent's turns wait although a daemon may be connected, and when one of them may run as a probe."""
+
+from collections.abc import Collection
+from typing import Literal, TypedDict
+
+from msgspec import Struct, field
+
+from wakeline.common.clock import SECOND
+from wakeline.store.dialects import among
+from wakeline.store.schema.turns import agent_health
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Reader, Tx
+
+PROBE_BELL = "probes"
+
+NOTICE_AFTER = 5 * SECOND
+"""People are not told of a pause that the first probes end."""
+
+_SHORTEST_PROBE_GAP = 2 * SECOND
+
+PauseReason = Literal["failing", "daemon_paused"]
+
+
+class Pause(Struct, frozen=True):
+    reason: PauseReason
+    detail: str
+    """For admins only: it may quote the agent's output."""
+    since: int
+    probe_at: int | None = None
+
+
+class Failure(TypedDict):
+    turn_id: str
+    session_id: str
+    incident: str
+    """The turn's id, or that of the connection that lost it: one crash is one incident, however many turns it hit."""
+
+
+class Health(Struct):
+    """An agent's recent failures and its pause. An agent that has neither has no row."""
+
+    id: str
+    workspace_id: str
+    failures: list[Failure] = field(default_factory=list)
+    """Since the last success."""
+    pause_reason: PauseReason | None = None
+    pause_detail: str | None = None
+    paused_at: int | None = None
+    probes: int = 0
+    """How many probes have been offered, which sets the wait for the next."""
+    probe_at: int | None = None
+    probe_allowed: bool = False
+    """One claim may pass the pause."""
+    probed_at: int = 0
+
+    @property
+    def pause(self) -> Pause | None:
+        if self.pause_reason is None:
+            return None
+        return Pause(self.pause_reason, self.pause_detail or "", self.paused_at or 0, self.probe_at)
+
+
+_HEALTH = Prepared(select_as(Health, agent_health).where(among(agent_health.c.id, "ids")), Health)
+
+
+def read_health(reader: Reader, agent_ids: Collection[str]) -> dict[str, Health]:
+    return {health.id: health for health in reader.all(_HEALTH, ids=list(agent_ids))} if agent_ids else {}
+
+
+def paused_health(reader: Reader, agent_id: str) -> Health | None:
+    """None unless the gateway has paused the agent."""
+    health = read_health(reader, [agent_id]).get(agent_id)
+    return health if health and health.pause_reason else None
+
+
+def save_health(tx: Tx, health: Health) -> None:
+    tx.upsert(agent_health, [health])
+    if health.probe_at is not None:
+        tx.ring(PROBE_BELL, health.probe_at)
+
+
+def probe_with_new_daemon(tx: Tx, agent_id: str) -> None:
+    """A restart is the usual end of a repair, so the probes start again from the shortest wait."""
+    if (health := paused_health(tx, agent_id)) and health.probe_at is not None:
+        health.probes, health.probe_at = 0, tx.now
+        save_health(tx, health)
+
+
+def probe_with_new_turn(tx: Tx, agent_id: str, created_at: int) -> None:
+    """The turns that wait may all be poisoned, which only a new turn can show, so it does not wait for the interval."""
+    health = paused_health(tx, agent_id)
+    if health and health.probe_at is not None and created_at >= health.probed_at:
+        health.probe_at = min(health.probe_at, max(tx.now, health.probed_at + _SHORTEST_PROBE_GAP))
+        save_health(tx, health)

@@ -1,0 +1,345 @@
+"""Every change to a turn's state goes through `Queues`, which keeps its session's next turn right and pushes wakes."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+import msgspec
+from sqlalchemy import Select, bindparam, select, union_all, update
+
+from wakeline.common.clock import HOUR, millis
+from wakeline.errors import Refusal, TooMany
+from wakeline.store.dialects import among, listed
+from wakeline.store.schema.identity import agents
+from wakeline.store.schema.turns import sessions, turns
+from wakeline.store.statements import Prepared, select_as
+from wakeline.store.transaction import Reader, Tx
+from wakeline.wire.daemon import ADDRESSED, MAY_INTERVENE, Control
+from wakeline.workspace.events import audiences
+from wakeline.workspace.sessions.connections import ANNOUNCE_BELL, Presence
+from wakeline.workspace.sessions.pauses import NOTICE_AFTER, probe_with_new_turn
+from wakeline.workspace.sessions.records import Place, Session, Turn, TurnStatus, Wake
+
+DEADLINE_BELL = "deadlines"
+
+# A burst that never pauses is cut off after this many settling periods: 10 s in a chat, 5 min of chatter.
+_LONGEST_SETTLING = 20
+_BOT_STREAK_ENDS_AFTER = HOUR
+_FINAL: frozenset[TurnStatus] = frozenset({"ended", "interrupted", "cancelled", "dead"})
+_AHEAD = 1 << 40
+
+
+class BotLimit(Refusal):
+    """Bots or agents have caused too many turns in a row."""
+
+    def __init__(self, limit: int, *, first_time: bool) -> None:
+        super().__init__(f"Bots or agents caused {limit} turns in a row here, so I am waiting for a person to write.")
+        self.first_time = first_time
+
+
+class _Head(msgspec.Struct, gc=False):
+    session_id: str
+    id: str
+    ambient: bool
+    position: int
+    not_before: int
+    created_at: int
+    settle_ms: int
+    attempt: int
+
+
+def _due_at(session: Session, head: _Head | Turn) -> int:
+    until = session.quiet_until if head.ambient else session.settle_until
+    return max(head.not_before, min(until, head.created_at + head.settle_ms * _LONGEST_SETTLING))
+
+
+def _heads(ambient: bool) -> Select[*tuple[object, ...]]:
+    waiting, idle = turns.alias("waiting"), listed("ids")
+    first = (
+        select(waiting.c.id)
+        .where(waiting.c.session_id == idle.c.value, waiting.c.ambient == ambient, waiting.c.position.is_not(None))
+        .order_by(waiting.c.position)
+        .limit(1)
+        .correlate(idle)
+        .scalar_subquery()
+    )
+    return select_as(_Head, turns).select_from(idle).join(turns, turns.c.id == first)
+
+
+_HEADS = Prepared(union_all(_heads(False), _heads(True)), _Head)
+_SESSIONS = Prepared(select_as(Session, sessions).where(among(sessions.c.id, "ids")), Session)
+_TURNS = Prepared(select_as(Turn, turns).where(among(turns.c.id, "ids")), Turn)
+_BACKLOGS = Prepared(select(agents.c.id, agents.c.pending_turns).where(among(agents.c.id, "ids")))
+_ADD_TO_BACKLOG = Prepared(
+    update(agents)
+    .where(agents.c.id == bindparam("agent"))
+    .values(pending_turns=agents.c.pending_turns + bindparam("by"))
+)
+_TURN_STATE = ("id", *Turn.__struct_fields__[Turn.__struct_fields__.index("status") :], "thread_id", "reply_to_id")
+_SESSION_STATE = ("id", *Session.__struct_fields__[Session.__struct_fields__.index("deliver_to") :])
+
+
+def read_sessions(reader: Reader, ids: Collection[str]) -> list[Session]:
+    return reader.all(_SESSIONS, ids=list(ids)) if ids else []
+
+
+def read_turns(reader: Reader, ids: Collection[str]) -> list[Turn]:
+    return reader.all(_TURNS, ids=list(ids)) if ids else []
+
+
+def push_wake(tx: Tx, connection_ids: list[str], session_id: str, turn_id: str, attempt: int, cwd: str | None) -> None:
+    for connection_id in connection_ids:
+        wake = Control(
+            command="deliver_turn",
+            target_connection_uuid=connection_id,
+            turn_uuid=turn_id,
+            session_id=session_id,
+            attempt=attempt,
+            cwd=cwd,
+        )
+        tx.emit(audiences.connection(connection_id), wake)
+
+
+class Queues:
+    """A unit of work: load, change in memory, then `save` with a fixed number of statements.
+
+    Save one before another is used in the same transaction.
+    """
+
+    def __init__(self, tx: Tx) -> None:
+        self.tx = tx
+        self._sessions: dict[str, Session | None] = {}
+        self._turns: dict[str, Turn] = {}
+        self._new_sessions: set[str] = set()
+        self._touched: dict[str, Session] = {}
+        self._reordered: dict[str, Session] = {}
+        """Those of the touched whose next turn, or its time, may have changed."""
+        self._new_turns: dict[str, Turn] = {}
+        self._changed_turns: dict[str, Turn] = {}
+        self._backlogs: dict[str, int] = {}
+        self._backlog_changes: Counter[str] = Counter()
+
+    def load_sessions(self, ids: Iterable[str]) -> None:
+        missing = {session_id for session_id in ids if session_id not in self._sessions}
+        self._sessions.update(dict.fromkeys(missing))
+        for session in read_sessions(self.tx, missing):
+            if session.workspace_id == self.tx.workspace_id:
+                self._sessions[session.id] = session
+
+    def load_turns(self, ids: Iterable[str]) -> dict[str, Turn]:
+        """Those of this workspace, with their sessions."""
+        wanted = set(ids)
+        self.adopt(read_turns(self.tx, wanted - self._turns.keys()))
+        return {turn_id: self._turns[turn_id] for turn_id in wanted if turn_id in self._turns}
+
+    def adopt(self, found: Iterable[Turn]) -> list[Turn]:
+        """Takes in turns that the caller has read, and returns the copies to change."""
+        mine = [self._turns.setdefault(turn.id, turn) for turn in found if turn.workspace_id == self.tx.workspace_id]
+        self.load_sessions(turn.session_id for turn in mine)
+        return mine
+
+    def find(self, session_id: str) -> Session | None:
+        if session_id not in self._sessions:
+            self.load_sessions([session_id])
+        return self._sessions[session_id]
+
+    def session_of(self, turn: Turn) -> Session:
+        session = self.find(turn.session_id)
+        assert session is not None, "a session outlives its turns"
+        return session
+
+    def open(self, place: Place) -> Session:
+        session = self.find(place.id)
+        if session is None:
+            session = self._sessions[place.id] = Session(
+                place.id,
+                self.tx.workspace_id,
+                place.agent_id,
+                place.binding_id,
+                place.channel_id,
+                place.thread_id,
+                place.subject_type,
+                place.subject_id,
+                place.deliver_to,
+            )
+            self._new_sessions.add(place.id)
+        return session
+
+    def touch(self, session: Session) -> None:
+        """Call after changing a session by hand."""
+        self._touched[session.id] = self._reordered[session.id] = session
+
+    def append(self, place: Place, wake: Wake) -> Turn:
+        """Queues a turn, or raises `TooMany` or `BotLimit`."""
+        now = self.tx.now
+        self.require_room(place.agent_id)
+        session = self.open(place)
+        # A turn that has been offered is not taken back.
+        has_due_turn = session.due_at is not None and session.due_at <= now
+        self._touched[session.id] = session
+        if wake.first or not has_due_turn:
+            self._reordered[session.id] = session
+        self._count_bots(session, wake)
+        ambient = wake.type == MAY_INTERVENE
+        if wake.settle_ms and not has_due_turn:
+            if ambient:
+                session.quiet_until = now + wake.settle_ms
+            else:
+                session.settle_until = now + wake.settle_ms
+        if wake.awaited:
+            self._start_waiting(session)
+        session.last_seq += 1
+        turn = Turn(
+            id=self.tx.new_id(),
+            workspace_id=session.workspace_id,
+            agent_id=session.agent_id,
+            session_id=session.id,
+            seq=session.last_seq,
+            type=wake.type,
+            entry_id=wake.entry_id,
+            thread_id=wake.thread_id,
+            reply_to_id=wake.reply_to_id,
+            data=wake.data,
+            settle_ms=wake.settle_ms,
+            ambient=ambient,
+            created_at=now,
+            status="pending",
+            position=session.last_seq - _AHEAD if wake.first else session.last_seq,
+            not_before=now + wake.settle_ms,
+            expires_at=now + wake.max_age_ms if wake.max_age_ms else None,
+            last_attempt=self.tx.settings.turn_attempts,
+            source=wake.source,
+        )
+        if turn.expires_at:
+            self.tx.ring(DEADLINE_BELL, turn.expires_at)
+        self._turns[turn.id] = self._new_turns[turn.id] = turn
+        self._count_pending(session, 1)
+        return turn
+
+    def require_room(self, agent_id: str, planned: int = 0) -> None:
+        """Raises `TooMany` unless one more turn fits after `planned` others."""
+        if agent_id not in self._backlogs:
+            self._backlogs.update((row.id, row.pending_turns) for row in self.tx.all(_BACKLOGS, ids=[agent_id]))
+        limit = self.tx.settings.max_pending_turns
+        if self._backlogs[agent_id] + self._backlog_changes[agent_id] + planned >= limit:
+            raise TooMany(f"The agent has {limit} pending turns (WAKELINE_MAX_PENDING_TURNS); start its daemon")
+
+    def move(self, turn: Turn, status: TurnStatus, reason: str | None = None) -> None:
+        session = self.session_of(turn)
+        self._count_pending(session, (status == "pending") - (turn.status == "pending"))
+        if (turn.status, status) == ("running", "pending"):
+            self._wait_again(session, turn)
+        elif status != "running":
+            turn.expires_at = None
+        if status == "running":
+            session.running_turn_id = turn.id
+        else:
+            turn.lease_until = None
+            turn.stopping = False
+            if session.running_turn_id == turn.id:
+                session.running_turn_id = None
+        if status in _FINAL and session.told == "paused":
+            session.told = None
+        turn.status = status
+        turn.reason = reason
+        turn.position = turn.seq if status == "pending" else None
+        turn.finished_at = self.tx.now if status in _FINAL else None
+        self.changed(turn)
+        self.touch(session)
+
+    def changed(self, turn: Turn) -> None:
+        """Call after changing a turn by hand."""
+        if turn.id not in self._new_turns:
+            self._changed_turns[turn.id] = turn
+
+    def save(self) -> None:
+        tx = self.tx
+        idle = [session for session in self._reordered.values() if session.pending and not session.running_turn_id]
+        # Read first: PostgreSQL can then work through the writes while Python goes on.
+        presence = Presence(tx, {session.agent_id for session in idle})
+        tx.insert(turns, list(self._new_turns.values()))
+        tx.update(turns, list(self._changed_turns.values()), _TURN_STATE)
+        if self._new_turns or self._changed_turns:
+            tx.touch("turns")
+        touched = self._touched.values()
+        self._choose_next(idle, presence)
+        for session in touched:
+            session.active_at = tx.now
+            if session.running_turn_id or not session.pending:
+                session.next_turn_id = session.due_at = session.announce_at = None
+            if not session.pending:
+                session.waiting_since = None
+        tx.insert(sessions, [session for session in touched if session.id in self._new_sessions])
+        tx.update(sessions, [session for session in touched if session.id not in self._new_sessions], _SESSION_STATE)
+        for agent_id, change in self._backlog_changes.items():
+            if change:
+                tx.send(_ADD_TO_BACKLOG, agent=agent_id, by=change)
+        self._new_sessions -= self._touched.keys()
+        for saved in (self._touched, self._reordered, self._new_turns, self._changed_turns):
+            saved.clear()
+        self._backlogs.clear()
+        self._backlog_changes.clear()
+
+    def _choose_next(self, idle: list[Session], presence: Presence) -> None:
+        now = self.tx.now
+        newest_held: dict[str, int] = {}
+        for session, head in zip(idle, self._first_in_line(idle), strict=True):
+            offered = session.next_turn_id == head.id and session.announce_at is None
+            session.next_turn_id = head.id
+            session.due_at = due_at = _due_at(session, head)
+            session.announce_at = None
+            # With nobody to tell, it is left to the next daemon that registers.
+            if not presence.is_connected(session.agent_id):
+                continue
+            if due_at > now:
+                session.announce_at = due_at
+                self.tx.ring(ANNOUNCE_BELL, due_at)
+            elif not presence.takes_turns(session.agent_id):
+                newest_held[session.agent_id] = max(head.created_at, newest_held.get(session.agent_id, 0))
+            elif not offered:
+                targets = presence.to_offer(session.agent_id, session.connection_id)
+                push_wake(self.tx, targets, session.id, head.id, head.attempt, session.cwd)
+        for agent_id, created_at in newest_held.items():
+            probe_with_new_turn(self.tx, agent_id, created_at)
+            self.tx.ring(DEADLINE_BELL, now + NOTICE_AFTER)
+
+    def _first_in_line(self, idle: list[Session]) -> list[_Head | Turn]:
+        newest = {turn.session_id: turn for turn in self._new_turns.values() if turn.status == "pending"}
+        unknown = [session.id for session in idle if session.pending > 1 or session.id not in newest]
+        heads: dict[str, list[_Head]] = {}
+        for head in self.tx.all(_HEADS, ids=unknown) if unknown else ():
+            heads.setdefault(head.session_id, []).append(head)
+
+        def first(session: Session) -> _Head:
+            # Chatter that is still settling blocks nothing.
+            now = self.tx.now
+            return min(heads[session.id], key=lambda it: (it.ambient and _due_at(session, it) > now, it.position))
+
+        return [first(session) if session.id in heads else newest[session.id] for session in idle]
+
+    def _start_waiting(self, session: Session) -> None:
+        if session.waiting_since is None and session.told not in ("offline", "paused"):
+            session.waiting_since = self.tx.now
+            self.tx.ring(DEADLINE_BELL, self.tx.now + millis(self.tx.settings.offline_notice_s))
+
+    def _wait_again(self, session: Session, turn: Turn) -> None:
+        """Its daemon may be gone for good, so the message can again grow too old or leave its sender waiting."""
+        if turn.expires_at:
+            self.tx.ring(DEADLINE_BELL, turn.expires_at)
+        if turn.type == ADDRESSED and not session.bot_streak:
+            self._start_waiting(session)
+
+    def _count_pending(self, session: Session, change: int) -> None:
+        session.pending += change
+        self._backlog_changes[session.agent_id] += change
+
+    def _count_bots(self, session: Session, wake: Wake) -> None:
+        if wake.cause == "system":
+            return
+        if wake.cause == "person" or self.tx.now - session.bot_woke_at > _BOT_STREAK_ENDS_AFTER:
+            session.bot_streak = 0
+        if wake.cause == "bot":
+            limit = self.tx.settings.max_bot_turns
+            session.bot_streak += 1
+            if session.bot_streak > limit:
+                raise BotLimit(limit, first_time=session.bot_streak == limit + 1)
+            session.bot_woke_at = self.tx.now

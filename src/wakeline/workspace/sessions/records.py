@@ -1,0 +1,141 @@
+"""Sessions and turns as the code handles them."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from msgspec import Struct, convert
+
+from wakeline.common.ids import derived_id
+
+TurnStatus = Literal["pending", "running", "ended", "interrupted", "merged", "cancelled", "dead"]
+
+
+class Place(Struct, kw_only=True):
+    """What a session is about: a conversation of a binding, or a subject such as a task."""
+
+    id: str
+    agent_id: str
+    binding_id: str | None = None
+    channel_id: str | None = None
+    thread_id: str | None = None
+    subject_type: str | None = None
+    subject_id: str | None = None
+    deliver_to: dict[str, str] | None = None
+    """`{binding, channel_id}`, in place of the binding's own."""
+
+    @classmethod
+    def conversation(cls, agent_id: str, binding_id: str, channel_id: str, thread_id: str | None) -> "Place":
+        session_id = derived_id(binding_id, channel_id, thread_id or "")
+        return cls(id=session_id, agent_id=agent_id, binding_id=binding_id, channel_id=channel_id, thread_id=thread_id)
+
+    @classmethod
+    def subject(cls, agent_id: str, subject_type: str, subject_id: str) -> "Place":
+        session_id = derived_id(agent_id, subject_type, subject_id)
+        return cls(id=session_id, agent_id=agent_id, subject_type=subject_type, subject_id=subject_id)
+
+
+class Session(Struct, gc=False):
+    id: str
+    workspace_id: str
+    agent_id: str
+    binding_id: str | None
+    channel_id: str | None
+    thread_id: str | None
+    subject_type: str | None
+    subject_id: str | None
+    deliver_to: dict[str, str] | None
+    last_seq: int = 0
+    pending: int = 0
+    running_turn_id: str | None = None
+    next_turn_id: str | None = None
+    due_at: int | None = None
+    announce_at: int | None = None
+    settle_until: int = 0
+    quiet_until: int = 0
+    connection_id: str | None = None
+    backend_session_id: str | None = None
+    cwd: str | None = None
+    context_from: str | None = None
+    """Prompts leave out entries up to this id: `/new` sets it."""
+    seen_through: str | None = None
+    """Entries up to this id may have been in a prompt."""
+    backend_through: str | None = None
+    """Entries up to this id are in the backend's own conversation."""
+    bot_streak: int = 0
+    bot_woke_at: int = 0
+    waiting_since: int | None = None
+    told: str | None = None
+    """The notice that was last given about waiting, so that it is given once."""
+    active_at: int = 0
+
+    def place(self) -> Place:
+        return convert(self, Place, from_attributes=True)
+
+
+class Wake(Struct, kw_only=True, omit_defaults=True):
+    """A reason to run a turn."""
+
+    type: str
+    cause: Literal["person", "bot", "system"] = "system"
+    """A run of bots is limited, and a person ends it."""
+    entry_id: str | None = None
+    """The mirrored entry whose text is read at claim."""
+    thread_id: str | None = None
+    reply_to_id: str | None = None
+    data: dict[str, Any] | None = None
+    """The event's data, for a turn without an entry."""
+    settle_ms: int = 0
+    max_age_ms: int | None = None
+    awaited: bool = False
+    """A person waits for the answer, and is told if no daemon is online."""
+    first: bool = False
+    """It goes ahead of the turns that wait."""
+    source: str | None = None
+    """The `source_event_id` of its fact, which log lines carry through to the reply."""
+
+
+class Attempt(TypedDict):
+    """One finished try at a turn."""
+
+    number: int
+    connection_id: str | None
+    admission_id: str | None
+    started_at: int | None
+    ended_at: int
+    outcome: str
+    detail: str | None
+    usage: dict[str, Any] | None
+    counted: NotRequired[bool]
+    """This failure was counted as a sign that the agent is broken."""
+
+
+class Turn(Struct, gc=False):
+    id: str
+    workspace_id: str
+    agent_id: str
+    session_id: str
+    seq: int
+    type: str
+    entry_id: str | None
+    thread_id: str | None
+    reply_to_id: str | None
+    data: dict[str, Any] | None
+    settle_ms: int
+    ambient: bool
+    created_at: int
+    status: TurnStatus
+    position: int | None
+    not_before: int
+    expires_at: int | None
+    last_attempt: int
+    attempt: int = 1
+    """The attempt that is running, or that a claim would start."""
+    merged_into: str | None = None
+    connection_id: str | None = None
+    admission_id: str | None = None
+    lease_until: int | None = None
+    started_at: int | None = None
+    stopping: bool = False
+    finished_at: int | None = None
+    reason: str | None = None
+    attempts: list[Attempt] | None = None
+    source: str | None = None
