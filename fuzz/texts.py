@@ -8,11 +8,11 @@ from types import SimpleNamespace
 from fuzz.target import Target
 from wakeline.adapters.api import BadRequest, Card, Option, utf16_length
 from wakeline.adapters.discord import markdown as discord
-from wakeline.adapters.github import text as github
-from wakeline.adapters.lark import writing as lark
-from wakeline.adapters.slack import text as slack
-from wakeline.adapters.teams import reading as teams_reading
-from wakeline.adapters.teams import writing as teams
+from wakeline.adapters.github import markdown as github
+from wakeline.adapters.lark import markdown as lark
+from wakeline.adapters.slack import markdown as slack
+from wakeline.adapters.teams import content as teams_reading
+from wakeline.adapters.teams import markdown as teams
 from wakeline.adapters.telegram import markdown as telegram
 from wakeline.pipeline.inbound import commands
 from wakeline.pipeline.outbox.splitting import split_markdown

@@ -5,9 +5,9 @@ import pytest
 from tests.support.markdown import COSTLY
 from wakeline.adapters.api import commonmark, converted
 from wakeline.adapters.discord import markdown as discord
-from wakeline.adapters.github import text as github
-from wakeline.adapters.lark.writing import to_lark
-from wakeline.adapters.teams.writing import to_teams
+from wakeline.adapters.github import markdown as github
+from wakeline.adapters.lark.markdown import to_lark
+from wakeline.adapters.teams.markdown import to_teams
 from wakeline.adapters.telegram import markdown as telegram
 from wakeline.pipeline.outbox.splitting import split_markdown
 

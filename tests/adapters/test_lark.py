@@ -12,7 +12,8 @@ from tests.fakes.lark import BOT_MENTION, DIRECT, GROUP, FakeLark, seal
 from tests.support.samples import SAMPLES, sample
 from tests.support.waiting import until
 from wakeline.adapters.api import Card, CredentialsRefused, File, Option, Permanent, Retryable, UnknownOutcome
-from wakeline.adapters.lark import LarkConfig, frames, writing
+from wakeline.adapters.lark import LarkConfig, frames
+from wakeline.adapters.lark import markdown as writing
 from wakeline.adapters.lark.client import compact
 from wakeline.testing.rig import open_rig
 

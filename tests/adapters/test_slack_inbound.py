@@ -212,7 +212,7 @@ async def test_disconnect_frames(socket_rig):
 
 
 async def test_an_idle_socket_is_pinged(socket_rig, monkeypatch):
-    monkeypatch.setattr("wakeline.adapters.slack.socket_mode._PING_INTERVAL_S", 0.2)
+    monkeypatch.setattr("wakeline.adapters.slack.connection._PING_INTERVAL_S", 0.2)
     await socket_rig.start()
     before = socket_rig.context.signs_of_life
     await socket_rig.until(
@@ -248,8 +248,8 @@ async def test_what_was_said_during_downtime_is_caught_up_on():
 async def test_what_was_said_while_the_machine_slept_is_caught_up_on(monkeypatch):
     clock = SimpleNamespace(ahead_s=0)
     clock.time = lambda: time.time() + clock.ahead_s
-    monkeypatch.setattr("wakeline.adapters.slack.catch_up.time", clock)
-    monkeypatch.setattr("wakeline.adapters.slack.catch_up._SAVE_INTERVAL_S", 0.01)
+    monkeypatch.setattr("wakeline.adapters.slack.history.time", clock)
+    monkeypatch.setattr("wakeline.adapters.slack.history._SAVE_INTERVAL_S", 0.01)
     async with open_rig(FakeSlack("socket")) as rig:
         await rig.converse()
         rig.fake.record("while the lid was shut")

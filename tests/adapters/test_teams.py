@@ -23,8 +23,9 @@ from wakeline.adapters.api import (
     UnknownOutcome,
     utf16_length,
 )
-from wakeline.adapters.teams import TeamsConfig, auth, writing
-from wakeline.adapters.teams.reading import read_html
+from wakeline.adapters.teams import TeamsConfig, auth
+from wakeline.adapters.teams import markdown as writing
+from wakeline.adapters.teams.content import read_html
 from wakeline.testing.rig import open_rig
 
 CARD = Card("card_" + "a" * 32, (Option("yes", "Yes"), Option("no", "No")))

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from tests.fakes.telegram import BOT, DIRECT, GROUP, TOKEN, TOPIC, FakeTelegram, Refused
 from tests.support.samples import SAMPLES, sample
 from wakeline.adapters.api import Card, CredentialsRefused, File, Option, Permanent, Retryable, Sent
-from wakeline.adapters.telegram.facts import facts_of
+from wakeline.adapters.telegram.inbound import facts_of
 from wakeline.adapters.telegram.markdown import measure, render
 from wakeline.adapters.telegram.payloads import Peer, Update
 from wakeline.testing.rig import open_rig

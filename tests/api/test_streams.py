@@ -10,8 +10,8 @@ from tests.board.support import party
 from tests.support.waiting import until
 from wakeline.common.settings import Settings
 from wakeline.server.running import run_server
+from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import workspaces
-from wakeline.store.schema.live import events
 from wakeline.workspace.board.events import Change, publish
 from wakeline.workspace.identity.users import remove_user
 

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select
 
 from wakeline.store.paging import Paging
-from wakeline.store.schema.live import events
+from wakeline.store.schema.event_log import events
 from wakeline.store.schema.turns import turns
 from wakeline.workspace.board import comments, items, projects, queries
 from wakeline.workspace.board.inputs import INPUTS, NewComment, NewProject

@@ -12,7 +12,7 @@ from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram, Refused
 from tests.support.waiting import until
 from tests.support.worker import texts
-from wakeline.adapters.slack import socket_mode
+from wakeline.adapters.slack import connection
 
 
 async def becomes(site, state):
@@ -93,10 +93,10 @@ async def test_a_slack_socket_that_stops_answering_pings_is_reported_and_replace
             await socket.send_json({"type": "hello"})
             return await asyncio.Future()
 
-    monkeypatch.setattr(socket_mode, "_PING_INTERVAL_S", 0.2)
+    monkeypatch.setattr(connection, "_PING_INTERVAL_S", 0.2)
     fake = await site.connect(Frozen("socket"))
     await becomes(site, "degraded")
-    monkeypatch.setattr(socket_mode, "_PING_INTERVAL_S", 20)
+    monkeypatch.setattr(connection, "_PING_INTERVAL_S", 20)
     fake.frozen = False
     await fake.say("hello")
     assert texts(await site.worker.claim()) == ["hello"]

@@ -10,7 +10,7 @@ from tests.fakes.providers import FAKES
 from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram, Refused
 from tests.support.waiting import until
-from wakeline.pipeline.outbox.parts import DUPLICATE_LABEL
+from wakeline.pipeline.outbox.provider_calls import DUPLICATE_LABEL
 from wakeline.workspace.bindings.plugins import adapter_class
 
 pytestmark = pytest.mark.settings(outbox_backoff_s=0.01)

@@ -13,7 +13,7 @@ from tests.fakes.telegram import FakeTelegram
 from tests.support.api import direct_message
 from tests.support.replies import SlowWebhook, attach, said
 from tests.support.waiting import until
-from wakeline.pipeline.outbox.parts import DUPLICATE_LABEL
+from wakeline.pipeline.outbox.provider_calls import DUPLICATE_LABEL
 
 # It answers with the words of its turn, once the file `hold` is gone.
 AGENT = (

@@ -101,5 +101,5 @@ async def test_memory_has_a_budget():
 
 
 def test_the_library_is_not_loaded_until_an_expression_runs():
-    check = "import sys, wakeline.server.parts; sys.exit('cel' in sys.modules)"
+    check = "import sys, wakeline.server.registry; sys.exit('cel' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -18,8 +18,8 @@ from wakeline.adapters.discord.history import History as DiscordHistory
 from wakeline.adapters.github.client import Client as GitHubClient
 from wakeline.adapters.github.config import GitHubConfig
 from wakeline.adapters.lark.history import History as LarkHistory
-from wakeline.adapters.slack.catch_up import CatchUp
 from wakeline.adapters.slack.client import Client as SlackClient
+from wakeline.adapters.slack.history import CatchUp
 from wakeline.adapters.telegram.adapter import TelegramAdapter
 from wakeline.adapters.telegram.config import TelegramConfig
 from wakeline.agent.client import Client

@@ -12,7 +12,7 @@ from tests.support.api import message
 from tests.support.replies import SlowWebhook, alerts, attach, binding_when, reply, row_when, said
 from tests.support.waiting import until
 from wakeline.adapters.webhook import WebhookAdapter
-from wakeline.pipeline.outbox.parts import DUPLICATE_LABEL
+from wakeline.pipeline.outbox.provider_calls import DUPLICATE_LABEL
 
 pytestmark = pytest.mark.settings(outbox_backoff_s=0.02)
 

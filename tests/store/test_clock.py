@@ -14,7 +14,7 @@ from tests.support.processes import cli
 from tests.support.worker import connect, texts
 from wakeline.common import clock
 from wakeline.common.clock import DAY, HOUR, MINUTE, SECOND
-from wakeline.pipeline.triggers.upkeep import trigger_passes
+from wakeline.pipeline.triggers.jobs import trigger_passes
 from wakeline.server.ops.retention.sweeps import Cutoffs
 from wakeline.store import timekeeping
 

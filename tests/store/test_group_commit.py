@@ -10,8 +10,8 @@ from sqlalchemy.exc import DBAPIError
 from wakeline.common.settings import Settings
 from wakeline.errors import Conflict, Unavailable
 from wakeline.server.opening import open_store
+from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import installation
-from wakeline.store.schema.live import events
 from wakeline.store.store import Store
 from wakeline.workspace.identity.workspaces import create_workspace, new_workspace_id
 

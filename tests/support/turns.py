@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.api import Api, direct_message
 from wakeline.common import clock
-from wakeline.pipeline.tools.upkeep import turn_tool_passes
-from wakeline.pipeline.triggers.upkeep import trigger_passes
+from wakeline.pipeline.tools.jobs import turn_tool_passes
+from wakeline.pipeline.triggers.jobs import trigger_passes
 from wakeline.store.commits import Commit
 from wakeline.workspace.bindings.configs import OUTBOX_BELL
 

@@ -11,10 +11,10 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from wakeline.common.data_folder import DataFolder, LocalAccess
 from wakeline.common.settings import Settings
+from wakeline.pipeline.providers.connection_leases import Holders
 from wakeline.pipeline.providers.delivery import Delivery
 from wakeline.pipeline.providers.gateway import Gateway
-from wakeline.pipeline.providers.holders import Holders
-from wakeline.server import parts
+from wakeline.server import registry
 from wakeline.server.api.app import Application
 from wakeline.server.api.health import metrics_route
 from wakeline.server.api.services import Services
@@ -59,13 +59,13 @@ async def run_server(settings: Settings) -> AsyncIterator[Running]:
         stack.push_async_callback(delivery.drain)
         stack.push_async_callback(holders.close)
         retention = Retention(store)
-        supervisor = Supervisor(store, [delivery, holders, retention, *parts.background_passes(services)])
+        supervisor = Supervisor(store, [delivery, holders, retention, *registry.background_passes(services)])
         supervisor.start()
         stack.push_async_callback(supervisor.stop)
 
         mcp_routes = await stack.enter_async_context(serve_mcp(services))
         metrics = metrics_route(Metrics(store, services.hub, journal, retention, bus))
-        app: Any = Application(services, parts.ROUTERS, [*parts.DIRECT_ROUTES, *mcp_routes, metrics])
+        app: Any = Application(services, registry.ROUTERS, [*registry.DIRECT_ROUTES, *mcp_routes, metrics])
         if settings.trusted_proxies:
             app = ProxyHeadersMiddleware(app, [str(network) for network in settings.trusted_proxies])
         http = HttpServer(app)

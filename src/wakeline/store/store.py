@@ -15,8 +15,8 @@ from wakeline.common.data_folder import DataFolder
 from wakeline.common.settings import Settings
 from wakeline.errors import Refusal
 from wakeline.store.commits import Commit
+from wakeline.store.connection import DatabaseLink
 from wakeline.store.dialects import Database, Postgres, Sqlite
-from wakeline.store.link import DatabaseLink
 from wakeline.store.transaction import Reader, Tx
 from wakeline.store.waiting import BUSY_BATCH, WaitingJobs
 from wakeline.store.writer import Job, Writer, run_each

@@ -8,10 +8,10 @@ from sqlalchemy import bindparam, update
 
 from wakeline.errors import Refusal, Unavailable
 from wakeline.store.commits import Commit
+from wakeline.store.connection import DatabaseLink
 from wakeline.store.dialects import Database, among
-from wakeline.store.link import DatabaseLink
+from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import workspaces
-from wakeline.store.schema.live import events
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import ConfigCache, Counters, Reader, Tx
 

@@ -14,12 +14,12 @@ from wakeline.adapters.api import (
 )
 from wakeline.adapters.discord.client import Rest
 from wakeline.adapters.discord.config import DiscordConfig
+from wakeline.adapters.discord.connection import Gateway
 from wakeline.adapters.discord.directory import Directory
-from wakeline.adapters.discord.facts import Translator
-from wakeline.adapters.discord.gateway import Gateway
+from wakeline.adapters.discord.inbound import Translator
 from wakeline.adapters.discord.markdown import TEXT_LIMIT, measure
+from wakeline.adapters.discord.outbound import Sender
 from wakeline.adapters.discord.payloads import Application, Identified, Message, User
-from wakeline.adapters.discord.sending import Sender
 
 DOOR_KIND = "interactions"
 _FILE_DOMAINS = ("cdn.discordapp.com", "media.discordapp.net")

@@ -2,6 +2,6 @@
 
 from wakeline.adapters.github.adapter import GitHubAdapter
 from wakeline.adapters.github.config import GitHubConfig
-from wakeline.adapters.github.door import GitHubHandler
+from wakeline.adapters.github.webhook import GitHubHandler
 
 __all__ = ["GitHubAdapter", "GitHubConfig", "GitHubHandler"]

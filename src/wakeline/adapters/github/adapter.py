@@ -3,9 +3,9 @@ from wakeline.adapters.github.client import Client
 from wakeline.adapters.github.config import GitHubConfig
 from wakeline.adapters.github.identity import APP_SUFFIX, Identity
 from wakeline.adapters.github.inbound import Inbound
+from wakeline.adapters.github.markdown import marked_length
 from wakeline.adapters.github.outbound import Outbound
 from wakeline.adapters.github.redelivery import Redelivery
-from wakeline.adapters.github.text import marked_length
 
 _REDELIVERY_INTERVAL_S = 300
 _EVENTS = "Issues, Issue comments, Pull requests, Pull request reviews and Pull request review comments"

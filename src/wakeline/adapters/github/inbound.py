@@ -6,8 +6,8 @@ from typing import Any, Literal
 from wakeline.adapters.api import Action, Author, Channel, Entry, Fact, converted, shaped
 from wakeline.adapters.github.config import GitHubConfig
 from wakeline.adapters.github.identity import APP_SUFFIX, Identity
+from wakeline.adapters.github.markdown import mentions, split_marker
 from wakeline.adapters.github.payloads import Issue, Payload, User, Writing, trimmed
-from wakeline.adapters.github.text import mentions, split_marker
 from wakeline.adapters.github.trust import by_insider, is_trusted_event
 
 # The events that carry someone's text: the payload's field for it, and the prefix of its entry id.

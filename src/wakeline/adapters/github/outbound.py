@@ -8,7 +8,7 @@ from datetime import UTC, timedelta
 from wakeline.adapters.api import Permanent, Send, Sent, UnknownOutcome, converted, emoji_character
 from wakeline.adapters.github.client import Client, Missing
 from wakeline.adapters.github.identity import Identity
-from wakeline.adapters.github.text import marked, split_marker
+from wakeline.adapters.github.markdown import marked, split_marker
 
 _CHANNEL = re.compile(r"([\w-]+/(?!\.\.?#)[\w.-]+)#([0-9]+)", re.ASCII)
 _ENTRY = re.compile(r"(issue|comment|review_comment):([0-9]+)")

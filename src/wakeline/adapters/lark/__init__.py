@@ -2,6 +2,6 @@
 
 from wakeline.adapters.lark.adapter import LarkAdapter
 from wakeline.adapters.lark.config import LarkConfig
-from wakeline.adapters.lark.door import LarkHandler
+from wakeline.adapters.lark.webhook import LarkHandler
 
 __all__ = ["LarkAdapter", "LarkConfig", "LarkHandler"]

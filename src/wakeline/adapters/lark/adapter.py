@@ -3,14 +3,14 @@
 from collections.abc import AsyncIterator
 
 from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Permanent, Send, Sent, Way
-from wakeline.adapters.lark import writing
+from wakeline.adapters.lark import markdown as writing
 from wakeline.adapters.lark.client import Client, answer
 from wakeline.adapters.lark.config import LarkConfig
 from wakeline.adapters.lark.directory import Directory, Located
 from wakeline.adapters.lark.history import History
-from wakeline.adapters.lark.intake import Intake
+from wakeline.adapters.lark.inbound import Intake
+from wakeline.adapters.lark.outbound import Sender
 from wakeline.adapters.lark.payloads import Page
-from wakeline.adapters.lark.sending import Sender
 
 _CHECK_TIMEOUT_S = 15
 _KEEP_UP_EVERY_S = 300

@@ -11,7 +11,7 @@ from yarl import URL
 from wakeline.adapters.api import BadRequest, Link, Retryable, UnknownOutcome, messages, open_socket, parse_frame
 from wakeline.adapters.lark import frames
 from wakeline.adapters.lark.history import History
-from wakeline.adapters.lark.intake import Intake
+from wakeline.adapters.lark.inbound import Intake
 
 # Lark asks for a ping every two minutes or so, which would be too seldom to notice a dead connection.
 _PING_EVERY_S = 25

@@ -8,7 +8,7 @@ from typing import Any
 from wakeline.adapters.api import BadRequest, Context, Pager, Permanent
 from wakeline.adapters.lark.client import Client, answer
 from wakeline.adapters.lark.directory import Located
-from wakeline.adapters.lark.intake import Intake
+from wakeline.adapters.lark.inbound import Intake
 from wakeline.adapters.lark.payloads import Page, PastMessage, shaped
 
 _STATE_KEY = "heard_until"

@@ -2,6 +2,6 @@
 
 from wakeline.adapters.slack.adapter import SlackAdapter
 from wakeline.adapters.slack.config import SlackConfig
-from wakeline.adapters.slack.door import SlackHandler
+from wakeline.adapters.slack.webhook import SlackHandler
 
 __all__ = ["SlackAdapter", "SlackConfig", "SlackHandler"]

@@ -16,14 +16,14 @@ from wakeline.adapters.api import (
     utf16_length,
 )
 from wakeline.adapters.slack import setup
-from wakeline.adapters.slack.catch_up import CatchUp
 from wakeline.adapters.slack.client import Client, answer_of
 from wakeline.adapters.slack.config import SlackConfig
+from wakeline.adapters.slack.connection import SocketMode
 from wakeline.adapters.slack.directory import Directory
+from wakeline.adapters.slack.history import CatchUp
 from wakeline.adapters.slack.inbound import Inbound
+from wakeline.adapters.slack.markdown import escaped
 from wakeline.adapters.slack.outbound import FILE_HOSTS, Outbound
-from wakeline.adapters.slack.socket_mode import SocketMode
-from wakeline.adapters.slack.text import escaped
 
 
 class SlackAdapter(Adapter[SlackConfig]):

@@ -16,8 +16,8 @@ from wakeline.adapters.api import (
     shaped,
 )
 from wakeline.adapters.slack.directory import Directory, Identity
+from wakeline.adapters.slack.markdown import mentioned_users, readable
 from wakeline.adapters.slack.payloads import Callback, Interaction, Message, MessageEvent, Press, ReactionEvent
-from wakeline.adapters.slack.text import mentioned_users, readable
 
 # Every other subtype is a notice from Slack, such as someone joining.
 _WRITTEN_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}

@@ -17,8 +17,8 @@ from wakeline.adapters.api import (
 )
 from wakeline.adapters.slack.client import Client, Refused
 from wakeline.adapters.slack.directory import Directory
+from wakeline.adapters.slack.markdown import escaped, without_broadcasts
 from wakeline.adapters.slack.payloads import Message
-from wakeline.adapters.slack.text import escaped, without_broadcasts
 
 FILE_HOSTS = ("files.slack.com", "files-origin.slack.com")
 

@@ -2,6 +2,6 @@
 
 from wakeline.adapters.teams.adapter import TeamsAdapter
 from wakeline.adapters.teams.config import TeamsConfig
-from wakeline.adapters.teams.door import TeamsHandler
+from wakeline.adapters.teams.webhook import TeamsHandler
 
 __all__ = ["TeamsAdapter", "TeamsConfig", "TeamsHandler"]

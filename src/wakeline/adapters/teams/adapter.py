@@ -17,14 +17,15 @@ from wakeline.adapters.api import (
     converted,
     fetch_file,
 )
-from wakeline.adapters.teams import reactions, writing
-from wakeline.adapters.teams.activities import THREAD_MARK
+from wakeline.adapters.teams import markdown as writing
+from wakeline.adapters.teams import reactions
 from wakeline.adapters.teams.auth import Verifier
 from wakeline.adapters.teams.client import Connector, Graph
 from wakeline.adapters.teams.config import TeamsConfig
+from wakeline.adapters.teams.directory import Roster
 from wakeline.adapters.teams.files import Files, is_picture
+from wakeline.adapters.teams.inbound import THREAD_MARK
 from wakeline.adapters.teams.notifications import Notifications
-from wakeline.adapters.teams.roster import Roster
 from wakeline.adapters.teams.subscriptions import Subscriptions
 
 

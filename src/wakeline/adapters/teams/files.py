@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from wakeline.adapters.api import Context, File, Forbidden, ProviderError, call, is_provider_url, same_secret, shaped
-from wakeline.adapters.teams import writing
+from wakeline.adapters.teams import markdown
 from wakeline.adapters.teams.client import Connector
 from wakeline.adapters.teams.config import TeamsConfig
 from wakeline.adapters.teams.payloads import Activity
@@ -63,7 +63,7 @@ class Files:
                 "declineContext": offer,
             }
             attachment = {"contentType": "application/vnd.microsoft.teams.card.file.consent", "content": card}
-        return writing.message(caption) | {"attachments": [attachment | {"name": file.name}]}
+        return markdown.message(caption) | {"attachments": [attachment | {"name": file.name}]}
 
     async def answer(self, activity: Activity) -> None:
         """Acts on a person's Allow or Decline. The offer stays until it has been met, so it can be pressed again."""
@@ -74,7 +74,7 @@ class Files:
         url = self._connector.conversation_url(activity.service_url, conversation_id, "activities")
         if consent.action == "accept" and consent.upload_info:
             file = await self._context.file(consent.context.file)
-            news = await self._upload(file, consent.upload_info) if file else writing.message("The file has expired.")
+            news = await self._upload(file, consent.upload_info) if file else markdown.message("The file has expired.")
             await self._connector.request("POST", url, json=news)
         if offer_id := activity.reply_to_id:
             url = self._connector.conversation_url(activity.service_url, conversation_id, "activities", offer_id)

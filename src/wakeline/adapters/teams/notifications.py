@@ -6,12 +6,12 @@ from typing import Annotated
 from msgspec import Meta, Struct, field
 
 from wakeline.adapters.api import Attachment, Author, BadRequest, Entry, Fact, Permanent, converted, shaped
-from wakeline.adapters.teams.activities import describe_channel, event_id
 from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, Graph, Id, path
 from wakeline.adapters.teams.config import TeamsConfig
+from wakeline.adapters.teams.content import read_html, read_plain
+from wakeline.adapters.teams.directory import Roster
+from wakeline.adapters.teams.inbound import describe_channel, event_id
 from wakeline.adapters.teams.payloads import Moment
-from wakeline.adapters.teams.reading import read_html, read_plain
-from wakeline.adapters.teams.roster import Roster
 
 _KEY = r"\('([\w:@=-][\w:@.=-]{0,199})'\)"
 _MESSAGE = re.compile(rf"/?(?:teams{_KEY}/channels|chats){_KEY}/messages{_KEY}(?:/replies{_KEY})?")

@@ -1,6 +1,6 @@
 """Telegram bots, by long polling or by webhook."""
 
 from wakeline.adapters.telegram.adapter import TelegramAdapter
-from wakeline.adapters.telegram.door import TelegramHandler
+from wakeline.adapters.telegram.webhook import TelegramHandler
 
 __all__ = ["TelegramAdapter", "TelegramHandler"]

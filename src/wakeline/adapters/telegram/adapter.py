@@ -5,10 +5,10 @@ import msgspec
 from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Send, Sent, Way
 from wakeline.adapters.telegram.client import BotApi
 from wakeline.adapters.telegram.config import TelegramConfig
-from wakeline.adapters.telegram.intake import Intake
+from wakeline.adapters.telegram.connection import Intake
 from wakeline.adapters.telegram.markdown import TEXT_LIMIT, measure
+from wakeline.adapters.telegram.outbound import Sender
 from wakeline.adapters.telegram.payloads import UPDATE_KINDS, Peer
-from wakeline.adapters.telegram.sending import Sender
 
 DOOR_KIND = "updates"
 _REGISTER_AGAIN_S = 3600

@@ -2,6 +2,6 @@
 
 from wakeline.adapters.webhook.adapter import WebhookAdapter
 from wakeline.adapters.webhook.config import WebhookConfig
-from wakeline.adapters.webhook.door import WebhookHandler
+from wakeline.adapters.webhook.webhook import WebhookHandler
 
 __all__ = ["WebhookAdapter", "WebhookConfig", "WebhookHandler"]

@@ -11,7 +11,7 @@ from wakeline.common.clock import from_datetime, millis
 from wakeline.errors import Refusal
 from wakeline.pipeline.inbound.addressing import addresses_account, choose_binding, place_of, reply_thread
 from wakeline.pipeline.inbound.decide import OWN_ECHO, SAME, Situation, Verdict, decide
-from wakeline.pipeline.inbound.handover import Handover, Waking
+from wakeline.pipeline.inbound.dispatch import Handover, Waking
 from wakeline.pipeline.inbound.offers import Offer, stored_data
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.pipeline.inbound.screening import Verdicts

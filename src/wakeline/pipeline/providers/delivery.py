@@ -14,12 +14,12 @@ from wakeline.errors import Unavailable
 from wakeline.pipeline.outbox.claims import Dispatch, claim_due, end_leases, waiting_lanes
 from wakeline.pipeline.outbox.echo import SentPart
 from wakeline.pipeline.outbox.files import read_file
-from wakeline.pipeline.outbox.parts import labelled, plan_sends
+from wakeline.pipeline.outbox.provider_calls import labelled, plan_sends
 from wakeline.pipeline.outbox.records import RESTORED
 from wakeline.pipeline.outbox.results import Result, asked_wait, record_results
-from wakeline.pipeline.providers.accounts import Account
 from wakeline.pipeline.providers.failures import detached
 from wakeline.pipeline.providers.gateway import Gateway
+from wakeline.pipeline.providers.running_adapter import Account
 from wakeline.store.commits import Commit
 from wakeline.workspace.bindings.configs import OUTBOX_BELL
 

@@ -13,10 +13,10 @@ from wakeline.pipeline.inbound.ingress import submit
 from wakeline.pipeline.inbound.offers import Offer, checked
 from wakeline.pipeline.inbound.receipts import record_refusal
 from wakeline.pipeline.inbound.screening import screen
-from wakeline.pipeline.providers.accounts import Account
 from wakeline.pipeline.providers.addresses import EVERY_NETWORK
 from wakeline.pipeline.providers.clients import open_client
-from wakeline.pipeline.providers.signs import Signs
+from wakeline.pipeline.providers.running_adapter import Account
+from wakeline.pipeline.providers.typing_indicators import Signs
 from wakeline.store.commits import Commit
 from wakeline.store.schema.signals import configs
 from wakeline.store.store import Store

@@ -14,11 +14,11 @@ from wakeline.adapters.api import Permanent
 from wakeline.common.settings import MIB
 from wakeline.errors import Conflict, NotFound, Refusal, TooLarge, Unavailable
 from wakeline.pipeline.outbox.files import read_file
-from wakeline.pipeline.providers.accounts import Account
 from wakeline.pipeline.providers.gateway import Gateway
-from wakeline.pipeline.tools.answering import may_see_channel
-from wakeline.pipeline.tools.holding import look
-from wakeline.pipeline.tools.reading import may_read
+from wakeline.pipeline.providers.running_adapter import Account
+from wakeline.pipeline.tools.cards import may_see_channel
+from wakeline.pipeline.tools.conversation import may_read
+from wakeline.pipeline.tools.turn_token import look
 from wakeline.store.transaction import Reader
 from wakeline.wire.facts import Attachment
 from wakeline.workspace.bindings.routing import Routing

@@ -8,7 +8,7 @@ from msgspec import Struct
 from wakeline.common.clock import millis
 from wakeline.errors import BadRequest, NotFound, TooMany, Unavailable
 from wakeline.pipeline.outbox.cards import Question, StoredCard, close_card, find_card, mark_read, open_cards, show_card
-from wakeline.pipeline.tools.holding import hold, look
+from wakeline.pipeline.tools.turn_token import hold, look
 from wakeline.pipeline.turns.endings import note_loose_end
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx

@@ -10,7 +10,7 @@ from wakeline.pipeline.turns.claim import WAITING
 from wakeline.pipeline.turns.endings import Endings
 from wakeline.pipeline.turns.leases import take_back
 from wakeline.pipeline.turns.outages import offer_probes
-from wakeline.pipeline.turns.speech import speak
+from wakeline.pipeline.turns.replies import speak
 from wakeline.store.due_rows import BATCH, DueRows, write_by_workspace
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import agent_health, connections, sessions, turns

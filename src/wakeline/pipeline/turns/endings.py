@@ -8,7 +8,7 @@ from wakeline.pipeline.outbox.cards import stop_awaiting
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.outages import Outages, forget_counted_failures
 from wakeline.pipeline.turns.progress import end_progress
-from wakeline.pipeline.turns.speech import is_on_board, speak
+from wakeline.pipeline.turns.replies import is_on_board, speak
 from wakeline.store.transaction import Tx
 from wakeline.workspace.notifications.admins import notify_admins
 from wakeline.workspace.sessions.queues import Queues

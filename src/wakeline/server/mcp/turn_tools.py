@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from wakeline.errors import BadRequest, TooLarge
-from wakeline.pipeline.tools import arranging, questions, reading, speaking
+from wakeline.pipeline.tools import conversation, messages, questions, triggers
 from wakeline.pipeline.tools.attachments import open_attachment
 from wakeline.pipeline.triggers import callbacks, schedules
 from wakeline.pipeline.triggers.records import Kind
@@ -22,7 +22,7 @@ _MAX_SHOWN_FILE_BYTES = 256 << 10
 
 
 class Reading(Body):
-    limit: int = Field(reading.DEFAULT_ENTRIES, ge=1, description="At most 200")
+    limit: int = Field(conversation.DEFAULT_ENTRIES, ge=1, description="At most 200")
     before: str | None = Field(None, description="The `uuid` of the oldest entry that you have, to read further back")
 
 
@@ -53,7 +53,7 @@ class Identified(Body):
 
 
 async def _read_conversation(services: Services, caller: Caller, wanted: Reading) -> object:
-    return {"entries": await services.store.read(reading.conversation, caller, wanted.limit, wanted.before)}
+    return {"entries": await services.store.read(conversation.conversation, caller, wanted.limit, wanted.before)}
 
 
 async def _read_attachment(services: Services, caller: Caller, wanted: OfAttachment) -> object:
@@ -71,20 +71,20 @@ async def _read_attachment(services: Services, caller: Caller, wanted: OfAttachm
 
 
 async def _send_message(services: Services, caller: Caller, message: Message) -> object:
-    return {"uuid": await services.store.write(caller.workspace_id, speaking.send_message, caller, message.text)}
+    return {"uuid": await services.store.write(caller.workspace_id, messages.send_message, caller, message.text)}
 
 
 async def _send_file(services: Services, caller: Caller, file: NewFile) -> object:
-    sending = (speaking.send_file, caller, file.name, file.content(), file.comment)
+    sending = (messages.send_file, caller, file.name, file.content(), file.comment)
     return {"uuid": await services.store.write(caller.workspace_id, *sending)}
 
 
 async def _react(services: Services, caller: Caller, reaction: NewReaction) -> object:
-    return {"uuid": await services.store.write(caller.workspace_id, speaking.react, caller, reaction)}
+    return {"uuid": await services.store.write(caller.workspace_id, messages.react, caller, reaction)}
 
 
 async def _report_progress(services: Services, caller: Caller, message: Message) -> object:
-    await services.store.write(caller.workspace_id, speaking.report_progress, caller, message.text)
+    await services.store.write(caller.workspace_id, messages.report_progress, caller, message.text)
     return {}
 
 
@@ -101,26 +101,26 @@ async def _wait(services: Services, caller: Caller, question: Identified) -> obj
 
 async def _create_callback(services: Services, caller: Caller, wanted: NewCallback) -> object:
     return await services.store.write(
-        caller.workspace_id, arranging.create_callback, caller, wanted, services.public_url
+        caller.workspace_id, triggers.create_callback, caller, wanted, services.public_url
     )
 
 
 async def _create_schedule(services: Services, caller: Caller, wanted: NewSchedule) -> object:
-    return {"schedule": await services.store.write(caller.workspace_id, arranging.create_schedule, caller, wanted)}
+    return {"schedule": await services.store.write(caller.workspace_id, triggers.create_schedule, caller, wanted)}
 
 
 def _listing(plural: str, kind: Kind[Any]) -> Tool:
     async def run(services: Services, caller: Caller, _: Body) -> object:
-        return {plural: await services.store.read(arranging.list_own, caller, kind)}
+        return {plural: await services.store.read(triggers.list_own, caller, kind)}
 
     return Tool(f"list_{plural}", f"Lists the {plural} that you made here and that have not ended.", Body, run, "reads")
 
 
-def _changing(name: str, description: str, change: arranging.Change, effect: Effect = "writes") -> Tool:
+def _changing(name: str, description: str, change: triggers.Change, effect: Effect = "writes") -> Tool:
     noun = name.partition("_")[2]
 
     async def run(services: Services, caller: Caller, target: Identified) -> object:
-        changing = (arranging.change_own, caller, change, target.uuid)
+        changing = (triggers.change_own, caller, change, target.uuid)
         return {noun: await services.store.write(caller.workspace_id, *changing)}
 
     return Tool(name, f"{description} `list_{noun}s` has the uuids.", Identified, run, effect)

@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, delete, select, update
 from wakeline.pipeline.outbox.records import RESTORED
 from wakeline.pipeline.triggers.schedules import fire_schedules
 from wakeline.pipeline.turns.leases import take_back
+from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import credentials, installation, workspaces
-from wakeline.store.schema.live import events
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.schema.signals import configs
 from wakeline.store.schema.triggers import schedules

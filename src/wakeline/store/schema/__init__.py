@@ -1,12 +1,23 @@
 """The tables, one module for each area. Importing this package completes `metadata`."""
 
-from wakeline.store.schema import board, identity, live, mirror, notifications, outbox, signals, triggers, turns, upkeep
+from wakeline.store.schema import (
+    board,
+    event_log,
+    identity,
+    mirror,
+    notifications,
+    outbox,
+    signals,
+    triggers,
+    turns,
+    upkeep,
+)
 from wakeline.store.schema.base import metadata
 
 __all__ = [
     "board",
+    "event_log",
     "identity",
-    "live",
     "metadata",
     "mirror",
     "notifications",

@@ -11,7 +11,7 @@ from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.board.comment_rows import append_comment, comments_changed
 from wakeline.workspace.board.inputs import CommentChanges, NewComment
 from wakeline.workspace.board.mentions import mentioned_ids
-from wakeline.workspace.board.news import News, excerpt, spread
+from wakeline.workspace.board.recipients import News, excerpt, spread
 from wakeline.workspace.board.records import CommentRow, Item, find_item, load_item
 from wakeline.workspace.board.rules import writer
 from wakeline.workspace.board.versions import UNCHECKED, Basis, advance, reconcile, require_unchanged

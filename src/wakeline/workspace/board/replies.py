@@ -3,7 +3,7 @@
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.comment_rows import append_comment, new_comment
 from wakeline.workspace.board.comments import comment_on
-from wakeline.workspace.board.news import News, excerpt, spread
+from wakeline.workspace.board.recipients import News, excerpt, spread
 from wakeline.workspace.board.records import Item, find_item
 from wakeline.workspace.notifications.parties import SYSTEM, find_parties
 from wakeline.workspace.notifications.wakes import last_request

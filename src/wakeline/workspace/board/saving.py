@@ -6,7 +6,7 @@ from wakeline.store.schema.board import item_counts, items
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.events import Change, publish
-from wakeline.workspace.board.news import news_of_change, spread
+from wakeline.workspace.board.recipients import news_of_change, spread
 from wakeline.workspace.board.records import Item, Kind
 from wakeline.workspace.board.rules import STATUSES, UNFINISHED
 from wakeline.workspace.board.versions import advance

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from sqlalchemy import Integer, bindparam, select
 
 from wakeline.store.commits import Event
+from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import workspaces
-from wakeline.store.schema.live import events
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader
 

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from wakeline.pipeline.tools.answering import answer_as_user, list_open_cards
+from wakeline.pipeline.tools.cards import answer_as_user, list_open_cards
 from wakeline.server.api.dependencies import Admin, App, Paged, Party
 from wakeline.server.api.envelope import ok
 from wakeline.wire.turn import Body

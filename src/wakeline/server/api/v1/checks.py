@@ -12,7 +12,7 @@ from yarl import URL
 
 from wakeline.adapters.api import CredentialsRefused
 from wakeline.errors import Conflict
-from wakeline.pipeline.providers.accounts import Account
+from wakeline.pipeline.providers.running_adapter import Account
 from wakeline.server.api.dependencies import Admin, App
 from wakeline.server.api.envelope import ok
 from wakeline.server.api.services import Services

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from wakeline.pipeline.tools import arranging, questions, reading, speaking
+from wakeline.pipeline.tools import conversation, messages, questions, triggers
 from wakeline.pipeline.tools.attachments import OpenedFile, open_attachment
 from wakeline.pipeline.triggers import callbacks, schedules
 from wakeline.server.api.dependencies import App, InTurn
@@ -32,17 +32,17 @@ def download(file: OpenedFile) -> Response:
 async def read_conversation(
     app: App,
     caller: InTurn,
-    limit: Annotated[int, Query(ge=1, description="At most 200")] = reading.DEFAULT_ENTRIES,
+    limit: Annotated[int, Query(ge=1, description="At most 200")] = conversation.DEFAULT_ENTRIES,
     before: Annotated[str | None, Query(description="An entry's uuid")] = None,
 ) -> Response:
     """The latest entries, oldest first."""
-    return ok({"entries": await app.store.read(reading.conversation, caller, limit, before)})
+    return ok({"entries": await app.store.read(conversation.conversation, caller, limit, before)})
 
 
 @router.post("/messages")
 async def send_message(app: App, caller: InTurn, body: Message) -> Response:
     """Sends a message ahead of the reply. In a board session it is a comment."""
-    return ok({"uuid": await app.store.write(caller.workspace_id, speaking.send_message, caller, body.text)})
+    return ok({"uuid": await app.store.write(caller.workspace_id, messages.send_message, caller, body.text)})
 
 
 @router.post("/files", openapi_extra={"requestBody": {"required": True, **_BYTES}})
@@ -51,18 +51,18 @@ async def send_file(
 ) -> Response:
     """The body is the file's bytes."""
     content = await request.body()
-    return ok({"uuid": await app.store.write(caller.workspace_id, speaking.send_file, caller, name, content, comment)})
+    return ok({"uuid": await app.store.write(caller.workspace_id, messages.send_file, caller, name, content, comment)})
 
 
 @router.post("/reactions")
 async def react(app: App, caller: InTurn, body: NewReaction) -> Response:
-    return ok({"uuid": await app.store.write(caller.workspace_id, speaking.react, caller, body)})
+    return ok({"uuid": await app.store.write(caller.workspace_id, messages.react, caller, body)})
 
 
 @router.post("/progress")
 async def report_progress(app: App, caller: InTurn, body: Message) -> Response:
     """Shows what the agent is doing, in one message that is edited in place and removed when the turn ends."""
-    await app.store.write(caller.workspace_id, speaking.report_progress, caller, body.text)
+    await app.store.write(caller.workspace_id, messages.report_progress, caller, body.text)
     return ok({})
 
 
@@ -83,7 +83,7 @@ async def get_question(
 @router.post("/steering")
 async def take_steering(app: App, caller: InTurn, key: Annotated[str | None, Query(max_length=100)] = None) -> Response:
     """Takes the session's waiting `/steer` messages into this turn. A repeat with the same `key` gives them again."""
-    return ok({"prompts": await app.store.write(caller.workspace_id, reading.take_steering, caller, key)})
+    return ok({"prompts": await app.store.write(caller.workspace_id, conversation.take_steering, caller, key)})
 
 
 @router.get("/attachments/{entry_uuid}/{index}", response_class=Response, responses={200: _BYTES})
@@ -95,12 +95,12 @@ async def get_attachment(app: App, caller: InTurn, entry_uuid: str, index: int) 
 @router.post("/callbacks")
 async def create_callback(app: App, caller: InTurn, body: NewCallback) -> Response:
     """Makes a URL that wakes this session. It is shown only here."""
-    return ok(await app.store.write(caller.workspace_id, arranging.create_callback, caller, body, app.public_url))
+    return ok(await app.store.write(caller.workspace_id, triggers.create_callback, caller, body, app.public_url))
 
 
 @router.get("/callbacks")
 async def list_callbacks(app: App, caller: InTurn) -> Response:
-    return ok({"callbacks": await app.store.read(arranging.list_own, caller, callbacks.CALLBACKS)})
+    return ok({"callbacks": await app.store.read(triggers.list_own, caller, callbacks.CALLBACKS)})
 
 
 @router.delete("/callbacks/{uuid}")
@@ -111,12 +111,12 @@ async def cancel_callback(app: App, caller: InTurn, uuid: str) -> Response:
 @router.post("/schedules")
 async def create_schedule(app: App, caller: InTurn, body: NewSchedule) -> Response:
     """A recurring one is announced in the conversation."""
-    return ok({"schedule": await app.store.write(caller.workspace_id, arranging.create_schedule, caller, body)})
+    return ok({"schedule": await app.store.write(caller.workspace_id, triggers.create_schedule, caller, body)})
 
 
 @router.get("/schedules")
 async def list_schedules(app: App, caller: InTurn) -> Response:
-    return ok({"schedules": await app.store.read(arranging.list_own, caller, schedules.SCHEDULES)})
+    return ok({"schedules": await app.store.read(triggers.list_own, caller, schedules.SCHEDULES)})
 
 
 @router.post("/schedules/{uuid}/pause")
@@ -134,5 +134,5 @@ async def cancel_schedule(app: App, caller: InTurn, uuid: str) -> Response:
     return await _change(app, caller, "schedule", schedules.cancel_schedule, uuid)
 
 
-async def _change(app: App, caller: InTurn, noun: str, change: arranging.Change, uuid: str) -> Response:
-    return ok({noun: await app.store.write(caller.workspace_id, arranging.change_own, caller, change, uuid)})
+async def _change(app: App, caller: InTurn, noun: str, change: triggers.Change, uuid: str) -> Response:
+    return ok({noun: await app.store.write(caller.workspace_id, triggers.change_own, caller, change, uuid)})

@@ -5,8 +5,8 @@ from fastapi.responses import PlainTextResponse
 
 from wakeline.errors import BadRequest, Conflict, NotFound
 from wakeline.pipeline.inbound.chat import WEB, ChatMessage, chat_channel, submit_message
-from wakeline.pipeline.tools.answering import answer_as_user, may_see_channel
 from wakeline.pipeline.tools.attachments import open_attachment
+from wakeline.pipeline.tools.cards import answer_as_user, may_see_channel
 from wakeline.pipeline.turns.views import list_agents
 from wakeline.server.api.v1.turn import download
 from wakeline.server.console.rendering import HEADERS, View

@@ -1,6 +1,6 @@
 """The state of the whole gateway at a glance."""
 
-from wakeline.pipeline.tools.answering import list_open_cards
+from wakeline.pipeline.tools.cards import list_open_cards
 from wakeline.pipeline.turns.views import list_agents
 from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import Section, Visit

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from wakeline.pipeline.tools.answering import cards_by_id
+from wakeline.pipeline.tools.cards import cards_by_id
 from wakeline.store.paging import Page, Paging
 from wakeline.store.transaction import Reader
 from wakeline.workspace.mirror.records import sightings_of

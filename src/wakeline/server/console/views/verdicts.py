@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from wakeline.common.clock import iso
-from wakeline.pipeline.turns.speech import is_on_board
+from wakeline.pipeline.turns.replies import is_on_board
 from wakeline.server.console.views.traces import Circumstances
 
 Verdict = Literal[

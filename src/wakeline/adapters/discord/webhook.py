@@ -4,7 +4,7 @@ import msgspec
 
 from wakeline.adapters.api import BadRequest, DoorRequest, DoorResponse, Handler, Unauthorized
 from wakeline.adapters.discord.adapter import DOOR_KIND, DiscordAdapter
-from wakeline.adapters.discord.gateway import ACKNOWLEDGE_SILENTLY
+from wakeline.adapters.discord.connection import ACKNOWLEDGE_SILENTLY
 from wakeline.adapters.discord.payloads import Interaction
 
 _PING = 1

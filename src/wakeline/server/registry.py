@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from wakeline.pipeline.tools.upkeep import turn_tool_passes
-from wakeline.pipeline.triggers.upkeep import trigger_passes
+from wakeline.pipeline.tools.jobs import turn_tool_passes
+from wakeline.pipeline.triggers.jobs import trigger_passes
 from wakeline.pipeline.turns.deadlines import turn_passes
 from wakeline.server import console
 from wakeline.server.api import collaboration, daemon, doors, health, streams
@@ -13,8 +13,8 @@ from wakeline.server.api.v1 import bindings, cards, checks, facts, links, people
 from wakeline.store.jobs import Pass
 from wakeline.store.slices import BulkWrites
 from wakeline.store.timekeeping import Timekeeper
-from wakeline.workspace.events.keeper import Doorkeeper, Heartbeats
-from wakeline.workspace.events.watcher import Watcher
+from wakeline.workspace.events.heartbeats import Doorkeeper, Heartbeats
+from wakeline.workspace.events.poller import Watcher
 
 ROUTERS: list[APIRouter] = [
     health.router,

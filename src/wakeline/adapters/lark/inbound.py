@@ -6,6 +6,7 @@ from typing import Any
 
 from wakeline.adapters.api import MAX_ID_LENGTH, Action, Author, Channel, Context, Entry, Fact, Reaction
 from wakeline.adapters.lark import reactions
+from wakeline.adapters.lark.content import read
 from wakeline.adapters.lark.directory import Directory
 from wakeline.adapters.lark.payloads import (
     Event,
@@ -19,7 +20,6 @@ from wakeline.adapters.lark.payloads import (
     UserId,
     shaped,
 )
-from wakeline.adapters.lark.reading import read
 
 _RECEIVED = "im.message.receive_v1"
 _REACTION_ADDED = "im.message.reaction.created_v1"

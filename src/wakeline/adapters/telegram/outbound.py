@@ -7,7 +7,7 @@ import msgspec
 
 from wakeline.adapters.api import Card, Context, File, Permanent, Send, Sent, converted, emoji_character, utf16_length
 from wakeline.adapters.telegram.client import BotApi, ChatMigrated
-from wakeline.adapters.telegram.facts import TOPIC_PREFIX
+from wakeline.adapters.telegram.inbound import TOPIC_PREFIX
 from wakeline.adapters.telegram.markdown import TEXT_LIMIT, render
 
 _CAPTION_LIMIT = 1024

@@ -27,8 +27,8 @@ from wakeline.adapters.api import (
 )
 from wakeline.adapters.discord.client import Rest
 from wakeline.adapters.discord.config import DiscordConfig
-from wakeline.adapters.discord.facts import Translator
 from wakeline.adapters.discord.history import History
+from wakeline.adapters.discord.inbound import Translator
 from wakeline.adapters.discord.payloads import Application, Frame, User
 
 ACKNOWLEDGE_SILENTLY = {"type": 6}

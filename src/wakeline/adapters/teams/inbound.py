@@ -17,6 +17,8 @@ from wakeline.adapters.api import (
     shaped,
 )
 from wakeline.adapters.teams import reactions
+from wakeline.adapters.teams.content import Reading, read_html, read_plain
+from wakeline.adapters.teams.directory import Roster
 from wakeline.adapters.teams.payloads import (
     Activity,
     ConversationType,
@@ -26,8 +28,6 @@ from wakeline.adapters.teams.payloads import (
     Quote,
     ReactionType,
 )
-from wakeline.adapters.teams.reading import Reading, read_html, read_plain
-from wakeline.adapters.teams.roster import Roster
 
 THREAD_MARK = ";messageid="
 

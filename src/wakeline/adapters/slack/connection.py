@@ -7,8 +7,8 @@ from contextlib import suppress
 import aiohttp
 
 from wakeline.adapters.api import BadRequest, CredentialsRefused, Fact, Link, messages, open_socket, parse_frame, shaped
-from wakeline.adapters.slack.catch_up import CatchUp
 from wakeline.adapters.slack.client import Client
+from wakeline.adapters.slack.history import CatchUp
 from wakeline.adapters.slack.inbound import Inbound
 from wakeline.adapters.slack.payloads import Callback, Envelope, Interaction
 

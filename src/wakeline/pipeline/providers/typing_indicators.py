@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import structlog
 
 from wakeline.adapters.api import Send
-from wakeline.pipeline.providers.accounts import Account
+from wakeline.pipeline.providers.running_adapter import Account
 from wakeline.wire.facts import Fact
 
 log = structlog.get_logger()

@@ -9,9 +9,9 @@ from sqlalchemy import or_, select, update
 
 from wakeline.common.clock import SECOND, millis
 from wakeline.errors import Unavailable
-from wakeline.pipeline.providers.accounts import Account
+from wakeline.pipeline.providers.connections import Link, needs_holder
 from wakeline.pipeline.providers.gateway import Gateway
-from wakeline.pipeline.providers.links import Link, needs_holder
+from wakeline.pipeline.providers.running_adapter import Account
 from wakeline.store.commits import CONFIG_CHANGED
 from wakeline.store.dialects import among
 from wakeline.store.schema.signals import configs

@@ -9,8 +9,8 @@ import structlog
 from wakeline.adapters.api import Adapter, CredentialsRefused, Retryable
 from wakeline.common.clock import iso
 from wakeline.errors import Unavailable
-from wakeline.pipeline.providers.accounts import Account
 from wakeline.pipeline.providers.failures import detached
+from wakeline.pipeline.providers.running_adapter import Account
 from wakeline.store.store import Store
 from wakeline.workspace.bindings.configs import mark_refused, set_health
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 from sqlalchemy import Text, func, select
 
 from wakeline.common.clock import iso
-from wakeline.pipeline.tools.holding import hold, look
+from wakeline.pipeline.tools.turn_token import hold, look
 from wakeline.pipeline.turns.claim import MAX_EVENTS, WAITING
 from wakeline.pipeline.turns.events import EventSource, merged_members
 from wakeline.pipeline.turns.prompt import Prompt

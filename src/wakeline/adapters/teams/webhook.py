@@ -3,7 +3,7 @@
 import asyncio
 
 from wakeline.adapters.api import DoorRequest, DoorResponse, Forbidden, Handler, same_secret, shaped
-from wakeline.adapters.teams import activities
+from wakeline.adapters.teams import inbound
 from wakeline.adapters.teams.adapter import TeamsAdapter
 from wakeline.adapters.teams.notifications import Batch
 from wakeline.adapters.teams.payloads import Activity, Envelope
@@ -29,9 +29,9 @@ async def _activity(adapter: TeamsAdapter, request: DoorRequest) -> DoorResponse
         raise Forbidden("The service URL is neither Microsoft's nor on api_url")
     if (envelope.channel_id, envelope.type, envelope.name) == ("msteams", "invoke", "fileConsent/invoke"):
         await adapter.files.answer(shaped(payload, Activity))
-    if facts := await activities.facts_of(envelope, payload, adapter.roster):
+    if facts := await inbound.facts_of(envelope, payload, adapter.roster):
         await adapter.context.ingest(facts)
-    return DoorResponse.of_json(_PRESS_RECEIVED) if activities.is_press(envelope) else DoorResponse()
+    return DoorResponse.of_json(_PRESS_RECEIVED) if inbound.is_press(envelope) else DoorResponse()
 
 
 async def _notifications(adapter: TeamsAdapter, request: DoorRequest) -> DoorResponse:

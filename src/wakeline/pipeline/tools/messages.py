@@ -5,11 +5,11 @@ from sqlalchemy import func, select
 from wakeline.errors import BadRequest, Conflict, NotFound, TooLarge
 from wakeline.pipeline.outbox.enqueue import Outgoing, destinations, enqueue
 from wakeline.pipeline.outbox.files import store_file
-from wakeline.pipeline.tools.holding import Held, hold
-from wakeline.pipeline.tools.reading import carried_entry_ids, may_read
+from wakeline.pipeline.tools.conversation import carried_entry_ids, may_read
+from wakeline.pipeline.tools.turn_token import Held, hold
 from wakeline.pipeline.turns.endings import note_loose_end
 from wakeline.pipeline.turns.progress import show_progress
-from wakeline.pipeline.turns.speech import is_on_board, speak
+from wakeline.pipeline.turns.replies import is_on_board, speak
 from wakeline.store.schema.board import comments
 from wakeline.store.transaction import Tx
 from wakeline.wire.turn import NewReaction

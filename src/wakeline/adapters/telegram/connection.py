@@ -10,7 +10,7 @@ import msgspec
 
 from wakeline.adapters.api import AnswerTooLarge, Context, Fact, Link, ProviderError
 from wakeline.adapters.telegram.client import BotApi, Conflict
-from wakeline.adapters.telegram.facts import facts_of
+from wakeline.adapters.telegram.inbound import facts_of
 from wakeline.adapters.telegram.payloads import UPDATE_KINDS, Peer, Update
 
 _POLL_WAIT_S = 25

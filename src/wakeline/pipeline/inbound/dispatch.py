@@ -9,7 +9,7 @@ from wakeline.pipeline.inbound.receipts import Receipt
 from wakeline.pipeline.outbox.cards import StoredCard, close_card, open_cards
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.control import halt
-from wakeline.pipeline.turns.speech import speak
+from wakeline.pipeline.turns.replies import speak
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import MAY_INTERVENE
 from wakeline.wire.facts import Author, Outcome

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from wakeline.pipeline.outbox.enqueue import Outgoing
-from wakeline.pipeline.tools.holding import hold, look
+from wakeline.pipeline.tools.turn_token import hold, look
 from wakeline.pipeline.triggers import callbacks, schedules
 from wakeline.pipeline.triggers.records import Kind, Origin
-from wakeline.pipeline.turns.speech import speak
+from wakeline.pipeline.turns.replies import speak
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.turn import NewCallback, NewSchedule
 from wakeline.workspace.identity.callers import Caller

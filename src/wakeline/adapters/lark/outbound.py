@@ -11,9 +11,9 @@ from msgspec import Struct
 from wakeline.adapters.api import File, Permanent, Send, Sent, safe_to_repeat
 from wakeline.adapters.lark import reactions
 from wakeline.adapters.lark.client import Client, Refused, answer, compact, message_path
-from wakeline.adapters.lark.intake import Recent
+from wakeline.adapters.lark.inbound import Recent
+from wakeline.adapters.lark.markdown import card_content
 from wakeline.adapters.lark.payloads import Id, OptionalId
-from wakeline.adapters.lark.writing import card_content
 
 T = TypeVar("T")
 
