@@ -1,3 +1,3 @@
-from tests.daemon.desk import desk, remote_desk
+from tests.agent.daemon.desk import desk, remote_desk
 
 __all__ = ["desk", "remote_desk"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.daemon.support import WAKELINE
+from tests.agent.daemon.support import WAKELINE
 from tests.fakes.slack import DM
 from tests.support.waiting import until
 from wakeline.agent import GatewayError

@@ -10,7 +10,7 @@ import tempfile
 
 import pytest
 
-from tests.operations.support import status_reaches
+from tests.server.ops.support import status_reaches
 from tests.support.api import direct_message
 from tests.support.needs import require
 from tests.support.postgres import find_programs

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import MetaData, select
 
-from tests.operations.support import fill
+from tests.server.ops.support import fill
 from tests.support.api import Api, direct_message
 from tests.support.processes import cli
 from tests.support.worker import connect, texts

@@ -1,0 +1,3 @@
+from tests.agent.daemon.desk import desk, proxy, remote_desk
+
+__all__ = ["desk", "proxy", "remote_desk"]

@@ -1,0 +1,159 @@
+"""The daemon's rules that need no gateway."""
+
+import shutil
+import time
+
+import pytest
+
+from tests.agent.daemon.support import commit
+from wakeline.agent.client import Client
+from wakeline.agent.daemon import offers
+from wakeline.agent.daemon.directories import Directories
+from wakeline.agent.daemon.files import safe_name
+from wakeline.agent.daemon.offers import Offer, Offers
+from wakeline.agent.daemon.throttle import Throttle
+from wakeline.agent.runners.permissions import Permissions, request_text
+from wakeline.agent.runners.runner import TurnFailed
+from wakeline.cli.runner_options import RunnerOptions
+from wakeline.errors import BadRequest
+
+
+def anything(offer):
+    return True
+
+
+def test_a_turn_is_taken_once_per_attempt():
+    queue = Offers()
+    assert [queue.add(Offer("t", 1, "s")) for _ in range(2)] == [True, False]
+    assert queue.take(anything) == Offer("t", 1, "s")
+    assert [queue.add(Offer("t", 1, "s")), queue.add(Offer("t", 2, "s"))] == [False, True]
+
+
+def test_a_wake_that_overtakes_a_refusal_is_kept():
+    queue, offer = Offers(), Offer("t", 1, "s")
+    queue.add(offer)
+    queue.take(anything)
+    queue.add(offer)
+    queue.release(offer)
+    assert queue.take(anything) == offer
+    queue.release(offer)
+    assert queue.take(anything) is None
+
+
+def test_the_queue_and_the_record_are_bounded():
+    queue = Offers()
+    for number in range(offers.MAX_REMEMBERED + 1):
+        queue.add(Offer(str(number), 1, "s"))
+        queue.take(anything)
+    assert [queue.add(Offer("0", 1, "s")), queue.add(Offer("1", 1, "s"))] == [True, False]
+    for number in range(offers.MAX_WAITING):
+        queue.add(Offer(str(number), 2, "s"))
+    assert (len(queue), queue.more_at_gateway) == (offers.MAX_WAITING, True)
+
+
+def test_the_hourly_limit_counts_claims_in_flight_and_lifts_after_an_hour(monkeypatch):
+    throttle, now = Throttle(2), time.monotonic()
+    throttle.count_start()
+    assert (throttle.has_room(0), throttle.has_room(1), throttle.current_pause()) == (True, False, None)
+    throttle.count_start()
+    assert "--max-turns-per-hour" in throttle.current_pause().reason
+    monkeypatch.setattr("wakeline.agent.daemon.throttle.time", type("Later", (), {"monotonic": lambda: now + 4000}))
+    assert (throttle.current_pause(), throttle.has_room(1)) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "safe"),
+    [
+        ("../../.ssh/config", "config"),
+        ("C:\\Users\\me\\a b.txt", "a_b.txt"),
+        ("..", "file"),
+        ("-rf $(x)\n.sh", "rf_x_.sh"),
+        ("報告書.pdf", "報告書.pdf"),
+        ("𠮷" * 300 + ".png", "𠮷" * 56 + ".png"),
+    ],
+)
+def test_safe_names(name, safe):
+    assert safe_name(name) == safe
+
+
+@pytest.mark.parametrize(
+    ("tool", "allowed"),
+    [
+        ("mcp__wakeline__send_message", True),
+        ("Edit", True),
+        ("Editor", False),
+        ("mcp__wakeline__other__tool", False),
+        ("mcp__wakeline__send_message; rm x", False),
+    ],
+)
+def test_tools_allowed_in_advance(tool, allowed):
+    assert Permissions([" edit "]).allows(tool) is allowed
+
+
+def test_a_tool_request_stays_inside_its_code_block_and_admits_what_it_hides():
+    assert request_text("a`\nb", "```\nsafe!") == "Allow `a b`?\n\n````\n```\nsafe!\n````"
+    assert request_text("shell", "x" * 7000).endswith("**1,000 more characters are not shown.**")
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"runner": "gpt"}, "claude, codex or echo"),
+        ({"runner": "echo", "command": ["cat"]}, "only one"),
+        ({"command": ["no-such-program"]}, "'no-such-program'.*PATH"),
+        ({"acp": "agent 'unclosed"}, "not a valid command line"),
+        ({"acp": " "}, "Cannot run"),
+        ({"handler": "json"}, "module:function"),
+        ({"handler": "no_such_module:handle"}, "No module named"),
+        ({"handler": "json:nothing"}, "no attribute"),
+        ({"handler": "os:getcwd"}, "one argument"),
+        ({"runner": "echo", "model": "big"}, "--model is for"),
+        ({"runner": "Claude", "approval_timeout_s": 0}, "--approval-timeout-s"),
+        ({"concurrency": 0}, "--concurrency"),
+        ({"sweep_s": float("nan")}, "--sweep-s"),
+        ({"max_turns_per_hour": -1}, "--max-turns-per-hour"),
+    ],
+)
+def test_bad_options_are_named(given, message, monkeypatch):
+    monkeypatch.syspath_prepend(".")  # Loading a handler changes the path.
+    options = RunnerOptions(**given)
+    with pytest.raises(BadRequest, match=message):
+        options.make_runner(), options.settings()
+
+
+@pytest.mark.parametrize(
+    ("specs", "worktree", "message"),
+    [
+        (["{}"], False, "NAME=DIR"),
+        (["a,b={}"], False, "NAME=DIR"),
+        (["a={}/missing"], False, "not a directory"),
+        (["a={}", "A={}"], False, "twice"),
+        (["a={}"], True, "needs a git repository"),
+    ],
+)
+def test_bad_directories_are_named(specs, worktree, message, tmp_path):
+    with pytest.raises(BadRequest, match=message):
+        Directories([spec.format(tmp_path) for spec in specs], worktree=worktree)
+
+
+async def test_each_session_keeps_a_worktree_of_its_own(tmp_path):
+    repository = tmp_path / "app"
+    (repository / "web").mkdir(parents=True)
+    (repository / "web" / "index").write_text("committed")
+    commit(repository)
+    directories = Directories([f"web={repository}/web"], worktree=True)
+    first, second = await directories.enter(None, "one"), await directories.enter("WEB", "two")
+    (first / "index").write_text("changed")
+    assert [(path / "index").read_text() for path in (repository / "web", second)] == ["committed"] * 2
+    assert await directories.enter(None, "one") == first
+    shutil.rmtree(second.parent)
+    assert (await directories.enter(None, "two") / "index").read_text() == "committed"
+    with pytest.raises(TurnFailed, match="no directory named api"):
+        await directories.enter("api", "one")
+
+
+@pytest.mark.parametrize("url", ["localhost:8470", "ftp://host", "http://user:secret@host", "http://[", ""])
+def test_a_bad_url_is_refused_without_being_quoted(url):
+    with pytest.raises(BadRequest, match="must look like") as refusal:
+        Client(url, "key")
+    assert "secret" not in refusal.value.message

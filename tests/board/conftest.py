@@ -1,3 +1,0 @@
-from tests.board.support import team
-
-__all__ = ["team"]

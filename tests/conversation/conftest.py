@@ -1,4 +1,0 @@
-from tests.daemon.desk import desk
-from tests.support.turns import begin, travel, turn
-
-__all__ = ["begin", "desk", "travel", "turn"]

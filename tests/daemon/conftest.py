@@ -1,3 +1,0 @@
-from tests.daemon.desk import desk, proxy, remote_desk
-
-__all__ = ["desk", "proxy", "remote_desk"]

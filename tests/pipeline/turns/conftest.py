@@ -1,0 +1,3 @@
+from tests.pipeline.turns.world import world
+
+__all__ = ["world"]

@@ -1,3 +1,0 @@
-from tests.turns.world import world
-
-__all__ = ["world"]

@@ -1,0 +1,3 @@
+from tests.workspace.board.support import team
+
+__all__ = ["team"]
