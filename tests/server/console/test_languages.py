@@ -20,7 +20,7 @@ def test_japanese_has_every_text_and_no_other():
 
 def test_no_template_has_words_outside_a_translation():
     words = set()
-    for path in (wording.SOURCE / "console").rglob("*.html"):
+    for path in (wording.SOURCE / "server" / "console").rglob("*.html"):
         html = re.sub(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", " ", path.read_text(), flags=re.DOTALL)
         for text in re.findall(r"<(?:h\d|p|a|th|dt|button|span|small|summary|option)\b[^>]*>([^<]*)", html):
             words.update(re.findall(r"[A-Za-z]+", text))
@@ -37,8 +37,15 @@ def test_a_translation_keeps_its_gaps_and_its_code(table):
 
 
 def test_japanese_has_the_console_s_refusals_and_the_reasons_of_the_trace():
-    files = "console/pages/*.py", "console/sections.py", "console/config_forms.py", "identity/passwords.py"
-    sentences = wording.sentences_in(*files, "identity/sign_in.py", "signals/decide.py", "signals/receipts.py")
+    files = (
+        "server/console/pages/*.py",
+        "server/console/sections.py",
+        "server/console/config_forms.py",
+        "workspace/identity/passwords.py",
+    )
+    sentences = wording.sentences_in(
+        *files, "workspace/identity/sign_in.py", "pipeline/inbound/decide.py", "pipeline/inbound/receipts.py"
+    )
     assert "The sender is blocked" in sentences
     assert not untranslated(sentences)
 

@@ -33,7 +33,7 @@ _WORDS = """online offline enabled disabled unavailable degraded connected passe
 def texts():
     """What templates ask for with `_`, and every fixed word."""
     found = set(UNITS.values())
-    for path in (SOURCE / "console").rglob("*.html"):
+    for path in (SOURCE / "server" / "console").rglob("*.html"):
         for call in Environment().parse(path.read_text()).find_all(nodes.Call):
             if isinstance(call.node, nodes.Name) and call.node.name == "_":
                 found.add(call.args[0].as_const())
