@@ -14,7 +14,7 @@ from tests.support.processes import cli
 from tests.support.worker import connect, texts
 from wakeline.common import clock
 from wakeline.common.clock import DAY, HOUR, MINUTE, SECOND
-from wakeline.pipeline.triggers.jobs import trigger_passes
+from wakeline.pipeline.triggers.jobs import trigger_jobs
 from wakeline.server.ops.retention.sweeps import Cutoffs
 from wakeline.store import timekeeping
 
@@ -102,7 +102,7 @@ async def test_schedules_across_jumps(machine, server, admin, worker, when, step
     for step, span in steps:
         machine.wait(1 if step == "jump" else span)
         machine.wall += span if step == "jump" else 0
-        for work in trigger_passes(server.services.store):
+        for work in trigger_jobs(server.services.store):
             await work.run_once(clock.now())
         while await worker.pending():
             fired.append((await worker.answer())["events"][0]["data"]["scheduled_for"][5:16])

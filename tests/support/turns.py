@@ -7,10 +7,10 @@ import pytest
 
 from tests.support.api import Api, direct_message
 from wakeline.common import clock
-from wakeline.pipeline.tools.jobs import turn_tool_passes
-from wakeline.pipeline.triggers.jobs import trigger_passes
+from wakeline.pipeline.tools.jobs import turn_tool_jobs
+from wakeline.pipeline.triggers.jobs import trigger_jobs
 from wakeline.store.commits import Commit
-from wakeline.workspace.bindings.configs import OUTBOX_BELL
+from wakeline.workspace.bindings.configs import OUTBOX_JOB
 
 
 class HeldTurn(Api):
@@ -47,7 +47,7 @@ async def turn(begin):
 def travel(server, monkeypatch):
     """Stops the server's clock at an ISO time, or some seconds on, and does the work that is then due."""
     store = server.services.store
-    passes = [*trigger_passes(store), *turn_tool_passes(store)]
+    passes = [*trigger_jobs(store), *turn_tool_jobs(store)]
 
     async def move(to):
         later = (
@@ -59,7 +59,7 @@ def travel(server, monkeypatch):
         for work in passes:
             await work.run_once(clock.now())
         # The outbox is resting until a time that has just been skipped.
-        store.announce(Commit("", bells={OUTBOX_BELL: 0}, remote=True))
+        store.announce(Commit("", jobs_due={OUTBOX_JOB: 0}, remote=True))
 
     return move
 

@@ -1,20 +1,20 @@
-"""The lists of routes and background passes."""
+"""The lists of routes and background jobs."""
 
 from fastapi import APIRouter
 
-from wakeline.pipeline.tools.jobs import turn_tool_passes
-from wakeline.pipeline.triggers.jobs import trigger_passes
-from wakeline.pipeline.turns.deadlines import turn_passes
+from wakeline.pipeline.tools.jobs import turn_tool_jobs
+from wakeline.pipeline.triggers.jobs import trigger_jobs
+from wakeline.pipeline.turns.deadlines import turn_jobs
 from wakeline.server import console
 from wakeline.server.api import collaboration, daemon, doors, health, streams
 from wakeline.server.api.direct import DirectRoute
 from wakeline.server.api.services import Services
 from wakeline.server.api.v1 import bindings, cards, checks, facts, links, people, triggers, turn, work
-from wakeline.store.jobs import Pass
+from wakeline.store.jobs import Job
 from wakeline.store.slices import BulkWrites
 from wakeline.store.timekeeping import Timekeeper
-from wakeline.workspace.events.heartbeats import Doorkeeper, Heartbeats
-from wakeline.workspace.events.poller import Watcher
+from wakeline.workspace.events.heartbeats import Heartbeats, StreamRevoker
+from wakeline.workspace.events.poller import Poller
 
 ROUTERS: list[APIRouter] = [
     health.router,
@@ -40,15 +40,15 @@ DIRECT_ROUTES: list[DirectRoute] = [
 ]
 
 
-def background_passes(services: Services) -> list[Pass]:
+def background_jobs(services: Services) -> list[Job]:
     store = services.store
     return [
         Heartbeats(store, services.hub),
-        Doorkeeper(store, services.hub),
-        Watcher(store),
+        StreamRevoker(store, services.hub),
+        Poller(store),
         BulkWrites(store),
         Timekeeper(store.database),
-        *turn_passes(store),
-        *turn_tool_passes(store),
-        *trigger_passes(store),
+        *turn_jobs(store),
+        *turn_tool_jobs(store),
+        *trigger_jobs(store),
     ]

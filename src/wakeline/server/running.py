@@ -11,7 +11,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from wakeline.common.data_folder import DataFolder, LocalAccess
 from wakeline.common.settings import Settings
-from wakeline.pipeline.providers.connection_leases import Holders
+from wakeline.pipeline.providers.connection_leases import ConnectionLeases
 from wakeline.pipeline.providers.delivery import Delivery
 from wakeline.pipeline.providers.gateway import Gateway
 from wakeline.server import registry
@@ -55,11 +55,11 @@ async def run_server(settings: Settings) -> AsyncIterator[Running]:
         stack.push_async_callback(gateway.close)
         services = Services(settings, store, vault, Authenticator(store, vault), Hub(store), gateway, public_url)
 
-        delivery, holders = Delivery(gateway), Holders(gateway)
+        delivery, connection_leases = Delivery(gateway), ConnectionLeases(gateway)
         stack.push_async_callback(delivery.drain)
-        stack.push_async_callback(holders.close)
+        stack.push_async_callback(connection_leases.close)
         retention = Retention(store)
-        supervisor = Supervisor(store, [delivery, holders, retention, *registry.background_passes(services)])
+        supervisor = Supervisor(store, [delivery, connection_leases, retention, *registry.background_jobs(services)])
         supervisor.start()
         stack.push_async_callback(supervisor.stop)
 

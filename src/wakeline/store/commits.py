@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 CONFIG_CHANGED = "config"
-"""The bell that rings on every instance when a workspace's config changes."""
+"""The name of the jobs that are woken on every instance when a workspace's config changes."""
 
 
 class Event(Struct, array_like=True, gc=False):
@@ -23,6 +23,6 @@ class Commit(Struct):
     config_version: int = 0
     config_changed: bool = False
     events: list[Event] = []
-    bells: dict[str, int] = {}
+    jobs_due: dict[str, int] = {}
     notes: list[tuple[str, dict[str, Any]]] = []
     remote: bool = False

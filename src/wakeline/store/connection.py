@@ -14,11 +14,11 @@ from wakeline.store.transaction import Reader
 
 log = structlog.get_logger()
 
-# In an outage every request and every background pass fails, many times a second.
+# In an outage every request and every background job fails, many times a second.
 _BETWEEN_WARNINGS = 30 * SECOND
 
 
-class DatabaseLink:
+class DatabaseConnection:
     def __init__(self, database: Database, settings: Settings, clock: Callable[[], int]) -> None:
         self.outages = 0
         """How many transactions have failed because the database was down or full."""

@@ -1,4 +1,4 @@
-"""The background pass for any table whose rows have a deadline."""
+"""The background job for any table whose rows have a deadline."""
 
 import asyncio
 from collections.abc import Callable
@@ -22,8 +22,8 @@ class DueRows:
     Nobody can put a deadline off while the server or the database is down, so after either they get up to `grace`.
     """
 
-    def __init__(self, store: Store, bell: str, deadline: Column[int], handle: Handle, grace: int = 0) -> None:
-        self.bell = bell
+    def __init__(self, store: Store, name: str, deadline: Column[int], handle: Handle, grace: int = 0) -> None:
+        self.name = name
         self._store = store
         self._handle = handle
         self._grace = grace

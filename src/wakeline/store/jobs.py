@@ -1,4 +1,4 @@
-"""Runs each background pass when a commit rings its bell or its deadline comes."""
+"""Runs each background job when a commit wakes it or its deadline comes."""
 
 import asyncio
 from collections.abc import Sequence
@@ -14,59 +14,59 @@ from wakeline.store.store import Store
 log = structlog.get_logger()
 
 _AFTER_FAILURE = SECOND // 2
-# With other instances about, work can appear with no bell rung here: one of them may have died.
+# With other instances about, work can appear without a job being woken here: one of them may have died.
 _LONGEST_REST_SHARED = SECOND
 _LONGEST_REST_ALONE = 10 * SECOND
 
 
-class Pass(Protocol):
+class Job(Protocol):
     @property
-    def bell(self) -> str: ...
+    def name(self) -> str: ...
 
     async def run_once(self, now: int) -> int | None:
         """Does a bounded amount of due work and returns when more is due, if it knows. It may be called sooner."""
 
 
 class _Loop:
-    def __init__(self, work: Pass, store: Store) -> None:
-        self.work = work
+    def __init__(self, job: Job, store: Store) -> None:
+        self.job = job
         self._store = store
         self._longest_rest = _LONGEST_REST_SHARED if store.database.shared else _LONGEST_REST_ALONE
         self._due = 0
-        self._rung = asyncio.Event()
+        self._woken = asyncio.Event()
 
-    def ring(self, at: int) -> None:
+    def wake(self, at: int) -> None:
         if at < self._due:
             self._due = at
-            self._rung.set()
+            self._woken.set()
 
     async def run(self) -> None:
         while True:
             now = self._store.now()
             # The upper bound is passed only when the clock has been set back.
             if 0 < self._due - now <= self._longest_rest:
-                self._rung.clear()
-                timer = asyncio.get_running_loop().call_later((self._due - now) / SECOND, self._rung.set)
+                self._woken.clear()
+                timer = asyncio.get_running_loop().call_later((self._due - now) / SECOND, self._woken.set)
                 try:
-                    await self._rung.wait()
+                    await self._woken.wait()
                 finally:
                     timer.cancel()
                 continue
             self._due = now + self._longest_rest
             try:
-                due = await self.work.run_once(now)
+                due = await self.job.run_once(now)
             except Exception as error:
                 if not isinstance(error, Unavailable):
-                    log.exception("a background pass failed", work=type(self.work).__name__)
+                    log.exception("a background job failed", job=type(self.job).__name__)
                 due = self._store.now() + _AFTER_FAILURE
             if due is not None:
-                self.ring(due)
+                self.wake(due)
             await asyncio.sleep(0)
 
 
 class Supervisor:
-    def __init__(self, store: Store, passes: Sequence[Pass]) -> None:
-        self._loops = [_Loop(work, store) for work in passes]
+    def __init__(self, store: Store, jobs: Sequence[Job]) -> None:
+        self._loops = [_Loop(job, store) for job in jobs]
         self._tasks: list[asyncio.Task[None]] = []
         store.listen(self._hear)
 
@@ -79,8 +79,8 @@ class Supervisor:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _hear(self, commit: Commit) -> None:
-        bells = {**commit.bells, CONFIG_CHANGED: 0} if commit.config_changed else commit.bells
-        if bells:
+        jobs_due = {**commit.jobs_due, CONFIG_CHANGED: 0} if commit.config_changed else commit.jobs_due
+        if jobs_due:
             for loop in self._loops:
-                if (at := bells.get(loop.work.bell)) is not None:
-                    loop.ring(at)
+                if (at := jobs_due.get(loop.job.name)) is not None:
+                    loop.wake(at)

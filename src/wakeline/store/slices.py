@@ -18,7 +18,7 @@ from wakeline.store.statements import Prepared, select_as
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 
-BULK_BELL = "bulk writes"
+BULK_JOB = "bulk writes"
 WORKSPACE: ColumnElement[str] = bindparam("workspace")
 """In a stage's query, the workspace that is written to. Its other parameters are the fields of the subject."""
 
@@ -97,9 +97,9 @@ _BUSY_WORKSPACES = Prepared(select(workspaces.c.id).where(_first_here.scalar_sub
 
 
 class BulkWrites:
-    """The background pass: one slice for each workspace that has any left."""
+    """The background job: one slice for each workspace that has any left."""
 
-    bell = BULK_BELL
+    name = BULK_JOB
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -116,7 +116,7 @@ class BulkWrites:
 
 def _store(tx: Tx, unfinished: list[_Progress]) -> None:
     tx.insert(bulk_writes, unfinished)
-    tx.ring(BULK_BELL)
+    tx.wake_job(BULK_JOB)
 
 
 def _do_slice(tx: Tx, which: ColumnElement[bool]) -> bool:

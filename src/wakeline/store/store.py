@@ -15,11 +15,11 @@ from wakeline.common.data_folder import DataFolder
 from wakeline.common.settings import Settings
 from wakeline.errors import Refusal
 from wakeline.store.commits import Commit
-from wakeline.store.connection import DatabaseLink
+from wakeline.store.connection import DatabaseConnection
 from wakeline.store.dialects import Database, Postgres, Sqlite
 from wakeline.store.transaction import Reader, Tx
-from wakeline.store.waiting import BUSY_BATCH, WaitingJobs
-from wakeline.store.writer import Job, Writer, run_each
+from wakeline.store.waiting import BUSY_BATCH, WaitingWrites
+from wakeline.store.writer import PendingWrite, Writer, run_each
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,29 +49,29 @@ class Store:
         self.database = database
         self.settings = settings
         self.now = now
-        self._links = [DatabaseLink(database, settings, now)]
-        self._writer = Writer(database, self._links[0])
+        self._connections = [DatabaseConnection(database, settings, now)]
+        self._writer = Writer(database, self._connections[0])
         self._writing = ThreadPoolExecutor(1, "writer")
-        self._links += [DatabaseLink(database, settings, now) for _ in range(_LOCK_WAITERS)]
-        self._idle_waiters = [self._writer.waiting_on(link) for link in self._links[1:]]
+        self._connections += [DatabaseConnection(database, settings, now) for _ in range(_LOCK_WAITERS)]
+        self._idle_waiters = [self._writer.waiting_on(connection) for connection in self._connections[1:]]
         self._lock_waiting = ThreadPoolExecutor(_LOCK_WAITERS, "lock-waiter")
         self._lock_waits: set[asyncio.Task[None]] = set()
         self._held_up_since: dict[str, float] = {}
         self._reading = ThreadPoolExecutor(_READER_THREADS, "reader")
         self._thread = threading.local()
-        self._waiting = WaitingJobs(settings.max_waiting_writes)
+        self._waiting = WaitingWrites(settings.max_waiting_writes)
         self._committing: asyncio.Task[None] | None = None
         self._listeners: list[Callable[[Commit], None]] = []
 
     @property
     def write_outages(self) -> int:
-        return self._links[0].outages
+        return self._connections[0].outages
 
     async def read(self, query: Callable[Concatenate[Reader, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs `query` on one snapshot."""
 
         def run() -> T:
-            with self._reader_link().transaction(self.database.begin_read) as reader:
+            with self._reader_connection().transaction(self.database.begin_read) as reader:
                 return query(reader, *args, **kwargs)
 
         return await asyncio.get_running_loop().run_in_executor(self._reading, run)
@@ -88,12 +88,12 @@ class Store:
         """Like `write`, but `operation` gets every waiting item at once, in order, and answers each."""
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
-        self._waiting.add(Job(workspace_id, operation, item, future))
+        self._waiting.add(PendingWrite(workspace_id, operation, item, future))
         self._start_committing()
         return future
 
     def stuck_workspaces(self) -> list[str]:
-        """Those whose lock another instance does not give up. A background pass leaves them for later."""
+        """Those whose lock another instance does not give up. A background job leaves them for later."""
         long_ago = time.monotonic() - _STUCK_AFTER_S
         return [workspace_id for workspace_id, since in self._held_up_since.items() if since < long_ago]
 
@@ -124,8 +124,8 @@ class Store:
         self._writing.shutdown()
         self._lock_waiting.shutdown()
         self._reading.shutdown()
-        for link in self._links:
-            link.close()
+        for connection in self._connections:
+            connection.close()
 
     def _start_committing(self) -> None:
         if self._committing is None:
@@ -133,36 +133,36 @@ class Store:
 
     async def _commit_waiting(self) -> None:
         loop = asyncio.get_running_loop()
-        unanswered: list[Job] = []
+        unanswered: list[PendingWrite] = []
         answer = partial(_answer, unanswered)
         try:
-            while jobs := self._waiting.take_batch():
+            while writes := self._waiting.take_batch():
                 # Answering takes the interpreter from the writer, so when both have much to do,
                 # the last batch is answered while this one waits for the disk.
-                overlap = min(len(jobs), len(unanswered)) >= BUSY_BATCH
+                overlap = min(len(writes), len(unanswered)) >= BUSY_BATCH
                 before_commit = partial(loop.call_soon_threadsafe, answer) if overlap else None
-                writing = loop.run_in_executor(self._writing, self._writer.run, jobs, before_commit)
+                writing = loop.run_in_executor(self._writing, self._writer.run, writes, before_commit)
                 if overlap:
                     await asyncio.wait([writing], timeout=_LONGEST_HOLD_S)
                 answer()
                 for commit in await writing:
                     self.announce(commit)
-                unanswered += self._set_aside_held_up(jobs) if self.database.shared else jobs
+                unanswered += self._set_aside_held_up(writes) if self.database.shared else writes
         finally:
             answer()
             self._committing = None
 
-    def _set_aside_held_up(self, jobs: list[Job]) -> list[Job]:
+    def _set_aside_held_up(self, writes: list[PendingWrite]) -> list[PendingWrite]:
         """Returns the others."""
-        finished: list[Job] = []
-        held_up: dict[str, list[Job]] = {}
-        for job in jobs:
-            if job.held_up:
-                job.held_up = False
-                held_up.setdefault(job.workspace_id, []).append(job)
+        finished: list[PendingWrite] = []
+        held_up: dict[str, list[PendingWrite]] = {}
+        for write in writes:
+            if write.held_up:
+                write.held_up = False
+                held_up.setdefault(write.workspace_id, []).append(write)
             else:
-                finished.append(job)
-                self._held_up_since.pop(job.workspace_id, None)
+                finished.append(write)
+                self._held_up_since.pop(write.workspace_id, None)
         for workspace_id, not_run in held_up.items():
             self._waiting.set_aside(workspace_id, not_run)
             self._held_up_since.setdefault(workspace_id, time.monotonic())
@@ -174,31 +174,31 @@ class Store:
     async def _wait_for_lock(self, workspace_id: str) -> None:
         """Writes one batch of the workspace beside the main writer, which meanwhile serves the others."""
         if self._idle_waiters:
-            writer, jobs = self._idle_waiters.pop(), self._waiting.take_aside(workspace_id)
-            for commit in await asyncio.get_running_loop().run_in_executor(self._lock_waiting, writer.run, jobs):
+            writer, writes = self._idle_waiters.pop(), self._waiting.take_aside(workspace_id)
+            for commit in await asyncio.get_running_loop().run_in_executor(self._lock_waiting, writer.run, writes):
                 self.announce(commit)
             self._idle_waiters.append(writer)
             del self._held_up_since[workspace_id]
-            _answer(jobs)
+            _answer(writes)
         else:
             await asyncio.sleep(_LOCK_RETRY_S)
         self._waiting.bring_back(workspace_id)
         self._start_committing()
 
-    def _reader_link(self) -> DatabaseLink:
-        link: DatabaseLink | None = getattr(self._thread, "link", None)
-        if link is None:
-            link = self._thread.link = DatabaseLink(self.database, self.settings, self.now)
-            self._links.append(link)
-        return link
+    def _reader_connection(self) -> DatabaseConnection:
+        connection: DatabaseConnection | None = getattr(self._thread, "connection", None)
+        if connection is None:
+            connection = self._thread.connection = DatabaseConnection(self.database, self.settings, self.now)
+            self._connections.append(connection)
+        return connection
 
 
-def _answer(jobs: list[Job]) -> None:
-    for job in jobs:
-        if job.future.cancelled():
+def _answer(writes: list[PendingWrite]) -> None:
+    for write in writes:
+        if write.future.cancelled():
             continue
-        if isinstance(job.result, Exception):
-            job.future.set_exception(job.result)
+        if isinstance(write.result, Exception):
+            write.future.set_exception(write.result)
         else:
-            job.future.set_result(job.result)
-    jobs.clear()
+            write.future.set_result(write.result)
+    writes.clear()

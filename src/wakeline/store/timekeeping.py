@@ -50,7 +50,7 @@ def resume_clock(database: Database) -> None:
 class Timekeeper:
     """Stores a reading at intervals, and after a jump."""
 
-    bell = "clock"
+    name = "clock"
 
     def __init__(self, database: Database) -> None:
         self._database = database

@@ -134,10 +134,10 @@ class Tx(Reader):
         """Notes activity that pages may show. A commit's areas become one event."""
         self._areas.add(area)
 
-    def ring(self, bell: str, at: int | None = None) -> None:
-        """Asks for the background pass named `bell` to run after the commit, or at the time `at`."""
+    def wake_job(self, name: str, at: int | None = None) -> None:
+        """Asks for the background job of this name to run after the commit, or at the time `at`."""
         due = self.now if at is None else at
-        self.commit.bells[bell] = min(due, self.commit.bells.get(bell, due))
+        self.commit.jobs_due[name] = min(due, self.commit.jobs_due.get(name, due))
 
     def note(self, event: str, **fields: Any) -> None:
         """Logs and counts something once it has been committed. Never pass users' text or a secret."""

@@ -4,7 +4,7 @@ from collections import deque
 from itertools import islice
 
 from wakeline.errors import Unavailable
-from wakeline.store.writer import Job
+from wakeline.store.writer import PendingWrite
 
 # Bounds how long one transaction keeps the others waiting.
 _MAX_BATCH = 512
@@ -12,26 +12,26 @@ BUSY_BATCH = 16
 """From this size on, throughput matters more than one caller's wait."""
 
 
-class WaitingJobs:
+class WaitingWrites:
     def __init__(self, most_per_workspace: int) -> None:
         self._most = most_per_workspace
         self._last_size = 0
-        self._queues: dict[str, deque[Job]] = {}
-        self._aside: dict[str, deque[Job]] = {}
+        self._queues: dict[str, deque[PendingWrite]] = {}
+        self._aside: dict[str, deque[PendingWrite]] = {}
 
-    def add(self, job: Job) -> None:
-        queue = (self._aside if job.workspace_id in self._aside else self._queues).get(job.workspace_id)
+    def add(self, write: PendingWrite) -> None:
+        queue = (self._aside if write.workspace_id in self._aside else self._queues).get(write.workspace_id)
         if queue is None:
-            queue = self._queues[job.workspace_id] = deque()
+            queue = self._queues[write.workspace_id] = deque()
         elif len(queue) >= self._most:
             raise Unavailable("Too many requests are waiting for the database (WAKELINE_MAX_WAITING_WRITES)")
-        queue.append(job)
+        queue.append(write)
 
-    def set_aside(self, workspace_id: str, not_run: list[Job]) -> None:
-        """Puts jobs back at the head of their queue, and keeps that queue out of batches until `bring_back`."""
+    def set_aside(self, workspace_id: str, not_run: list[PendingWrite]) -> None:
+        """Puts writes back at the head of their queue, and keeps that queue out of batches until `bring_back`."""
         self._aside[workspace_id] = deque([*not_run, *self._queues.pop(workspace_id, ())])
 
-    def take_aside(self, workspace_id: str) -> list[Job]:
+    def take_aside(self, workspace_id: str) -> list[PendingWrite]:
         queue = self._aside[workspace_id]
         return [queue.popleft() for _ in range(min(len(queue), _MAX_BATCH))]
 
@@ -39,20 +39,20 @@ class WaitingJobs:
         if queue := self._aside.pop(workspace_id):
             self._queues[workspace_id] = queue
 
-    def take_batch(self) -> list[Job]:
+    def take_batch(self) -> list[PendingWrite]:
         """Empty if nothing waits. A workspace that has more to write goes to the back."""
         # Busy clients split into two groups, one writing while the other is answered. They overlap best if equal.
         in_flight = sum(map(len, self._queues.values())) + self._last_size
         most = min(max((in_flight + 1) // 2, BUSY_BATCH), _MAX_BATCH)
         served = list(islice(self._queues, most))
-        jobs: list[Job] = []
+        writes: list[PendingWrite] = []
         for place, workspace_id in enumerate(served):
             queue = self._queues.pop(workspace_id)
-            share = (most - len(jobs)) // (len(served) - place)
+            share = (most - len(writes)) // (len(served) - place)
             if len(queue) <= share:
-                jobs += queue
+                writes += queue
             else:
-                jobs += [queue.popleft() for _ in range(share)]
+                writes += [queue.popleft() for _ in range(share)]
                 self._queues[workspace_id] = queue
-        self._last_size = len(jobs)
-        return jobs
+        self._last_size = len(writes)
+        return writes

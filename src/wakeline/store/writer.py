@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, update
 
 from wakeline.errors import Refusal, Unavailable
 from wakeline.store.commits import Commit
-from wakeline.store.connection import DatabaseLink
+from wakeline.store.connection import DatabaseConnection
 from wakeline.store.dialects import Database, among
 from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import workspaces
@@ -30,7 +30,7 @@ _SAVE_COUNTERS = Prepared(
 
 
 @dataclass(slots=True)
-class Job:
+class PendingWrite:
     workspace_id: str
     operation: Operation
     item: Any
@@ -50,51 +50,51 @@ class _Cached:
 class Writer:
     """Waits for no lock: it passes over the workspaces that another instance holds."""
 
-    def __init__(self, database: Database, link: DatabaseLink) -> None:
+    def __init__(self, database: Database, connection: DatabaseConnection) -> None:
         self._database = database
-        self._link = link
+        self._connection = connection
         self._caches: dict[str, _Cached] = {}
         self._waits = not database.shared
         self._held: set[str] = set()
 
-    def waiting_on(self, link: DatabaseLink) -> "Writer":
+    def waiting_on(self, connection: DatabaseConnection) -> "Writer":
         """A writer that does wait for locks. The two share caches, so they must not have one workspace at once."""
-        writer = Writer(self._database, link)
+        writer = Writer(self._database, connection)
         writer._caches, writer._waits = self._caches, True
         return writer
 
-    def run(self, jobs: list[Job], before_commit: Callable[[], object] | None = None) -> list[Commit]:
-        """Fills in each job's result. One job's failure fails no other, unless the database itself is down."""
+    def run(self, writes: list[PendingWrite], before_commit: Callable[[], object] | None = None) -> list[Commit]:
+        """Fills in each write's result. One write's failure fails no other, unless the database itself is down."""
         self._held.clear()
-        return self._run(jobs, before_commit)
+        return self._run(writes, before_commit)
 
-    def _run(self, jobs: list[Job], before_commit: Callable[[], object] | None = None) -> list[Commit]:
+    def _run(self, writes: list[PendingWrite], before_commit: Callable[[], object] | None = None) -> list[Commit]:
         try:
-            return self._commit(jobs, before_commit)
+            return self._commit(writes, before_commit)
         except Exception as error:
-            if len(jobs) == 1 or isinstance(error, Unavailable):
-                for job in jobs:
-                    job.result = error
+            if len(writes) == 1 or isinstance(error, Unavailable):
+                for write in writes:
+                    write.result = error
                 return []
-        middle = len(jobs) // 2
-        return self._run(jobs[:middle]) + self._run(jobs[middle:])
+        middle = len(writes) // 2
+        return self._run(writes[:middle]) + self._run(writes[middle:])
 
-    def _commit(self, jobs: list[Job], before_commit: Callable[[], object] | None) -> list[Commit]:
-        groups: dict[tuple[str, Operation], list[Job]] = {}
-        for job in jobs:
-            groups.setdefault((job.workspace_id, job.operation), []).append(job)
+    def _commit(self, writes: list[PendingWrite], before_commit: Callable[[], object] | None) -> list[Commit]:
+        groups: dict[tuple[str, Operation], list[PendingWrite]] = {}
+        for write in writes:
+            groups.setdefault((write.workspace_id, write.operation), []).append(write)
         transactions: dict[str, Tx] = {}
         try:
-            with self._link.transaction(self._database.begin_write) as reader:
+            with self._connection.transaction(self._database.begin_write) as reader:
                 transactions = self._lock(reader, sorted({workspace_id for workspace_id, _ in groups}))
                 for (workspace_id, operation), group in groups.items():
                     if workspace_id not in transactions:
-                        for job in group:
-                            job.held_up = True
+                        for write in group:
+                            write.held_up = True
                         continue
-                    results = operation(transactions[workspace_id], [job.item for job in group])
-                    for job, result in zip(group, results, strict=True):
-                        job.result = result
+                    results = operation(transactions[workspace_id], [write.item for write in group])
+                    for write, result in zip(group, results, strict=True):
+                        write.result = result
                 changed = [tx for tx in transactions.values() if self._finish(tx)]
                 if before_commit:
                     before_commit()
@@ -107,7 +107,7 @@ class Writer:
         return [tx.commit for tx in changed]
 
     def _lock(self, reader: Reader, workspace_ids: list[str]) -> dict[str, Tx]:
-        # A workspace that was passed over stays so for the rest of the batch, or later jobs would overtake.
+        # A workspace that was passed over stays so for the rest of the batch, or later writes would overtake.
         wanted = [workspace_id for workspace_id in workspace_ids if workspace_id not in self._held]
         found = {counters.id: counters for counters in reader.all(_LOCK if self._waits else _LOCK_IF_FREE, ids=wanted)}
         if not self._waits and (missing := [it for it in wanted if it and it not in found]):
@@ -127,7 +127,7 @@ class Writer:
     def _finish(tx: Tx) -> bool:
         tx.seal()
         if not tx.changes:
-            return bool(tx.commit.bells or tx.commit.notes)
+            return bool(tx.commit.jobs_due or tx.commit.notes)
         rows = [
             {"workspace_id": tx.workspace_id, "seq": new.seq, "audience": new.audience, "data": new.data, "at": tx.now}
             for new in tx.commit.events

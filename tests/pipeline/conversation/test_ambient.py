@@ -9,7 +9,7 @@ from tests.support.turns import said, turns_of
 from tests.support.worker import texts
 from wakeline.agent import serve
 from wakeline.common import clock
-from wakeline.pipeline.turns.deadlines import turn_passes
+from wakeline.pipeline.turns.deadlines import turn_jobs
 
 AMBIENT = "im.message.may_intervene"
 
@@ -29,7 +29,7 @@ async def chatter(admin, agent, travel):
 def wait(server, travel):
     async def move(seconds):
         await travel(seconds)
-        await turn_passes(server.services.store)[0].run_once(clock.now())
+        await turn_jobs(server.services.store)[0].run_once(clock.now())
 
     return move
 

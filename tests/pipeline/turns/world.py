@@ -6,7 +6,7 @@ from sqlalchemy import select
 from wakeline.common import clock
 from wakeline.pipeline.inbound.chat import ChatMessage, send_message
 from wakeline.pipeline.turns.claim import Advance, claim_turns
-from wakeline.pipeline.turns.deadlines import turn_passes
+from wakeline.pipeline.turns.deadlines import turn_jobs
 from wakeline.pipeline.turns.finish import finish_turns
 from wakeline.pipeline.turns.leases import renew
 from wakeline.pipeline.turns.pending import pending_turns
@@ -31,7 +31,7 @@ class World:
         self.now = clock.now()
         self.store = Store(opened.database, opened.settings, lambda: self.now)
         self.workspace_id = new_workspace_id()
-        self.passes = turn_passes(self.store)
+        self.passes = turn_jobs(self.store)
 
     def set_up(self, tx):
         member, (agent, _) = create_workspace(tx, "Test"), add_agent(tx, "agent")

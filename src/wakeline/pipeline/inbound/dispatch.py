@@ -31,7 +31,7 @@ class Waking(Struct, gc=False):
     """What the entry was before an edit turned it into a call. Its chatter turn may come from this very batch."""
 
 
-class Handover:
+class Dispatch:
     def __init__(self, tx: Tx) -> None:
         self.tx = tx
         self.queues = Queues(tx)

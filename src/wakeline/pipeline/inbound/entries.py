@@ -11,7 +11,7 @@ from wakeline.common.clock import from_datetime, millis
 from wakeline.errors import Refusal
 from wakeline.pipeline.inbound.addressing import addresses_account, choose_binding, place_of, reply_thread
 from wakeline.pipeline.inbound.decide import OWN_ECHO, SAME, Situation, Verdict, decide
-from wakeline.pipeline.inbound.dispatch import Handover, Waking
+from wakeline.pipeline.inbound.dispatch import Dispatch, Waking
 from wakeline.pipeline.inbound.offers import Offer, stored_data
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.pipeline.inbound.screening import Verdicts
@@ -76,7 +76,7 @@ class _Intake:
         self.tx = tx
         self.arrivals = arrivals
         self._receipts = receipts
-        self._handover = Handover(tx)
+        self._dispatch = Dispatch(tx)
         self._channels = Channels(tx, {it.channel_id for it in arrivals})
         addresses = {address for it in arrivals for address in (it.address, it.quoted_address) if address}
         self._entries = entries_by_address(tx, addresses)
@@ -119,10 +119,10 @@ class _Intake:
         return receipts
 
     def save(self) -> None:
-        self._handover.load()
+        self._dispatch.load()
         self._channels.save()
         self._write(entries, self._changed_entries, self._stored_entries)
-        self._handover.run()
+        self._dispatch.run()
         self._write(sightings, self._changed_sightings, self._stored_sightings)
         if self._changed_entries:
             self.tx.touch("entries")
@@ -194,8 +194,8 @@ class _Intake:
             )
         )
         if verdict.status == "accepted":
-            self._handover.queues.require_room(binding.agent_id, self._planned[binding.agent_id])
-        elif verdict.status == "held" and (full := self._handover.why_not_hold(binding, arrival.author.id, entry.text)):
+            self._dispatch.queues.require_room(binding.agent_id, self._planned[binding.agent_id])
+        elif verdict.status == "held" and (full := self._dispatch.why_not_hold(binding, arrival.author.id, entry.text)):
             return Verdict("ignored", None, full)
         return verdict
 
@@ -225,7 +225,7 @@ class _Intake:
         if verdict.wakes:
             self._planned[binding.agent_id] += 1
             wake = self._wake(binding, channel, entry, thread_id, ambient=verdict.state == "ambient")
-            self._handover.add(Waking(binding, place, wake, receipt, sighting, arrival.author, entry.text, before))
+            self._dispatch.add(Waking(binding, place, wake, receipt, sighting, arrival.author, entry.text, before))
 
     def _keep_later_time(self, arrival: _Arrival) -> None:
         """A text that was changed and changed back must not lose to the version between, if that comes last."""

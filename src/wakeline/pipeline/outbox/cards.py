@@ -22,7 +22,7 @@ from wakeline.workspace.notifications.admins import notify_admins
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Session, Turn, Wake
 
-CARD_BELL = "cards"
+CARD_JOB = "cards"
 
 _MAX_NOTICE_LENGTH = 1000
 
@@ -122,7 +122,7 @@ def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> Store
     tx.insert(cards, [card])
     tx.touch("cards")
     if card.awaited_until:
-        tx.ring(CARD_BELL, card.awaited_until)
+        tx.wake_job(CARD_JOB, card.awaited_until)
     if row is None or (approval and not _has_approver(tx, where)):
         title = "An agent asks for approval" if approval else "An agent has a question"
         message = card.text[:_MAX_NOTICE_LENGTH]

@@ -9,7 +9,7 @@ from wakeline.store.dialects import listed
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
-from wakeline.workspace.bindings.configs import OUTBOX_BELL
+from wakeline.workspace.bindings.configs import OUTBOX_JOB
 from wakeline.workspace.notifications.admins import notify_admins
 
 _queues, _waiting = listed("queues"), outbox.alias("waiting")
@@ -26,7 +26,7 @@ def release_heads(tx: Tx, queues: Iterable[str]) -> None:
     tx.update(outbox, heads)
     tx.touch("outbox")
     if heads:
-        tx.ring(OUTBOX_BELL)
+        tx.wake_job(OUTBOX_JOB)
 
 
 def finish(tx: Tx, row: OutboxRow, status: OutboxStatus, error: str | None = None) -> None:

@@ -10,7 +10,7 @@ from wakeline.pipeline.outbox.echo import SentPart, mirror_sent
 from wakeline.pipeline.outbox.order import fail, finish, save_rows
 from wakeline.pipeline.outbox.records import OutboxRow, rows_by_id
 from wakeline.store.transaction import Tx
-from wakeline.workspace.bindings.configs import OUTBOX_BELL, mark_refused
+from wakeline.workspace.bindings.configs import OUTBOX_JOB, mark_refused
 
 _LONGEST_BACKOFF = 10 * MINUTE
 
@@ -67,7 +67,7 @@ def _record_failure(tx: Tx, row: OutboxRow, result: Result, error: ProviderError
     if isinstance(error, CredentialsRefused):
         row.due_at, row.first_tried_at = tx.now, None
         mark_refused(tx, result.dispatch.binding.config_id, result.config_revision, str(error))
-        tx.ring(OUTBOX_BELL)
+        tx.wake_job(OUTBOX_JOB)
     elif isinstance(error, Permanent):
         fail(tx, row, f"{error}{doubt}")
     elif tx.now - (row.first_tried_at or tx.now) >= millis(tx.settings.outbox_retry_s):
@@ -75,4 +75,4 @@ def _record_failure(tx: Tx, row: OutboxRow, result: Result, error: ProviderError
     else:
         backoff = min(millis(tx.settings.outbox_backoff_s) * 2 ** min(row.tries - 1, 30), _LONGEST_BACKOFF)
         row.due_at = tx.now + max(asked_wait(error), round(backoff * random.uniform(0.5, 1)))
-        tx.ring(OUTBOX_BELL, row.due_at)
+        tx.wake_job(OUTBOX_JOB, row.due_at)

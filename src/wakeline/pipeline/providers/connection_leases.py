@@ -9,9 +9,9 @@ from sqlalchemy import or_, select, update
 
 from wakeline.common.clock import SECOND, millis
 from wakeline.errors import Unavailable
-from wakeline.pipeline.providers.connections import Link, needs_holder
+from wakeline.pipeline.providers.connections import ProviderConnection, needs_holder
 from wakeline.pipeline.providers.gateway import Gateway
-from wakeline.pipeline.providers.running_adapter import Account
+from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.commits import CONFIG_CHANGED
 from wakeline.store.dialects import among
 from wakeline.store.schema.signals import configs
@@ -22,13 +22,13 @@ _WORKSPACES = select(configs.c.workspace_id).distinct()
 
 @dataclass
 class _Held:
-    account: Account
+    account: RunningAdapter
     task: asyncio.Task[None]
     expiry: asyncio.TimerHandle | None = None
 
 
-class Holders:
-    bell = CONFIG_CHANGED
+class ConnectionLeases:
+    name = CONFIG_CHANGED
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
@@ -38,7 +38,7 @@ class Holders:
 
     async def run_once(self, now: int) -> int:
         lease = millis(self._store.settings.link_lease_s)
-        wanted: dict[str, Account] = {}
+        wanted: dict[str, RunningAdapter] = {}
         unanswered = set(self._store.stuck_workspaces())
         for row in await self._store.read(lambda reader: reader.all(_WORKSPACES)):
             acquired = None if row.workspace_id in unanswered else await self._acquire(row.workspace_id, now + lease)
@@ -52,7 +52,9 @@ class Holders:
                 await self._let_go(config_id)
         for config_id, account in wanted.items():
             if config_id not in self._held:
-                self._held[config_id] = _Held(account, asyncio.create_task(Link(self._store, account).run()))
+                self._held[config_id] = _Held(
+                    account, asyncio.create_task(ProviderConnection(self._store, account).run())
+                )
             self._end_unless_renewed(self._held[config_id], now + lease)
         return now + lease // 4
 
@@ -65,7 +67,7 @@ class Holders:
                 for workspace_id in workspace_ids:
                     await self._store.write(workspace_id, _hold, self._instance, [], 0)
 
-    async def _acquire(self, workspace_id: str, until: int) -> dict[str, Account] | None:
+    async def _acquire(self, workspace_id: str, until: int) -> dict[str, RunningAdapter] | None:
         """None if the workspace is stuck."""
         directory = await self._gateway.directory(workspace_id)
         wanted = {

@@ -10,7 +10,7 @@ from wakeline.adapters.api import Adapter, CredentialsRefused, Retryable
 from wakeline.common.clock import iso
 from wakeline.errors import Unavailable
 from wakeline.pipeline.providers.failures import detached
-from wakeline.pipeline.providers.running_adapter import Account
+from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.store import Store
 from wakeline.workspace.bindings.configs import mark_refused, set_health
 
@@ -22,7 +22,7 @@ _LONGEST_BACKOFF_S = 120
 _STABLE_AFTER_S = 30
 
 
-def needs_holder(account: Account) -> bool:
+def needs_holder(account: RunningAdapter) -> bool:
     # A paused account still listens: the credential that was refused may be one that only sending needs.
     if account.load_error:
         return False
@@ -34,8 +34,8 @@ async def _until_let_go() -> None:
     await asyncio.Event().wait()
 
 
-class Link:
-    def __init__(self, store: Store, account: Account) -> None:
+class ProviderConnection:
+    def __init__(self, store: Store, account: RunningAdapter) -> None:
         self._store = store
         self._account = account
         self._watchdog: asyncio.Timeout | None = None

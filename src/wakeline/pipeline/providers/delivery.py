@@ -19,9 +19,9 @@ from wakeline.pipeline.outbox.records import RESTORED
 from wakeline.pipeline.outbox.results import Result, asked_wait, record_results
 from wakeline.pipeline.providers.failures import detached
 from wakeline.pipeline.providers.gateway import Gateway
-from wakeline.pipeline.providers.running_adapter import Account
+from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.commits import Commit
-from wakeline.workspace.bindings.configs import OUTBOX_BELL
+from wakeline.workspace.bindings.configs import OUTBOX_JOB
 
 log = structlog.get_logger()
 
@@ -34,7 +34,7 @@ _MAX_PACED_CHANNELS = 10_000
 
 
 class Delivery:
-    bell = OUTBOX_BELL
+    name = OUTBOX_JOB
 
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
@@ -102,9 +102,9 @@ class Delivery:
             self._in_lane[binding.id] -= 1
             if binding.id in self._full_lanes:
                 self._full_lanes.discard(binding.id)
-                self._store.announce(Commit(binding.workspace_id, bells={OUTBOX_BELL: 0}, remote=True))
+                self._store.announce(Commit(binding.workspace_id, jobs_due={OUTBOX_JOB: 0}, remote=True))
 
-    async def _send_parts(self, account: Account, dispatch: Dispatch) -> None:
+    async def _send_parts(self, account: RunningAdapter, dispatch: Dispatch) -> None:
         row = dispatch.row
         done, lease_until = len(row.sent_ids), row.due_at
         try:
@@ -130,7 +130,7 @@ class Delivery:
                 outcome = _redacted(account, error)
             lease_until = await self._record(Result(dispatch, account.revision, number, len(sends), outcome))
 
-    async def _plan(self, account: Account, dispatch: Dispatch) -> list[Send]:
+    async def _plan(self, account: RunningAdapter, dispatch: Dispatch) -> list[Send]:
         row = dispatch.row
         if account.load_error:
             raise CredentialsRefused(account.load_error)
@@ -146,7 +146,9 @@ class Delivery:
         except Exception as error:
             raise Permanent(f"The text cannot be prepared for this provider: {account.describe(error)}") from None
 
-    async def _call(self, account: Account, dispatch: Dispatch, send: Send, in_doubt: bool, lease_until: int) -> Sent:
+    async def _call(
+        self, account: RunningAdapter, dispatch: Dispatch, send: Send, in_doubt: bool, lease_until: int
+    ) -> Sent:
         adapter, now = account.adapter, self._store.now
         capabilities = adapter.capabilities
         await self._pace(dispatch.channel.id, millis(capabilities.send_interval_s), lease_until)
@@ -197,6 +199,6 @@ class Delivery:
                 await asyncio.sleep(_RETRY_RECORDING_S)
 
 
-def _redacted(account: Account, error: ProviderError) -> ProviderError:
+def _redacted(account: RunningAdapter, error: ProviderError) -> ProviderError:
     error.args = (account.describe(error),)
     return detached(error)

@@ -15,8 +15,8 @@ from wakeline.pipeline.inbound.receipts import record_refusal
 from wakeline.pipeline.inbound.screening import screen
 from wakeline.pipeline.providers.addresses import EVERY_NETWORK
 from wakeline.pipeline.providers.clients import open_client
-from wakeline.pipeline.providers.running_adapter import Account
-from wakeline.pipeline.providers.typing_indicators import Signs
+from wakeline.pipeline.providers.running_adapter import RunningAdapter
+from wakeline.pipeline.providers.typing_indicators import TypingIndicators
 from wakeline.store.commits import Commit
 from wakeline.store.schema.signals import configs
 from wakeline.store.store import Store
@@ -34,7 +34,7 @@ _REFUSALS_PER_SECOND = 5
 @dataclass(frozen=True)
 class Directory:
     routing: Routing
-    accounts: dict[str, Account]
+    accounts: dict[str, RunningAdapter]
 
 
 class Gateway:
@@ -46,9 +46,9 @@ class Gateway:
         self._operators_http = open_client(EVERY_NETWORK)
         self._others_http = open_client(store.settings.private_networks)
         self._operators_workspace_id: str | None = None
-        self._signs = Signs()
+        self._typing_indicators = TypingIndicators()
         self._directories: dict[str, asyncio.Task[Directory]] = {}
-        self._accounts: dict[str, Account] = {}
+        self._accounts: dict[str, RunningAdapter] = {}
         self._refusals: dict[str, tuple[int, int]] = {}
         store.listen(self._forget_on_change)
 
@@ -62,7 +62,7 @@ class Gateway:
             loading = self._directories[workspace_id] = asyncio.create_task(self._load(workspace_id))
         return loading.result() if loading.done() else await asyncio.shield(loading)
 
-    async def binding(self, workspace_id: str, agent_uid: str, name: str) -> tuple[Binding, Account]:
+    async def binding(self, workspace_id: str, agent_uid: str, name: str) -> tuple[Binding, RunningAdapter]:
         directory = await self.directory(workspace_id)
         try:
             binding = directory.routing.named(agent_uid, name)
@@ -71,7 +71,7 @@ class Gateway:
             binding = directory.routing.named(agent_uid, name)
         return binding, directory.accounts[binding.config_id]
 
-    async def account(self, config_id: str) -> Account | None:
+    async def account(self, config_id: str) -> RunningAdapter | None:
         if known := self._accounts.get(config_id):
             return (await self.directory(known.workspace_id)).accounts.get(config_id)
         owner = select(configs.c.workspace_id).where(configs.c.id == config_id)
@@ -82,7 +82,7 @@ class Gateway:
         accounts = (await self.directory(workspace_id)).accounts.values()
         return BindingViews(self.vault, self.public_url, {account.id: account.load_error for account in accounts})
 
-    async def ingest(self, account: Account, facts: Sequence[Fact]) -> list[Outcome]:
+    async def ingest(self, account: RunningAdapter, facts: Sequence[Fact]) -> list[Outcome]:
         bindings = (await self.directory(account.workspace_id)).routing.by_config.get(account.id, [])
         # All are screened before any is written, so that a slow filter does not change their order.
         offers = [await _screened_offer(account, fact, bindings) for fact in facts]
@@ -90,10 +90,10 @@ class Gateway:
         outcomes = [await waiting[0]] if len(waiting) == 1 else await asyncio.gather(*waiting)
         for fact, outcome in zip(facts, outcomes, strict=True):
             if outcome.status == "accepted" and outcome.reason is None:
-                self._signs.show(account, fact)
+                self._typing_indicators.show(account, fact)
         return outcomes
 
-    async def note_refusal(self, account: Account, reason: str) -> None:
+    async def note_refusal(self, account: RunningAdapter, reason: str) -> None:
         second = self.store.now() // 1000
         since, count = self._refusals.get(account.id, (0, 0))
         count = count + 1 if since == second else 1
@@ -102,17 +102,17 @@ class Gateway:
             await self.store.write(account.workspace_id, record_refusal, account.id, reason)
 
     async def close(self) -> None:
-        await self._signs.close()
+        await self._typing_indicators.close()
         await self._operators_http.close()
         await self._others_http.close()
 
-    def _write(self, account: Account, offer: Offer | BadRequest) -> Awaitable[Outcome]:
+    def _write(self, account: RunningAdapter, offer: Offer | BadRequest) -> Awaitable[Outcome]:
         if isinstance(offer, BadRequest):
             # A redelivery would be no better, and must not hold up the events behind it.
             return self._drop(account, f"The adapter made an invalid fact: {offer.message}")
         return submit(self.store, account.workspace_id, offer)
 
-    async def _drop(self, account: Account, reason: str) -> Outcome:
+    async def _drop(self, account: RunningAdapter, reason: str) -> Outcome:
         await self.note_refusal(account, reason)
         return Outcome("ignored", reason=reason)
 
@@ -129,7 +129,7 @@ class Gateway:
         for row in rows:
             account = self._accounts.get(row.id)
             if account is None or account.revision < row.revision:
-                account = self._accounts[row.id] = Account(self, row)
+                account = self._accounts[row.id] = RunningAdapter(self, row)
             if account.revision == row.revision:
                 account.refused = row.refused
             accounts[row.id] = account
@@ -140,7 +140,7 @@ class Gateway:
             self._directories.pop(commit.workspace_id, None)
 
 
-async def _screened_offer(account: Account, fact: Fact, bindings: list[Binding]) -> Offer | BadRequest:
+async def _screened_offer(account: RunningAdapter, fact: Fact, bindings: list[Binding]) -> Offer | BadRequest:
     try:
         fact = checked(fact)
     except BadRequest as error:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _MAX_ERROR_LENGTH = 500
 
 
-class Account:
+class RunningAdapter:
     """It is also its adapter's `Context`."""
 
     def __init__(self, gateway: "Gateway", config: Any) -> None:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import structlog
 
 from wakeline.adapters.api import Send
-from wakeline.pipeline.providers.running_adapter import Account
+from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.wire.facts import Fact
 
 log = structlog.get_logger()
@@ -16,11 +16,11 @@ _MAX_AT_ONCE = 32
 _TIMEOUT_S = 10
 
 
-class Signs:
+class TypingIndicators:
     def __init__(self) -> None:
         self._showing: set[asyncio.Task[None]] = set()
 
-    def show(self, account: Account, fact: Fact) -> None:
+    def show(self, account: RunningAdapter, fact: Fact) -> None:
         outbound, entry = account.adapter.capabilities.outbound, fact.entry
         from_a_person = fact.kind == "entry" and entry.author is not None and not entry.author.bot
         if not from_a_person or outbound.isdisjoint({"typing", "react"}) or account.refused:
@@ -48,7 +48,7 @@ class Signs:
         await asyncio.gather(*self._showing, return_exceptions=True)
 
     @staticmethod
-    async def _send(account: Account, send: Send) -> None:
+    async def _send(account: RunningAdapter, send: Send) -> None:
         try:
             async with asyncio.timeout(_TIMEOUT_S):
                 await account.adapter.send(send)

@@ -15,7 +15,7 @@ from wakeline.common.settings import MIB
 from wakeline.errors import Conflict, NotFound, Refusal, TooLarge, Unavailable
 from wakeline.pipeline.outbox.files import read_file
 from wakeline.pipeline.providers.gateway import Gateway
-from wakeline.pipeline.providers.running_adapter import Account
+from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.pipeline.tools.cards import may_see_channel
 from wakeline.pipeline.tools.conversation import may_read
 from wakeline.pipeline.tools.turn_token import look
@@ -105,7 +105,7 @@ def _may_open(reader: Reader, routing: Routing, caller: Caller, entry: MirroredE
     return may_read(reader, routing, *look(reader, caller), entry)
 
 
-async def _download(account: Account, attachment: Attachment, spool: IO[bytes], limit: int) -> None:
+async def _download(account: RunningAdapter, attachment: Attachment, spool: IO[bytes], limit: int) -> None:
     too_large = TooLarge(f"The file is larger than {limit} bytes (WAKELINE_MAX_ATTACHMENT_BYTES)")
     if (attachment.size or 0) > limit:
         raise too_large

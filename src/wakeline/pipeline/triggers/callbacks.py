@@ -21,7 +21,7 @@ from wakeline.wire.turn import NewCallback
 from wakeline.workspace.identity.credentials import digest
 from wakeline.workspace.sessions.queues import Queues
 
-CALLBACK_BELL = "callbacks"
+CALLBACK_JOB = "callbacks"
 DOOR = "/webhooks/v1/event-callbacks/"
 
 _DEFAULT_LIFETIMES = {"one_shot": 7 * DAY, "standing": 30 * DAY}
@@ -81,7 +81,7 @@ def create_callback(tx: Tx, origin: Origin, wanted: NewCallback, public_url: str
     common = origin.new_trigger(tx, tx.new_id(), expires_at)
     callback = Callback(*common, digest=digest(token), label=wanted.label, mode=wanted.mode, expires_at=expires_at)  # type: ignore[misc]
     CALLBACKS.save(tx, [callback], new=True)
-    tx.ring(CALLBACK_BELL, expires_at)
+    tx.wake_job(CALLBACK_JOB, expires_at)
     return CALLBACKS.show(tx, callback) | {"url": public_url + DOOR + token}
 
 

@@ -3,10 +3,10 @@
 from sqlalchemy import select
 
 from wakeline.common import clock
-from wakeline.pipeline.triggers.callbacks import CALLBACK_BELL, expire_callbacks
-from wakeline.pipeline.triggers.schedules import SCHEDULE_BELL, fire_schedules, retime_schedules
+from wakeline.pipeline.triggers.callbacks import CALLBACK_JOB, expire_callbacks
+from wakeline.pipeline.triggers.schedules import SCHEDULE_JOB, fire_schedules, retime_schedules
 from wakeline.store.due_rows import BATCH, DueRows, write_by_workspace
-from wakeline.store.jobs import Pass
+from wakeline.store.jobs import Job
 from wakeline.store.schema.triggers import callbacks, schedules
 from wakeline.store.store import Store
 
@@ -14,7 +14,7 @@ from wakeline.store.store import Store
 class WallClockJumps:
     """At the start and after each jump, moves the schedules that follow the wall clock."""
 
-    bell = "clock"
+    name = "clock"
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -33,9 +33,9 @@ class WallClockJumps:
         return now + clock.SECOND
 
 
-def trigger_passes(store: Store) -> list[Pass]:
+def trigger_jobs(store: Store) -> list[Job]:
     return [
         WallClockJumps(store),
-        DueRows(store, SCHEDULE_BELL, schedules.c.due_at, fire_schedules),
-        DueRows(store, CALLBACK_BELL, callbacks.c.due_at, expire_callbacks),
+        DueRows(store, SCHEDULE_JOB, schedules.c.due_at, fire_schedules),
+        DueRows(store, CALLBACK_JOB, callbacks.c.due_at, expire_callbacks),
     ]

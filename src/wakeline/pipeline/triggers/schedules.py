@@ -20,7 +20,7 @@ from wakeline.workspace.notifications.wakes import cancel_pending
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Place
 
-SCHEDULE_BELL = "schedules"
+SCHEDULE_JOB = "schedules"
 
 _WHILE_QUEUE_IS_FULL = MINUTE
 
@@ -84,7 +84,7 @@ def create_schedule(tx: Tx, schedule_id: str, origin: Origin, wanted: NewSchedul
     common = origin.new_trigger(tx, schedule_id, timing.slot)
     schedule = Schedule(*common, created_by=created_by, prompt=wanted.prompt, **vars(timing))  # type: ignore[misc]
     SCHEDULES.save(tx, [schedule], new=True)
-    tx.ring(SCHEDULE_BELL, timing.slot)
+    tx.wake_job(SCHEDULE_JOB, timing.slot)
     return schedule
 
 
@@ -114,7 +114,7 @@ def resume_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> 
         schedule.status = "active"
         schedule.follow_wall_clock(tx.now)
         schedule.move_to(schedule.timing.first_after(tx.now) or schedule.slot)
-        tx.ring(SCHEDULE_BELL, schedule.slot)
+        tx.wake_job(SCHEDULE_JOB, schedule.slot)
     return _saved(tx, schedule)
 
 
@@ -132,7 +132,7 @@ def retime_schedules(tx: Tx, ids: list[str]) -> list[Schedule]:
     moved = [it for it in active if it.wall_slot is not None and it.slot != from_wall(it.wall_slot)]
     for schedule in moved:
         schedule.follow_wall_clock(tx.now)
-        tx.ring(SCHEDULE_BELL, schedule.slot)
+        tx.wake_job(SCHEDULE_JOB, schedule.slot)
     SCHEDULES.save(tx, moved)
     return active
 

@@ -22,7 +22,7 @@ from wakeline.workspace.mirror.channels import channels_by_id
 from wakeline.workspace.mirror.conversation import Line, Window, read_conversation
 from wakeline.workspace.sessions.connections import Presence
 from wakeline.workspace.sessions.pauses import Health, paused_health, save_health
-from wakeline.workspace.sessions.queues import DEADLINE_BELL, Queues
+from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues
 from wakeline.workspace.sessions.records import Session, Turn
 
 MAX_EVENTS = 50
@@ -210,7 +210,7 @@ class _Claims:
         session.seen_through = tx.new_id()
         if session.told != "paused":  # This attempt may fail too, and the pause is mentioned only once.
             session.told = None
-        tx.ring(DEADLINE_BELL, turn.lease_until)
+        tx.wake_job(DEADLINE_JOB, turn.lease_until)
 
     def _answer(self, caller: Caller, session: Session, turn: Turn, events: list[ActorEvent]) -> Claimed:
         routing = routing_of(self.tx)

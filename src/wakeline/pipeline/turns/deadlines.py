@@ -16,9 +16,9 @@ from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import agent_health, connections, sessions, turns
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx
-from wakeline.workspace.sessions.connections import ANNOUNCE_BELL, SILENCE_BELL, Presence, pauses_of, release_silent
-from wakeline.workspace.sessions.pauses import NOTICE_AFTER, PROBE_BELL
-from wakeline.workspace.sessions.queues import DEADLINE_BELL, Queues
+from wakeline.workspace.sessions.connections import ANNOUNCE_JOB, SILENCE_JOB, Presence, pauses_of, release_silent
+from wakeline.workspace.sessions.pauses import NOTICE_AFTER, PROBE_JOB
+from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues
 
 EXPIRED = "It waited longer than the binding's max_age"
 
@@ -37,7 +37,7 @@ class _Waiting(NamedTuple):
 class WaitingNotices:
     """Tells people, once, that their message waits because the agent is offline or paused."""
 
-    bell = DEADLINE_BELL
+    name = DEADLINE_JOB
 
     def __init__(self, store: Store, not_before: int) -> None:
         self._store = store
@@ -52,15 +52,15 @@ class WaitingNotices:
         return now if due else min((row.notice_at for row in waiting), default=None)
 
 
-def turn_passes(store: Store) -> list[DueRows | WaitingNotices]:
+def turn_jobs(store: Store) -> list[DueRows | WaitingNotices]:
     # Daemons could neither renew nor connect while the server was down, so they first get time to do so.
     started, settings = store.now(), store.settings
     return [
-        DueRows(store, ANNOUNCE_BELL, sessions.c.announce_at, announce),
-        DueRows(store, DEADLINE_BELL, turns.c.lease_until, take_back, grace=millis(settings.lease_s / 2)),
-        DueRows(store, DEADLINE_BELL, turns.c.expires_at, expire),
-        DueRows(store, SILENCE_BELL, connections.c.silent_at, release_silent),
-        DueRows(store, PROBE_BELL, agent_health.c.probe_at, offer_probes),
+        DueRows(store, ANNOUNCE_JOB, sessions.c.announce_at, announce),
+        DueRows(store, DEADLINE_JOB, turns.c.lease_until, take_back, grace=millis(settings.lease_s / 2)),
+        DueRows(store, DEADLINE_JOB, turns.c.expires_at, expire),
+        DueRows(store, SILENCE_JOB, connections.c.silent_at, release_silent),
+        DueRows(store, PROBE_JOB, agent_health.c.probe_at, offer_probes),
         WaitingNotices(store, started + min(millis(settings.offline_notice_s), 15 * SECOND)),
     ]
 

@@ -9,7 +9,7 @@ from wakeline.store.schema.turns import connections, lost_leases, turns
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import Heartbeat, HeartbeatReply
-from wakeline.workspace.sessions.connections import SILENCE_BELL, remove_connection
+from wakeline.workspace.sessions.connections import SILENCE_JOB, remove_connection
 from wakeline.workspace.sessions.records import Turn
 
 _HELD = Prepared(
@@ -42,7 +42,7 @@ def _note_heartbeat(tx: Tx, connection_id: str, paused: str | None) -> None:
     pause = {"detail": paused, "since": before["since"] if before else tx.now} if paused else None
     silent_at = tx.now + millis(tx.settings.lease_s)
     tx.update(connections, [{"id": connection_id, "seen_at": tx.now, "silent_at": silent_at, "pause": pause}])
-    tx.ring(SILENCE_BELL, silent_at)
+    tx.wake_job(SILENCE_JOB, silent_at)
     if pause != before:
         tx.touch("agents")
 

@@ -10,7 +10,7 @@ from wakeline.store.transaction import Tx
 from wakeline.workspace.notifications.admins import notify_admins
 from wakeline.workspace.sessions.connections import Presence, offer_again
 from wakeline.workspace.sessions.pauses import NOTICE_AFTER, Failure, Health, read_health, save_health
-from wakeline.workspace.sessions.queues import DEADLINE_BELL, Queues, push_wake
+from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues, push_wake
 from wakeline.workspace.sessions.records import Attempt, Turn
 
 # Fewer incidents in a row than this, or any number in a single session, are put down to the turns themselves.
@@ -144,7 +144,7 @@ def _announce_pause(tx: Tx, health: Health) -> None:
     )
     notify_admins(tx, "daemon_paused", entity_type="agent", entity_id=health.id, title=name, message=message)
     tx.note("agent_paused", agent=health.id, reason=health.pause_reason)
-    tx.ring(DEADLINE_BELL, tx.now + NOTICE_AFTER)
+    tx.wake_job(DEADLINE_JOB, tx.now + NOTICE_AFTER)
     tx.touch("agents")
 
 

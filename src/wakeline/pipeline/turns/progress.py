@@ -15,12 +15,12 @@ from wakeline.store.schema.triggers import progress
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import ENTRY_REMOVED
-from wakeline.workspace.bindings.configs import OUTBOX_BELL
+from wakeline.workspace.bindings.configs import OUTBOX_JOB
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.mirror.records import own_thread_key, threads_by_key
 from wakeline.workspace.sessions.records import Session, Turn
 
-PROGRESS_BELL = "progress"
+PROGRESS_JOB = "progress"
 
 # Telegram allows a bot 20 messages a minute in a group, and Slack 50 edits.
 _BETWEEN_EDITS = 3 * SECOND
@@ -114,7 +114,7 @@ def _advance(tx: Tx, state: _Progress) -> None:
             state.shown, state.shown_at = state.wanted, tx.now
     tx.update(progress, [state])
     if state.due_at:
-        tx.ring(PROGRESS_BELL, state.due_at)
+        tx.wake_job(PROGRESS_JOB, state.due_at)
 
 
 def _can_be_dropped(row: OutboxRow) -> bool:
@@ -136,5 +136,5 @@ def _send_now(tx: Tx, row: OutboxRow | None) -> str | None:
     if row is None or row.status == "failed":
         return None
     tx.update(outbox, [{"id": row.id, "queue": None, "due_at": tx.now}])
-    tx.ring(OUTBOX_BELL)
+    tx.wake_job(OUTBOX_JOB)
     return row.id

@@ -16,7 +16,7 @@ from wakeline.workspace.bindings.url_secrets import masked, unmasked, url_secret
 from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.notifications.admins import notify_admins
 
-OUTBOX_BELL = "outbox"
+OUTBOX_JOB = "outbox"
 
 
 def parse_config(adapter_id: str, values: dict[str, Any]) -> AdapterConfig:
@@ -101,7 +101,7 @@ def save_config(tx: Tx, vault: Vault, slot: Slot, values: dict[str, Any]) -> str
     if existing and existing.id != config_id:
         using = (bindings.c.workspace_id == tx.workspace_id) & (bindings.c.config_id == existing.id)
         tx.run(update(bindings).where(using).values(config_id=config_id))
-    tx.ring(OUTBOX_BELL)
+    tx.wake_job(OUTBOX_JOB)
     return config_id
 
 
@@ -142,7 +142,7 @@ def try_again(tx: Tx, config_id: str) -> None:
     if tx.run(update(configs).where(paused).values(refused=None, revision=configs.c.revision + 1)):
         tx.config_changed()
         tx.touch("bindings")
-        tx.ring(OUTBOX_BELL)
+        tx.wake_job(OUTBOX_JOB)
 
 
 def set_health(tx: Tx, config_id: str, health: dict[str, Any]) -> None:

@@ -86,5 +86,5 @@ def _save(tx: Tx, row: dict[str, str], given_rules: dict[str, Any], config_id: s
         configs.drop_if_unused(tx, previous_config.id)
     tx.config_changed()
     tx.touch("bindings")
-    tx.ring(configs.OUTBOX_BELL)
+    tx.wake_job(configs.OUTBOX_JOB)
     return row["id"]

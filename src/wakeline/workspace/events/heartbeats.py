@@ -8,7 +8,7 @@ from wakeline.workspace.identity.credentials import still_usable
 
 
 class Heartbeats:
-    bell = "heartbeat"
+    name = "heartbeat"
 
     def __init__(self, store: Store, hub: Hub) -> None:
         self._hub = hub
@@ -22,8 +22,8 @@ class Heartbeats:
         return self._due
 
 
-class Doorkeeper:
-    bell = CONFIG_CHANGED
+class StreamRevoker:
+    name = CONFIG_CHANGED
 
     def __init__(self, store: Store, hub: Hub) -> None:
         self._store = store

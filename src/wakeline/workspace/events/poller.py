@@ -10,8 +10,8 @@ from wakeline.store.transaction import Counters
 _COUNTERS = Prepared(select_as(Counters, workspaces), Counters)
 
 
-class Watcher:
-    bell = "watch"
+class Poller:
+    name = "watch"
 
     def __init__(self, store: Store) -> None:
         self._store = store

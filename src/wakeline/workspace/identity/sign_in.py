@@ -20,7 +20,7 @@ _WRONG = "The email or the password is wrong"
 
 
 @dataclass(frozen=True)
-class Account:
+class UserAccount:
     user_id: str
     workspace_id: str
     workspace_name: str
@@ -34,7 +34,7 @@ class Profile:
     password_hash: str
 
 
-async def accounts_opened_by(store: Store, email: str, password: str) -> list[Account]:
+async def accounts_opened_by(store: Store, email: str, password: str) -> list[UserAccount]:
     """One for each workspace in which this email has this password."""
     known = await store.read(_accounts, email)
     if not known:
@@ -45,7 +45,7 @@ async def accounts_opened_by(store: Store, email: str, password: str) -> list[Ac
     return opened
 
 
-def enter_account(tx: Tx, account: Account) -> str:
+def enter_account(tx: Tx, account: UserAccount) -> str:
     """Returns the session's token, like the others here."""
     if get_user(tx, tx.workspace_id, account.user_id).password_hash != account.password_hash:
         raise Unauthorized(_WRONG)
@@ -99,14 +99,14 @@ def sign_out(tx: Tx, caller: Caller) -> None:
     credentials.revoke(tx, its.id == caller.credential_id, its.kind == "session")
 
 
-def _accounts(reader: Reader, email: str) -> list[Account]:
+def _accounts(reader: Reader, email: str) -> list[UserAccount]:
     rows = reader.all(
         select(users.c.id, users.c.workspace_id, workspaces.c.name, users.c.password_hash)
         .join(workspaces, workspaces.c.id == users.c.workspace_id)
         .where(users.c.email == fold(email), users.c.password_hash.is_not(None), users.c.disabled_at.is_(None))
         .order_by(workspaces.c.id)
     )
-    return [Account(*row) for row in rows]
+    return [UserAccount(*row) for row in rows]
 
 
 def _save_profile(tx: Tx, user_id: str, profile: Profile) -> None:

@@ -16,8 +16,8 @@ from wakeline.wire.daemon import Control
 from wakeline.workspace.events import audiences
 from wakeline.workspace.sessions.pauses import Pause, probe_with_new_daemon, read_health
 
-ANNOUNCE_BELL = "announce"
-SILENCE_BELL = "silence"
+ANNOUNCE_JOB = "announce"
+SILENCE_JOB = "silence"
 
 # Each is offered the turn and the first claim wins, so a busy or frozen daemon holds nothing up.
 _MAX_OFFERS = 8
@@ -101,14 +101,14 @@ def register(tx: Tx, agent_id: str, client: Client) -> int:
         "silent_at": tx.now + millis(tx.settings.lease_s),
     }
     tx.upsert(connections, [row])
-    tx.ring(SILENCE_BELL, tx.now + millis(tx.settings.lease_s))
+    tx.wake_job(SILENCE_JOB, tx.now + millis(tx.settings.lease_s))
     if previous is None:
         probe_with_new_daemon(tx, agent_id)
     # Its first sweep finds what is due. What is not yet due had nobody to be announced to.
     unannounced = (sessions.c.agent_id == agent_id) & (sessions.c.due_at > tx.now) & sessions.c.announce_at.is_(None)
     soonest = select(sessions.c.id).where(unannounced).order_by(sessions.c.due_at).limit(_MOST_OFFERED_AGAIN)
     if tx.run(update(sessions).where(sessions.c.id.in_(soonest.correlate(None))).values(announce_at=sessions.c.due_at)):
-        tx.ring(ANNOUNCE_BELL)
+        tx.wake_job(ANNOUNCE_JOB)
     tx.touch("agents")
     return connected_at
 
@@ -145,7 +145,7 @@ def offer_again(tx: Tx, agent_id: str, connection_id: str | None = None) -> None
     found = tx.all(due.order_by(sessions.c.due_at).limit(_MOST_OFFERED_AGAIN))
     if freed := [row for row in found if connection_id in (None, row.connection_id)]:
         tx.update(sessions, [{"id": row.id, "announce_at": tx.now} for row in freed])
-        tx.ring(ANNOUNCE_BELL)
+        tx.wake_job(ANNOUNCE_JOB)
     if len(found) == _MOST_OFFERED_AGAIN:
         for target in Presence(tx, [agent_id]).live(agent_id):
             tx.emit(audiences.connection(target), Control(command="sweep", target_connection_uuid=target, turn_uuid=""))

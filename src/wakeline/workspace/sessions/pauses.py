@@ -11,7 +11,7 @@ from wakeline.store.schema.turns import agent_health
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
 
-PROBE_BELL = "probes"
+PROBE_JOB = "probes"
 
 NOTICE_AFTER = 5 * SECOND
 """People are not told of a pause that the first probes end."""
@@ -76,7 +76,7 @@ def paused_health(reader: Reader, agent_id: str) -> Health | None:
 def save_health(tx: Tx, health: Health) -> None:
     tx.upsert(agent_health, [health])
     if health.probe_at is not None:
-        tx.ring(PROBE_BELL, health.probe_at)
+        tx.wake_job(PROBE_JOB, health.probe_at)
 
 
 def probe_with_new_daemon(tx: Tx, agent_id: str) -> None:

@@ -15,11 +15,11 @@ from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.daemon import ADDRESSED, MAY_INTERVENE, Control
 from wakeline.workspace.events import audiences
-from wakeline.workspace.sessions.connections import ANNOUNCE_BELL, Presence
+from wakeline.workspace.sessions.connections import ANNOUNCE_JOB, Presence
 from wakeline.workspace.sessions.pauses import NOTICE_AFTER, probe_with_new_turn
 from wakeline.workspace.sessions.records import Place, Session, Turn, TurnStatus, Wake
 
-DEADLINE_BELL = "deadlines"
+DEADLINE_JOB = "deadlines"
 
 # A burst that never pauses is cut off after this many settling periods: 10 s in a chat, 5 min of chatter.
 _LONGEST_SETTLING = 20
@@ -210,7 +210,7 @@ class Queues:
             source=wake.source,
         )
         if turn.expires_at:
-            self.tx.ring(DEADLINE_BELL, turn.expires_at)
+            self.tx.wake_job(DEADLINE_JOB, turn.expires_at)
         self._turns[turn.id] = self._new_turns[turn.id] = turn
         self._count_pending(session, 1)
         return turn
@@ -292,7 +292,7 @@ class Queues:
                 continue
             if due_at > now:
                 session.announce_at = due_at
-                self.tx.ring(ANNOUNCE_BELL, due_at)
+                self.tx.wake_job(ANNOUNCE_JOB, due_at)
             elif not presence.takes_turns(session.agent_id):
                 newest_held[session.agent_id] = max(head.created_at, newest_held.get(session.agent_id, 0))
             elif not offered:
@@ -300,7 +300,7 @@ class Queues:
                 push_wake(self.tx, targets, session.id, head.id, head.attempt, session.cwd)
         for agent_id, created_at in newest_held.items():
             probe_with_new_turn(self.tx, agent_id, created_at)
-            self.tx.ring(DEADLINE_BELL, now + NOTICE_AFTER)
+            self.tx.wake_job(DEADLINE_JOB, now + NOTICE_AFTER)
 
     def _first_in_line(self, idle: list[Session]) -> list[_Head | Turn]:
         newest = {turn.session_id: turn for turn in self._new_turns.values() if turn.status == "pending"}
@@ -319,12 +319,12 @@ class Queues:
     def _start_waiting(self, session: Session) -> None:
         if session.waiting_since is None and session.told not in ("offline", "paused"):
             session.waiting_since = self.tx.now
-            self.tx.ring(DEADLINE_BELL, self.tx.now + millis(self.tx.settings.offline_notice_s))
+            self.tx.wake_job(DEADLINE_JOB, self.tx.now + millis(self.tx.settings.offline_notice_s))
 
     def _wait_again(self, session: Session, turn: Turn) -> None:
         """Its daemon may be gone for good, so the message can again grow too old or leave its sender waiting."""
         if turn.expires_at:
-            self.tx.ring(DEADLINE_BELL, turn.expires_at)
+            self.tx.wake_job(DEADLINE_JOB, turn.expires_at)
         if turn.type == ADDRESSED and not session.bot_streak:
             self._start_waiting(session)
 

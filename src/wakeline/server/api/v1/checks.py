@@ -12,7 +12,7 @@ from yarl import URL
 
 from wakeline.adapters.api import CredentialsRefused
 from wakeline.errors import Conflict
-from wakeline.pipeline.providers.running_adapter import Account
+from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.server.api.dependencies import Admin, App
 from wakeline.server.api.envelope import ok
 from wakeline.server.api.services import Services
@@ -47,7 +47,7 @@ class Check:
     next_steps: str = ""
 
 
-class _Trial(Account):
+class _Trial(RunningAdapter):
     """An account that is not saved, and so keeps no state."""
 
     async def load(self, key: str) -> Any:
@@ -76,7 +76,7 @@ async def get_setup(app: App, caller: Admin, agent_uid: str, adapter_id: str) ->
 async def check(app: App, caller: Admin, agent_uid: str, binding_name: str, body: Draft | None = None) -> Response:
     """Tries the binding's account at its provider; with a body, the account as it would be. Nothing is saved."""
     if body:
-        account: Account = await _trial(app, caller.workspace_id, agent_uid, binding_name, body)
+        account: RunningAdapter = await _trial(app, caller.workspace_id, agent_uid, binding_name, body)
     else:
         _, account = await app.gateway.binding(caller.workspace_id, agent_uid, binding_name)
     return ok({"check": await check_account(app, account)})
@@ -105,7 +105,7 @@ async def _trial(app: Services, workspace_id: str, agent_uid: str, name: str, dr
     return _Trial(app.gateway, row)
 
 
-async def check_account(app: Services, account: Account) -> Check:
+async def check_account(app: Services, account: RunningAdapter) -> Check:
     if account.load_error:
         return Check(error=account.load_error)
     adapter = account.adapter

@@ -13,7 +13,7 @@ _REST = 5
 
 
 class Retention:
-    bell = "retention"
+    name = "retention"
 
     def __init__(self, store: Store) -> None:
         self.removed: Counter[str] = Counter()
