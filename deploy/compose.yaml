@@ -1,4 +1,4 @@
-# Values come from a file `.env` beside this one. See docs/deployment.md.
+# Values come from a file `.env` beside this one. See docs/how-to/deploy.md.
 name: wakeline
 
 services:

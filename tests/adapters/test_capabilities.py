@@ -7,7 +7,7 @@ from wakeline.adapters.api import Operation
 from wakeline.adapters.api.adapter import Inbound
 from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
 
-DOCS = Path(__file__).parents[2] / "docs" / "providers"
+DOCS = Path(__file__).parents[2] / "docs" / "reference" / "providers"
 RECOVERIES = {"idempotency_key": "same key", "read_back": "read back", "label": "label"}
 
 

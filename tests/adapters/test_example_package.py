@@ -1,4 +1,4 @@
-"""The example of docs/writing-an-adapter.md, installed as a third party would install it."""
+"""The example of docs/how-to/write-an-adapter.md, installed as a third party would install it."""
 
 import os
 import shutil

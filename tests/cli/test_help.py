@@ -29,7 +29,7 @@ async def test_version():
 
 
 def test_every_command_has_help_and_a_line_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "reference" / "commands.md").read_text()
     # The operations of a turn have a page of their own.
     named = {words[:1] if words[0] == "turn" else words: command for words, command in commands()}
     assert [words for words in named if not re.search(f"`{' '.join(words)}[` ]", manual)] == []

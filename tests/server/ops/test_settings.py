@@ -9,7 +9,9 @@ from wakeline.common.settings import Settings, load_settings
 from wakeline.errors import BadRequest
 
 ROOT = Path(__file__).parents[3]
-DEFAULTS = dict(re.findall(r"^\| `(WAKELINE_\w+)` \|(.*?)\|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE))
+DEFAULTS = dict(
+    re.findall(r"^\| `(WAKELINE_\w+)` \|(.*?)\|", (ROOT / "docs/reference/settings.md").read_text(), re.MULTILINE)
+)
 
 
 def variables(*files):
@@ -31,7 +33,7 @@ def test_the_page_gives_the_real_defaults():
 
 
 def test_deployment_files_and_pages_name_only_real_settings():
-    pages = [ROOT / "docs" / f"{name}.md" for name in ("deployment", "operations", "security")]
+    pages = [ROOT / "docs" / f"{name}.md" for name in ("how-to/deploy", "reference/operations", "security")]
     assert variables(*ROOT.glob("deploy/*"), *pages) <= set(DEFAULTS)
 
 
