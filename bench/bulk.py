@@ -12,9 +12,9 @@ from tests.support.backlogs import Backlogs
 from wakeline.common.clock import DAY
 from wakeline.common.settings import Settings
 from wakeline.pipeline.inbound.unbinding import delete_binding
-from wakeline.server.opening import open_store
+from wakeline.server.database import open_store
+from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.server.ops.offboarding import remove_member
-from wakeline.server.ops.removing import remove_agent
 from wakeline.server.ops.retention import Retention
 from wakeline.store.writer import Writer
 from wakeline.workspace.board.projects import delete_project

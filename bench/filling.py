@@ -8,7 +8,7 @@ from bench import measures, work
 from wakeline.common.settings import Settings
 from wakeline.pipeline.inbound.ingress import ingest
 from wakeline.pipeline.inbound.offers import Offer, read_fact
-from wakeline.server.opening import open_store
+from wakeline.server.database import open_store
 
 _BATCH = 5_000
 _DRAFTS = 200

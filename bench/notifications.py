@@ -11,7 +11,7 @@ import time
 from bench.installation import Installation
 from bench.report import heading, row
 from wakeline.common.settings import Settings
-from wakeline.server.opening import open_store
+from wakeline.server.database import open_store
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx

@@ -21,7 +21,7 @@ from tests.support.worker import connect
 from tests.support.workspaces import add_workspace
 from wakeline.common.logs import configure_logging
 from wakeline.common.settings import Settings
-from wakeline.server.opening import open_store
+from wakeline.server.database import open_store
 from wakeline.store.dialects import Postgres as PostgresDatabase
 from wakeline.store.migrate import migrate
 
@@ -91,7 +91,7 @@ async def http():
 @pytest.fixture
 async def server(options):
     """A server in this process, with `url` and `services`."""
-    from wakeline.server.running import run_server
+    from wakeline.server.lifecycle import run_server
 
     async with run_server(Settings(**options)) as running:
         yield running

@@ -14,7 +14,7 @@ from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 from tests.support.processes import WAKELINE, environment
 from tests.support.waiting import until
-from wakeline.cli.interview import Interview
+from wakeline.cli.config_prompts import Interview
 from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
 
 pytestmark = pytest.mark.sqlite_only

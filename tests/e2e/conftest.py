@@ -5,10 +5,10 @@ import pytest
 
 from tests.support.api import Api
 from tests.support.worker import connect
-from wakeline.cli.first_use import ensure_workspace
+from wakeline.cli.bootstrap import ensure_workspace
 from wakeline.common import clock
 from wakeline.common.settings import Settings
-from wakeline.server.running import run_server
+from wakeline.server.lifecycle import run_server
 from wakeline.workspace.identity import credentials
 
 

@@ -12,7 +12,7 @@ from tests.support.api import Api, direct_message
 from tests.support.processes import cli
 from tests.support.worker import connect, texts
 from wakeline.common.settings import Settings
-from wakeline.server.running import run_server
+from wakeline.server.lifecycle import run_server
 from wakeline.store.migrate import migrate
 from wakeline.store.store import open_database
 

@@ -9,7 +9,7 @@ from sqlalchemy.exc import DBAPIError
 
 from wakeline.common.settings import Settings
 from wakeline.errors import Conflict, Unavailable
-from wakeline.server.opening import open_store
+from wakeline.server.database import open_store
 from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import installation
 from wakeline.store.store import Store

@@ -12,7 +12,7 @@ from sqlalchemy import text
 from tests.support.processes import cli
 from wakeline.common.settings import Settings
 from wakeline.errors import Conflict
-from wakeline.server.opening import open_store
+from wakeline.server.database import open_store
 from wakeline.store.migrate import MIGRATIONS, migrate
 from wakeline.store.schema import metadata
 from wakeline.store.store import open_database

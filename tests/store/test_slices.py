@@ -10,8 +10,8 @@ from tests.support.backlogs import Backlogs
 from tests.support.waiting import until
 from wakeline.common.settings import Settings
 from wakeline.pipeline.inbound.unbinding import delete_binding
-from wakeline.server.ops.removing import remove_agent
-from wakeline.server.running import run_server
+from wakeline.server.lifecycle import run_server
+from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.store.paging import Paging
 from wakeline.store.slices import BulkWrites
 from wakeline.workspace.bindings.routing import routing_of

@@ -10,10 +10,10 @@ import typer
 from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.binding_options import ConfigOptions, RuleOptions
 from wakeline.cli.bindings import NewName, Provider, binding_path, find_binding
-from wakeline.cli.interview import Interview
+from wakeline.cli.config_prompts import Interview
+from wakeline.cli.identity import AGENTS
 from wakeline.cli.options import SET_UP, AsJson, expand, folded, named, option
 from wakeline.cli.output import Row, print_json, say
-from wakeline.cli.people import AGENTS
 from wakeline.errors import BadRequest, NotFound
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ def _check(options: ConnectOptions, path: str, draft: dict[str, Any]) -> Row:
 def _wait_for_pairing(options: ConnectOptions, uid: str, name: str) -> None:
     import asyncio
 
-    from wakeline.cli.watching import watch
+    from wakeline.cli.event_stream import watch
 
     async def approvers(client: "Client") -> list[str] | None:
         binding = await find_binding(client, uid, name)

@@ -11,11 +11,11 @@ import typer
 
 from wakeline.cli.admin import AdminOptions
 from wakeline.cli.bindings import BINDINGS, binding_path
+from wakeline.cli.identity import AGENTS
 from wakeline.cli.options import SET_UP, AsJson, DatabaseUrl, expand
 from wakeline.cli.output import Row, one_line, print_json
-from wakeline.cli.people import AGENTS
 from wakeline.cli.senders import SENDERS
-from wakeline.cli.work import OUTBOX, TURNS
+from wakeline.cli.turns_and_outbox import OUTBOX, TURNS
 from wakeline.common.data_folder import DataFolder
 from wakeline.errors import Refusal
 

@@ -10,8 +10,8 @@ from wakeline.cli import (
     connect,
     daemon,
     doctor,
+    identity,
     maintenance,
-    people,
     schedule,
     send,
     senders,
@@ -19,8 +19,8 @@ from wakeline.cli import (
     sign_in,
     trace,
     turn,
+    turns_and_outbox,
     up,
-    work,
     workspace,
 )
 from wakeline.cli.options import INSPECT, RUN, SET_UP
@@ -39,14 +39,14 @@ for _module in (up, serve, daemon, send, sign_in, connect, doctor, trace, mainte
     app.add_typer(_module.app)
 app.add_typer(turn.app, name="turn", rich_help_panel=RUN)
 app.add_typer(workspace.app, name="workspace", rich_help_panel=SET_UP)
-app.add_typer(people.agents, name="agent", rich_help_panel=SET_UP)
-app.add_typer(people.users, name="user", rich_help_panel=SET_UP)
-app.add_typer(people.keys, name="key", rich_help_panel=SET_UP)
+app.add_typer(identity.agents, name="agent", rich_help_panel=SET_UP)
+app.add_typer(identity.users, name="user", rich_help_panel=SET_UP)
+app.add_typer(identity.keys, name="key", rich_help_panel=SET_UP)
 app.add_typer(bindings.app, name="binding", rich_help_panel=SET_UP)
 app.add_typer(senders.app, name="sender", rich_help_panel=SET_UP)
 app.add_typer(schedule.app, name="schedule", rich_help_panel=SET_UP)
-app.add_typer(work.turns, name="turns", rich_help_panel=INSPECT)
-app.add_typer(work.outbox, name="outbox", rich_help_panel=INSPECT)
+app.add_typer(turns_and_outbox.turns, name="turns", rich_help_panel=INSPECT)
+app.add_typer(turns_and_outbox.outbox, name="outbox", rich_help_panel=INSPECT)
 
 
 def _print_version(asked: bool) -> None:

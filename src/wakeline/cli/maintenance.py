@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wakeline.cli.direct import with_store
+from wakeline.cli.database import with_store
 from wakeline.cli.options import StoreOptions, expand, option
 from wakeline.common.data_folder import DataFolder
 from wakeline.errors import BadRequest
@@ -33,7 +33,7 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file.")], options: S
 @expand
 def restore(file: Annotated[Path, typer.Argument(help="Made by `wakeline backup`.")], options: StoreOptions) -> None:
     """Restore a backup into an empty data folder or database."""
-    from wakeline.server.opening import sole_server
+    from wakeline.server.database import sole_server
     from wakeline.server.ops import backup
 
     settings = options.settings()
@@ -60,7 +60,7 @@ def resume(options: StoreOptions, cancel: Annotated[bool, option("cancel", "Canc
 @expand
 def move_to_postgres(options: StoreOptions) -> None:
     """Move a stopped SQLite installation to the empty database at --database-url."""
-    from wakeline.server.opening import sole_server
+    from wakeline.server.database import sole_server
     from wakeline.server.ops import backup
 
     settings = options.settings()
@@ -79,7 +79,7 @@ def rotate(options: StoreOptions) -> None:
 
     The new key is WAKELINE_NEW_SECRET_KEY, or else a random one. If the command is interrupted, run it again.
     """
-    from wakeline.server.opening import sole_server
+    from wakeline.server.database import sole_server
     from wakeline.server.ops.backup import require_sqlite
     from wakeline.server.ops.secret_key import rotate_secret_key
 

@@ -7,10 +7,10 @@ import typer
 
 from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.files import text_or_stdin
+from wakeline.cli.identity import AGENTS
 from wakeline.cli.options import RUN, AgentUid, AsJson, expand, named, option
 from wakeline.cli.output import Row, one_line, print_json, say
-from wakeline.cli.people import AGENTS
-from wakeline.cli.work import OUTBOX, last_cause
+from wakeline.cli.turns_and_outbox import OUTBOX, last_cause
 from wakeline.errors import BadRequest, Conflict
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class _Wait:
     async def finish(self, server: AdminOptions) -> Row:
         import asyncio
 
-        from wakeline.cli.watching import watch
+        from wakeline.cli.event_stream import watch
 
         try:
             return await asyncio.wait_for(watch(server, self._look), self._timeout_s)

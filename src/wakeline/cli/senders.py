@@ -9,7 +9,7 @@ from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.listing import Listing, ListOptions
 from wakeline.cli.options import Uuid, expand, folded, option
 from wakeline.cli.output import say
-from wakeline.cli.work import Status
+from wakeline.cli.turns_and_outbox import Status
 from wakeline.errors import BadRequest
 
 app = typer.Typer(help="Approve and block those who write to agents.", no_args_is_help=True)

@@ -29,7 +29,7 @@ def serve(options: ServeOptions) -> None:
     import uvloop
 
     from wakeline.agent.containment.secrets import blank_urls_in_command_line
-    from wakeline.server.running import run_server
+    from wakeline.server.lifecycle import run_server
     from wakeline.workspace.identity.links import setup_link
     from wakeline.workspace.identity.workspaces import NO_WORKSPACE
 

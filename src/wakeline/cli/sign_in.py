@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wakeline.cli.admin import AdminOptions, v1
-from wakeline.cli.direct import with_store
+from wakeline.cli.database import with_store
 from wakeline.cli.options import RUN, DatabaseUrl, PublicUrl, expand, folded, option
 from wakeline.cli.output import say
 from wakeline.errors import Unavailable

@@ -9,7 +9,7 @@ from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.listing import HISTORY, Listing, ListOptions
 from wakeline.cli.options import INSPECT, OnlyAgent, expand, folded, option
 from wakeline.cli.output import Columns, Row, created, one_line, print_json, say
-from wakeline.cli.work import Status, print_step, print_turn
+from wakeline.cli.turns_and_outbox import Status, print_step, print_turn
 from wakeline.errors import BadRequest
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def tail(
     as_json: Annotated[bool, option("json", "Print one JSON object a line.")] = False,
 ) -> None:
     """Print events as they come in, and again as their turns move on."""
-    from wakeline.cli.watching import watch
+    from wakeline.cli.event_stream import watch
 
     recent, params = replace(_FACTS, page_size=_WINDOW + 1), wanted.params()
     known: dict[str, Row] = {}

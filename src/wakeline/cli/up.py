@@ -13,7 +13,7 @@ from wakeline.cli.serve import stop_on_signal
 from wakeline.errors import Refusal
 
 if TYPE_CHECKING:
-    from wakeline.server.running import Running
+    from wakeline.server.lifecycle import Running
 
 app = typer.Typer()
 
@@ -32,7 +32,7 @@ def up(options: ServeOptions, runner: RunnerOptions) -> None:
     import uvloop
 
     from wakeline.agent.containment.secrets import blank_urls_in_command_line
-    from wakeline.server.running import run_server
+    from wakeline.server.lifecycle import run_server
 
     blank_urls_in_command_line()
 
@@ -58,8 +58,8 @@ async def _run_agent(server: "Running", options: ServeOptions, runner: RunnerOpt
 
     import structlog
 
+    from wakeline.cli.bootstrap import ensure_agent, ensure_workspace
     from wakeline.cli.child_daemon import child_daemon
-    from wakeline.cli.first_use import ensure_agent, ensure_workspace
     from wakeline.workspace.identity.links import sign_in_link
 
     services, log = server.services, structlog.get_logger()

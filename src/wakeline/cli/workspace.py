@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from wakeline.cli.direct import with_store
+from wakeline.cli.database import with_store
 from wakeline.cli.options import AsJson, StoreOptions, expand
 from wakeline.cli.output import created, print_fields, print_rows
 

@@ -9,7 +9,7 @@ from tests.fakes.slack import FakeSlack
 from tests.support.replies import alerts, attach, binding_when
 from tests.support.waiting import until
 from wakeline.common.settings import Settings
-from wakeline.server.running import run_server
+from wakeline.server.lifecycle import run_server
 
 BINDING = "/api/v1/agents/agent/signal-bindings/provider"
 

@@ -13,7 +13,7 @@ from pydantic import SecretStr
 from tests.fakes.telegram import BOT, TOKEN
 from tests.support.serving import serving
 from tests.support.waiting import until
-from wakeline.adapters.api import Pager, pacing
+from wakeline.adapters.api import Pager, pagination
 from wakeline.adapters.discord.history import History as DiscordHistory
 from wakeline.adapters.github.client import Client as GitHubClient
 from wakeline.adapters.github.config import GitHubConfig
@@ -72,7 +72,7 @@ async def test_telegram_asks_for_fewer_updates_when_a_batch_is_too_large(http):
 
 
 async def test_empty_pages_with_ever_new_cursors_end(monkeypatch):
-    monkeypatch.setattr(pacing, "SHORTEST_PAUSE_S", 0)
+    monkeypatch.setattr(pagination, "SHORTEST_PAUSE_S", 0)
     pager = Pager()
     assert [await pager.goes_on(f"c{number}", empty=True) for number in range(101)] == [True] * 100 + [False]
 

@@ -10,7 +10,7 @@ import pytest
 from tests.support.api import direct_message
 from tests.support.worker import connect, texts
 from wakeline.common.settings import Settings
-from wakeline.server.running import run_server
+from wakeline.server.lifecycle import run_server
 
 SESSIONS, MESSAGES = 6, 15
 

@@ -17,7 +17,7 @@ from tests.support.processes import cli
 from tests.support.waiting import until
 from wakeline.common.settings import Settings
 from wakeline.server import connections
-from wakeline.server.running import run_server
+from wakeline.server.lifecycle import run_server
 
 pytestmark = pytest.mark.sqlite_only
 

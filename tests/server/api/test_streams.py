@@ -9,7 +9,7 @@ from tests.support.waiting import until
 from tests.workspace.board import remote
 from tests.workspace.board.support import party
 from wakeline.common.settings import Settings
-from wakeline.server.running import run_server
+from wakeline.server.lifecycle import run_server
 from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import workspaces
 from wakeline.workspace.board.events import Change, publish

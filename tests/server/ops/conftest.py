@@ -5,7 +5,7 @@ import pytest
 from tests.support.needs import require
 from tests.support.redis import Redis, find_program
 from wakeline.common.settings import Settings
-from wakeline.server.running import run_server
+from wakeline.server.lifecycle import run_server
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ from tests.support.worker import connect, texts
 from wakeline.common.settings import Settings
 from wakeline.errors import Refusal
 from wakeline.pipeline.outbox.provider_calls import DUPLICATE_LABEL
+from wakeline.server.lifecycle import run_server
 from wakeline.server.ops.backup import back_up, move_to_postgres, restore
 from wakeline.server.ops.recovery import HELD, resume
-from wakeline.server.running import run_server
 from wakeline.store.dialects import Sqlite
 from wakeline.store.store import open_database
 

@@ -12,8 +12,8 @@ from tests.support.api import message
 from tests.support.processes import cli
 from wakeline.common.settings import Settings
 from wakeline.errors import Refusal
+from wakeline.server.lifecycle import run_server
 from wakeline.server.ops.backup import back_up
-from wakeline.server.running import run_server
 from wakeline.store.migrate import copy_sqlite
 
 PAGE = 4096

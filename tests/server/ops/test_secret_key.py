@@ -8,12 +8,12 @@ import pytest
 
 from tests.server.ops.support import set_up
 from tests.support.processes import cli, environment
-from wakeline.cli.first_use import ensure_agent
+from wakeline.cli.bootstrap import ensure_agent
 from wakeline.common.settings import Settings
 from wakeline.errors import Refusal
+from wakeline.server.lifecycle import run_server
 from wakeline.server.ops.backup import back_up
 from wakeline.server.ops.secret_key import rotate_secret_key
-from wakeline.server.running import run_server
 
 DOOR_SECRET = "a made-up secret"
 OLD, NEW = "old" * 12, "new" * 12

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from tests.support.waiting import until
 from wakeline.common.settings import Settings
 from wakeline.errors import Conflict, Unauthorized
-from wakeline.server.running import run_server
+from wakeline.server.lifecycle import run_server
 from wakeline.store.schema import metadata
 from wakeline.workspace.identity import credentials
 

@@ -1,11 +1,9 @@
 """All that an adapter may import from Wakeline."""
 
 from wakeline.adapters.api.adapter import Account, Adapter, AdapterConfig, Capabilities
-from wakeline.adapters.api.answers import AnswerTooLarge, parse_frame
 from wakeline.adapters.api.context import Context, Link
-from wakeline.adapters.api.door import DoorRequest, DoorResponse, Handler, same_secret
 from wakeline.adapters.api.http import Response, call, fetch_file, is_provider_url
-from wakeline.adapters.api.outgoing import (
+from wakeline.adapters.api.outbound import (
     Card,
     CredentialsRefused,
     File,
@@ -19,12 +17,14 @@ from wakeline.adapters.api.outgoing import (
     UnknownOutcome,
     safe_to_repeat,
 )
-from wakeline.adapters.api.pacing import SHORTEST_PAUSE_S, Pager
+from wakeline.adapters.api.pagination import SHORTEST_PAUSE_S, Pager
 from wakeline.adapters.api.payloads import shaped
+from wakeline.adapters.api.response_limits import AnswerTooLarge, parse_frame
 from wakeline.adapters.api.setup import Way
 from wakeline.adapters.api.sockets import messages, open_socket
 from wakeline.adapters.api.text import converted, emoji_character, emoji_name, outside_code, utf16_length
 from wakeline.adapters.api.tokens import TokenCache
+from wakeline.adapters.api.webhook import DoorRequest, DoorResponse, Handler, same_secret
 from wakeline.common import markdown as commonmark
 from wakeline.common.expressions.lanes import Lane as CelLane
 from wakeline.common.expressions.program import EvaluationError as CelError

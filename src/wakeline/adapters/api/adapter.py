@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args, get_origi
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from wakeline.adapters.api.context import Context, Link
-from wakeline.adapters.api.outgoing import File, Operation, Permanent, Send, Sent
+from wakeline.adapters.api.outbound import File, Operation, Permanent, Send, Sent
 from wakeline.adapters.api.setup import Way
 from wakeline.wire.facts import Attachment
 

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import aiohttp
 
-from wakeline.adapters.api.outgoing import File
+from wakeline.adapters.api.outbound import File
 from wakeline.wire.facts import Fact, Outcome
 
 

@@ -11,8 +11,8 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from wakeline.adapters.api.answers import MAX_ANSWER_BYTES, SMALL_ANSWER_BYTES, AnswerTooLarge, read_answer
-from wakeline.adapters.api.outgoing import CredentialsRefused, Permanent, ProviderError, Retryable, UnknownOutcome
+from wakeline.adapters.api.outbound import CredentialsRefused, Permanent, ProviderError, Retryable, UnknownOutcome
+from wakeline.adapters.api.response_limits import MAX_ANSWER_BYTES, SMALL_ANSWER_BYTES, AnswerTooLarge, read_answer
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 

@@ -9,7 +9,7 @@ import aiohttp
 
 from wakeline.adapters.api.context import Link
 from wakeline.adapters.api.http import address_refusal
-from wakeline.adapters.api.outgoing import Retryable
+from wakeline.adapters.api.outbound import Retryable
 
 _CONNECT_TIMEOUT_S = 20
 _MAX_FRAME_BYTES = 8 << 20

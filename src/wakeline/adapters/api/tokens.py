@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from wakeline.adapters.api.outgoing import safe_to_repeat
+from wakeline.adapters.api.outbound import safe_to_repeat
 from wakeline.common.clock import elapsed, millis
 
 _RENEW_EARLY_S = 120

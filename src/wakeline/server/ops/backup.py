@@ -12,7 +12,7 @@ from sqlalchemy import delete, insert
 from wakeline.common.data_folder import DataFolder, sync
 from wakeline.common.settings import Settings
 from wakeline.errors import BadRequest, Conflict, NotFound
-from wakeline.server.ops.copying import copy_installation, format_of, transaction
+from wakeline.server.ops.database_copy import copy_installation, format_of, transaction
 from wakeline.server.ops.integrity import describe_damage, find_damage
 from wakeline.server.ops.recovery import Recovered, recover
 from wakeline.server.ops.secret_key import configured_key, key_of_database, write_key

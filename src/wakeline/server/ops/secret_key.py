@@ -14,7 +14,7 @@ from wakeline.common import clock
 from wakeline.common.data_folder import DataFolder, read_key, sync
 from wakeline.common.settings import Settings
 from wakeline.errors import BadRequest, Conflict, NotFound
-from wakeline.server.ops.copying import transaction
+from wakeline.server.ops.database_copy import transaction
 from wakeline.store.migrate import migrate
 from wakeline.store.schema.identity import credentials, installation
 from wakeline.store.schema.signals import configs

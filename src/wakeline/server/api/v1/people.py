@@ -10,8 +10,8 @@ from wakeline.errors import BadRequest
 from wakeline.pipeline.turns.views import list_agents
 from wakeline.server.api.dependencies import Admin, App, Paged, Party, Uuid
 from wakeline.server.api.envelope import ok
+from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.server.ops.offboarding import change_member, remove_member
-from wakeline.server.ops.removing import remove_agent
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.rules import Folded, Strict
 from wakeline.workspace.identity import agents, credentials, users

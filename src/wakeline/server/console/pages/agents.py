@@ -4,7 +4,7 @@ from wakeline.pipeline.turns.views import list_agents, list_turns, show_agents
 from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import GoTo, Secret, Section, Visit
 from wakeline.server.console.views.figures import recent_usage
-from wakeline.server.ops.removing import remove_agent
+from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.store.paging import Paging
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.identity import agents, credentials

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 import aiohttp
 
-from wakeline.adapters.api.outgoing import UnknownOutcome
+from wakeline.adapters.api.outbound import UnknownOutcome
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 

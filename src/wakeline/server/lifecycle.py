@@ -18,9 +18,9 @@ from wakeline.server import registry
 from wakeline.server.api.app import Application
 from wakeline.server.api.health import metrics_route
 from wakeline.server.api.services import Services
+from wakeline.server.database import open_store, sole_server
 from wakeline.server.http import HttpServer, listen, local_url
 from wakeline.server.mcp import serve_mcp
-from wakeline.server.opening import open_store, sole_server
 from wakeline.server.ops.journal import Journal
 from wakeline.server.ops.metrics import Metrics
 from wakeline.server.ops.retention import Retention

@@ -16,7 +16,7 @@ T = TypeVar("T")
 def with_store(settings: "Settings", work: Callable[["Store"], Awaitable[T]], *, create: bool = False) -> T:
     import asyncio
 
-    from wakeline.server.opening import open_store
+    from wakeline.server.database import open_store
 
     folder = DataFolder(settings.data)
     if not settings.database_url and not folder.database.exists():
