@@ -3,12 +3,12 @@
 from collections.abc import AsyncIterator
 
 from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Permanent, Send, Sent, Way
-from wakeline.adapters.lark import markdown as writing
 from wakeline.adapters.lark.client import Client, answer
 from wakeline.adapters.lark.config import LarkConfig
 from wakeline.adapters.lark.directory import Directory, Located
 from wakeline.adapters.lark.history import History
 from wakeline.adapters.lark.inbound import Intake
+from wakeline.adapters.lark.markdown import measure
 from wakeline.adapters.lark.outbound import Sender
 from wakeline.adapters.lark.payloads import Page
 
@@ -96,7 +96,7 @@ class LarkAdapter(Adapter[LarkConfig]):
         return Account(name=bot.app_name if bot else self.config.app_id, problems=tuple(problems))
 
     def measure(self, markdown: str) -> int:
-        return writing.measure(markdown)
+        return measure(markdown)
 
     async def send(self, send: Send) -> Sent:
         return await self._sender.send(send)

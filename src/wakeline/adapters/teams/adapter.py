@@ -1,6 +1,5 @@
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator, Mapping
-from functools import partial
 from typing import Any
 
 from wakeline.adapters.api import (
@@ -14,18 +13,16 @@ from wakeline.adapters.api import (
     ProviderError,
     Send,
     Sent,
-    converted,
     fetch_file,
 )
-from wakeline.adapters.teams import markdown as writing
-from wakeline.adapters.teams import reactions
 from wakeline.adapters.teams.auth import Verifier
 from wakeline.adapters.teams.client import Connector, Graph
 from wakeline.adapters.teams.config import TeamsConfig
 from wakeline.adapters.teams.directory import Roster
 from wakeline.adapters.teams.files import Files, is_picture
-from wakeline.adapters.teams.inbound import THREAD_MARK
+from wakeline.adapters.teams.markdown import measure
 from wakeline.adapters.teams.notifications import Notifications
+from wakeline.adapters.teams.outbound import Outbound
 from wakeline.adapters.teams.subscriptions import Subscriptions
 
 
@@ -46,6 +43,7 @@ class TeamsAdapter(Adapter[TeamsConfig]):
         self._graph = Graph(config, context.http)
         self.verifier = Verifier(config, context.http)
         self.files = Files(config, context, self._connector)
+        self._outbound = Outbound(self._connector, self.files)
         self.roster = Roster(self._connector, config.tenant_id)
         self.notifications = Notifications(config, self._graph, self.roster)
         self.subscriptions = Subscriptions(config, context, self._graph)
@@ -89,53 +87,13 @@ class TeamsAdapter(Adapter[TeamsConfig]):
         return await self.subscriptions.reconcile()
 
     def measure(self, markdown: str) -> int:
-        return writing.measure(markdown)
+        return measure(markdown)
 
     def takes_file(self, file: File, route: Mapping[str, Any]) -> bool:
         return bool(file.content and (is_picture(file) or (file.id and route.get("personal"))))
 
     async def send(self, send: Send) -> Sent:
-        target = send.target_entry_id or ""
-        match send.operation:
-            case "post" | "reply":
-                return await self._create(send, await converted(writing.message, send.text))
-            case "card" if send.card:
-                return await self._create(
-                    send, await converted(partial(writing.card_message, card=send.card), send.text)
-                )
-            case "file" if send.file:
-                captioned = partial(self.files.message, send.channel_id, file=send.file)
-                return await self._create(send, await converted(captioned, send.text))
-            case "typing":
-                await self._connector.request("POST", self._url(send), json={"type": "typing"})
-                return Sent()
-            case "edit":
-                activity = await converted(writing.message, send.text) | {"id": target}
-                await self._connector.request("PUT", self._url(send, target), json=activity)
-                return Sent(target)
-            case "delete":
-                await self._connector.request("DELETE", self._url(send, target))
-                return Sent()
-            case "react":
-                name = reactions.to_teams(send.reaction or "")
-                await self._connector.request("PUT", self._url(send, target, "reactions", name))
-                return Sent()
-        return await super().send(send)
-
-    def _url(self, send: Send, *segments: str) -> str:
-        """From the channel's stored route, since the request that brought the message has long ended."""
-        conversation_id = send.channel_id
-        root_id = send.thread_id or send.reply_to_entry_id
-        if root_id and send.route.get("threads", conversation_id.endswith(("@thread.tacv2", "@thread.skype"))):
-            conversation_id += THREAD_MARK + root_id
-        return self._connector.conversation_url(send.route.get("service_url"), conversation_id, "activities", *segments)
-
-    async def _create(self, send: Send, activity: dict[str, Any]) -> Sent:
-        response = await self._connector.request("POST", self._url(send), json=activity)
-        match response.json():
-            case {"id": str(entry_id)} if entry_id:
-                return Sent(entry_id)
-        return Sent()
+        return await self._outbound.send(send)
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         config = self.config

@@ -5,7 +5,8 @@ import msgspec
 from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Send, Sent, Way
 from wakeline.adapters.telegram.client import BotApi
 from wakeline.adapters.telegram.config import TelegramConfig
-from wakeline.adapters.telegram.connection import Intake
+from wakeline.adapters.telegram.connection import Connection
+from wakeline.adapters.telegram.inbound import Inbound
 from wakeline.adapters.telegram.markdown import TEXT_LIMIT, measure
 from wakeline.adapters.telegram.outbound import Sender
 from wakeline.adapters.telegram.payloads import UPDATE_KINDS, Peer
@@ -37,7 +38,7 @@ class TelegramAdapter(Adapter[TelegramConfig]):
         super().__init__(config, context)
         self._api = BotApi(config, context)
         self._sender = Sender(self._api, context)
-        self.intake = Intake(self._api, context)
+        self.inbound = Inbound(self._api, context)
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
@@ -86,12 +87,12 @@ class TelegramAdapter(Adapter[TelegramConfig]):
         return self.config.transport == "polling"
 
     async def listen(self, link: Link) -> None:
-        await self.intake.poll(link)
+        await Connection(self._api, self.context, self.inbound).listen(link)
 
     async def maintain(self) -> float | None:
         if self.listens:
             return None
-        await self.intake.bot()
+        await self.inbound.bot()
         webhook = {
             "url": self.context.webhook_url(DOOR_KIND),
             "secret_token": self.config.webhook_secret,

@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from wakeline.adapters.api import AnswerTooLarge, Context, Fact, Link, ProviderError
+from wakeline.adapters.api import AnswerTooLarge, Context, Link, ProviderError
 from wakeline.adapters.telegram.client import BotApi, Conflict
-from wakeline.adapters.telegram.inbound import facts_of
-from wakeline.adapters.telegram.payloads import UPDATE_KINDS, Peer, Update
+from wakeline.adapters.telegram.inbound import Inbound
+from wakeline.adapters.telegram.payloads import UPDATE_KINDS, Update
 
 _POLL_WAIT_S = 25
 # A server or proxy that does not hold a long poll open is asked no more often than this.
@@ -19,7 +19,6 @@ _IDLE_POLL_INTERVAL_S = 1
 _SMALL_BATCH = 5
 # Telegram keeps updates for a day, and may later start its ids afresh. An old offset could then confirm unseen ones.
 _OFFSET_LIFETIME_S = 24 * 3600
-_ALBUMS_REMEMBERED = 50
 
 
 class _Position(msgspec.Struct):
@@ -32,40 +31,14 @@ class _Numbered(msgspec.Struct):
     update_id: int
 
 
-class Intake:
-    def __init__(self, api: BotApi, context: Context) -> None:
+class Connection:
+    def __init__(self, api: BotApi, context: Context, inbound: Inbound) -> None:
         self._api = api
         self._context = context
-        self._bot: Peer | None = None
+        self._inbound = inbound
 
-    async def bot(self) -> Peer:
-        if self._bot is None:
-            self._bot = await self._api.call("getMe", {}, Peer, timeout_s=10)
-        return self._bot
-
-    async def ingest(self, updates: Sequence[Update]) -> None:
-        bot, facts = await self.bot(), []
-        for update in updates:
-            for fact in facts_of(update, bot):
-                if update.any_message and update.any_message.media_group_id:
-                    await self._join_album(fact, update.any_message.media_group_id)
-                facts.append(fact)
-        if facts:
-            await self._context.ingest(facts)
-
-    async def _join_album(self, fact: Fact, album_id: str) -> None:
-        """An album is several messages, and only the first has the caption that addresses the bot."""
-        albums = await self._context.load("albums") or []
-        first = next((album for album in albums if album["id"] == album_id), None)
-        if first is None:
-            first = {"id": album_id, "entry_id": fact.entry.id, "addressed": fact.entry.addressed}
-            await self._context.save("albums", [first, *albums][:_ALBUMS_REMEMBERED])
-        elif first["entry_id"] != fact.entry.id and fact.channel.kind == "im_group":
-            fact.entry.thread_id = fact.entry.thread_id or first["entry_id"]
-            fact.entry.addressed |= first["addressed"]
-
-    async def poll(self, link: Link) -> None:
-        bot = await self.bot()
+    async def listen(self, link: Link) -> None:
+        bot = await self._inbound.bot()
         position = msgspec.convert(await self._context.load("position"), _Position | None)
         wait_s = 0  # The first answer comes at once, to show that the connection works.
         while True:
@@ -78,7 +51,7 @@ class Intake:
             link.alive()
             if numbered := _readable(batch, _Numbered):
                 updates = _readable(batch, Update)
-                await self.ingest(updates)
+                await self._inbound.ingest(updates)
                 position = _Position(bot.id, numbered[-1].update_id + 1, time.time())
                 await self._context.save("position", msgspec.to_builtins(position))
                 await self._stop_spinners(updates, link)

@@ -1,9 +1,11 @@
 """Updates as facts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from wakeline.adapters.api import CARD_ID_PREFIX, Action, Attachment, Author, Channel, Entry, Fact, Reaction
+from wakeline.adapters.api import CARD_ID_PREFIX, Action, Attachment, Author, Channel, Context, Entry, Fact, Reaction
+from wakeline.adapters.telegram.client import BotApi
 from wakeline.adapters.telegram.payloads import (
     CallbackQuery,
     Entity,
@@ -18,6 +20,7 @@ from wakeline.adapters.telegram.payloads import (
 # A thread id without this prefix is an entry's id, which Telegram would refuse as a topic.
 TOPIC_PREFIX = "topic:"
 _MEANINGFUL = frozenset({"mention", "text_mention", "bot_command", "text_link", "code", "pre"})
+_ALBUMS_REMEMBERED = 50
 _MEDIA_DEFAULTS = {
     "document": ("file", None),
     "video": ("video.mp4", "video/mp4"),
@@ -36,6 +39,41 @@ class _Reading:
     def note_mention(self, of_bot: bool) -> None:
         self.mentions_bot |= of_bot
         self.mentions_others |= not of_bot
+
+
+class Inbound:
+    """Ingests updates, whether they came by polling or by webhook."""
+
+    def __init__(self, api: BotApi, context: Context) -> None:
+        self._api = api
+        self._context = context
+        self._bot: Peer | None = None
+
+    async def bot(self) -> Peer:
+        if self._bot is None:
+            self._bot = await self._api.call("getMe", {}, Peer, timeout_s=10)
+        return self._bot
+
+    async def ingest(self, updates: Sequence[Update]) -> None:
+        bot, facts = await self.bot(), []
+        for update in updates:
+            for fact in facts_of(update, bot):
+                if update.any_message and update.any_message.media_group_id:
+                    await self._join_album(fact, update.any_message.media_group_id)
+                facts.append(fact)
+        if facts:
+            await self._context.ingest(facts)
+
+    async def _join_album(self, fact: Fact, album_id: str) -> None:
+        """An album is several messages, and only the first has the caption that addresses the bot."""
+        albums = await self._context.load("albums") or []
+        first = next((album for album in albums if album["id"] == album_id), None)
+        if first is None:
+            first = {"id": album_id, "entry_id": fact.entry.id, "addressed": fact.entry.addressed}
+            await self._context.save("albums", [first, *albums][:_ALBUMS_REMEMBERED])
+        elif first["entry_id"] != fact.entry.id and fact.channel.kind == "im_group":
+            fact.entry.thread_id = fact.entry.thread_id or first["entry_id"]
+            fact.entry.addressed |= first["addressed"]
 
 
 def facts_of(update: Update, bot: Peer) -> list[Fact]:

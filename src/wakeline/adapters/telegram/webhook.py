@@ -21,7 +21,7 @@ class TelegramHandler(Handler[TelegramAdapter]):
         except (msgspec.ValidationError, UnicodeEncodeError):
             # Telegram would resend a refused update for a day, and hold the chat's later ones behind it.
             return DoorResponse()
-        await adapter.intake.ingest([update])
+        await adapter.inbound.ingest([update])
         if query := update.callback_query:
             return DoorResponse.of_json({"method": "answerCallbackQuery", "callback_query_id": query.id})
         return DoorResponse()

@@ -13,5 +13,5 @@ class WebhookHandler(Handler[WebhookAdapter]):
     async def handle(self, adapter: WebhookAdapter, request: DoorRequest) -> DoorResponse:
         if not adapter.verifier.accepts(request):
             raise Unauthorized("The signature or token is missing, wrong or too old")
-        await adapter.context.ingest([await adapter.fact(request)])
+        await adapter.context.ingest([await adapter.inbound.fact(request)])
         return _ACCEPTED

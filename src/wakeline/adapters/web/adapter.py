@@ -1,0 +1,17 @@
+"""The web adapter. Its conversations exist only in the mirror, so a send has no provider to call."""
+
+from wakeline.adapters.api import Adapter, AdapterConfig, Capabilities, Send, Sent
+
+
+class WebAdapter(Adapter[AdapterConfig]):
+    config_model = AdapterConfig
+    capabilities = Capabilities(
+        inbound=frozenset({"entry", "edit", "removal", "reaction", "action", "attachment", "trust"}),
+        outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "file"}),
+        text_limit=4 << 20,
+        recovery="idempotency_key",
+    )
+    pairs_owner = False
+
+    async def send(self, send: Send) -> Sent:
+        return Sent(entry_id=send.key)

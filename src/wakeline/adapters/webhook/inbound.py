@@ -1,0 +1,72 @@
+"""Translates an authenticated webhook request into a fact."""
+
+import hashlib
+import secrets
+from typing import Any
+
+from wakeline.adapters.api import (
+    MAX_ID_LENGTH,
+    Author,
+    BadRequest,
+    Channel,
+    Context,
+    DoorRequest,
+    Entry,
+    Fact,
+    parse_json,
+)
+from wakeline.adapters.webhook.config import WebhookConfig
+from wakeline.adapters.webhook.expressions import Expression, is_shallow
+
+_SENDER = Author(id="webhook", name="webhook", trusted=True)
+
+
+class Inbound:
+    def __init__(self, config: WebhookConfig, context: Context) -> None:
+        self._config = config
+        self._id = Expression("id", config.id, context) if config.id else None
+        self._thread = Expression("thread", config.thread, context) if config.thread else None
+        self._channel = Channel(
+            id="events", kind="webhook_endpoint", reply_mode="entry" if config.reply_url else "none"
+        )
+
+    async def fact(self, request: DoorRequest) -> Fact:
+        """The one entry that an authenticated call stands for."""
+        data = _parsed(request.body)
+        fields = data if isinstance(data, dict) else {}
+        text, event = fields.get("text"), fields.get("type")
+        if not (text and isinstance(text, str)):
+            text = request.body.decode("utf-8-sig", "replace")
+        body = text if data is None else data
+        key = (self._id and await self._id.evaluate(body, request.headers)) or self._delivery_id(request, fields)
+        thread = self._thread and await self._thread.evaluate(body, request.headers)
+        entry = Entry(
+            id=_bounded(key) if key else secrets.token_hex(16),
+            thread_id=_bounded(thread) if thread else None,
+            text=text,
+            addressed=True,
+            author=_SENDER,
+            event=event[:MAX_ID_LENGTH] if isinstance(event, str) else None,
+            data=data,
+        )
+        return Fact(kind="entry", source_event_id=entry.id, channel=self._channel, entry=entry)
+
+    def _delivery_id(self, request: DoorRequest, fields: dict[str, Any]) -> str | None:
+        if self._config.auth == "stripe" and isinstance(event_id := fields.get("id"), str):
+            return event_id
+        return request.headers.get("webhook-id") or request.headers.get("idempotency-key")
+
+
+def _parsed(body: bytes) -> Any:
+    """None for a body that is not JSON or is nested too deeply: that one gets in as text."""
+    try:
+        data = parse_json(body)
+    except BadRequest:
+        return None
+    return data if is_shallow(data, body) else None
+
+
+def _bounded(name: str) -> str:
+    if len(name) <= MAX_ID_LENGTH and name.isprintable():
+        return name
+    return "sha256:" + hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()
