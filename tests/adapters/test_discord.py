@@ -49,7 +49,7 @@ async def test_every_sample_yields_its_fact(rig):
     rig.fake.roles = [{"id": "1457473602180878604", "name": "Demo", "tags": {"bot_id": SAMPLE_BOT}}]
     for name, expected in SAMPLE_FACTS.items():
         payload = json.loads(sample("discord", f"{name}.json"))
-        facts = await rig.adapter.translator.facts_of(name.split(".")[0], payload, bot_id=SAMPLE_BOT, delivery_id="1")
+        facts = await rig.adapter.inbound.facts_of(name.split(".")[0], payload, bot_id=SAMPLE_BOT, delivery_id="1")
         assert [
             (fact.kind, entry.id, entry.thread_id, entry.text.split("\n")[0], entry.addressed, entry.own)
             for fact in facts

@@ -12,13 +12,13 @@ from wakeline.adapters.api import (
     Sent,
     fetch_file,
 )
-from wakeline.adapters.discord.client import Rest
+from wakeline.adapters.discord.client import Client
 from wakeline.adapters.discord.config import DiscordConfig
-from wakeline.adapters.discord.connection import Gateway
+from wakeline.adapters.discord.connection import Connection
 from wakeline.adapters.discord.directory import Directory
-from wakeline.adapters.discord.inbound import Translator
+from wakeline.adapters.discord.inbound import Inbound
 from wakeline.adapters.discord.markdown import TEXT_LIMIT, measure
-from wakeline.adapters.discord.outbound import Sender
+from wakeline.adapters.discord.outbound import Outbound
 from wakeline.adapters.discord.payloads import Application, Identified, Message, User
 
 DOOR_KIND = "interactions"
@@ -42,9 +42,9 @@ class DiscordAdapter(Adapter[DiscordConfig]):
 
     def __init__(self, config: DiscordConfig, context: Context) -> None:
         super().__init__(config, context)
-        self._rest = Rest(config, context)
-        self._sender = Sender(config, self._rest)
-        self.translator = Translator(config, Directory(self._rest))
+        self._client = Client(config, context)
+        self._outbound = Outbound(config, self._client)
+        self.inbound = Inbound(config, Directory(self._client))
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
@@ -62,10 +62,10 @@ class DiscordAdapter(Adapter[DiscordConfig]):
         return steps
 
     async def check(self) -> Account:
-        bot = await self._rest.read("GET", "/users/@me", User)
-        application = await self._rest.read("GET", "/applications/@me", Application)
+        bot = await self._client.read("GET", "/users/@me", User)
+        application = await self._client.read("GET", "/applications/@me", Application)
         problems = []
-        if not await self._rest.read("GET", "/users/@me/guilds", list[Identified]):
+        if not await self._client.read("GET", "/users/@me/guilds", list[Identified]):
             problems.append(f"The bot is in no server. Add it to one: {_invitation(application.id)}")
         if not application.reads_content:
             problems.append(
@@ -84,14 +84,14 @@ class DiscordAdapter(Adapter[DiscordConfig]):
         return measure(markdown)
 
     async def send(self, send: Send) -> Sent:
-        return await self._sender.send(send)
+        return await self._outbound.send(send)
 
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         ids = attachment.ref.split("/")
         if len(ids) != 3 or not all(identifier.isdecimal() for identifier in ids):
             raise Permanent("That is not a file from Discord")
         room_id, message_id, upload_id = ids
-        message = await self._rest.read("GET", f"/channels/{room_id}/messages/{message_id}", Message)
+        message = await self._client.read("GET", f"/channels/{room_id}/messages/{message_id}", Message)
         url = next((upload.url for upload in message.uploads if upload.id == upload_id), None)
         if url is None:
             raise Permanent("The file has been removed from its message")
@@ -103,7 +103,7 @@ class DiscordAdapter(Adapter[DiscordConfig]):
         return True
 
     async def listen(self, link: Link) -> None:
-        await Gateway(self.config, self.context, self._rest, self.translator, link).run()
+        await Connection(self.config, self.context, self._client, self.inbound, link).listen()
 
 
 def _invitation(application_id: str) -> str:

@@ -26,7 +26,7 @@ class _Problem(msgspec.Struct):
     retry_after: float | None = None
 
 
-class Rest:
+class Client:
     def __init__(self, config: DiscordConfig, context: Context) -> None:
         self._context = context
         self._url = config.api_url.rstrip("/")

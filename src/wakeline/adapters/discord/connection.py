@@ -25,10 +25,10 @@ from wakeline.adapters.api import (
     open_socket,
     parse_frame,
 )
-from wakeline.adapters.discord.client import Rest
+from wakeline.adapters.discord.client import Client
 from wakeline.adapters.discord.config import DiscordConfig
 from wakeline.adapters.discord.history import History
-from wakeline.adapters.discord.inbound import Translator
+from wakeline.adapters.discord.inbound import Inbound
 from wakeline.adapters.discord.payloads import Application, Frame, User
 
 ACKNOWLEDGE_SILENTLY = {"type": 6}
@@ -78,15 +78,15 @@ class _Address(msgspec.Struct):
 
 
 @dataclass
-class Gateway:
+class Connection:
     config: DiscordConfig
     context: Context
-    rest: Rest
-    translator: Translator
+    client: Client
+    inbound: Inbound
     link: Link
 
-    async def run(self) -> None:
-        bot = await self.rest.read("GET", "/users/@me", User)
+    async def listen(self) -> None:
+        bot = await self.client.read("GET", "/users/@me", User)
         saved = msgspec.convert(await self.context.load("progress"), _Progress | None)
         self._progress = saved if saved and saved.bot_id == bot.id else _Progress(bot.id)
         url, greeting = await self._greeting()
@@ -116,13 +116,13 @@ class Gateway:
             raise Retryable(
                 "The day's sessions are used up; one more would reset the token", after_s=limit.reset_after / 1000
             )
-        application = await self.rest.read("GET", "/applications/@me", Application)
+        application = await self.client.read("GET", "/applications/@me", Application)
         intents = _INTENTS | (_CONTENT_INTENT if application.reads_content else 0)
         properties = {"os": sys.platform, "browser": "wakeline", "device": "wakeline"}
         return url, {"op": _IDENTIFY, "d": {"token": token, "intents": intents, "properties": properties}}
 
     async def _usual_address(self) -> _Address:
-        return await self.rest.read("GET", "/gateway/bot", _Address)
+        return await self.client.read("GET", "/gateway/bot", _Address)
 
     async def _converse(self, socket: aiohttp.ClientWebSocketResponse, greeting: dict[str, Any]) -> None:
         beating: asyncio.Task[None] | None = None
@@ -186,12 +186,12 @@ class Gateway:
         if facts and frame.t == "INTERACTION_CREATE":
             path = f"/interactions/{frame.d['id']}/{quote(frame.d.get('token', ''), safe='')}/callback"
             with suppress(ProviderError):  # The press is stored already, and Discord refuses a late answer.
-                await self.rest.request("POST", path, json=ACKNOWLEDGE_SILENTLY, timeout_s=3)
+                await self.client.request("POST", path, json=ACKNOWLEDGE_SILENTLY, timeout_s=3)
         if progress.missed_after:
             await self._catch_up(progress.missed_after)
 
     async def _catch_up(self, after: int) -> None:
-        async with aclosing(History(self.rest, self.link).pages(after, self._progress.direct_room_ids)) as pages:
+        async with aclosing(History(self.client, self.link).pages(after, self._progress.direct_room_ids)) as pages:
             async for page in pages:
                 if facts := [fact for message in page for fact in await self._translate("MESSAGE_CREATE", message)]:
                     await self._ingest(facts)
@@ -199,7 +199,7 @@ class Gateway:
         await self._save()
 
     async def _translate(self, event: str, payload: Any, delivery_id: str = "") -> list[Fact]:
-        return await self.translator.facts_of(event, payload, bot_id=self._progress.bot_id, delivery_id=delivery_id)
+        return await self.inbound.facts_of(event, payload, bot_id=self._progress.bot_id, delivery_id=delivery_id)
 
     async def _ingest(self, facts: list[Fact]) -> None:
         await self.context.ingest(facts)

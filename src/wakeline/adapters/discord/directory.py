@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from typing import Any, TypeVar
 
-from wakeline.adapters.discord.client import Rest
+from wakeline.adapters.discord.client import Client
 from wakeline.adapters.discord.payloads import Member, Role, Room
 
 T = TypeVar("T")
@@ -12,8 +12,8 @@ _REMEMBERED = 10_000
 
 
 class Directory:
-    def __init__(self, rest: Rest) -> None:
-        self._rest = rest
+    def __init__(self, client: Client) -> None:
+        self._client = client
         self._known: OrderedDict[str, Any] = OrderedDict()
 
     def learn(self, room: Room) -> None:
@@ -30,11 +30,11 @@ class Directory:
 
     async def member(self, guild_id: str, user_id: str) -> Member | None:
         """Never remembered, because trust rests on it."""
-        return await self._rest.look_up(f"/guilds/{guild_id}/members/{user_id}", Member)
+        return await self._client.look_up(f"/guilds/{guild_id}/members/{user_id}", Member)
 
     async def _get(self, path: str, shape: type[T]) -> T | None:
         if path not in self._known:
-            self._remember(path, await self._rest.look_up(path, shape))
+            self._remember(path, await self._client.look_up(path, shape))
         found: T | None = self._known[path]
         return found
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from wakeline.adapters.api import SHORTEST_PAUSE_S, Link, Pager, Retryable
-from wakeline.adapters.discord.client import Rest
+from wakeline.adapters.discord.client import Client
 from wakeline.adapters.discord.payloads import Identified, Room
 
 T = TypeVar("T")
@@ -23,8 +23,8 @@ class _Threads(msgspec.Struct):
 
 
 class History:
-    def __init__(self, rest: Rest, link: Link) -> None:
-        self._rest = rest
+    def __init__(self, client: Client, link: Link) -> None:
+        self._client = client
         self._link = link
 
     async def pages(self, after: int, direct_room_ids: Sequence[str]) -> AsyncGenerator[list[dict[str, Any]], None]:
@@ -53,7 +53,7 @@ class History:
     async def _get(self, path: str, shape: type[T]) -> T | None:
         while True:
             try:
-                found = await self._rest.look_up(path, shape)
+                found = await self._client.look_up(path, shape)
             except Retryable as error:
                 # Starting again at each rate limit could mean never reaching the end.
                 if error.after_s is None or error.after_s > _LONGEST_PAUSE_S:

@@ -22,7 +22,7 @@ _CUSTOM_EMOJI = re.compile(r"<a?(:\w{1,32}:)[0-9]{1,20}>")
 _CHANNELS_NAMED = 5
 
 
-class Translator:
+class Inbound:
     def __init__(self, config: DiscordConfig, directory: Directory) -> None:
         self._trusted_roles = frozenset(config.trusted_role_ids)
         self._directory = directory

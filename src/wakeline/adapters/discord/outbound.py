@@ -8,7 +8,7 @@ from urllib.parse import quote
 import aiohttp
 
 from wakeline.adapters.api import Card, Permanent, Send, Sent, emoji_character, safe_to_repeat
-from wakeline.adapters.discord.client import Refused, Rest
+from wakeline.adapters.discord.client import Client, Refused
 from wakeline.adapters.discord.config import DiscordConfig
 from wakeline.adapters.discord.markdown import render
 from wakeline.adapters.discord.payloads import Identified
@@ -20,10 +20,10 @@ _THREAD_NAME_LENGTH = 50
 _ONLY_PEOPLE = {"parse": ["users"], "replied_user": False}
 
 
-class Sender:
-    def __init__(self, config: DiscordConfig, rest: Rest) -> None:
+class Outbound:
+    def __init__(self, config: DiscordConfig, client: Client) -> None:
         self._config = config
-        self._rest = rest
+        self._client = client
 
     async def send(self, send: Send) -> Sent:
         for identifier in (send.channel_id, send.thread_id, send.reply_to_entry_id, send.target_entry_id):
@@ -56,7 +56,7 @@ class Sender:
             rooms.reverse()
         for room_id in rooms:
             try:
-                await self._rest.request(method, f"/channels/{room_id}/{path}", **options)
+                await self._client.request(method, f"/channels/{room_id}/{path}", **options)
                 return
             except Refused as error:
                 if room_id == rooms[-1] or error.code not in (_UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE):
@@ -79,7 +79,7 @@ class Sender:
         try:
             path = f"/channels/{send.channel_id}/messages/{send.thread_id}/threads"
             with safe_to_repeat():  # The message itself has not been sent yet.
-                await self._rest.request("POST", path, json={"name": name})
+                await self._client.request("POST", path, json={"name": name})
         except Refused as error:
             return error.code == _THREAD_EXISTS
         return True
@@ -105,7 +105,7 @@ class Sender:
                 "files[0]", io.BytesIO(file.content), filename=quote(file.name, safe=""), content_type=file.content_type
             )
             options = {"data": form, "timeout_s": 90}
-        return Sent((await self._rest.read("POST", f"/channels/{room_id}/messages", Identified, **options)).id)
+        return Sent((await self._client.read("POST", f"/channels/{room_id}/messages", Identified, **options)).id)
 
 
 def _rows(card: Card) -> list[dict[str, Any]]:

@@ -23,7 +23,7 @@ class DiscordHandler(Handler[DiscordAdapter]):
             raise BadRequest("The body is not a Discord interaction") from None
         if interaction.type == _PING:
             return DoorResponse.of_json({"type": _PING})
-        facts = adapter.translator.actions(interaction)
+        facts = adapter.inbound.actions(interaction)
         if not facts:
             raise BadRequest("The only interactions taken are those with a message's buttons and menus")
         await adapter.context.ingest(facts)

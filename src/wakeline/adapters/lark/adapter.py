@@ -7,9 +7,9 @@ from wakeline.adapters.lark.client import Client, answer
 from wakeline.adapters.lark.config import LarkConfig
 from wakeline.adapters.lark.directory import Directory, Located
 from wakeline.adapters.lark.history import History
-from wakeline.adapters.lark.inbound import Intake
+from wakeline.adapters.lark.inbound import Inbound
 from wakeline.adapters.lark.markdown import measure
-from wakeline.adapters.lark.outbound import Sender
+from wakeline.adapters.lark.outbound import Outbound
 from wakeline.adapters.lark.payloads import Page
 
 _CHECK_TIMEOUT_S = 15
@@ -50,9 +50,9 @@ class LarkAdapter(Adapter[LarkConfig]):
         super().__init__(config, context)
         self._client = Client(config, context.http)
         self._directory = Directory(self._client)
-        self.intake = Intake(config.app_id, context, self._directory)
-        self._sender = Sender(self._client, self.intake.threads)
-        self._webhook_history = History(context, self._client, self.intake, on_progress=lambda: None)
+        self.inbound = Inbound(config.app_id, context, self._directory)
+        self._outbound = Outbound(self._client, self.inbound.threads)
+        self._webhook_history = History(context, self._client, self.inbound, on_progress=lambda: None)
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
@@ -99,7 +99,7 @@ class LarkAdapter(Adapter[LarkConfig]):
         return measure(markdown)
 
     async def send(self, send: Send) -> Sent:
-        return await self._sender.send(send)
+        return await self._outbound.send(send)
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         return self._client.download(attachment.ref)
@@ -111,8 +111,8 @@ class LarkAdapter(Adapter[LarkConfig]):
     async def listen(self, link: Link) -> None:
         from wakeline.adapters.lark.connection import Connection
 
-        history = History(self.context, self._client, self.intake, on_progress=link.alive)
-        await Connection(self.intake, history, link).hold(self.context.http, await self._client.socket_url())
+        history = History(self.context, self._client, self.inbound, on_progress=link.alive)
+        await Connection(self.inbound, history, link).listen(self.context.http, await self._client.socket_url())
 
     async def maintain(self) -> float | None:
         if self.listens:

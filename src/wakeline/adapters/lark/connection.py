@@ -11,19 +11,19 @@ from yarl import URL
 from wakeline.adapters.api import BadRequest, Link, Retryable, UnknownOutcome, messages, open_socket, parse_frame
 from wakeline.adapters.lark import frames
 from wakeline.adapters.lark.history import History
-from wakeline.adapters.lark.inbound import Intake
+from wakeline.adapters.lark.inbound import Inbound
 
 # Lark asks for a ping every two minutes or so, which would be too seldom to notice a dead connection.
 _PING_EVERY_S = 25
 
 
 class Connection:
-    def __init__(self, intake: Intake, history: History, link: Link) -> None:
-        self._intake = intake
+    def __init__(self, inbound: Inbound, history: History, link: Link) -> None:
+        self._inbound = inbound
         self._history = history
         self._link = link
 
-    async def hold(self, http: aiohttp.ClientSession, url: str) -> None:
+    async def listen(self, http: aiohttp.ClientSession, url: str) -> None:
         service_id = URL(url).query.get("service_id", "")
         if not service_id.isdecimal():
             raise Retryable("Lark's connection URL has no service_id")
@@ -57,7 +57,7 @@ class Connection:
     async def _answer(self, socket: aiohttp.ClientWebSocketResponse, frame: Any, payload: bytes) -> None:
         started, status = time.monotonic(), 200
         try:
-            await self._intake.take(parse_frame(payload))
+            await self._inbound.ingest(parse_frame(payload))
         except BadRequest:
             pass  # It would be no more readable if it came again.
         except (Retryable, UnknownOutcome):

@@ -8,7 +8,7 @@ from typing import Any
 from wakeline.adapters.api import BadRequest, Context, Pager, Permanent
 from wakeline.adapters.lark.client import Client, answer
 from wakeline.adapters.lark.directory import Located
-from wakeline.adapters.lark.inbound import Intake
+from wakeline.adapters.lark.inbound import Inbound
 from wakeline.adapters.lark.payloads import Page, PastMessage, shaped
 
 _STATE_KEY = "heard_until"
@@ -18,10 +18,10 @@ _MAX_LOOK_BACK_S = 7 * 24 * 3600
 
 
 class History:
-    def __init__(self, context: Context, client: Client, intake: Intake, on_progress: Callable[[], None]) -> None:
+    def __init__(self, context: Context, client: Client, inbound: Inbound, on_progress: Callable[[], None]) -> None:
         self._context = context
         self._client = client
-        self._intake = intake
+        self._inbound = inbound
         self._on_progress = on_progress
         self.behind = True
         """Whether events may have been missed since the stored time."""
@@ -36,8 +36,8 @@ class History:
         await self._context.save(_STATE_KEY, now if since is None else max(since, now - _OVERLAP_S))
 
     async def _catch_up(self, since: float) -> None:
-        direct_chats = await self._intake.direct_chats.load()
-        threads = await self._intake.threads.load()
+        direct_chats = await self._inbound.direct_chats.load()
+        threads = await self._inbound.threads.load()
         for chat_id in dict.fromkeys([*direct_chats, *await self._groups()]):
             query = {"container_id_type": "chat", "container_id": chat_id, "start_time": str(int(since))}
             threads += await self._read(query, since, direct_chats)
@@ -60,7 +60,7 @@ class History:
                         continue
                     if message.thread_id:
                         threads.append(message.thread_id)
-                    if fact := await self._intake.fact_of_past(message, direct=message.chat_id in direct_chats):
+                    if fact := await self._inbound.fact_of_past(message, direct=message.chat_id in direct_chats):
                         facts.append(fact)
             if facts:
                 await self._context.ingest(facts)

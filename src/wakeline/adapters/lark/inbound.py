@@ -26,7 +26,7 @@ _REACTION_ADDED = "im.message.reaction.created_v1"
 _REACTION_REMOVED = "im.message.reaction.deleted_v1"
 
 
-class Recent:
+class RecentIds:
     """The latest places of one kind. Lark lists neither a bot's direct chats nor threads, so catching up needs this."""
 
     def __init__(self, context: Context, key: str, size: int) -> None:
@@ -47,15 +47,15 @@ class Recent:
                 await self._context.save(self._key, places[-self._size :])
 
 
-class Intake:
+class Inbound:
     def __init__(self, app_id: str, context: Context, directory: Directory) -> None:
         self._app_id = app_id
         self._context = context
         self._directory = directory
-        self.direct_chats = Recent(context, "direct_chats", 200)
-        self.threads = Recent(context, "threads", 100)
+        self.direct_chats = RecentIds(context, "direct_chats", 200)
+        self.threads = RecentIds(context, "threads", 100)
 
-    async def take(self, payload: Any) -> None:
+    async def ingest(self, payload: Any) -> None:
         """Returns once the event's fact, if it has one, is on disk."""
         if fact := await self._fact_of(shaped(payload, Event)):
             await self._context.ingest([fact])

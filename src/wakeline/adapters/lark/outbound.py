@@ -11,7 +11,7 @@ from msgspec import Struct
 from wakeline.adapters.api import File, Permanent, Send, Sent, safe_to_repeat
 from wakeline.adapters.lark import reactions
 from wakeline.adapters.lark.client import Client, Refused, answer, compact, message_path
-from wakeline.adapters.lark.inbound import Recent
+from wakeline.adapters.lark.inbound import RecentIds
 from wakeline.adapters.lark.markdown import card_content
 from wakeline.adapters.lark.payloads import Id, OptionalId
 
@@ -32,8 +32,8 @@ class Created(Struct):
     thread_id: OptionalId = None
 
 
-class Sender:
-    def __init__(self, client: Client, threads: Recent) -> None:
+class Outbound:
+    def __init__(self, client: Client, threads: RecentIds) -> None:
         self._client = client
         self._threads = threads
 

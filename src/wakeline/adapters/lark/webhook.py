@@ -32,7 +32,7 @@ class LarkHandler(Handler[LarkAdapter]):
             return DoorResponse.of_json({"challenge": challenge})
         # An event of the first schema has a `uuid` and no header. None of those is about messages that we read.
         if not (isinstance(payload, dict) and "uuid" in payload):
-            await adapter.intake.take(payload)
+            await adapter.inbound.ingest(payload)
         return DoorResponse.of_json({})
 
 

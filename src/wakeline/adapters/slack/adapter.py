@@ -18,9 +18,9 @@ from wakeline.adapters.api import (
 from wakeline.adapters.slack import setup
 from wakeline.adapters.slack.client import Client, answer_of
 from wakeline.adapters.slack.config import SlackConfig
-from wakeline.adapters.slack.connection import SocketMode
+from wakeline.adapters.slack.connection import Connection
 from wakeline.adapters.slack.directory import Directory
-from wakeline.adapters.slack.history import CatchUp
+from wakeline.adapters.slack.history import History
 from wakeline.adapters.slack.inbound import Inbound
 from wakeline.adapters.slack.markdown import escaped
 from wakeline.adapters.slack.outbound import FILE_HOSTS, Outbound
@@ -105,5 +105,5 @@ class SlackAdapter(Adapter[SlackConfig]):
 
     async def listen(self, link: Link) -> None:
         if self._app_client:
-            catch_up = CatchUp(self._client, self._directory, self.inbound)
-            await SocketMode(self._app_client, self.inbound, catch_up).listen(link)
+            history = History(self._client, self._directory, self.inbound)
+            await Connection(self._app_client, self.inbound, history).listen(link)

@@ -8,7 +8,7 @@ import aiohttp
 
 from wakeline.adapters.api import BadRequest, CredentialsRefused, Fact, Link, messages, open_socket, parse_frame, shaped
 from wakeline.adapters.slack.client import Client
-from wakeline.adapters.slack.history import CatchUp
+from wakeline.adapters.slack.history import History
 from wakeline.adapters.slack.inbound import Inbound
 from wakeline.adapters.slack.payloads import Callback, Envelope, Interaction
 
@@ -19,21 +19,21 @@ _CATCH_UP_HEAD_START_S = 2
 log = logging.getLogger(__name__)
 
 
-class SocketMode:
+class Connection:
     """`client` holds the app-level token."""
 
-    def __init__(self, client: Client, inbound: Inbound, catch_up: CatchUp) -> None:
+    def __init__(self, client: Client, inbound: Inbound, history: History) -> None:
         self._client = client
         self._inbound = inbound
-        self._catch_up = catch_up
+        self._history = history
 
     async def listen(self, link: Link) -> None:
-        since = await self._catch_up.starting_point()
+        since = await self._history.starting_point()
         url = str((await self._client.read("apps.connections.open")).get("url"))
         async with open_socket(self._client.context.http, url, heartbeat=_PING_INTERVAL_S) as socket:
             caught_up = asyncio.Event()
             tasks = [
-                asyncio.create_task(self._catch_up.run(since, caught_up)),
+                asyncio.create_task(self._history.run(since, caught_up)),
                 asyncio.create_task(self._receive(socket, link, caught_up)),
             ]
             try:

@@ -24,7 +24,7 @@ _RETRY_PAUSE_S = 10
 log = logging.getLogger(__name__)
 
 
-class CatchUp:
+class History:
     def __init__(self, client: Client, directory: Directory, inbound: Inbound) -> None:
         self._client = client
         self._context = client.context

@@ -18,7 +18,7 @@ from wakeline.adapters.api import (
 from wakeline.adapters.teams.auth import Verifier
 from wakeline.adapters.teams.client import Connector, Graph
 from wakeline.adapters.teams.config import TeamsConfig
-from wakeline.adapters.teams.directory import Roster
+from wakeline.adapters.teams.directory import Directory
 from wakeline.adapters.teams.files import Files, is_picture
 from wakeline.adapters.teams.markdown import measure
 from wakeline.adapters.teams.notifications import Notifications
@@ -44,8 +44,8 @@ class TeamsAdapter(Adapter[TeamsConfig]):
         self.verifier = Verifier(config, context.http)
         self.files = Files(config, context, self._connector)
         self._outbound = Outbound(self._connector, self.files)
-        self.roster = Roster(self._connector, config.tenant_id)
-        self.notifications = Notifications(config, self._graph, self.roster)
+        self.directory = Directory(self._connector, config.tenant_id)
+        self.notifications = Notifications(config, self._graph, self.directory)
         self.subscriptions = Subscriptions(config, context, self._graph)
 
     @classmethod

@@ -17,7 +17,7 @@ class Member(Struct, rename="camel"):
     user_principal_name: str | None = None
 
 
-class Roster:
+class Directory:
     def __init__(self, connector: Connector, tenant_id: str) -> None:
         self._connector = connector
         self._tenant_id = tenant_id

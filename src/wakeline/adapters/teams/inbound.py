@@ -18,7 +18,7 @@ from wakeline.adapters.api import (
 )
 from wakeline.adapters.teams import reactions
 from wakeline.adapters.teams.content import Reading, read_html, read_plain
-from wakeline.adapters.teams.directory import Roster
+from wakeline.adapters.teams.directory import Directory
 from wakeline.adapters.teams.payloads import (
     Activity,
     ConversationType,
@@ -48,7 +48,7 @@ def is_press(envelope: Envelope) -> bool:
     return envelope.type == "invoke" and envelope.name == "adaptiveCard/action"
 
 
-async def facts_of(envelope: Envelope, payload: Any, roster: Roster) -> list[Fact]:
+async def facts_of(envelope: Envelope, payload: Any, directory: Directory) -> list[Fact]:
     wanted = envelope.type in ("message", "messageUpdate", "messageDelete", "messageReaction") or is_press(envelope)
     if not wanted or envelope.channel_id != "msteams":
         return []
@@ -69,7 +69,7 @@ async def facts_of(envelope: Envelope, payload: Any, roster: Roster) -> list[Fac
     if activity.type == "messageReaction":
         return _reactions(activity, channel, occurrence)
 
-    trusted = not sender.is_bot and await roster.is_member(activity.service_url, channel_id, sender.id)
+    trusted = not sender.is_bot and await directory.is_member(activity.service_url, channel_id, sender.id)
     if is_press(envelope) or (activity.type == "message" and activity.value is not None and not activity.text):
         card = Entry(id=activity.reply_to_id or activity.id, thread_id=root_id or None)
         action = _action(activity, trusted)

@@ -9,7 +9,7 @@ from wakeline.adapters.api import Attachment, Author, BadRequest, Entry, Fact, P
 from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, Graph, Id, path
 from wakeline.adapters.teams.config import TeamsConfig
 from wakeline.adapters.teams.content import read_html, read_plain
-from wakeline.adapters.teams.directory import Roster
+from wakeline.adapters.teams.directory import Directory
 from wakeline.adapters.teams.inbound import describe_channel, event_id
 from wakeline.adapters.teams.payloads import Moment
 
@@ -68,10 +68,10 @@ class ChatMessage(Struct, rename="camel", kw_only=True):
 
 
 class Notifications:
-    def __init__(self, config: TeamsConfig, graph: Graph, roster: Roster) -> None:
+    def __init__(self, config: TeamsConfig, graph: Graph, directory: Directory) -> None:
         self._config = config
         self._graph = graph
-        self._roster = roster
+        self._directory = directory
 
     async def fact_of(self, notification: Notification) -> Fact | None:
         named = _MESSAGE.fullmatch(notification.resource or "")
@@ -113,7 +113,7 @@ class Notifications:
             return None
         read = read_html if message.body.content_type == "html" else read_plain
         reading = await converted(read, message.body.content or "")
-        trusted = sender.user is not None and await self._roster.is_member(None, channel_id, author.id)
+        trusted = sender.user is not None and await self._directory.is_member(None, channel_id, author.id)
         to_bot = [
             mention.mentioned.application is not None and mention.mentioned.application.id == self._config.app_id
             for mention in message.mentions

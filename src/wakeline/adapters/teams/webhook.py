@@ -29,7 +29,7 @@ async def _activity(adapter: TeamsAdapter, request: DoorRequest) -> DoorResponse
         raise Forbidden("The service URL is neither Microsoft's nor on api_url")
     if (envelope.channel_id, envelope.type, envelope.name) == ("msteams", "invoke", "fileConsent/invoke"):
         await adapter.files.answer(shaped(payload, Activity))
-    if facts := await inbound.facts_of(envelope, payload, adapter.roster):
+    if facts := await inbound.facts_of(envelope, payload, adapter.directory):
         await adapter.context.ingest(facts)
     return DoorResponse.of_json(_PRESS_RECEIVED) if inbound.is_press(envelope) else DoorResponse()
 

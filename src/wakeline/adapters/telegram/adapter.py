@@ -3,12 +3,12 @@ from collections.abc import AsyncIterator
 import msgspec
 
 from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Send, Sent, Way
-from wakeline.adapters.telegram.client import BotApi
+from wakeline.adapters.telegram.client import Client
 from wakeline.adapters.telegram.config import TelegramConfig
 from wakeline.adapters.telegram.connection import Connection
 from wakeline.adapters.telegram.inbound import Inbound
 from wakeline.adapters.telegram.markdown import TEXT_LIMIT, measure
-from wakeline.adapters.telegram.outbound import Sender
+from wakeline.adapters.telegram.outbound import Outbound
 from wakeline.adapters.telegram.payloads import UPDATE_KINDS, Peer
 
 DOOR_KIND = "updates"
@@ -36,9 +36,9 @@ class TelegramAdapter(Adapter[TelegramConfig]):
 
     def __init__(self, config: TelegramConfig, context: Context) -> None:
         super().__init__(config, context)
-        self._api = BotApi(config, context)
-        self._sender = Sender(self._api, context)
-        self.inbound = Inbound(self._api, context)
+        self._client = Client(config, context)
+        self._outbound = Outbound(self._client, context)
+        self.inbound = Inbound(self._client, context)
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
@@ -53,8 +53,8 @@ class TelegramAdapter(Adapter[TelegramConfig]):
         return "Open a chat with the bot and press Start. In a group, mention it or reply to it."
 
     async def check(self) -> Account:
-        bot = await self._api.call("getMe", {}, Peer)
-        webhook = await self._api.call("getWebhookInfo", {}, _WebhookInfo)
+        bot = await self._client.call("getMe", {}, Peer)
+        webhook = await self._client.call("getWebhookInfo", {}, _WebhookInfo)
         problems = []
         if self.listens and webhook.url:
             problems.append(
@@ -77,17 +77,17 @@ class TelegramAdapter(Adapter[TelegramConfig]):
         return measure(markdown)
 
     async def send(self, send: Send) -> Sent:
-        return await self._sender.send(send)
+        return await self._outbound.send(send)
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
-        return self._api.download(attachment.ref)
+        return self._client.download(attachment.ref)
 
     @property
     def listens(self) -> bool:
         return self.config.transport == "polling"
 
     async def listen(self, link: Link) -> None:
-        await Connection(self._api, self.context, self.inbound).listen(link)
+        await Connection(self._client, self.context, self.inbound).listen(link)
 
     async def maintain(self) -> float | None:
         if self.listens:
@@ -99,5 +99,5 @@ class TelegramAdapter(Adapter[TelegramConfig]):
             "allowed_updates": UPDATE_KINDS,
             "drop_pending_updates": False,
         }
-        await self._api.call("setWebhook", webhook, bool)
+        await self._client.call("setWebhook", webhook, bool)
         return _REGISTER_AGAIN_S

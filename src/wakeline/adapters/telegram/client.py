@@ -52,7 +52,7 @@ class _StoredFile(msgspec.Struct):
     file_path: str
 
 
-class BotApi:
+class Client:
     def __init__(self, config: TelegramConfig, context: Context) -> None:
         self._context = context
         self._url = config.api_url.rstrip("/")

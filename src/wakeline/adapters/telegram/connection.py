@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from wakeline.adapters.api import AnswerTooLarge, Context, Link, ProviderError
-from wakeline.adapters.telegram.client import BotApi, Conflict
+from wakeline.adapters.telegram.client import Client, Conflict
 from wakeline.adapters.telegram.inbound import Inbound
 from wakeline.adapters.telegram.payloads import UPDATE_KINDS, Update
 
@@ -32,8 +32,8 @@ class _Numbered(msgspec.Struct):
 
 
 class Connection:
-    def __init__(self, api: BotApi, context: Context, inbound: Inbound) -> None:
-        self._api = api
+    def __init__(self, client: Client, context: Context, inbound: Inbound) -> None:
+        self._client = client
         self._context = context
         self._inbound = inbound
 
@@ -62,16 +62,16 @@ class Connection:
     async def _get_updates(self, offset: int | None, wait_s: int, limit: int | None = None) -> list[Any]:
         fields = {"offset": offset, "limit": limit, "timeout": wait_s, "allowed_updates": UPDATE_KINDS}
         try:
-            return await self._api.call("getUpdates", fields, list, timeout_s=wait_s + 20)
+            return await self._client.call("getUpdates", fields, list, timeout_s=wait_s + 20)
         except Conflict as conflict:
             if "webhook is active" in str(conflict):
-                await self._api.call("deleteWebhook", {"drop_pending_updates": False}, bool)
+                await self._client.call("deleteWebhook", {"drop_pending_updates": False}, bool)
             raise
 
     async def _stop_spinners(self, updates: Sequence[Update], link: Link) -> None:
         for query in (update.callback_query for update in updates if update.callback_query):
             with suppress(ProviderError):  # The press is stored already, and Telegram refuses a late answer.
-                await self._api.call("answerCallbackQuery", {"callback_query_id": query.id}, bool, timeout_s=5)
+                await self._client.call("answerCallbackQuery", {"callback_query_id": query.id}, bool, timeout_s=5)
                 link.alive()
 
 

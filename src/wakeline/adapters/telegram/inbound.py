@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from wakeline.adapters.api import CARD_ID_PREFIX, Action, Attachment, Author, Channel, Context, Entry, Fact, Reaction
-from wakeline.adapters.telegram.client import BotApi
+from wakeline.adapters.telegram.client import Client
 from wakeline.adapters.telegram.payloads import (
     CallbackQuery,
     Entity,
@@ -44,14 +44,14 @@ class _Reading:
 class Inbound:
     """Ingests updates, whether they came by polling or by webhook."""
 
-    def __init__(self, api: BotApi, context: Context) -> None:
-        self._api = api
+    def __init__(self, client: Client, context: Context) -> None:
+        self._client = client
         self._context = context
         self._bot: Peer | None = None
 
     async def bot(self) -> Peer:
         if self._bot is None:
-            self._bot = await self._api.call("getMe", {}, Peer, timeout_s=10)
+            self._bot = await self._client.call("getMe", {}, Peer, timeout_s=10)
         return self._bot
 
     async def ingest(self, updates: Sequence[Update]) -> None:

@@ -5,8 +5,18 @@ from typing import Any
 
 import msgspec
 
-from wakeline.adapters.api import Card, Context, File, Permanent, Send, Sent, converted, emoji_character, utf16_length
-from wakeline.adapters.telegram.client import BotApi, ChatMigrated
+from wakeline.adapters.api import (
+    Card,
+    Context,
+    File,
+    Permanent,
+    Send,
+    Sent,
+    converted,
+    emoji_character,
+    utf16_length,
+)
+from wakeline.adapters.telegram.client import ChatMigrated, Client
 from wakeline.adapters.telegram.inbound import TOPIC_PREFIX
 from wakeline.adapters.telegram.markdown import TEXT_LIMIT, render
 
@@ -23,9 +33,9 @@ class _Created(msgspec.Struct):
     message_id: int
 
 
-class Sender:
-    def __init__(self, api: BotApi, context: Context) -> None:
-        self._api = api
+class Outbound:
+    def __init__(self, client: Client, context: Context) -> None:
+        self._client = client
         self._context = context
 
     async def send(self, send: Send) -> Sent:
@@ -49,13 +59,13 @@ class Sender:
             case "edit":
                 await self._with_text("editMessageText", _target(send), send.text)
             case "delete":
-                await self._api.call("deleteMessage", _target(send), bool)
+                await self._client.call("deleteMessage", _target(send), bool)
             case "react":
                 emoji = emoji_character(send.reaction or "").removesuffix("\ufe0f")
                 reaction = [{"type": "emoji", "emoji": emoji}]
-                await self._api.call("setMessageReaction", {**_target(send), "reaction": reaction}, bool)
+                await self._client.call("setMessageReaction", {**_target(send), "reaction": reaction}, bool)
             case "typing":
-                await self._api.call("sendChatAction", {**_place(send), "action": "typing"}, bool)
+                await self._client.call("sendChatAction", {**_place(send), "action": "typing"}, bool)
             case "file" if send.file:
                 return await self._upload(send, send.file)
             case _:
@@ -90,7 +100,7 @@ class Sender:
 
         async def attempt(text: str, entities: list[dict[str, Any]]) -> Sent:
             body = {**fields, text_field: text, entities_field: entities or None}
-            created = await self._api.call(method, body, _Created, timeout_s=_UPLOAD_TIMEOUT_S if uploads else 30)
+            created = await self._client.call(method, body, _Created, timeout_s=_UPLOAD_TIMEOUT_S if uploads else 30)
             return Sent(str(created.message_id))
 
         formatted = await converted(render, markdown)
