@@ -11,7 +11,7 @@ from bench.report import heading, row
 from tests.support.backlogs import Backlogs
 from wakeline.common.clock import DAY
 from wakeline.common.settings import Settings
-from wakeline.pipeline.inbound.unbinding import delete_binding
+from wakeline.pipeline.inbound.binding_removal import delete_binding
 from wakeline.server.database import open_store
 from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.server.ops.offboarding import remove_member

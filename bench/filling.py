@@ -6,8 +6,8 @@ import random
 
 from bench import measures, work
 from wakeline.common.settings import Settings
+from wakeline.pipeline.inbound.facts import IncomingFact, read_fact
 from wakeline.pipeline.inbound.ingress import ingest
-from wakeline.pipeline.inbound.offers import Offer, read_fact
 from wakeline.server.database import open_store
 
 _BATCH = 5_000
@@ -24,7 +24,7 @@ def fill(installation, entries, pending):
         fact = work.fact(random.randrange(measures.CHANNELS), addressed=number % (entries // pending) == 0)
         # A bot's message is not owed a notice when no daemon is online.
         fact["entry"]["author"]["bot"] = True
-        return Offer(read_fact(json.dumps(fact).encode()), agent.binding["config_ref"], agent.binding["uuid"])
+        return IncomingFact(read_fact(json.dumps(fact).encode()), agent.binding["config_ref"], agent.binding["uuid"])
 
     async def write():
         async with open_store(Settings(**installation.settings)) as store:

@@ -19,7 +19,7 @@ from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.identity.workspaces import create_workspace, new_workspace_id
 from wakeline.workspace.notifications import inbox
 from wakeline.workspace.notifications.inbox import Selection
-from wakeline.workspace.notifications.records import Inbox, Stored
+from wakeline.workspace.notifications.records import Inbox, NotificationRow
 
 BATCH = 10_000
 RARE_ROWS = 100
@@ -34,7 +34,7 @@ SELECTIONS = {
 
 def add_rows(tx: Tx, caller: Caller, numbers: range, size: int) -> None:
     rows = [
-        Stored(
+        NotificationRow(
             id=tx.new_id(),
             workspace_id=tx.workspace_id,
             recipient_type="user",

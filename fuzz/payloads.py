@@ -17,7 +17,7 @@ from fuzz.target import Target
 from tests.fakes import discord, github, lark, slack, teams, telegram, webhook
 from wakeline.adapters.api import DoorRequest, ProviderError
 from wakeline.errors import BadRequest, Refusal
-from wakeline.pipeline.inbound.offers import checked
+from wakeline.pipeline.inbound.facts import checked
 from wakeline.testing.rig import open_rig
 from wakeline.wire import json as wire_json
 from wakeline.wire.facts import Outcome

@@ -9,7 +9,7 @@ import pydantic
 from fuzz.target import Target
 from wakeline.adapters.lark import frames
 from wakeline.errors import BadRequest
-from wakeline.pipeline.inbound.offers import checked
+from wakeline.pipeline.inbound.facts import checked
 from wakeline.pipeline.triggers.timing import parse_timing
 from wakeline.wire import json as wire_json
 from wakeline.wire.facts import Fact

@@ -9,7 +9,7 @@ from tests.support.api import message
 from tests.support.backlogs import Backlogs
 from tests.support.waiting import until
 from wakeline.common.settings import Settings
-from wakeline.pipeline.inbound.unbinding import delete_binding
+from wakeline.pipeline.inbound.binding_removal import delete_binding
 from wakeline.server.lifecycle import run_server
 from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.store.paging import Paging

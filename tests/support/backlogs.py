@@ -7,10 +7,10 @@ from wakeline.store.schema import metadata
 from wakeline.store.slices import BulkWrites
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.bindings.rules import BindingChange
-from wakeline.workspace.bindings.saving import put_binding
+from wakeline.workspace.bindings.updates import put_binding
 from wakeline.workspace.board import projects
 from wakeline.workspace.board.inputs import NewProject
-from wakeline.workspace.board.saving import blank
+from wakeline.workspace.board.item_rows import new_item
 from wakeline.workspace.identity.agents import add_agent
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.identity.workspaces import create_workspace, new_workspace_id
@@ -81,7 +81,7 @@ class Backlogs:
             )
 
     def _add_tasks(self, tx, project_id, count):
-        tasks = [blank(tx, project_id, "task", self.caller.id) for _ in range(count)]
+        tasks = [new_item(tx, project_id, "task", self.caller.id) for _ in range(count)]
         for task in tasks:
             task.assignee_id = task.owed_by = self.caller.id
         tx.insert(metadata.tables["items"], tasks)

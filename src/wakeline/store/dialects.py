@@ -141,7 +141,7 @@ class Postgres(Database):
         self.dialect = type(self.engine.dialect)(paramstyle="numeric_dollar")  # type: ignore[call-arg]
 
     def connect(self) -> Driver:
-        from wakeline.store.pipeline import PipelineDriver
+        from wakeline.store.postgres_driver import PipelineDriver
 
         return PipelineDriver(self.engine.connect())
 

@@ -68,7 +68,7 @@ class Supervisor:
     def __init__(self, store: Store, jobs: Sequence[Job]) -> None:
         self._loops = [_Loop(job, store) for job in jobs]
         self._tasks: list[asyncio.Task[None]] = []
-        store.listen(self._hear)
+        store.listen(self._on_commit)
 
     def start(self) -> None:
         self._tasks = [asyncio.create_task(loop.run()) for loop in self._loops]
@@ -78,7 +78,7 @@ class Supervisor:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _hear(self, commit: Commit) -> None:
+    def _on_commit(self, commit: Commit) -> None:
         jobs_due = {**commit.jobs_due, CONFIG_CHANGED: 0} if commit.config_changed else commit.jobs_due
         if jobs_due:
             for loop in self._loops:

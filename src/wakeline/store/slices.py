@@ -12,8 +12,8 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, Select, bindparam, delete, func, select
 
 from wakeline.store.dialects import among
+from wakeline.store.schema.bulk_writes import bulk_writes
 from wakeline.store.schema.identity import workspaces
-from wakeline.store.schema.upkeep import bulk_writes
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
@@ -50,12 +50,12 @@ class Stage:
     walks: bool
 
 
-def until_none(rows: Select[*tuple[Any, ...]], act: Act, at_once: int = 100) -> Stage:
+def drain_stage(rows: Select[*tuple[Any, ...]], act: Act, at_once: int = 100) -> Stage:
     """For rows that an index finds, and that no longer match once `act` has had them."""
     return Stage(Prepared(rows.limit(at_once)), act, at_once, walks=False)
 
 
-def walking(rows: Select[*tuple[Any, ...]], wanted: ColumnElement[bool], act: Act, at_once: int = 100) -> Stage:
+def scan_stage(rows: Select[*tuple[Any, ...]], wanted: ColumnElement[bool], act: Act, at_once: int = 100) -> Stage:
     """For the `wanted` among `rows`, which an index orders by their first column. Each row is read about once."""
     key = rows.selected_columns[0]
     page = rows.add_columns(key.label("key"), wanted.label("wanted")).where(key > bindparam("after")).order_by(key)

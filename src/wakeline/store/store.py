@@ -18,7 +18,7 @@ from wakeline.store.commits import Commit
 from wakeline.store.connection import DatabaseConnection
 from wakeline.store.dialects import Database, Postgres, Sqlite
 from wakeline.store.transaction import Reader, Tx
-from wakeline.store.waiting import BUSY_BATCH, WaitingWrites
+from wakeline.store.write_queue import BUSY_BATCH, WaitingWrites
 from wakeline.store.writer import PendingWrite, Writer, run_each
 
 P = ParamSpec("P")

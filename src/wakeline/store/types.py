@@ -8,7 +8,7 @@ from sqlalchemy import Dialect, Text, TypeDecorator
 from wakeline.wire import json
 
 
-class Words(TypeDecorator[str]):
+class StorableText(TypeDecorator[str]):
     """Text that both engines can store."""
 
     impl = Text
@@ -18,7 +18,7 @@ class Words(TypeDecorator[str]):
         return json.storable(value)
 
 
-class Key(Words):
+class Key(StorableText):
     """Text that is compared and sorted by its bytes, on both engines alike."""
 
     cache_ok = True

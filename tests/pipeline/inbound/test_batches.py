@@ -7,15 +7,15 @@ import pytest
 from sqlalchemy import select
 
 from tests.support.api import about, message
+from wakeline.pipeline.inbound.facts import IncomingFact, read_fact
 from wakeline.pipeline.inbound.ingress import ingest
-from wakeline.pipeline.inbound.offers import Offer, read_fact
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.mirror import entries
 from wakeline.store.schema.turns import turns
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.bindings.rules import BindingChange
-from wakeline.workspace.bindings.saving import put_binding
+from wakeline.workspace.bindings.updates import put_binding
 from wakeline.workspace.identity.agents import add_agent
 from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.identity.workspaces import create_workspace, new_workspace_id
@@ -70,7 +70,7 @@ def snapshot(tx):
 
 def take(tx, facts, size):
     config_id = set_up(tx)
-    offers = [Offer(read_fact(json.dumps(fact).encode()), config_id) for fact in facts]
+    offers = [IncomingFact(read_fact(json.dumps(fact).encode()), config_id) for fact in facts]
     outcomes = [it for start in range(0, len(offers), size) for it in ingest(tx, offers[start : start + size])]
     return [(it.status, it.reason) for it in outcomes], snapshot(tx)
 

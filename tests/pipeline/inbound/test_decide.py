@@ -3,7 +3,7 @@ from typing import get_args
 
 import pytest
 
-from wakeline.pipeline.inbound.decide import Situation, decide
+from wakeline.pipeline.inbound.decide import EntryContext, decide
 from wakeline.workspace.mirror.records import SightingState
 
 TABLE = [
@@ -32,7 +32,7 @@ TABLE = [
 
 @pytest.mark.parametrize(("situation", "status", "state"), TABLE)
 def test_the_table(situation, status, state):
-    assert decide(Situation(**situation))[:2] == (status, state)
+    assert decide(EntryContext(**situation))[:2] == (status, state)
 
 
 def test_only_a_trusted_sender_wakes_and_only_once():
@@ -42,7 +42,7 @@ def test_only_a_trusted_sender_wakes_and_only_once():
         "standing": ("trusted", "untrusted", "blocked"),
         "before": (None, *get_args(SightingState)),
     } | dict.fromkeys(flags, (False, True))
-    situations = [Situation(**dict(zip(choices, it, strict=True))) for it in itertools.product(*choices.values())]
+    situations = [EntryContext(**dict(zip(choices, it, strict=True))) for it in itertools.product(*choices.values())]
     waking = [it for it in situations if decide(it).status == "accepted"]
     assert {it.standing for it in waking} == {"trusted"}
     assert {it.before for it in waking} == {None, "recorded", "ambient"}

@@ -5,7 +5,7 @@ import pytest
 from tests.fakes.slack import FakeSlack
 from tests.support.api import about, message
 from tests.support.worker import connect, texts
-from wakeline.pipeline.inbound.unbinding import drop_bindings
+from wakeline.pipeline.inbound.binding_removal import drop_bindings
 from wakeline.workspace.bindings.routing import routing_of
 
 

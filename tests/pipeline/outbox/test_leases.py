@@ -8,8 +8,8 @@ from tests.support.api import direct_message
 from wakeline.adapters.api import Permanent, Retryable, Send, Sent, UnknownOutcome
 from wakeline.common.clock import HOUR, MINUTE, to_datetime
 from wakeline.pipeline.outbox.claims import claim_due
-from wakeline.pipeline.outbox.echo import SentPart
 from wakeline.pipeline.outbox.results import Result, record_results
+from wakeline.pipeline.outbox.sent_entries import SentPart
 from wakeline.store.store import Store
 
 
@@ -25,10 +25,10 @@ async def outbox(server, admin, worker, monkeypatch):
     async def claim():
         return await store.write(admin.workspace_id, claim_due, row["binding_uuid"], 10)
 
-    async def record(dispatch, error=None):
+    async def record(claimed, error=None):
         send = Send(operation="post", key="k", queued_at=to_datetime(0), channel_id="c1", text="hello")
-        outcome = error or SentPart(dispatch, send, Sent(entry_id="r1"))
-        await store.write_batched(admin.workspace_id, record_results, Result(dispatch, 0, 0, 1, outcome))
+        outcome = error or SentPart(claimed, send, Sent(entry_id="r1"))
+        await store.write_batched(admin.workspace_id, record_results, Result(claimed, 0, 0, 1, outcome))
         return (await admin.get("/api/v1/outbox"))["outbox"][0]
 
     made = SimpleNamespace(now=real.now(), claim=claim, record=record)
@@ -62,10 +62,10 @@ async def test_a_late_success_counts_and_a_late_error_does_not(outbox):
 
 
 async def test_doubt_lasts_until_the_reply_is_given_up_after_a_day(outbox):
-    _, dispatch = await two_senders(outbox)
+    _, claimed = await two_senders(outbox)
     for _ in range(24):
-        assert (await outbox.record(dispatch, Retryable("down")))["status"] == "unknown"
+        assert (await outbox.record(claimed, Retryable("down")))["status"] == "unknown"
         outbox.now += HOUR
-        [dispatch] = await outbox.claim()
-    row = await outbox.record(dispatch, Retryable("down"))
+        [claimed] = await outbox.claim()
+    row = await outbox.record(claimed, Retryable("down"))
     assert (row["status"], row["error"]) == ("failed", "Gave up after 26 tries: down (an earlier try may have arrived)")

@@ -7,7 +7,7 @@ from tests.fakes.webhook import FakeWebhook
 from tests.support.api import about, direct_message, message
 from tests.support.turns import HeldTurn, said, shown, turns_of
 from tests.support.worker import connect
-from wakeline.pipeline.turns.claim import Advance
+from wakeline.pipeline.turns.claim import AdvanceRequest
 from wakeline.pipeline.turns.finish import finish_turns
 from wakeline.wire.daemon import TurnAdvance
 
@@ -179,7 +179,7 @@ async def test_an_unread_answer_and_a_mention_in_one_batch_are_both_run(server, 
 
     async def finish(owner, claimed, **result):
         request = msgspec.convert({**claimed["ids"], "status": "ended", **result}, TurnAdvance)
-        return Advance(await server.services.authenticator.bearer(owner.key), request)
+        return AdvanceRequest(await server.services.authenticator.bearer(owner.key), request)
 
     batch = [await finish(agent, asking.claimed), await finish(helper, mentioning, reply={"text": mention})]
     await server.services.store.write(admin.workspace_id, finish_turns, batch)

@@ -9,9 +9,9 @@ from tests.pipeline.turns.world import VAULT
 from wakeline.errors import Conflict, NotFound
 from wakeline.pipeline.inbound.chat import ChatMessage, send_message
 from wakeline.pipeline.turns import control
-from wakeline.pipeline.turns.claim import Advance, claim_turns
+from wakeline.pipeline.turns.claim import AdvanceRequest, claim_turns
 from wakeline.pipeline.turns.finish import finish_turns
-from wakeline.pipeline.turns.leases import take_over
+from wakeline.pipeline.turns.leases import release_dead_daemon
 from wakeline.pipeline.turns.views import list_agents
 from wakeline.store.paging import Paging
 from wakeline.store.schema.notifications import notifications
@@ -46,7 +46,7 @@ class Agent:
         world = self.world
         ids = {"session_id": offer.session_id, "turn_uuid": offer.turn_uuid, "admission_uuid": admission}
         request = TurnAdvance(connection_uuid=world.connection, **ids, **fields)
-        return world.store.write_batched(world.workspace_id, operation, Advance(world.agent, request))
+        return world.store.write_batched(world.workspace_id, operation, AdvanceRequest(world.agent, request))
 
     async def claim(self, offer):
         admission = uuid.uuid4().hex
@@ -166,7 +166,7 @@ async def test_a_restarted_daemon_is_probed_at_once_and_a_pause_without_turns_en
     asked = await agent.ask(6)
     await agent.work(35)
     assert await world.pending() == []
-    await world.write(take_over, world.agent.id, await agent.restart())
+    await world.write(release_dead_daemon, world.agent.id, await agent.restart())
     await world.wait(0)
     assert len(await world.pending()) == 1
     for turn in asked:
@@ -184,10 +184,10 @@ async def test_a_dead_daemons_turns_and_idle_sessions_are_pushed_at_once_and_pau
         await agent.claim(offer)
     asked.append(await world.say())
     dead = await agent.restart()
-    await world.write(take_over, str(uuid.uuid4()), dead)
+    await world.write(release_dead_daemon, str(uuid.uuid4()), dead)
     assert await world.pending() == []
     agent.wakes.clear()
-    await world.write(take_over, world.agent.id, dead)
+    await world.write(release_dead_daemon, world.agent.id, dead)
     await world.wait(0)
     assert set(agent.wakes) == {(world.connection, turn) for turn in asked}
     offer, world.connection = (await world.pending())[0], dead
@@ -200,7 +200,7 @@ async def test_a_daemon_that_every_turn_kills_is_an_outage(agent):
     await agent.ask(6)
     for offer in (await world.pending())[:5]:
         await agent.claim(offer)
-        await world.write(take_over, world.agent.id, await agent.restart())
+        await world.write(release_dead_daemon, world.agent.id, await agent.restart())
     assert (await agent.pause())["detail"] == "Its daemon died"
 
 

@@ -5,7 +5,7 @@ from sqlalchemy import select
 
 from wakeline.common import clock
 from wakeline.pipeline.inbound.chat import ChatMessage, send_message
-from wakeline.pipeline.turns.claim import Advance, claim_turns
+from wakeline.pipeline.turns.claim import AdvanceRequest, claim_turns
 from wakeline.pipeline.turns.deadlines import turn_jobs
 from wakeline.pipeline.turns.finish import finish_turns
 from wakeline.pipeline.turns.leases import renew
@@ -14,7 +14,7 @@ from wakeline.pipeline.turns.views import get_turn
 from wakeline.store.store import Store
 from wakeline.wire.daemon import Heartbeat, Reply, TurnAdvance
 from wakeline.workspace.bindings.rules import BindingChange
-from wakeline.workspace.bindings.saving import put_binding
+from wakeline.workspace.bindings.updates import put_binding
 from wakeline.workspace.identity.agents import add_agent
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.identity.vault import Vault
@@ -78,7 +78,7 @@ class World:
     def _advance(self, operation, admission, **fields):
         ids = {"session_id": self.offer.session_id, "turn_uuid": self.offer.turn_uuid, "admission_uuid": admission}
         request = TurnAdvance(connection_uuid=self.connection, **ids, **fields)
-        return self.store.write_batched(self.workspace_id, operation, Advance(self.agent, request))
+        return self.store.write_batched(self.workspace_id, operation, AdvanceRequest(self.agent, request))
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from sqlalchemy import select
 
 from tests.fakes.telegram import FakeTelegram
 from tests.support.api import about, message
-from wakeline.store.schema.signals import configs
+from wakeline.store.schema.bindings import configs
 
 BINDINGS = "/api/v1/agents/agent/signal-bindings"
 SIGNALS = "/api/v1/agents/agent/signals"

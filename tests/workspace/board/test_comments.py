@@ -5,7 +5,7 @@ import pytest
 from tests.workspace.board.support import Team, mention, party
 from wakeline.errors import Forbidden
 from wakeline.workspace.board import comments, items
-from wakeline.workspace.board.applications import NewNotification, send_notification
+from wakeline.workspace.board.app_notifications import NewNotification, send_notification
 from wakeline.workspace.board.inputs import CommentChanges
 from wakeline.workspace.board.replies import post_notice, post_reply
 

@@ -7,7 +7,7 @@ from wakeline.errors import BadRequest, Conflict, Forbidden, NotFound, TooMany
 from wakeline.store.paging import Paging
 from wakeline.workspace.board import items, projects, queries
 from wakeline.workspace.board.inputs import NewProject, NewTask
-from wakeline.workspace.board.queries import Shelf
+from wakeline.workspace.board.queries import ItemFilter
 from wakeline.workspace.identity.users import remove_user
 
 
@@ -140,13 +140,13 @@ async def test_columns_count_and_page(team):
     assert {status: column.total for status, column in columns.items() if column.total} == {"open": 5, "in_progress": 1}
     first = columns["open"].page
     rest = await team.read(
-        queries.list_items, team.admin, Shelf(team.project, "task", " Open"), Paging(3, first.next_cursor)
+        queries.list_items, team.admin, ItemFilter(team.project, "task", " Open"), Paging(3, first.next_cursor)
     )
     assert [task.title for task in first.items + rest.items] == ["T6", "T5", "T4", "T3", "T2"]
     assert rest.next_cursor is None
     assert [task.title for task in (await team.read(queries.list_assignments, team.member, Paging())).items] == ["T0"]
     with pytest.raises(BadRequest, match="one of open, assigned"):
-        await team.read(queries.list_items, team.admin, Shelf(team.project, "task", "doing"), Paging())
+        await team.read(queries.list_items, team.admin, ItemFilter(team.project, "task", "doing"), Paging())
 
 
 async def test_deleting_a_project_deletes_what_is_in_it(team):

@@ -6,7 +6,7 @@ import pytest
 
 from wakeline.workspace.board import items, proposals
 from wakeline.workspace.board.inputs import INPUTS
-from wakeline.workspace.board.merging import merge_texts
+from wakeline.workspace.board.text_merge import merge_texts
 from wakeline.workspace.board.versions import Basis, EditConflict, Outdated
 
 

@@ -4,7 +4,7 @@ from wakeline.pipeline.inbound import senders
 from wakeline.pipeline.inbound.addressing import place_of, reply_thread
 from wakeline.pipeline.inbound.answers import Answer, answer_card
 from wakeline.pipeline.inbound.decide import BLOCKED
-from wakeline.pipeline.inbound.offers import stored_data
+from wakeline.pipeline.inbound.facts import stored_data
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.pipeline.outbox.cards import find_card
 from wakeline.store.transaction import Tx
@@ -57,7 +57,7 @@ def _take_own_button(tx: Tx, receipts: Receipts, fact: Fact, action: Action, bin
         return receipts.add(binding, fact, "ignored", full)
     channel_id = binding.channel_id(fact.channel.id)
     channels = Channels(tx, [channel_id])
-    channel = channels.as_told(binding, channel_id, fact.channel)
+    channel = channels.updated_from(binding, channel_id, fact.channel)
     pressed = find_entry(tx, channel_id, fact.entry.id)
     thread_id = reply_thread(channel, fact.entry.id, fact.entry.thread_id or (pressed.thread_id if pressed else None))
     key = thread_key(binding.id, channel_id, thread_id or "")

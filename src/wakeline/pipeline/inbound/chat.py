@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from wakeline.errors import Conflict, Refusal
+from wakeline.pipeline.inbound.facts import IncomingFact, checked
 from wakeline.pipeline.inbound.ingress import ingest
-from wakeline.pipeline.inbound.offers import Offer, checked
 from wakeline.pipeline.inbound.screening import Verdicts, write_screened
 from wakeline.pipeline.outbox.files import store_file
 from wakeline.store.store import Store
@@ -13,7 +13,7 @@ from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Author, Channel, Entry, Fact, Outcome
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.bindings.rules import BindingChange
-from wakeline.workspace.bindings.saving import put_binding
+from wakeline.workspace.bindings.updates import put_binding
 from wakeline.workspace.identity.agents import get_agent
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.identity.vault import Vault
@@ -68,7 +68,7 @@ def send_message(
         attachments=[store_file(tx, binding.channel_id(channel.id), *file) for file in message.files],
     )
     fact = Fact(kind="entry", source_event_id=f"{channel.id}/{entry.id}", channel=channel, entry=entry)
-    [outcome] = ingest(tx, [Offer(checked(fact), binding.config_id, binding.id, verdicts or {})])
+    [outcome] = ingest(tx, [IncomingFact(checked(fact), binding.config_id, binding.id, verdicts or {})])
     if isinstance(outcome, Refusal):
         raise outcome
     return outcome

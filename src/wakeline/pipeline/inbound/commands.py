@@ -34,7 +34,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Order:
+class Invocation:
     command: Command
     queues: Queues
     session: Session
@@ -51,7 +51,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Done:
+class CommandResult:
     reply: str | None
     turn_id: str | None = None
     carries_message: bool = False
@@ -80,33 +80,33 @@ def parse(text: str, binding: Binding) -> Command | None:
     return Command(name, found[2] or "")
 
 
-def run(order: Order) -> Done:
-    return _COMMANDS[order.command.name](order)
+def run(call: Invocation) -> CommandResult:
+    return _COMMANDS[call.command.name](call)
 
 
-def _stop(order: Order) -> Done:
-    session = order.session
-    running = order.running()
+def _stop(call: Invocation) -> CommandResult:
+    session = call.session
+    running = call.running()
     stopping = [running] if running else []
     if not stopping and session.pending:
         queued = turns.c.position.is_not(None)
-        stopping = order.turns(select(turns.c.id).where(turns.c.session_id == session.id, queued))
+        stopping = call.turns(select(turns.c.id).where(turns.c.session_id == session.id, queued))
     # At the top level the command starts a thread of its own, and can only mean the channel's other threads.
-    if not stopping and session.thread_id == order.wake.reply_to_id:
+    if not stopping and session.thread_id == call.wake.reply_to_id:
         here = (sessions.c.binding_id == session.binding_id) & (sessions.c.channel_id == session.channel_id)
         leased = select(turns.c.id).join(sessions, sessions.c.id == turns.c.session_id)
-        stopping = order.turns(leased.where(turns.c.lease_until.is_not(None), here))
-    meant = _without_successors(order, stopping)
+        stopping = call.turns(leased.where(turns.c.lease_until.is_not(None), here))
+    meant = _without_successors(call, stopping)
     for turn in meant:
-        halt(order.queues, turn, "Stopped by a command")
+        halt(call.queues, turn, "Stopped by a command")
     if stopping and not meant:
-        return Done("Already stopped. To stop the next message too, say so again in a few seconds.")
-    return Done("Stopped." if stopping else "Nothing is running.")
+        return CommandResult("Already stopped. To stop the next message too, say so again in a few seconds.")
+    return CommandResult("Stopped." if stopping else "Nothing is running.")
 
 
-def _without_successors(order: Order, candidates: list[Turn]) -> list[Turn]:
+def _without_successors(call: Invocation, candidates: list[Turn]) -> list[Turn]:
     """Leaves out turns that waited behind one that has just been stopped: a doubled Stop was not meant for them."""
-    tx = order.queues.tx
+    tx = call.queues.tx
     just_stopped = select(turns.c.session_id, turns.c.finished_at).where(
         among(turns.c.session_id, "ids"),
         turns.c.finished_at.between(tx.now - _REPEAT_WITHIN, tx.now),
@@ -116,27 +116,27 @@ def _without_successors(order: Order, candidates: list[Turn]) -> list[Turn]:
     return [turn for turn in candidates if turn.created_at >= stopped_at.get(turn.session_id, 0)]
 
 
-def _new(order: Order) -> Done:
-    _forget_backend(order)
-    order.session.context_from = order.queues.tx.new_id()
-    if order.command.argument:
-        return Done(None, order.queues.append(order.session.place(), order.wake).id, carries_message=True)
-    return Done("Starting afresh: I will not remember what came before.")
+def _new(call: Invocation) -> CommandResult:
+    _forget_backend(call)
+    call.session.context_from = call.queues.tx.new_id()
+    if call.command.argument:
+        return CommandResult(None, call.queues.append(call.session.place(), call.wake).id, carries_message=True)
+    return CommandResult("Starting afresh: I will not remember what came before.")
 
 
-def _retry(order: Order) -> Done:
-    finished = select(turns.c.id).where(turns.c.session_id == order.session.id, turns.c.finished_at.is_not(None))
-    latest = order.turns(finished.order_by(turns.c.finished_at.desc(), turns.c.id.desc()))
+def _retry(call: Invocation) -> CommandResult:
+    finished = select(turns.c.id).where(turns.c.session_id == call.session.id, turns.c.finished_at.is_not(None))
+    latest = call.turns(finished.order_by(turns.c.finished_at.desc(), turns.c.id.desc()))
     again = list(takewhile(lambda turn: turn.reason == EXPIRED, latest)) or latest[:1]
     if not again or again[0].status not in RETRYABLE:
-        return Done("There is nothing to retry: the last turn here did not fail.")
+        return CommandResult("There is nothing to retry: the last turn here did not fail.")
     for turn in again:
-        requeue(order.queues, turn)
-    return Done(None, again[-1].id)
+        requeue(call.queues, turn)
+    return CommandResult(None, again[-1].id)
 
 
-def _status(order: Order) -> Done:
-    session, tx, running = order.session, order.queues.tx, order.running()
+def _status(call: Invocation) -> CommandResult:
+    session, tx, running = call.session, call.queues.tx, call.running()
     lines = ["Online." if live_connections(tx, [session.agent_id]) else "Offline: no daemon is connected."]
     if pause := pauses_of(tx, [session.agent_id]).get(session.agent_id):
         lines.append(f"Paused: {_PAUSE_CAUSES[pause.reason]}. Messages are kept, and the admins know.")
@@ -147,43 +147,41 @@ def _status(order: Order) -> Done:
     lines.append(f"Waiting: {session.pending}.")
     if session.cwd:
         lines.append(f"Directory: `{session.cwd}`.")
-    return Done(" ".join(lines))
+    return CommandResult(" ".join(lines))
 
 
-def _steer(order: Order) -> Done:
-    if not order.command.argument:
-        return Done("Say what to change, as in `!steer use the staging database`.")
-    order.wake.first, order.wake.settle_ms, order.wake.data = True, 0, {"steer": True}
-    turn = order.queues.append(order.session.place(), order.wake)
-    if running := order.running():
-        signal_runner(order.queues.tx, running, "steer")
-    return Done(None, turn.id, carries_message=True)
+def _steer(call: Invocation) -> CommandResult:
+    if not call.command.argument:
+        return CommandResult("Say what to change, as in `!steer use the staging database`.")
+    call.wake.first, call.wake.settle_ms, call.wake.data = True, 0, {"steer": True}
+    turn = call.queues.append(call.session.place(), call.wake)
+    if running := call.running():
+        signal_runner(call.queues.tx, running, "steer")
+    return CommandResult(None, turn.id, carries_message=True)
 
 
-def _cwd(order: Order) -> Done:
-    session = order.session
-    offered = {
-        fold(name): name for it in live_connections(order.queues.tx, [session.agent_id]) for name in it.cwd_names
-    }
-    chosen = offered.get(fold(order.command.argument))
+def _cwd(call: Invocation) -> CommandResult:
+    session = call.session
+    offered = {fold(name): name for it in live_connections(call.queues.tx, [session.agent_id]) for name in it.cwd_names}
+    chosen = offered.get(fold(call.command.argument))
     if chosen is None:
         names = ", ".join(f"`{name}`" for name in sorted(offered.values()))
-        return Done(
+        return CommandResult(
             f"The directories are {names}." if names else "No connected daemon was started with `--cwd NAME=DIR`."
         )
     if chosen != session.cwd:
         # A backend's conversation belongs to the directory in which it began.
-        _forget_backend(order)
+        _forget_backend(call)
         session.cwd, session.next_turn_id = chosen, None
-    return Done(f"Working in `{chosen}` from now on.")
+    return CommandResult(f"Working in `{chosen}` from now on.")
 
 
-def _forget_backend(order: Order) -> None:
+def _forget_backend(call: Invocation) -> None:
     """The mark is later than the claim of a running turn, which therefore cannot bring its conversation back."""
-    order.session.backend_session_id, order.session.backend_through = None, order.queues.tx.new_id()
+    call.session.backend_session_id, call.session.backend_through = None, call.queues.tx.new_id()
 
 
-_COMMANDS: dict[str, Callable[[Order], Done]] = {
+_COMMANDS: dict[str, Callable[[Invocation], CommandResult]] = {
     "stop": _stop,
     "new": _new,
     "retry": _retry,

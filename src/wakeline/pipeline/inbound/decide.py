@@ -5,13 +5,13 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from wakeline.wire.facts import Status
-from wakeline.workspace.bindings.routing import Standing
+from wakeline.workspace.bindings.routing import SenderTrust
 from wakeline.workspace.mirror.records import SightingState
 
 
-class Situation(Struct, kw_only=True, gc=False):
+class EntryContext(Struct, kw_only=True, gc=False):
     policy: Literal["record_only", "ignore", "may_intervene"] = "record_only"
-    standing: Standing = "trusted"
+    standing: SenderTrust = "trusted"
     addressed: bool = False
     open_to_all: bool = True
     """A fresh message that is aimed at nobody in particular."""
@@ -23,7 +23,7 @@ class Situation(Struct, kw_only=True, gc=False):
     """The mirror has a later version."""
 
 
-class Verdict(NamedTuple):
+class Decision(NamedTuple):
     status: Status
     state: SightingState | None
     """The binding's new sighting. None leaves the mirror alone."""
@@ -31,20 +31,20 @@ class Verdict(NamedTuple):
     wakes: bool = False
 
 
-OWN_ECHO = Verdict("ignored", None, "The agent's own message")
-BLOCKED = Verdict("ignored", None, "The sender is blocked")
-SAME = Verdict("duplicate", None, "The binding has had this entry with this text")
+OWN_ECHO = Decision("ignored", None, "The agent's own message")
+BLOCKED = Decision("ignored", None, "The sender is blocked")
+SAME = Decision("duplicate", None, "The binding has had this entry with this text")
 
-_WAKE = Verdict("accepted", "accepted", wakes=True)
-_AMBIENT = Verdict("accepted", "ambient", "Chatter in which the agent may intervene", wakes=True)
-_HOLD = Verdict("held", "held", "The sender awaits an admin's approval", wakes=True)
-_CHATTER = Verdict("recorded", "recorded", "It does not address the agent")
-_UNWANTED = Verdict("ignored", None, "It does not address the agent, and group_message_policy is ignore")
-_TOMBSTONED = Verdict("dropped_tombstoned", None, "Its removal came first")
-_OUTDATED = Verdict("duplicate", None, "A later version of this entry is mirrored")
+_WAKE = Decision("accepted", "accepted", wakes=True)
+_AMBIENT = Decision("accepted", "ambient", "Chatter in which the agent may intervene", wakes=True)
+_HOLD = Decision("held", "held", "The sender awaits an admin's approval", wakes=True)
+_CHATTER = Decision("recorded", "recorded", "It does not address the agent")
+_UNWANTED = Decision("ignored", None, "It does not address the agent, and group_message_policy is ignore")
+_TOMBSTONED = Decision("dropped_tombstoned", None, "Its removal came first")
+_OUTDATED = Decision("duplicate", None, "A later version of this entry is mirrored")
 
 
-def decide(it: Situation) -> Verdict:
+def decide(it: EntryContext) -> Decision:
     if it.tombstoned:
         return _TOMBSTONED
     if it.before in ("sent", "notice"):
@@ -56,7 +56,7 @@ def decide(it: Situation) -> Verdict:
     if it.addressed and it.before in (None, "recorded", "ambient"):
         return _WAKE if it.standing == "trusted" else _HOLD
     if it.before:
-        return SAME if it.same_text else Verdict("recorded", it.before, "An edit")
+        return SAME if it.same_text else Decision("recorded", it.before, "An edit")
     if it.policy == "ignore":
         return _UNWANTED
     return _AMBIENT if it.policy == "may_intervene" and it.standing == "trusted" and it.open_to_all else _CHATTER

@@ -10,9 +10,9 @@ from sqlalchemy import Table
 from wakeline.common.clock import from_datetime, millis
 from wakeline.errors import Refusal
 from wakeline.pipeline.inbound.addressing import addresses_account, choose_binding, place_of, reply_thread
-from wakeline.pipeline.inbound.decide import OWN_ECHO, SAME, Situation, Verdict, decide
-from wakeline.pipeline.inbound.dispatch import Dispatch, Waking
-from wakeline.pipeline.inbound.offers import Offer, stored_data
+from wakeline.pipeline.inbound.decide import OWN_ECHO, SAME, Decision, EntryContext, decide
+from wakeline.pipeline.inbound.dispatch import Dispatcher, PendingWake
+from wakeline.pipeline.inbound.facts import IncomingFact, stored_data
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.pipeline.inbound.screening import Verdicts
 from wakeline.store.schema.mirror import entries, sightings
@@ -50,8 +50,10 @@ class _Arrival(Struct, gc=False):
     thread_id: str | None = None
 
 
-def take_entries(tx: Tx, receipts: Receipts, run: list[tuple[Offer, list[Binding]]]) -> list[list[Receipt] | Refusal]:
-    intake = _Intake(tx, receipts, [_arrival(offer, bindings) for offer, bindings in run])
+def take_entries(
+    tx: Tx, receipts: Receipts, run: list[tuple[IncomingFact, list[Binding]]]
+) -> list[list[Receipt] | Refusal]:
+    intake = _Intake(tx, receipts, [_arrival(incoming, bindings) for incoming, bindings in run])
     results: list[list[Receipt] | Refusal] = []
     for arrival in intake.arrivals:
         try:
@@ -62,13 +64,13 @@ def take_entries(tx: Tx, receipts: Receipts, run: list[tuple[Offer, list[Binding
     return results
 
 
-def _arrival(offer: Offer, bindings: list[Binding]) -> _Arrival:
-    fact = offer.fact
+def _arrival(incoming: IncomingFact, bindings: list[Binding]) -> _Arrival:
+    fact = incoming.fact
     entry, channel_id = fact.entry, bindings[0].channel_id(fact.channel.id)
     assert entry.author is not None
     quoted = entry_address(channel_id, entry.reply_to_id) if entry.reply_to_id else None
     address = entry_address(channel_id, entry.id)
-    return _Arrival(fact, offer.verdicts, entry.author, bindings, channel_id, address, quoted)
+    return _Arrival(fact, incoming.verdicts, entry.author, bindings, channel_id, address, quoted)
 
 
 class _Intake:
@@ -76,7 +78,7 @@ class _Intake:
         self.tx = tx
         self.arrivals = arrivals
         self._receipts = receipts
-        self._dispatch = Dispatch(tx)
+        self._dispatcher = Dispatcher(tx)
         self._channels = Channels(tx, {it.channel_id for it in arrivals})
         addresses = {address for it in arrivals for address in (it.address, it.quoted_address) if address}
         self._entries = entries_by_address(tx, addresses)
@@ -100,7 +102,7 @@ class _Intake:
     def take(self, arrival: _Arrival) -> list[Receipt]:
         fact = arrival.fact
         arrival.thread_id = self._thread_of(arrival)
-        channel = self._channels.as_told(arrival.bindings[0], arrival.channel_id, fact.channel)
+        channel = self._channels.updated_from(arrival.bindings[0], arrival.channel_id, fact.channel)
         verdicts = {binding.id: self._screen(binding, arrival) for binding in arrival.bindings}
         if passing := [binding for binding in arrival.bindings if verdicts[binding.id] is None]:
             version = text_version(fact.entry.text)
@@ -119,10 +121,10 @@ class _Intake:
         return receipts
 
     def save(self) -> None:
-        self._dispatch.load()
+        self._dispatcher.load()
         self._channels.save()
         self._write(entries, self._changed_entries, self._stored_entries)
-        self._dispatch.run()
+        self._dispatcher.run()
         self._write(sightings, self._changed_sightings, self._stored_sightings)
         if self._changed_entries:
             self.tx.touch("entries")
@@ -140,7 +142,7 @@ class _Intake:
         quoted = self._entries.get(arrival.quoted_address or "")
         if quoted is None:
             return None
-        channel = self._channels.as_told(arrival.bindings[0], arrival.channel_id, arrival.fact.channel)
+        channel = self._channels.updated_from(arrival.bindings[0], arrival.channel_id, arrival.fact.channel)
         return reply_thread(channel, quoted.native_id, quoted.thread_id)
 
     def _written(self, arrival: _Arrival, binding: Binding) -> Thread | None:
@@ -152,14 +154,14 @@ class _Intake:
         entry = self._entries.get(address or "")
         return self._sightings.get((entry.id, binding.id)) if entry else None
 
-    def _screen(self, binding: Binding, arrival: _Arrival) -> Verdict | None:
+    def _screen(self, binding: Binding, arrival: _Arrival) -> Decision | None:
         fact = arrival.fact
         if self._receipts.has_had(binding, fact):
-            return Verdict("duplicate", None, "The binding has had this source_event_id")
+            return Decision("duplicate", None, "The binding has had this source_event_id")
         if fact.entry.own:
             return OWN_ECHO
         refusal = self._receipts.filter_refusal(binding, arrival.filtered.get(binding.id))
-        return Verdict("filtered", None, refusal) if refusal else None
+        return Decision("filtered", None, refusal) if refusal else None
 
     def _addressee(self, arrival: _Arrival, channel: MirroredChannel, passing: list[Binding]) -> Binding | None:
         entry = arrival.fact.entry
@@ -178,11 +180,11 @@ class _Intake:
             return None
         return choose_binding(passing, entry, last_written | answered)
 
-    def _judge(self, arrival: _Arrival, binding: Binding, addressee: Binding | None, version: str) -> Verdict:
+    def _judge(self, arrival: _Arrival, binding: Binding, addressee: Binding | None, version: str) -> Decision:
         entry, known = arrival.fact.entry, self._entries.get(arrival.address)
         before = self._sighting(arrival.address, binding)
         verdict = decide(
-            Situation(
+            EntryContext(
                 policy=binding.rules.group_message_policy,
                 standing=binding.standing(arrival.author.id, arrival.author.trusted),
                 addressed=addressee is binding,
@@ -194,9 +196,11 @@ class _Intake:
             )
         )
         if verdict.status == "accepted":
-            self._dispatch.queues.require_room(binding.agent_id, self._planned[binding.agent_id])
-        elif verdict.status == "held" and (full := self._dispatch.why_not_hold(binding, arrival.author.id, entry.text)):
-            return Verdict("ignored", None, full)
+            self._dispatcher.queues.require_room(binding.agent_id, self._planned[binding.agent_id])
+        elif verdict.status == "held" and (
+            full := self._dispatcher.why_not_hold(binding, arrival.author.id, entry.text)
+        ):
+            return Decision("ignored", None, full)
         return verdict
 
     def _apply(
@@ -204,7 +208,7 @@ class _Intake:
         arrival: _Arrival,
         binding: Binding,
         channel: MirroredChannel,
-        verdict: Verdict,
+        verdict: Decision,
         receipt: Receipt,
         version: str,
     ) -> None:
@@ -225,7 +229,9 @@ class _Intake:
         if verdict.wakes:
             self._planned[binding.agent_id] += 1
             wake = self._wake(binding, channel, entry, thread_id, ambient=verdict.state == "ambient")
-            self._dispatch.add(Waking(binding, place, wake, receipt, sighting, arrival.author, entry.text, before))
+            self._dispatcher.add(
+                PendingWake(binding, place, wake, receipt, sighting, arrival.author, entry.text, before)
+            )
 
     def _keep_later_time(self, arrival: _Arrival) -> None:
         """A text that was changed and changed back must not lose to the version between, if that comes last."""

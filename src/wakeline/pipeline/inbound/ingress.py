@@ -7,7 +7,7 @@ from typing import cast, get_args
 from wakeline.errors import Conflict, NotFound, Refusal
 from wakeline.pipeline.inbound.actions import take_action, take_reaction
 from wakeline.pipeline.inbound.entries import take_entries
-from wakeline.pipeline.inbound.offers import Offer
+from wakeline.pipeline.inbound.facts import IncomingFact
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts, dedupe_key
 from wakeline.pipeline.inbound.removals import take_removal
 from wakeline.pipeline.inbound.screening import Unscreened, Verdicts, is_screened, write_screened
@@ -21,62 +21,64 @@ _TAKERS = {"entry_removed": take_removal, "reaction": take_reaction, "action": t
 _RANK = {status: rank for rank, status in enumerate(dict.fromkeys(("accepted", "held", *get_args(Status))))}
 
 
-def submit(store: Store, workspace_id: str, offer: Offer) -> Awaitable[Outcome]:
+def submit(store: Store, workspace_id: str, incoming: IncomingFact) -> Awaitable[Outcome]:
     """Writes an offer. Its verdicts save a second write, but only the rules at the time of the commit count."""
 
     def write(verdicts: Verdicts) -> Awaitable[Outcome]:
-        offer.verdicts = verdicts
-        return store.write_batched(workspace_id, ingest, offer)
+        incoming.verdicts = verdicts
+        return store.write_batched(workspace_id, ingest, incoming)
 
-    return write_screened(write, offer.verdicts)
+    return write_screened(write, incoming.verdicts)
 
 
-def ingest(tx: Tx, offers: list[Offer]) -> list[Outcome | Refusal]:
+def ingest(tx: Tx, batch: list[IncomingFact]) -> list[Outcome | Refusal]:
     routing = routing_of(tx)
-    offered = [_bindings_for(routing, offer) for offer in offers]
-    keys = [dedupe_key(binding, offer.fact) for offer, found in zip(offers, offered, strict=True) for binding in found]
+    offered = [_bindings_for(routing, incoming) for incoming in batch]
+    keys = [
+        dedupe_key(binding, incoming.fact) for incoming, found in zip(batch, offered, strict=True) for binding in found
+    ]
     receipts = Receipts(tx, keys)
-    taken: list[list[Receipt] | Refusal] = [[] for _ in offers]
-    waiting: list[tuple[int, Offer, list[Binding]]] = []
-    for index, (offer, found) in enumerate(zip(offers, offered, strict=True)):
+    taken: list[list[Receipt] | Refusal] = [[] for _ in batch]
+    waiting: list[tuple[int, IncomingFact, list[Binding]]] = []
+    for index, (incoming, found) in enumerate(zip(batch, offered, strict=True)):
         enabled = [binding for binding in found if binding.rules.enabled]
-        if offer.binding_id and not enabled:
+        if incoming.binding_id and not enabled:
             taken[index] = Conflict("The binding is disabled") if found else NotFound("Binding not found")
-        elif not is_screened(offer.fact, enabled, offer.verdicts):
-            taken[index] = Unscreened(offer.fact, enabled)
+        elif not is_screened(incoming.fact, enabled, incoming.verdicts):
+            taken[index] = Unscreened(incoming.fact, enabled)
         elif enabled:
-            waiting.append((index, offer, enabled))
-        elif found and offer.fact.kind == "entry_removed":
+            waiting.append((index, incoming, enabled))
+        elif found and incoming.fact.kind == "entry_removed":
             # What was mirrored before the binding was disabled is still erased.
-            waiting.append((index, offer, found))
+            waiting.append((index, incoming, found))
         else:
             taken[index] = [
-                receipts.add(binding, offer.fact, "ignored", "The binding is disabled") for binding in found
+                receipts.add(binding, incoming.fact, "ignored", "The binding is disabled") for binding in found
             ]
     for is_entry, group in groupby(waiting, key=lambda item: item[1].fact.kind == "entry"):
         run = list(group)
         if is_entry:
-            results = take_entries(tx, receipts, [(offer, bindings) for _, offer, bindings in run])
+            results = take_entries(tx, receipts, [(incoming, bindings) for _, incoming, bindings in run])
         else:
-            results = [_take_other(tx, receipts, offer, bindings) for _, offer, bindings in run]
+            results = [_take_other(tx, receipts, incoming, bindings) for _, incoming, bindings in run]
         for (index, _, _), result in zip(run, results, strict=True):
             taken[index] = result
     receipts.save()
     return [result if isinstance(result, Refusal) else _outcome(result) for result in taken]
 
 
-def _bindings_for(routing: Routing, offer: Offer) -> list[Binding]:
-    if offer.binding_id is None:
-        return routing.by_config.get(offer.config_id, [])
-    return [routing.by_id[offer.binding_id]] if offer.binding_id in routing.by_id else []
+def _bindings_for(routing: Routing, incoming: IncomingFact) -> list[Binding]:
+    if incoming.binding_id is None:
+        return routing.by_config.get(incoming.config_id, [])
+    return [routing.by_id[incoming.binding_id]] if incoming.binding_id in routing.by_id else []
 
 
-def _take_other(tx: Tx, receipts: Receipts, offer: Offer, bindings: list[Binding]) -> list[Receipt] | Refusal:
-    fact, screened, passing = offer.fact, [], []
+def _take_other(tx: Tx, receipts: Receipts, incoming: IncomingFact, bindings: list[Binding]) -> list[Receipt] | Refusal:
+    fact, screened, passing = incoming.fact, [], []
     for binding in bindings:
         if receipts.has_had(binding, fact):
             screened.append(receipts.add(binding, fact, "duplicate", "The binding has had this source_event_id"))
-        elif refusal := receipts.filter_refusal(binding, offer.verdicts.get(binding.id)):
+        elif refusal := receipts.filter_refusal(binding, incoming.verdicts.get(binding.id)):
             screened.append(receipts.add(binding, fact, "filtered", refusal))
         else:
             passing.append(binding)

@@ -4,7 +4,7 @@ import re
 import secrets
 
 from wakeline.common.clock import HOUR
-from wakeline.store.schema.signals import bindings
+from wakeline.store.schema.bindings import bindings
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Author
 from wakeline.workspace.bindings.routing import Binding, routing_of

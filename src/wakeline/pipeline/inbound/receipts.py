@@ -6,7 +6,7 @@ from msgspec import Struct
 from sqlalchemy import select, update
 
 from wakeline.store.dialects import among
-from wakeline.store.schema.signals import bindings, receipts
+from wakeline.store.schema.bindings import bindings, receipts
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Fact, Outcome, Status

@@ -40,7 +40,7 @@ def _update_channel(tx: Tx, binding: Binding, channel_id: str, fact: Fact) -> No
     """A deleted issue's text is also its channel's topic."""
     channels = Channels(tx, [channel_id])
     if channel_id in channels.known:
-        channels.keep(channels.as_told(binding, channel_id, fact.channel))
+        channels.keep(channels.updated_from(binding, channel_id, fact.channel))
         channels.save()
 
 

@@ -9,11 +9,11 @@ from sqlalchemy import ColumnElement, Table, bindparam, exists, or_, select
 from wakeline.pipeline.turns.control import halt
 from wakeline.pipeline.turns.events import merged_members
 from wakeline.store.dialects import among
+from wakeline.store.schema.bindings import bindings
 from wakeline.store.schema.mirror import entries
-from wakeline.store.schema.signals import bindings
 from wakeline.store.schema.triggers import callbacks, schedules
 from wakeline.store.schema.turns import sessions, turns
-from wakeline.store.slices import WORKSPACE, BulkWrite, Stage, Subject, walking
+from wakeline.store.slices import WORKSPACE, BulkWrite, Stage, Subject, scan_stage
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import channels_by_id
@@ -104,7 +104,7 @@ def _ending_triggers(confirm: Callable[[Tx, Subject, Any], bool]) -> list[Stage]
         # Those that have ended count too, since their last turn may still wait.
         asked = or_(table.c.requested_by == bindparam("person"), unrecorded)
         here = select(table.c.id).where(table.c.workspace_id == WORKSPACE)
-        return walking(here, asked, partial(end_rows, kind), at_once=50)
+        return scan_stage(here, asked, partial(end_rows, kind), at_once=50)
 
     return [stage(kind, table) for kind, table in TRIGGER_TABLES.items()]
 
@@ -139,7 +139,7 @@ def _halting(wanted: ColumnElement[bool], confirm: Callable[[Tx, Subject, Turn],
     here = select(turns.c.id).where(turns.c.workspace_id == WORKSPACE)
     # The last stage catches a turn that was claimed between two slices.
     statuses = ("running", "pending", "running")
-    return [walking(here.where(turns.c.status == status), wanted, halt_rows, at_once=25) for status in statuses]
+    return [scan_stage(here.where(turns.c.status == status), wanted, halt_rows, at_once=25) for status in statuses]
 
 
 _WROTE_IT = exists().where(entries.c.id == turns.c.entry_id, entries.c.author_id == bindparam("person"))

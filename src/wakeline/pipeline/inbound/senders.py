@@ -10,9 +10,9 @@ from wakeline.common.ids import derived_id
 from wakeline.errors import NotFound
 from wakeline.pipeline.inbound.revocation import revoke_sender
 from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.bindings import bindings, holds, receipts, senders
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.mirror import sightings
-from wakeline.store.schema.signals import bindings, holds, receipts, senders
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.facts import Author
 from wakeline.workspace.bindings.routing import Binding, routing_of

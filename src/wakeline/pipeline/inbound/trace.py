@@ -9,8 +9,8 @@ from wakeline.common.clock import iso
 from wakeline.errors import NotFound
 from wakeline.pipeline.turns.views import get_turn
 from wakeline.store.paging import Page, Paging, read_merged_page
+from wakeline.store.schema.bindings import bindings, receipts
 from wakeline.store.schema.identity import agents
-from wakeline.store.schema.signals import bindings, receipts
 from wakeline.store.schema.turns import turns
 from wakeline.store.transaction import Reader
 from wakeline.workspace.bindings.routing import Binding, Routing

@@ -11,9 +11,9 @@ from wakeline.pipeline.outbox.order import finish, save_rows
 from wakeline.pipeline.outbox.records import OutboxRow, OutboxStatus, rows_by_id
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.outbox import cards, outbox
-from wakeline.store.slices import WORKSPACE, Stage, Subject, walking
+from wakeline.store.slices import WORKSPACE, Stage, Subject, scan_stage
 from wakeline.store.transaction import Reader, Tx
-from wakeline.workspace.bindings.configs import try_again
+from wakeline.workspace.bindings.configs import resume_account
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.sessions.queues import read_sessions
 
@@ -37,7 +37,7 @@ def retry_row(tx: Tx, row_id: str) -> dict[str, Any]:
     if row.status in ("sent", "sending"):
         raise Conflict(f"This reply is {row.status}, so it cannot be retried")
     binding = routing_of(tx).by_id.get(row.binding_id) or _reroute(tx, row)
-    try_again(tx, binding.config_id)
+    resume_account(tx, binding.config_id)
     row.status = "unknown" if row.in_doubt else "pending"
     row.queue = row.session_id
     row.due_at = row.first_tried_at = row.finished_at = None
@@ -75,7 +75,7 @@ def abandoning(whose: ColumnElement[bool]) -> list[Stage]:
     """Stages of a bulk write that fail the unsent rows of deleted bindings."""
     here = select(outbox.c.id).where(outbox.c.workspace_id == WORKSPACE)
     # In this order, since a row that is being sent may yet take either of the other two.
-    return [walking(here.where(outbox.c.status == it), whose, _abandon) for it in ("sending", "unknown", "pending")]
+    return [scan_stage(here.where(outbox.c.status == it), whose, _abandon) for it in ("sending", "unknown", "pending")]
 
 
 def _abandon(tx: Tx, _subject: Subject, found: list[Any]) -> None:

@@ -7,8 +7,8 @@ from sqlalchemy import Integer, bindparam, func, select, update
 
 from wakeline.common.clock import millis
 from wakeline.pipeline.outbox.records import STATE_COLUMNS, OutboxRow, rows_by_id
+from wakeline.store.schema.bindings import bindings, configs
 from wakeline.store.schema.outbox import outbox
-from wakeline.store.schema.signals import bindings, configs
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.routing import Binding, routing_of
@@ -31,7 +31,7 @@ _LANES = Prepared(
 
 
 @dataclass
-class Dispatch:
+class ClaimedRow:
     """A claimed row, with all that sending it needs."""
 
     row: OutboxRow
@@ -55,7 +55,7 @@ def end_leases(tx: Tx) -> None:
     tx.run(update(outbox).where(sending).values(due_at=tx.now))
 
 
-def claim_due(tx: Tx, binding_id: str, most: int) -> list[Dispatch]:
+def claim_due(tx: Tx, binding_id: str, most: int) -> list[ClaimedRow]:
     binding = routing_of(tx).by_id.get(binding_id)
     rows = tx.all(_DUE, binding=binding_id, now=tx.now, most=most)
     if binding is None or not rows:
@@ -71,12 +71,12 @@ def claim_due(tx: Tx, binding_id: str, most: int) -> list[Dispatch]:
     own_keys = {row.id: own_thread_key(binding_id, row.channel_id, row.session_id) for row in rows if row.own_thread}
     own_threads = threads_by_key(tx, set(own_keys.values()))
     targets = rows_by_id(tx, {row.details["target"] for row in rows if row.details and "target" in row.details})
-    dispatches = []
+    claimed_rows = []
     for row in rows:
         if thread := own_threads.get(own_keys.get(row.id, "")):
             row.thread_id = thread.native_id
         details = row.details or {}
         target = targets.get(details.get("target", ""))
         target_entry_id = target.sent_ids[-1] if target and target.sent_ids else details.get("target_entry_id")
-        dispatches.append(Dispatch(row, binding, channels[row.channel_id], target_entry_id))
-    return dispatches
+        claimed_rows.append(ClaimedRow(row, binding, channels[row.channel_id], target_entry_id))
+    return claimed_rows

@@ -56,7 +56,9 @@ def destinations(tx: Tx, sessions: Sequence[Session], *, redirect: bool = True) 
     found: list[Destination | None] = []
     for binding, channel_id, target in places:
         if binding and channel_id and target and channel_id not in channels.known:
-            channels.keep(channels.as_told(binding, channel_id, Channel(id=target["channel_id"], reply_mode="entry")))
+            channels.keep(
+                channels.updated_from(binding, channel_id, Channel(id=target["channel_id"], reply_mode="entry"))
+            )
         channel = channels.known.get(channel_id or "")
         speaks = channel.reply_mode != "none" if channel else target is not None
         found.append(Destination(binding, channel, target is not None) if speaks else None)

@@ -6,7 +6,7 @@ from typing import Any
 
 from wakeline.adapters.api import Adapter, Card, File, Operation, Option, Permanent, Send
 from wakeline.common.clock import to_datetime, to_wall
-from wakeline.pipeline.outbox.claims import Dispatch
+from wakeline.pipeline.outbox.claims import ClaimedRow
 from wakeline.pipeline.outbox.splitting import split_markdown
 
 DUPLICATE_LABEL = "(Possible duplicate: an earlier try may have arrived.)"
@@ -19,17 +19,17 @@ _LONGEST_SPLIT_TEXT = 200_000
 _IN_FILE = "The whole text is in this file."
 
 
-def plan_sends(dispatch: Dispatch, adapter: Adapter[Any], file: File | None) -> list[Send]:
+def plan_sends(claimed: ClaimedRow, adapter: Adapter[Any], file: File | None) -> list[Send]:
     """The same on every try. Empty where there is nothing that the provider can do."""
-    row, can = dispatch.row, dispatch.binding.can
+    row, can = claimed.row, claimed.binding.can
     details = row.details or {}
     message: Operation = "reply" if row.reply_to_id and can("reply") else "post"
     base = Send(
         operation=message,
         key="",
         queued_at=to_datetime(to_wall(row.created_at)),
-        channel_id=dispatch.channel.native_id,
-        route=dispatch.channel.route or {},
+        channel_id=claimed.channel.native_id,
+        route=claimed.channel.route or {},
         thread_id=row.thread_id,
         reply_to_entry_id=row.reply_to_id,
     )
@@ -39,11 +39,11 @@ def plan_sends(dispatch: Dispatch, adapter: Adapter[Any], file: File | None) -> 
         return [replace(base, text=part) for part in split_markdown(text, limit, adapter.measure)] if text else []
 
     if row.operation in ("edit", "delete", "react"):
-        if not (can(row.operation) and dispatch.target_entry_id):
+        if not (can(row.operation) and claimed.target_entry_id):
             return []
         # The target is the last part of its row.
         last = (split(row.text) or [base])[-1]
-        target = dispatch.target_entry_id
+        target = claimed.target_entry_id
         sends = [replace(last, operation=row.operation, target_entry_id=target, reaction=details.get("reaction"))]
     elif row.operation == "card":
         options = tuple(Option(str(number), label) for number, label in enumerate(details["options"], 1))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from wakeline.adapters.api import CredentialsRefused, Permanent, ProviderError, Retryable, UnknownOutcome
 from wakeline.common.clock import DAY, MINUTE, SECOND, millis
-from wakeline.pipeline.outbox.claims import Dispatch, lease_end
-from wakeline.pipeline.outbox.echo import SentPart, mirror_sent
+from wakeline.pipeline.outbox.claims import ClaimedRow, lease_end
 from wakeline.pipeline.outbox.order import fail, finish, save_rows
 from wakeline.pipeline.outbox.records import OutboxRow, rows_by_id
+from wakeline.pipeline.outbox.sent_entries import SentPart, mirror_sent
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.configs import OUTBOX_JOB, mark_refused
 
@@ -17,7 +17,7 @@ _LONGEST_BACKOFF = 10 * MINUTE
 
 @dataclass
 class Result:
-    dispatch: Dispatch
+    claimed: ClaimedRow
     config_revision: int
     part: int
     parts: int
@@ -27,15 +27,15 @@ class Result:
 
 def record_results(tx: Tx, results: list[Result]) -> list[int | None]:
     """For each, the end of the renewed lease if its sender should go on to the next part."""
-    rows = rows_by_id(tx, {result.dispatch.row.id for result in results})
+    rows = rows_by_id(tx, {result.claimed.row.id for result in results})
     sent: list[SentPart] = []
     leases: list[int | None] = []
     for result in results:
-        row = rows.get(result.dispatch.row.id)
+        row = rows.get(result.claimed.row.id)
         if row is None:
             leases.append(None)
             continue
-        holds_lease = row.status == "sending" and row.tries == result.dispatch.row.tries
+        holds_lease = row.status == "sending" and row.tries == result.claimed.row.tries
         if isinstance(result.outcome, ProviderError):
             if holds_lease:
                 _record_failure(tx, row, result, result.outcome)
@@ -66,7 +66,7 @@ def _record_failure(tx: Tx, row: OutboxRow, result: Result, error: ProviderError
     doubt = " (an earlier try may have arrived)" if row.in_doubt else ""
     if isinstance(error, CredentialsRefused):
         row.due_at, row.first_tried_at = tx.now, None
-        mark_refused(tx, result.dispatch.binding.config_id, result.config_revision, str(error))
+        mark_refused(tx, result.claimed.binding.config_id, result.config_revision, str(error))
         tx.wake_job(OUTBOX_JOB)
     elif isinstance(error, Permanent):
         fail(tx, row, f"{error}{doubt}")

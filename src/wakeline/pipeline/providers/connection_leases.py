@@ -9,12 +9,12 @@ from sqlalchemy import or_, select, update
 
 from wakeline.common.clock import SECOND, millis
 from wakeline.errors import Unavailable
-from wakeline.pipeline.providers.connections import ProviderConnection, needs_holder
+from wakeline.pipeline.providers.connections import ProviderConnection, needs_lease
 from wakeline.pipeline.providers.gateway import Gateway
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.commits import CONFIG_CHANGED
 from wakeline.store.dialects import among
-from wakeline.store.schema.signals import configs
+from wakeline.store.schema.bindings import configs
 from wakeline.store.transaction import Tx
 
 _WORKSPACES = select(configs.c.workspace_id).distinct()
@@ -30,9 +30,9 @@ class _Held:
 class ConnectionLeases:
     name = CONFIG_CHANGED
 
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        self._store = gateway.store
+    def __init__(self, registry: Gateway) -> None:
+        self._registry = registry
+        self._store = registry.store
         self._instance = secrets.token_hex(8)
         self._held: dict[str, _Held] = {}
 
@@ -69,11 +69,11 @@ class ConnectionLeases:
 
     async def _acquire(self, workspace_id: str, until: int) -> dict[str, RunningAdapter] | None:
         """None if the workspace is stuck."""
-        directory = await self._gateway.directory(workspace_id)
+        directory = await self._registry.directory(workspace_id)
         wanted = {
             account.id: account
             for account in directory.accounts.values()
-            if needs_holder(account) and any(it.rules.enabled for it in directory.routing.by_config.get(account.id, ()))
+            if needs_lease(account) and any(it.rules.enabled for it in directory.routing.by_config.get(account.id, ()))
         }
         if not (wanted and self._store.database.shared):
             return wanted

@@ -22,14 +22,14 @@ _LONGEST_BACKOFF_S = 120
 _STABLE_AFTER_S = 30
 
 
-def needs_holder(account: RunningAdapter) -> bool:
+def needs_lease(account: RunningAdapter) -> bool:
     # A paused account still listens: the credential that was refused may be one that only sending needs.
     if account.load_error:
         return False
     return account.adapter.listens or type(account.adapter).maintain is not Adapter.maintain
 
 
-async def _until_let_go() -> None:
+async def _wait_until_cancelled() -> None:
     """A link that ended would be started again, so one with nothing to do waits for a change of config."""
     await asyncio.Event().wait()
 
@@ -49,7 +49,7 @@ class ProviderConnection:
             if self._account.adapter.listens:
                 group.create_task(self._listen())
                 group.create_task(self._report_connections())
-            await _until_let_go()
+            await _wait_until_cancelled()
 
     def alive(self) -> None:
         if self._watchdog and not self._watchdog.expired():
@@ -103,7 +103,7 @@ class ProviderConnection:
             if isinstance(error, CredentialsRefused):
                 with suppress(Unavailable):
                     await self._store.write(account.workspace_id, mark_refused, account.id, account.revision, cause)
-                    await _until_let_go()
+                    await _wait_until_cancelled()
         backoff_s = min(_FIRST_BACKOFF_S * 2 ** min(failures - 1, 20), _LONGEST_BACKOFF_S) if failures else 0
         asked_s = error.after_s or 0 if isinstance(error, Retryable) else 0
         await asyncio.sleep(max(backoff_s * random.uniform(0.5, 1), asked_s))

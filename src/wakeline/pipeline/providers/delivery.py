@@ -11,12 +11,12 @@ import structlog
 from wakeline.adapters.api import CredentialsRefused, Permanent, ProviderError, Retryable, Send, Sent, UnknownOutcome
 from wakeline.common.clock import SECOND, millis
 from wakeline.errors import Unavailable
-from wakeline.pipeline.outbox.claims import Dispatch, claim_due, end_leases, waiting_lanes
-from wakeline.pipeline.outbox.echo import SentPart
+from wakeline.pipeline.outbox.claims import ClaimedRow, claim_due, end_leases, waiting_lanes
 from wakeline.pipeline.outbox.files import read_file
 from wakeline.pipeline.outbox.provider_calls import labelled, plan_sends
 from wakeline.pipeline.outbox.records import RESTORED
 from wakeline.pipeline.outbox.results import Result, asked_wait, record_results
+from wakeline.pipeline.outbox.sent_entries import SentPart
 from wakeline.pipeline.providers.failures import detached
 from wakeline.pipeline.providers.gateway import Gateway
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
@@ -36,9 +36,9 @@ _MAX_PACED_CHANNELS = 10_000
 class Delivery:
     name = OUTBOX_JOB
 
-    def __init__(self, gateway: Gateway) -> None:
-        self._gateway = gateway
-        self._store = gateway.store
+    def __init__(self, registry: Gateway) -> None:
+        self._registry = registry
+        self._store = registry.store
         self._sending: set[asyncio.Task[None]] = set()
         self._in_lane: Counter[str] = Counter()
         self._full_lanes: set[str] = set()
@@ -80,40 +80,40 @@ class Delivery:
 
     async def _claim(self, workspace_id: str, binding_id: str) -> None:
         room = _LANE_WIDTH - self._in_lane[binding_id]
-        for dispatch in await self._store.write(workspace_id, claim_due, binding_id, room):
+        for claimed in await self._store.write(workspace_id, claim_due, binding_id, room):
             self._in_lane[binding_id] += 1
-            self._start(self._deliver(dispatch))
+            self._start(self._deliver(claimed))
 
-    async def _deliver(self, dispatch: Dispatch) -> None:
-        binding = dispatch.binding
+    async def _deliver(self, claimed: ClaimedRow) -> None:
+        binding = claimed.binding
         try:
-            directory = await self._gateway.directory(binding.workspace_id)
-            account = directory.accounts.get(binding.config_id) or await self._gateway.account(binding.config_id)
+            directory = await self._registry.directory(binding.workspace_id)
+            account = directory.accounts.get(binding.config_id) or await self._registry.account(binding.config_id)
             if account:
-                await self._send_parts(account, dispatch)
+                await self._send_parts(account, claimed)
         except Unavailable:
             pass
         except Exception:
-            log.exception("a delivery failed", outbox=dispatch.row.id)
+            log.exception("a delivery failed", outbox=claimed.row.id)
             # Left to its lease, it would be sent again and again.
             fault = Permanent("It may have arrived, but its result could not be stored; the server's log says why")
-            await self._record(Result(dispatch, config_revision=0, part=0, parts=1, outcome=fault))
+            await self._record(Result(claimed, config_revision=0, part=0, parts=1, outcome=fault))
         finally:
             self._in_lane[binding.id] -= 1
             if binding.id in self._full_lanes:
                 self._full_lanes.discard(binding.id)
                 self._store.announce(Commit(binding.workspace_id, jobs_due={OUTBOX_JOB: 0}, remote=True))
 
-    async def _send_parts(self, account: RunningAdapter, dispatch: Dispatch) -> None:
-        row = dispatch.row
+    async def _send_parts(self, account: RunningAdapter, claimed: ClaimedRow) -> None:
+        row = claimed.row
         done, lease_until = len(row.sent_ids), row.due_at
         try:
-            sends = await self._plan(account, dispatch)
+            sends = await self._plan(account, claimed)
         except ProviderError as error:
-            await self._record(Result(dispatch, account.revision, done, done + 1, error))
+            await self._record(Result(claimed, account.revision, done, done + 1, error))
             return
         if done >= len(sends):
-            await self._record(Result(dispatch, account.revision, done, done + 1, None))
+            await self._record(Result(claimed, account.revision, done, done + 1, None))
         for number in range(done, len(sends)):
             if lease_until is None:
                 return
@@ -121,17 +121,17 @@ class Delivery:
             outcome: SentPart | ProviderError
             try:
                 in_doubt = (row.in_doubt and number == done) or RESTORED in (row.details or ())
-                sent = await self._call(account, dispatch, send, in_doubt, lease_until)
-                outcome = SentPart(dispatch, send, sent)
+                sent = await self._call(account, claimed, send, in_doubt, lease_until)
+                outcome = SentPart(claimed, send, sent)
                 if row.own_thread and row.thread_id is None:
                     row.thread_id = outcome.thread_id
-                    sends = await self._plan(account, dispatch)
+                    sends = await self._plan(account, claimed)
             except ProviderError as error:
                 outcome = _redacted(account, error)
-            lease_until = await self._record(Result(dispatch, account.revision, number, len(sends), outcome))
+            lease_until = await self._record(Result(claimed, account.revision, number, len(sends), outcome))
 
-    async def _plan(self, account: RunningAdapter, dispatch: Dispatch) -> list[Send]:
-        row = dispatch.row
+    async def _plan(self, account: RunningAdapter, claimed: ClaimedRow) -> list[Send]:
+        row = claimed.row
         if account.load_error:
             raise CredentialsRefused(account.load_error)
         file = None
@@ -139,24 +139,24 @@ class Delivery:
             file = await self._store.read(read_file, row.channel_id, row.details["file_id"])
         try:
             if len(row.text) > _LONG_TEXT:
-                return await asyncio.to_thread(plan_sends, dispatch, account.adapter, file)
-            return plan_sends(dispatch, account.adapter, file)
+                return await asyncio.to_thread(plan_sends, claimed, account.adapter, file)
+            return plan_sends(claimed, account.adapter, file)
         except ProviderError:
             raise
         except Exception as error:
             raise Permanent(f"The text cannot be prepared for this provider: {account.describe(error)}") from None
 
     async def _call(
-        self, account: RunningAdapter, dispatch: Dispatch, send: Send, in_doubt: bool, lease_until: int
+        self, account: RunningAdapter, claimed: ClaimedRow, send: Send, in_doubt: bool, lease_until: int
     ) -> Sent:
         adapter, now = account.adapter, self._store.now
         capabilities = adapter.capabilities
-        await self._pace(dispatch.channel.id, millis(capabilities.send_interval_s), lease_until)
+        await self._pace(claimed.channel.id, millis(capabilities.send_interval_s), lease_until)
         try:
             # A margin is left, so that the call is over before another instance may take the row.
             async with asyncio.timeout((lease_until - now()) * 0.9 / SECOND):
                 if in_doubt and send.target_entry_id is None:
-                    age_s = (now() - dispatch.row.created_at) / SECOND
+                    age_s = (now() - claimed.row.created_at) / SECOND
                     if capabilities.recovery == "read_back":
                         try:
                             if found := await adapter.find_sent(send):
@@ -171,7 +171,7 @@ class Delivery:
         except ProviderError as error:
             if asked_wait(error):
                 # The channel's other conversations wait too: providers lengthen a penalty that is not heeded.
-                self._next_send_at[dispatch.channel.id] = now() + asked_wait(error)
+                self._next_send_at[claimed.channel.id] = now() + asked_wait(error)
             raise
         except TimeoutError:
             raise UnknownOutcome("The provider did not answer in time") from None
@@ -194,7 +194,7 @@ class Delivery:
         """Waits out a database outage: a known outcome that is forgotten would become an unknown one."""
         while True:
             try:
-                return await self._store.write_batched(result.dispatch.binding.workspace_id, record_results, result)
+                return await self._store.write_batched(result.claimed.binding.workspace_id, record_results, result)
             except Unavailable:
                 await asyncio.sleep(_RETRY_RECORDING_S)
 

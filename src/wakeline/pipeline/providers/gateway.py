@@ -9,8 +9,8 @@ import aiohttp
 from sqlalchemy import select
 
 from wakeline.errors import BadRequest, NotFound
+from wakeline.pipeline.inbound.facts import IncomingFact, checked
 from wakeline.pipeline.inbound.ingress import submit
-from wakeline.pipeline.inbound.offers import Offer, checked
 from wakeline.pipeline.inbound.receipts import record_refusal
 from wakeline.pipeline.inbound.screening import screen
 from wakeline.pipeline.providers.addresses import EVERY_NETWORK
@@ -18,7 +18,7 @@ from wakeline.pipeline.providers.clients import open_client
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.pipeline.providers.typing_indicators import TypingIndicators
 from wakeline.store.commits import Commit
-from wakeline.store.schema.signals import configs
+from wakeline.store.schema.bindings import configs
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader
 from wakeline.wire.facts import Fact, Outcome
@@ -85,8 +85,8 @@ class Gateway:
     async def ingest(self, account: RunningAdapter, facts: Sequence[Fact]) -> list[Outcome]:
         bindings = (await self.directory(account.workspace_id)).routing.by_config.get(account.id, [])
         # All are screened before any is written, so that a slow filter does not change their order.
-        offers = [await _screened_offer(account, fact, bindings) for fact in facts]
-        waiting = [self._write(account, offer) for offer in offers]
+        batch = [await _screened_offer(account, fact, bindings) for fact in facts]
+        waiting = [self._write(account, incoming) for incoming in batch]
         outcomes = [await waiting[0]] if len(waiting) == 1 else await asyncio.gather(*waiting)
         for fact, outcome in zip(facts, outcomes, strict=True):
             if outcome.status == "accepted" and outcome.reason is None:
@@ -106,11 +106,11 @@ class Gateway:
         await self._operators_http.close()
         await self._others_http.close()
 
-    def _write(self, account: RunningAdapter, offer: Offer | BadRequest) -> Awaitable[Outcome]:
-        if isinstance(offer, BadRequest):
+    def _write(self, account: RunningAdapter, incoming: IncomingFact | BadRequest) -> Awaitable[Outcome]:
+        if isinstance(incoming, BadRequest):
             # A redelivery would be no better, and must not hold up the events behind it.
-            return self._drop(account, f"The adapter made an invalid fact: {offer.message}")
-        return submit(self.store, account.workspace_id, offer)
+            return self._drop(account, f"The adapter made an invalid fact: {incoming.message}")
+        return submit(self.store, account.workspace_id, incoming)
 
     async def _drop(self, account: RunningAdapter, reason: str) -> Outcome:
         await self.note_refusal(account, reason)
@@ -140,12 +140,12 @@ class Gateway:
             self._directories.pop(commit.workspace_id, None)
 
 
-async def _screened_offer(account: RunningAdapter, fact: Fact, bindings: list[Binding]) -> Offer | BadRequest:
+async def _screened_offer(account: RunningAdapter, fact: Fact, bindings: list[Binding]) -> IncomingFact | BadRequest:
     try:
         fact = checked(fact)
     except BadRequest as error:
         return error
-    return Offer(fact, account.id, verdicts=await screen(fact, bindings))
+    return IncomingFact(fact, account.id, verdicts=await screen(fact, bindings))
 
 
 def _read_directory(reader: Reader, workspace_id: str) -> tuple[Routing, list[Any]]:

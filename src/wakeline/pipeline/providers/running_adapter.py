@@ -24,17 +24,17 @@ _MAX_ERROR_LENGTH = 500
 class RunningAdapter:
     """It is also its adapter's `Context`."""
 
-    def __init__(self, gateway: "Gateway", config: Any) -> None:
+    def __init__(self, registry: "Gateway", config: Any) -> None:
         self.id: str = config.id
         self.workspace_id: str = config.workspace_id
         self.adapter_id: str = config.adapter
         self.revision: int = config.revision
         self.refused: str | None = config.refused
         self.load_error: str | None = None
-        self._gateway = gateway
+        self._registry = registry
         self._secrets: list[str] = []
         try:
-            values = configs.parse_config(self.adapter_id, configs.stored_values(gateway.vault, config))
+            values = configs.parse_config(self.adapter_id, configs.stored_values(registry.vault, config))
             secrets = [secret for secret in configs.secrets_of(values).values() if secret]
             self._secrets = [spelling for secret in secrets for spelling in (secret, quote(secret, safe=""))]
             self._secrets += url_secrets(values.model_dump(mode="json"))
@@ -59,22 +59,22 @@ class RunningAdapter:
 
     @property
     def http(self) -> aiohttp.ClientSession:
-        return self._gateway.http_for(self.workspace_id)
+        return self._registry.http_for(self.workspace_id)
 
     def webhook_url(self, kind: str) -> str:
-        return webhook_urls(self._gateway.public_url, self.adapter_id, self.id)[kind]
+        return webhook_urls(self._registry.public_url, self.adapter_id, self.id)[kind]
 
     async def ingest(self, facts: Sequence[Fact]) -> list[Outcome]:
-        return await self._gateway.ingest(self, facts)
+        return await self._registry.ingest(self, facts)
 
     async def report_expression_error(self, error: str) -> None:
-        await self._gateway.store.write(self.workspace_id, record_expression_error, self.id, error)
+        await self._registry.store.write(self.workspace_id, record_expression_error, self.id, error)
 
     async def file(self, file_id: str) -> File | None:
-        return await self._gateway.store.read(read_workspace_file, self.workspace_id, file_id)
+        return await self._registry.store.read(read_workspace_file, self.workspace_id, file_id)
 
     async def load(self, key: str) -> Any:
-        return await self._gateway.store.read(configs.load_state, self.id, key)
+        return await self._registry.store.read(configs.load_state, self.id, key)
 
     async def save(self, key: str, value: Any) -> None:
-        await self._gateway.store.write(self.workspace_id, configs.save_state, self.id, key, value)
+        await self._registry.store.write(self.workspace_id, configs.save_state, self.id, key, value)

@@ -57,7 +57,7 @@ _NEXT_IN_LINE = Prepared(
 
 
 @dataclass(slots=True)
-class Advance:
+class AdvanceRequest:
     caller: Caller
     request: TurnAdvance
 
@@ -82,7 +82,7 @@ def turn_state(session: Session, turn: Turn) -> TurnState:
     )
 
 
-def claim_turns(tx: Tx, claims: list[Advance]) -> list[Claimed | Refusal]:
+def claim_turns(tx: Tx, claims: list[AdvanceRequest]) -> list[Claimed | Refusal]:
     """The caller adds each `turn_token`."""
     batch = _Claims(tx, claims)
     results: list[Claimed | Refusal] = []
@@ -96,7 +96,7 @@ def claim_turns(tx: Tx, claims: list[Advance]) -> list[Claimed | Refusal]:
 
 
 class _Claims:
-    def __init__(self, tx: Tx, claims: list[Advance]) -> None:
+    def __init__(self, tx: Tx, claims: list[AdvanceRequest]) -> None:
         self.tx = tx
         self.queues = Queues(tx)
         self._turns = self.queues.load_turns(claim.request.turn_uuid for claim in claims)
@@ -111,7 +111,7 @@ class _Claims:
         entryless = (self.queues.session_of(turn) for turn in self._turns.values() if not turn.entry_id)
         self._home_channels = channels_by_id(tx, {it.channel_id for it in entryless if it.channel_id})
 
-    def claim(self, claim: Advance) -> Claimed:
+    def claim(self, claim: AdvanceRequest) -> Claimed:
         turn = claim.own_turn(self._turns)
         session = self.queues.session_of(turn)
         carried = (self._source.event(session, it) for it in (turn, *self._members[turn.id]))
@@ -166,7 +166,7 @@ class _Claims:
         same_conversation = same_place and (lead.id < new_from) == (other.id < new_from)
         return other.type == lead.type and bool(lead.entry_id and other.entry_id) and same_conversation and fresh
 
-    def _check(self, claim: Advance, session: Session, turn: Turn) -> None:
+    def _check(self, claim: AdvanceRequest, session: Session, turn: Turn) -> None:
         request, now = claim.request, self.tx.now
         if request.connection_uuid not in self._presence.live(turn.agent_id):
             require_connection(self.tx, turn.agent_id, request.connection_uuid)

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, exists, select
 from wakeline.errors import Conflict, NotFound
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import sessions, turns
-from wakeline.store.slices import WORKSPACE, Stage, Subject, walking
+from wakeline.store.slices import WORKSPACE, Stage, Subject, scan_stage
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import Control
 from wakeline.workspace.bindings.routing import routing_of
@@ -52,7 +52,7 @@ def halting(whose: ColumnElement[bool], reason: str, *statuses: TurnStatus) -> l
 
     here = select(turns.c.id).where(turns.c.workspace_id == WORKSPACE)
     wanted = exists().where(sessions.c.id == turns.c.session_id, whose)
-    return [walking(here.where(turns.c.status == status), wanted, halt_rows) for status in statuses]
+    return [scan_stage(here.where(turns.c.status == status), wanted, halt_rows) for status in statuses]
 
 
 def requeue(queues: Queues, turn: Turn) -> None:

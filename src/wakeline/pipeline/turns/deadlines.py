@@ -7,8 +7,8 @@ from sqlalchemy import select
 from wakeline.common.clock import SECOND, millis
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.claim import WAITING
-from wakeline.pipeline.turns.endings import Endings
-from wakeline.pipeline.turns.leases import take_back
+from wakeline.pipeline.turns.endings import AttemptFinisher
+from wakeline.pipeline.turns.leases import expire_leases
 from wakeline.pipeline.turns.outages import offer_probes
 from wakeline.pipeline.turns.replies import speak
 from wakeline.store.due_rows import BATCH, DueRows, write_by_workspace
@@ -57,7 +57,7 @@ def turn_jobs(store: Store) -> list[DueRows | WaitingNotices]:
     started, settings = store.now(), store.settings
     return [
         DueRows(store, ANNOUNCE_JOB, sessions.c.announce_at, announce),
-        DueRows(store, DEADLINE_JOB, turns.c.lease_until, take_back, grace=millis(settings.lease_s / 2)),
+        DueRows(store, DEADLINE_JOB, turns.c.lease_until, expire_leases, grace=millis(settings.lease_s / 2)),
         DueRows(store, DEADLINE_JOB, turns.c.expires_at, expire),
         DueRows(store, SILENCE_JOB, connections.c.silent_at, release_silent),
         DueRows(store, PROBE_JOB, agent_health.c.probe_at, offer_probes),
@@ -74,22 +74,22 @@ def announce(tx: Tx, session_ids: list[str]) -> None:
 
 
 def expire(tx: Tx, turn_ids: list[str]) -> None:
-    endings = Endings(tx)
-    for turn in sorted(endings.queues.load_turns(turn_ids).values(), key=lambda turn: turn.id):
+    finisher = AttemptFinisher(tx)
+    for turn in sorted(finisher.queues.load_turns(turn_ids).values(), key=lambda turn: turn.id):
         if turn.expires_at is None or turn.expires_at > tx.now:
             continue
         if turn.status == "running":
             # It may finish yet. It expires only if it comes back and then waits.
             turn.expires_at = tx.now + millis(tx.settings.lease_s)
-            endings.queues.changed(turn)
+            finisher.queues.changed(turn)
             continue
-        endings.queues.move(turn, "cancelled", EXPIRED)
-        session = endings.queues.session_of(turn)
+        finisher.queues.move(turn, "cancelled", EXPIRED)
+        session = finisher.queues.session_of(turn)
         if not turn.ambient and session.told != "expired":
             session.told = "expired"
             text = "This waited too long for me, so I did not run it. Send `!retry` if you still want it."
-            endings.say(turn, text, notice=True)
-    endings.save()
+            finisher.say(turn, text, notice=True)
+    finisher.save()
 
 
 def _waiting_sessions(reader: Reader) -> list[_Waiting]:

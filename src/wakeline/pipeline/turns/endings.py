@@ -29,7 +29,7 @@ def note_loose_end(queues: Queues, turn: Turn, what: str) -> None:
         queues.changed(turn)
 
 
-class Endings:
+class AttemptFinisher:
     """Ends attempts, then saves them together with all that must be said about them."""
 
     def __init__(self, tx: Tx) -> None:

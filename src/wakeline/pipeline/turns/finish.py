@@ -1,29 +1,29 @@
 """A daemon's result. It commits together with the reply, and only while the lease is held."""
 
 from wakeline.errors import Conflict, Refusal
-from wakeline.pipeline.turns.claim import Advance, turn_state
-from wakeline.pipeline.turns.endings import LEASE_LOST, TIMED_OUT, Endings
+from wakeline.pipeline.turns.claim import AdvanceRequest, turn_state
+from wakeline.pipeline.turns.endings import LEASE_LOST, TIMED_OUT, AttemptFinisher
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import NO_REPLY, Finished, TurnAdvance
 from wakeline.workspace.sessions.records import Session, Turn
 
 
-def finish_turns(tx: Tx, finishes: list[Advance]) -> list[Finished | Refusal]:
-    endings = Endings(tx)
-    found = endings.queues.load_turns(finish.request.turn_uuid for finish in finishes)
+def finish_turns(tx: Tx, finishes: list[AdvanceRequest]) -> list[Finished | Refusal]:
+    finisher = AttemptFinisher(tx)
+    found = finisher.queues.load_turns(finish.request.turn_uuid for finish in finishes)
     results: list[Finished | Refusal] = []
     for finish in finishes:
         try:
             turn = finish.own_turn(found)
-            session = endings.queues.session_of(turn)
+            session = finisher.queues.session_of(turn)
             if finish.holds(turn):
-                _commit(endings, session, turn, finish.request)
+                _commit(finisher, session, turn, finish.request)
             elif not _was_committed(turn, finish.request):
                 raise Conflict("This admission does not hold the turn: its lease was lost, or it never claimed it")
             results.append(Finished(turn=turn_state(session, turn)))
         except Refusal as refusal:
             results.append(refusal)
-    endings.save()
+    finisher.save()
     return results
 
 
@@ -33,7 +33,7 @@ def is_silence(text: str) -> bool:
     return not bare or (len(bare) < 20 and bare.strip('`*_."').upper() == NO_REPLY)
 
 
-def _commit(endings: Endings, session: Session, turn: Turn, request: TurnAdvance) -> None:
+def _commit(finisher: AttemptFinisher, session: Session, turn: Turn, request: TurnAdvance) -> None:
     ended = request.status == "ended"
     # After a `/new` or a `/cwd` during the turn, the backend conversation that it ran in is not to be resumed.
     # Nor is that of a turn which was asked for before a `/new` and claimed after it.
@@ -43,9 +43,9 @@ def _commit(endings: Endings, session: Session, turn: Turn, request: TurnAdvance
         session.backend_through = session.seen_through
     text = request.reply.text if request.reply and not is_silence(request.reply.text) else None
     reason = request.interrupted_reason if request.interrupted_reason not in ("ended", LEASE_LOST, TIMED_OUT) else None
-    endings.end(turn, "ended" if ended else reason or "error", request.detail, request.usage)
+    finisher.end(turn, "ended" if ended else reason or "error", request.detail, request.usage)
     if text and turn.status == "ended":
-        endings.say(turn, text)
+        finisher.say(turn, text)
 
 
 def _was_committed(turn: Turn, request: TurnAdvance) -> bool:

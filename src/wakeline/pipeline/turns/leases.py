@@ -3,7 +3,7 @@
 from sqlalchemy import bindparam, delete, select
 
 from wakeline.common.clock import millis
-from wakeline.pipeline.turns.endings import LEASE_LOST, TIMED_OUT, Endings
+from wakeline.pipeline.turns.endings import LEASE_LOST, TIMED_OUT, AttemptFinisher
 from wakeline.pipeline.turns.pending import require_connection
 from wakeline.store.schema.turns import connections, lost_leases, turns
 from wakeline.store.statements import Prepared
@@ -47,27 +47,27 @@ def _note_heartbeat(tx: Tx, connection_id: str, paused: str | None) -> None:
         tx.touch("agents")
 
 
-def take_over(tx: Tx, agent_id: str, connection_id: str) -> None:
+def release_dead_daemon(tx: Tx, agent_id: str, connection_id: str) -> None:
     """Frees at once all that a dead daemon held. The attempts count, since a turn may be what killed it."""
     if not remove_connection(tx, agent_id, connection_id):
         return
-    endings = Endings(tx)
-    for turn in endings.queues.load_turns(held.id for held in tx.all(_HELD, connection=connection_id)).values():
-        endings.end(turn, LEASE_LOST, "Its daemon died")
+    finisher = AttemptFinisher(tx)
+    for turn in finisher.queues.load_turns(held.id for held in tx.all(_HELD, connection=connection_id)).values():
+        finisher.end(turn, LEASE_LOST, "Its daemon died")
         turn.not_before = min(turn.not_before, tx.now)
-    endings.save()
+    finisher.save()
 
 
-def take_back(tx: Tx, turn_ids: list[str]) -> None:
-    endings = Endings(tx)
+def expire_leases(tx: Tx, turn_ids: list[str]) -> None:
+    finisher = AttemptFinisher(tx)
     overdue = [
-        turn for turn in endings.queues.load_turns(turn_ids).values() if (turn.lease_until or tx.now + 1) <= tx.now
+        turn for turn in finisher.queues.load_turns(turn_ids).values() if (turn.lease_until or tx.now + 1) <= tx.now
     ]
     tx.upsert(lost_leases, [_loss(turn, tx.now) for turn in overdue])
     for turn in overdue:
         timed_out = tx.now - (turn.started_at or 0) >= millis(tx.settings.turn_timeout_s)
-        endings.end(turn, TIMED_OUT if timed_out else LEASE_LOST)
-    endings.save()
+        finisher.end(turn, TIMED_OUT if timed_out else LEASE_LOST)
+    finisher.save()
 
 
 def _loss(turn: Turn, now: int) -> dict[str, object]:

@@ -3,10 +3,10 @@
 import msgspec
 
 from wakeline.errors import BadRequest
-from wakeline.pipeline.inbound.offers import shallow, stored_data
-from wakeline.pipeline.turns.claim import Advance, claim_turns
+from wakeline.pipeline.inbound.facts import shallow, stored_data
+from wakeline.pipeline.turns.claim import AdvanceRequest, claim_turns
 from wakeline.pipeline.turns.finish import finish_turns
-from wakeline.pipeline.turns.leases import renew, take_over
+from wakeline.pipeline.turns.leases import release_dead_daemon, renew
 from wakeline.pipeline.turns.pending import pending_turns, require_connection
 from wakeline.server.api.auth import require_agent
 from wakeline.server.api.direct import Call, DirectRoute
@@ -38,9 +38,9 @@ async def advance(call: Call) -> None:
     request = json.decode(await call.body(store.settings.max_reply_bytes, "WAKELINE_MAX_REPLY_BYTES"), _advance)
     if request.status != "running":
         request.usage = request.usage and stored_data(shallow(request.usage))
-        await call.ok(await store.write_batched(caller.workspace_id, finish_turns, Advance(caller, request)))
+        await call.ok(await store.write_batched(caller.workspace_id, finish_turns, AdvanceRequest(caller, request)))
         return
-    claimed = await store.write_batched(caller.workspace_id, claim_turns, Advance(caller, request))
+    claimed = await store.write_batched(caller.workspace_id, claim_turns, AdvanceRequest(caller, request))
     claimed.turn_token = turn_token(call.services.vault, request.turn_uuid, request.admission_uuid)
     await call.ok(claimed)
 
@@ -56,7 +56,7 @@ async def dead_connection(call: Call) -> None:
     """Takes the leases and sessions from a daemon of this agent that has provably ended."""
     caller = require_agent(await call.caller())
     request = json.decode(await call.body(), _dead)
-    await call.services.store.write(caller.workspace_id, take_over, caller.id, request.connection_uuid)
+    await call.services.store.write(caller.workspace_id, release_dead_daemon, caller.id, request.connection_uuid)
     await call.ok({})
 
 

@@ -11,7 +11,7 @@ from wakeline.server.api.auth import require_key_or_session
 from wakeline.server.api.direct import Call, DirectRoute
 from wakeline.wire import json
 from wakeline.wire.daemon import ConnectionRegistered
-from wakeline.workspace.events.audiences import Interest
+from wakeline.workspace.events.audiences import Subscription
 from wakeline.workspace.events.hub import Stream
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.sessions import connections
@@ -55,10 +55,10 @@ async def notifications(call: Call) -> None:
     caller = await _caller(call)
     client = _client(call.query) if caller.type == "agent" else None
     if client is None:
-        await _serve(call, _admit(call, caller, Interest.in_notifications(caller.id, None)))
+        await _serve(call, _admit(call, caller, Subscription.in_notifications(caller.id, None)))
         return
     services, connection_id = call.services, client.connection_id(caller.id)
-    stream = _admit(call, caller, Interest.in_notifications(caller.id, connection_id))
+    stream = _admit(call, caller, Subscription.in_notifications(caller.id, connection_id))
     try:
         connected_at = await services.store.write(caller.workspace_id, connections.register, caller.id, client)
     except BaseException:
@@ -86,12 +86,12 @@ async def _caller(call: Call) -> Caller:
         raise Unauthorized("Unauthorized") from None
 
 
-def _interest_in_changes(caller: Caller, query: dict[str, str]) -> Interest:
+def _interest_in_changes(caller: Caller, query: dict[str, str]) -> Subscription:
     include = {name.strip().lower() for name in query.get("include", "").split(",")} - {""}
     if include - _INCLUDES:
         raise BadRequest("`include` takes notifications and activity, separated by a comma")
     party_id = caller.id if "notifications" in include else None
-    return Interest.in_changes(query.get("projectUuid", "").strip().lower(), party_id, "activity" in include)
+    return Subscription.in_changes(query.get("projectUuid", "").strip().lower(), party_id, "activity" in include)
 
 
 def _client(query: dict[str, str]) -> connections.Client | None:
@@ -106,12 +106,12 @@ def _client(query: dict[str, str]) -> connections.Client | None:
     )
 
 
-def _admit(call: Call, caller: Caller, interest: Interest) -> Stream:
+def _admit(call: Call, caller: Caller, subscription: Subscription) -> Stream:
     """Nothing is awaited between authentication and this, so no revocation can slip past."""
     hub = call.services.hub
     connection: Connection = call.scope["state"][CONNECTION]
     connection.require_room_for_stream(len(hub))
-    stream = Stream(hub.feed(caller.workspace_id), connection.transport, caller.id, caller.credential_id, interest)
+    stream = Stream(hub.feed(caller.workspace_id), connection.transport, caller.id, caller.credential_id, subscription)
     hub.admit(stream)
     return stream
 

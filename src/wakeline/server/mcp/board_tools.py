@@ -119,7 +119,7 @@ def _tools_for(kind: Kind) -> list[Tool]:
     statuses = ", ".join(STATUSES[kind])
 
     def list_(reader: Reader, caller: Caller, given: ListDocuments) -> object:
-        shelf = queries.Shelf(given.project_uuid, kind, getattr(given, "status", None))
+        shelf = queries.ItemFilter(given.project_uuid, kind, getattr(given, "status", None))
         return _summaries(f"{kind}s", queries.list_items(reader, caller, shelf, given.paging))
 
     def delete(tx: Tx, caller: Caller, given: Any) -> object:

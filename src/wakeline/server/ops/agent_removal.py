@@ -4,12 +4,12 @@ from typing import Any
 
 from sqlalchemy import bindparam, exists, select
 
-from wakeline.pipeline.inbound.unbinding import cancelling_triggers, clearing_bindings, drop_bindings
+from wakeline.pipeline.inbound.binding_removal import cancelling_triggers, clearing_bindings, drop_bindings
 from wakeline.pipeline.outbox.cards import close_card, open_cards
 from wakeline.pipeline.turns.control import halting
 from wakeline.store.schema.outbox import cards
 from wakeline.store.schema.turns import sessions
-from wakeline.store.slices import BulkWrite, Subject, walking
+from wakeline.store.slices import BulkWrite, Subject, scan_stage
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.identity.agents import get_agent, retire_agent
@@ -38,7 +38,7 @@ _CLEAR_AGENT = BulkWrite(
     "clear agent",
     *halting(_ITS_SESSION, _REASON, "running"),
     *cancelling_triggers(lambda table: table.c.agent_id == bindparam("agent")),
-    walking(
+    scan_stage(
         _ASKING,
         exists().where(sessions.c.id == cards.c.open_in, _ITS_SESSION),
         _expire_cards,

@@ -15,9 +15,9 @@ from wakeline.server.ops.journal import Journal
 from wakeline.server.ops.readiness import promptly
 from wakeline.server.ops.recovery import UNTIL_RESUMED
 from wakeline.server.ops.retention import Retention
+from wakeline.store.schema.bindings import configs
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.outbox import outbox
-from wakeline.store.schema.signals import configs
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader

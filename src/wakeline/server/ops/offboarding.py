@@ -5,7 +5,7 @@ from typing import Any
 from wakeline.pipeline.inbound.chat import WEB
 from wakeline.pipeline.inbound.revocation import drop_approver, revoke_admin, revoke_user
 from wakeline.store.schema import identity
-from wakeline.store.schema.signals import bindings
+from wakeline.store.schema.bindings import bindings
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.identity import credentials, users

@@ -8,11 +8,11 @@ from sqlalchemy import ColumnElement, delete, select, update
 
 from wakeline.pipeline.outbox.records import RESTORED
 from wakeline.pipeline.triggers.schedules import fire_schedules
-from wakeline.pipeline.turns.leases import take_back
+from wakeline.pipeline.turns.leases import expire_leases
+from wakeline.store.schema.bindings import configs
 from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import credentials, installation, workspaces
 from wakeline.store.schema.outbox import outbox
-from wakeline.store.schema.signals import configs
 from wakeline.store.schema.triggers import schedules
 from wakeline.store.schema.turns import connections, turns
 from wakeline.store.store import Store
@@ -79,7 +79,7 @@ def _end_attempts(tx: Tx, after: str) -> list[str]:
     found = _next_turns(Queues(tx), "running", after)
     # The lost attempt is given back, so that no turn dies of the restore.
     tx.update(turns, [{"id": turn.id, "lease_until": tx.now, "last_attempt": turn.last_attempt + 1} for turn in found])
-    take_back(tx, ids := [turn.id for turn in found])
+    expire_leases(tx, ids := [turn.id for turn in found])
     return ids
 
 

@@ -16,8 +16,8 @@ from wakeline.common.settings import Settings
 from wakeline.errors import BadRequest, Conflict, NotFound
 from wakeline.server.ops.database_copy import transaction
 from wakeline.store.migrate import migrate
+from wakeline.store.schema.bindings import configs
 from wakeline.store.schema.identity import credentials, installation
-from wakeline.store.schema.signals import configs
 from wakeline.store.store import Store, open_database
 from wakeline.workspace.identity.credentials import is_derived
 from wakeline.workspace.identity.vault import FINGERPRINT_ROW, STORED_FINGERPRINT, Vault, WrongSecretKey

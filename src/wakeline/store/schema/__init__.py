@@ -1,29 +1,29 @@
 """The tables, one module for each area. Importing this package completes `metadata`."""
 
 from wakeline.store.schema import (
+    bindings,
     board,
+    bulk_writes,
     event_log,
     identity,
     mirror,
     notifications,
     outbox,
-    signals,
     triggers,
     turns,
-    upkeep,
 )
 from wakeline.store.schema.base import metadata
 
 __all__ = [
+    "bindings",
     "board",
+    "bulk_writes",
     "event_log",
     "identity",
     "metadata",
     "mirror",
     "notifications",
     "outbox",
-    "signals",
     "triggers",
     "turns",
-    "upkeep",
 ]

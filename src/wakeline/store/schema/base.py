@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, MetaData, text
 
-from wakeline.store.types import Json, Key, Words
+from wakeline.store.types import Json, Key, StorableText
 
 metadata = MetaData()
 
@@ -20,8 +20,8 @@ def key(name: str, *, null: bool = False) -> Column[str]:
     return Column(name, Key, nullable=null)
 
 
-def words(name: str, *, null: bool = False) -> Column[str]:
-    return Column(name, Words, nullable=null)
+def string(name: str, *, null: bool = False) -> Column[str]:
+    return Column(name, StorableText, nullable=null)
 
 
 def number(name: str, *, null: bool = False) -> Column[int]:

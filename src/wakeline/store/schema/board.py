@@ -2,7 +2,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, Index, Table
 
-from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, words
+from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, string
 
 
 def _versions() -> list[Column[Any]]:
@@ -15,8 +15,8 @@ projects = Table(
     metadata,
     primary(),
     key("workspace_id"),
-    words("name"),
-    words("description"),
+    string("name"),
+    string("description"),
     key("creator_id"),
     number("created_at"),
     number("updated_at"),
@@ -36,13 +36,13 @@ items = Table(
     number("created_at"),
     number("updated_at"),
     key("status"),  # Empty for a document.
-    words("title"),
-    words("body"),
+    string("title"),
+    string("body"),
     key("assignee_id", null=True),
     key("owed_by", null=True),  # The assignee, while there is work left.
     key("proposal_id", null=True),
     document("drafts"),
-    words("review_note", null=True),
+    string("review_note", null=True),
     number("comment_count"),
     *_versions(),
     document("editor_ids"),  # Who has reworded a proposal, besides its creator.
@@ -61,7 +61,7 @@ comments = Table(
     key("target_type"),
     key("target_id"),
     key("author_id", null=True),  # NULL for Wakeline's own notices.
-    words("content"),
+    string("content"),
     number("created_at"),
     number("updated_at"),
     *_versions(),

@@ -1,6 +1,6 @@
 from sqlalchemy import BigInteger, Column, Table
 
-from wakeline.store.schema.base import key, metadata, number, primary, words
+from wakeline.store.schema.base import key, metadata, number, primary, string
 
 events = Table(
     "events",
@@ -8,7 +8,7 @@ events = Table(
     primary("workspace_id"),
     Column("seq", BigInteger, primary_key=True, autoincrement=False),
     key("audience"),
-    words("data"),
+    string("data"),
     number("at"),
     sqlite_with_rowid=False,
 )

@@ -1,14 +1,14 @@
 from sqlalchemy import Index, Table
 
-from wakeline.store.schema.base import counter, index_where_set, key, metadata, number, primary, words
+from wakeline.store.schema.base import counter, index_where_set, key, metadata, number, primary, string
 
-installation = Table("installation", metadata, primary("name"), words("value"))
+installation = Table("installation", metadata, primary("name"), string("value"))
 
 workspaces = Table(
     "workspaces",
     metadata,
     primary(),
-    words("name"),
+    string("name"),
     number("created_at"),
     counter("event_seq"),
     counter("event_floor"),  # The log holds every event after this one.
@@ -21,10 +21,10 @@ users = Table(
     metadata,
     primary(),
     key("workspace_id"),
-    words("name"),
+    string("name"),
     key("email", null=True),
-    words("role"),
-    words("password_hash", null=True),
+    string("role"),
+    string("password_hash", null=True),
     number("created_at"),
     number("disabled_at", null=True),
     Index("users_by_workspace", "workspace_id", "id"),
@@ -37,7 +37,7 @@ agents = Table(
     primary(),
     key("workspace_id"),
     key("uid"),
-    words("name"),
+    string("name"),
     number("created_at"),
     counter("pending_turns"),
     number("removed_at", null=True),
@@ -49,16 +49,16 @@ credentials = Table(
     metadata,
     primary(),
     key("workspace_id"),
-    words("kind"),  # key, session, link
+    string("kind"),  # key, session, link
     key("digest"),
-    words("owner_type"),
+    string("owner_type"),
     key("owner_id"),
-    words("label"),
-    words("hint"),  # The last characters, by which a person recognises a key.
+    string("label"),
+    string("hint"),  # The last characters, by which a person recognises a key.
     number("created_at"),
     number("expires_at", null=True),
     number("revoked_at", null=True),
-    words("issued_by", null=True),  # The admin who made a sign-in link or an invitation.
+    string("issued_by", null=True),  # The admin who made a sign-in link or an invitation.
     Index("credentials_by_digest", "digest", unique=True),
     Index("credentials_by_workspace", "workspace_id", "id"),
     Index("credentials_by_owner", "owner_id"),

@@ -1,19 +1,19 @@
 from sqlalchemy import Index, Table
 
-from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, words
+from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, string
 
 channels = Table(
     "channels",
     metadata,
     primary(),
     key("workspace_id"),
-    words("adapter"),
-    words("namespace"),
-    words("native_id"),
-    words("kind"),
-    words("reply_mode"),
-    words("name", null=True),
-    words("topic", null=True),
+    string("adapter"),
+    string("namespace"),
+    string("native_id"),
+    string("kind"),
+    string("reply_mode"),
+    string("name", null=True),
+    string("topic", null=True),
     flag("public"),
     document("route"),
     Index("channels_by_workspace", "workspace_id", "id"),
@@ -26,13 +26,13 @@ entries = Table(
     key("workspace_id"),
     key("channel_id"),
     key("address"),  # Derived from the channel and the native id.
-    words("native_id"),
+    string("native_id"),
     key("thread_id", null=True),
-    words("text"),
-    words("author_id", null=True),
-    words("author_name", null=True),
+    string("text"),
+    string("author_id", null=True),
+    string("author_name", null=True),
     flag("author_bot"),
-    words("event", null=True),
+    string("event", null=True),
     document("payload"),  # {"data": …}, since the data may be a scalar.
     document("attachments"),
     number("provider_time", null=True),
@@ -53,7 +53,7 @@ sightings = Table(
     metadata,
     primary("entry_id"),
     primary("binding_id"),
-    words("state"),  # See `SightingState`.
+    string("state"),  # See `SightingState`.
     flag("vouched"),  # The provider's word on the author.
     key("version"),  # A digest of the text that this binding last had.
     key("session_id"),
@@ -68,7 +68,7 @@ threads = Table(
     primary(),  # Derived from the binding, the channel and the thread.
     key("workspace_id"),
     key("session_id"),
-    words("native_id"),
+    string("native_id"),
     flag("redirected"),  # Its session lives elsewhere and delivers here.
     key("written_as"),  # The id of the latest reply, which orders bindings that share the thread.
 )

@@ -1,6 +1,6 @@
 from sqlalchemy import Index, Table, text
 
-from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, words
+from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, string
 
 
 def _index_until(name: str, stamp: str, *columns: str) -> Index:
@@ -14,18 +14,18 @@ notifications = Table(
     metadata,
     primary(),
     key("workspace_id"),
-    words("recipient_type"),
+    string("recipient_type"),
     key("recipient_id"),
     key("project_id", null=True),
-    words("project_name", null=True),
-    words("entity_type"),
+    string("project_name", null=True),
+    string("entity_type"),
     key("entity_id"),
-    words("entity_title"),
-    words("action"),
-    words("message"),
-    words("actor_type"),
+    string("entity_title"),
+    string("action"),
+    string("message"),
+    string("actor_type"),
     key("actor_id", null=True),
-    words("actor_name"),
+    string("actor_name"),
     number("created_at"),
     key("session_id", null=True),  # An agent's session about the entity.
     key("turn_id", null=True),

@@ -1,6 +1,6 @@
 from sqlalchemy import Column, Index, LargeBinary, Table
 
-from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, words
+from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, string
 
 outbox = Table(
     "outbox",
@@ -11,12 +11,12 @@ outbox = Table(
     key("session_id"),
     key("turn_id", null=True),
     key("channel_id"),
-    words("operation"),
-    words("purpose"),  # reply, notice, progress
-    words("thread_id", null=True),
-    words("reply_to_id", null=True),
+    string("operation"),
+    string("purpose"),  # reply, notice, progress
+    string("thread_id", null=True),
+    string("reply_to_id", null=True),
     flag("own_thread"),  # It goes to the thread that its session's first message here started.
-    words("text"),
+    string("text"),
     document("details"),
     number("created_at"),
     key("status"),
@@ -26,9 +26,9 @@ outbox = Table(
     flag("in_doubt"),
     number("first_tried_at", null=True),
     document("sent_ids", null=False),  # One native id for each part that was sent.
-    words("error", null=True),
+    string("error", null=True),
     number("finished_at", null=True),
-    words("source", null=True),  # As on its turn.
+    string("source", null=True),  # As on its turn.
     index_where_set("outbox_queues", "queue", "id", when="queue"),
     index_where_set("outbox_due", "binding_id", "due_at"),
     index_where_set("outbox_by_turn", "turn_id"),
@@ -46,15 +46,15 @@ cards = Table(
     key("turn_id", null=True),
     key("outbox_id"),
     key("channel_id"),
-    words("kind"),  # question, approval
-    words("text"),
+    string("kind"),  # question, approval
+    string("text"),
     document("options", null=False),
-    words("status"),  # open, answered, expired, superseded
+    string("status"),  # open, answered, expired, superseded
     key("open_in", null=True),  # The session, while the card is open.
     number("awaited_until", null=True),  # Set while a running turn waits for the answer.
-    words("answer", null=True),
-    words("answered_by", null=True),
-    words("answered_by_name", null=True),
+    string("answer", null=True),
+    string("answered_by", null=True),
+    string("answered_by_name", null=True),
     key("unread_by", null=True),  # The turn that awaited the answer, until it has read it.
     number("created_at"),
     index_where_set("open_cards", "open_in"),
@@ -68,8 +68,8 @@ files = Table(
     primary(),
     key("workspace_id"),
     key("channel_id"),
-    words("name"),
-    words("content_type"),
+    string("name"),
+    string("content_type"),
     number("size"),
     number("created_at"),
     Column("content", LargeBinary, nullable=False),

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Index, Table
 
-from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, words
+from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, string
 
 callbacks = Table(
     "callbacks",
@@ -13,20 +13,20 @@ callbacks = Table(
     key("session_id"),
     key("binding_id", null=True),  # It ends with this binding.
     document("place", null=False),
-    words("thread_id", null=True),
-    words("reply_to_id", null=True),
+    string("thread_id", null=True),
+    string("reply_to_id", null=True),
     number("created_at"),
     key("status"),  # active, spent, expired, cancelled
     number("ended_at", null=True),
     key("digest"),
-    words("label"),
-    words("mode"),
+    string("label"),
+    string("mode"),
     number("expires_at"),
     number("due_at", null=True),  # `expires_at` while it is active.
     number("calls"),
     number("last_called_at", null=True),
     number("calls_that_second"),
-    words("requested_by", null=True),  # The id of the user or sender on whose behalf it was made.
+    string("requested_by", null=True),  # The id of the user or sender on whose behalf it was made.
     Index("callbacks_by_digest", "digest", unique=True),
     Index("callbacks_by_session", "session_id", "status"),
     Index("callbacks_by_workspace", "workspace_id", "id"),
@@ -52,23 +52,23 @@ schedules = Table(
     key("session_id"),
     key("binding_id", null=True),
     document("place", null=False),
-    words("thread_id", null=True),
-    words("reply_to_id", null=True),
+    string("thread_id", null=True),
+    string("reply_to_id", null=True),
     number("created_at"),
     key("status"),  # active, paused, done, cancelled
     number("ended_at", null=True),
-    words("created_by"),  # agent, user
-    words("prompt"),
+    string("created_by"),  # agent, user
+    string("prompt"),
     number("every_ms", null=True),
-    words("cron", null=True),
-    words("timezone"),
+    string("cron", null=True),
+    string("timezone"),
     number("slot"),  # The next time that it stands for.
     number("due_at", null=True),  # When to look at it again; NULL unless it is active.
     number("fires"),
     number("last_fired_at", null=True),
     key("last_turn_id", null=True),
     number("wall_slot", null=True),  # `slot` on the wall clock, for a cron or a given time of day.
-    words("requested_by", null=True),
+    string("requested_by", null=True),
     Index("schedules_by_session", "session_id", "status"),
     Index("schedules_by_workspace", "workspace_id", "id"),
     index_where_set("due_schedules", "due_at"),
@@ -83,8 +83,8 @@ progress = Table(
     key("session_id"),
     key("turn_id", null=True),  # NULL once the attempt has ended.
     key("edit_id", null=True),
-    words("wanted"),
-    words("shown"),
+    string("wanted"),
+    string("shown"),
     number("shown_at"),
     number("due_at", null=True),
     index_where_set("progress_by_turn", "turn_id"),

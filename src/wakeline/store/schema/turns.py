@@ -1,6 +1,6 @@
 from sqlalchemy import Index, Table
 
-from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, words
+from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, string
 
 connections = Table(
     "connections",
@@ -8,9 +8,9 @@ connections = Table(
     primary(),
     key("workspace_id"),
     key("agent_id"),
-    words("client_type"),
-    words("host"),
-    words("cwd"),
+    string("client_type"),
+    string("host"),
+    string("cwd"),
     document("cwd_names", null=False),
     number("connected_at"),  # Tells a connection's latest stream from its older ones.
     number("seen_at"),
@@ -29,8 +29,8 @@ agent_health = Table(
     primary(),  # The agent's id.
     key("workspace_id"),
     document("failures", null=False),
-    words("pause_reason", null=True),
-    words("pause_detail", null=True),
+    string("pause_reason", null=True),
+    string("pause_detail", null=True),
     number("paused_at", null=True),
     number("probes"),
     number("probe_at", null=True),
@@ -52,8 +52,8 @@ sessions = Table(
     key("agent_id"),
     key("binding_id", null=True),
     key("channel_id", null=True),
-    words("thread_id", null=True),
-    words("subject_type", null=True),
+    string("thread_id", null=True),
+    string("subject_type", null=True),
     key("subject_id", null=True),
     document("deliver_to"),
     number("last_seq"),
@@ -65,15 +65,15 @@ sessions = Table(
     number("settle_until"),
     number("quiet_until"),
     key("connection_id", null=True),
-    words("backend_session_id", null=True),
-    words("cwd", null=True),
+    string("backend_session_id", null=True),
+    string("cwd", null=True),
     key("context_from", null=True),
     key("seen_through", null=True),
     key("backend_through", null=True),
     number("bot_streak"),
     number("bot_woke_at"),
     number("waiting_since", null=True),
-    words("told", null=True),
+    string("told", null=True),
     number("active_at"),
     index_where_set("due_sessions", "agent_id", "due_at"),
     index_where_set("sessions_to_announce", "announce_at"),
@@ -88,10 +88,10 @@ turns = Table(
     key("agent_id"),
     key("session_id"),
     number("seq"),
-    words("type"),
+    string("type"),
     key("entry_id", null=True),
-    words("thread_id", null=True),
-    words("reply_to_id", null=True),
+    string("thread_id", null=True),
+    string("reply_to_id", null=True),
     document("data"),
     number("settle_ms"),
     flag("ambient"),
@@ -104,14 +104,14 @@ turns = Table(
     number("last_attempt"),
     key("merged_into", null=True),
     key("connection_id", null=True),
-    words("admission_id", null=True),
+    string("admission_id", null=True),
     number("lease_until", null=True),  # NULL unless running.
     number("started_at", null=True),
     flag("stopping"),
     number("finished_at", null=True),
-    words("reason", null=True),
+    string("reason", null=True),
     document("attempts"),
-    words("source", null=True),  # The `source_event_id` of the fact that caused it, for the log.
+    string("source", null=True),  # The `source_event_id` of the fact that caused it, for the log.
     index_where_set("turn_queues", "session_id", "ambient", "position"),
     index_where_set("finished_turns", "session_id", "finished_at"),
     index_where_set("turn_leases", "lease_until"),

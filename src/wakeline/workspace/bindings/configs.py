@@ -8,7 +8,7 @@ from sqlalchemy import delete, select, update
 
 from wakeline.adapters.api import AdapterConfig
 from wakeline.errors import BadRequest, NotFound, Refusal, describe_problems
-from wakeline.store.schema.signals import adapter_state, bindings, configs
+from wakeline.store.schema.bindings import adapter_state, bindings, configs
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire import json
 from wakeline.workspace.bindings.plugins import adapter_class
@@ -74,7 +74,7 @@ def get_config(reader: Reader, workspace_id: str, config_id: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Slot:
+class ConfigTarget:
     """Where a binding's settings go: into `existing`, or else into a new config."""
 
     adapter_id: str
@@ -82,7 +82,7 @@ class Slot:
     existing: Any
 
 
-def save_config(tx: Tx, vault: Vault, slot: Slot, values: dict[str, Any]) -> str:
+def save_config(tx: Tx, vault: Vault, slot: ConfigTarget, values: dict[str, Any]) -> str:
     """Saving counts as mending: a paused outbox and a stopped long connection try again."""
     adapter_id, existing = slot.adapter_id, slot.existing
     config = parse_config(adapter_id, values)
@@ -136,7 +136,7 @@ def mark_refused(tx: Tx, config_id: str, revision: int, reason: str) -> None:
         )
 
 
-def try_again(tx: Tx, config_id: str) -> None:
+def resume_account(tx: Tx, config_id: str) -> None:
     """Ends a pause without a change of config: what was wrong may have been mended at the provider."""
     paused = (configs.c.id == config_id) & configs.c.refused.is_not(None)
     if tx.run(update(configs).where(paused).values(refused=None, revision=configs.c.revision + 1)):

@@ -9,15 +9,15 @@ from sqlalchemy import select
 from wakeline.adapters.api import Capabilities
 from wakeline.common.ids import derived_id
 from wakeline.errors import NotFound, Refusal
+from wakeline.store.schema.bindings import bindings, configs, senders
 from wakeline.store.schema.identity import agents
-from wakeline.store.schema.signals import bindings, configs, senders
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.filters import Filter
 from wakeline.workspace.bindings.plugins import adapter_class
 from wakeline.workspace.bindings.rules import Rules
 from wakeline.workspace.identity.names import fold
 
-Standing = Literal["trusted", "untrusted", "blocked"]
+SenderTrust = Literal["trusted", "untrusted", "blocked"]
 
 _channel_id = lru_cache(maxsize=8192)(derived_id)
 
@@ -52,7 +52,7 @@ class Binding:
     def can(self, operation: str) -> bool:
         return self.capabilities is not None and operation in self.capabilities.outbound
 
-    def standing(self, sender_id: str, vouched: bool) -> Standing:
+    def standing(self, sender_id: str, vouched: bool) -> SenderTrust:
         verdict = self.senders.get(sender_id)
         if verdict == "blocked":
             return "blocked"

@@ -9,8 +9,8 @@ from sqlalchemy import select
 from wakeline.common.clock import iso
 from wakeline.errors import NotFound, Refusal
 from wakeline.store.paging import Page, Paging, read_page
+from wakeline.store.schema.bindings import bindings, configs
 from wakeline.store.schema.identity import agents
-from wakeline.store.schema.signals import bindings, configs
 from wakeline.store.transaction import Reader
 from wakeline.workspace.bindings.configs import parse_config, public_values, secrets_of, stored_values
 from wakeline.workspace.bindings.plugins import webhook_urls

@@ -11,7 +11,7 @@ from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.board.comment_rows import append_comment, comments_changed
 from wakeline.workspace.board.inputs import CommentChanges, NewComment
 from wakeline.workspace.board.mentions import mentioned_ids
-from wakeline.workspace.board.recipients import News, excerpt, spread
+from wakeline.workspace.board.recipients import BoardNotification, excerpt, notify_recipients
 from wakeline.workspace.board.records import CommentRow, Item, find_item, load_item
 from wakeline.workspace.board.rules import writer
 from wakeline.workspace.board.versions import UNCHECKED, Basis, advance, reconcile, require_unchanged
@@ -29,8 +29,8 @@ def add_comment(tx: Tx, caller: Caller, new: NewComment) -> Comment:
 def comment_on(tx: Tx, author: Party, item: Item, content: str) -> CommentRow:
     comment = append_comment(tx, item, author.uuid, content)
     message = f"{author.name} commented on the {item.kind} “{item.title}”: {excerpt(content)}"
-    added = News("comment_added", [item.assignee_id, item.creator_id], message)
-    spread(tx, author, item, [_mentions(author, item, content), added])
+    added = BoardNotification("comment_added", [item.assignee_id, item.creator_id], message)
+    notify_recipients(tx, author, item, [_mentions(author, item, content), added])
     return comment
 
 
@@ -47,7 +47,7 @@ def change_comment(tx: Tx, caller: Caller, uuid: str, changes: CommentChanges, b
         tx.update(comments, [comment])
         if item := find_item(tx, caller.workspace_id, comment.target_type, comment.target_id):
             comments_changed(tx, item, 0)
-            spread(tx, author, item, [_mentions(author, item, comment.content, stored.content)])
+            notify_recipients(tx, author, item, [_mentions(author, item, comment.content, stored.content)])
     return show_comment(tx, comment)
 
 
@@ -80,9 +80,9 @@ def list_comments(reader: Reader, caller: Caller, target_type: str, target_uuid:
     return Page(show_comments(reader, [CommentRow(*row) for row in page.items]), page.next_cursor)
 
 
-def _mentions(author: Party, item: Item, content: str, earlier: str = "") -> News:
+def _mentions(author: Party, item: Item, content: str, earlier: str = "") -> BoardNotification:
     message = f"{author.name} mentioned you on the {item.kind} “{item.title}”: {excerpt(content)}"
-    return News("mentioned", mentioned_ids(content) - mentioned_ids(earlier), message)
+    return BoardNotification("mentioned", mentioned_ids(content) - mentioned_ids(earlier), message)
 
 
 def _load(reader: Reader, caller: Caller, uuid: str) -> CommentRow:

@@ -8,11 +8,11 @@ from typing import Any
 from wakeline.errors import BadRequest, Conflict, Forbidden
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board import rules
-from wakeline.workspace.board.erasing import erase
+from wakeline.workspace.board.deletion import erase
 from wakeline.workspace.board.events import Change
 from wakeline.workspace.board.inputs import Assignee, Edit, ItemInput
+from wakeline.workspace.board.item_rows import count, new_item, save
 from wakeline.workspace.board.records import Item, Kind, load_item, load_project
-from wakeline.workspace.board.saving import blank, count, save
 from wakeline.workspace.board.versions import UNCHECKED, Basis, reconcile, require_unchanged
 from wakeline.workspace.board.views import Entity, show_item
 from wakeline.workspace.identity.callers import Caller
@@ -21,7 +21,7 @@ from wakeline.workspace.notifications.parties import Party, get_party
 
 def create_item(tx: Tx, caller: Caller, project_uuid: str, new: ItemInput) -> Entity:
     actor = rules.writer(caller)
-    item = blank(tx, load_project(tx, caller.workspace_id, project_uuid).id, new.kind, caller.id)
+    item = new_item(tx, load_project(tx, caller.workspace_id, project_uuid).id, new.kind, caller.id)
     _apply(tx, actor, item, new.edit())
     save(tx, actor, None, item)
     return show_item(tx, item)

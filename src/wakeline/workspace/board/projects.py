@@ -7,7 +7,7 @@ from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.board import item_counts, projects
 from wakeline.store.statements import select_as
 from wakeline.store.transaction import Reader, Tx
-from wakeline.workspace.board.erasing import CLEAR_PROJECT
+from wakeline.workspace.board.deletion import CLEAR_PROJECT
 from wakeline.workspace.board.inputs import NewProject, ProjectChanges
 from wakeline.workspace.board.records import ProjectRow, load_project
 from wakeline.workspace.board.rules import writer

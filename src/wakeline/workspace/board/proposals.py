@@ -8,9 +8,9 @@ from wakeline.errors import Conflict, Forbidden
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board import rules
 from wakeline.workspace.board.inputs import INPUTS
+from wakeline.workspace.board.item_rows import new_item, save
 from wakeline.workspace.board.items import assign
 from wakeline.workspace.board.records import Item, Kind, load_item
-from wakeline.workspace.board.saving import blank, save
 from wakeline.workspace.board.versions import UNCHECKED, Basis, require_unchanged
 from wakeline.workspace.board.views import Entity, show_item
 from wakeline.workspace.identity.callers import Caller
@@ -72,7 +72,7 @@ def _moved(proposal: Item, status: str, note: str | None) -> Item:
 
 def _realise(tx: Tx, proposal: Item, kind: Kind, draft: dict[str, Any]) -> Item:
     edit = INPUTS[kind][0].model_validate(draft).edit()
-    item = blank(tx, proposal.project_id, kind, proposal.creator_id)
+    item = new_item(tx, proposal.project_id, kind, proposal.creator_id)
     item.title, item.body, item.proposal_id = edit.title or "", edit.body or "", proposal.id
     # A draft's assignee may have left since; the task is then open.
     if edit.assignee and find_parties(tx, tx.workspace_id, [canonical(edit.assignee.uuid)]):

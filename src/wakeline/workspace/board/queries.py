@@ -20,7 +20,7 @@ from wakeline.workspace.notifications.parties import everyone
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ItemFilter:
     """The items of one kind in a project, or those of them in one status."""
 
     project_uuid: str
@@ -52,14 +52,14 @@ def get_item(reader: Reader, caller: Caller, kind: Kind, uuid: str) -> Entity:
     return show_item(reader, load_item(reader, caller.workspace_id, kind, uuid))
 
 
-def list_items(reader: Reader, caller: Caller, shelf: Shelf, paging: Paging) -> Page[Entity]:
-    project = load_project(reader, caller.workspace_id, shelf.project_uuid)
-    conditions = [items.c.project_id == project.id, items.c.kind == shelf.kind]
-    if shelf.status:
-        if fold(shelf.status) not in STATUSES[shelf.kind]:
-            known = ", ".join(STATUSES[shelf.kind])
+def list_items(reader: Reader, caller: Caller, wanted_items: ItemFilter, paging: Paging) -> Page[Entity]:
+    project = load_project(reader, caller.workspace_id, wanted_items.project_uuid)
+    conditions = [items.c.project_id == project.id, items.c.kind == wanted_items.kind]
+    if wanted_items.status:
+        if fold(wanted_items.status) not in STATUSES[wanted_items.kind]:
+            known = ", ".join(STATUSES[wanted_items.kind])
             raise BadRequest(f"`status` must be one of {known}" if known else "A document has no `status`")
-        conditions.append(items.c.status == fold(shelf.status))
+        conditions.append(items.c.status == fold(wanted_items.status))
     return _page(reader, paging, *conditions)
 
 
@@ -81,7 +81,7 @@ def count_items(reader: Reader, caller: Caller, project_uuid: str) -> dict[Kind,
 def columns(reader: Reader, caller: Caller, project_uuid: str, kind: Kind, limit: int = 50) -> list[Column]:
     """The first page of each status. `list_items` continues one."""
     return [
-        Column(status, total, list_items(reader, caller, Shelf(project_uuid, kind, status), Paging(limit)))
+        Column(status, total, list_items(reader, caller, ItemFilter(project_uuid, kind, status), Paging(limit)))
         for status, total in count_items(reader, caller, project_uuid)[kind].by_status.items()
     ]
 

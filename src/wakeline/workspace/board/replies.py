@@ -3,7 +3,7 @@
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.comment_rows import append_comment, new_comment
 from wakeline.workspace.board.comments import comment_on
-from wakeline.workspace.board.recipients import News, excerpt, spread
+from wakeline.workspace.board.recipients import BoardNotification, excerpt, notify_recipients
 from wakeline.workspace.board.records import Item, find_item
 from wakeline.workspace.notifications.parties import SYSTEM, find_parties
 from wakeline.workspace.notifications.wakes import last_request
@@ -23,7 +23,7 @@ def post_notice(tx: Tx, session: Session, text: str) -> None:
         append_comment(tx, item, None, text)
         request = last_request(tx, session.id)
         asker_id = request.actor_id if request else item.creator_id
-        spread(tx, SYSTEM, item, [News("comment_added", [asker_id], excerpt(text))])
+        notify_recipients(tx, SYSTEM, item, [BoardNotification("comment_added", [asker_id], excerpt(text))])
     else:
         _keep(tx, session, None, text)
 

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from wakeline.errors import Conflict
 from wakeline.workspace.board.inputs import MAX_TEXT
-from wakeline.workspace.board.merging import merge_texts
 from wakeline.workspace.board.records import CommentRow, Item, ProjectRow
+from wakeline.workspace.board.text_merge import merge_texts
 
 Row = Item | ProjectRow | CommentRow
 RowT = TypeVar("RowT", Item, ProjectRow, CommentRow)

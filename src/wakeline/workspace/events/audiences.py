@@ -30,14 +30,14 @@ def reached_by(audience: str) -> tuple[str, ...]:
     return (audience, _EVERY_PROJECT) if audience.startswith(_PROJECT) else (audience,)
 
 
-class Interest(Struct, frozen=True, cache_hash=True):
+class Subscription(Struct, frozen=True, cache_hash=True):
     """Streams with equal interests are sent the very same bytes."""
 
     audiences: frozenset[str]
     names_notifications: bool = False
 
     @classmethod
-    def in_changes(cls, project_id: str | None, party_id: str | None, activity: bool) -> "Interest":
+    def in_changes(cls, project_id: str | None, party_id: str | None, activity: bool) -> "Subscription":
         audiences = {project(project_id) if project_id else _EVERY_PROJECT}
         if party_id:
             audiences.add(recipient(party_id))
@@ -46,7 +46,7 @@ class Interest(Struct, frozen=True, cache_hash=True):
         return cls(frozenset(audiences), names_notifications=True)
 
     @classmethod
-    def in_notifications(cls, party_id: str, connection_id: str | None) -> "Interest":
+    def in_notifications(cls, party_id: str, connection_id: str | None) -> "Subscription":
         return cls(frozenset([recipient(party_id), *([connection(connection_id)] if connection_id else [])]))
 
     def wants(self, event: Event) -> bool:

@@ -50,7 +50,7 @@ class Bus:
         self._instance = secrets.token_hex(8)
         self._waiting: dict[str, Commit] = {}
         self._any_waiting = asyncio.Event()
-        store.listen(self._hear)
+        store.listen(self._on_commit)
 
     async def publish(self) -> None:
         while await self._any_waiting.wait():
@@ -100,7 +100,7 @@ class Bus:
                 for commit in message.commits:
                     self._store.announce(commit)
 
-    def _hear(self, commit: Commit) -> None:
+    def _on_commit(self, commit: Commit) -> None:
         """Bells stay here: the instance that committed does the work, and the others' passes look by themselves."""
         if commit.remote or not (commit.events or commit.config_changed):
             return

@@ -7,7 +7,7 @@ from itertools import islice
 from wakeline.errors import Unavailable
 from wakeline.store.commits import Commit, Event
 from wakeline.store.store import Store
-from wakeline.workspace.events.audiences import Interest, reached_by
+from wakeline.workspace.events.audiences import Subscription, reached_by
 from wakeline.workspace.events.log import PAGE, read_log, read_tail
 
 # A flush costs about 10 µs for each stream. Resting longer than that lets frames gather and leaves time for requests.
@@ -34,14 +34,14 @@ class Feed:
         self._heard = 0
         self._unflushed: list[Event] = []
         self._recent: deque[Event] = deque(maxlen=PAGE)
-        self._groups: dict[Interest, set[asyncio.Transport]] = {}
-        self._index: dict[str, set[Interest]] = {}
-        self._last_replay: tuple[tuple[Interest, int, int], bytes] | None = None
+        self._groups: dict[Subscription, set[asyncio.Transport]] = {}
+        self._index: dict[str, set[Subscription]] = {}
+        self._last_replay: tuple[tuple[Subscription, int, int], bytes] | None = None
         self._resting: asyncio.TimerHandle | None = None
         self._reading = asyncio.Lock()
         self._following: asyncio.Task[None] | None = None
 
-    def hear(self, commit: Commit) -> None:
+    def on_commit(self, commit: Commit) -> None:
         self._heard = max(self._heard, commit.event_seq)
         if self._head >= 0:
             self._append(commit.events)
@@ -57,36 +57,36 @@ class Feed:
         if self.flushed < seq:
             self._flush()
 
-    async def replay(self, interest: Interest, after: int) -> tuple[bytes, int] | None:
+    async def replay(self, subscription: Subscription, after: int) -> tuple[bytes, int] | None:
         """Some of the flushed events that follow `after`, and the new cursor. None if they have expired."""
         missing = self.flushed - after
         if missing <= len(self._recent):
-            key = (interest, after, self.flushed)
+            key = (subscription, after, self.flushed)
             # After an outage, many streams ask for the same stretch.
             if self._last_replay is None or self._last_replay[0] != key:
                 events = islice(self._recent, len(self._recent) - missing, None)
-                self._last_replay = key, interest.render(filter(interest.wants, events))
+                self._last_replay = key, subscription.render(filter(subscription.wants, events))
             return self._last_replay[1], self.flushed
         page = await self._store.read(read_log, self.workspace_id, after)
         if not page.events:
             return None
         flushed = [event for event in page.events if event.seq <= self.flushed]
-        return interest.render(filter(interest.wants, flushed)), flushed[-1].seq
+        return subscription.render(filter(subscription.wants, flushed)), flushed[-1].seq
 
-    def join(self, interest: Interest, transport: asyncio.Transport) -> None:
-        self._groups.setdefault(interest, set()).add(transport)
-        for audience in interest.audiences:
-            self._index.setdefault(audience, set()).add(interest)
+    def join(self, subscription: Subscription, transport: asyncio.Transport) -> None:
+        self._groups.setdefault(subscription, set()).add(transport)
+        for audience in subscription.audiences:
+            self._index.setdefault(audience, set()).add(subscription)
 
-    def leave(self, interest: Interest, transport: asyncio.Transport) -> None:
-        group = self._groups.get(interest)
+    def leave(self, subscription: Subscription, transport: asyncio.Transport) -> None:
+        group = self._groups.get(subscription)
         if group is None:
             return
         group.discard(transport)
         if not group:
-            del self._groups[interest]
-            for audience in interest.audiences:
-                self._index[audience].discard(interest)
+            del self._groups[subscription]
+            for audience in subscription.audiences:
+                self._index[audience].discard(subscription)
                 if not self._index[audience]:
                     del self._index[audience]
 
@@ -146,15 +146,15 @@ class Feed:
         events, self._unflushed = self._unflushed, []
         self.flushed = self._head
         self._recent.extend(events)
-        wanted: dict[Interest, list[Event]] = {}
+        wanted: dict[Subscription, list[Event]] = {}
         for event in events:
             for audience in reached_by(event.audience):
-                for interest in self._index.get(audience, ()):
-                    wanted.setdefault(interest, []).append(event)
+                for subscription in self._index.get(audience, ()):
+                    wanted.setdefault(subscription, []).append(event)
         writes = 0
-        for interest, its_events in wanted.items():
-            group = self._groups[interest]
-            self._write(group, chunk(interest.render(its_events)))
+        for subscription, its_events in wanted.items():
+            group = self._groups[subscription]
+            self._write(group, chunk(subscription.render(its_events)))
             writes += len(group)
         rest_s = min(writes * _REST_PER_WRITE_S, _MAX_REST_S if busy else _FIRST_REST_S)
         if rest_s >= _MIN_REST_S and self._resting is None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from wakeline.errors import TooMany, Unavailable
 from wakeline.store.commits import Commit
 from wakeline.store.store import Store
-from wakeline.workspace.events.audiences import Interest
+from wakeline.workspace.events.audiences import Subscription
 from wakeline.workspace.events.feed import Feed
 
 Send = Callable[[bytes], Awaitable[None]]
@@ -23,7 +23,7 @@ class Stream:
     transport: asyncio.Transport
     party_id: str
     credential_id: str | None
-    interest: Interest
+    subscription: Subscription
     started: bool = False
 
     def end(self) -> None:
@@ -43,7 +43,7 @@ class Hub:
         self._streams: dict[str, set[Stream]] = {}
         self._per_party: Counter[str] = Counter()
         self._closed = False
-        store.listen(self._hear)
+        store.listen(self._on_commit)
 
     def __len__(self) -> int:
         return self._per_party.total()
@@ -69,7 +69,7 @@ class Hub:
         self._streams.setdefault(stream.feed.workspace_id, set()).add(stream)
 
     def release(self, stream: Stream) -> None:
-        stream.feed.leave(stream.interest, stream.transport)
+        stream.feed.leave(stream.subscription, stream.transport)
         self._per_party[stream.party_id] -= 1
         if not self._per_party[stream.party_id]:
             del self._per_party[stream.party_id]
@@ -88,10 +88,10 @@ class Hub:
         else:
             await send(b": connected\n\nid: %d\n\n%b" % (cursor, greeting))
         while cursor < feed.flushed and not stream.transport.is_closing():
-            frames, cursor = await feed.replay(stream.interest, cursor) or (_reset(feed.flushed), feed.flushed)
+            frames, cursor = await feed.replay(stream.subscription, cursor) or (_reset(feed.flushed), feed.flushed)
             if frames:
                 await send(frames)
-        feed.join(stream.interest, stream.transport)
+        feed.join(stream.subscription, stream.transport)
 
     def heartbeat(self) -> None:
         for workspace_id, feed in list(self._feeds.items()):
@@ -109,9 +109,9 @@ class Hub:
         for feed in self._feeds.values():
             feed.close()
 
-    def _hear(self, commit: Commit) -> None:
+    def _on_commit(self, commit: Commit) -> None:
         if feed := self._feeds.get(commit.workspace_id):
-            feed.hear(commit)
+            feed.on_commit(commit)
 
 
 def _sequence_number(event_id: str) -> int | None:

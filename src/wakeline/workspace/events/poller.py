@@ -20,7 +20,7 @@ class Poller:
         self._event_seqs: dict[str, int] = {}
         self._config_versions: dict[str, int] = {}
         self._due = 0
-        store.listen(self._hear)
+        store.listen(self._on_commit)
 
     async def run_once(self, now: int) -> int:
         if 0 < self._due - now <= self._period:
@@ -32,7 +32,7 @@ class Poller:
         self._due = now + self._period
         return self._due
 
-    def _hear(self, commit: Commit) -> None:
+    def _on_commit(self, commit: Commit) -> None:
         workspace_id = commit.workspace_id
         self._event_seqs[workspace_id] = max(commit.event_seq, self._event_seqs.get(workspace_id, 0))
         # Any other commit may carry the version of a change that nobody here has heard of.

@@ -7,8 +7,8 @@ from sqlalchemy import bindparam, select
 
 from wakeline.errors import Unauthorized
 from wakeline.store.commits import Commit
+from wakeline.store.schema.bindings import bindings
 from wakeline.store.schema.identity import agents, users
-from wakeline.store.schema.signals import bindings
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.statements import Prepared
 from wakeline.store.store import Store

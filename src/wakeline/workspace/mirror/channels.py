@@ -49,7 +49,7 @@ class Channels:
         self.known = channels_by_id(tx, ids)
         self._changed: dict[str, MirroredChannel] = {}
 
-    def as_told(self, binding: Binding, channel_id: str, told: Channel) -> MirroredChannel:
+    def updated_from(self, binding: Binding, channel_id: str, told: Channel) -> MirroredChannel:
         """The channel with what a fact says of it. What the fact leaves out stays as it was."""
         known = self.known.get(channel_id) or MirroredChannel(
             channel_id,

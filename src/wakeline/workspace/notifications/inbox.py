@@ -16,7 +16,7 @@ from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.events import audiences
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.parties import canonical
-from wakeline.workspace.notifications.records import CountUpdate, Inbox, Notification, Stored, read_inboxes
+from wakeline.workspace.notifications.records import CountUpdate, Inbox, Notification, NotificationRow, read_inboxes
 from wakeline.workspace.notifications.wakes import cancel_pending
 
 MAX_LIMIT = 100
@@ -105,10 +105,10 @@ def _reading(in_session: bool, in_project: bool) -> slices.BulkWrite:
     rows = select(*notifications.c["id", "turn_id"]).where(notifications.c.id <= bindparam("newest"))
     wanted = _UNREAD & (notifications.c.project_id == bindparam("project")) if in_project else _UNREAD
     if in_session:
-        stage = slices.walking(rows.where(notifications.c.session_id == bindparam("session")), wanted, _read_slice)
+        stage = slices.scan_stage(rows.where(notifications.c.session_id == bindparam("session")), wanted, _read_slice)
     else:
         own = rows.where(notifications.c.recipient_id == bindparam("recipient"), wanted)
-        stage = slices.until_none(own.order_by(notifications.c.id.desc()), _read_slice, _READ_AT_ONCE)
+        stage = slices.drain_stage(own.order_by(notifications.c.id.desc()), _read_slice, _READ_AT_ONCE)
     return slices.BulkWrite(f"read {'session' if in_session else 'inbox'}{' by project' if in_project else ''}", stage)
 
 
@@ -122,7 +122,7 @@ def _own(caller: Caller) -> ColumnElement[bool]:
 
 
 def _newest_first(caller: Caller, selection: Selection) -> Select[*tuple[Any, ...]]:
-    query = select_as(Stored, notifications).where(_own(caller), _STATUSES[selection.status])
+    query = select_as(NotificationRow, notifications).where(_own(caller), _STATUSES[selection.status])
     if selection.project_id:
         query = query.where(notifications.c.project_id == selection.project_id)
     if selection.before:
@@ -130,20 +130,22 @@ def _newest_first(caller: Caller, selection: Selection) -> Select[*tuple[Any, ..
     return query.order_by(notifications.c.id.desc())
 
 
-def _page(reader: Reader, caller: Caller, selection: Selection) -> list[Stored]:
+def _page(reader: Reader, caller: Caller, selection: Selection) -> list[NotificationRow]:
     limit, offset = min(max(selection.limit, 1), MAX_LIMIT), min(max(selection.offset, 0), _MAX_OFFSET)
     skipped = literal(offset, BigInteger)
-    return [Stored(*row) for row in reader.all(_newest_first(caller, selection).limit(limit).offset(skipped))]
+    return [NotificationRow(*row) for row in reader.all(_newest_first(caller, selection).limit(limit).offset(skipped))]
 
 
-def _get(reader: Reader, caller: Caller, uuid: str) -> Stored:
-    row = reader.one(select_as(Stored, notifications).where(notifications.c.id == canonical(uuid), _own(caller)))
+def _get(reader: Reader, caller: Caller, uuid: str) -> NotificationRow:
+    row = reader.one(
+        select_as(NotificationRow, notifications).where(notifications.c.id == canonical(uuid), _own(caller))
+    )
     if row is None:
         raise NotFound("Notification not found")
-    return Stored(*row)
+    return NotificationRow(*row)
 
 
-def _mark_read(tx: Tx, caller: Caller, found: list[Stored]) -> None:
+def _mark_read(tx: Tx, caller: Caller, found: list[NotificationRow]) -> None:
     unread = [stored for stored in found if stored.read_at is None]
     if not unread:
         return

@@ -31,7 +31,7 @@ class Notification(Struct, rename="camel"):
     archived_at: str | None
 
 
-class Stored(Struct):
+class NotificationRow(Struct):
     id: str
     workspace_id: str
     recipient_type: str

@@ -8,7 +8,7 @@ from wakeline.store.dialects import among
 from wakeline.store.schema.notifications import notifications
 from wakeline.store.statements import select_as
 from wakeline.store.transaction import Reader, Tx
-from wakeline.workspace.notifications.records import Stored
+from wakeline.workspace.notifications.records import NotificationRow
 from wakeline.workspace.sessions.queues import Queues
 
 _WOKE = notifications.c.turn_id.is_not(None)
@@ -30,10 +30,10 @@ def withdraw(tx: Tx, entity_ids: list[str], reason: str, actions: tuple[str, ...
     cancel_pending(tx, [row.turn_id for row in tx.all(query, ids=entity_ids)], reason)
 
 
-def last_request(reader: Reader, session_id: str) -> Stored | None:
+def last_request(reader: Reader, session_id: str) -> NotificationRow | None:
     """The latest notification by which a person woke the session."""
-    asked = select_as(Stored, notifications).where(
+    asked = select_as(NotificationRow, notifications).where(
         notifications.c.session_id == session_id, notifications.c.actor_type == "user", _WOKE
     )
     row = reader.one(asked.order_by(notifications.c.id.desc()).limit(1))
-    return Stored(*row) if row else None
+    return NotificationRow(*row) if row else None

@@ -24,7 +24,7 @@ def _add_routes(kind: Kind, new_model: type[ItemInput], changes_model: type[Item
 
     @router.get(shelf, name=f"list_{kind}s")
     async def list_(app: App, caller: AnyCaller, uuid: str, paging: Paged, status: str | None = None) -> Response:
-        page = await app.store.read(queries.list_items, caller, queries.Shelf(uuid, kind, status), paging)
+        page = await app.store.read(queries.list_items, caller, queries.ItemFilter(uuid, kind, status), paging)
         return ok(listed(f"{kind}s", page))
 
     @router.get(one, name=f"get_{kind}")

@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from wakeline.server.api.dependencies import Admin, AnyCaller, App, Party
 from wakeline.server.api.envelope import ok
-from wakeline.workspace.board.applications import NewNotification, send_notification
+from wakeline.workspace.board.app_notifications import NewNotification, send_notification
 from wakeline.workspace.board.inputs import Input
 from wakeline.workspace.notifications import inbox, preferences
 

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Path, Response
 
 from wakeline.pipeline.inbound import senders
+from wakeline.pipeline.inbound.binding_removal import delete_binding
 from wakeline.pipeline.inbound.pairing import start_pairing
-from wakeline.pipeline.inbound.unbinding import delete_binding
 from wakeline.server.api.dependencies import Admin, App, Paged, Uuid
 from wakeline.server.api.envelope import ok
 from wakeline.server.api.services import Services
@@ -15,7 +15,7 @@ from wakeline.store.paging import Page
 from wakeline.wire.facts import MAX_ID_LENGTH
 from wakeline.workspace.bindings.plugins import describe_adapters
 from wakeline.workspace.bindings.rules import BindingChange, Folded, Strict
-from wakeline.workspace.bindings.saving import patch_binding, put_binding
+from wakeline.workspace.bindings.updates import patch_binding, put_binding
 
 router = APIRouter(prefix="/api/v1", tags=["bindings"])
 

@@ -5,8 +5,8 @@ from pydantic import Field
 
 from wakeline.errors import Conflict, Forbidden
 from wakeline.pipeline.inbound.chat import ChatMessage, submit_message
+from wakeline.pipeline.inbound.facts import IncomingFact, read_fact
 from wakeline.pipeline.inbound.ingress import submit
-from wakeline.pipeline.inbound.offers import Offer, read_fact
 from wakeline.pipeline.inbound.screening import screen
 from wakeline.server.api.auth import require_admin
 from wakeline.server.api.dependencies import App, Party
@@ -33,7 +33,7 @@ async def post_fact(call: Call) -> None:
     if account.load_error:
         raise Conflict(f"The binding is unavailable: {account.load_error}")
     fact = read_fact(await call.body())
-    offer = Offer(fact, binding.config_id, binding.id, await screen(fact, [binding]))
+    offer = IncomingFact(fact, binding.config_id, binding.id, await screen(fact, [binding]))
     await call.ok(await submit(services.store, caller.workspace_id, offer))
 
 

@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 from wakeline.errors import BadRequest, Conflict, NotFound
 from wakeline.pipeline.inbound import senders
+from wakeline.pipeline.inbound.binding_removal import delete_binding
 from wakeline.pipeline.inbound.chat import WEB
 from wakeline.pipeline.inbound.pairing import start_pairing
-from wakeline.pipeline.inbound.unbinding import delete_binding
 from wakeline.server.api.v1.checks import check_account
 from wakeline.server.console.config_forms import config_fields, read_config
 from wakeline.server.console.rendering import View, url
@@ -17,7 +17,7 @@ from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
 from wakeline.workspace.bindings.routing import Binding, Routing, routing_of
 from wakeline.workspace.bindings.rules import BindingChange, NewFilters, Rules
-from wakeline.workspace.bindings.saving import patch_binding, put_binding
+from wakeline.workspace.bindings.updates import patch_binding, put_binding
 from wakeline.workspace.identity.agents import agents_of, get_agent
 from wakeline.workspace.identity.names import fold
 

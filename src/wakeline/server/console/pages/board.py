@@ -42,7 +42,7 @@ def kanban(reader: Reader, visit: Visit, uuid: str) -> View:
 
 @section.page("/projects/{uuid}/{shelf}")
 def listing(reader: Reader, visit: Visit, uuid: str, shelf: str) -> View:
-    wanted = queries.Shelf(uuid, kind_of(shelf), visit.fields["status"])
+    wanted = queries.ItemFilter(uuid, kind_of(shelf), visit.fields["status"])
     page = queries.list_items(reader, visit.caller, wanted, visit.paging)
     return View("board/shelf", kind=wanted.kind, page=page, **_project(reader, visit, uuid))
 

@@ -6,7 +6,7 @@ from wakeline.pipeline.inbound.chat import WEB
 from wakeline.server.console.rendering import url
 from wakeline.server.console.sections import GoTo, Section, Visit
 from wakeline.store.paging import Paging
-from wakeline.store.schema.signals import configs
+from wakeline.store.schema.bindings import configs
 from wakeline.store.transaction import Reader
 from wakeline.workspace.board.projects import list_projects
 from wakeline.workspace.identity.agents import agents_of

@@ -6,8 +6,8 @@ from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import Section, Visit
 from wakeline.server.console.views.figures import MOST_COUNTED, SAMPLE, count_in_status, count_open_cards, read_figures
 from wakeline.store.paging import Paging
+from wakeline.store.schema.bindings import senders
 from wakeline.store.schema.outbox import outbox
-from wakeline.store.schema.signals import senders
 from wakeline.store.schema.turns import turns
 from wakeline.store.transaction import Reader
 

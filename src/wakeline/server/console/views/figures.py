@@ -9,8 +9,8 @@ from sqlalchemy import ColumnElement, Select, Table, bindparam, func, select
 
 from wakeline.common.clock import DAY
 from wakeline.common.ids import first_id_at
+from wakeline.store.schema.bindings import receipts
 from wakeline.store.schema.outbox import cards, outbox
-from wakeline.store.schema.signals import receipts
 from wakeline.store.schema.turns import turns
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Reader

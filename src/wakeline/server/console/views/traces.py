@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from wakeline.common.ids import derived_id
 from wakeline.errors import NotFound
-from wakeline.store.schema.signals import senders
+from wakeline.store.schema.bindings import senders
 from wakeline.store.transaction import Reader
 from wakeline.workspace.bindings.routing import Binding, Routing
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id

@@ -11,10 +11,10 @@ from sqlalchemy import delete, exists, select
 from wakeline.common.ids import STAMPS_PER_MILLISECOND, first_id_at
 from wakeline.server.ops.retention.sweeps import BATCH, pages, read_rows
 from wakeline.store.dialects import among
+from wakeline.store.schema.bindings import holds
 from wakeline.store.schema.identity import workspaces
 from wakeline.store.schema.mirror import channels, entries
 from wakeline.store.schema.outbox import files, outbox
-from wakeline.store.schema.signals import holds
 from wakeline.store.schema.triggers import schedules
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.store import Store

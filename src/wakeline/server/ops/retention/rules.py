@@ -18,11 +18,11 @@ from wakeline.server.ops.retention.sweeps import (
     Rule,
 )
 from wakeline.store.dialects import among
+from wakeline.store.schema.bindings import holds, receipts, senders
 from wakeline.store.schema.identity import credentials
 from wakeline.store.schema.mirror import entries, reactions, sightings, threads
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.schema.outbox import cards, files, outbox
-from wakeline.store.schema.signals import holds, receipts, senders
 from wakeline.store.schema.triggers import callback_deliveries, callbacks, schedules
 from wakeline.store.schema.turns import connections, sessions, turns
 from wakeline.store.transaction import Tx

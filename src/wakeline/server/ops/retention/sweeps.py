@@ -10,9 +10,9 @@ from wakeline.common.clock import DAY, running_time_before
 from wakeline.common.ids import first_id_at
 from wakeline.common.settings import Settings
 from wakeline.store.dialects import among
+from wakeline.store.schema.bindings import bindings, receipts
 from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import workspaces
-from wakeline.store.schema.signals import bindings, receipts
 from wakeline.store.schema.turns import lost_leases
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx

@@ -1,6 +1,6 @@
 from sqlalchemy import Index, Table, text
 
-from wakeline.store.schema.base import counter, document, index_where_set, key, metadata, number, primary, words
+from wakeline.store.schema.base import counter, document, index_where_set, key, metadata, number, primary, string
 
 # One provider account. Its id is both `config_ref` and the doors' `instance_id`.
 configs = Table(
@@ -8,11 +8,11 @@ configs = Table(
     metadata,
     primary(),
     key("workspace_id"),
-    words("adapter"),
-    words("sealed"),
+    string("adapter"),
+    string("sealed"),
     key("made_by", null=True),  # The binding that brought it.
     counter("revision"),
-    words("refused", null=True),  # Why the provider refused its credentials.
+    string("refused", null=True),  # Why the provider refused its credentials.
     document("health"),
     key("holder", null=True),  # The instance that runs its long connection and upkeep.
     number("held_until", null=True),
@@ -30,8 +30,8 @@ bindings = Table(
     key("name"),
     key("config_id"),
     document("rules", null=False),
-    words("filter_error", null=True),
-    words("pairing_digest", null=True),
+    string("filter_error", null=True),
+    string("pairing_digest", null=True),
     number("pairing_until", null=True),
     number("created_at"),
     Index("bindings_by_name", "agent_id", "name", unique=True),
@@ -44,8 +44,8 @@ senders = Table(
     primary(),  # Derived from the binding and the native id.
     key("workspace_id"),
     key("binding_id"),
-    words("native_id"),
-    words("name", null=True),
+    string("native_id"),
+    string("name", null=True),
     key("status"),  # held, approved, blocked
     number("updated_at"),
     Index("senders_by_binding", "binding_id", "status"),
@@ -75,13 +75,13 @@ receipts = Table(
     key("workspace_id"),
     key("binding_id"),
     key("dedupe_key", null=True),  # Without one the fact changed nothing, and only the latest few are kept.
-    words("source_event_id", null=True),
-    words("kind", null=True),
-    words("channel", null=True),
-    words("entry", null=True),
-    words("sender", null=True),
-    words("status"),
-    words("reason", null=True),
+    string("source_event_id", null=True),
+    string("kind", null=True),
+    string("channel", null=True),
+    string("entry", null=True),
+    string("sender", null=True),
+    string("status"),
+    string("reason", null=True),
     key("turn_id", null=True),
     number("created_at"),
     index_where_set("receipts_by_dedupe_key", "dedupe_key", unique=True),

@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, select, true
 from wakeline.store.dialects import among
 from wakeline.store.schema.board import comments, items
 from wakeline.store.schema.notifications import notifications
-from wakeline.store.slices import WORKSPACE, BulkWrite, Subject, until_none, walking
+from wakeline.store.slices import WORKSPACE, BulkWrite, Subject, drain_stage, scan_stage
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.events import Change, publish
 from wakeline.workspace.notifications.wakes import cancel_pending
@@ -47,8 +47,8 @@ def _erase_items(tx: Tx, subject: Subject, rows: list[Any]) -> None:
 
 _CLEAR_ITEM = BulkWrite(
     "clear item",
-    walking(_TURNS.where(notifications.c.entity_id == bindparam("item")), true(), _cancel_turns, _TURNS_AT_ONCE),
-    until_none(_COMMENTS.where(comments.c.target_id == bindparam("item")), _delete_comments, _COMMENTS_AT_ONCE),
+    scan_stage(_TURNS.where(notifications.c.entity_id == bindparam("item")), true(), _cancel_turns, _TURNS_AT_ONCE),
+    drain_stage(_COMMENTS.where(comments.c.target_id == bindparam("item")), _delete_comments, _COMMENTS_AT_ONCE),
 )
 _IN_PROJECT = select(*items.c["kind", "id"]).where(items.c.project_id == bindparam("project"))
-CLEAR_PROJECT = BulkWrite("clear project", until_none(_IN_PROJECT, _erase_items, _ITEMS_AT_ONCE))
+CLEAR_PROJECT = BulkWrite("clear project", drain_stage(_IN_PROJECT, _erase_items, _ITEMS_AT_ONCE))

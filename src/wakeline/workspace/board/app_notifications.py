@@ -10,9 +10,9 @@ from wakeline.workspace.board.inputs import AnyCase, Id, Input, Remark, Title
 from wakeline.workspace.board.records import find_item, load_project
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.kinds import WAKING
+from wakeline.workspace.notifications.notify import NotificationRequest, Subject, notify
 from wakeline.workspace.notifications.parties import Party, get_party
 from wakeline.workspace.notifications.records import Notification
-from wakeline.workspace.notifications.sending import Notice, Subject, notify
 
 _Word = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_.-]{0,63}$"), AnyCase]
 
@@ -44,6 +44,6 @@ def send_notification(tx: Tx, caller: Caller, new: NewNotification) -> Notificat
     wakes = new.action in WAKING if new.wake is None else new.wake
     # The application acts, not the admin whose key it holds, so that admin can be a recipient too.
     actor = Party("system", None, new.actor_name or caller.name)
-    notice = Notice(new.action, subject, actor, new.message, (lambda: context) if wakes else None)
-    sent = notify(tx, notice, [recipient.uuid]).notifications
+    request = NotificationRequest(new.action, subject, actor, new.message, (lambda: context) if wakes else None)
+    sent = notify(tx, request, [recipient.uuid]).notifications
     return sent[0].shown() if sent else None

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Index, Table
 
-from wakeline.store.schema.base import document, key, metadata, number, primary, words
+from wakeline.store.schema.base import document, key, metadata, number, primary, string
 
 # A write that is too large for one transaction, and how far it has come. See `store.slices`.
 bulk_writes = Table(
@@ -10,7 +10,7 @@ bulk_writes = Table(
     metadata,
     primary(),
     key("workspace_id"),
-    words("kind"),
+    string("kind"),
     document("subject", null=False),
     number("stage"),
     key("after"),

@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import select
 
 from wakeline.errors import BadRequest, Conflict
-from wakeline.store.schema.signals import bindings
+from wakeline.store.schema.bindings import bindings
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings import configs
 from wakeline.workspace.bindings.plugins import adapter_class
@@ -36,7 +36,7 @@ def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str
     row = {"id": existing.id if existing else tx.new_id(), "agent_id": agent.id, "name": name}
     # A binding that only borrows an account gets its own, rather than overwrite the credentials of the others.
     borrows = current and current.made_by != row["id"] and len(routing_of(tx).by_config[current.id]) > 1
-    slot = configs.Slot(adapter_id, row["id"], None if borrows and values is not None else current)
+    slot = configs.ConfigTarget(adapter_id, row["id"], None if borrows and values is not None else current)
     return _save(tx, row, rules, _choose_config(tx, vault, slot, change.config_ref, values), current)
 
 
@@ -45,7 +45,9 @@ def patch_binding(tx: Tx, vault: Vault, agent_uid: str, name: str, change: Bindi
     binding = routing_of(tx).named(agent_uid, name)
     current = configs.get_config(tx, tx.workspace_id, binding.config_id)
     values = None if change.config is None else configs.patched_values(vault, current, change.config)
-    config_id = _choose_config(tx, vault, configs.Slot(binding.adapter, binding.id, current), change.config_ref, values)
+    config_id = _choose_config(
+        tx, vault, configs.ConfigTarget(binding.adapter, binding.id, current), change.config_ref, values
+    )
     row = {"id": binding.id, "agent_id": binding.agent_id, "name": binding.name}
     return _save(tx, row, binding.rules.model_dump() | _named_rules(change), config_id, current)
 
@@ -55,7 +57,7 @@ def _named_rules(change: BindingChange) -> dict[str, Any]:
 
 
 def _choose_config(
-    tx: Tx, vault: Vault, slot: configs.Slot, config_ref: str | None, values: dict[str, Any] | None
+    tx: Tx, vault: Vault, slot: configs.ConfigTarget, config_ref: str | None, values: dict[str, Any] | None
 ) -> str:
     if config_ref and values is not None:
         raise BadRequest("Give `config` or `config_ref`, not both")

@@ -19,7 +19,7 @@ _decoder = msgspec.json.Decoder(Fact)
 _any_json = msgspec.json.Decoder()
 
 
-class Offer(msgspec.Struct, gc=False):
+class IncomingFact(msgspec.Struct, gc=False):
     fact: Fact
     config_id: str
     binding_id: str | None = None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wakeline.adapters.api import Send, Sent
-from wakeline.pipeline.outbox.claims import Dispatch
+from wakeline.pipeline.outbox.claims import ClaimedRow
 from wakeline.store.schema.mirror import entries, sightings, threads
 from wakeline.store.transaction import Tx
 from wakeline.wire import json
@@ -25,7 +25,7 @@ from wakeline.workspace.mirror.records import (
 
 @dataclass
 class SentPart:
-    dispatch: Dispatch
+    claimed: ClaimedRow
     send: Send
     sent: Sent
 
@@ -42,14 +42,14 @@ class SentPart:
 def mirror_sent(tx: Tx, parts: list[SentPart]) -> None:
     _add_entries(tx, [part for part in parts if part.send.target_entry_id is None])
     for part in parts:
-        entry = part.send.target_entry_id and find_entry(tx, part.dispatch.channel.id, part.entry_id)
+        entry = part.send.target_entry_id and find_entry(tx, part.claimed.channel.id, part.entry_id)
         if not entry or entry.removed_at:
             continue
         if part.send.operation == "delete":
             changes.erase(tx, entry)
         elif part.send.reaction:
             changes.react(
-                tx, entry, Reaction(key=part.send.reaction, actor_id=part.dispatch.binding.agent_uid, op="add")
+                tx, entry, Reaction(key=part.send.reaction, actor_id=part.claimed.binding.agent_uid, op="add")
             )
         else:
             tx.update(entries, [{"id": entry.id, "text": part.send.text, "payload": None, "edited_at": tx.now}])
@@ -59,11 +59,11 @@ def mirror_sent(tx: Tx, parts: list[SentPart]) -> None:
 def _add_entries(tx: Tx, parts: list[SentPart]) -> None:
     if not parts:
         return
-    addresses = [entry_address(part.dispatch.channel.id, part.entry_id) for part in parts]
+    addresses = [entry_address(part.claimed.channel.id, part.entry_id) for part in parts]
     known = entries_by_address(tx, addresses)
     new_entries, seen, written = [], {}, {}
     for part, address in zip(parts, addresses, strict=True):
-        row, binding = part.dispatch.row, part.dispatch.binding
+        row, binding = part.claimed.row, part.claimed.binding
         entry = known.get(address)
         if entry is None:
             entry = known[address] = _entry(tx, part, address)
@@ -83,7 +83,7 @@ def _add_entries(tx: Tx, parts: list[SentPart]) -> None:
 
 
 def _entry(tx: Tx, part: SentPart, address: str) -> MirroredEntry:
-    send, row = part.send, part.dispatch.row
+    send, row = part.send, part.claimed.row
     attachments = None
     if send.file and row.details:
         ref = changes.STORED_FILE + row.details["file_id"]
@@ -98,7 +98,7 @@ def _entry(tx: Tx, part: SentPart, address: str) -> MirroredEntry:
         tx.now,
         thread_id=send.thread_id or part.sent.thread_id,
         text=send.text,
-        author_name=part.dispatch.binding.agent_name,
+        author_name=part.claimed.binding.agent_name,
         author_bot=True,
         payload={"card": send.card.id} if send.card else None,
         attachments=attachments,

@@ -12,7 +12,7 @@ from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import NOTIFICATION_RECEIVED
 from wakeline.workspace.events import audiences
 from wakeline.workspace.notifications.parties import Party, find_parties
-from wakeline.workspace.notifications.records import NewNotification, Stored, read_inboxes, wake_context
+from wakeline.workspace.notifications.records import NewNotification, NotificationRow, read_inboxes, wake_context
 from wakeline.workspace.sessions.queues import BotLimit, Queues
 from wakeline.workspace.sessions.records import Place, Wake
 
@@ -29,7 +29,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Notice:
+class NotificationRequest:
     action: str
     subject: Subject
     actor: Party
@@ -39,27 +39,27 @@ class Notice:
 
 
 @dataclass
-class Sent:
-    notifications: list[Stored] = field(default_factory=list)
+class NotifyResult:
+    notifications: list[NotificationRow] = field(default_factory=list)
     stalled: list[str] = field(default_factory=list)
     """What to tell people about agents that have just reached the limit on waking one another."""
 
 
-def notify(tx: Tx, notice: Notice, recipient_ids: Iterable[str | None]) -> Sent:
+def notify(tx: Tx, request: NotificationRequest, recipient_ids: Iterable[str | None]) -> NotifyResult:
     """Leaves out the actor, those who muted the kind, and ids that are not of this workspace."""
-    sent = Sent()
-    recipients = find_parties(tx, tx.workspace_id, set(recipient_ids) - {notice.actor.uuid})
+    sent = NotifyResult()
+    recipients = find_parties(tx, tx.workspace_id, set(recipient_ids) - {request.actor.uuid})
     if not recipients:
         return sent
     boxes = read_inboxes(tx, tx.workspace_id, sorted(filter(None, recipients)))
-    listening = [inbox for inbox in boxes.values() if notice.action not in inbox.muted]
+    listening = [inbox for inbox in boxes.values() if request.action not in inbox.muted]
     queues = Queues(tx)
     for inbox in listening:
         recipient = recipients[inbox.recipient_id]
-        stored = _compose(tx, notice, recipient.type, inbox.recipient_id)
+        stored = _compose(tx, request, recipient.type, inbox.recipient_id)
         if recipient.type == "agent":
             try:
-                _wake(queues, notice, stored)
+                _wake(queues, request, stored)
             except BotLimit as limit:
                 if limit.first_time:
                     sent.stalled.append(
@@ -75,43 +75,43 @@ def notify(tx: Tx, notice: Notice, recipient_ids: Iterable[str | None]) -> Sent:
     return sent
 
 
-def _compose(tx: Tx, notice: Notice, recipient_type: str, recipient_id: str) -> Stored:
-    return Stored(
+def _compose(tx: Tx, request: NotificationRequest, recipient_type: str, recipient_id: str) -> NotificationRow:
+    return NotificationRow(
         id=tx.new_id(),
         workspace_id=tx.workspace_id,
         recipient_type=recipient_type,
         recipient_id=recipient_id,
-        project_id=notice.subject.project_id,
-        project_name=notice.subject.project_name,
-        entity_type=notice.subject.type,
-        entity_id=notice.subject.id,
-        entity_title=notice.subject.title,
-        action=notice.action,
-        message=notice.message,
-        actor_type=notice.actor.type,
-        actor_id=notice.actor.uuid,
-        actor_name=notice.actor.name,
+        project_id=request.subject.project_id,
+        project_name=request.subject.project_name,
+        entity_type=request.subject.type,
+        entity_id=request.subject.id,
+        entity_title=request.subject.title,
+        action=request.action,
+        message=request.message,
+        actor_type=request.actor.type,
+        actor_id=request.actor.uuid,
+        actor_name=request.actor.name,
         created_at=tx.now,
     )
 
 
-def _wake(queues: Queues, notice: Notice, stored: Stored) -> None:
+def _wake(queues: Queues, request: NotificationRequest, stored: NotificationRow) -> None:
     place = Place.subject(stored.recipient_id, stored.entity_type, stored.entity_id)
     stored.session_id = place.id
-    if notice.briefing is None:
+    if request.briefing is None:
         return
-    data = {"notification": msgspec.to_builtins(stored.shown()), "context": notice.briefing()}
-    wake = Wake(type=NOTIFICATION_RECEIVED, cause=_CAUSES[notice.actor.type], data=data)
+    data = {"notification": msgspec.to_builtins(stored.shown()), "context": request.briefing()}
+    wake = Wake(type=NOTIFICATION_RECEIVED, cause=_CAUSES[request.actor.type], data=data)
     try:
         stored.turn_id = queues.append(place, wake).id
     except TooMany:
         # One agent's finished work is not thrown away for another's backlog. The notification stays for polling.
-        if notice.actor.type != "agent":
+        if request.actor.type != "agent":
             raise
         queues.tx.note("wake_refused", agent=stored.recipient_id, notification=stored.id)
 
 
-def _frame(stored: Stored, unread: int) -> NewNotification:
+def _frame(stored: NotificationRow, unread: int) -> NewNotification:
     return NewNotification(
         notification_uuid=stored.id,
         unread_count=unread,

@@ -6,7 +6,7 @@ from wakeline.store.schema.board import item_counts, items
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.events import Change, publish
-from wakeline.workspace.board.recipients import news_of_change, spread
+from wakeline.workspace.board.recipients import notifications_for_change, notify_recipients
 from wakeline.workspace.board.records import Item, Kind
 from wakeline.workspace.board.rules import STATUSES, UNFINISHED
 from wakeline.workspace.board.versions import advance
@@ -22,7 +22,7 @@ _ADD_TO_COUNT = Prepared(
 )
 
 
-def blank(tx: Tx, project_id: str, kind: Kind, creator_id: str) -> Item:
+def new_item(tx: Tx, project_id: str, kind: Kind, creator_id: str) -> Item:
     return Item(tx.new_id(), tx.workspace_id, project_id, kind, creator_id, tx.now, tx.now, STATUSES[kind][0])
 
 
@@ -41,7 +41,7 @@ def save(tx: Tx, actor: Party, before: Item | None, after: Item) -> None:
     publish(tx, [Change(after.project_id, after.kind, after.id, "updated" if before else "created")])
     if before and before.owed_by not in (None, after.owed_by):
         withdraw(tx, [after.id], f"The {after.kind} no longer waits for this agent", _HANDING_OVER)
-    spread(tx, actor, after, news_of_change(tx, actor, before, after))
+    notify_recipients(tx, actor, after, notifications_for_change(tx, actor, before, after))
 
 
 def count(tx: Tx, item: Item, by: int) -> None:

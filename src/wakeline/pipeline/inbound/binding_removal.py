@@ -10,11 +10,11 @@ from wakeline.errors import Conflict
 from wakeline.pipeline.outbox.admin import abandoning
 from wakeline.pipeline.turns.control import halting
 from wakeline.store.dialects import among
+from wakeline.store.schema.bindings import bindings, holds, senders
 from wakeline.store.schema.outbox import outbox
-from wakeline.store.schema.signals import bindings, holds, senders
 from wakeline.store.schema.triggers import callbacks, schedules
 from wakeline.store.schema.turns import sessions
-from wakeline.store.slices import WORKSPACE, BulkWrite, Stage, Subject, until_none, walking
+from wakeline.store.slices import WORKSPACE, BulkWrite, Stage, Subject, drain_stage, scan_stage
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.configs import drop_if_unused
@@ -47,12 +47,12 @@ def drop_bindings(tx: Tx, dropped: list[Binding]) -> None:
 def clearing_bindings() -> list[Stage]:
     """Stages of a bulk write whose subject has the ids `bindings`."""
     their_senders = select(senders.c.id).where(among(senders.c.binding_id, "bindings"))
-    return [*abandoning(among(outbox.c.binding_id, "bindings")), until_none(their_senders, _forget_senders)]
+    return [*abandoning(among(outbox.c.binding_id, "bindings")), drain_stage(their_senders, _forget_senders)]
 
 
 def cancelling_triggers(whose: Callable[[Table], ColumnElement[bool]]) -> list[Stage]:
     return [
-        walking(
+        scan_stage(
             select(table.c.id).where(table.c.workspace_id == WORKSPACE),
             whose(table) & table.c.ended_at.is_(None),
             partial(_cancel_triggers, table),
