@@ -87,6 +87,8 @@ class Tx(Reader):
         self.commit = Commit(counters.id)
         self.changes = 0
         """Grows with every write, which tells the writer whether a failed operation left anything behind."""
+        self.saved_row_ids: list[str] = []
+        """The sessions and turns saved so far, in order. `Queues` reads it to notice that its copy is out of date."""
         self._cache = cache
         self._areas: set[str] = set()
 

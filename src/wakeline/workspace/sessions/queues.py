@@ -74,8 +74,29 @@ _ADD_TO_BACKLOG = Prepared(
     .where(agents.c.id == bindparam("agent"))
     .values(pending_turns=agents.c.pending_turns + bindparam("by"))
 )
-_TURN_STATE = ("id", *Turn.__struct_fields__[Turn.__struct_fields__.index("status") :], "thread_id", "reply_to_id")
-_SESSION_STATE = ("id", *Session.__struct_fields__[Session.__struct_fields__.index("deliver_to") :])
+
+
+def _columns_except(record: type[msgspec.Struct], *never_changed: str) -> tuple[str, ...]:
+    return tuple(name for name in record.__struct_fields__ if name not in never_changed)
+
+
+# An update writes every field that is not named here, so a new field is saved wherever it is declared.
+_TURN_STATE = _columns_except(
+    Turn,
+    "workspace_id",
+    "agent_id",
+    "session_id",
+    "seq",
+    "type",
+    "entry_id",
+    "data",
+    "settle_ms",
+    "ambient",
+    "created_at",
+)
+_SESSION_STATE = _columns_except(
+    Session, "workspace_id", "agent_id", "binding_id", "channel_id", "thread_id", "subject_type", "subject_id"
+)
 
 
 def read_sessions(reader: Reader, ids: Collection[str]) -> list[Session]:
@@ -102,7 +123,8 @@ def push_wake(tx: Tx, connection_ids: list[str], session_id: str, turn_id: str, 
 class Queues:
     """A unit of work: load, change in memory, then `save` with a fixed number of statements.
 
-    Save one before another is used in the same transaction.
+    It can be used again after `save`, and a transaction can have several. A session or turn that another `Queues` has
+    saved is read again when it is next looked up. Saving the older copy raises, since it would undo the other's change.
     """
 
     def __init__(self, tx: Tx) -> None:
@@ -117,8 +139,10 @@ class Queues:
         self._changed_turns: dict[str, Turn] = {}
         self._backlogs: dict[str, int] = {}
         self._backlog_changes: Counter[str] = Counter()
+        self._saved_rows_seen = len(tx.saved_row_ids)
 
     def load_sessions(self, ids: Iterable[str]) -> None:
+        self._drop_outdated()
         missing = {session_id for session_id in ids if session_id not in self._sessions}
         self._sessions.update(dict.fromkeys(missing))
         for session in read_sessions(self.tx, missing):
@@ -127,18 +151,20 @@ class Queues:
 
     def load_turns(self, ids: Iterable[str]) -> dict[str, Turn]:
         """Those of this workspace, with their sessions."""
+        self._drop_outdated()
         wanted = set(ids)
         self.adopt(read_turns(self.tx, wanted - self._turns.keys()))
         return {turn_id: self._turns[turn_id] for turn_id in wanted if turn_id in self._turns}
 
     def adopt(self, found: Iterable[Turn]) -> list[Turn]:
         """Takes in turns that the caller has read, and returns the copies to change."""
+        self._drop_outdated()
         mine = [self._turns.setdefault(turn.id, turn) for turn in found if turn.workspace_id == self.tx.workspace_id]
         self.load_sessions(turn.session_id for turn in mine)
         return mine
 
     def find(self, session_id: str) -> Session | None:
-        if session_id not in self._sessions:
+        if session_id not in self._sessions or self._saved_rows_seen < len(self.tx.saved_row_ids):
             self.load_sessions([session_id])
         return self._sessions[session_id]
 
@@ -166,7 +192,12 @@ class Queues:
 
     def touch(self, session: Session) -> None:
         """Call after changing a session by hand."""
-        self._touched[session.id] = self._reordered[session.id] = session
+        self._mark_changed(session)
+        self._reordered[session.id] = session
+
+    def _mark_changed(self, session: Session) -> None:
+        if self._touched.setdefault(session.id, session) is not session:
+            raise RuntimeError(f"Two copies of session {session.id} were changed")
 
     def append(self, place: Place, wake: Wake) -> Turn:
         """Queues a turn, or raises `TooMany` or `BotLimit`."""
@@ -175,7 +206,7 @@ class Queues:
         session = self.open(place)
         # A turn that has been offered is not taken back.
         has_due_turn = session.due_at is not None and session.due_at <= now
-        self._touched[session.id] = session
+        self._mark_changed(session)
         if wake.first or not has_due_turn:
             self._reordered[session.id] = session
         self._count_bots(session, wake)
@@ -248,11 +279,12 @@ class Queues:
 
     def changed(self, turn: Turn) -> None:
         """Call after changing a turn by hand."""
-        if turn.id not in self._new_turns:
-            self._changed_turns[turn.id] = turn
+        if turn.id not in self._new_turns and self._changed_turns.setdefault(turn.id, turn) is not turn:
+            raise RuntimeError(f"Two copies of turn {turn.id} were changed")
 
     def save(self) -> None:
         tx = self.tx
+        self._require_current_copies()
         idle = [session for session in self._reordered.values() if session.pending and not session.running_turn_id]
         # Read first: PostgreSQL can then work through the writes while Python goes on.
         presence = Presence(tx, {session.agent_id for session in idle})
@@ -274,10 +306,29 @@ class Queues:
             if change:
                 tx.send(_ADD_TO_BACKLOG, agent=agent_id, by=change)
         self._new_sessions -= self._touched.keys()
+        tx.saved_row_ids += (*self._touched, *self._changed_turns)
+        self._saved_rows_seen = len(tx.saved_row_ids)
         for saved in (self._touched, self._reordered, self._new_turns, self._changed_turns):
             saved.clear()
         self._backlogs.clear()
         self._backlog_changes.clear()
+
+    def _drop_outdated(self) -> None:
+        """Forgets the copies of rows that another `Queues` has saved."""
+        saved = self.tx.saved_row_ids
+        for row_id in saved[self._saved_rows_seen :]:
+            self._sessions.pop(row_id, None)
+            self._turns.pop(row_id, None)
+            self._new_sessions.discard(row_id)
+            self._backlogs.clear()
+        self._saved_rows_seen = len(saved)
+
+    def _require_current_copies(self) -> None:
+        self._drop_outdated()
+        for current, changed in ((self._sessions, self._touched), (self._turns, self._changed_turns)):
+            for row_id, row in changed.items():
+                if current.get(row_id) is not row:
+                    raise RuntimeError(f"The copy of {row_id} is out of date, or was not loaded by this `Queues`")
 
     def _choose_next(self, idle: list[Session], presence: Presence) -> None:
         now = self.tx.now
