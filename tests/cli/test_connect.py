@@ -1,10 +1,5 @@
-import asyncio
 import json
-import os
-import pty
 import re
-import termios
-from contextlib import asynccontextmanager, suppress
 
 import pytest
 
@@ -12,50 +7,11 @@ from tests.fakes.github import FakeGitHub
 from tests.fakes.providers import FAKES
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
-from tests.support.processes import WAKELINE, environment
-from tests.support.waiting import until
+from tests.support.terminal import in_terminal
 from wakeline.cli.config_prompts import Interview
 from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
 
 pytestmark = pytest.mark.sqlite_only
-
-
-class Terminal:
-    def __init__(self, descriptor):
-        self.descriptor, self.screen = descriptor, b""
-
-    async def sees(self, text):
-        def shown():
-            with suppress(OSError):
-                self.screen += os.read(self.descriptor, 65536)
-            return text.encode() in self.screen
-
-        await until(shown, timeout_s=60)
-
-    async def answer(self, question, typed, *, hidden=False):
-        await self.sees(question)
-        # Turning the echo off discards what was typed before.
-        await until(lambda: hidden != bool(termios.tcgetattr(self.descriptor)[3] & termios.ECHO))
-        os.write(self.descriptor, f"{typed}\n".encode())
-
-
-@asynccontextmanager
-async def in_terminal(*arguments, **settings):
-    ours, theirs = pty.openpty()
-    os.set_blocking(ours, False)
-    ends = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
-    process = await asyncio.create_subprocess_exec(
-        *WAKELINE, *arguments, env=environment(**settings), start_new_session=True, **ends
-    )
-    try:
-        yield Terminal(ours)
-        assert await process.wait() == 0
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
-        os.close(ours)
-        os.close(theirs)
 
 
 async def test_a_newcomer_at_a_terminal_gets_from_nothing_to_a_first_reply(wakeline, worker):

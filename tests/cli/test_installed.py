@@ -9,9 +9,9 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
-from packaging.requirements import Requirement
 
 from tests.support import processes
+from tests.support.libraries import link_requirements
 from tests.support.needs import require
 
 CHECKOUT = Path(__file__).parents[2]
@@ -24,19 +24,6 @@ def run(*command, cwd=None):
     finished = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
     assert finished.returncode == 0, finished.stderr
     return finished.stdout
-
-
-def link_requirements(distribution, site, extras=(), done=None):
-    done = set() if done is None else done
-    for needed in map(Requirement, distribution.requires or ()):
-        applies = not needed.marker or any(needed.marker.evaluate({"extra": extra}) for extra in ("", *extras))
-        if applies and needed not in done:
-            done.add(needed)
-            found = metadata.distribution(needed.name)
-            for top in {file.parts[0] for file in found.files} - {"..", "__pycache__"}:
-                if not (site / top).is_symlink():
-                    (site / top).symlink_to(found.locate_file(top))
-            link_requirements(found, site, needed.extras, done)
 
 
 def from_wheel(source, into):
