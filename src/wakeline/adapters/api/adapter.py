@@ -1,4 +1,4 @@
-"""The contract of the entry point `wakeline.signals_gateway.adapter`."""
+"""The `Adapter` base class, with its config and capabilities. Entry point: `wakeline.signals_gateway.adapter`."""
 
 import unicodedata
 from collections.abc import AsyncIterator, Mapping
@@ -14,7 +14,7 @@ from wakeline.wire.facts import Attachment
 
 Inbound = Literal["entry", "edit", "removal", "reaction", "action", "attachment", "thread", "trust"]
 
-# Normalising a long text can take quadratic time.
+# Unicode normalisation can take quadratic time, so only this many characters of a choice are compared.
 _LONGEST_CHOICE = 100
 
 
@@ -26,13 +26,16 @@ class AdapterConfig(BaseModel):
     api_url: str = Field("", description="The provider's API, if not the usual one")
 
     def id_scope(self) -> str | None:
-        """Names the account, where another could use the same entry ids. A config that changes it starts afresh."""
+        """The account's id, for a provider whose accounts can have the same entry ids.
+
+        When the value changes, the config's entries are kept apart from the earlier ones.
+        """
         return None
 
     @field_validator("*", mode="before")
     @classmethod
-    def _as_typed(cls, value: object, info: ValidationInfo) -> object:
-        """A choice may be typed in any case, a tuple as one text with commas, and a blank leaves a field unset."""
+    def _normalize_text_input(cls, value: object, info: ValidationInfo) -> object:
+        """Accepts a `Literal` in any case and a tuple as comma-separated text. Blank text unsets an optional field."""
         if not isinstance(value, str):
             return value
         field = cls.model_fields[info.field_name or ""]
@@ -54,9 +57,11 @@ class Capabilities:
     text_limit: int
     """The most that `Adapter.measure` may return for one message."""
     recovery: Literal["idempotency_key", "read_back", "label"] = "label"
-    """How a send of unknown outcome is settled."""
+    """How the outbox recovers when a send's outcome is unknown: it resends with the same key, looks for the message
+    with `find_sent`, or resends it labelled as a possible duplicate.
+    """
     idempotency_window_s: float = float("inf")
-    """How long the provider remembers a key. A later resend is labelled."""
+    """How long the provider remembers an idempotency key. A later resend is labelled as a possible duplicate."""
     send_interval_s: float = 0
     """The pause that the provider wants between messages to one channel."""
     global_ids: bool = False
@@ -71,7 +76,7 @@ class Account:
 
     name: str
     problems: tuple[str, ...] = ()
-    """Each says what will not work and how to mend it, such as a missing scope."""
+    """Each problem says what will not work and how to fix it, such as a missing scope."""
 
 
 ConfigT = TypeVar("ConfigT", bound=AdapterConfig)
@@ -80,7 +85,7 @@ ConfigT = TypeVar("ConfigT", bound=AdapterConfig)
 class Adapter(Generic[ConfigT]):
     """Translates between one provider account and the gateway. It never retries, splits or deduplicates.
 
-    One is made for each config, without any I/O, and made anew when the config changes.
+    The gateway makes one for each config, without any I/O, and a new one when the config changes.
     Methods that call the provider raise a `ProviderError`.
     """
 
@@ -89,7 +94,7 @@ class Adapter(Generic[ConfigT]):
     silence_limit_s: ClassVar[float] = 90
     """How long `listen` may go without calling `Link.alive`."""
     ways: ClassVar[tuple[Way, ...]] = (Way("The usual way"),)
-    """For `wakeline connect`. The first is the default."""
+    """The set-up methods that `wakeline connect` offers. The first is the default."""
     pairs_owner: ClassVar[bool] = True
     """Whether a person can send the agent a pairing code through this provider."""
 
@@ -115,7 +120,7 @@ class Adapter(Generic[ConfigT]):
         return len(markdown)
 
     def takes_file(self, file: File, route: Mapping[str, Any]) -> bool:
-        """For a provider that takes only some files, or only in some channels. The gateway falls back for the rest."""
+        """Whether the provider accepts this file in this channel. If not, the gateway uses its fallback."""
         return True
 
     async def send(self, send: Send) -> Sent:
@@ -137,12 +142,12 @@ class Adapter(Generic[ConfigT]):
     async def listen(self, link: Link) -> None:
         """Holds one long connection, catching up first where the provider has history.
 
-        Runs on one instance at a time. Returning asks for a reconnect; raising, for one after a backoff.
+        Runs on one instance at a time. The gateway reconnects when it returns, and backs off if it raises.
         """
 
     async def maintain(self) -> float | None:
-        """Upkeep, such as registering a webhook or renewing a subscription. Runs on one instance at a time.
+        """Maintenance, such as registering a webhook or renewing a subscription. Runs on one instance at a time.
 
-        Returns the seconds until it should run again, or None for not until the next start or config change.
+        Returns the seconds until it should run again, or None to wait for the next start or config change.
         """
         return None

@@ -1,4 +1,4 @@
-"""What the gateway lends to an adapter."""
+"""The services that the gateway gives an adapter: HTTP, ingestion, stored state and connection liveness."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -20,7 +20,7 @@ class Context(Protocol):
         """The public URL of one of this account's doors."""
 
     async def ingest(self, facts: Sequence[Fact]) -> list[Outcome]:
-        """Returns, with one outcome for each fact, once they are on disk. Acknowledge the provider only then."""
+        """Stores the facts durably and returns one outcome for each. Acknowledge the provider only afterwards."""
 
     async def load(self, key: str) -> Any:
         """What `save` stored under `key` for this account, on any instance, or None."""
@@ -36,7 +36,7 @@ class Context(Protocol):
 
 
 class Link(Protocol):
-    """The supervisor's end of a long connection."""
+    """The handle through which `Adapter.listen` tells the gateway that its provider connection is alive."""
 
     def alive(self) -> None:
-        """Call on every sign of life from the provider. Silence makes the supervisor reconnect."""
+        """Call whenever anything arrives from the provider. After `silence_limit_s` without, the gateway reconnects."""

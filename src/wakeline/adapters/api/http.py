@@ -49,7 +49,7 @@ class Response:
         return max(seconds, 0) if math.isfinite(seconds) else None
 
     def failure(self, detail: str = "") -> ProviderError:
-        """What this status usually means. An adapter tests for its provider's exceptions first."""
+        """The error that this status usually means. An adapter checks its provider's special cases first."""
         message = f"HTTP {self.status} {detail}".strip()
         if self.status == 401:
             return CredentialsRefused(message)
@@ -69,7 +69,7 @@ async def call(
 ) -> Response:
     """One request, with no retry and no redirect. `options` are aiohttp's. Errors never quote the URL.
 
-    Where the status says enough, because it is a failure or `needs_body` is false, a large body is left out.
+    If the call failed or `needs_body` is false, the status is enough, so a large body is returned as empty.
     """
     timeout = aiohttp.ClientTimeout(connect=min(10, timeout_s / 2))
     try:
@@ -95,7 +95,7 @@ async def call(
 
 
 def address_refusal(error: Exception) -> str | None:
-    """The message for `error`, if it means that the address may not be called."""
+    """The message to show if `error` means that the gateway blocked the address, and otherwise None."""
     if isinstance(error, aiohttp.ClientConnectorError) and isinstance(error.os_error, PermissionError):
         return f"Refused to connect to {error.host}: {error.os_error.strerror}"
     return None

@@ -1,4 +1,4 @@
-"""What an adapter is asked to send, and the ways in which that can end."""
+"""What an adapter is asked to send (`Send`), its result (`Sent`), and the errors that it may raise."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,7 +50,7 @@ class Send:
     """The entry to edit, delete or react to. An edit of a card also takes its buttons away."""
     text: str = ""
     reaction: str | None = None
-    """An emoji or its short name. `eyes` is the receipt, which every adapter that reacts must know."""
+    """An emoji or its short name. `eyes` acknowledges a message, so every adapter that reacts must accept it."""
     card: Card | None = None
     file: File | None = None
 
@@ -60,7 +60,7 @@ class Sent:
     entry_id: str | None = None
     """The id that a fact about the new entry would carry, where the provider gives one."""
     thread_id: str | None = None
-    """The `thread_id` that answers to it would carry, where that is neither the send's thread nor `entry_id`."""
+    """The `thread_id` that replies to the new entry would carry, if it is neither the send's nor `entry_id`."""
 
 
 class ProviderError(Exception):
@@ -80,16 +80,16 @@ class Permanent(ProviderError):
 
 
 class UnknownOutcome(ProviderError):
-    """The provider may or may not have done it."""
+    """The provider may or may not have carried out the call."""
 
 
 class CredentialsRefused(ProviderError):
-    """Nothing will work until the config is mended."""
+    """The provider rejects the credentials, so no call can succeed until the config is fixed."""
 
 
 @contextmanager
 def safe_to_repeat() -> Iterator[None]:
-    """For a call that shows nothing to anyone, such as a read: an unknown outcome is then only a reason to retry."""
+    """Turns `UnknownOutcome` into `Retryable`, around a call with no visible effect, such as a read."""
     try:
         yield
     except UnknownOutcome as error:

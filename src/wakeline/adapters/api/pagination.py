@@ -1,4 +1,4 @@
-"""Keeps a loop over a provider's answers from spinning or running for ever."""
+"""Cursor pagination that stops when a provider's pages repeat or never end."""
 
 import asyncio
 import logging
@@ -20,7 +20,7 @@ class Pager:
         self._empty_in_a_row = 0
 
     async def goes_on(self, cursor: object, *, empty: bool) -> bool:
-        """Whether to fetch the page at `cursor`. If the page that named it was `empty`, it pauses first."""
+        """Whether to fetch the next page, at `cursor`. If the previous page was `empty`, it pauses first."""
         if not cursor:
             return False
         self._empty_in_a_row = self._empty_in_a_row + 1 if empty else 0

@@ -1,4 +1,4 @@
-"""Providers' payloads as typed values."""
+"""Converts a provider's parsed JSON to msgspec types."""
 
 from typing import Any, TypeVar
 
@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def shaped(value: Any, shape: type[T], *, strict: bool = True) -> T:
-    """Parsed JSON as a msgspec type. Unless `strict`, numbers may come as strings. A refusal quotes no value."""
+    """Converts `value` to `shape`. Unless `strict`, numbers may come as strings. The error quotes no value."""
     try:
         return msgspec.convert(value, shape, strict=strict)
     except (msgspec.ValidationError, UnicodeError):

@@ -1,4 +1,4 @@
-"""Bounds on what a provider's answer may cost in memory."""
+"""Limits the memory that a provider's HTTP response or WebSocket frame may use."""
 
 import asyncio
 import re
@@ -24,7 +24,7 @@ _large_reads: WeakValueDictionary[tuple[str | None, int | None], asyncio.Lock] =
 
 
 class AnswerTooLarge(UnknownOutcome):
-    """The provider reported success, in more than is read. A smaller page may fit."""
+    """The provider reported success, but its response exceeds the size limit. A smaller page may fit."""
 
     def __init__(self) -> None:
         super().__init__("The provider's answer is too large to read")
@@ -60,7 +60,8 @@ def _has_too_many_values(body: bytes | bytearray) -> bool:
         return False
     if b"\0" in body:
         return True  # This is UTF-16 or UTF-32, whose strings the pattern cannot find.
-    # Punctuation in people's text costs nothing. The count keeps the substitution's own memory small.
+    # Punctuation inside strings creates no values, so strings are removed before counting. `count` bounds the memory
+    # that the substitution uses.
     structure, strings = _JSON_STRING.subn(b"", body, count=_MAX_PUNCTUATION)
     return strings == _MAX_PUNCTUATION or _punctuation(structure) > _MAX_PUNCTUATION
 

@@ -1,4 +1,4 @@
-"""What `wakeline connect` asks for, beyond the fields that every config of an adapter needs."""
+"""Describes an adapter's set-up methods, which `wakeline connect` offers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

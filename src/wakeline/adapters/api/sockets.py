@@ -1,4 +1,4 @@
-"""WebSockets to a provider."""
+"""Opens and reads WebSockets to a provider."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -19,7 +19,7 @@ _MAX_FRAME_BYTES = 8 << 20
 async def open_socket(
     http: aiohttp.ClientSession, url: str, *, close_code: int = 1000, **options: Any
 ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
-    """Connects, and closes with `close_code` however the block ends. Errors never quote the URL's ticket."""
+    """Connects, and closes with `close_code` on exit. Errors never quote the URL, which may hold a token."""
     try:
         async with asyncio.timeout(_CONNECT_TIMEOUT_S):
             socket = await http.ws_connect(
@@ -39,7 +39,7 @@ async def open_socket(
 
 
 async def messages(socket: aiohttp.ClientWebSocketResponse, link: Link) -> AsyncIterator[Any]:
-    """Each text or binary message until the socket closes. Pings are answered, and every frame is a sign of life."""
+    """Yields each text or binary message until the socket closes. Answers pings, and calls `link.alive`."""
     async for frame in socket:
         if frame.type is aiohttp.WSMsgType.ERROR:
             raise Retryable("The connection to the provider broke")

@@ -1,4 +1,4 @@
-"""Small conversions that several providers need."""
+"""Text and emoji conversions that several adapters need."""
 
 import asyncio
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from wakeline.common.markdown import split_code_spans
 
 T = TypeVar("T")
 
-# Converting this much takes about as long as handing it to a thread.
+# A text up to this length is converted inline, since handing it to a thread would take about as long.
 _SHORT_TEXT = 1000
 
 
@@ -34,5 +34,5 @@ def outside_code(convert: Callable[[str], str], line: str) -> str:
 
 
 async def converted(convert: Callable[[str], T], text: str) -> T:
-    """Converts a long text in a thread, so that the event loop goes on."""
+    """Returns `convert(text)`, run in a thread if the text is long, so that the event loop is not blocked."""
     return convert(text) if len(text) <= _SHORT_TEXT else await asyncio.to_thread(convert, text)

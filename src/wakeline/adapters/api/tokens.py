@@ -1,4 +1,4 @@
-"""Short-lived access tokens, fetched once and shared until they near their end."""
+"""Caches a short-lived access token until shortly before it expires."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -21,12 +21,12 @@ class TokenCache:
     async def get(self) -> str:
         async with self._lock:
             if elapsed() >= self._renew_at:
-                # The call that needs the token has not been made yet.
+                # A failed token fetch is always retryable, since the call that needs the token has not been made.
                 with safe_to_repeat():
                     self._token, lifetime_s = await self._fetch()
                 self._renew_at = elapsed() + millis(max(lifetime_s - _RENEW_EARLY_S, lifetime_s / 2))
             return self._token
 
     def forget(self) -> None:
-        """Call when the provider refuses the token before its time."""
+        """Drops the cached token. Call it when the provider rejects a token that has not expired."""
         self._renew_at = 0

@@ -1,4 +1,4 @@
-"""The contract of the entry point `wakeline.signals_gateway.webhook_handler`."""
+"""Webhook handlers, with their requests and responses. Entry point: `wakeline.signals_gateway.webhook_handler`."""
 
 import hmac
 from abc import ABC, abstractmethod
@@ -14,7 +14,7 @@ from wakeline.wire import json
 class DoorRequest:
     kind: str
     headers: dict[str, str]
-    """Names are in lower case."""
+    """Header names are in lower case."""
     query: dict[str, str]
     body: bytes
 

@@ -1,3 +1,5 @@
+"""The Discord adapter class: capabilities, set-up guide and config check."""
+
 from collections.abc import AsyncIterator
 
 from wakeline.adapters.api import (

@@ -20,7 +20,7 @@ class Refused(Permanent):
         self.code = code
 
 
-class _Problem(msgspec.Struct):
+class _ErrorBody(msgspec.Struct):
     code: int = 0
     message: str = ""
     retry_after: float | None = None
@@ -46,7 +46,7 @@ class Client:
             raise UnknownOutcome("Discord's answer could not be read") from None
 
     async def look_up(self, path: str, shape: type[T], **options: Any) -> T | None:
-        """None for what is gone or hidden from the bot."""
+        """Gets a resource, or returns None if it is deleted or hidden from the bot."""
         try:
             return await self.read("GET", path, shape, timeout_s=15, **options)
         except Permanent:
@@ -55,9 +55,9 @@ class Client:
 
 def _failure(response: Response) -> ProviderError:
     try:
-        problem = msgspec.convert(response.json(), _Problem)
+        problem = msgspec.convert(response.json(), _ErrorBody)
     except msgspec.ValidationError:
-        problem = _Problem()
+        problem = _ErrorBody()
     failure = response.failure(f"{problem.message[:300]} (code {problem.code})" if problem.message else "")
     # Slow mode and some per-channel limits name a wait under another status.
     if problem.retry_after is not None:

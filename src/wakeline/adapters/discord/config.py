@@ -1,3 +1,5 @@
+"""The config of one Discord bot."""
+
 import re
 from typing import Annotated
 

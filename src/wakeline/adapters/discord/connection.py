@@ -1,4 +1,4 @@
-"""One connection to Discord's Gateway."""
+"""Receives events over Discord's Gateway WebSocket, and resumes or catches up after a disconnect."""
 
 import asyncio
 import random
@@ -56,15 +56,15 @@ class _Session(msgspec.Struct):
 
 
 class _Progress(msgspec.Struct):
-    """Saved only after what it covers has been ingested."""
+    """The stored position in the event stream. It is saved only after the events before it are ingested."""
 
     bot_id: str
     session: _Session | None = None
     latest_message: int = 0
     missed_after: int | None = None
-    """Set until history has been read from this message on."""
+    """The message id after which history still has to be read, or None when caught up."""
     direct_room_ids: list[str] = []
-    """A bot cannot list its direct conversations."""
+    """Recent direct message channels. They are stored for catching up, since a bot cannot list them."""
 
 
 class _StartLimit(msgspec.Struct, frozen=True):
@@ -89,23 +89,23 @@ class Connection:
         bot = await self.client.read("GET", "/users/@me", User)
         saved = msgspec.convert(await self.context.load("progress"), _Progress | None)
         self._progress = saved if saved and saved.bot_id == bot.id else _Progress(bot.id)
-        url, greeting = await self._greeting()
+        url, handshake = await self._url_and_handshake()
         connected = False
         try:
             # aiohttp would answer a close with code 1000.
             async with open_socket(self.context.http, url, close_code=_CLOSE_RESUMABLY, autoclose=False) as socket:
                 connected = True
-                await self._converse(socket, greeting)
+                await self._read_frames(socket, handshake)
         except Retryable:
             if not connected and self._progress.session:
-                self._progress.session.url = ""  # The usual address can resume too.
+                self._progress.session.url = ""  # The next try resumes at the default Gateway address.
                 await self._save()
             raise
 
-    async def _greeting(self) -> tuple[str, dict[str, Any]]:
+    async def _url_and_handshake(self) -> tuple[str, dict[str, Any]]:
         """Where to connect, and the frame that resumes or starts a session."""
         session, token = self._progress.session, self.config.bot_token.get_secret_value()
-        address = _Address(session.url) if session and session.url else await self._usual_address()
+        address = _Address(session.url) if session and session.url else await self._gateway_address()
         if not is_provider_url("http" + address.url[2:], domains=["discord.gg"], api_url=self.config.api_url):
             await self._end_session()
             raise Retryable("The Gateway's address is not one of Discord's")
@@ -121,19 +121,19 @@ class Connection:
         properties = {"os": sys.platform, "browser": "wakeline", "device": "wakeline"}
         return url, {"op": _IDENTIFY, "d": {"token": token, "intents": intents, "properties": properties}}
 
-    async def _usual_address(self) -> _Address:
+    async def _gateway_address(self) -> _Address:
         return await self.client.read("GET", "/gateway/bot", _Address)
 
-    async def _converse(self, socket: aiohttp.ClientWebSocketResponse, greeting: dict[str, Any]) -> None:
-        beating: asyncio.Task[None] | None = None
-        self._heard, self._busy = True, False
+    async def _read_frames(self, socket: aiohttp.ClientWebSocketResponse, handshake: dict[str, Any]) -> None:
+        heartbeats: asyncio.Task[None] | None = None
+        self._frame_received, self._busy = True, False
         try:
             async for data in messages(socket, self.link):
                 frame = _frame(data)
-                if frame.op == _HELLO and not beating:
+                if frame.op == _HELLO and not heartbeats:
                     interval_s = max(_SHORTEST_HEARTBEAT_S, frame.d["heartbeat_interval"] / 1000)
-                    beating = asyncio.create_task(self._beat(socket, interval_s))
-                    await socket.send_json(greeting)
+                    heartbeats = asyncio.create_task(self._send_heartbeats(socket, interval_s))
+                    await socket.send_json(handshake)
                 elif frame.op == _HEARTBEAT:
                     await self._send_heartbeat(socket)
                 elif frame.op == _RECONNECT:
@@ -145,22 +145,22 @@ class Connection:
                 elif frame.op == _DISPATCH:
                     self._busy = True
                     await self._dispatch(frame)
-                self._heard, self._busy = True, False
+                self._frame_received, self._busy = True, False
         finally:
-            if beating:
-                beating.cancel()
+            if heartbeats:
+                heartbeats.cancel()
         if socket.close_code in _FATAL_CLOSES:
             raise CredentialsRefused(_FATAL_CLOSES[socket.close_code])
         if socket.close_code in _SESSION_LOST:
             await self._end_session()
         raise Retryable(f"The connection to Discord closed (code {socket.close_code})")
 
-    async def _beat(self, socket: aiohttp.ClientWebSocketResponse, interval_s: float) -> None:
+    async def _send_heartbeats(self, socket: aiohttp.ClientWebSocketResponse, interval_s: float) -> None:
         await asyncio.sleep(interval_s * random.random())
         with suppress(aiohttp.ClientError, ConnectionError):
-            # While an event is being stored, Discord's answer waits unread.
-            while self._heard or self._busy:
-                self._heard = False
+            # A heartbeat's acknowledgement stays unread while an event is being stored, so being busy counts as alive.
+            while self._frame_received or self._busy:
+                self._frame_received = False
                 await self._send_heartbeat(socket)
                 await asyncio.sleep(interval_s)
             await socket.close(code=_CLOSE_RESUMABLY)
@@ -205,7 +205,8 @@ class Connection:
         await self.context.ingest(facts)
         progress = self._progress
         for fact in facts:
-            # History is read room by room, so its newest message may be newer than one that is still to come.
+            # History is read channel by channel, so `latest_message` stays put during a catch-up: older messages in
+            # other channels may still be unread.
             if fact.kind == "entry" and not progress.missed_after:
                 progress.latest_message = max(progress.latest_message, int(fact.entry.id))
             if fact.channel.kind == "im_dm":

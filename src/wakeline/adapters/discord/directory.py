@@ -1,10 +1,10 @@
-"""What events leave out: a thread's parent, names, and roles."""
+"""Looks up and caches what Discord's events leave out: a thread's parent, channel names and roles."""
 
 from collections import OrderedDict
 from typing import Any, TypeVar
 
 from wakeline.adapters.discord.client import Client
-from wakeline.adapters.discord.payloads import Member, Role, Room
+from wakeline.adapters.discord.payloads import DiscordChannel, Member, Role
 
 T = TypeVar("T")
 
@@ -16,20 +16,20 @@ class Directory:
         self._client = client
         self._known: OrderedDict[str, Any] = OrderedDict()
 
-    def learn(self, room: Room) -> None:
+    def learn(self, room: DiscordChannel) -> None:
         self._remember(f"/channels/{room.id}", room)
 
     def forget_roles(self, guild_id: str) -> None:
         self._known.pop(f"/guilds/{guild_id}/roles", None)
 
-    async def room(self, room_id: str) -> Room:
-        return await self._get(f"/channels/{room_id}", Room) or Room(room_id)
+    async def room(self, room_id: str) -> DiscordChannel:
+        return await self._get(f"/channels/{room_id}", DiscordChannel) or DiscordChannel(room_id)
 
     async def roles(self, guild_id: str) -> list[Role]:
         return await self._get(f"/guilds/{guild_id}/roles", list[Role]) or []
 
     async def member(self, guild_id: str, user_id: str) -> Member | None:
-        """Never remembered, because trust rests on it."""
+        """A member is never cached, because their roles decide whether they are trusted."""
         return await self._client.look_up(f"/guilds/{guild_id}/members/{user_id}", Member)
 
     async def _get(self, path: str, shape: type[T]) -> T | None:

@@ -1,4 +1,4 @@
-"""Messages that were written while no session was open."""
+"""Reads the messages that were written while the bot had no Gateway session."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
@@ -8,18 +8,18 @@ import msgspec
 
 from wakeline.adapters.api import SHORTEST_PAUSE_S, Link, Pager, Retryable
 from wakeline.adapters.discord.client import Client
-from wakeline.adapters.discord.payloads import Identified, Room
+from wakeline.adapters.discord.payloads import DiscordChannel, Identified
 
 T = TypeVar("T")
 
 _PAGE = 100
 _LONGEST_PAUSE_S = 30
-# Their `last_message_id` is that of their newest thread, and they have no messages of their own.
+# Forum channels have no messages of their own; their `last_message_id` is that of their newest thread.
 _FORUM_TYPES = frozenset({15, 16})
 
 
 class _Threads(msgspec.Struct):
-    threads: list[Room]
+    threads: list[DiscordChannel]
 
 
 class History:
@@ -28,10 +28,10 @@ class History:
         self._link = link
 
     async def pages(self, after: int, direct_room_ids: Sequence[str]) -> AsyncGenerator[list[dict[str, Any]], None]:
-        """Each room's messages, oldest first, shaped as the Gateway would have sent them."""
+        """Yields each channel's messages, oldest first, shaped as the Gateway would have sent them."""
         rooms: list[tuple[str, str | None]] = [(room_id, None) for room_id in direct_room_ids]
         for guild in await self._get("/users/@me/guilds", list[Identified]) or []:
-            channels = await self._get(f"/guilds/{guild.id}/channels", list[Room]) or []
+            channels = await self._get(f"/guilds/{guild.id}/channels", list[DiscordChannel]) or []
             active = await self._get(f"/guilds/{guild.id}/threads/active", _Threads) or _Threads([])
             rooms += [
                 (room.id, guild.id)
@@ -55,7 +55,7 @@ class History:
             try:
                 found = await self._client.look_up(path, shape)
             except Retryable as error:
-                # Starting again at each rate limit could mean never reaching the end.
+                # Short rate limits are waited out here, since restarting the catch-up at each one might never finish.
                 if error.after_s is None or error.after_s > _LONGEST_PAUSE_S:
                     raise
                 self._link.alive()

@@ -1,4 +1,4 @@
-"""Gateway events and interactions as facts."""
+"""Translates Discord's Gateway events and interactions into facts."""
 
 import re
 from contextlib import suppress
@@ -9,17 +9,25 @@ from msgspec import ValidationError, convert
 from wakeline.adapters.api import CARD_ID_PREFIX, Action, Attachment, Author, Channel, Entry, Fact, Reaction
 from wakeline.adapters.discord.config import DiscordConfig
 from wakeline.adapters.discord.directory import Directory
-from wakeline.adapters.discord.payloads import Content, Deletion, Interaction, Member, Message, ReactionChange, Room
+from wakeline.adapters.discord.payloads import (
+    Content,
+    Deletion,
+    DiscordChannel,
+    Interaction,
+    Member,
+    Message,
+    ReactionChange,
+)
 
 # Plain messages, replies and the answers to commands. The rest are notices, such as of a pin.
-_WRITTEN_TYPES = frozenset({0, 19, 20, 23})
+_USER_MESSAGE_TYPES = frozenset({0, 19, 20, 23})
 _COMPONENT_USED = 3
-# A name is repeated for each of its mentions. Discord allows no longer one.
+# A name is copied into the text at each mention, so its length is capped, at Discord's own limit.
 _LONGEST_NAME = 100
 _MENTION = re.compile(r"<(@&|@|#)!?([0-9]{1,20})>")
 _CUSTOM_EMOJI = re.compile(r"<a?(:\w{1,32}:)[0-9]{1,20}>")
-# Each may cost a request, and anyone can write ids.
-_CHANNELS_NAMED = 5
+# Looking up a mentioned channel may cost a request, and anyone can fill a message with channel ids.
+_MAX_CHANNEL_LOOKUPS = 5
 
 
 class Inbound:
@@ -28,7 +36,7 @@ class Inbound:
         self._directory = directory
 
     async def facts_of(self, event: str, payload: Any, *, bot_id: str, delivery_id: str) -> list[Fact]:
-        """An event of an unknown shape has none. `delivery_id` names an event that has no id of its own."""
+        """The event's facts, or none if its shape is unknown. `delivery_id` identifies an event without an id."""
         with suppress(ValidationError, UnicodeEncodeError):
             match event:
                 case "MESSAGE_CREATE" | "MESSAGE_UPDATE":
@@ -42,7 +50,7 @@ class Inbound:
                 case "INTERACTION_CREATE":
                     return self.actions(convert(payload, Interaction))
                 case "CHANNEL_CREATE" | "CHANNEL_UPDATE" | "THREAD_CREATE" | "THREAD_UPDATE":
-                    self._directory.learn(convert(payload, Room))
+                    self._directory.learn(convert(payload, DiscordChannel))
                 case "GUILD_ROLE_CREATE" | "GUILD_ROLE_UPDATE" | "GUILD_ROLE_DELETE" if isinstance(payload, dict):
                     self._directory.forget_roles(str(payload.get("guild_id")))
         return []
@@ -55,7 +63,7 @@ class Inbound:
         button, value = data.custom_id, None
         if button.startswith(CARD_ID_PREFIX):
             button, _, value = button.partition(":")
-        channel, thread_id = _place(room, interaction.guild_id)
+        channel, thread_id = _channel_and_thread(room, interaction.guild_id)
         action = Action(
             id=button,
             value=value or data.values,
@@ -71,11 +79,13 @@ class Inbound:
         return bool(guild_id and member and self._trusted_roles & {guild_id, *member.roles})
 
     async def _locate(self, room_id: str, guild_id: str | None) -> tuple[Channel, str | None]:
-        return _place(await self._directory.room(room_id) if guild_id else Room(room_id), guild_id)
+        return _channel_and_thread(
+            await self._directory.room(room_id) if guild_id else DiscordChannel(room_id), guild_id
+        )
 
     async def _entries(self, message: Message, updated: bool, bot_id: str) -> list[Fact]:
         # An update without an edit time is a link's preview or a pin.
-        if message.type not in _WRITTEN_TYPES or (updated and not message.edited_timestamp):
+        if message.type not in _USER_MESSAGE_TYPES or (updated and not message.edited_timestamp):
             return []
         author, guild_id, quoted = message.author, message.guild_id, message.referenced_message
         channel, thread_id = await self._locate(message.channel_id, guild_id)
@@ -101,7 +111,7 @@ class Inbound:
             provider_time=message.edited_timestamp or message.timestamp,
             event="message",
             attachments=[
-                # A file's URL expires, so the reference is to where a fresh one can be had.
+                # A file's URL expires, so `ref` names the message from which a fresh URL can be fetched.
                 Attachment(
                     name=upload.filename,
                     ref=f"{message.channel_id}/{message.id}/{upload.id}",
@@ -115,7 +125,10 @@ class Inbound:
         return [Fact(kind="entry", source_event_id=event_id, channel=channel, entry=entry)]
 
     async def _mentions(self, message: Message, bot_id: str) -> tuple[dict[str, str], set[str]]:
-        """What to show for each id, and who is mentioned in the text. The bot's own role counts as the bot."""
+        """Returns the display name for each mentioned id, and the ids that the text mentions.
+
+        A mention of the bot's own role counts as one of the bot.
+        """
         tags = _MENTION.findall(message.content)
         written = {identifier for _, identifier in tags}
         names = {user.id: _handle("@", user.username) for user in message.mentions}
@@ -126,7 +139,7 @@ class Inbound:
                     names[role.id] = _handle("@", role.name)
                     mentioned.add(bot_id if role.tags and role.tags.bot_id == bot_id else role.id)
         room_ids = sorted({identifier for sign, identifier in tags if sign == "#"}) if message.guild_id else []
-        for room_id in room_ids[:_CHANNELS_NAMED]:
+        for room_id in room_ids[:_MAX_CHANNEL_LOOKUPS]:
             names[room_id] = _handle("#", (await self._directory.room(room_id)).name or room_id)
         return names, mentioned
 
@@ -147,8 +160,8 @@ class Inbound:
         return [Fact(kind="reaction", source_event_id=delivery_id, channel=channel, entry=entry, reaction=reaction)]
 
 
-def _place(room: Room, guild_id: str | None) -> tuple[Channel, str | None]:
-    """The channel and thread id. A thread is a room of its own, whose id is that of the message that began it."""
+def _channel_and_thread(room: DiscordChannel, guild_id: str | None) -> tuple[Channel, str | None]:
+    """In Discord a thread is a channel of its own, whose id is that of the message that started it."""
     if not guild_id:
         return Channel(id=room.id, kind="im_dm", reply_mode="channel"), None
     if room.thread_parent_id:

@@ -1,4 +1,4 @@
-"""Markdown in Discord's dialect, which lacks tables, rules, images and headings past the third level."""
+"""Converts Markdown to Discord's dialect, which lacks tables, rules, images and headings past the third level."""
 
 import re
 
@@ -34,5 +34,5 @@ def render(markdown: str) -> str:
 
 
 def measure(markdown: str) -> int:
-    """In UTF-16 units. Discord does not say which unit it counts, and none that it could mean is more."""
+    """The rendered length in UTF-16 units. Discord does not document its unit, and no likely one counts more."""
     return utf16_length(markdown if len(markdown) > 8 * TEXT_LIMIT else render(markdown))

@@ -1,4 +1,4 @@
-"""Outbox operations as calls to Discord."""
+"""Sends outbox operations to Discord."""
 
 import io
 import json
@@ -17,7 +17,7 @@ _UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE, _THREAD_EXISTS = 10003, 10008, 160004
 _BUTTONS_IN_A_ROW = 5
 _LABEL_LENGTH = 80
 _THREAD_NAME_LENGTH = 50
-_ONLY_PEOPLE = {"parse": ["users"], "replied_user": False}
+_USER_MENTIONS_ONLY = {"parse": ["users"], "replied_user": False}
 
 
 class Outbound:
@@ -32,25 +32,28 @@ class Outbound:
         target = f"messages/{send.target_entry_id}"
         match send.operation:
             case "edit":
-                changes = {"content": render(send.text), "components": [], "allowed_mentions": _ONLY_PEOPLE}
-                await self._wherever_it_is(send, "PATCH", target, json=changes)
+                changes = {"content": render(send.text), "components": [], "allowed_mentions": _USER_MENTIONS_ONLY}
+                await self._request_in_thread_or_channel(send, "PATCH", target, json=changes)
             case "delete":
                 try:
-                    await self._wherever_it_is(send, "DELETE", target)
+                    await self._request_in_thread_or_channel(send, "DELETE", target)
                 except Refused as error:
                     if error.code != _UNKNOWN_MESSAGE:
                         raise
             case "react":
                 emoji = quote(emoji_character(send.reaction or ""), safe="")
-                await self._wherever_it_is(send, "PUT", f"{target}/reactions/{emoji}/@me")
+                await self._request_in_thread_or_channel(send, "PUT", f"{target}/reactions/{emoji}/@me")
             case "typing":
-                await self._wherever_it_is(send, "POST", "typing")
+                await self._request_in_thread_or_channel(send, "POST", "typing")
             case _:
                 return await self._post(send)
         return Sent()
 
-    async def _wherever_it_is(self, send: Send, method: str, path: str, **options: Any) -> None:
-        """The thread may not have been opened, and the message that began it is in the channel."""
+    async def _request_in_thread_or_channel(self, send: Send, method: str, path: str, **options: Any) -> None:
+        """Tries both the thread and its channel.
+
+        The thread may not exist yet, and its first message lives in the channel.
+        """
         rooms = [send.thread_id, send.channel_id] if send.thread_id else [send.channel_id]
         if send.thread_id == send.target_entry_id:
             rooms.reverse()
@@ -74,7 +77,7 @@ class Outbound:
         return await self._create(send, send.thread_id if opened else send.channel_id)
 
     async def _open_thread(self, send: Send) -> bool:
-        """False where the bot may not, or the channel has no threads."""
+        """Returns False if the bot lacks the permission, or the channel does not support threads."""
         name = " ".join(send.text.split()).strip("#*`> ")[:_THREAD_NAME_LENGTH] or "Reply"
         try:
             path = f"/channels/{send.channel_id}/messages/{send.thread_id}/threads"
@@ -89,7 +92,7 @@ class Outbound:
             "content": render(send.text),
             "nonce": send.key,
             "enforce_nonce": True,
-            "allowed_mentions": _ONLY_PEOPLE,
+            "allowed_mentions": _USER_MENTIONS_ONLY,
         }
         quoted = send.reply_to_entry_id or send.thread_id
         if quoted and quoted != room_id:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-# Ids go into paths, so they are nothing but digits.
+# Ids are put into URL paths, so they must be digits only.
 Snowflake = Annotated[str, Meta(pattern=r"\A[0-9]{1,20}\Z")]
 Short = Annotated[str, Meta(min_length=1, max_length=100)]
 Time = Annotated[datetime, Meta(tz=True)]
@@ -40,7 +40,7 @@ class Role(Struct):
     tags: RoleTags | None = None
 
 
-class Room(Struct):
+class DiscordChannel(Struct):
     """A channel, a thread or a direct conversation."""
 
     id: Snowflake
@@ -112,7 +112,7 @@ class Message(Content, kw_only=True):
 
     @property
     def parts(self) -> list[Content]:
-        """Its own content, then what it forwards."""
+        """The message's own content, then that of the messages that it forwards."""
         return [self, *(snapshot.message for snapshot in self.message_snapshots)]
 
     @property
@@ -150,7 +150,7 @@ class Interaction(Struct):
     id: Snowflake
     token: str = ""
     guild_id: Snowflake | None = None
-    channel: Room | None = None
+    channel: DiscordChannel | None = None
     member: Member | None = None
     user: User | None = None
     message: Identified | None = None

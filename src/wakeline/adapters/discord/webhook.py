@@ -1,3 +1,5 @@
+"""Verifies and ingests Discord interactions (button presses) that arrive by webhook."""
+
 import time
 
 import msgspec

@@ -1,4 +1,4 @@
-"""GitHub, as a user with a token or as a GitHub App."""
+"""The GitHub adapter. It acts as a user with a token, or as a GitHub App."""
 
 from wakeline.adapters.github.adapter import GitHubAdapter
 from wakeline.adapters.github.config import GitHubConfig

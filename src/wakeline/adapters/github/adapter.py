@@ -1,3 +1,5 @@
+"""The GitHub adapter class: capabilities, set-up guide and config check."""
+
 from wakeline.adapters.api import Account, Adapter, Capabilities, Context, Send, Sent, Way
 from wakeline.adapters.github.client import Client
 from wakeline.adapters.github.config import GitHubConfig

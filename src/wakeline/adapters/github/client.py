@@ -1,4 +1,4 @@
-"""GitHub's REST API, with its credentials and its errors."""
+"""Calls GitHub's REST API: authentication, pagination and error classification."""
 
 import re
 import time
@@ -28,7 +28,7 @@ _SECONDARY_LIMIT_PAUSE_S = 60
 
 
 class Missing(Permanent):
-    """It does not exist, or these credentials may not see it."""
+    """The resource does not exist, or these credentials may not see it."""
 
 
 class Client:
@@ -38,7 +38,7 @@ class Client:
         self._installations: dict[str, TokenCache] = {}
 
     async def write(self, method: str, path: str, **options: Any) -> Response:
-        """An App acts as its installation under `/repos/`, and as itself anywhere else."""
+        """Makes a request. An App authenticates as its installation under `/repos/`, and as itself elsewhere."""
         if self._config.token:
             return await self._call(method, path, self._config.token.get_secret_value(), **options)
         if not path.startswith("/repos/"):
@@ -81,7 +81,7 @@ class Client:
         import jwt
 
         now = int(time.time())
-        # Dated back a minute for clock skew; GitHub allows a life of ten.
+        # The token is backdated a minute for clock skew. GitHub allows a lifetime of ten minutes.
         claims = {"iat": now - 60, "exp": now + 480, "iss": self._config.app_id}
         return jwt.encode(claims, self._signing_key, "RS256")
 
@@ -91,7 +91,7 @@ class Client:
 
         assert self._config.private_key
         pem = self._config.private_key.get_secret_value().encode()
-        # The config has validated it, which is slow.
+        # Validating the key is slow, and the config has already done it.
         return load_pem_private_key(pem, None, unsafe_skip_rsa_key_validation=True)
 
     async def _installation_token(self, repository: str) -> tuple[str, float]:

@@ -1,4 +1,4 @@
-"""The settings of one GitHub account or App."""
+"""The config of one GitHub user or App."""
 
 import re
 from contextlib import suppress

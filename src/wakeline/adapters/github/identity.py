@@ -1,4 +1,4 @@
-"""The account's own login, by which mentions and echoes are known."""
+"""Looks up the account's own login, which is needed to recognise mentions of it and its own comments."""
 
 from wakeline.adapters.api import Context, ProviderError, Retryable
 from wakeline.adapters.github.client import Client
@@ -6,7 +6,7 @@ from wakeline.adapters.github.client import Client
 APP_SUFFIX = "[bot]"
 
 _STATE_KEY = "login"
-# GitHub waits ten seconds for a door's answer.
+# GitHub waits only ten seconds for a webhook's response.
 _LOOKUP_TIMEOUT_S = 4
 
 
@@ -30,7 +30,7 @@ class Identity:
         return login
 
     async def login(self) -> str:
-        """Falls back on the last one known, as GitHub does not retry a delivery that failed."""
+        """Falls back on the stored login if the lookup fails, since GitHub does not retry a failed delivery."""
         if self._login is None:
             try:
                 return await self.refresh()

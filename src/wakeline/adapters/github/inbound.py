@@ -1,4 +1,4 @@
-"""Webhook deliveries as facts."""
+"""Translates GitHub's webhook deliveries into facts."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -7,24 +7,24 @@ from wakeline.adapters.api import Action, Author, Channel, Entry, Fact, converte
 from wakeline.adapters.github.config import GitHubConfig
 from wakeline.adapters.github.identity import APP_SUFFIX, Identity
 from wakeline.adapters.github.markdown import mentions, split_marker
-from wakeline.adapters.github.payloads import Issue, Payload, User, Writing, trimmed
+from wakeline.adapters.github.payloads import Issue, Payload, Post, User, trimmed
 from wakeline.adapters.github.trust import by_insider, is_trusted_event
 
 # The events that carry someone's text: the payload's field for it, and the prefix of its entry id.
-_WRITTEN = {
+_POST_EVENTS = {
     "issues": ("issue", "issue"),
     "pull_request": ("pull_request", "issue"),
     "issue_comment": ("comment", "comment"),
     "pull_request_review": ("review", "review"),
     "pull_request_review_comment": ("comment", "review_comment"),
 }
-_WRITING_ACTIONS = {"opened", "created", "submitted", "edited", "deleted"}
+_POST_ACTIONS = {"opened", "created", "submitted", "edited", "deleted"}
 _GHOST = User("ghost")
 
 
 @dataclass(frozen=True)
 class Event:
-    """One delivery."""
+    """One webhook delivery."""
 
     id: str
     name: str
@@ -51,15 +51,15 @@ class Inbound:
 
     async def fact(self, event: Event) -> Fact | None:
         payload = event.payload
-        if event.name in _WRITTEN and payload.action in _WRITING_ACTIONS:
-            field, prefix = _WRITTEN[event.name]
-            writing: Writing | None = getattr(payload, field)
-            if not (writing and payload.subject and payload.repository):
+        if event.name in _POST_EVENTS and payload.action in _POST_ACTIONS:
+            field, prefix = _POST_EVENTS[event.name]
+            post: Post | None = getattr(payload, field)
+            if not (post and payload.subject and payload.repository):
                 return None
-            entry_id = f"{prefix}:{writing.number if isinstance(writing, Issue) else writing.id}"
+            entry_id = f"{prefix}:{post.number if isinstance(post, Issue) else post.id}"
             if payload.action == "deleted":
                 return event.fact("entry_removed", Entry(id=entry_id), provider_lifecycle=event.full_name)
-            return await self._written(event, writing, entry_id)
+            return await self._post_fact(event, post, entry_id)
         if event.name == "check_run" and payload.requested_action and payload.check_run and payload.sender:
             # GitHub shows a check's buttons only to people with write access.
             button, sender = payload.requested_action.identifier, payload.sender.login
@@ -77,30 +77,30 @@ class Inbound:
         )
         return event.fact("entry", entry)
 
-    async def _written(self, event: Event, writing: Writing, entry_id: str) -> Fact | None:
-        key, text = split_marker(writing.body or "")
-        if isinstance(writing, Issue):
-            text = _topic(writing)
+    async def _post_fact(self, event: Event, post: Post, entry_id: str) -> Fact | None:
+        key, text = split_marker(post.body or "")
+        if isinstance(post, Issue):
+            text = _topic(post)
         wakes = self._wakes(event)
         if not (text or wakes):
             return None  # A review that only holds line comments, which come as events of their own.
         login = await self._identity.login()
-        author = _author(writing.user, by_insider(writing))
-        # A token may be a person's own, so only what Wakeline marked counts as its echo.
+        author = _author(post.user, by_insider(post))
+        # A token may belong to a person who also comments, so only comments with Wakeline's marker count as `own`.
         own = author.id == login and (key is not None or login.endswith(APP_SUFFIX))
         names = {login.lower().removesuffix(APP_SUFFIX), self._alias}
         mentioned = await converted(mentions, text)
         on_a_line = event.name == "pull_request_review_comment"
         entry = Entry(
             id=entry_id,
-            thread_id=f"review_comment:{writing.in_reply_to_id or writing.id}" if on_a_line else None,
+            thread_id=f"review_comment:{post.in_reply_to_id or post.id}" if on_a_line else None,
             text=text or _summary(event),
             addressed=not own and (wakes or bool(mentioned & names)),
             mentions_others=bool(mentioned - names),
             own=own,
             edited=event.payload.action == "edited",
             author=author,
-            provider_time=writing.updated_at or writing.submitted_at,
+            provider_time=post.updated_at or post.submitted_at,
             event=event.full_name,
             data=trimmed(event.raw),
         )
@@ -141,7 +141,7 @@ def _author(user: User | None, trusted: bool) -> Author:
 
 
 def _summary(event: Event) -> str:
-    """One line that quotes no title or message: those may be a stranger's, though the event is trusted."""
+    """A one-line summary. It quotes no title or message, which even in a trusted event may be a stranger's."""
     payload = event.payload
     run, subject = payload.run, payload.subject
     parts = [

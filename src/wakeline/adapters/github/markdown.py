@@ -1,4 +1,4 @@
-"""Mentions and markers in GitHub's Markdown."""
+"""Finds mentions in GitHub's Markdown, and adds and removes the hidden marker on Wakeline's own comments."""
 
 import re
 import secrets
@@ -9,8 +9,8 @@ from wakeline.adapters.api import commonmark
 
 _MARKER = re.compile(r"<!-- wakeline:([0-9a-f]{24}) -->\s{0,4}")
 _MENTION = re.compile(r"(?<![A-Za-z0-9_/`])@([A-Za-z0-9][A-Za-z0-9_-]*+)(/[A-Za-z0-9])?")
-# The sign that opens `@org/team`, however Markdown lets that be spelled.
-_TEAM_SIGN = re.compile(r"(?<![A-Za-z0-9/])(?:@|&#0*64;|&#x0*40;|&commat;)(?=[\w\\-]*+[/&])", re.IGNORECASE)
+# The `@` that starts `@org/team`, including its HTML entity spellings.
+_TEAM_MENTION_START = re.compile(r"(?<![A-Za-z0-9/])(?:@|&#0*64;|&#x0*40;|&commat;)(?=[\w\\-]*+[/&])", re.IGNORECASE)
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
@@ -25,19 +25,19 @@ def split_marker(body: str) -> tuple[str | None, str]:
 
 
 def marked_length(markdown: str) -> int:
-    return len(marked("", "0" * 24)) + len(markdown) + len(_TEAM_SIGN.findall(markdown))
+    return len(marked("", "0" * 24)) + len(markdown) + len(_TEAM_MENTION_START.findall(markdown))
 
 
 def mentions(markdown: str) -> set[str]:
-    """Logins in lower case, and teams as `org/`. Those in code or in a quotation are not meant."""
+    """The mentioned logins in lower case, and teams as `org/`. Mentions in code or quotations are skipped."""
     if not _MENTION.search(markdown):
         return set()
-    spoken = _texts(markdown, "speech") if commonmark.is_parsable(markdown) else [markdown]
-    found = (mention for text in spoken for mention in _MENTION.findall(text))
+    prose = _texts(markdown, "prose") if commonmark.is_parsable(markdown) else [markdown]
+    found = (mention for text in prose for mention in _MENTION.findall(text))
     return {login.lower() + team[:1] for login, team in found}
 
 
-def _texts(markdown: str, wanted: Literal["speech", "code"]) -> Iterator[str]:
+def _texts(markdown: str, wanted: Literal["prose", "code"]) -> Iterator[str]:
     """Either the code, or the text that is neither code nor quoted."""
     quotes, in_code = 0, False
     for name, value in commonmark.events(markdown, html=True):
@@ -50,17 +50,17 @@ def _texts(markdown: str, wanted: Literal["speech", "code"]) -> Iterator[str]:
                 yield value
         elif name != "Text":
             in_code = name == "CodeBlock"
-        elif wanted == "speech" and not quotes:
+        elif wanted == "prose" and not quotes:
             yield value
 
 
 def _without_team_pings(markdown: str) -> str:
-    """Breaks `@org/team` in prose, and leaves code such as `@scope/package` fit to be copied."""
-    if not _TEAM_SIGN.search(markdown):
+    """Stops `@org/team` in prose from notifying the team. Code such as `@scope/package` is left unchanged."""
+    if not _TEAM_MENTION_START.search(markdown):
         return markdown
-    # Each sign gets a numbered tag, and the parser tells which tags end up in code.
+    # Each `@` gets a numbered tag, and the parser shows which tags end up in code.
     tag = secrets.token_hex(8)
-    tagged = _TEAM_SIGN.sub(lambda sign: f"{sign[0]}{tag}{sign.start()}x", markdown)
+    tagged = _TEAM_MENTION_START.sub(lambda sign: f"{sign[0]}{tag}{sign.start()}x", markdown)
     tags = re.compile(rf"{tag}(\d+)x")
     code = _texts(tagged, "code") if commonmark.is_parsable(tagged) else ()
     in_code = {number for text in code for number in tags.findall(text)}

@@ -1,4 +1,4 @@
-"""Outbox operations as REST calls."""
+"""Sends outbox operations to GitHub, and finds a comment whose send had an unknown outcome."""
 
 import re
 from contextlib import suppress
@@ -77,7 +77,7 @@ class Outbound:
 
     async def find(self, send: Send) -> Sent | None:
         if send.operation not in ("post", "reply"):
-            return None  # Doing the others twice does no harm.
+            return None  # The other operations are safe to repeat.
         where, login = _Conversation.of(send), await self._identity.login()
         since = (send.queued_at - _CLOCK_SKEW).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         found = None
@@ -94,7 +94,7 @@ class Outbound:
         if content is None:
             raise Permanent(f"GitHub has only these reactions: {', '.join(_REACTIONS.values())}")
         if content == "eyes" and not _ENTRY.fullmatch(send.target_entry_id or ""):
-            return  # A review or a plain event has no place for a receipt.
+            return  # A review or a plain event cannot take the acknowledging reaction.
         await self._client.write("POST", f"{_entry_path(send)}/reactions", json={"content": content})
 
 

@@ -13,7 +13,7 @@ _MAX_DEPTH = 8
 _MAX_ITEMS = 100
 _NOISE = {"_links", "node_id", "gravatar_id", "url"}
 _REPOSITORY_FIELDS = ("id", "name", "full_name", "html_url", "private", "fork", "default_branch")
-_WRITINGS = {"issue", "pull_request", "comment", "review"}
+_POST_FIELDS = {"issue", "pull_request", "comment", "review"}
 
 
 def trimmed(value: Any, name: str = "", depth: int = 0) -> Any:
@@ -29,7 +29,7 @@ def trimmed(value: Any, name: str = "", depth: int = 0) -> Any:
     return {
         key: trimmed(item, key, depth + 1)
         for key, item in value.items()
-        if not (key in _NOISE or _is_api_link(key) or (key == "body" and name in _WRITINGS))
+        if not (key in _NOISE or _is_api_link(key) or (key == "body" and name in _POST_FIELDS))
     }
 
 
@@ -55,7 +55,7 @@ class Branch(Struct):
     repo: RepositoryId | None = None
 
 
-class Writing(Struct, kw_only=True):
+class Post(Struct, kw_only=True):
     """An issue, a pull request, a discussion, a comment or a review."""
 
     id: Number
@@ -68,7 +68,7 @@ class Writing(Struct, kw_only=True):
     in_reply_to_id: Number | None = None
 
 
-class Issue(Writing, kw_only=True):
+class Issue(Post, kw_only=True):
     number: Number
     title: str = ""
     html_url: str | None = None
@@ -109,9 +109,9 @@ class Payload(Struct):
     organization: User | None = None
     issue: Issue | None = None
     pull_request: Issue | None = None
-    discussion: Writing | None = None
-    comment: Writing | None = None
-    review: Writing | None = None
+    discussion: Post | None = None
+    comment: Post | None = None
+    review: Post | None = None
     label: Label | None = None
     check_run: Run | None = None
     check_suite: Run | None = None

@@ -1,4 +1,4 @@
-"""Asks GitHub to deliver again what failed, since it never does so by itself."""
+"""Asks GitHub to redeliver failed webhook deliveries, which it never does by itself."""
 
 import logging
 import time
@@ -14,7 +14,7 @@ _HOOKS_KEY = "hooks"
 _CHECKED_KEY = "deliveries_checked_at"
 _APP_HOOK = "/app/hook"
 _KEPT_BY_GITHUB_S = 3 * 86_400
-# The log lags behind, and a delivery's earlier attempts must stay in view to be counted.
+# Each run re-reads this much of the delivery log, which lags, and in which earlier attempts are counted.
 _OVERLAP_S = 3600
 _MAX_ATTEMPTS = 5
 
@@ -29,7 +29,7 @@ class Redelivery:
         self._noted: set[str] = set()
 
     async def note_hook(self, headers: dict[str, str], payload: Payload) -> None:
-        """A token does not tell which webhooks lead here, but each delivery does."""
+        """Stores which webhook sent this delivery, since a token does not reveal which webhooks point here."""
         hook_id, target = headers.get("x-github-hook-id", ""), headers.get("x-github-hook-installation-target-type")
         if target == "repository" and payload.repository:
             owner = f"/repos/{quote(payload.repository.full_name, errors='replace')}"
@@ -41,7 +41,8 @@ class Redelivery:
         if hook_id.isdecimal() and hook not in self._noted:
             hooks = await self._context.load(_HOOKS_KEY) or []
             if hook in hooks:
-                # Only once it has been read back, as two deliveries at once may overwrite each other's note.
+                # The hook is cached only after it is read back, since concurrent deliveries can overwrite each other's
+                # save.
                 self._noted.add(hook)
             else:
                 await self._context.save(_HOOKS_KEY, [*hooks, hook])
@@ -64,7 +65,7 @@ class Redelivery:
         await self._context.save(_CHECKED_KEY, now)
 
     async def _failed(self, hook: str, since: float) -> list[Delivery]:
-        """Oldest first; GitHub lists the newest first."""
+        """The failed deliveries that have attempts left, oldest first."""
         attempts: dict[str, list[Delivery]] = defaultdict(list)
         async with aclosing(self._client.pages(f"{hook}/deliveries")) as pages:
             async for page in pages:

@@ -1,10 +1,10 @@
-"""Whom GitHub vouches for."""
+"""Decides which GitHub authors and events are trusted."""
 
-from wakeline.adapters.github.payloads import Issue, Payload, Writing
+from wakeline.adapters.github.payloads import Issue, Payload, Post
 
 _INSIDERS = {"OWNER", "MEMBER", "COLLABORATOR"}
 # Only GitHub, or someone with write access, can cause these. Anyone can star, fork or edit an open wiki.
-_OWN_EVENTS = {
+_TRUSTED_EVENTS = {
     "branch_protection_configuration",
     "branch_protection_rule",
     "code_scanning_alert",
@@ -31,7 +31,7 @@ _OWN_EVENTS = {
     "team",
     "workflow_dispatch",
 }
-# These may be about a fork's commit without saying so.
+# These events may concern a fork's commit, and their payload does not say so.
 _COMMIT_EVENTS = {"check_run", "check_suite", "deployment", "deployment_status", "status", "workflow_job"}
 # Doing one of these to someone else's issue takes at least triage access.
 _TRIAGE_ACTIONS = {
@@ -51,14 +51,14 @@ _TRIAGE_ACTIONS = {
 }
 
 
-def by_insider(writing: Writing) -> bool:
-    return writing.author_association in _INSIDERS
+def by_insider(post: Post) -> bool:
+    return post.author_association in _INSIDERS
 
 
 def is_trusted_event(event: str, payload: Payload) -> bool:
-    """For an event that is not itself someone's text."""
+    """Whether to trust an event that carries no one's text, such as a push or a check run."""
     repository, run = payload.repository, payload.run
-    if event in _OWN_EVENTS:
+    if event in _TRUSTED_EVENTS:
         return True
     if repository is None:
         return False
@@ -68,8 +68,8 @@ def is_trusted_event(event: str, payload: Payload) -> bool:
         return bool(payload.pulls) or repository.private
     if payload.subject and event in ("issues", "pull_request"):
         return _is_trusted_change(payload, payload.subject, repository.id)
-    writing = payload.comment or payload.review or payload.discussion
-    return writing is not None and by_insider(writing) and writing.user == payload.sender
+    post = payload.comment or payload.review or payload.discussion
+    return post is not None and by_insider(post) and post.user == payload.sender
 
 
 def _is_trusted_change(payload: Payload, subject: Issue, repository_id: int) -> bool:
@@ -77,6 +77,6 @@ def _is_trusted_change(payload: Payload, subject: Issue, repository_id: int) -> 
         return by_insider(subject)
     if subject.head and not (subject.head.repo and subject.head.repo.id == repository_id):
         return False
-    # A bot that labels every new issue has not vouched for any.
+    # A bot may label every new issue, so its action does not make a stranger's issue trusted.
     by_person = payload.sender is not None and payload.sender.type == "User"
     return payload.action in _TRIAGE_ACTIONS and (by_person or by_insider(subject))

@@ -1,4 +1,4 @@
-"""The door of a repository's, an organisation's or an App's webhook."""
+"""Verifies and ingests deliveries from a repository's, an organisation's or an App's webhook."""
 
 import hashlib
 import hmac

@@ -1,4 +1,4 @@
-"""Lark and Feishu, by long connection or webhook."""
+"""The Lark and Feishu adapter. Events arrive over Lark's long connection (a WebSocket) or by webhook."""
 
 from wakeline.adapters.lark.adapter import LarkAdapter
 from wakeline.adapters.lark.config import LarkConfig

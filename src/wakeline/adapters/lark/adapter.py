@@ -1,9 +1,9 @@
-"""One Lark or Feishu app."""
+"""The Lark adapter class: capabilities, set-up guide and config check."""
 
 from collections.abc import AsyncIterator
 
 from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Permanent, Send, Sent, Way
-from wakeline.adapters.lark.client import Client, answer
+from wakeline.adapters.lark.client import Client, parse_response
 from wakeline.adapters.lark.config import LarkConfig
 from wakeline.adapters.lark.directory import Directory, Located
 from wakeline.adapters.lark.history import History
@@ -13,7 +13,7 @@ from wakeline.adapters.lark.outbound import Outbound
 from wakeline.adapters.lark.payloads import Page
 
 _CHECK_TIMEOUT_S = 15
-_KEEP_UP_EVERY_S = 300
+_SYNC_EVERY_S = 300
 _SCOPES = (
     "im:message",
     "im:message:send_as_bot",
@@ -33,7 +33,7 @@ class LarkAdapter(Adapter[LarkConfig]):
     capabilities = Capabilities(
         inbound=frozenset({"entry", "removal", "reaction", "action", "attachment", "thread", "trust"}),
         outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "file"}),
-        # A card's request may be 30 KB. The rest is for its frame and buttons.
+        # A card's request may be 30 KB. The remainder is left for the card's JSON and buttons.
         text_limit=22_000,
         recovery="idempotency_key",
         # Lark remembers a `uuid` for an hour.
@@ -86,10 +86,14 @@ class LarkAdapter(Adapter[LarkConfig]):
             problems.append("Members of your organisation count as strangers: add the scope tenant:tenant:readonly")
         scope = "im:chat:readonly"
         try:
-            groups = answer(await self._client.request("GET", "im/v1/chats", params={"page_size": "1"}), Page)
+            groups = parse_response(await self._client.request("GET", "im/v1/chats", params={"page_size": "1"}), Page)
             scope = "im:message.group_msg"
             for group in groups.items or []:
-                query = {"container_id_type": "chat", "container_id": answer(group, Located).chat_id, "page_size": "1"}
+                query = {
+                    "container_id_type": "chat",
+                    "container_id": parse_response(group, Located).chat_id,
+                    "page_size": "1",
+                }
                 await self._client.request("GET", "im/v1/messages", params=query)
         except Permanent:
             problems.append(f"Groups cannot be caught up on after downtime: add the scope {scope}")
@@ -117,5 +121,5 @@ class LarkAdapter(Adapter[LarkConfig]):
     async def maintain(self) -> float | None:
         if self.listens:
             return None
-        await self._webhook_history.keep_up()
-        return _KEEP_UP_EVERY_S
+        await self._webhook_history.sync()
+        return _SYNC_EVERY_S

@@ -1,4 +1,4 @@
-"""Calls to the Open Platform, whose verdict is the body's `code` rather than the HTTP status."""
+"""Calls Lark's Open Platform API, which reports success in the body's `code` rather than the HTTP status."""
 
 import json
 from collections.abc import AsyncIterator
@@ -37,7 +37,7 @@ class Refused(Permanent):
         self.code = code
 
 
-class Verdict(msgspec.Struct):
+class ResponseBody(msgspec.Struct):
     code: int
     msg: str = ""
     data: Any = None
@@ -53,7 +53,7 @@ class Endpoint(msgspec.Struct):
 
 
 def compact(value: object) -> str:
-    """Lark's limits count bytes, so nothing is escaped that need not be."""
+    """JSON without spaces or needless escapes, since Lark's limits count bytes."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
@@ -64,7 +64,7 @@ def message_path(message_id: str | None, *segments: str) -> str:
     return "im/v1/messages/" + "/".join(quote(part, safe="", errors="replace") for part in parts)
 
 
-def answer(value: Any, shape: type[T]) -> T:
+def parse_response(value: Any, shape: type[T]) -> T:
     try:
         return shaped(value, shape)
     except BadRequest:
@@ -73,20 +73,20 @@ def answer(value: Any, shape: type[T]) -> T:
 
 def _failure(response: Response) -> ProviderError | None:
     try:
-        verdict = shaped(response.json(), Verdict)
+        result = shaped(response.json(), ResponseBody)
     except BadRequest:
         return UnknownOutcome("Lark's answer has no code") if response.ok else response.failure()
-    if verdict.code == 0 and response.ok:
+    if result.code == 0 and response.ok:
         return None
-    detail = f"Lark error {verdict.code}: {verdict.msg[:400]}"
-    if verdict.code in _RATE_LIMITED or verdict.code == _STILL_SENDING:
+    detail = f"Lark error {result.code}: {result.msg[:400]}"
+    if result.code in _RATE_LIMITED or result.code == _STILL_SENDING:
         reset = response.headers.get("x-ogw-ratelimit-reset", "")
         return Retryable(detail, after_s=int(reset) if reset.isdecimal() else response.retry_after_s)
-    if verdict.code in _TOKEN_REFUSED:
+    if result.code in _TOKEN_REFUSED:
         return CredentialsRefused(detail)
     if response.status >= 500 or response.status in (401, 408, 429):
         return response.failure(detail)
-    return Refused(detail, verdict.code)
+    return Refused(detail, result.code)
 
 
 class Client:
@@ -95,7 +95,7 @@ class Client:
         self._http = http
         self._tokens = TokenCache(self._fetch_token)
 
-    async def _present_credentials(self, path: str, id_field: str, secret_field: str) -> Any:
+    async def _post_credentials(self, path: str, id_field: str, secret_field: str) -> Any:
         config = self._config
         credentials = {id_field: config.app_id, secret_field: config.app_secret.get_secret_value()}
         response = await call(self._http, "POST", config.base_url + path, json=credentials, timeout_s=10)
@@ -110,18 +110,18 @@ class Client:
 
     async def _fetch_token(self) -> tuple[str, float]:
         path = "/open-apis/auth/v3/tenant_access_token/internal"
-        token = answer(await self._present_credentials(path, "app_id", "app_secret"), Token)
+        token = parse_response(await self._post_credentials(path, "app_id", "app_secret"), Token)
         return token.tenant_access_token, token.expire
 
     async def socket_url(self) -> str:
-        body = await self._present_credentials("/callback/ws/endpoint", "AppID", "AppSecret")
-        return answer(body.get("data"), Endpoint).url
+        body = await self._post_credentials("/callback/ws/endpoint", "AppID", "AppSecret")
+        return parse_response(body.get("data"), Endpoint).url
 
     async def _authorization(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {await self._tokens.get()}"}
 
     async def request(self, method: str, path: str, body: object = None, **options: Any) -> Any:
-        """The answer's `data`, or all of it where it has none. A token that was revoked early is replaced once."""
+        """Returns the response's `data`, or its whole body if it has none. A rejected token is replaced once."""
         headers = {}
         if body is not None:
             headers["Content-Type"] = "application/json; charset=utf-8"

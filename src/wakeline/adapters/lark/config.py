@@ -1,4 +1,4 @@
-"""One custom app of Lark or Feishu."""
+"""The config of one Lark or Feishu custom app."""
 
 from typing import Literal, Self
 

@@ -1,4 +1,4 @@
-"""The long connection. Imported on first use, with the frames that it needs."""
+"""Receives events over Lark's long connection, a WebSocket. Imported on first use, since it loads protobuf."""
 
 import asyncio
 import time
@@ -31,16 +31,16 @@ class Connection:
             self._link.alive()
             pinging = asyncio.create_task(_ping(socket, int(service_id)))
             try:
-                # Connected first, so that nothing falls between history and events.
-                await self._keep_up()
+                # History is read after connecting, so that no message falls between history and live events.
+                await self._sync_history()
                 await self._read(socket)
             finally:
                 pinging.cancel()
 
-    async def _keep_up(self) -> None:
+    async def _sync_history(self) -> None:
         # History that cannot be read just now must not hold up events. The next pong tries again.
         with suppress(Retryable, UnknownOutcome):
-            await self._history.keep_up()
+            await self._history.sync()
 
     async def _read(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         assembler = frames.Assembler()
@@ -50,23 +50,25 @@ class Connection:
                 continue
             frame_type = frames.headers_of(frame).get("type")
             if frame.method == frames.CONTROL and frame_type == "pong":
-                await self._keep_up()
+                await self._sync_history()
             elif frame.method == frames.DATA and (payload := assembler.add(frame)) is not None:
-                await self._answer(socket, frame, payload)
+                await self._ingest_and_acknowledge(socket, frame, payload)
 
-    async def _answer(self, socket: aiohttp.ClientWebSocketResponse, frame: Any, payload: bytes) -> None:
+    async def _ingest_and_acknowledge(
+        self, socket: aiohttp.ClientWebSocketResponse, frame: Any, payload: bytes
+    ) -> None:
         started, status = time.monotonic(), 200
         try:
             await self._inbound.ingest(parse_frame(payload))
         except BadRequest:
-            pass  # It would be no more readable if it came again.
+            pass  # A malformed event is acknowledged, since a redelivery would be malformed too.
         except (Retryable, UnknownOutcome):
             status, self._history.behind = 500, True
         await socket.send_bytes(frames.acknowledgement(frame, status, time.monotonic() - started))
 
 
 async def _ping(socket: aiohttp.ClientWebSocketResponse, service_id: int) -> None:
-    with suppress(ConnectionError, aiohttp.ClientError):  # The reader sees the same end.
+    with suppress(ConnectionError, aiohttp.ClientError):  # `_read` also sees the closed socket, and handles it.
         while True:
             await socket.send_bytes(frames.ping(service_id))
             await asyncio.sleep(_PING_EVERY_S)

@@ -1,4 +1,4 @@
-"""A message's `content` as the text that a person reads, and its files."""
+"""Extracts the plain text and the attachments from a Lark message's `content`."""
 
 import re
 from typing import Any
@@ -9,7 +9,7 @@ from wakeline.adapters.api import Attachment, parse_json
 from wakeline.adapters.lark import reactions
 from wakeline.adapters.lark.payloads import Message, shaped
 
-# A name is repeated for each of its mentions.
+# A name is copied into the text at each mention, so its length is capped.
 _LONGEST_NAME = 100
 _PLACEHOLDER = re.compile(r"@_(?:user_\d+|all\b)")
 
@@ -52,7 +52,7 @@ def read(message: Message, message_type: str, content: str) -> tuple[str, list[A
 
 def _post(content: Any) -> Post:
     if isinstance(content, dict) and content and "content" not in content:
-        content = next(iter(content.values()))  # One version for each language.
+        content = next(iter(content.values()))  # The post has a version for each language; take the first.
     return shaped(content, Post)
 
 

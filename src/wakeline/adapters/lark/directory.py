@@ -1,4 +1,4 @@
-"""What events leave out: who the bot is, whose organisation it serves, people's names, and other messages."""
+"""Looks up and caches what Lark's events leave out: the bot's id, its tenant, people's names and other messages."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -8,7 +8,7 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from wakeline.adapters.api import Permanent, ProviderError
-from wakeline.adapters.lark.client import Client, answer, message_path
+from wakeline.adapters.lark.client import Client, message_path, parse_response
 from wakeline.adapters.lark.payloads import Id, Page, PastMessage
 
 # Lark wants each event answered within three seconds.
@@ -43,7 +43,7 @@ class Located(Struct):
 
 
 class Directory:
-    """A lookup that Lark refuses gives None. One that fails for a passing reason raises."""
+    """A lookup that Lark refuses returns None. One that fails temporarily raises."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -55,7 +55,7 @@ class Directory:
         self._known[key] = (value, time.monotonic() + (_FOUND_FOR_S if value else _MISSING_FOR_S))
         return value
 
-    async def _recall(self, key: str, look_up: Callable[[], Awaitable[str | None]]) -> str | None:
+    async def _cached(self, key: str, look_up: Callable[[], Awaitable[str | None]]) -> str | None:
         if key in self._known and time.monotonic() < self._known[key][1]:
             return self._known[key][0]
         try:
@@ -64,7 +64,7 @@ class Directory:
             return self._keep(key, None)
 
     async def _profile(self, path: str, timeout_s: float = _TIMEOUT_S) -> Profile:
-        return answer(await self._client.request("GET", path, timeout_s=timeout_s), Profile)
+        return parse_response(await self._client.request("GET", path, timeout_s=timeout_s), Profile)
 
     async def fetch_bot(self, timeout_s: float = _TIMEOUT_S) -> Bot | None:
         return (await self._profile("bot/v3/info", timeout_s)).bot
@@ -78,10 +78,10 @@ class Directory:
             bot = await self.fetch_bot()
             return bot.open_id if bot else None
 
-        return await self._recall("bot", look_up)
+        return await self._cached("bot", look_up)
 
     async def is_own_tenant(self, tenant_key: str | None) -> bool:
-        return bool(tenant_key) and tenant_key == await self._recall("tenant", self.fetch_tenant_key)
+        return bool(tenant_key) and tenant_key == await self._cached("tenant", self.fetch_tenant_key)
 
     async def name_of(self, open_id: str) -> str | None:
         async def look_up() -> str | None:
@@ -91,25 +91,25 @@ class Directory:
                 return person.name if person else None
             return None
 
-        return await self._recall(f"name {open_id}", look_up)
+        return await self._cached(f"name {open_id}", look_up)
 
     def note_chat(self, message_id: str, chat_id: str) -> None:
         self._keep(f"chat {message_id}", chat_id)
 
     async def _message(self, message_id: str) -> PastMessage | None:
-        page = answer(await self._client.request("GET", message_path(message_id), timeout_s=_TIMEOUT_S), Page)
-        return answer(page.items[0], PastMessage) if page.items else None
+        page = parse_response(await self._client.request("GET", message_path(message_id), timeout_s=_TIMEOUT_S), Page)
+        return parse_response(page.items[0], PastMessage) if page.items else None
 
     async def chat_of(self, message_id: str) -> str | None:
         async def look_up() -> str | None:
             message = await self._message(message_id)
             return message.chat_id if message else None
 
-        return await self._recall(f"chat {message_id}", look_up)
+        return await self._cached(f"chat {message_id}", look_up)
 
     async def author_of(self, message_id: str) -> str | None:
         async def look_up() -> str | None:
             message = await self._message(message_id)
             return message.sender.id if message else None
 
-        return await self._recall(f"author {message_id}", look_up)
+        return await self._cached(f"author {message_id}", look_up)

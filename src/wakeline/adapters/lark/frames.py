@@ -1,4 +1,4 @@
-"""The long connection's protobuf frames. Imported on first use, as protobuf is slow to load."""
+"""Encodes and decodes the long connection's protobuf frames. Imported on first use, as protobuf is slow to load."""
 
 from typing import Any
 
@@ -53,7 +53,7 @@ def ping(service_id: int) -> bytes:
 
 
 def acknowledgement(frame: Any, status: int, elapsed_s: float) -> bytes:
-    """The event's last frame, sent back with the verdict as its payload."""
+    """Acknowledges an event by sending its last frame back, with the status as the payload."""
     frame.headers.add(key="biz_rt", value=str(round(elapsed_s * 1000)))
     frame.payload = b'{"code":%d}' % status
     return bytes(frame.SerializeToString())

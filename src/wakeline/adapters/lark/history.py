@@ -1,4 +1,4 @@
-"""Reads what was said while no events were arriving."""
+"""Reads the messages that were written while no events were arriving."""
 
 import time
 from collections.abc import AsyncIterator, Callable
@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 from wakeline.adapters.api import BadRequest, Context, Pager, Permanent
-from wakeline.adapters.lark.client import Client, answer
+from wakeline.adapters.lark.client import Client, parse_response
 from wakeline.adapters.lark.directory import Located
 from wakeline.adapters.lark.inbound import Inbound
 from wakeline.adapters.lark.payloads import Page, PastMessage, shaped
 
 _STATE_KEY = "heard_until"
-# Covers events still on their way, and a clock that differs from Lark's.
+# The stored time lags by this much, to cover events in transit and clock skew with Lark.
 _OVERLAP_S = 120
 _MAX_LOOK_BACK_S = 7 * 24 * 3600
 
@@ -26,8 +26,8 @@ class History:
         self.behind = True
         """Whether events may have been missed since the stored time."""
 
-    async def keep_up(self) -> None:
-        """Call while events are known to arrive. Catches up if needed, and only then moves the stored time on."""
+    async def sync(self) -> None:
+        """Catches up if `behind`, and then advances the stored time. Call it only while live events are arriving."""
         now = time.time()
         since = await self._context.load(_STATE_KEY)
         if since is not None and self.behind:
@@ -46,7 +46,7 @@ class History:
             await self._read({"container_id_type": "thread", "container_id": thread_id}, since, direct_chats)
 
     async def _groups(self) -> list[str]:
-        return [answer(chat, Located).chat_id async for page in self._pages("im/v1/chats", {}) for chat in page]
+        return [parse_response(chat, Located).chat_id async for page in self._pages("im/v1/chats", {}) for chat in page]
 
     async def _read(self, query: dict[str, str], since: float, direct_chats: list[str]) -> list[str]:
         """Ingests one chat or thread, and returns the threads that it met."""
@@ -60,7 +60,7 @@ class History:
                         continue
                     if message.thread_id:
                         threads.append(message.thread_id)
-                    if fact := await self._inbound.fact_of_past(message, direct=message.chat_id in direct_chats):
+                    if fact := await self._inbound.history_fact(message, direct=message.chat_id in direct_chats):
                         facts.append(fact)
             if facts:
                 await self._context.ingest(facts)
@@ -70,7 +70,7 @@ class History:
         query, pager = query | {"page_size": "50"}, Pager()
         while True:
             try:
-                page = answer(await self._client.request("GET", path, params=query), Page)
+                page = parse_response(await self._client.request("GET", path, params=query), Page)
             except Permanent:
                 return  # The bot has left the chat, or lacks the scope, which `check` reports.
             self._on_progress()

@@ -1,4 +1,4 @@
-"""Lark's events and history as facts."""
+"""Translates Lark's events and history into facts."""
 
 import asyncio
 from datetime import UTC, datetime
@@ -27,7 +27,7 @@ _REACTION_REMOVED = "im.message.reaction.deleted_v1"
 
 
 class RecentIds:
-    """The latest places of one kind. Lark lists neither a bot's direct chats nor threads, so catching up needs this."""
+    """The stored ids of recent direct chats or threads. Catching up needs them, and Lark can list neither."""
 
     def __init__(self, context: Context, key: str, size: int) -> None:
         self._context = context
@@ -38,13 +38,13 @@ class RecentIds:
     async def load(self) -> list[Any]:
         return await self._context.load(self._key) or []
 
-    async def note(self, place: object) -> None:
+    async def note(self, item_id: object) -> None:
         async with self._lock:
-            places = await self.load()
-            # A place in the newer half is in no danger yet, which spares a write for most messages.
-            if place not in places[-self._size // 2 :]:
-                places = [*(other for other in places if other != place), place]
-                await self._context.save(self._key, places[-self._size :])
+            ids = await self.load()
+            # An id in the newer half is not about to be evicted, so most messages need no write.
+            if item_id not in ids[-self._size // 2 :]:
+                ids = [*(other for other in ids if other != item_id), item_id]
+                await self._context.save(self._key, ids[-self._size :])
 
 
 class Inbound:
@@ -66,7 +66,7 @@ class Inbound:
             received = shaped(event.event, Received)
             message = received.message
             entry = await self._entry(message, received.sender, message.message_type, message.content)
-            return await self._placed(message, entry, direct=message.chat_type == "p2p")
+            return await self._entry_fact(message, entry, direct=message.chat_type == "p2p")
         if event_type == "im.message.recalled_v1":
             return _removal(shaped(event.event, Recall))
         if event_type in (_REACTION_ADDED, _REACTION_REMOVED):
@@ -75,15 +75,15 @@ class Inbound:
             return await self._press(event)
         return None
 
-    async def fact_of_past(self, message: PastMessage, *, direct: bool) -> Fact | None:
-        """What the event would have been. Lark sends none for the messages of bots or its own notices."""
+    async def history_fact(self, message: PastMessage, *, direct: bool) -> Fact | None:
+        """The fact that a live event would have given. Lark sends no events for bots' messages or its own notices."""
         if message.deleted:
             return _removal(message)
         if message.sender.sender_type != "user":
             return None
         sender = Sender(UserId(message.sender.id), "user", message.sender.tenant_key)
         entry = await self._entry(message, sender, message.msg_type, message.body.content)
-        return await self._placed(message, entry, direct=direct)
+        return await self._entry_fact(message, entry, direct=direct)
 
     async def _entry(self, message: Message, sender: Sender, message_type: str, content: str) -> Entry:
         text, attachments = read(message, message_type, content)
@@ -112,7 +112,7 @@ class Inbound:
             attachments=attachments,
         )
 
-    async def _placed(self, message: Message, entry: Entry, *, direct: bool) -> Fact:
+    async def _entry_fact(self, message: Message, entry: Entry, *, direct: bool) -> Fact:
         self._directory.note_chat(message.message_id, message.chat_id)
         if direct:
             await self.direct_chats.note(message.chat_id)

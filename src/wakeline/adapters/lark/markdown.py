@@ -1,4 +1,4 @@
-"""An agent's Markdown as a card, which is where Lark shows headings, tables and code."""
+"""Converts Markdown to a Lark card, since cards can show headings, tables and code."""
 
 import re
 from functools import partial
@@ -26,7 +26,7 @@ def _inline(found: re.Match[str]) -> str:
 
 
 def _without_mentions(text: str) -> str:
-    """Applied even inside code, since Lark might not agree on what is code."""
+    """Breaks `<at>` tags so that they notify nobody, even inside code, which Lark might parse differently."""
     return _MENTION_TAG.sub("<\u200b", text)
 
 

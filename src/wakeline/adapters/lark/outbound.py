@@ -1,4 +1,4 @@
-"""Outbox operations as calls to Lark."""
+"""Sends outbox operations to Lark."""
 
 import io
 from collections.abc import Awaitable, Callable
@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from wakeline.adapters.api import File, Permanent, Send, Sent, safe_to_repeat
 from wakeline.adapters.lark import reactions
-from wakeline.adapters.lark.client import Client, Refused, answer, compact, message_path
+from wakeline.adapters.lark.client import Client, Refused, compact, message_path, parse_response
 from wakeline.adapters.lark.inbound import RecentIds
 from wakeline.adapters.lark.markdown import card_content
 from wakeline.adapters.lark.payloads import Id, OptionalId
@@ -40,11 +40,11 @@ class Outbound:
     async def send(self, send: Send) -> Sent:
         match send.operation:
             case "post" | "reply" | "card":
-                return await self._say(send)
+                return await self._send_text(send)
             case "file" if send.file:
                 message_type, content = await self._upload(send.file)
                 if send.text:
-                    await self._say(replace(send, key=f"{send.key}-caption"))
+                    await self._send_text(replace(send, key=f"{send.key}-caption"))
                 return await self._create(send, message_type, content)
             case "edit":
                 path = message_path(send.target_entry_id)
@@ -61,7 +61,7 @@ class Outbound:
                 return Sent()
         raise Permanent(f"Lark has no way to send this {send.operation}")
 
-    async def _say(self, send: Send) -> Sent:
+    async def _send_text(self, send: Send) -> Sent:
         return await _as_card(send, lambda card: self._create(send, "interactive", card))
 
     async def _create(self, send: Send, message_type: str, content: str) -> Sent:
@@ -71,14 +71,14 @@ class Outbound:
             query = {"receive_id_type": _RECEIVER_TYPES.get(send.channel_id[:3], "chat_id")}
             body["receive_id"] = send.channel_id
             data = await self._client.request("POST", "im/v1/messages", body, params=query)
-        created = answer(data, Created)
+        created = parse_response(data, Created)
         if not created.thread_id:
             return Sent(created.message_id)
         await self._threads.note(created.thread_id)
         return Sent(created.message_id, created.root_id if created.root_id not in ("", send.thread_id) else None)
 
     async def _reply(self, send: Send, body: dict[str, str]) -> object:
-        """Answers as near to the question as Lark allows. None means that only the chat itself is left."""
+        """Replies to the quoted message, or else to the thread. Returns None if there is neither to reply to."""
         in_thread = send.thread_id is not None
         targets = [target for target in dict.fromkeys([send.reply_to_entry_id, send.thread_id]) if target]
         while targets:
@@ -104,12 +104,12 @@ class Outbound:
         form = aiohttp.FormData(fields)
         form.add_field(kind, io.BytesIO(file.content), filename=kind)
         with safe_to_repeat():
-            keys = answer(await self._client.request("POST", f"im/v1/{kind}s", data=form, timeout_s=120), dict)
+            keys = parse_response(await self._client.request("POST", f"im/v1/{kind}s", data=form, timeout_s=120), dict)
         return kind, compact({f"{kind}_key": keys.get(f"{kind}_key")})
 
 
 async def _as_card(send: Send, deliver: Callable[[str], Awaitable[T]]) -> T:
-    """Lark rejects some Markdown, such as too many tables. That text goes unformatted rather than not at all."""
+    """Sends the text as a card, and resends it unformatted if Lark rejects the Markdown, as for too many tables."""
     try:
         return await deliver(card_content(send.text, send.card))
     except Refused as refusal:

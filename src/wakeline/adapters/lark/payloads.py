@@ -1,4 +1,4 @@
-"""The shapes of what Lark sends."""
+"""The parts of Lark's payloads that Wakeline reads."""
 
 from typing import Annotated, Any, TypeVar
 

@@ -1,4 +1,4 @@
-"""Lark has its own set of reactions. These are the ones with a clear counterpart among emoji."""
+"""Maps between emoji and those of Lark's own reactions that have a clear counterpart."""
 
 from wakeline.adapters.api import emoji_character
 

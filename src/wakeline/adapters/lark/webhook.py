@@ -1,4 +1,4 @@
-"""The door for Lark's events and card callbacks."""
+"""Verifies, decrypts and ingests Lark's events and card callbacks that arrive by webhook."""
 
 from base64 import b64decode
 from hashlib import sha256
@@ -19,7 +19,7 @@ class LarkHandler(Handler[LarkAdapter]):
     async def handle(self, adapter: LarkAdapter, request: DoorRequest) -> DoorResponse:
         config = adapter.config
         if config.encrypt_key:
-            payload = _unseal(request, config.encrypt_key.get_secret_value())
+            payload = _verify_and_decrypt(request, config.encrypt_key.get_secret_value())
         elif config.verification_token:
             payload = request.json()
         else:
@@ -30,7 +30,7 @@ class LarkHandler(Handler[LarkAdapter]):
 
         if (challenge := _challenge_of(payload)) is not None:
             return DoorResponse.of_json({"challenge": challenge})
-        # An event of the first schema has a `uuid` and no header. None of those is about messages that we read.
+        # A schema 1.0 event has a `uuid` and no header. Wakeline reads no event of that schema.
         if not (isinstance(payload, dict) and "uuid" in payload):
             await adapter.inbound.ingest(payload)
         return DoorResponse.of_json({})
@@ -50,8 +50,8 @@ def _challenge_of(payload: Any) -> str | None:
     return None
 
 
-def _unseal(request: DoorRequest, key: str) -> Any:
-    """There is no replay window: Lark redelivers for hours, and a repeat is a duplicate like any other."""
+def _verify_and_decrypt(request: DoorRequest, key: str) -> Any:
+    """The timestamp's age is not checked: Lark redelivers for hours, and a replayed event is deduplicated."""
     headers = request.headers
     prefix = headers.get("x-lark-request-timestamp", "") + headers.get("x-lark-request-nonce", "") + key
     signature = sha256(prefix.encode(errors="replace") + request.body).hexdigest()

@@ -1,4 +1,4 @@
-"""Slack, by Socket Mode or the Events API."""
+"""The Slack adapter. Events arrive by Socket Mode or the Events API."""
 
 from wakeline.adapters.slack.adapter import SlackAdapter
 from wakeline.adapters.slack.config import SlackConfig

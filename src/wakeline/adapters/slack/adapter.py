@@ -1,3 +1,5 @@
+"""The Slack adapter class: capabilities, set-up guide and config check."""
+
 from collections.abc import AsyncIterator
 
 from wakeline.adapters.api import (
@@ -16,7 +18,7 @@ from wakeline.adapters.api import (
     utf16_length,
 )
 from wakeline.adapters.slack import setup
-from wakeline.adapters.slack.client import Client, answer_of
+from wakeline.adapters.slack.client import Client, parse_response
 from wakeline.adapters.slack.config import SlackConfig
 from wakeline.adapters.slack.connection import Connection
 from wakeline.adapters.slack.directory import Directory
@@ -65,7 +67,7 @@ class SlackAdapter(Adapter[SlackConfig]):
 
     async def check(self) -> Account:
         response = await self._client.request("auth.test")
-        answer = answer_of("auth.test", response)
+        answer = parse_response("auth.test", response)
         problems = []
         if (header := response.headers.get("X-OAuth-Scopes")) is not None:
             granted = {scope.strip() for scope in header.split(",")}

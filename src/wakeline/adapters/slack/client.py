@@ -1,4 +1,4 @@
-"""Slack's Web API, with its errors classified."""
+"""Calls Slack's Web API and classifies its errors."""
 
 import json
 from collections.abc import AsyncIterator
@@ -30,8 +30,8 @@ _BAD_CREDENTIALS = {
     "token_expired",
     "token_revoked",
 }
-_PASSING = {"org_login_required", "rate_limited", "ratelimited", "service_unavailable", "team_added_to_org"}
-_PERHAPS_DONE = {"fatal_error", "internal_error", "request_timeout"}
+_RETRYABLE = {"org_login_required", "rate_limited", "ratelimited", "service_unavailable", "team_added_to_org"}
+_UNKNOWN_OUTCOME = {"fatal_error", "internal_error", "request_timeout"}
 _HINTS = {
     "channel_not_found": "use the channel's id, and invite the app if the channel is private",
     "not_in_channel": "invite the app to the channel",
@@ -56,7 +56,7 @@ class Client:
         self.headers = {"Authorization": f"Bearer {token.get_secret_value()}"}
 
     async def request(self, method: str, *, timeout_s: float = 30, **arguments: Any) -> Response:
-        """Arguments go as a form, which every method takes; the reading ones do not take JSON."""
+        """Sends the arguments as a form, which every Slack method accepts. Read methods do not accept JSON."""
         form = {
             name: value if isinstance(value, str) else json.dumps(value)
             for name, value in arguments.items()
@@ -66,7 +66,7 @@ class Client:
         return await call(self.context.http, "POST", url, data=form, headers=self.headers, timeout_s=timeout_s)
 
     async def write(self, method: str, **arguments: Any) -> dict[str, Any]:
-        return answer_of(method, await self.request(method, **arguments))
+        return parse_response(method, await self.request(method, **arguments))
 
     async def read(self, method: str, **arguments: Any) -> dict[str, Any]:
         with safe_to_repeat():
@@ -106,7 +106,7 @@ def messages_of(answer: dict[str, Any]) -> list[Message]:
     return found
 
 
-def answer_of(method: str, response: Response) -> dict[str, Any]:
+def parse_response(method: str, response: Response) -> dict[str, Any]:
     if not response.ok:
         raise response.failure(f"from Slack's {method}")
     answer = response.json()
@@ -118,9 +118,9 @@ def answer_of(method: str, response: Response) -> dict[str, Any]:
     message = f"Slack refused {method}: {code}"
     if code in _BAD_CREDENTIALS:
         raise CredentialsRefused(message)
-    if code in _PASSING:
+    if code in _RETRYABLE:
         raise Retryable(message, after_s=response.retry_after_s)
-    if code in _PERHAPS_DONE:
+    if code in _UNKNOWN_OUTCOME:
         raise UnknownOutcome(message)
     details = "; ".join(str(detail) for detail in (answer.get("needed"), _HINTS.get(code)) if detail)
     raise Refused(f"{message} ({details})" if details else message, code)

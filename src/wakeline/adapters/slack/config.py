@@ -1,4 +1,4 @@
-"""The settings of one Slack app in one workspace."""
+"""The config of one Slack app in one Slack workspace."""
 
 from typing import Self
 
@@ -14,7 +14,7 @@ class SlackConfig(AdapterConfig):
     signing_secret: SecretStr | None = Field(None, description="For the Events API: the app's Signing Secret")
 
     @model_validator(mode="after")
-    def _check_way_in(self) -> Self:
+    def _check_transport(self) -> Self:
         if not (self.app_token or self.signing_secret):
             raise ValueError("set `app_token` for Socket Mode, or `signing_secret` for the Events API")
         return self

@@ -1,4 +1,4 @@
-"""Socket Mode: events over a WebSocket that Wakeline opens."""
+"""Receives events by Socket Mode, a WebSocket that Wakeline opens to Slack."""
 
 import asyncio
 import logging
@@ -13,7 +13,7 @@ from wakeline.adapters.slack.inbound import Inbound
 from wakeline.adapters.slack.payloads import Callback, Envelope, Interaction
 
 _PING_INTERVAL_S = 20
-# Missed messages go first if they can, but Slack waits only three seconds for a live one to be acknowledged.
+# Live events wait this long for the catch-up, so that order is kept. Slack allows three seconds to acknowledge one.
 _CATCH_UP_HEAD_START_S = 2
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""Who is who in the workspace, looked up once and remembered for a while."""
+"""Looks up and caches the bot's identity, and Slack users' names and trust."""
 
 import time
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Directory:
         return self._identity
 
     async def person(self, user_id: str) -> Author:
-        """Raises when Slack cannot answer just now, so that a member is never taken for a stranger by chance."""
+        """Raises if Slack is temporarily unavailable, so that an outage never makes a member look untrusted."""
         fresh_until, known = self._people.get(user_id, (0.0, Author(id=user_id)))
         if time.monotonic() < fresh_until:
             return known

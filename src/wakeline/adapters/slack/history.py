@@ -1,4 +1,4 @@
-"""Reads from history what was said while the socket was down, since Slack keeps no queue for it."""
+"""Reads the messages that were written while the socket was down, since Slack does not queue them."""
 
 import asyncio
 import logging
@@ -14,10 +14,10 @@ from wakeline.adapters.slack.payloads import Message
 
 _STATE_KEY = "catch_up_from"
 _SAVE_INTERVAL_S = 60
-# Longer than a dead socket can go unnoticed. What is read twice is deduplicated.
+# The stored time lags by longer than a dead socket can go unnoticed. Messages read twice are deduplicated.
 _OVERLAP_S = 180
 _MAX_LOOK_BACK_S = 7 * 86_400
-# History lists only the top level, so new replies are found by way of this many earlier messages.
+# History lists only top-level messages, so this many older ones are checked for new thread replies.
 _EARLIER_MESSAGES = 200
 _RETRY_PAUSE_S = 10
 
@@ -32,7 +32,7 @@ class History:
         self._inbound = inbound
 
     async def starting_point(self) -> float | None:
-        """None on the first connection: what was said before it is not for the agent."""
+        """The time to catch up from. None on the first connection, since earlier messages are not for the agent."""
         since = await self._context.load(_STATE_KEY)
         if since is None:
             await self._context.save(_STATE_KEY, time.time())
@@ -76,7 +76,7 @@ class History:
                     await self._context.ingest([fact])
 
     async def _pages(self, method: str, **arguments: Any) -> AsyncIterator[dict[str, Any]]:
-        """Waits out rate limits, as starting over would meet the same limit at the same place."""
+        """Yields pages, waiting out rate limits, since starting over would hit the same limit again."""
         cursor, pager = None, Pager()
         while True:
             try:

@@ -1,4 +1,4 @@
-"""Slack's events and interactions as facts."""
+"""Translates Slack's events and interactions into facts."""
 
 import asyncio
 from datetime import UTC, datetime
@@ -20,7 +20,7 @@ from wakeline.adapters.slack.markdown import mentioned_users, readable
 from wakeline.adapters.slack.payloads import Callback, Interaction, Message, MessageEvent, Press, ReactionEvent
 
 # Every other subtype is a notice from Slack, such as someone joining.
-_WRITTEN_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
+_USER_MESSAGE_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
 _SYSTEM_USERS = {"USLACK", "USLACKBOT"}
 _MAX_NAME_LOOKUPS = 10
 
@@ -63,7 +63,7 @@ class Inbound:
         ]
 
     async def message_fact(self, channel_id: str, message: Message, me: Identity) -> Fact | None:
-        if message.subtype not in _WRITTEN_SUBTYPES or message.user in _SYSTEM_USERS:
+        if message.subtype not in _USER_MESSAGE_SUBTYPES or message.user in _SYSTEM_USERS:
             return None
         own = me.wrote(message.user, message.bot_id)
         author = await self._author(message, own)
@@ -115,7 +115,7 @@ class Inbound:
             return None
         if message.user and not own:
             person = await self._directory.person(author_id)
-            # An app that posts with a member's token leaves both ids, and the member answers for it.
+            # A message that an app posts with a member's token has both ids, and counts as that member's.
             if person.trusted or not message.bot_id:
                 return person
         name = (message.bot_profile and message.bot_profile.name) or message.username
@@ -125,12 +125,12 @@ class Inbound:
         try:
             return await self._directory.identity()
         except CredentialsRefused:
-            # Facts are still accepted while the token is being mended.
+            # The event names the bot too, so facts are still accepted while the token is invalid.
             return Identity(next((grant.user_id for grant in callback.authorizations if grant.is_bot), None))
 
 
 def _channel(channel_id: str) -> Channel:
-    """Goes by the id alone, as only some events name the channel's type."""
+    """Infers the channel's kind from its id, since only some events name the channel's type."""
     if channel_id.startswith("D"):
         return Channel(id=channel_id, kind="im_dm", reply_mode="channel")
     return Channel(id=channel_id, kind="im_group", reply_mode="entry")

@@ -1,11 +1,11 @@
-"""Slack's message text, read and written."""
+"""Converts Slack's message markup to plain text, and escapes outgoing text."""
 
 import re
 from collections.abc import Mapping
 
 _CONTROL = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _USER = re.compile(r"<@(\w{1,64})[|>]")
-# After the opening sign of a broadcast or a group mention, however Markdown lets it be spelled.
+# The `<` or `@` that starts a broadcast or a group mention, including its HTML entity spellings.
 _BROADCAST = re.compile(
     r"(<|&lt;|&#0*60;|&#x0*3c;)(?=(?:\\?!|&\#?\w{1,8};)(?:channel|everyone|group|here|subteam|&))"
     r"|(?<!\w)(@)(?=(?:channel|everyone|group|here)\b)",
@@ -19,7 +19,7 @@ def mentioned_users(text: str) -> list[str]:
 
 
 def readable(text: str, handles: Mapping[str, str]) -> str:
-    """What a person sees: names for ids, addresses for links, and no entities."""
+    """The text as a person sees it: names instead of ids, addresses for links, and no HTML entities."""
 
     def plain(match: re.Match[str]) -> str:
         target, label = match[1], match[2]
@@ -42,5 +42,5 @@ def without_broadcasts(markdown: str) -> str:
 
 
 def escaped(markdown: str) -> str:
-    """For a `text` field, where Slack would take `<…>` for a command."""
+    """Escapes Markdown for a `text` field, where Slack would read `<…>` as a mention or a link."""
     return without_broadcasts(markdown).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -1,4 +1,4 @@
-"""Outbox operations as Web API calls."""
+"""Sends outbox operations to Slack, and finds a message whose send had an unknown outcome."""
 
 import io
 from typing import Any
@@ -25,7 +25,7 @@ FILE_HOSTS = ("files.slack.com", "files-origin.slack.com")
 # Beside blocks, `text` is only for notifications. Escaping can make it five times as long, and chat.update takes 4,000.
 _PREVIEW_LENGTH = 750
 _MAX_LABEL_LENGTH = 75
-# A section takes 3,000, in a unit that Slack does not document.
+# A section block's limit is 3,000, in a unit that Slack does not document, so half of it is used.
 _SECTION_LENGTH = 1500
 _BUTTONS_PER_BLOCK = 25
 _BLOCKS_REJECTED = {"invalid_blocks", "msg_blocks_too_long"}
@@ -44,10 +44,10 @@ class Outbound:
         if send.operation == "edit":
             return await self._write("chat.update", send, ts=send.target_entry_id)
         if send.operation == "delete":
-            return await self._ensure("chat.delete", "message_not_found", send, ts=send.target_entry_id)
+            return await self._write_idempotent("chat.delete", "message_not_found", send, ts=send.target_entry_id)
         if send.operation == "react":
             name = emoji_name(send.reaction or "")
-            return await self._ensure(
+            return await self._write_idempotent(
                 "reactions.add", "already_reacted", send, timestamp=send.target_entry_id, name=name
             )
         if send.operation == "file" and send.file:
@@ -56,12 +56,12 @@ class Outbound:
 
     async def find(self, send: Send) -> Sent | None:
         if send.operation in ("edit", "delete", "react"):
-            return None  # Doing these twice does no harm.
+            return None  # These operations are safe to repeat.
         me = await self._directory.identity()
         oldest = send.queued_at.timestamp() - _CLOCK_SKEW_S
         found = None
         async for message in self._client.history(send.channel_id, _thread_of(send), oldest):
-            if me.wrote(message.user, message.bot_id) and _came_from(message, send):
+            if me.wrote(message.user, message.bot_id) and _matches_send(message, send):
                 found = Sent(entry_id=message.ts)
         return found
 
@@ -79,11 +79,11 @@ class Outbound:
             answer = await self._client.write(method, text=escaped(send.text), blocks=plain, **where)
         return Sent(entry_id=answer.get("ts"))
 
-    async def _ensure(self, method: str, already_so: str, send: Send, **arguments: Any) -> Sent:
+    async def _write_idempotent(self, method: str, already_done_code: str, send: Send, **arguments: Any) -> Sent:
         try:
             await self._client.write(method, channel=send.channel_id, **arguments)
         except Refused as error:
-            if error.code != already_so:
+            if error.code != already_done_code:
                 raise
         return Sent()
 
@@ -111,9 +111,10 @@ def _thread_of(send: Send) -> str | None:
     return send.thread_id or (send.reply_to_entry_id if send.operation == "reply" else None)
 
 
-def _came_from(message: Message, send: Send) -> bool:
+def _matches_send(message: Message, send: Send) -> bool:
     if file := send.file:
-        # An upload carries no metadata. Without the allowance for skew, an earlier copy is not taken for this one.
+        # An upload carries no metadata, so it is matched by name and size. No clock skew is allowed for, so that an
+        # earlier copy of the file does not match.
         alike = any((shared.name, shared.size) == (file.name, len(file.content)) for shared in message.files)
         return alike and float(message.ts) >= send.queued_at.timestamp()
     return message.metadata is not None and message.metadata.event_payload.get("key") == send.key

@@ -52,7 +52,7 @@ class Message(Struct):
 
 
 class MessageEvent(Struct):
-    """What surrounds a message. A new message's own fields lie beside these."""
+    """The envelope of a message event. For a new message, the `Message` fields are in the same object."""
 
     channel: Id
     subtype: str | None = None

@@ -1,4 +1,4 @@
-"""What the Slack app must be allowed to do, and the manifest that asks for it."""
+"""The scopes that the Slack app needs, and the set-up guide with its app manifest."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The doors of the Events API and of interactions."""
+"""Verifies and ingests Slack's Events API calls and interactions."""
 
 import hmac
 import time
@@ -37,7 +37,7 @@ class SlackHandler(Handler[SlackAdapter]):
 
 
 def _is_certificate_probe(request: DoorRequest) -> bool:
-    """Slack does not sign these, so anyone can have one parsed."""
+    """Slack's `ssl_check` requests are unsigned, so anyone can send one. Only a small body is parsed."""
     if len(request.body) > _MAX_PROBE_BYTES:
         return False
     return request.body.startswith((b"ssl_check=", b"token=")) and request.form().get("ssl_check") == "1"

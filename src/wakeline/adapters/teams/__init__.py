@@ -1,4 +1,4 @@
-"""Microsoft Teams, through the Bot Framework and, optionally, Graph change notifications."""
+"""The Microsoft Teams adapter. It uses the Bot Framework and, optionally, Graph change notifications."""
 
 from wakeline.adapters.teams.adapter import TeamsAdapter
 from wakeline.adapters.teams.config import TeamsConfig

@@ -1,3 +1,5 @@
+"""The Teams adapter class: capabilities, set-up guide, config check and downloads."""
+
 from base64 import urlsafe_b64encode
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
@@ -33,7 +35,7 @@ class TeamsAdapter(Adapter[TeamsConfig]):
         outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "file", "typing"}),
         # Teams takes 100 KB as UTF-16 for the whole activity. This leaves room for buttons and what Teams adds.
         text_limit=36_000,
-        # 60 messages in 30 seconds.
+        # Teams allows 60 messages in 30 seconds.
         send_interval_s=0.5,
     )
 

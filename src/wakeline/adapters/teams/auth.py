@@ -1,4 +1,4 @@
-"""Proof that a request comes from the Bot Framework."""
+"""Verifies the JWT that shows that a request comes from the Bot Framework."""
 
 import asyncio
 import time
@@ -9,14 +9,14 @@ import aiohttp
 from msgspec import Struct
 
 from wakeline.adapters.api import Forbidden, ProviderError, Response, Retryable, Unauthorized, call
-from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, answer
+from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, parse_response
 from wakeline.adapters.teams.config import TeamsConfig
 
 _ISSUER = "https://api.botframework.com"
 _CLOCK_SKEW_S = 300
 # Microsoft asks for a refresh at least daily.
 _KEYS_FRESH_S = 6 * 3600
-# Anyone can name an unknown key, and that must not turn into a call each time.
+# Anyone can send a token with an unknown key id, so refreshes of the keys are rate-limited.
 _REFRESH_PAUSE_S = 30
 
 
@@ -29,8 +29,8 @@ class KeySet(Struct):
 
 
 @dataclass(frozen=True)
-class Warrant:
-    """What a valid token vouches for."""
+class TokenClaims:
+    """The service URL and the channels that a verified token is valid for."""
 
     service_url: str
     endorsements: list[str]
@@ -50,7 +50,7 @@ class Verifier:
         self._fetched_at = self._tried_at = float("-inf")
         self._lock = asyncio.Lock()
 
-    async def verify(self, authorization: str) -> Warrant:
+    async def verify(self, authorization: str) -> TokenClaims:
         import jwt
 
         scheme, _, token = authorization.strip().partition(" ")
@@ -69,7 +69,7 @@ class Verifier:
             )
         except jwt.PyJWTError as error:
             raise Forbidden(f"The Bot Framework token is not valid ({type(error).__name__})") from None
-        return Warrant(str(claims.get("serviceurl") or claims.get("serviceUrl")), key.get("endorsements") or [])
+        return TokenClaims(str(claims.get("serviceurl") or claims.get("serviceUrl")), key.get("endorsements") or [])
 
     async def _key(self, key_id: str) -> dict[str, Any]:
         if key_id in self._keys and time.monotonic() - self._fetched_at < _KEYS_FRESH_S:
@@ -89,10 +89,10 @@ class Verifier:
 
     async def refresh(self) -> None:
         self._tried_at = time.monotonic()
-        discovery = answer(await self._get(self._config.openid_url), Discovery)
+        discovery = parse_response(await self._get(self._config.openid_url), Discovery)
         if not self._config.is_bot_service(discovery.jwks_uri):
             raise Retryable("The Bot Framework's signing keys are said to be on a foreign host")
-        key_set = answer(await self._get(discovery.jwks_uri), KeySet)
+        key_set = parse_response(await self._get(discovery.jwks_uri), KeySet)
         self._keys = {str(key.get("kid")): key for key in key_set.keys}
         self._fetched_at = time.monotonic()
 

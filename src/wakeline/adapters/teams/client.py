@@ -21,13 +21,13 @@ from wakeline.adapters.teams.config import TeamsConfig
 
 T = TypeVar("T")
 
-# Short enough that a few of them joined still make a fact's id.
+# Ids are capped so that a few of them joined still fit in a fact's id.
 Id = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
 LOOKUP_TIMEOUT_S = 5
 
 
-def answer(response: Response, shape: type[T]) -> T:
-    """The answer to a call that changed nothing, as `shape`."""
+def parse_response(response: Response, shape: type[T]) -> T:
+    """Parses the response as `shape`. A malformed one is retryable, so use it only for calls that change nothing."""
     try:
         return shaped(response.json(), shape)
     except BadRequest:
@@ -55,7 +55,7 @@ class Token(msgspec.Struct):
 
 
 class Service:
-    """One of Microsoft's APIs, with the token that only it may see."""
+    """One of Microsoft's APIs, with its own access token, which is sent to no other."""
 
     def __init__(self, config: TeamsConfig, http: aiohttp.ClientSession, *, tenant: str, scope: str) -> None:
         self._config = config
@@ -78,7 +78,7 @@ class Service:
             raise CredentialsRefused(f"Microsoft refused app_id, app_secret or tenant_id. {reason[:300]}".strip())
         if not response.ok:
             raise response.failure("from Microsoft's login service")
-        token = answer(response, Token)
+        token = parse_response(response, Token)
         return token.access_token, token.expires_in
 
     async def authorization(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""One Azure bot, and the addresses that it may talk to."""
+"""The config of one Azure bot, and the hosts that it may call."""
 
 from typing import Any, Self
 
@@ -26,7 +26,7 @@ class TeamsConfig(AdapterConfig):
 
     @field_validator("app_id", "tenant_id")
     @classmethod
-    def _as_microsoft_writes_it(cls, guid: str) -> str:
+    def _lower_case(cls, guid: str) -> str:
         return guid.lower()
 
     @field_validator("api_url")
@@ -65,7 +65,7 @@ class TeamsConfig(AdapterConfig):
         return self._base("https://graph.microsoft.com") + "/v1.0"
 
     def domains(self, *microsoft_domains: str) -> tuple[str, ...]:
-        """The domains that may be called beside `api_url`. A stand-in replaces them all."""
+        """The domains that may be called besides `api_url`. There are none if `api_url` is not Microsoft's."""
         return microsoft_domains if self._talks_to_microsoft else ()
 
     @property

@@ -1,4 +1,4 @@
-"""A Teams message's HTML as the text that a person reads. The Bot Framework's and Graph's copies read alike."""
+"""Converts a Teams message's HTML to plain text, with the same result for the Bot Framework's and Graph's copies."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _QUOTE_TAG = re.compile(r"<quoted [^<>]*>")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedText:
     text: str
     quoted_id: str | None = None
     quoted_author_id: str | None = None
@@ -31,23 +31,23 @@ def _tidy(text: str) -> str:
     return text.replace("\xa0", " ").replace("\r\n", "\n").strip()
 
 
-def read_plain(text: str) -> Reading:
-    return Reading(_tidy(_AT_TAG.sub(lambda match: _mention(match[1]), _QUOTE_TAG.sub("", text))))
+def read_plain(text: str) -> ParsedText:
+    return ParsedText(_tidy(_AT_TAG.sub(lambda match: _mention(match[1]), _QUOTE_TAG.sub("", text))))
 
 
-def read_html(html: str) -> Reading:
+def read_html(html: str) -> ParsedText:
     if len(html) > _MAX_HTML_LENGTH:
         raise BadRequest("The message is longer than Teams allows")
-    reader = _Reader()
+    reader = _HtmlToText()
     try:
         reader.feed(_STRAY_BRACKET.sub("&lt;", html))
         reader.close()
     except ValueError:  # A numeric reference with thousands of digits.
         raise BadRequest("The message's HTML cannot be read") from None
-    return Reading(_tidy("".join(reader.parts)), reader.quoted_id, reader.quoted_author_id, tuple(reader.image_urls))
+    return ParsedText(_tidy("".join(reader.parts)), reader.quoted_id, reader.quoted_author_id, tuple(reader.image_urls))
 
 
-class _Reader(HTMLParser):
+class _HtmlToText(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[str] = []

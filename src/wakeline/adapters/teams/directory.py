@@ -1,11 +1,11 @@
-"""Who is a full member of the organisation. An activity names only the conversation's tenant, so Teams is asked."""
+"""Looks up whether a sender is a full member of the organisation, which an activity does not say."""
 
 import time
 
 from msgspec import Struct
 
 from wakeline.adapters.api import Permanent
-from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, Connector, answer
+from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, Connector, parse_response
 
 _REMEMBER_S = 600
 _MAX_REMEMBERED = 10_000
@@ -21,25 +21,25 @@ class Directory:
     def __init__(self, connector: Connector, tenant_id: str) -> None:
         self._connector = connector
         self._tenant_id = tenant_id
-        self._verdicts: dict[str, tuple[bool, float]] = {}
+        self._memberships: dict[str, tuple[bool, float]] = {}
 
     async def is_member(self, service_url: str | None, conversation_id: str, user_id: str) -> bool:
-        """Raises if Teams cannot say just now."""
-        verdict, expires_at = self._verdicts.get(user_id, (False, float("-inf")))
+        """Raises if Teams is temporarily unavailable."""
+        is_member, expires_at = self._memberships.get(user_id, (False, float("-inf")))
         if time.monotonic() < expires_at:
-            return verdict
+            return is_member
         try:
             url = self._connector.conversation_url(service_url, conversation_id, "members", user_id)
-            member = answer(await self._connector.request("GET", url, timeout_s=LOOKUP_TIMEOUT_S), Member)
+            member = parse_response(await self._connector.request("GET", url, timeout_s=LOOKUP_TIMEOUT_S), Member)
         except Permanent:
-            # Not remembered: it is about this conversation, not about the person.
+            # This refusal concerns the conversation rather than the person, so it is not cached.
             return False
-        verdict = (
+        is_member = (
             (member.tenant_id or "").lower() == self._tenant_id
             and (member.user_role or "user").lower() == "user"
             and "#ext#" not in (member.user_principal_name or "").lower()
         )
-        if len(self._verdicts) >= _MAX_REMEMBERED:
-            self._verdicts.clear()
-        self._verdicts[user_id] = (verdict, time.monotonic() + _REMEMBER_S)
-        return verdict
+        if len(self._memberships) >= _MAX_REMEMBERED:
+            self._memberships.clear()
+        self._memberships[user_id] = (is_member, time.monotonic() + _REMEMBER_S)
+        return is_member

@@ -1,4 +1,4 @@
-"""Bot Framework activities as facts."""
+"""Translates Bot Framework activities into facts."""
 
 import mimetypes
 from hashlib import sha256
@@ -17,16 +17,16 @@ from wakeline.adapters.api import (
     shaped,
 )
 from wakeline.adapters.teams import reactions
-from wakeline.adapters.teams.content import Reading, read_html, read_plain
+from wakeline.adapters.teams.content import ParsedText, read_html, read_plain
 from wakeline.adapters.teams.directory import Directory
 from wakeline.adapters.teams.payloads import (
     Activity,
     ConversationType,
     Download,
-    Enclosure,
     Envelope,
     Quote,
     ReactionType,
+    TeamsAttachment,
 )
 
 THREAD_MARK = ";messageid="
@@ -82,42 +82,44 @@ async def facts_of(envelope: Envelope, payload: Any, directory: Directory) -> li
     return [Fact(kind="entry", source_event_id=source_event_id, channel=channel, entry=entry)]
 
 
-def _entry(activity: Activity, reading: Reading) -> Entry:
+def _entry(activity: Activity, parsed: ParsedText) -> Entry:
     entities, bot_id = activity.entities or [], activity.recipient.id
     mentioned = {entity.mentioned.id for entity in entities if entity.type == "mention" and entity.mentioned}
     quotes = (entity.quoted_reply for entity in entities if entity.quoted_reply)
-    quote = next(quotes, Quote(reading.quoted_id or "", reading.quoted_author_id))
+    quote = next(quotes, Quote(parsed.quoted_id or "", parsed.quoted_author_id))
     return Entry(
         id=activity.id,
         reply_to_id=quote.message_id[:MAX_ID_LENGTH] or None,
-        text=reading.text,
+        text=parsed.text,
         addressed=bot_id in mentioned or quote.sender_id == bot_id,
         mentions_others=bool(mentioned - {bot_id}),
         own=activity.sender.id == bot_id,
         edited=activity.type == "messageUpdate",
         provider_time=activity.timestamp,
         event=activity.type,
-        attachments=[found for enclosure in activity.attachments or [] if (found := _attachment(enclosure))],
+        attachments=[found for attachment in activity.attachments or [] if (found := _attachment(attachment))],
     )
 
 
-async def _read(activity: Activity) -> Reading:
+async def _read(activity: Activity) -> ParsedText:
     # Only the HTML copy keeps the targets of links.
-    for enclosure in activity.attachments or []:
-        if enclosure.content_type == "text/html" and isinstance(enclosure.content, str):
-            return await converted(read_html, enclosure.content)
+    for attachment in activity.attachments or []:
+        if attachment.content_type == "text/html" and isinstance(attachment.content, str):
+            return await converted(read_html, attachment.content)
     return read_plain(activity.text or "")
 
 
-def _attachment(enclosure: Enclosure) -> Attachment | None:
-    if enclosure.content_type == "application/vnd.microsoft.teams.file.download.info":
-        name = enclosure.name or "file"
-        url = shaped(enclosure.content, Download).download_url
+def _attachment(attachment: TeamsAttachment) -> Attachment | None:
+    if attachment.content_type == "application/vnd.microsoft.teams.file.download.info":
+        name = attachment.name or "file"
+        url = shaped(attachment.content, Download).download_url
         return Attachment(name=name, ref=f"signed {url}", content_type=mimetypes.types_map.get(_suffix(name)))
-    if enclosure.content_url and enclosure.content_type.startswith(("image/", "audio/", "video/")):
-        medium, _, subtype = enclosure.content_type.partition("/")
-        content_type = None if subtype == "*" else enclosure.content_type
-        return Attachment(name=enclosure.name or medium, ref=f"bot {enclosure.content_url}", content_type=content_type)
+    if attachment.content_url and attachment.content_type.startswith(("image/", "audio/", "video/")):
+        medium, _, subtype = attachment.content_type.partition("/")
+        content_type = None if subtype == "*" else attachment.content_type
+        return Attachment(
+            name=attachment.name or medium, ref=f"bot {attachment.content_url}", content_type=content_type
+        )
     return None
 
 

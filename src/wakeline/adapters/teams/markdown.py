@@ -1,4 +1,4 @@
-"""An agent's Markdown in the subset that Teams shows, as a message or an Adaptive Card.
+"""Converts Markdown to the subset that Teams shows, as a message or an Adaptive Card.
 
 A mention needs an entity beside the text, and none is ever sent, so an agent's text pings nobody.
 """
@@ -30,7 +30,7 @@ def measure(markdown: str) -> int:
 
 
 def _without_tags(line: str) -> str:
-    """Teams would take `List<T>` for HTML and drop the `<T>`."""
+    """Escapes `<` outside code, since Teams would read `List<T>` as HTML and drop the `<T>`."""
     return outside_code(partial(_LINK_OR_TAG.sub, lambda match: match[1] or "&lt;"), line)
 
 
@@ -48,7 +48,7 @@ def _table(lines: list[str]) -> str:
 
 
 def _heading(lines: list[str]) -> str:
-    """One line that begins with `#`, or several of which the last is the underline."""
+    """Renders a heading in bold. `lines` is one line that begins with `#`, or text and its underline."""
     source = " ".join(lines[:-1]) or _HEADING_MARKS.sub("", lines[0].strip())
     title = " ".join(_without_tags(source).replace("**", "").split())
     return f"**{title}**" if title else ""
@@ -86,7 +86,7 @@ def card_message(markdown: str, card: Card) -> dict[str, Any]:
 
 
 def _card_body(markdown: str) -> list[dict[str, Any]]:
-    """A card's Markdown has no code, so fenced code goes in a text run, which is shown to the letter."""
+    """A card's Markdown does not support code, so fenced code goes in a `TextRun`, which is shown verbatim."""
     lines = commonmark.split_lines(markdown)
     body: list[dict[str, Any]] = []
     done = 0

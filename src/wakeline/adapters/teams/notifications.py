@@ -1,4 +1,4 @@
-"""Graph change notifications as facts. They name a message, which is then fetched."""
+"""Translates Graph change notifications into facts, by fetching the message that each one names."""
 
 import re
 from typing import Annotated
@@ -11,7 +11,7 @@ from wakeline.adapters.teams.config import TeamsConfig
 from wakeline.adapters.teams.content import read_html, read_plain
 from wakeline.adapters.teams.directory import Directory
 from wakeline.adapters.teams.inbound import describe_channel, event_id
-from wakeline.adapters.teams.payloads import Moment
+from wakeline.adapters.teams.payloads import Time
 
 _KEY = r"\('([\w:@=-][\w:@.=-]{0,199})'\)"
 _MESSAGE = re.compile(rf"/?(?:teams{_KEY}/channels|chats){_KEY}/messages{_KEY}(?:/replies{_KEY})?")
@@ -49,7 +49,7 @@ class Body(Struct, rename="camel"):
     content: str | None = None
 
 
-class Enclosure(Struct, rename="camel"):
+class TeamsAttachment(Struct, rename="camel"):
     id: Id | None = None
     content_type: str | None = None
     content_url: str | None = None
@@ -60,11 +60,11 @@ class ChatMessage(Struct, rename="camel", kw_only=True):
     message_type: str
     body: Body
     sender: Identities | None = field(name="from", default=None)
-    created_date_time: Moment | None = None
-    last_edited_date_time: Moment | None = None
-    deleted_date_time: Moment | None = None
+    created_date_time: Time | None = None
+    last_edited_date_time: Time | None = None
+    deleted_date_time: Time | None = None
     mentions: list[Mention] = []
-    attachments: list[Enclosure] = []
+    attachments: list[TeamsAttachment] = []
 
 
 class Notifications:
@@ -112,25 +112,25 @@ class Notifications:
         if author.id == self._config.app_id:
             return None
         read = read_html if message.body.content_type == "html" else read_plain
-        reading = await converted(read, message.body.content or "")
+        parsed = await converted(read, message.body.content or "")
         trusted = sender.user is not None and await self._directory.is_member(None, channel_id, author.id)
         to_bot = [
             mention.mentioned.application is not None and mention.mentioned.application.id == self._config.app_id
             for mention in message.mentions
         ]
         files = [
-            Attachment(name=enclosure.name or "file", ref=f"shared {enclosure.content_url}")
-            for enclosure in message.attachments
-            if enclosure.content_type == "reference" and enclosure.content_url
+            Attachment(name=attachment.name or "file", ref=f"shared {attachment.content_url}")
+            for attachment in message.attachments
+            if attachment.content_type == "reference" and attachment.content_url
         ]
-        images = [Attachment(name="image", ref=f"graph {url}") for url in reading.image_urls if self.is_image(url)]
+        images = [Attachment(name="image", ref=f"graph {url}") for url in parsed.image_urls if self.is_image(url)]
         return Entry(
             id=reply_id or root_id,
             thread_id=root_id if reply_id else None,
             reply_to_id=next(
                 (each.id for each in message.attachments if each.content_type == "messageReference"), None
             ),
-            text=reading.text,
+            text=parsed.text,
             addressed=any(to_bot),
             mentions_others=not all(to_bot),
             author=Author(id=author.id, name=author.display_name, bot=sender.user is None, trusted=trusted),
@@ -139,7 +139,7 @@ class Notifications:
         )
 
     def is_image(self, url: str) -> bool:
-        """A sender chooses an image's address, and must not get Graph's token used on anything but an image."""
+        """Whether `url` is an image hosted by Graph. A sender chooses the URL, so no other may get Graph's token."""
         inside = url.removeprefix(self._config.graph_url)
         shape = r"/(teams|chats)(/[\w:@=-][\w:@.=-]*)+/hostedContents/[\w=-]+/\$value"
         return inside != url and re.fullmatch(shape, inside) is not None

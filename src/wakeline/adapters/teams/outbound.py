@@ -49,7 +49,7 @@ class Outbound:
         raise Permanent(f"This adapter cannot {send.operation}")
 
     def _url(self, send: Send, *segments: str) -> str:
-        """From the channel's stored route, since the request that brought the message has long ended."""
+        """The activity's URL, built from the service URL that was stored in the channel's route."""
         conversation_id = send.channel_id
         root_id = send.thread_id or send.reply_to_entry_id
         if root_id and send.route.get("threads", conversation_id.endswith(("@thread.tacv2", "@thread.skype"))):

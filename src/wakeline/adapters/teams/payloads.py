@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 
 from wakeline.adapters.teams.client import Id
 
-Moment = Annotated[datetime, Meta(tz=True)]
+Time = Annotated[datetime, Meta(tz=True)]
 ConversationType = Literal["personal", "groupChat", "channel"]
 
 
@@ -20,14 +20,14 @@ class Envelope(Struct, rename="camel"):
     name: str | None = None
 
 
-class Party(Struct, rename="camel"):
+class ChannelAccount(Struct, rename="camel"):
     id: Id
     name: str | None = None
     aad_object_id: Id | None = None
 
     @property
     def person_id(self) -> str:
-        """The directory's id where there is one, as that is the id that Graph uses too."""
+        """The Entra (Azure AD) object id if there is one, since Graph identifies people by it too."""
         return self.aad_object_id or self.id
 
     @property
@@ -56,7 +56,7 @@ class Entity(Struct, rename="camel"):
     quoted_reply: Quote | None = None
 
 
-class Enclosure(Struct, rename="camel"):
+class TeamsAttachment(Struct, rename="camel"):
     content_type: str = ""
     content_url: str | None = None
     content: Any = None
@@ -75,14 +75,14 @@ class Activity(Struct, rename="camel", kw_only=True):
     type: str
     id: Id
     service_url: str
-    sender: Party = field(name="from")
-    recipient: Party
+    sender: ChannelAccount = field(name="from")
+    recipient: ChannelAccount
     conversation: Conversation
-    timestamp: Moment | None = None
+    timestamp: Time | None = None
     reply_to_id: Id | None = None
     text: str | None = None
     value: Any = None
     entities: list[Entity] | None = None
-    attachments: list[Enclosure] | None = None
+    attachments: list[TeamsAttachment] | None = None
     reactions_added: list[ReactionType] | None = None
     reactions_removed: list[ReactionType] | None = None

@@ -1,4 +1,4 @@
-"""Teams' names for emoji."""
+"""Maps between emoji and Teams' reaction names."""
 
 import re
 import unicodedata

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 from msgspec import Struct, field
 
 from wakeline.adapters.api import Context, Pager, Permanent, is_provider_url
-from wakeline.adapters.teams.client import Graph, Id, answer, path
+from wakeline.adapters.teams.client import Graph, Id, parse_response, path
 from wakeline.adapters.teams.config import TeamsConfig
 
-# Graph allows three days. Two outlast a weekend's downtime with room for a wrong clock.
+# Graph allows three days. Two days outlast a weekend's downtime and leave room for clock skew.
 _LIFETIME = timedelta(days=2)
 _RENEW_EVERY_S = 1800
 _STATE_KEY = "graph_subscriptions"
@@ -43,7 +43,7 @@ class Subscriptions:
             if not wanted and not before:
                 return None
             door_url = self._context.webhook_url("graph")
-            current = {"url": door_url, "seal": self._seal()}
+            current = {"url": door_url, "seal": self._client_state_digest()}
             kept: dict[str, str] = {}
             for subscription in await self._existing({door_url, (before or current)["url"]}):
                 resource = subscription.resource.strip("/")
@@ -67,8 +67,8 @@ class Subscriptions:
     def client_state(self) -> str:
         return self._config.client_state.get_secret_value() if self._config.client_state else ""
 
-    def _seal(self) -> str:
-        """Shows whether `client_state` has changed, which Graph neither tells nor lets one update."""
+    def _client_state_digest(self) -> str:
+        """Stored to detect a change of `client_state`, which Graph neither returns nor allows to be updated."""
         key = self._config.app_secret.get_secret_value().encode()
         return hmac.new(key, self.client_state.encode(), "sha256").hexdigest()[:16]
 
@@ -77,7 +77,7 @@ class Subscriptions:
         url: str | None = self._url
         pager = Pager()
         while url and is_provider_url(url, domains=(), api_url=self._url):
-            page = answer(await self._graph.request("GET", url), Page)
+            page = parse_response(await self._graph.request("GET", url), Page)
             found += [subscription for subscription in page.value if subscription.notification_url in door_urls]
             url = page.next_url if await pager.goes_on(page.next_url, empty=not page.value) else None
         return found

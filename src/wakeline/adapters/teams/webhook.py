@@ -1,4 +1,4 @@
-"""The doors for the Bot Framework (`messages`) and for Graph (`graph`)."""
+"""Verifies and ingests Bot Framework activities (`messages`) and Graph change notifications (`graph`)."""
 
 import asyncio
 
@@ -21,14 +21,14 @@ class TeamsHandler(Handler[TeamsAdapter]):
 
 
 async def _activity(adapter: TeamsAdapter, request: DoorRequest) -> DoorResponse:
-    warrant = await adapter.verifier.verify(request.headers.get("authorization", ""))
+    claims = await adapter.verifier.verify(request.headers.get("authorization", ""))
     payload = request.json()
     envelope = shaped(payload, Envelope)
-    warrant.require(service_url=envelope.service_url, channel_id=envelope.channel_id)
+    claims.require(service_url=envelope.service_url, channel_id=envelope.channel_id)
     if envelope.channel_id == "msteams" and not adapter.config.is_bot_service(envelope.service_url):
         raise Forbidden("The service URL is neither Microsoft's nor on api_url")
     if (envelope.channel_id, envelope.type, envelope.name) == ("msteams", "invoke", "fileConsent/invoke"):
-        await adapter.files.answer(shaped(payload, Activity))
+        await adapter.files.handle_consent(shaped(payload, Activity))
     if facts := await inbound.facts_of(envelope, payload, adapter.directory):
         await adapter.context.ingest(facts)
     return DoorResponse.of_json(_PRESS_RECEIVED) if inbound.is_press(envelope) else DoorResponse()
@@ -42,13 +42,13 @@ async def _notifications(adapter: TeamsAdapter, request: DoorRequest) -> DoorRes
         return DoorResponse(body=request.query["validationToken"].encode(errors="replace"))
 
     batch = shaped(request.json(), Batch).value
-    genuine = [each for each in batch if same_secret(each.client_state or "", client_state)]
-    if not genuine:
+    authentic = [each for each in batch if same_secret(each.client_state or "", client_state)]
+    if not authentic:
         raise Forbidden("The notification's clientState is wrong")
-    for start in range(0, len(genuine), _FETCHES_AT_ONCE):
-        fetches = map(adapter.notifications.fact_of, genuine[start : start + _FETCHES_AT_ONCE])
+    for start in range(0, len(authentic), _FETCHES_AT_ONCE):
+        fetches = map(adapter.notifications.fact_of, authentic[start : start + _FETCHES_AT_ONCE])
         if facts := [fact for fact in await asyncio.gather(*fetches) if fact]:
             await adapter.context.ingest(facts)
-    if any(each.lifecycle_event in ("reauthorizationRequired", "subscriptionRemoved") for each in genuine):
+    if any(each.lifecycle_event in ("reauthorizationRequired", "subscriptionRemoved") for each in authentic):
         await adapter.subscriptions.reconcile()
     return DoorResponse(202)

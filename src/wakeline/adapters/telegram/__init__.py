@@ -1,4 +1,4 @@
-"""Telegram bots, by long polling or by webhook."""
+"""The Telegram adapter. Updates arrive by long polling or by webhook."""
 
 from wakeline.adapters.telegram.adapter import TelegramAdapter
 from wakeline.adapters.telegram.webhook import TelegramHandler

@@ -1,3 +1,5 @@
+"""The Telegram adapter class: capabilities, set-up guide, config check and webhook registration."""
+
 from collections.abc import AsyncIterator
 
 import msgspec

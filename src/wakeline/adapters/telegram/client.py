@@ -36,16 +36,16 @@ class Conflict(Retryable):
     """Another poller, or a webhook, has the bot's updates."""
 
 
-class _Hints(msgspec.Struct, frozen=True):
+class _ResponseParameters(msgspec.Struct, frozen=True):
     retry_after: float | None = None
     migrate_to_chat_id: int | None = None
 
 
-class _Answer(msgspec.Struct):
+class _ResponseBody(msgspec.Struct):
     ok: bool = False
     result: Any = None
     description: str = ""
-    parameters: _Hints = _Hints()
+    parameters: _ResponseParameters = _ResponseParameters()
 
 
 class _StoredFile(msgspec.Struct):
@@ -63,11 +63,11 @@ class Client:
         url = f"{self._url}/bot{self._token}/{method}"
         response = await call(self._context.http, "POST", url, timeout_s=timeout_s, **_body(fields))
         try:
-            answer = msgspec.convert(response.json(), _Answer)
+            answer = msgspec.convert(response.json(), _ResponseBody)
             if answer.ok:
                 return msgspec.convert(answer.result, result)
         except msgspec.ValidationError:
-            answer = _Answer()
+            answer = _ResponseBody()
         raise self._failure(response, answer)
 
     async def download(self, file_id: str) -> AsyncIterator[bytes]:
@@ -76,7 +76,7 @@ class Client:
         async for chunk in fetch_file(self._context.http, url, domains=(), api_url=self._url):
             yield chunk
 
-    def _failure(self, response: Response, answer: _Answer) -> ProviderError:
+    def _failure(self, response: Response, answer: _ResponseBody) -> ProviderError:
         # A proxy in front of the API may echo the path.
         detail = answer.description.replace(self._token.partition(":")[2], "…")[:300]
         if response.ok:

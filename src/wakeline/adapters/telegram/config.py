@@ -1,3 +1,5 @@
+"""The config of one Telegram bot."""
+
 import hmac
 import re
 from typing import Literal
@@ -23,10 +25,10 @@ class TelegramConfig(AdapterConfig):
         return SecretStr(bare)
 
     def id_scope(self) -> str:
-        """Each bot counts the messages of its chats from 1. A renewed token keeps the bot's id."""
+        """The bot's id, since each bot numbers its chats' messages from 1. A renewed token keeps the same id."""
         return self.bot_token.get_secret_value().partition(":")[0]
 
     @property
     def webhook_secret(self) -> str:
-        """Derived, so that every instance agrees on it and nobody has to make one up."""
+        """Derived from the token, so that every instance agrees on it and nobody has to configure it."""
         return hmac.new(self.bot_token.get_secret_value().encode(), b"wakeline webhook", "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""From updates to the gateway, whichever way they came."""
+"""Receives Telegram updates by long polling, and stores the offset."""
 
 import asyncio
 import time
@@ -27,7 +27,7 @@ class _Position(msgspec.Struct):
     saved_at: float
 
 
-class _Numbered(msgspec.Struct):
+class _UpdateId(msgspec.Struct):
     update_id: int
 
 
@@ -49,13 +49,13 @@ class Connection:
             except AnswerTooLarge:
                 batch = await self._get_updates(offset, wait_s, limit=_SMALL_BATCH)
             link.alive()
-            if numbered := _readable(batch, _Numbered):
-                updates = _readable(batch, Update)
+            if update_ids := _parse_each(batch, _UpdateId):
+                updates = _parse_each(batch, Update)
                 await self._inbound.ingest(updates)
-                position = _Position(bot.id, numbered[-1].update_id + 1, time.time())
+                position = _Position(bot.id, update_ids[-1].update_id + 1, time.time())
                 await self._context.save("position", msgspec.to_builtins(position))
-                await self._stop_spinners(updates, link)
-            if wait_s and not (numbered and position.offset > (offset or 0)):
+                await self._answer_callback_queries(updates, link)
+            if wait_s and not (update_ids and position.offset > (offset or 0)):
                 await asyncio.sleep(asked_at + _IDLE_POLL_INTERVAL_S - time.monotonic())
             wait_s = _POLL_WAIT_S
 
@@ -68,15 +68,15 @@ class Connection:
                 await self._client.call("deleteWebhook", {"drop_pending_updates": False}, bool)
             raise
 
-    async def _stop_spinners(self, updates: Sequence[Update], link: Link) -> None:
+    async def _answer_callback_queries(self, updates: Sequence[Update], link: Link) -> None:
         for query in (update.callback_query for update in updates if update.callback_query):
             with suppress(ProviderError):  # The press is stored already, and Telegram refuses a late answer.
                 await self._client.call("answerCallbackQuery", {"callback_query_id": query.id}, bool, timeout_s=5)
                 link.alive()
 
 
-def _readable(batch: list[Any], shape: type[Any]) -> list[Any]:
-    """One update of an unknown shape must not hold up the rest."""
+def _parse_each(batch: list[Any], shape: type[Any]) -> list[Any]:
+    """Converts each item to `shape`, skipping those that do not fit, so that one cannot block the rest."""
     items = []
     for payload in batch:
         with suppress(msgspec.ValidationError, UnicodeEncodeError):

@@ -1,4 +1,4 @@
-"""Updates as facts."""
+"""Translates Telegram updates into facts, and ingests them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from wakeline.adapters.telegram.payloads import (
 
 # A thread id without this prefix is an entry's id, which Telegram would refuse as a topic.
 TOPIC_PREFIX = "topic:"
-_MEANINGFUL = frozenset({"mention", "text_mention", "bot_command", "text_link", "code", "pre"})
+_REWRITTEN_ENTITIES = frozenset({"mention", "text_mention", "bot_command", "text_link", "code", "pre"})
 _ALBUMS_REMEMBERED = 50
 _MEDIA_DEFAULTS = {
     "document": ("file", None),
@@ -31,7 +31,7 @@ _MEDIA_DEFAULTS = {
 
 
 @dataclass
-class _Reading:
+class _ParsedText:
     text: str = ""
     mentions_bot: bool = False
     mentions_others: bool = False
@@ -100,8 +100,8 @@ def _topic(message: MessageStub) -> str | None:
 
 
 def _entry_facts(update: Update, message: Message, bot: Peer) -> list[Fact]:
-    reading = _read(message.text or message.caption, message.entities or message.caption_entities, bot)
-    text, attachments = reading.text or _describe(message), _attachments(message)
+    parsed = _read(message.text or message.caption, message.entities or message.caption_entities, bot)
+    text, attachments = parsed.text or _describe(message), _attachments(message)
     if not text and not attachments:
         return []
     quoted = message.reply_to_message
@@ -113,8 +113,8 @@ def _entry_facts(update: Update, message: Message, bot: Peer) -> list[Fact]:
         thread_id=_topic(message),
         reply_to_id=str(quoted.message_id) if quoted else None,
         text=text,
-        addressed=reading.mentions_bot or bool(quoted and quoted.sender and quoted.sender.id == bot.id),
-        mentions_others=reading.mentions_others,
+        addressed=parsed.mentions_bot or bool(quoted and quoted.sender and quoted.sender.id == bot.id),
+        mentions_others=parsed.mentions_others,
         own=author.id == bot.id,
         edited=bool(update.edited_message or update.edited_channel_post),
         author=Author(id=str(author.id), name=author.name or None, bot=author.is_bot),
@@ -122,28 +122,28 @@ def _entry_facts(update: Update, message: Message, bot: Peer) -> list[Fact]:
         event="channel_post" if message.chat.type == "channel" else "message",
         attachments=attachments,
     )
-    # Update ids start afresh after an idle week, so one alone could be taken for an old one.
+    # Update ids restart after an idle week, so the update id alone could collide with an old one.
     event_id = f"{update.update_id}:{message.chat.id}:{entry.id}"
     return [Fact(kind="entry", source_event_id=event_id, channel=_channel(message.chat), entry=entry)]
 
 
-def _read(text: str, entities: list[Entity], bot: Peer) -> _Reading:
+def _read(text: str, entities: list[Entity], bot: Peer) -> _ParsedText:
     units = text.encode("utf-16-le", "surrogatepass")
 
     def between(start: int, end: int) -> str:
         return units[2 * start : 2 * end].decode("utf-16-le", "surrogatepass")
 
-    reading, pieces, done = _Reading(), [], 0
+    parsed, pieces, done = _ParsedText(), [], 0
     for entity in sorted(entities, key=lambda entity: entity.offset):
         end = entity.offset + entity.length
-        if entity.offset >= done and entity.type in _MEANINGFUL:
-            pieces += [between(done, entity.offset), _rewrite(between(entity.offset, end), entity, bot, reading)]
+        if entity.offset >= done and entity.type in _REWRITTEN_ENTITIES:
+            pieces += [between(done, entity.offset), _rewrite(between(entity.offset, end), entity, bot, parsed)]
             done = end
-    reading.text = "".join(pieces) + between(done, len(units))
-    return reading
+    parsed.text = "".join(pieces) + between(done, len(units))
+    return parsed
 
 
-def _rewrite(covered: str, entity: Entity, bot: Peer, reading: _Reading) -> str:
+def _rewrite(covered: str, entity: Entity, bot: Peer, parsed: _ParsedText) -> str:
     match entity.type:
         case "text_link":
             return f"[{covered}]({entity.url})"
@@ -152,12 +152,12 @@ def _rewrite(covered: str, entity: Entity, bot: Peer, reading: _Reading) -> str:
         case "pre":
             return f"```{entity.language}\n{covered}\n```"
         case "text_mention":
-            reading.note_mention(entity.user is not None and entity.user.id == bot.id)
+            parsed.note_mention(entity.user is not None and entity.user.id == bot.id)
             return "@" + "_".join(covered.removeprefix("@").split())
     command, _, username = covered.partition("@")
     of_bot = username.casefold() == bot.username.casefold()
     if username:
-        reading.note_mention(of_bot)
+        parsed.note_mention(of_bot)
     return command if command and of_bot else covered
 
 

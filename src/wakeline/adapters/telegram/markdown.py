@@ -1,4 +1,4 @@
-"""Markdown as Telegram's plain text and entities, which need no escaping."""
+"""Converts Markdown to Telegram's plain text and entities, which need no escaping."""
 
 import re
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _MAX_PADDING = 1_000_000
 _MAX_LINK_CHARACTERS = 8 * TEXT_LIMIT
 # The converter would swallow `List<T>` as HTML, `$A/$B` as mathematics and `a || b || c` as a spoiler.
 # Each such character is swapped for a noncharacter of the same length, and back afterwards.
-_SWALLOWED = re.compile(r"(?P<escaped>\\[\\<$])|<(?!https?://[^\s<>]{1,2000}>)|\$|(?<= )\|\|(?= )")
+_MISPARSED = re.compile(r"(?P<escaped>\\[\\<$])|<(?!https?://[^\s<>]{1,2000}>)|\$|(?<= )\|\|(?= )")
 _HIDE = str.maketrans("<$|", "\ufdd0\ufdd1\ufdd2")
 _SHOW = {hidden: shown for shown, hidden in _HIDE.items()}
 
@@ -41,7 +41,10 @@ def _style() -> "RenderConfig":
 
 
 def _is_convertible(markdown: str) -> bool:
-    """The converter indents every line by its depth, and pads every row of a table to the widest cells."""
+    """False if converting would cost too much.
+
+    The converter indents every line by its depth, and pads every row of a table to the widest cells.
+    """
     if not commonmark.is_parsable(markdown):
         return False
     depth = rows = link_characters = 0
@@ -65,7 +68,7 @@ def render(markdown: str) -> Formatted:
         return Formatted(markdown, [])
     # The converter does not take a lone carriage return for the end of a fence's first line.
     source = "\n".join(commonmark.split_lines(markdown))
-    hidden = _SWALLOWED.sub(lambda match: match["escaped"] or match[0].translate(_HIDE), source)
+    hidden = _MISPARSED.sub(lambda match: match["escaped"] or match[0].translate(_HIDE), source)
     text, entities = convert(hidden, latex_escape=False, config=_style())
     if not text.strip():
         return Formatted(markdown, [])
@@ -79,7 +82,7 @@ def render(markdown: str) -> Formatted:
 
 
 def measure(markdown: str) -> int:
-    """UTF-16 units, or the share of the limit that its entities use, since Telegram drops those past a hundred."""
+    """The rendered length in UTF-16 units, or more if there are many entities: Telegram drops those past 100."""
     if len(markdown) > 8 * TEXT_LIMIT:
         return utf16_length(markdown)
     formatted = render(markdown)

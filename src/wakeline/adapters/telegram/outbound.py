@@ -1,4 +1,4 @@
-"""Outbox operations as Bot API calls."""
+"""Sends outbox operations to Telegram."""
 
 from dataclasses import replace
 from typing import Any
@@ -65,7 +65,7 @@ class Outbound:
                 reaction = [{"type": "emoji", "emoji": emoji}]
                 await self._client.call("setMessageReaction", {**_target(send), "reaction": reaction}, bool)
             case "typing":
-                await self._client.call("sendChatAction", {**_place(send), "action": "typing"}, bool)
+                await self._client.call("sendChatAction", {**_destination(send), "action": "typing"}, bool)
             case "file" if send.file:
                 return await self._upload(send, send.file)
             case _:
@@ -73,7 +73,7 @@ class Outbound:
         return Sent()
 
     async def _post(self, send: Send) -> Sent:
-        fields = {**_place(send), **_quote(send), "reply_markup": send.card and _keyboard(send.card)}
+        fields = {**_destination(send), **_quote(send), "reply_markup": send.card and _keyboard(send.card)}
         return await self._with_text(
             "sendMessage", {**fields, "link_preview_options": {"is_disabled": True}}, send.text
         )
@@ -85,7 +85,7 @@ class Outbound:
             if await self._context.load("long_caption") != send.key:
                 await self._post(send)
                 await self._context.save("long_caption", send.key)
-        fields = {**_place(send), **_quote(send)}
+        fields = {**_destination(send), **_quote(send)}
         if file.content_type in _PHOTO_TYPES and len(file.content) <= _PHOTO_BYTES:
             try:
                 return await self._with_text("sendPhoto", {**fields, "photo": file}, caption)
@@ -109,7 +109,7 @@ class Outbound:
         except Permanent as error:
             if not any(word in str(error).lower() for word in _FORMATTING_REFUSALS):
                 raise
-        # The source keeps the links' addresses, which the rendered text has lost.
+        # The unformatted resend prefers the Markdown source, which still has the links' addresses.
         source_fits = utf16_length(markdown) <= (_CAPTION_LIMIT if uploads else TEXT_LIMIT)
         return await attempt(markdown if source_fits else formatted.text, [])
 
@@ -118,7 +118,7 @@ def _number(identifier: str | None) -> int | None:
     return int(identifier) if identifier and identifier.isdecimal() and len(identifier) < 20 else None
 
 
-def _place(send: Send) -> dict[str, Any]:
+def _destination(send: Send) -> dict[str, Any]:
     _, _, topic = (send.thread_id or "").partition(TOPIC_PREFIX)
     return {"chat_id": send.channel_id, "message_thread_id": _number(topic)}
 

@@ -1,3 +1,5 @@
+"""Verifies and ingests Telegram updates that arrive by webhook."""
+
 import msgspec
 
 from wakeline.adapters.api import BadRequest, DoorRequest, DoorResponse, Handler, Unauthorized, same_secret

@@ -1,4 +1,4 @@
-"""Any system that can POST: monitoring, payments, CI, your own code."""
+"""The generic webhook adapter, for any system that can POST: monitoring, payments, CI or your own code."""
 
 from wakeline.adapters.webhook.adapter import WebhookAdapter
 from wakeline.adapters.webhook.config import WebhookConfig

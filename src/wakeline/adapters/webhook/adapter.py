@@ -1,4 +1,4 @@
-"""Calls become entries; replies become signed calls."""
+"""The generic webhook adapter class: capabilities and set-up guide."""
 
 from wakeline.adapters.api import (
     Account,

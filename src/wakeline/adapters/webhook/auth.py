@@ -1,4 +1,4 @@
-"""The four ways in which a sender proves that it holds the secret."""
+"""Authenticates a webhook request: Standard Webhooks, a bearer token, an HMAC or Stripe's signature."""
 
 import base64
 import hmac

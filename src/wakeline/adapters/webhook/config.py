@@ -1,4 +1,4 @@
-"""The settings of one webhook endpoint."""
+"""The config of one webhook endpoint."""
 
 import base64
 from typing import Literal, Self

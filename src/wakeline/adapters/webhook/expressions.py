@@ -1,4 +1,4 @@
-"""The CEL expressions that name a call and its session."""
+"""Evaluates the CEL expressions that give a webhook request its deduplication key and its thread."""
 
 import logging
 from typing import Any
@@ -30,7 +30,7 @@ class Expression:
         self._context = context
 
     async def evaluate(self, body: Any, headers: dict[str, str]) -> str | None:
-        """The value as text. None where there is none, so that the call still gets in."""
+        """The expression's value as text. Returns None if it fails, so that the request is still ingested."""
         try:
             value = await self._lane.run(self._program, {"body": body, "headers": headers})
         except CelOverBudget as limit:

@@ -41,8 +41,8 @@ class Inbound:
         key = (self._id and await self._id.evaluate(body, request.headers)) or self._delivery_id(request, fields)
         thread = self._thread and await self._thread.evaluate(body, request.headers)
         entry = Entry(
-            id=_bounded(key) if key else secrets.token_hex(16),
-            thread_id=_bounded(thread) if thread else None,
+            id=_safe_id(key) if key else secrets.token_hex(16),
+            thread_id=_safe_id(thread) if thread else None,
             text=text,
             addressed=True,
             author=_SENDER,
@@ -66,7 +66,7 @@ def _parsed(body: bytes) -> Any:
     return data if is_shallow(data, body) else None
 
 
-def _bounded(name: str) -> str:
+def _safe_id(name: str) -> str:
     if len(name) <= MAX_ID_LENGTH and name.isprintable():
         return name
     return "sha256:" + hashlib.sha256(name.encode(errors="surrogatepass")).hexdigest()

@@ -1,4 +1,4 @@
-"""The door of a webhook endpoint."""
+"""Authenticates and ingests requests to a generic webhook endpoint."""
 
 from wakeline.adapters.api import DoorRequest, DoorResponse, Handler, Unauthorized
 from wakeline.adapters.webhook.adapter import WebhookAdapter
