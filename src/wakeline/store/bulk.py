@@ -5,10 +5,11 @@ from functools import lru_cache
 from operator import attrgetter, itemgetter
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from sqlalchemy import Boolean, Dialect, Table
 
-from wakeline.store.types import Json
+from wakeline.store import messages
+from wakeline.store.types import Json, Translatable
 from wakeline.wire import json
 
 Kind = Literal["insert", "insert_new", "upsert", "update"]
@@ -21,9 +22,8 @@ _MOST_ROWS = 128
 
 def for_sqlite(kind: Kind, table: Table, columns: tuple[str, ...], rows: Rows) -> Statements:
     """Values are bound one by one: reading them out of JSON takes SQLite as long as storing them."""
-    getter: Callable[..., Callable[[Any], Any]] = attrgetter if isinstance(rows[0], Struct) else itemgetter
     # The column that is repeated makes a row a tuple even if it has only one.
-    fields = getter(*columns, columns[0])
+    fields = _getter(rows, *columns, columns[0])
     converters = _converters(table, columns)
     for start in range(0, len(rows), _MOST_ROWS):
         part = list(map(fields, rows[start : start + _MOST_ROWS]))
@@ -41,12 +41,25 @@ def for_sqlite(kind: Kind, table: Table, columns: tuple[str, ...], rows: Rows) -
 
 
 def for_postgres(dialect: Dialect, kind: Kind, table: Table, columns: tuple[str, ...], rows: Rows) -> Statements:
+    for name in _translatable_columns(table, columns):
+        if any(map(messages.needs_packing, texts := list(map(_getter(rows, name), rows)))):
+            dicts = (structs.asdict(row) if isinstance(row, Struct) else row for row in rows)
+            rows = [{**row, name: messages.pack(text)} for row, text in zip(dicts, texts, strict=True)]
     yield _postgres_sql(dialect, kind, table, columns), [json.encode(rows)]
+
+
+def _getter(rows: Rows, *columns: str) -> Callable[[Any], Any]:
+    return attrgetter(*columns) if isinstance(rows[0], Struct) else itemgetter(*columns)
+
+
+@lru_cache(maxsize=1024)
+def _translatable_columns(table: Table, columns: tuple[str, ...]) -> list[str]:
+    return [name for name in columns if isinstance(table.c[name].type, Translatable)]
 
 
 @lru_cache(maxsize=1024)
 def _converters(table: Table, columns: tuple[str, ...]) -> list[Callable[[Any], Any] | None]:
-    by_type: dict[type, Callable[[Any], Any]] = {Json: Json.as_text, Boolean: int}
+    by_type: dict[type, Callable[[Any], Any]] = {Json: Json.as_text, Boolean: int, Translatable: messages.pack}
     return [by_type.get(type(table.c[name].type)) for name in columns]
 
 

@@ -10,10 +10,17 @@ from sqlalchemy import Boolean, ClauseElement, Dialect, Select, Table, select
 from sqlalchemy.sql.compiler import SQLCompiler
 from typing_extensions import TypeVar
 
-from wakeline.store.types import Json
+from wakeline.store import messages
+from wakeline.store.types import Json, Translatable
 from wakeline.wire import json
 
 RowT = TypeVar("RowT", default=Any)
+
+_READERS: dict[type, Callable[[Any], Any]] = {Json: msgspec.json.decode, Boolean: bool, Translatable: messages.unpack}
+_WRITERS: dict[type, Callable[[Any], Any]] = {
+    Json: Json.as_text,
+    Translatable: lambda text: json.storable(messages.pack(text)),
+}
 
 
 @dataclass(frozen=True)
@@ -21,14 +28,14 @@ class Compiled:
     sql: str
     names: tuple[str, ...]
     constants: dict[str, Any]
-    json_parameters: frozenset[str]
+    writers: dict[str, Callable[[Any], Any]]
     row_type: Callable[..., Any]
     converters: tuple[tuple[int, Callable[[Any], Any]], ...]
 
     def values(self, parameters: dict[str, Any]) -> list[Any]:
         for name, value in parameters.items():
-            if name in self.json_parameters:
-                parameters[name] = Json.as_text(value)
+            if name in self.writers:
+                parameters[name] = self.writers[name](value)
             elif isinstance(value, str):
                 parameters[name] = json.storable(value)
         return [parameters[name] if name in parameters else self.constants[name] for name in self.names]
@@ -68,13 +75,13 @@ class Prepared(Generic[RowT]):
             sql=compiled.string,
             names=tuple(compiled.positiontup or ()),
             constants={name: bind.value for bind, name in compiled.bind_names.items() if not bind.required},
-            json_parameters=frozenset(name for bind, name in compiled.bind_names.items() if type(bind.type) is Json),
+            writers={
+                name: writer for bind, name in compiled.bind_names.items() if (writer := _WRITERS.get(type(bind.type)))
+            },
             # msgspec takes no subclass of str, which a column's key is.
             row_type=self._into or msgspec.defstruct("Row", ["".join(column.key) for column in columns]),
             converters=tuple(
-                (index, msgspec.json.decode if isinstance(column.type, Json) else bool)
-                for index, column in enumerate(columns)
-                if isinstance(column.type, Json | Boolean)
+                (index, reader) for index, column in enumerate(columns) if (reader := _READERS.get(type(column.type)))
             ),
         )
 

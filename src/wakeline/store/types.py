@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Dialect, Text, TypeDecorator
 
+from wakeline.store import messages
 from wakeline.wire import json
 
 
@@ -25,6 +26,18 @@ class Key(StorableText):
 
     def load_dialect_impl(self, dialect: Dialect) -> Text:
         return Text(collation="C" if dialect.name == "postgresql" else None)
+
+
+class Translatable(StorableText):
+    """Text that may be a `Message`, which is read back with its template and arguments."""
+
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> Any:
+        return json.storable(messages.pack(value))
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and messages.unpack(value)
 
 
 class Json(TypeDecorator[Any]):

@@ -13,7 +13,21 @@ T = TypeVar("T")
 
 # PostgreSQL stores no NUL, and UTF-8 has no lone surrogates.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_encode = msgspec.json.Encoder().encode
+
+
+def _plain_text(value: object) -> str:
+    """msgspec encodes no subclass of `str`, such as a translatable message, by itself."""
+    if not isinstance(value, str):
+        raise TypeError(f"Encoding objects of type {type(value).__name__} is unsupported")
+    return str(value)
+
+
+_encode = msgspec.json.Encoder(enc_hook=_plain_text).encode
+
+
+def to_builtins(value: object) -> Any:
+    """`value` as dicts, lists and plain scalars."""
+    return msgspec.to_builtins(value, enc_hook=_plain_text)
 
 
 def storable(value: Any) -> Any:
@@ -25,7 +39,7 @@ def storable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [storable(item) for item in value]
     if isinstance(value, msgspec.Struct):
-        return storable(msgspec.to_builtins(value))
+        return storable(to_builtins(value))
     return value
 
 

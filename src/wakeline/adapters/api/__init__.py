@@ -31,6 +31,7 @@ from wakeline.common.expressions.program import EvaluationError as CelError
 from wakeline.common.expressions.program import OverBudget as CelOverBudget
 from wakeline.common.expressions.program import Program as CelProgram
 from wakeline.errors import BadRequest, Forbidden, Unauthorized
+from wakeline.i18n import join_messages, msg
 from wakeline.wire.facts import (
     CARD_ID_PREFIX,
     MAX_ID_LENGTH,
@@ -96,7 +97,9 @@ __all__ = [
     "emoji_name",
     "fetch_file",
     "is_provider_url",
+    "join_messages",
     "messages",
+    "msg",
     "open_socket",
     "outside_code",
     "parse_frame",

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Boolean, Column, Index, MetaData, text
 
-from wakeline.store.types import Json, Key, StorableText
+from wakeline.store.types import Json, Key, StorableText, Translatable
 
 metadata = MetaData()
 
@@ -22,6 +22,10 @@ def key(name: str, *, null: bool = False) -> Column[str]:
 
 def string(name: str, *, null: bool = False) -> Column[str]:
     return Column(name, StorableText, nullable=null)
+
+
+def translatable(name: str, *, null: bool = False) -> Column[str]:
+    return Column(name, Translatable, nullable=null)
 
 
 def number(name: str, *, null: bool = False) -> Column[int]:

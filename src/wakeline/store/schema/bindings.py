@@ -1,6 +1,16 @@
 from sqlalchemy import Index, Table, text
 
-from wakeline.store.schema.base import counter, document, index_where_set, key, metadata, number, primary, string
+from wakeline.store.schema.base import (
+    counter,
+    document,
+    index_where_set,
+    key,
+    metadata,
+    number,
+    primary,
+    string,
+    translatable,
+)
 
 # One provider account. Its id is both `config_ref` and the doors' `instance_id`.
 configs = Table(
@@ -12,7 +22,7 @@ configs = Table(
     string("sealed"),
     key("made_by", null=True),  # The binding that brought it.
     counter("revision"),
-    string("refused", null=True),  # Why the provider refused its credentials.
+    translatable("refused", null=True),  # Why the provider refused its credentials.
     document("health"),
     key("holder", null=True),  # The instance that runs its long connection and upkeep.
     number("held_until", null=True),
@@ -30,7 +40,7 @@ bindings = Table(
     key("name"),
     key("config_id"),
     document("rules", null=False),
-    string("filter_error", null=True),
+    translatable("filter_error", null=True),
     string("pairing_digest", null=True),
     number("pairing_until", null=True),
     number("created_at"),
@@ -81,7 +91,7 @@ receipts = Table(
     string("entry", null=True),
     string("sender", null=True),
     string("status"),
-    string("reason", null=True),
+    translatable("reason", null=True),
     key("turn_id", null=True),
     number("created_at"),
     index_where_set("receipts_by_dedupe_key", "dedupe_key", unique=True),

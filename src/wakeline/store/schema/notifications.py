@@ -1,6 +1,6 @@
 from sqlalchemy import Index, Table, text
 
-from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, string
+from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, string, translatable
 
 
 def _index_until(name: str, stamp: str, *columns: str) -> Index:
@@ -22,7 +22,7 @@ notifications = Table(
     key("entity_id"),
     string("entity_title"),
     string("action"),
-    string("message"),
+    translatable("message"),
     string("actor_type"),
     key("actor_id", null=True),
     string("actor_name"),

@@ -1,6 +1,16 @@
 from sqlalchemy import Column, Index, LargeBinary, Table
 
-from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, string
+from wakeline.store.schema.base import (
+    document,
+    flag,
+    index_where_set,
+    key,
+    metadata,
+    number,
+    primary,
+    string,
+    translatable,
+)
 
 outbox = Table(
     "outbox",
@@ -26,7 +36,7 @@ outbox = Table(
     flag("in_doubt"),
     number("first_tried_at", null=True),
     document("sent_ids", null=False),  # One native id for each part that was sent.
-    string("error", null=True),
+    translatable("error", null=True),
     number("finished_at", null=True),
     string("source", null=True),  # As on its turn.
     index_where_set("outbox_queues", "queue", "id", when="queue"),

@@ -1,6 +1,16 @@
 from sqlalchemy import Index, Table
 
-from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, string
+from wakeline.store.schema.base import (
+    document,
+    flag,
+    index_where_set,
+    key,
+    metadata,
+    number,
+    primary,
+    string,
+    translatable,
+)
 
 connections = Table(
     "connections",
@@ -109,7 +119,7 @@ turns = Table(
     number("started_at", null=True),
     flag("stopping"),
     number("finished_at", null=True),
-    string("reason", null=True),
+    translatable("reason", null=True),
     document("attempts"),
     string("source", null=True),  # The `source_event_id` of the fact that caused it, for the log.
     index_where_set("turn_queues", "session_id", "ambient", "position"),

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-import msgspec
-
 from wakeline.errors import TooMany
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.transaction import Tx
+from wakeline.wire import json
 from wakeline.wire.daemon import NOTIFICATION_RECEIVED
 from wakeline.workspace.events import audiences
 from wakeline.workspace.notifications.parties import Party, find_parties
@@ -100,7 +99,7 @@ def _wake(queues: Queues, request: NotificationRequest, stored: NotificationRow)
     stored.session_id = place.id
     if request.briefing is None:
         return
-    data = {"notification": msgspec.to_builtins(stored.shown()), "context": request.briefing()}
+    data = {"notification": json.to_builtins(stored.shown()), "context": request.briefing()}
     wake = Wake(type=NOTIFICATION_RECEIVED, cause=_CAUSES[request.actor.type], data=data)
     try:
         stored.turn_id = queues.append(place, wake).id
@@ -122,5 +121,5 @@ def _frame(stored: NotificationRow, unread: int) -> NewNotification:
         entity_uuid=stored.entity_id,
         project_uuid=stored.project_id,
         turn_uuid=stored.turn_id,
-        wake_context=wake_context(msgspec.to_builtins(stored.shown())) if stored.turn_id else None,
+        wake_context=wake_context(json.to_builtins(stored.shown())) if stored.turn_id else None,
     )
