@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from wakeline.errors import BadRequest
+from wakeline.i18n import msg
 
 T = TypeVar("T")
 
@@ -73,7 +74,7 @@ def decode(body: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
     except msgspec.ValidationError as error:
         raise BadRequest(str(error)) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise BadRequest(f"The body is not valid JSON: {error}") from None
+        raise BadRequest(msg("The body is not valid JSON: {error}", error=error)) from None
     except RecursionError:
         raise BadRequest("The body is nested too deeply") from None
 
@@ -83,6 +84,6 @@ def parse(body: bytes | str) -> Any:
     try:
         return json.loads(body)
     except ValueError as error:
-        raise BadRequest(f"The body is not valid JSON: {error}") from None
+        raise BadRequest(msg("The body is not valid JSON: {error}", error=error)) from None
     except RecursionError:
         raise BadRequest("The body is nested too deeply") from None

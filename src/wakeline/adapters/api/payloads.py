@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from wakeline.errors import BadRequest
+from wakeline.i18n import msg
 
 T = TypeVar("T")
 
@@ -14,4 +15,4 @@ def shaped(value: Any, shape: type[T], *, strict: bool = True) -> T:
     try:
         return msgspec.convert(value, shape, strict=strict)
     except (msgspec.ValidationError, UnicodeError):
-        raise BadRequest(f"The payload is not shaped like the provider's {shape.__name__}") from None
+        raise BadRequest(msg("The payload is not shaped like the provider's {name}", name=shape.__name__)) from None

@@ -13,6 +13,7 @@ from wakeline.adapters.api import (
     Send,
     Sent,
     fetch_file,
+    msg,
 )
 from wakeline.adapters.discord.client import Client
 from wakeline.adapters.discord.config import DiscordConfig
@@ -50,17 +51,19 @@ class DiscordAdapter(Adapter[DiscordConfig]):
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
-        return (
-            f"1. Open https://discord.com/developers/applications, press New Application and name it {agent_name}.\n"
+        return msg(
+            "1. Open https://discord.com/developers/applications, press New Application and name it {name}.\n"
             "2. On its Bot page, switch on Message Content Intent, press Reset Token and copy the token.\n"
-            "3. Add the bot to your server, with the Application ID from General Information: "
-            f"`{_invitation('APPLICATION_ID')}`"
+            "3. Add the bot to your server, with the Application ID from General Information: `{url}`",
+            name=agent_name,
+            url=_invitation("APPLICATION_ID"),
         )
 
     def next_steps(self) -> str:
-        steps = "Send the bot a direct message, or mention it in a channel."
+        steps = msg("Send the bot a direct message, or mention it in a channel.")
         if self.config.public_key:
-            steps += f" Set the application's Interactions Endpoint URL to {self.context.webhook_url(DOOR_KIND)}"
+            url = self.context.webhook_url(DOOR_KIND)
+            return msg("{cause} Set the application's Interactions Endpoint URL to {url}", cause=steps, url=url)
         return steps
 
     async def check(self) -> Account:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, SecretStr, StringConstraints, field_validator
 
-from wakeline.adapters.api import AdapterConfig
+from wakeline.adapters.api import AdapterConfig, msg
 
 
 class DiscordConfig(AdapterConfig):
@@ -28,5 +28,5 @@ class DiscordConfig(AdapterConfig):
     def _fits_in_a_header(cls, token: SecretStr) -> SecretStr:
         bare = token.get_secret_value().strip().removeprefix("Bot ")
         if not re.fullmatch(r"[!-~]+", bare):
-            raise ValueError("A bot token has no spaces. Copy it again from the application's Bot page")
+            raise ValueError(msg("A bot token has no spaces. Copy it again from the application's Bot page"))
         return SecretStr(bare)

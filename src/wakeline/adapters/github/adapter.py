@@ -1,6 +1,6 @@
 """The GitHub adapter class: capabilities, set-up guide and config check."""
 
-from wakeline.adapters.api import Account, Adapter, Capabilities, Context, Send, Sent, Way
+from wakeline.adapters.api import Account, Adapter, Capabilities, Context, Send, Sent, Way, msg
 from wakeline.adapters.github.client import Client
 from wakeline.adapters.github.config import GitHubConfig
 from wakeline.adapters.github.identity import APP_SUFFIX, Identity
@@ -39,22 +39,26 @@ class GitHubAdapter(Adapter[GitHubConfig]):
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
-        return f"""\
-Choose who {agent_name} replies as:
-
-- **A user.** Create a token at https://github.com/settings/personal-access-tokens/new with write access to *Issues*
-  and *Pull requests*, and to *Webhooks* so that missed events can be fetched again. That is `token`.
-- **A GitHub App.** Create one at https://github.com/settings/apps/new with write access to *Issues* and
-  *Pull requests*, generate a private key, and install the App. Give `app_id` and `private_key`.
-
-GitHub must be able to reach this server, so start it with `--public-url`.
-"""
+        return msg(
+            "Choose who {name} replies as:\n\n"
+            "- **A user.** Create a token at https://github.com/settings/personal-access-tokens/new with "
+            "write access to *Issues*\n  and *Pull requests*, and to *Webhooks* so that missed events can be "
+            "fetched again. That is `token`.\n"
+            "- **A GitHub App.** Create one at https://github.com/settings/apps/new with write access to "
+            "*Issues* and\n  *Pull requests*, generate a private key, and install the App. Give `app_id` and "
+            "`private_key`.\n\n"
+            "GitHub must be able to reach this server, so start it with `--public-url`.\n",
+            name=agent_name,
+        )
 
     def next_steps(self) -> str:
-        where = "the repository's **Settings → Webhooks**" if self.config.token else "the App's settings"
-        return (
-            f"In {where}, enter the URL `{self.context.webhook_url('events')}` and your `webhook_secret`. "
-            f"Subscribe to {_EVENTS}, and to each event in `wake_on`. Then mention the account in a comment."
+        where = msg("the repository's **Settings → Webhooks**") if self.config.token else msg("the App's settings")
+        return msg(
+            "In {cause}, enter the URL `{url}` and your `webhook_secret`. Subscribe to {events}, and to each "
+            "event in `wake_on`. Then mention the account in a comment.",
+            cause=where,
+            url=self.context.webhook_url("events"),
+            events=_EVENTS,
         )
 
     async def check(self) -> Account:

@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from wakeline.adapters.api import AdapterConfig
+from wakeline.adapters.api import AdapterConfig, msg
 
 _RULE = re.compile(r"[a-z0-9_]+(\.[^:\s]+)?(:.+)?")
 _PEM = re.compile(r"(-----BEGIN [A-Z ]+-----)([^-]+)(-----END [A-Z ]+-----)")
@@ -41,7 +41,7 @@ class GitHubConfig(AdapterConfig):
             with suppress(ValueError, TypeError):
                 if isinstance(load_pem_private_key(pem.encode(), None), RSAPrivateKey):
                     return SecretStr(pem)
-        raise ValueError("must be the whole content of the .pem file that GitHub generated")
+        raise ValueError(msg("must be the whole content of the .pem file that GitHub generated"))
 
     @field_validator("wake_on", mode="before")
     @classmethod
@@ -53,11 +53,13 @@ class GitHubConfig(AdapterConfig):
     def _check_rules(cls, rules: tuple[str, ...]) -> tuple[str, ...]:
         for rule in rules:
             if not _RULE.fullmatch(rule.lower()):
-                raise ValueError(f"{rule!r} is not `event`, `event.action` or `event.action:result`")
+                raise ValueError(
+                    msg("{rule} is not `event`, `event.action` or `event.action:result`", rule=f"{rule!r}")
+                )
         return tuple(rule.lower() for rule in rules)
 
     @model_validator(mode="after")
     def _check_credentials(self) -> Self:
         if bool(self.app_id) != bool(self.private_key) or bool(self.token) == bool(self.app_id):
-            raise ValueError("set either `token`, or both `app_id` and `private_key`")
+            raise ValueError(msg("set either `token`, or both `app_id` and `private_key`"))
         return self

@@ -2,7 +2,19 @@
 
 from collections.abc import AsyncIterator
 
-from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Permanent, Send, Sent, Way
+from wakeline.adapters.api import (
+    Account,
+    Adapter,
+    Attachment,
+    Capabilities,
+    Context,
+    Link,
+    Permanent,
+    Send,
+    Sent,
+    Way,
+    msg,
+)
 from wakeline.adapters.lark.client import Client, parse_response
 from wakeline.adapters.lark.config import LarkConfig
 from wakeline.adapters.lark.directory import Directory, Located
@@ -56,22 +68,31 @@ class LarkAdapter(Adapter[LarkConfig]):
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
-        return (
-            "1. At https://open.larksuite.com/app (Lark) or https://open.feishu.cn/app (Feishu), "
-            f"create a **custom app** named {agent_name}.\n"
+        return msg(
+            "1. At https://open.larksuite.com/app (Lark) or https://open.feishu.cn/app (Feishu), create a "
+            "**custom app** named {name}.\n"
             "2. Under **Add Features**, add **Bot**.\n"
-            f"3. Under **Permissions & Scopes**, add {', '.join(f'`{scope}`' for scope in _SCOPES)}.\n"
+            "3. Under **Permissions & Scopes**, add {names}.\n"
             "4. Under **Version Management & Release**, publish a version.\n"
-            "5. Under **Credentials & Basic Info**, copy the **App ID** and the **App Secret**."
+            "5. Under **Credentials & Basic Info**, copy the **App ID** and the **App Secret**.",
+            name=agent_name,
+            names=", ".join(f"`{scope}`" for scope in _SCOPES),
         )
 
     def next_steps(self) -> str:
-        mode = "the **persistent connection**" if self.listens else f"the URL `{self.context.webhook_url('events')}`"
-        return (
-            f"1. With the gateway running, open **Events & Callbacks** and choose {mode}, for events and callbacks.\n"
-            "2. Add the events `im.message.receive_v1`, `im.message.recalled_v1`, `im.message.reaction.created_v1` "
-            "and `im.message.reaction.deleted_v1`, and the callback `card.action.trigger`.\n"
-            "3. Publish a new version of the app."
+        mode = (
+            msg("the **persistent connection**")
+            if self.listens
+            else msg("the URL `{url}`", url=self.context.webhook_url("events"))
+        )
+        return msg(
+            "1. With the gateway running, open **Events & Callbacks** and choose {cause}, for events and "
+            "callbacks.\n"
+            "2. Add the events `im.message.receive_v1`, `im.message.recalled_v1`, "
+            "`im.message.reaction.created_v1` and `im.message.reaction.deleted_v1`, and the callback "
+            "`card.action.trigger`.\n"
+            "3. Publish a new version of the app.",
+            cause=mode,
         )
 
     async def check(self) -> Account:

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from wakeline.adapters.api import AdapterConfig
+from wakeline.adapters.api import AdapterConfig, msg
 
 _APIS = {"lark": "https://open.larksuite.com", "feishu": "https://open.feishu.cn"}
 
@@ -23,7 +23,7 @@ class LarkConfig(AdapterConfig):
     @model_validator(mode="after")
     def _webhook_has_a_secret(self) -> Self:
         if self.transport == "webhook" and not (self.encrypt_key or self.verification_token):
-            raise ValueError("The webhook transport needs encrypt_key, verification_token or both")
+            raise ValueError(msg("The webhook transport needs encrypt_key, verification_token or both"))
         return self
 
     @property

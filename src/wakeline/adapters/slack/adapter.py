@@ -15,6 +15,7 @@ from wakeline.adapters.api import (
     Sent,
     Way,
     fetch_file,
+    msg,
     utf16_length,
 )
 from wakeline.adapters.slack import setup
@@ -56,13 +57,17 @@ class SlackAdapter(Adapter[SlackConfig]):
         return setup.guide(agent_name)
 
     def next_steps(self) -> str:
-        talk = "Send the app a direct message, or invite it to a channel with `/invite` and mention it."
+        talk = msg("Send the app a direct message, or invite it to a channel with `/invite` and mention it.")
         if self.listens:
             return talk
-        return (
+        return msg(
             "In the app's settings, turn **Socket Mode** off, and enter these request URLs:\n\n"
-            f"- **Event Subscriptions**: `{self.context.webhook_url('events')}`\n"
-            f"- **Interactivity & Shortcuts**: `{self.context.webhook_url('interactions')}`\n\n{talk}"
+            "- **Event Subscriptions**: `{url}`\n"
+            "- **Interactivity & Shortcuts**: `{other_url}`\n\n"
+            "{cause}",
+            url=self.context.webhook_url("events"),
+            other_url=self.context.webhook_url("interactions"),
+            cause=talk,
         )
 
     async def check(self) -> Account:

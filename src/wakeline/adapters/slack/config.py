@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from wakeline.adapters.api import AdapterConfig
+from wakeline.adapters.api import AdapterConfig, msg
 
 
 class SlackConfig(AdapterConfig):
@@ -16,5 +16,5 @@ class SlackConfig(AdapterConfig):
     @model_validator(mode="after")
     def _check_transport(self) -> Self:
         if not (self.app_token or self.signing_secret):
-            raise ValueError("set `app_token` for Socket Mode, or `signing_secret` for the Events API")
+            raise ValueError(msg("set `app_token` for Socket Mode, or `signing_secret` for the Events API"))
         return self

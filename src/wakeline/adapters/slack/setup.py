@@ -2,6 +2,8 @@
 
 import json
 
+from wakeline.adapters.api import msg
+
 SCOPES = {
     "app_mentions:read": "mentions are not received",
     "channels:history": "messages in public channels are not received",
@@ -46,15 +48,18 @@ def guide(agent_name: str) -> str:
             "socket_mode_enabled": True,
         },
     }
-    return f"""\
-1. Open https://api.slack.com/apps, choose **Create New App**, then **From a manifest**, and paste the manifest below.
-2. Under **Install App**, install it to your workspace. The *Bot User OAuth Token* is `bot_token`.
-3. Under **Basic Information**, generate an *App-Level Token* with the scope `connections:write`. That is `app_token`.
-
-This uses Socket Mode, which needs no public address. For the Events API, give the *Signing Secret* as
-`signing_secret` instead of an `app_token`.
-
-```json
-{json.dumps(manifest, indent=2, ensure_ascii=False)}
-```
-"""
+    return msg(
+        "1. Open https://api.slack.com/apps, choose **Create New App**, then **From a manifest**, and "
+        "paste the manifest below.\n"
+        "2. Under **Install App**, install it to your workspace. The *Bot User OAuth Token* is "
+        "`bot_token`.\n"
+        "3. Under **Basic Information**, generate an *App-Level Token* with the scope "
+        "`connections:write`. That is `app_token`.\n\n"
+        "This uses Socket Mode, which needs no public address. For the Events API, give the *Signing "
+        "Secret* as\n"
+        "`signing_secret` instead of an `app_token`.\n\n"
+        "```json\n"
+        "{manifest}\n"
+        "```\n",
+        manifest=json.dumps(manifest, indent=2, ensure_ascii=False),
+    )

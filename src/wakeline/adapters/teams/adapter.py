@@ -16,6 +16,7 @@ from wakeline.adapters.api import (
     Send,
     Sent,
     fetch_file,
+    msg,
 )
 from wakeline.adapters.teams.auth import Verifier
 from wakeline.adapters.teams.client import Connector, Graph
@@ -52,23 +53,25 @@ class TeamsAdapter(Adapter[TeamsConfig]):
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
-        return (
+        return msg(
             "Teams needs a public HTTPS address for this gateway.\n\n"
-            f"1. At https://portal.azure.com create an **Azure Bot** for {agent_name}, of type **Single Tenant**.\n"
+            "1. At https://portal.azure.com create an **Azure Bot** for {name}, of type **Single Tenant**.\n"
             "2. Under **Configuration**, copy the **Microsoft App ID** and the **App Tenant ID**.\n"
             "3. Follow **Manage Password**, add a client secret, and copy its **Value** (not its ID).\n"
-            "4. Under **Channels**, add **Microsoft Teams**."
+            "4. Under **Channels**, add **Microsoft Teams**.",
+            name=agent_name,
         )
 
     def next_steps(self) -> str:
-        return (
-            "1. In the Azure Bot's **Configuration**, set the **Messaging endpoint** to "
-            f"`{self.context.webhook_url('messages')}`.\n"
-            f"2. At https://dev.teams.microsoft.com/apps create an app with the bot `{self.config.app_id}`, "
-            "the scopes Personal, Team and Group chat, and file upload turned on.\n"
+        return msg(
+            "1. In the Azure Bot's **Configuration**, set the **Messaging endpoint** to `{url}`.\n"
+            "2. At https://dev.teams.microsoft.com/apps create an app with the bot `{app_id}`, the scopes "
+            "Personal, Team and Group chat, and file upload turned on.\n"
             "3. So that it hears replies without a mention, add the application permissions "
             "`ChannelMessage.Read.Group` and `ChatMessage.Read.Chat`.\n"
-            "4. Choose **Preview in Teams**, or publish the app to your organisation."
+            "4. Choose **Preview in Teams**, or publish the app to your organisation.",
+            url=self.context.webhook_url("messages"),
+            app_id=self.config.app_id,
         )
 
     async def check(self) -> Account:

@@ -8,7 +8,7 @@ from typing import Any
 import aiohttp
 from msgspec import Struct
 
-from wakeline.adapters.api import Forbidden, ProviderError, Response, Retryable, Unauthorized, call
+from wakeline.adapters.api import Forbidden, ProviderError, Response, Retryable, Unauthorized, call, msg
 from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, parse_response
 from wakeline.adapters.teams.config import TeamsConfig
 
@@ -68,7 +68,7 @@ class Verifier:
                 options={"require": ["exp"]},
             )
         except jwt.PyJWTError as error:
-            raise Forbidden(f"The Bot Framework token is not valid ({type(error).__name__})") from None
+            raise Forbidden(msg("The Bot Framework token is not valid ({name})", name=type(error).__name__)) from None
         return TokenClaims(str(claims.get("serviceurl") or claims.get("serviceUrl")), key.get("endorsements") or [])
 
     async def _key(self, key_id: str) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import Field, SecretStr, field_validator, model_validator
 from yarl import URL
 
-from wakeline.adapters.api import AdapterConfig, is_provider_url
+from wakeline.adapters.api import AdapterConfig, is_provider_url, msg
 
 _CONNECTOR = "https://smba.trafficmanager.net/teams"
 _GUID = r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
@@ -42,7 +42,7 @@ class TeamsConfig(AdapterConfig):
     @model_validator(mode="after")
     def _graph_has_its_secret(self) -> Self:
         if self.graph_resources and not self.client_state:
-            raise ValueError("graph_resources needs client_state: set it to a long random string")
+            raise ValueError(msg("graph_resources needs client_state: set it to a long random string"))
         return self
 
     @property

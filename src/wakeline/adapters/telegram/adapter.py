@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
-from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Send, Sent, Way
+from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Send, Sent, Way, msg
 from wakeline.adapters.telegram.client import Client
 from wakeline.adapters.telegram.config import TelegramConfig
 from wakeline.adapters.telegram.connection import Connection
@@ -44,15 +44,16 @@ class TelegramAdapter(Adapter[TelegramConfig]):
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
-        return (
+        return msg(
             "1. Open https://t.me/BotFather and send `/newbot`.\n"
-            f"2. Give it a name, such as {agent_name}, and a username that ends in `bot`.\n"
+            "2. Give it a name, such as {name}, and a username that ends in `bot`.\n"
             "3. Copy the token that BotFather shows.\n"
-            "4. To use it in groups, send `/setprivacy` and choose Disable, so that it sees mentions."
+            "4. To use it in groups, send `/setprivacy` and choose Disable, so that it sees mentions.",
+            name=agent_name,
         )
 
     def next_steps(self) -> str:
-        return "Open a chat with the bot and press Start. In a group, mention it or reply to it."
+        return msg("Open a chat with the bot and press Start. In a group, mention it or reply to it.")
 
     async def check(self) -> Account:
         bot = await self._client.call("getMe", {}, Peer)

@@ -20,6 +20,7 @@ from wakeline.adapters.api import (
     UnknownOutcome,
     call,
     fetch_file,
+    msg,
 )
 from wakeline.adapters.telegram.config import TelegramConfig
 
@@ -86,7 +87,7 @@ class Client:
         if response.status == 429:
             return Retryable(f"HTTP 429 {detail}", after_s=answer.parameters.retry_after or response.retry_after_s)
         if response.status == 409:
-            return Conflict(f"Something else is taking this bot's updates: {detail}")
+            return Conflict(msg("Something else is taking this bot's updates: {detail}", detail=detail))
         if response.status == 404:
             return CredentialsRefused("Telegram knows no such bot. Check `bot_token` and `api_url`")
         return response.failure(detail)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field, SecretStr, field_validator
 
-from wakeline.adapters.api import AdapterConfig
+from wakeline.adapters.api import AdapterConfig, msg
 
 
 class TelegramConfig(AdapterConfig):
@@ -21,7 +21,7 @@ class TelegramConfig(AdapterConfig):
     def _fits_in_a_path(cls, token: SecretStr) -> SecretStr:
         bare = token.get_secret_value().strip()
         if not re.fullmatch(r"[0-9]+:[\w-]+", bare, re.ASCII):
-            raise ValueError("A bot token is digits, a colon and then letters, as @BotFather shows it")
+            raise ValueError(msg("A bot token is digits, a colon and then letters, as @BotFather shows it"))
         return SecretStr(bare)
 
     def id_scope(self) -> str:

@@ -8,6 +8,7 @@ from wakeline.adapters.api import (
     Send,
     Sent,
     Way,
+    msg,
 )
 from wakeline.adapters.webhook.auth import Verifier
 from wakeline.adapters.webhook.config import WebhookConfig
@@ -39,10 +40,16 @@ class WebhookAdapter(Adapter[WebhookConfig]):
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
-        return f"Whoever holds the secret can wake {agent_name}. Use the sender's own, or have one generated."
+        return msg(
+            "Whoever holds the secret can wake {name}. Use the sender's own, or have one generated.", name=agent_name
+        )
 
     def next_steps(self) -> str:
-        return f"Have the sender POST to `{self.context.webhook_url('events')}` with `{self.config.auth}` auth."
+        return msg(
+            "Have the sender POST to `{url}` with `{auth}` auth.",
+            url=self.context.webhook_url("events"),
+            auth=self.config.auth,
+        )
 
     async def check(self) -> Account:
         return Account(name=f"webhook ({self.config.auth})")

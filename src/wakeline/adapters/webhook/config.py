@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, SecretStr, field_validator, model_validator
 from yarl import URL
 
-from wakeline.adapters.api import AdapterConfig
+from wakeline.adapters.api import AdapterConfig, msg
 from wakeline.adapters.webhook.expressions import check_expression
 
 _STANDARD_PREFIX = "whsec_"
@@ -26,14 +26,14 @@ class WebhookConfig(AdapterConfig):
     @classmethod
     def _trim_secret(cls, secret: SecretStr) -> SecretStr:
         if not (trimmed := secret.get_secret_value().strip()):
-            raise ValueError("must not be empty")
+            raise ValueError(msg("must not be empty"))
         return SecretStr(trimmed)
 
     @field_validator("reply_url")
     @classmethod
     def _check_url(cls, url: str | None) -> str | None:
         if url and not (URL(url).scheme in ("http", "https") and URL(url).host):
-            raise ValueError("must be an http or https URL")
+            raise ValueError(msg("must be an http or https URL"))
         return url
 
     @field_validator("id", "thread")
@@ -46,9 +46,9 @@ class WebhookConfig(AdapterConfig):
     @model_validator(mode="after")
     def _check_auth(self) -> Self:
         if self.auth == "hmac" and not self.header:
-            raise ValueError("hmac auth needs `header`, the name of the header that carries the signature")
+            raise ValueError(msg("hmac auth needs `header`, the name of the header that carries the signature"))
         if self.auth == "standard" and not _standard_key(self.secret.get_secret_value()):
-            raise ValueError("standard auth needs a `secret` of whsec_ and base64; for another kind, set `auth`")
+            raise ValueError(msg("standard auth needs a `secret` of whsec_ and base64; for another kind, set `auth`"))
         return self
 
     def signing_key(self) -> bytes:

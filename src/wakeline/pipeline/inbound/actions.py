@@ -1,5 +1,6 @@
 """Button presses and reactions."""
 
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound import senders
 from wakeline.pipeline.inbound.addressing import place_of, reply_thread
 from wakeline.pipeline.inbound.answers import Answer, answer_card
@@ -18,7 +19,7 @@ from wakeline.workspace.mirror.records import find_entry, thread_key
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Wake
 
-_FOR_ANOTHER = "It is for another agent that shares this account"
+_FOR_ANOTHER = msg("It is for another agent that shares this account")
 
 
 def take_reaction(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding]) -> list[Receipt]:
@@ -27,7 +28,7 @@ def take_reaction(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding
     if entry is None or entry.removed_at:
         return [receipts.add(binding, fact, "ignored_unknown_entry") for binding in bindings]
     changes.react(tx, entry, fact.reaction)
-    return [receipts.add(binding, fact, "recorded", "A reaction") for binding in bindings]
+    return [receipts.add(binding, fact, "recorded", msg("A reaction")) for binding in bindings]
 
 
 def take_action(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding]) -> list[Receipt]:
@@ -39,7 +40,7 @@ def take_action(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding])
     card = find_card(tx, tx.workspace_id, action.id)
     shown_by = next((binding for binding in bindings if card and binding.id == card.binding_id), None)
     if card is None or shown_by is None:
-        return [receipts.add(binding, fact, "stale_action", "The card is unknown") for binding in bindings]
+        return [receipts.add(binding, fact, "stale_action", msg("The card is unknown")) for binding in bindings]
     queues = Queues(tx)
     answer = Answer(action.value, action.actor_id, action.actor_name, action.trusted)
     outcome = answer_card(queues, shown_by, card, answer, fact.source_event_id)
@@ -77,7 +78,7 @@ def _take_own_button(tx: Tx, receipts: Receipts, fact: Fact, action: Action, bin
         receipt = receipts.add(binding, fact, "accepted")
         receipt.turn_id = turn.id
     else:
-        receipt = receipts.add(binding, fact, "held", "The sender awaits an admin's approval")
+        receipt = receipts.add(binding, fact, "held", msg("The sender awaits an admin's approval"))
         senders.hold(tx, binding, Author(id=action.actor_id, name=action.actor_name), place, wake, receipt.id)
     channels.keep(channel)
     channels.save()

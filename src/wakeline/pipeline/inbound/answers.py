@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.cards import StoredCard, close_card, wake_with_answer
 from wakeline.wire.facts import Outcome
 from wakeline.workspace.bindings.routing import Binding
@@ -24,20 +25,20 @@ def answer_card(
     tx = queues.tx
     label = card.option(answer.value)
     if card.status == "answered" and label == card.answer:
-        return Outcome("duplicate_action", reason="The card already has this answer")
+        return Outcome("duplicate_action", reason=msg("The card already has this answer"))
     if card.status != "open":
-        return Outcome("stale_action", reason=f"The card is {card.status}")
+        return Outcome("stale_action", reason=msg("The card is {status}", status=card.status))
     if label is None:
-        return Outcome("stale_action", reason="The card never offered that option")
+        return Outcome("stale_action", reason=msg("The card never offered that option"))
     session = queues.find(card.session_id)
     if session is None:
-        return Outcome("stale_action", reason="The card's session is gone")
+        return Outcome("stale_action", reason=msg("The card's session is gone"))
     if refusal := _why_not(queues, binding, card, answer):
         return Outcome("ignored", reason=refusal)
     awaited = (card.awaited_until or 0) > tx.now and card.turn_id == session.running_turn_id
     if card.kind == "approval" and not awaited:
         close_card(tx, card, "expired")
-        return Outcome("stale_action", reason="The turn no longer waits for this approval")
+        return Outcome("stale_action", reason=msg("The turn no longer waits for this approval"))
     card.answer, card.answered_by, card.answered_by_name = label, answer.actor_id, answer.actor_name or answer.actor_id
     turn_id = card.turn_id if awaited else wake_with_answer(queues, session, card, source).id
     if awaited and card.kind == "question":
@@ -48,12 +49,12 @@ def answer_card(
 
 def _why_not(queues: Queues, binding: Binding | None, card: StoredCard, answer: Answer) -> str | None:
     if answer.by_admin or binding is None:
-        return None if answer.by_admin else "Only an admin may answer it"
+        return None if answer.by_admin else msg("Only an admin may answer it")
     # In the web chat a sender's id is a user's.
     if binding.adapter == "web" and answer.actor_id in admin_ids(queues.tx, binding.workspace_id):
         return None
     standing = binding.standing(answer.actor_id, answer.vouched)
     approver = standing != "blocked" and answer.actor_id in binding.rules.approvers
     if card.kind == "approval":
-        return None if approver else "Only the binding's approvers or an admin may answer a tool request"
-    return None if approver or standing == "trusted" else "The sender is not trusted"
+        return None if approver else msg("Only the binding's approvers or an admin may answer a tool request")
+    return None if approver or standing == "trusted" else msg("The sender is not trusted")

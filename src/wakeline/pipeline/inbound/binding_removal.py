@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, delete, select
 
 from wakeline.errors import Conflict
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.admin import abandoning
 from wakeline.pipeline.turns.control import halting
 from wakeline.store.dialects import among
@@ -68,7 +69,9 @@ def _delete_unless_depended_on(tx: Tx, agent_uid: str, name: str, triggers: list
     names += dict.fromkeys(triggers + _delivering_triggers(tx, binding, seen_until))
     if names:
         listed = ", ".join(names[:_MAX_NAMED]) + (", …" if len(names) > _MAX_NAMED else "")
-        raise Conflict(f"These deliver through this binding, so redirect or remove them first: {listed}")
+        raise Conflict(
+            msg("These deliver through this binding, so redirect or remove them first: {listed}", listed=listed)
+        )
     drop_bindings(tx, [binding])
     _CLEAR_BINDING.begin(tx, bindings=[binding.id])
 
@@ -95,7 +98,7 @@ def _forget_senders(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
 
 _CLEAR_BINDING = BulkWrite(
     "clear binding",
-    *halting(among(sessions.c.binding_id, "bindings"), "Its binding was deleted", "running", "pending", "running"),
+    *halting(among(sessions.c.binding_id, "bindings"), msg("Its binding was deleted"), "running", "pending", "running"),
     *clearing_bindings(),
     *cancelling_triggers(lambda table: among(table.c.binding_id, "bindings")),
 )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from wakeline.errors import Conflict, Refusal
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound.facts import IncomingFact, checked
 from wakeline.pipeline.inbound.ingress import ingest
 from wakeline.pipeline.inbound.screening import Verdicts, write_screened
@@ -44,7 +45,9 @@ def web_binding(tx: Tx, vault: Vault, agent_uid: str) -> Binding:
         put_binding(tx, vault, agent.uid, WEB, WEB, BindingChange(settle_ms=0))
     binding = routing_of(tx).named(agent.uid, WEB)
     if binding.adapter != WEB:
-        raise Conflict(f"The agent's binding named {WEB} must use the {WEB} adapter for the web chat to work")
+        raise Conflict(
+            msg("The agent's binding named {web} must use the {web} adapter for the web chat to work", web=WEB)
+        )
     return binding
 
 

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from wakeline.i18n import msg
 from wakeline.wire.facts import Status
 from wakeline.workspace.bindings.routing import SenderTrust
 from wakeline.workspace.mirror.records import SightingState
@@ -31,17 +32,17 @@ class Decision(NamedTuple):
     wakes: bool = False
 
 
-OWN_ECHO = Decision("ignored", None, "The agent's own message")
-BLOCKED = Decision("ignored", None, "The sender is blocked")
-SAME = Decision("duplicate", None, "The binding has had this entry with this text")
+OWN_ECHO = Decision("ignored", None, msg("The agent's own message"))
+BLOCKED = Decision("ignored", None, msg("The sender is blocked"))
+SAME = Decision("duplicate", None, msg("The binding has had this entry with this text"))
 
 _WAKE = Decision("accepted", "accepted", wakes=True)
-_AMBIENT = Decision("accepted", "ambient", "Chatter in which the agent may intervene", wakes=True)
-_HOLD = Decision("held", "held", "The sender awaits an admin's approval", wakes=True)
-_CHATTER = Decision("recorded", "recorded", "It does not address the agent")
-_UNWANTED = Decision("ignored", None, "It does not address the agent, and group_message_policy is ignore")
-_TOMBSTONED = Decision("dropped_tombstoned", None, "Its removal came first")
-_OUTDATED = Decision("duplicate", None, "A later version of this entry is mirrored")
+_AMBIENT = Decision("accepted", "ambient", msg("Chatter in which the agent may intervene"), wakes=True)
+_HOLD = Decision("held", "held", msg("The sender awaits an admin's approval"), wakes=True)
+_CHATTER = Decision("recorded", "recorded", msg("It does not address the agent"))
+_UNWANTED = Decision("ignored", None, msg("It does not address the agent, and group_message_policy is ignore"))
+_TOMBSTONED = Decision("dropped_tombstoned", None, msg("Its removal came first"))
+_OUTDATED = Decision("duplicate", None, msg("A later version of this entry is mirrored"))
 
 
 def decide(it: EntryContext) -> Decision:
@@ -56,7 +57,7 @@ def decide(it: EntryContext) -> Decision:
     if it.addressed and it.before in (None, "recorded", "ambient"):
         return _WAKE if it.standing == "trusted" else _HOLD
     if it.before:
-        return SAME if it.same_text else Decision("recorded", it.before, "An edit")
+        return SAME if it.same_text else Decision("recorded", it.before, msg("An edit"))
     if it.policy == "ignore":
         return _UNWANTED
     return _AMBIENT if it.policy == "may_intervene" and it.standing == "trusted" and it.open_to_all else _CHATTER

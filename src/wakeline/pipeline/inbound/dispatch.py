@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound import commands, senders
 from wakeline.pipeline.inbound.answers import Answer, answer_card
 from wakeline.pipeline.inbound.pairing import pair, pairs
@@ -48,9 +49,11 @@ class Dispatcher:
         if pairs(self.tx, pending.binding, pending.text):
             pair(self.tx, pending.binding, pending.author)
             self._paired.append(pending)
-            self._settle(pending, Outcome("recorded", reason="It paired its sender"))
+            self._settle(pending, Outcome("recorded", reason=msg("It paired its sender")))
             self._tell(
-                self.queues.open(pending.place), pending, "Paired. You can talk to me now, and allow my tool requests."
+                self.queues.open(pending.place),
+                pending,
+                msg("Paired. You can talk to me now, and allow my tool requests."),
             )
         elif pending.receipt.status == "held":
             senders.hold(self.tx, pending.binding, pending.author, pending.place, pending.wake, pending.receipt.id)
@@ -69,7 +72,7 @@ class Dispatcher:
             if pending.replaces and pending.replaces.turn_id:
                 for turn in self.queues.load_turns([pending.replaces.turn_id]).values():
                     if turn.status == "pending":
-                        halt(self.queues, turn, "An edit made its message address the agent")
+                        halt(self.queues, turn, msg("An edit made its message address the agent"))
             from_a_person = pending.wake.cause == "person" and pending.wake.type != MAY_INTERVENE
             if not (from_a_person and (self._command(pending) or self._answer(pending))):
                 self._queue(pending)
@@ -87,7 +90,10 @@ class Dispatcher:
         session = self.queues.open(pending.place)
         done = commands.run(commands.Invocation(command, self.queues, session, pending.wake))
         self._settle(
-            pending, Outcome("accepted" if done.turn_id else "recorded", done.turn_id, f"The command /{command.name}")
+            pending,
+            Outcome(
+                "accepted" if done.turn_id else "recorded", done.turn_id, msg("The command /{name}", name=command.name)
+            ),
         )
         if done.carries_message:
             pending.sighting.state, pending.sighting.turn_id = "accepted", done.turn_id
@@ -116,7 +122,7 @@ class Dispatcher:
         try:
             pending.receipt.turn_id = pending.sighting.turn_id = self.queues.append(pending.place, pending.wake).id
         except BotLimit as limit:
-            pending.receipt.settle(Outcome("recorded", reason="Bots have caused too many turns in a row"))
+            pending.receipt.settle(Outcome("recorded", reason=msg("Bots have caused too many turns in a row")))
             if limit.first_time and pending.wake.type != MAY_INTERVENE:
                 self._tell(self.queues.open(pending.place), pending, limit.message)
 

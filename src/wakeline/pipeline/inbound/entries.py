@@ -9,6 +9,7 @@ from sqlalchemy import Table
 
 from wakeline.common.clock import from_datetime, millis
 from wakeline.errors import Refusal
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound.addressing import addresses_account, choose_binding, place_of, reply_thread
 from wakeline.pipeline.inbound.decide import OWN_ECHO, SAME, Decision, EntryContext, decide
 from wakeline.pipeline.inbound.dispatch import Dispatcher, PendingWake
@@ -157,7 +158,7 @@ class _Intake:
     def _screen(self, binding: Binding, arrival: _Arrival) -> Decision | None:
         fact = arrival.fact
         if self._receipts.has_had(binding, fact):
-            return Decision("duplicate", None, "The binding has had this source_event_id")
+            return Decision("duplicate", None, msg("The binding has had this source_event_id"))
         if fact.entry.own:
             return OWN_ECHO
         refusal = self._receipts.filter_refusal(binding, arrival.filtered.get(binding.id))

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from wakeline.errors import BadRequest
+from wakeline.i18n import msg
 from wakeline.wire import json
 from wakeline.wire.facts import Fact
 from wakeline.workspace.bindings.filters import FilterVerdict
@@ -43,7 +44,7 @@ def checked(fact: Fact) -> Fact:
     try:
         return json.decode(json.encode(_bounded(fact)), _decoder)
     except (TypeError, OverflowError, RecursionError) as error:
-        raise BadRequest(f"The fact cannot be stored ({type(error).__name__})") from None
+        raise BadRequest(msg("The fact cannot be stored ({name})", name=type(error).__name__)) from None
 
 
 def stored_data(data: Any) -> Any:
@@ -70,7 +71,9 @@ def _without_nulls(part: Any, depth: int = 2) -> Any:
 
 def _bounded(fact: Fact) -> Fact:
     if len(fact.entry.attachments) > MAX_ATTACHMENTS:
-        raise BadRequest(f"`entry.attachments` may have at most {MAX_ATTACHMENTS} items")
+        raise BadRequest(
+            msg("`entry.attachments` may have at most {max_attachments} items", max_attachments=MAX_ATTACHMENTS)
+        )
     fact.entry.data = shallow(fact.entry.data)
     fact.channel.route = shallow(fact.channel.route)
     if fact.action:

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import cast, get_args
 
 from wakeline.errors import Conflict, NotFound, Refusal
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound.actions import take_action, take_reaction
 from wakeline.pipeline.inbound.entries import take_entries
 from wakeline.pipeline.inbound.facts import IncomingFact
@@ -53,7 +54,7 @@ def ingest(tx: Tx, batch: list[IncomingFact]) -> list[Outcome | Refusal]:
             waiting.append((index, incoming, found))
         else:
             taken[index] = [
-                receipts.add(binding, incoming.fact, "ignored", "The binding is disabled") for binding in found
+                receipts.add(binding, incoming.fact, "ignored", msg("The binding is disabled")) for binding in found
             ]
     for is_entry, group in groupby(waiting, key=lambda item: item[1].fact.kind == "entry"):
         run = list(group)
@@ -77,7 +78,7 @@ def _take_other(tx: Tx, receipts: Receipts, incoming: IncomingFact, bindings: li
     fact, screened, passing = incoming.fact, [], []
     for binding in bindings:
         if receipts.has_had(binding, fact):
-            screened.append(receipts.add(binding, fact, "duplicate", "The binding has had this source_event_id"))
+            screened.append(receipts.add(binding, fact, "duplicate", msg("The binding has had this source_event_id")))
         elif refusal := receipts.filter_refusal(binding, incoming.verdicts.get(binding.id)):
             screened.append(receipts.add(binding, fact, "filtered", refusal))
         else:
@@ -87,6 +88,6 @@ def _take_other(tx: Tx, receipts: Receipts, incoming: IncomingFact, bindings: li
 
 def _outcome(made: list[Receipt]) -> Outcome:
     if not made:
-        return Outcome("ignored", reason="No binding uses this account")
+        return Outcome("ignored", reason=msg("No binding uses this account"))
     best = made[0] if len(made) == 1 else min(made, key=lambda receipt: _RANK[receipt.status])
     return Outcome(cast(Status, best.status), best.turn_id, best.reason)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from msgspec import Struct
 from sqlalchemy import select, update
 
+from wakeline.i18n import msg
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import bindings, receipts
 from wakeline.store.statements import Prepared
@@ -65,8 +66,8 @@ class Receipts:
         if verdict.passes:
             return None
         if verdict.error is None:
-            return "The binding's filter did not match"
-        return "The filter failed; the binding shows the error"
+            return msg("The binding's filter did not match")
+        return msg("The filter failed; the binding shows the error")
 
     def add(self, binding: Binding, fact: Fact, status: Status, reason: str | None = None) -> Receipt:
         given, key = dedupe_key(binding, fact), None

@@ -1,6 +1,7 @@
 """An entry was deleted or recalled."""
 
 from wakeline.errors import TooMany
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.pipeline.outbox.admin import erase_sent_text
 from wakeline.pipeline.turns.control import halt
@@ -32,7 +33,7 @@ def take_removal(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding]
     queues.save()
     made = [receipts.add(binding, fact, "recorded") for binding in bindings]
     for receipt in made:
-        receipt.settle(outcomes.get(receipt.binding_id) or Outcome("recorded", reason="No agent had seen it"))
+        receipt.settle(outcomes.get(receipt.binding_id) or Outcome("recorded", reason=msg("No agent had seen it")))
     return made
 
 
@@ -46,7 +47,7 @@ def _update_channel(tx: Tx, binding: Binding, channel_id: str, fact: Fact) -> No
 
 def _withdraw(queues: Queues, binding: Binding, entry: MirroredEntry, sighting: Sighting, fact: Fact) -> Outcome | None:
     if entry.removed_at:
-        return Outcome("recorded", reason="It had been removed already")
+        return Outcome("recorded", reason=msg("It had been removed already"))
     if sighting.state in ("sent", "notice"):
         erase_sent_text(queues.tx, sighting.turn_id or "", entry.native_id)
         return None
@@ -55,7 +56,7 @@ def _withdraw(queues: Queues, binding: Binding, entry: MirroredEntry, sighting: 
         return None
     turn = _carrier(queues, sighting.turn_id)
     if turn and turn.status in ("pending", "running") and not _has_events(queues.tx, session, turn):
-        halt(queues, turn, "Its message was removed")
+        halt(queues, turn, msg("Its message was removed"))
     # Chatter is shown in other turns' prompts, unless it is a stranger's: and a stranger must not wake by deleting.
     as_context = (turn is None or turn.ambient) and (session.seen_through or "") > entry.id
     trusted = binding.standing(entry.author_id or "", sighting.vouched) == "trusted"

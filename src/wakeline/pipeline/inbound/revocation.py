@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, bindparam, exists, or_, select
 
+from wakeline.i18n import msg
 from wakeline.pipeline.turns.control import halt
 from wakeline.pipeline.turns.events import merged_members
 from wakeline.store.dialects import among
@@ -41,18 +42,18 @@ def revoke_sender(tx: Tx, binding: Binding, sender_id: str, *, blocked: bool) ->
     Call it once the new judgement is stored.
     """
     drop_approver(tx, binding, sender_id)
-    reason = "Its sender was blocked" if blocked else "Its sender's approval was taken back"
+    reason = msg("Its sender was blocked") if blocked else msg("Its sender's approval was taken back")
     _END_TRIGGERS_OF_SENDER.begin(tx, person=sender_id, binding=binding.id, reason=reason)
     _HALT_TURNS_OF_SENDER.begin(tx, person=sender_id, binding=binding.id, reason=reason)
 
 
 def revoke_user(tx: Tx, user_id: str) -> None:
     for ending in (_END_TRIGGERS_OF_USER, _HALT_TURNS_OF_USER):
-        ending.begin(tx, person=user_id, reason="The user who asked for it was removed")
+        ending.begin(tx, person=user_id, reason=msg("The user who asked for it was removed"))
 
 
 def revoke_admin(tx: Tx, user_id: str) -> None:
-    _END_TRIGGERS_OF_ADMIN.begin(tx, person=user_id, reason="The user who made its schedule is no longer an admin")
+    _END_TRIGGERS_OF_ADMIN.begin(tx, person=user_id, reason=msg("The user who made its schedule is no longer an admin"))
 
 
 def drop_approver(tx: Tx, binding: Binding, person_id: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
 from wakeline.errors import Unavailable
+from wakeline.i18n import msg
 from wakeline.wire.facts import CARD_ID_PREFIX, Fact
 from wakeline.workspace.bindings.filters import FilterVerdict
 from wakeline.workspace.bindings.routing import Binding
@@ -20,7 +21,7 @@ class Unscreened(Unavailable):
     """The fact was not taken, because a filter is new or has changed since it was screened."""
 
     def __init__(self, fact: Fact, bindings: list[Binding]) -> None:
-        super().__init__("The binding keeps changing; send this again")
+        super().__init__(msg("The binding keeps changing; send this again"))
         self.fact = fact
         self.bindings = bindings
 

@@ -8,6 +8,7 @@ from sqlalchemy import delete, func, select, update
 from wakeline.common.clock import iso
 from wakeline.common.ids import derived_id
 from wakeline.errors import NotFound
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound.revocation import revoke_sender
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.bindings import bindings, holds, receipts, senders
@@ -36,10 +37,15 @@ def why_not_hold(tx: Tx, binding: Binding, native_id: str) -> str | None:
     settings = tx.settings
     waiting = tx.scalar(_HOLD_COUNT.where(holds.c.sender_id == derived_id(binding.id, native_id)))
     if waiting >= settings.max_held_messages:
-        return f"The sender already has {waiting} messages awaiting approval (WAKELINE_MAX_HELD_MESSAGES)"
+        return msg(
+            "The sender already has {waiting} messages awaiting approval (WAKELINE_MAX_HELD_MESSAGES)", waiting=waiting
+        )
     held = select(func.count()).where(senders.c.binding_id == binding.id, senders.c.status == "held")
     if not waiting and tx.scalar(held) >= settings.max_held_senders:
-        return f"{settings.max_held_senders} senders already await approval (WAKELINE_MAX_HELD_SENDERS)"
+        return msg(
+            "{max_held_senders} senders already await approval (WAKELINE_MAX_HELD_SENDERS)",
+            max_held_senders=settings.max_held_senders,
+        )
     return None
 
 
@@ -50,7 +56,12 @@ def hold(tx: Tx, binding: Binding, sender: Author, place: Place, wake: Wake, rec
     tx.touch("senders")
     if tx.insert_new(senders, [row]):
         name = row["name"] or sender.id
-        message = f"{name} wrote to {binding.agent_uid} through {binding.name} and awaits approval."
+        message = msg(
+            "{name} wrote to {agent_uid} through {binding} and awaits approval.",
+            name=name,
+            agent_uid=binding.agent_uid,
+            binding=binding.name,
+        )
         notify_admins(tx, "sender_held", entity_type="sender", entity_id=str(row["id"]), title=name, message=message)
 
 
@@ -107,7 +118,8 @@ def _release(tx: Tx, binding: Binding, held: list[Any]) -> int:
         seen = (sightings.c.entry_id == wake.entry_id) & (sightings.c.binding_id == binding.id)
         tx.run(update(sightings).where(seen).values(state="accepted", turn_id=turn.id))
         tx.update(
-            receipts, [{"id": row.receipt_id, "turn_id": turn.id, "reason": "Released when its sender was approved"}]
+            receipts,
+            [{"id": row.receipt_id, "turn_id": turn.id, "reason": msg("Released when its sender was approved")}],
         )
     queues.save()
     return released

@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, select, update
 
 from wakeline.common.clock import iso
 from wakeline.errors import Conflict, NotFound
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.enqueue import destinations
 from wakeline.pipeline.outbox.order import finish, save_rows
 from wakeline.pipeline.outbox.records import OutboxRow, OutboxStatus, rows_by_id
@@ -35,7 +36,7 @@ def retry_row(tx: Tx, row_id: str) -> dict[str, Any]:
     """Sends a failed row again, from the part at which it stopped, or a waiting one now."""
     row = _get(tx, row_id)
     if row.status in ("sent", "sending"):
-        raise Conflict(f"This reply is {row.status}, so it cannot be retried")
+        raise Conflict(msg("This reply is {status}, so it cannot be retried", status=row.status))
     binding = routing_of(tx).by_id.get(row.binding_id) or _reroute(tx, row)
     resume_account(tx, binding.config_id)
     row.status = "unknown" if row.in_doubt else "pending"
@@ -65,8 +66,8 @@ def _reroute(tx: Tx, row: OutboxRow) -> Binding:
 def cancel_row(tx: Tx, row_id: str) -> dict[str, Any]:
     row = _get(tx, row_id)
     if row.status in ("sent", "sending"):
-        raise Conflict(f"This reply is {row.status}, so it cannot be cancelled")
-    finish(tx, row, "failed", "Cancelled by an admin")
+        raise Conflict(msg("This reply is {status}, so it cannot be cancelled", status=row.status))
+    finish(tx, row, "failed", msg("Cancelled by an admin"))
     save_rows(tx, [row])
     return show_row(row)
 
@@ -81,7 +82,7 @@ def abandoning(whose: ColumnElement[bool]) -> list[Stage]:
 def _abandon(tx: Tx, _subject: Subject, found: list[Any]) -> None:
     rows = list(rows_by_id(tx, [row.id for row in found]).values())
     for row in rows:
-        finish(tx, row, "failed", "Its binding was deleted")
+        finish(tx, row, "failed", msg("Its binding was deleted"))
     save_rows(tx, rows)
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from wakeline.errors import TooMany
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.enqueue import Destination, Outgoing, amend, destinations, enqueue
 from wakeline.pipeline.outbox.records import rows_by_id
 from wakeline.store.dialects import among
@@ -124,7 +125,7 @@ def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> Store
     if card.awaited_until:
         tx.wake_job(CARD_JOB, card.awaited_until)
     if row is None or (approval and not _has_approver(tx, where)):
-        title = "An agent asks for approval" if approval else "An agent has a question"
+        title = msg("An agent asks for approval") if approval else msg("An agent has a question")
         message = card.text[:_MAX_NOTICE_LENGTH]
         notify_admins(tx, "answer_needed", entity_type="card", entity_id=card.id, title=title, message=message)
     return card
@@ -136,9 +137,12 @@ def close_card(tx: Tx, card: StoredCard, status: CardStatus) -> None:
     card.open_in = card.awaited_until = None
     tx.update(cards, [card])
     tx.touch("cards")
-    ending = f"**{card.answer}** ({card.answered_by_name})" if status == "answered" else f"_No answer: {status}._"
+    if status == "answered":
+        text = f"{card.text}\n\n**{card.answer}** ({card.answered_by_name})"
+    else:
+        text = msg("{text}\n\n_No answer: {status}._", text=card.text, status=status)
     for shown in rows_by_id(tx, [card.outbox_id]).values():
-        amend(tx, shown, "edit", f"{card.text}\n\n{ending}")
+        amend(tx, shown, "edit", text)
 
 
 def expire_cards(tx: Tx, ids: list[str]) -> None:

@@ -5,8 +5,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from wakeline.i18n import Message, msg
 from wakeline.pipeline.outbox.order import fail, release_heads
 from wakeline.pipeline.outbox.records import OutboxRow, Purpose
+from wakeline.store import messages
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Channel
@@ -93,12 +95,17 @@ def amend(tx: Tx, target: OutboxRow, operation: Literal["edit", "delete"], text:
         reply_to_id=target.reply_to_id,
         own_thread=target.own_thread,
         text=text,
-        details={"target": target.id},
+        details=_with_message({"target": target.id}, text),
         created_at=tx.now,
         queue=target.session_id,
     )
     _insert(tx, [row])
     return row
+
+
+def _with_message(details: dict[str, Any] | None, text: str) -> dict[str, Any] | None:
+    """Keeps the template and arguments of a notice, so that the console can translate it once it has been sent."""
+    return {**(details or {}), "message": messages.pack(text)} if isinstance(text, Message) else details
 
 
 def _insert(tx: Tx, rows: list[OutboxRow]) -> None:
@@ -123,11 +130,11 @@ def _row(tx: Tx, item: Outgoing, where: Destination) -> OutboxRow:
         reply_to_id=reply_to_id,
         own_thread=where.redirected,
         text=item.text,
-        details=item.details,
+        details=_with_message(item.details, item.text),
         created_at=tx.now,
         queue=item.session.id,
         source=item.source,
     )
     if where.binding is None:
-        fail(tx, row, "The binding that should carry it has been deleted")
+        fail(tx, row, msg("The binding that should carry it has been deleted"))
     return row

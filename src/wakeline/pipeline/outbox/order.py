@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import select
 
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.records import STATE_COLUMNS, OutboxRow, OutboxStatus
 from wakeline.store.dialects import listed
 from wakeline.store.schema.outbox import outbox
@@ -40,7 +41,7 @@ def finish(tx: Tx, row: OutboxRow, status: OutboxStatus, error: str | None = Non
 def fail(tx: Tx, row: OutboxRow, error: str) -> None:
     finish(tx, row, "failed", error)
     if row.purpose == "reply":
-        title = "A reply could not be delivered"
+        title = msg("A reply could not be delivered")
         notify_admins(tx, "delivery_failed", entity_type="outbox", entity_id=row.id, title=title, message=error)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from wakeline.adapters.api import Adapter, Card, File, Operation, Option, Permanent, Send
 from wakeline.common.clock import to_datetime, to_wall
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.claims import ClaimedRow
 from wakeline.pipeline.outbox.splitting import split_markdown
 
@@ -55,7 +56,7 @@ def plan_sends(claimed: ClaimedRow, adapter: Adapter[Any], file: File | None) ->
             sends = split(f"{row.text}\n\n{choices}\n\nReply with a number to answer.")
     elif row.operation == "file":
         if file is None:
-            raise Permanent("The file is no longer stored")
+            raise Permanent(msg("The file is no longer stored"))
         if can("file") and adapter.takes_file(file, base.route):
             sends = split(row.text) or [base]
             sends[-1] = replace(sends[-1], operation="file", file=file)
@@ -84,7 +85,9 @@ def _as_file(text: str, adapter: Adapter[Any]) -> File | None:
 def _inline(file: File) -> str:
     text = file.content[: _MAX_INLINE_FILE_BYTES + 1].decode(errors="replace")
     if len(file.content) > _MAX_INLINE_FILE_BYTES or "\ufffd" in text or "\x00" in text:
-        raise Permanent("This channel cannot take the file, and only a text file of up to 16 KiB can go as a message")
+        raise Permanent(
+            msg("This channel cannot take the file, and only a text file of up to 16 KiB can go as a message")
+        )
     fence = "```"
     while fence in text:
         fence += "`"

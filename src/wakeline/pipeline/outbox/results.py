@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from wakeline.adapters.api import CredentialsRefused, Permanent, ProviderError, Retryable, UnknownOutcome
 from wakeline.common.clock import DAY, MINUTE, SECOND, millis
+from wakeline.i18n import message_of, msg
 from wakeline.pipeline.outbox.claims import ClaimedRow, lease_end
 from wakeline.pipeline.outbox.order import fail, finish, save_rows
 from wakeline.pipeline.outbox.records import OutboxRow, rows_by_id
@@ -62,16 +63,16 @@ def asked_wait(error: ProviderError) -> int:
 
 def _record_failure(tx: Tx, row: OutboxRow, result: Result, error: ProviderError) -> None:
     row.in_doubt |= isinstance(error, UnknownOutcome)
-    row.status, row.error = "unknown" if row.in_doubt else "pending", str(error)
-    doubt = " (an earlier try may have arrived)" if row.in_doubt else ""
+    row.status, row.error = "unknown" if row.in_doubt else "pending", message_of(error)
+    cause = msg("{cause} (an earlier try may have arrived)", cause=row.error) if row.in_doubt else row.error
     if isinstance(error, CredentialsRefused):
         row.due_at, row.first_tried_at = tx.now, None
-        mark_refused(tx, result.claimed.binding.config_id, result.config_revision, str(error))
+        mark_refused(tx, result.claimed.binding.config_id, result.config_revision, row.error)
         tx.wake_job(OUTBOX_JOB)
     elif isinstance(error, Permanent):
-        fail(tx, row, f"{error}{doubt}")
+        fail(tx, row, cause)
     elif tx.now - (row.first_tried_at or tx.now) >= millis(tx.settings.outbox_retry_s):
-        fail(tx, row, f"Gave up after {row.tries} tries: {error}{doubt}")
+        fail(tx, row, msg("Gave up after {tries} tries: {cause}", tries=row.tries, cause=cause))
     else:
         backoff = min(millis(tx.settings.outbox_backoff_s) * 2 ** min(row.tries - 1, 30), _LONGEST_BACKOFF)
         row.due_at = tx.now + max(asked_wait(error), round(backoff * random.uniform(0.5, 1)))

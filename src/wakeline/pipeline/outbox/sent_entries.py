@@ -34,6 +34,12 @@ class SentPart:
         return str(json.storable(self.send.target_entry_id or self.sent.entry_id or self.send.key))[:MAX_ID_LENGTH]
 
     @property
+    def payload(self) -> dict[str, Any] | None:
+        """The packed message of a notice that the console can translate."""
+        packed = (self.dispatch.row.details or {}).get("message")
+        return {"message": packed} if packed else None
+
+    @property
     def thread_id(self) -> str:
         """The thread in which answers to it arrive."""
         return self.send.thread_id or self.sent.thread_id or self.entry_id
@@ -52,7 +58,7 @@ def mirror_sent(tx: Tx, parts: list[SentPart]) -> None:
                 tx, entry, Reaction(key=part.send.reaction, actor_id=part.claimed.binding.agent_uid, op="add")
             )
         else:
-            tx.update(entries, [{"id": entry.id, "text": part.send.text, "payload": None, "edited_at": tx.now}])
+            tx.update(entries, [{"id": entry.id, "text": part.send.text, "payload": part.payload, "edited_at": tx.now}])
             tx.touch("entries")
 
 
@@ -100,6 +106,6 @@ def _entry(tx: Tx, part: SentPart, address: str) -> MirroredEntry:
         text=send.text,
         author_name=part.claimed.binding.agent_name,
         author_bot=True,
-        payload={"card": send.card.id} if send.card else None,
+        payload={"card": send.card.id} if send.card else part.payload,
         attachments=attachments,
     )

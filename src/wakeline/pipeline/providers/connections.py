@@ -9,6 +9,7 @@ import structlog
 from wakeline.adapters.api import Adapter, CredentialsRefused, Retryable
 from wakeline.common.clock import iso
 from wakeline.errors import Unavailable
+from wakeline.i18n import msg
 from wakeline.pipeline.providers.failures import detached
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.store import Store
@@ -65,7 +66,12 @@ class ProviderConnection:
                 async with asyncio.timeout(adapter.silence_limit_s) as self._watchdog:
                     await adapter.listen(self)
             except TimeoutError:
-                error = Retryable(f"The provider was silent for {adapter.silence_limit_s:g} s")
+                error = Retryable(
+                    msg(
+                        "The provider was silent for {silence_limit_s} s",
+                        silence_limit_s=f"{adapter.silence_limit_s:g}",
+                    )
+                )
             except Exception as raised:
                 error = detached(raised)  # type: ignore[assignment]
             self._watchdog = None

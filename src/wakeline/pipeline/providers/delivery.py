@@ -11,6 +11,7 @@ import structlog
 from wakeline.adapters.api import CredentialsRefused, Permanent, ProviderError, Retryable, Send, Sent, UnknownOutcome
 from wakeline.common.clock import SECOND, millis
 from wakeline.errors import Unavailable
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.claims import ClaimedRow, claim_due, end_leases, waiting_lanes
 from wakeline.pipeline.outbox.files import read_file
 from wakeline.pipeline.outbox.provider_calls import labelled, plan_sends
@@ -96,7 +97,7 @@ class Delivery:
         except Exception:
             log.exception("a delivery failed", outbox=claimed.row.id)
             # Left to its lease, it would be sent again and again.
-            fault = Permanent("It may have arrived, but its result could not be stored; the server's log says why")
+            fault = Permanent(msg("It may have arrived, but its result could not be stored; the server's log says why"))
             await self._record(Result(claimed, config_revision=0, part=0, parts=1, outcome=fault))
         finally:
             self._in_lane[binding.id] -= 1
@@ -144,7 +145,9 @@ class Delivery:
         except ProviderError:
             raise
         except Exception as error:
-            raise Permanent(f"The text cannot be prepared for this provider: {account.describe(error)}") from None
+            raise Permanent(
+                msg("The text cannot be prepared for this provider: {cause}", cause=account.describe(error))
+            ) from None
 
     async def _call(
         self, account: RunningAdapter, claimed: ClaimedRow, send: Send, in_doubt: bool, lease_until: int
@@ -166,7 +169,7 @@ class Delivery:
                     elif capabilities.recovery == "label" or age_s > capabilities.idempotency_window_s:
                         send = labelled(send)
                 if now() >= lease_until:
-                    raise Retryable("The lease ran out before the call was made")
+                    raise Retryable(msg("The lease ran out before the call was made"))
                 return await adapter.send(send)
         except ProviderError as error:
             if asked_wait(error):
@@ -174,9 +177,9 @@ class Delivery:
                 self._next_send_at[claimed.channel.id] = now() + asked_wait(error)
             raise
         except TimeoutError:
-            raise UnknownOutcome("The provider did not answer in time") from None
+            raise UnknownOutcome(msg("The provider did not answer in time")) from None
         except Exception as error:
-            raise UnknownOutcome(f"The adapter failed: {account.describe(error)}") from None
+            raise UnknownOutcome(msg("The adapter failed: {cause}", cause=account.describe(error))) from None
 
     async def _pace(self, channel_id: str, interval: int, lease_until: int) -> None:
         if not interval and channel_id not in self._next_send_at:
@@ -186,7 +189,7 @@ class Delivery:
             self._next_send_at = {key: at for key, at in self._next_send_at.items() if at > now}
         wait = max(self._next_send_at.get(channel_id, 0) - now, 0)
         if wait > (lease_until - now) / 4:
-            raise Retryable("The channel is busy", after_s=wait / SECOND)
+            raise Retryable(msg("The channel is busy"), after_s=wait / SECOND)
         self._next_send_at[channel_id] = now + wait + interval
         await asyncio.sleep(wait / SECOND)
 

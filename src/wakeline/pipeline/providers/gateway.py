@@ -9,6 +9,7 @@ import aiohttp
 from sqlalchemy import select
 
 from wakeline.errors import BadRequest, NotFound
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound.facts import IncomingFact, checked
 from wakeline.pipeline.inbound.ingress import submit
 from wakeline.pipeline.inbound.receipts import record_refusal
@@ -109,7 +110,7 @@ class Gateway:
     def _write(self, account: RunningAdapter, incoming: IncomingFact | BadRequest) -> Awaitable[Outcome]:
         if isinstance(incoming, BadRequest):
             # A redelivery would be no better, and must not hold up the events behind it.
-            return self._drop(account, f"The adapter made an invalid fact: {incoming.message}")
+            return self._drop(account, msg("The adapter made an invalid fact: {cause}", cause=incoming.message))
         return submit(self.store, account.workspace_id, incoming)
 
     async def _drop(self, account: RunningAdapter, reason: str) -> Outcome:

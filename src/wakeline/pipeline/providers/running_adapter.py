@@ -8,6 +8,7 @@ import aiohttp
 
 from wakeline.adapters.api import Adapter, File, ProviderError
 from wakeline.errors import Conflict, Refusal
+from wakeline.i18n import keep_translatable, message_of, msg
 from wakeline.pipeline.inbound.receipts import record_expression_error
 from wakeline.pipeline.outbox.files import read_workspace_file
 from wakeline.wire.facts import Fact, Outcome
@@ -45,14 +46,14 @@ class RunningAdapter:
     @property
     def adapter(self) -> Adapter[Any]:
         if self.load_error:
-            raise Conflict(f"The binding is unavailable: {self.load_error}")
+            raise Conflict(msg("The binding is unavailable: {cause}", cause=self.load_error))
         return self._adapter
 
     def describe(self, error: BaseException) -> str:
         """The error in words that hold none of this account's secrets."""
         worded = isinstance(error, ProviderError | Refusal)
-        text = str(error) if worded else masked_text(f"{type(error).__name__}: {error}")
-        return self.without_secrets(text)[:_MAX_ERROR_LENGTH]
+        text = message_of(error) if worded else masked_text(f"{type(error).__name__}: {error}")
+        return keep_translatable(text, self.without_secrets(text)[:_MAX_ERROR_LENGTH])
 
     def without_secrets(self, text: str) -> str:
         return without(self._secrets, text)

@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, select
 from wakeline.common.clock import DAY, SECOND, from_datetime, from_wall, iso
 from wakeline.common.ids import derived_id
 from wakeline.errors import BadRequest, NotFound, Refusal, TooMany
+from wakeline.i18n import msg
 from wakeline.pipeline.triggers.calls import Call
 from wakeline.pipeline.triggers.records import Kind, Origin, Trigger
 from wakeline.store.dialects import among
@@ -76,7 +77,7 @@ def create_callback(tx: Tx, origin: Origin, wanted: NewCallback, public_url: str
     by_default = tx.now + _DEFAULT_LIFETIMES[wanted.mode]
     expires_at = from_wall(from_datetime(wanted.expires_at)) if wanted.expires_at else by_default
     if expires_at <= tx.now:
-        raise BadRequest(f"`expires_at` must be in the future; it is now {iso(tx.now)}")
+        raise BadRequest(msg("`expires_at` must be in the future; it is now {now}", now=iso(tx.now)))
     token = "wh_" + secrets.token_urlsafe(32)
     common = origin.new_trigger(tx, tx.new_id(), expires_at)
     callback = Callback(*common, digest=digest(token), label=wanted.label, mode=wanted.mode, expires_at=expires_at)  # type: ignore[misc]
@@ -136,7 +137,9 @@ def _wake(queues: Queues, callback: Callback, call: Call) -> None:
     tx = queues.tx
     recent = callback.calls_that_second if (callback.last_called_at or 0) // SECOND == tx.now // SECOND else 0
     if recent >= tx.settings.max_callback_calls_per_s:
-        raise TooMany(f"A callback takes {recent} calls a second (WAKELINE_MAX_CALLBACK_CALLS_PER_S)")
+        raise TooMany(
+            msg("A callback takes {recent} calls a second (WAKELINE_MAX_CALLBACK_CALLS_PER_S)", recent=recent)
+        )
     about = {"uuid": callback.id, "label": callback.label, "mode": callback.mode}
     turn = callback.wake(queues, WEBHOOK_RECEIVED, {"callback": about, **call.as_data()})
     callback.calls, callback.calls_that_second, callback.last_called_at = callback.calls + 1, recent + 1, tx.now

@@ -8,6 +8,7 @@ from sqlalchemy import Select, Table, func, select
 
 from wakeline.common.clock import iso
 from wakeline.errors import NotFound, TooMany
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound.revocation import TRIGGER_TABLES, asker_in_channel, trigger_id_in
 from wakeline.store.dialects import among
 from wakeline.store.paging import Page, Paging, read_page
@@ -89,7 +90,10 @@ class Origin:
         )
         if sum(map(tx.scalar, counts)) >= limit:
             raise TooMany(
-                f"This session has {limit} schedules and callbacks (WAKELINE_MAX_TRIGGERS_PER_SESSION); cancel one"
+                msg(
+                    "This session has {limit} schedules and callbacks (WAKELINE_MAX_TRIGGERS_PER_SESSION); cancel one",
+                    limit=limit,
+                )
             )
         owner = (trigger_id, tx.workspace_id, place.agent_id, place.id, self.binding_id, msgspec.to_builtins(place))
         return (*owner, self.thread_id, self.reply_to_id, tx.now, "active", None, due_at, self.requested_by)
@@ -124,7 +128,13 @@ class Kind(Generic[T]):
     def get(self, reader: Reader, workspace_id: str, trigger_id: str, session_id: str | None = None) -> T:
         row = reader.one(self._visible(workspace_id, session_id).where(self._table.c.id == trigger_id.strip().lower()))
         if row is None:
-            raise NotFound(f"{self._record.__name__} not found; the list of {self._table.name} has the uuids")
+            raise NotFound(
+                msg(
+                    "{kind} not found; the list of {table} has the uuids",
+                    kind=self._record.__name__,
+                    table=self._table.name,
+                )
+            )
         return self._record(*row)
 
     def save(self, tx: Tx, changed: list[T], *, new: bool = False) -> None:

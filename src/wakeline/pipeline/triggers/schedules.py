@@ -6,6 +6,7 @@ from pydantic import Field
 
 from wakeline.common.clock import MINUTE, SECOND, from_wall, iso, to_wall
 from wakeline.errors import BadRequest, Conflict, TooMany
+from wakeline.i18n import msg
 from wakeline.pipeline.triggers.records import LIVE, Kind, Origin, Trigger
 from wakeline.pipeline.triggers.timing import Timing, parse_timing
 from wakeline.store.schema.triggers import schedules
@@ -122,7 +123,7 @@ def cancel_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> 
     schedule = SCHEDULES.get(tx, tx.workspace_id, schedule_id, session_id)
     if schedule.status in LIVE:
         schedule.end(tx, "cancelled")
-    cancel_pending(tx, [schedule.last_turn_id], "Its schedule was cancelled")
+    cancel_pending(tx, [schedule.last_turn_id], msg("Its schedule was cancelled"))
     return _saved(tx, schedule)
 
 
@@ -175,7 +176,7 @@ def _fire(queues: Queues, schedule: Schedule) -> None:
 def _live(tx: Tx, schedule_id: str, session_id: str | None) -> Schedule:
     schedule = SCHEDULES.get(tx, tx.workspace_id, schedule_id, session_id)
     if schedule.status not in LIVE:
-        raise Conflict(f"The schedule is {schedule.status}; make a new one")
+        raise Conflict(msg("The schedule is {status}; make a new one", status=schedule.status))
     return schedule
 
 

@@ -21,6 +21,7 @@ from wakeline.common.clock import (
     wall_iso,
 )
 from wakeline.errors import BadRequest
+from wakeline.i18n import msg
 from wakeline.wire.turn import NewSchedule
 from wakeline.workspace.identity.names import fold
 
@@ -111,7 +112,14 @@ def _zones() -> dict[str, str]:
 
 def _span(field: str, seconds: float, least: int) -> int:
     if not least <= seconds * SECOND <= _FURTHEST:
-        raise BadRequest(f"`{field}` must be between {least // SECOND} and {_FURTHEST // SECOND} seconds")
+        raise BadRequest(
+            msg(
+                "`{field}` must be between {least} and {furthest} seconds",
+                field=field,
+                least=least // SECOND,
+                furthest=_FURTHEST // SECOND,
+            )
+        )
     return millis(seconds)
 
 
@@ -122,7 +130,7 @@ def _moment(text: str, zone: str, now: int) -> int:
         raise BadRequest("`at` must be an ISO 8601 time, such as 2030-01-31T09:00") from None
     moment = from_datetime(given if given.tzinfo else given.replace(tzinfo=ZoneInfo(zone)))
     if not now - _PAST_TOLERANCE <= moment <= now + _FURTHEST:
-        raise BadRequest(f"`at` must be within the next ten years; it is now {wall_iso(now)}")
+        raise BadRequest(msg("`at` must be within the next ten years; it is now {now}", now=wall_iso(now)))
     return moment
 
 
@@ -134,7 +142,7 @@ def _cron_timing(text: str, zone: str, now: int) -> Timing:
     try:
         slot = _next_match(cron, zone, now)
     except CronSimError as error:
-        raise BadRequest(f"`cron`: {error}") from None
+        raise BadRequest(msg("`cron`: {error}", error=error)) from None
     if slot is None:
         raise BadRequest("`cron` matches no date")
     return Timing(from_wall(slot), zone, cron=cron, wall_slot=slot)

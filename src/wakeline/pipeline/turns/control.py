@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, exists, select
 
 from wakeline.errors import Conflict, NotFound
+from wakeline.i18n import msg
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.slices import WORKSPACE, Stage, Subject, scan_stage
@@ -68,10 +69,10 @@ def cancel_turn(tx: Tx, turn_id: str) -> None:
     queues = Queues(tx)
     turn = _get(queues, turn_id)
     if turn.status == "dead":
-        queues.move(turn, "cancelled", "Cancelled by an admin")
+        queues.move(turn, "cancelled", msg("Cancelled by an admin"))
     elif turn.status not in ("pending", "running", "cancelled"):
-        raise Conflict(f"The turn is {turn.status}, so it cannot be cancelled")
-    halt(queues, turn, "Cancelled by an admin")
+        raise Conflict(msg("The turn is {status}, so it cannot be cancelled", status=turn.status))
+    halt(queues, turn, msg("Cancelled by an admin"))
     queues.save()
 
 
@@ -79,7 +80,9 @@ def retry_turn(tx: Tx, turn_id: str) -> None:
     queues = Queues(tx)
     turn = _get(queues, turn_id)
     if turn.status not in RETRYABLE:
-        raise Conflict(f"The turn is {turn.status}; only a dead, interrupted or cancelled one can be retried")
+        raise Conflict(
+            msg("The turn is {status}; only a dead, interrupted or cancelled one can be retried", status=turn.status)
+        )
     if not tx.one(agents_of(tx.workspace_id).where(agents.c.id == turn.agent_id)):
         raise Conflict("The turn's agent has been removed, so it cannot be retried")
     binding_id = queues.session_of(turn).binding_id

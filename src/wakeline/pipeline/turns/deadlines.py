@@ -5,6 +5,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from wakeline.common.clock import SECOND, millis
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.claim import WAITING
 from wakeline.pipeline.turns.endings import AttemptFinisher
@@ -20,11 +21,11 @@ from wakeline.workspace.sessions.connections import ANNOUNCE_JOB, SILENCE_JOB, P
 from wakeline.workspace.sessions.pauses import NOTICE_AFTER, PROBE_JOB
 from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues
 
-EXPIRED = "It waited longer than the binding's max_age"
+EXPIRED = msg("It waited longer than the binding's max_age")
 
 _NOTICES = {
-    "offline": "I am offline right now. Your message is saved, and I will answer when I am back.",
-    "paused": "I cannot work right now, and the admins know. Your message is saved, and I will answer when I can.",
+    "offline": msg("I am offline right now. Your message is saved, and I will answer when I am back."),
+    "paused": msg("I cannot work right now, and the admins know. Your message is saved, and I will answer when I can."),
 }
 
 
@@ -87,7 +88,7 @@ def expire(tx: Tx, turn_ids: list[str]) -> None:
         session = finisher.queues.session_of(turn)
         if not turn.ambient and session.told != "expired":
             session.told = "expired"
-            text = "This waited too long for me, so I did not run it. Send `!retry` if you still want it."
+            text = msg("This waited too long for me, so I did not run it. Send `!retry` if you still want it.")
             finisher.say(turn, text, notice=True)
     finisher.save()
 

@@ -12,11 +12,12 @@ from starlette.types import Message, Receive, Scope
 
 from wakeline.common.settings import Settings
 from wakeline.errors import BadRequest, TooLarge, TooSlow, Unavailable, UnsupportedEncoding
+from wakeline.i18n import msg
 
 _ARRIVING_BYTES = 64 << 20
 _ARRIVED_BYTES = 256 << 20
 _ARRIVAL_S = 300
-_BUSY = "Too many request bodies are arriving at once; try again"
+_BUSY = msg("Too many request bodies are arriving at once; try again")
 
 _CHARSET = re.compile(rb';\s*charset\s*=\s*["\']?\s*([^;"\'\s]+)')
 _UTF_8 = re.compile(rb"utf[-_]?8(-sig|mb4)?|(us[-_]?)?ascii")
@@ -33,7 +34,7 @@ class Limit:
 
     def require(self, size: int) -> None:
         if size > self.size:
-            raise TooLarge(f"The body is larger than {self.size} bytes ({self.source})")
+            raise TooLarge(msg("The body is larger than {size} bytes ({source})", size=self.size, source=self.source))
 
 
 async def read_body(scope: Scope, receive: Receive, limit: Limit, *, is_text: bool = True) -> bytes:
@@ -67,7 +68,11 @@ def _require_no_coding(scope: Scope) -> None:
                 # Some clients put the charset here.
                 if coding not in (b"", b"identity", b"chunked") and not _UTF_8.fullmatch(coding):
                     raise UnsupportedEncoding(
-                        f"{name.decode().title()} `{_quoted(coding)}` is not supported; send the body uncompressed"
+                        msg(
+                            "{name} `{coding}` is not supported; send the body uncompressed",
+                            name=name.decode().title(),
+                            coding=_quoted(coding),
+                        )
                     )
 
 
@@ -79,7 +84,9 @@ def _require_utf_8(content_type: bytes, body: bytes) -> None:
         is_form = content_type.startswith(b"application/x-www-form-urlencoded")
         if not (is_form and _ESCAPED_NON_ASCII.search(body)):
             return
-    raise UnsupportedEncoding(f"The charset `{_quoted(named[1])}` is not supported; send the body in UTF-8")
+    raise UnsupportedEncoding(
+        msg("The charset `{named}` is not supported; send the body in UTF-8", named=_quoted(named[1]))
+    )
 
 
 def _quoted(name: bytes) -> str:
@@ -119,7 +126,7 @@ class AnonymousBodies:
         except TimeoutError:
             if arrival not in self._arrivals:
                 raise Unavailable(_BUSY) from None
-            raise TooSlow(f"The body did not arrive within {_ARRIVAL_S} s") from None
+            raise TooSlow(msg("The body did not arrive within {arrival_s} s", arrival_s=_ARRIVAL_S)) from None
         finally:
             self._forget(arrival)
 

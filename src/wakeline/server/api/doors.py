@@ -7,6 +7,7 @@ from starlette.requests import ClientDisconnect
 
 from wakeline.adapters.api import DoorRequest, DoorResponse, ProviderError
 from wakeline.errors import NotFound, Refusal, Unavailable
+from wakeline.i18n import join_messages, msg
 from wakeline.server.api.direct import Call, DirectRoute
 from wakeline.workspace.bindings.plugins import find_handler
 
@@ -42,14 +43,17 @@ async def _pass_to_handler(call: Call, held: ExitStack) -> None:
         raise
     except Refusal as refusal:
         with suppress(Unavailable):
-            await gateway.note_refusal(account, f"{refusal.status}: {account.describe(refusal)}")
+            await gateway.note_refusal(account, join_messages(": ", [str(refusal.status), account.describe(refusal)]))
         raise
     except Exception as error:
         cause = account.describe(error)
         log.error("a webhook handler failed", config=account.id, cause=cause)
         with suppress(Unavailable):
             await gateway.note_refusal(
-                account, f"500: {cause}" if isinstance(error, ProviderError) else "500: The handler failed"
+                account,
+                join_messages(": ", ["500", cause])
+                if isinstance(error, ProviderError)
+                else msg("500: The handler failed"),
             )
         response = DoorResponse(500, b"Internal error")
     await call.respond(response.status, response.body, response.content_type.encode())

@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from wakeline.errors import BadRequest, Refusal, describe_problems
+from wakeline.i18n import msg
 from wakeline.server.api.direct import DirectRoute
 from wakeline.server.api.envelope import failure_body, refused
 from wakeline.server.api.services import Services
@@ -43,7 +44,7 @@ async def _refusal(_request: Request, refusal: Refusal) -> Response:
 async def _invalid(_request: Request, error: RequestValidationError) -> Response:
     problems = [{**problem, "loc": problem["loc"][1:] or problem["loc"]} for problem in error.errors()]
     if problems[0]["type"] == "json_invalid":
-        return refused(BadRequest(f"The body is not valid JSON: {problems[0]['ctx']['error']}"))
+        return refused(BadRequest(msg("The body is not valid JSON: {problems}", problems=problems[0]["ctx"]["error"])))
     return refused(BadRequest(describe_problems(problems)))
 
 

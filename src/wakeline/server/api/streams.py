@@ -7,6 +7,7 @@ from typing import Protocol
 
 from wakeline.common.clock import iso
 from wakeline.errors import BadRequest, Unauthorized, Unavailable
+from wakeline.i18n import msg
 from wakeline.server.api.auth import require_key_or_session
 from wakeline.server.api.direct import Call, DirectRoute
 from wakeline.wire import json
@@ -99,7 +100,13 @@ def _client(query: dict[str, str]) -> connections.Client | None:
         return None
     for name in (*_CLIENT_FIELDS, "cwdNames"):
         if len(query.get(name, "")) > _MAX_FIELD_LENGTH:
-            raise BadRequest(f"`{name}` may have at most {_MAX_FIELD_LENGTH} characters")
+            raise BadRequest(
+                msg(
+                    "`{name}` may have at most {max_field_length} characters",
+                    name=name,
+                    max_field_length=_MAX_FIELD_LENGTH,
+                )
+            )
     client_type, host, cwd, started_at = (query.get(name, "") for name in _CLIENT_FIELDS)
     return connections.Client(
         client_type, host, cwd, started_at, tuple(filter(None, query.get("cwdNames", "").split(",")))

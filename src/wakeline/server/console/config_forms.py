@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from wakeline.errors import BadRequest
+from wakeline.i18n import msg
 from wakeline.server.console.sections import Fields
 from wakeline.wire import json
 from wakeline.workspace.bindings.plugins import adapter_class
@@ -53,7 +54,7 @@ class ConfigField:
             try:
                 value = json.parse(typed.encode())
             except BadRequest:
-                raise BadRequest(f"`{self.input_name}` must be JSON") from None
+                raise BadRequest(msg("`{input_name}` must be JSON", input_name=self.input_name)) from None
         return None if value == self.default else value
 
     @staticmethod

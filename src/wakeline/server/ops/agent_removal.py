@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, exists, select
 
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound.binding_removal import cancelling_triggers, clearing_bindings, drop_bindings
 from wakeline.pipeline.outbox.cards import close_card, open_cards
 from wakeline.pipeline.turns.control import halting
@@ -14,7 +15,7 @@ from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.identity.agents import get_agent, retire_agent
 
-_REASON = "Its agent was removed"
+_REASON = msg("Its agent was removed")
 _ITS_SESSION = sessions.c.agent_id == bindparam("agent")
 _ASKING = select(cards.c.open_in).where(cards.c.open_in.is_not(None))
 _SESSIONS_WITH_CARDS_AT_ONCE = 10

@@ -8,6 +8,7 @@ from sqlalchemy import delete, select, update
 
 from wakeline.adapters.api import AdapterConfig
 from wakeline.errors import BadRequest, NotFound, Refusal, describe_problems
+from wakeline.i18n import keep_translatable, msg
 from wakeline.store.schema.bindings import adapter_state, bindings, configs
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire import json
@@ -24,11 +25,13 @@ def parse_config(adapter_id: str, values: dict[str, Any]) -> AdapterConfig:
     try:
         return model.model_validate(json.storable(values))
     except ValidationError as error:
-        known = f". The fields are {', '.join(model.model_fields)}" if values.keys() - model.model_fields.keys() else ""
         # A validator's message may quote the URL that it could not parse.
         texts = {name: value for name in model.model_fields if isinstance(value := values.get(name), str)}
-        problems = without(url_secrets(texts), describe_problems(error.errors(), prefix="config"))
-        raise BadRequest(problems + known) from None
+        problems = describe_problems(error.errors(), prefix="config")
+        problems = keep_translatable(problems, without(url_secrets(texts), problems))
+        if values.keys() - model.model_fields.keys():
+            problems = msg("{cause}. The fields are {names}", cause=problems, names=", ".join(model.model_fields))
+        raise BadRequest(problems) from None
     except RecursionError:
         raise BadRequest("`config` is nested too deeply") from None
 
@@ -130,7 +133,10 @@ def mark_refused(tx: Tx, config_id: str, revision: int, reason: str) -> None:
     tx.touch("bindings")
     using = select(bindings).where(bindings.c.workspace_id == tx.workspace_id, bindings.c.config_id == config_id)
     for binding in tx.all(using):
-        message = f"The provider refused the credentials ({reason}). Replies wait until the config is saved again."
+        message = msg(
+            "The provider refused the credentials ({cause}). Replies wait until the config is saved again.",
+            cause=reason,
+        )
         notify_admins(
             tx, "binding_unavailable", entity_type="binding", entity_id=binding.id, title=binding.name, message=message
         )

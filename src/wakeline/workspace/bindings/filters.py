@@ -7,6 +7,7 @@ import msgspec
 
 from wakeline.common.expressions.lanes import Lane
 from wakeline.common.expressions.program import Encoded, EvaluationError, OverBudget, Program
+from wakeline.i18n import msg
 from wakeline.wire.facts import Fact
 
 MAX_LENGTH = 4096
@@ -36,13 +37,15 @@ class Filter:
             result = await _lane(self._lane_name).run(self._program, inputs)
         except OverBudget as limit:
             # The largest payloads, such as a storm of alerts, are the ones that must not be dropped.
-            return FilterVerdict(self._rule, True, f"The filter was stopped because {limit}, so the fact was let in")
+            return FilterVerdict(
+                self._rule, True, msg("The filter was stopped because {limit}, so the fact was let in", limit=limit)
+            )
         except EvaluationError as error:
             return FilterVerdict(self._rule, False, str(error))
         if isinstance(result, bool):
             return FilterVerdict(self._rule, result)
         kind = result.type_name if isinstance(result, Encoded) else type(result).__name__
-        return FilterVerdict(self._rule, False, f"The filter gave a {kind}, not true or false")
+        return FilterVerdict(self._rule, False, msg("The filter gave a {kind}, not true or false", kind=kind))
 
     def gave(self, verdict: FilterVerdict | None) -> bool:
         return verdict is not None and verdict.rule == self._rule
@@ -53,10 +56,12 @@ def check_filter(source: str) -> None:
     try:
         variables = _program(source).variables()
     except ValueError as error:
-        raise ValueError(f"is not valid CEL: {str(error).replace(source, '…')[:_MAX_ERROR_LENGTH]}") from None
+        raise ValueError(
+            msg("is not valid CEL: {error}", error=str(error).replace(source, "…")[:_MAX_ERROR_LENGTH])
+        ) from None
     # A macro such as `exists` binds a variable of its own, which the list includes.
     if unknown := sorted(name for name in variables - _INPUTS if not _is_local(name, source)):
-        raise ValueError(f"names `{unknown[0]}`; a filter sees only `signal` and `binding`")
+        raise ValueError(msg("names `{unknown}`; a filter sees only `signal` and `binding`", unknown=unknown[0]))
 
 
 def _is_local(name: str, source: str) -> bool:

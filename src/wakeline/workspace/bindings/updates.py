@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import select
 
 from wakeline.errors import BadRequest, Conflict
+from wakeline.i18n import msg
 from wakeline.store.schema.bindings import bindings
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings import configs
@@ -27,7 +28,11 @@ def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str
     existing = routing_of(tx).of_agent(agent.id, name)
     if existing and existing.adapter != adapter_id:
         raise Conflict(
-            f"The agent's binding {name} uses the adapter {existing.adapter}; delete it or pick another name"
+            msg(
+                "The agent's binding {name} uses the adapter {adapter}; delete it or pick another name",
+                name=name,
+                adapter=existing.adapter,
+            )
         )
     rules = (existing.rules.model_dump(include=_ACCUMULATED) if existing else {}) | _named_rules(change)
     current = configs.get_config(tx, tx.workspace_id, existing.config_id) if existing else None
@@ -65,7 +70,13 @@ def _choose_config(
         return configs.save_config(tx, vault, slot, values)
     chosen = configs.get_config(tx, tx.workspace_id, config_ref) if config_ref else slot.existing
     if chosen.adapter != slot.adapter_id:
-        raise BadRequest(f"`config_ref` names a {chosen.adapter} config, not a {slot.adapter_id} one")
+        raise BadRequest(
+            msg(
+                "`config_ref` names a {adapter} config, not a {adapter_id} one",
+                adapter=chosen.adapter,
+                adapter_id=slot.adapter_id,
+            )
+        )
     return str(chosen.id)
 
 
@@ -74,7 +85,9 @@ def _check_target(routing: Routing, row: dict[str, str], target: str) -> None:
     stored = routing.by_id.get(row["id"])
     kept = stored and stored.rules.deliver_to and stored.rules.deliver_to.binding == target
     if not (kept or target == row["name"] or routing.of_agent(row["agent_id"], target)):
-        raise BadRequest(f"`deliver_to.binding`: this agent has no binding named {target}; add that one first")
+        raise BadRequest(
+            msg("`deliver_to.binding`: this agent has no binding named {target}; add that one first", target=target)
+        )
 
 
 def _save(tx: Tx, row: dict[str, str], given_rules: dict[str, Any], config_id: str, previous_config: Any) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from wakeline.errors import BadRequest
+from wakeline.i18n import msg
 
 MASK = "***"
 
@@ -59,7 +60,13 @@ def unmasked(given: Any, stored: Any, name: str = "") -> Any:
         parts = [(part, kept if part == hidden else None) for part, hidden, kept in choices]
         if not any(MASK in part and kept is None for part, kept in parts):
             return "".join(kept or part for part, kept in parts)
-    raise BadRequest(f"`config.{name}`: {MASK} stands for a hidden part of a saved URL. Give the new URL in full")
+    raise BadRequest(
+        msg(
+            "`config.{name}`: {mask} stands for a hidden part of a saved URL. Give the new URL in full",
+            name=name,
+            mask=MASK,
+        )
+    )
 
 
 def masked_text(text: str) -> str:

@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from wakeline.common.clock import iso
 from wakeline.errors import NotFound, Refusal
+from wakeline.i18n import msg
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.bindings import bindings, configs
 from wakeline.store.schema.identity import agents
@@ -47,7 +48,7 @@ class BindingViews:
         try:
             config = parse_config(row.adapter, stored_values(self.vault, row))
             shown, secrets = public_values(config), sorted(secrets_of(config))
-            unavailable = row.refused and f"The provider refused the credentials: {row.refused}"
+            unavailable = row.refused and msg("The provider refused the credentials: {cause}", cause=row.refused)
         except Refusal as refusal:
             shown, secrets, unavailable = {}, [], refusal.message
         return {

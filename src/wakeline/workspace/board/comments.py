@@ -4,6 +4,7 @@ from copy import copy
 from functools import partial
 
 from wakeline.errors import Forbidden, NotFound
+from wakeline.i18n import msg
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.board import comments
 from wakeline.store.statements import select_as
@@ -28,7 +29,13 @@ def add_comment(tx: Tx, caller: Caller, new: NewComment) -> Comment:
 
 def comment_on(tx: Tx, author: Party, item: Item, content: str) -> CommentRow:
     comment = append_comment(tx, item, author.uuid, content)
-    message = f"{author.name} commented on the {item.kind} “{item.title}”: {excerpt(content)}"
+    message = msg(
+        "{who} commented on the {kind} “{title}”: {text}",
+        who=author.name,
+        kind=item.kind,
+        title=item.title,
+        text=excerpt(content),
+    )
     added = BoardNotification("comment_added", [item.assignee_id, item.creator_id], message)
     notify_recipients(tx, author, item, [_mentions(author, item, content), added])
     return comment
@@ -81,7 +88,13 @@ def list_comments(reader: Reader, caller: Caller, target_type: str, target_uuid:
 
 
 def _mentions(author: Party, item: Item, content: str, earlier: str = "") -> BoardNotification:
-    message = f"{author.name} mentioned you on the {item.kind} “{item.title}”: {excerpt(content)}"
+    message = msg(
+        "{who} mentioned you on the {kind} “{title}”: {text}",
+        who=author.name,
+        kind=item.kind,
+        title=item.title,
+        text=excerpt(content),
+    )
     return BoardNotification("mentioned", mentioned_ids(content) - mentioned_ids(earlier), message)
 
 

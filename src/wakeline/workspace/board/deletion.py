@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, select, true
 
+from wakeline.i18n import msg
 from wakeline.store.dialects import among
 from wakeline.store.schema.board import comments, items
 from wakeline.store.schema.notifications import notifications
@@ -38,7 +39,7 @@ def _delete_comments(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
 
 
 def _cancel_turns(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
-    cancel_pending(tx, [row.turn_id for row in rows], "What it was about has been deleted")
+    cancel_pending(tx, [row.turn_id for row in rows], msg("What it was about has been deleted"))
 
 
 def _erase_items(tx: Tx, subject: Subject, rows: list[Any]) -> None:

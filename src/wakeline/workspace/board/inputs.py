@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from wakeline.i18n import msg
 from wakeline.wire.json import storable
 from wakeline.workspace.board.records import IdeaStatus, Kind, TaskStatus
 
@@ -28,7 +29,7 @@ def _word(value: Any) -> Any:
 
 def _not_blank(text: str) -> str:
     if not text.strip():
-        raise ValueError("it must not be blank")
+        raise ValueError(msg("it must not be blank"))
     return text
 
 

@@ -2,6 +2,7 @@
 
 from sqlalchemy import bindparam, update
 
+from wakeline.i18n import msg
 from wakeline.store.schema.board import item_counts, items
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
@@ -40,7 +41,7 @@ def save(tx: Tx, actor: Party, before: Item | None, after: Item) -> None:
             count(tx, before, -1)
     publish(tx, [Change(after.project_id, after.kind, after.id, "updated" if before else "created")])
     if before and before.owed_by not in (None, after.owed_by):
-        withdraw(tx, [after.id], f"The {after.kind} no longer waits for this agent", _HANDING_OVER)
+        withdraw(tx, [after.id], msg("The {kind} no longer waits for this agent", kind=after.kind), _HANDING_OVER)
     notify_recipients(tx, actor, after, notifications_for_change(tx, actor, before, after))
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from wakeline.errors import BadRequest, Conflict, Forbidden
+from wakeline.i18n import msg
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board import rules
 from wakeline.workspace.board.deletion import erase
@@ -39,7 +40,7 @@ def claim_item(tx: Tx, caller: Caller, kind: Kind, uuid: str, assignee: Assignee
     assignee = assignee or Assignee(type=caller.type, uuid=caller.id)
     _require_unfinished(item, "claimed")
     if item.assignee_id not in (None, _resolve(tx, assignee)):
-        raise Conflict(f"Someone else has this {kind}; choose another, or ask them to release it")
+        raise Conflict(msg("Someone else has this {kind}; choose another, or ask them to release it", kind=kind))
     return _edit(tx, actor, item, Edit(assignee=assignee))
 
 
@@ -55,7 +56,7 @@ def delete_item(tx: Tx, caller: Caller, kind: Kind, uuid: str, basis: Basis = UN
     item = load_item(tx, caller.workspace_id, kind, uuid)
     rules.check_own(actor, item, "delete")
     if actor.type == "agent" and (item.proposal_id or item.status == "approved"):
-        raise Forbidden(f"A person approved this {kind}, so only a person can delete it")
+        raise Forbidden(msg("A person approved this {kind}, so only a person can delete it", kind=kind))
     require_unchanged(item, basis, partial(show_item, tx))
     count(tx, item, -1)
     erase(tx, [Change(item.project_id, item.kind, item.id, "deleted")])
@@ -114,7 +115,7 @@ def _check_proposal_edit(actor: Party, before: Item, after: Item) -> None:
     rules.check_own(actor, before, "change")
     # What a person reviews must be what they approve.
     if before.status == "approved" or (_reworded(before, after) and before.status != "draft"):
-        raise Conflict(f"The proposal is {before.status}; only a draft can be changed")
+        raise Conflict(msg("The proposal is {status}; only a draft can be changed", status=before.status))
 
 
 def _reworded(before: Item, after: Item) -> bool:
@@ -123,7 +124,9 @@ def _reworded(before: Item, after: Item) -> bool:
 
 def _require_unfinished(item: Item, verb: str) -> None:
     if item.status not in rules.UNFINISHED:
-        raise Conflict(f"The {item.kind} is {item.status}, so it cannot be {verb}")
+        raise Conflict(
+            msg("The {kind} is {status}, so it cannot be {verb}", kind=item.kind, status=item.status, verb=verb)
+        )
 
 
 def _resolve(tx: Tx, assignee: Assignee) -> str | None:

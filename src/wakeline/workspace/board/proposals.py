@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from wakeline.errors import Conflict, Forbidden
+from wakeline.i18n import msg
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board import rules
 from wakeline.workspace.board.inputs import INPUTS
@@ -24,7 +25,7 @@ def submit_proposal(tx: Tx, caller: Caller, uuid: str, basis: Basis = UNCHECKED)
     before = load_item(tx, caller.workspace_id, "proposal", uuid)
     rules.check_own(actor, before, "submit")
     if before.status != "draft":
-        raise Conflict(f"The proposal is {before.status}; only a draft can be submitted")
+        raise Conflict(msg("The proposal is {status}; only a draft can be submitted", status=before.status))
     require_unchanged(before, basis, partial(show_item, tx))
     after = _moved(before, "pending", None)
     save(tx, actor, before, after)
@@ -57,9 +58,14 @@ def approve_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None,
 def _under_review(tx: Tx, caller: Caller, uuid: str, verb: str, basis: Basis) -> Item:
     proposal = load_item(tx, caller.workspace_id, "proposal", uuid)
     if caller.type != "user":
-        raise Forbidden(f"Only a person can {verb} a proposal; its creator is notified when one does")
+        raise Forbidden(msg("Only a person can {verb} a proposal; its creator is notified when one does", verb=verb))
     if proposal.status != "pending":
-        raise Conflict(f"The proposal is {proposal.status}; only a pending one, which was submitted, can be reviewed")
+        raise Conflict(
+            msg(
+                "The proposal is {status}; only a pending one, which was submitted, can be reviewed",
+                status=proposal.status,
+            )
+        )
     require_unchanged(proposal, basis, partial(show_item, tx))
     return proposal
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 from sqlalchemy import ColumnElement, select
 
 from wakeline.errors import BadRequest
+from wakeline.i18n import msg
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.board import item_counts, items
 from wakeline.store.statements import select_as
@@ -58,7 +59,9 @@ def list_items(reader: Reader, caller: Caller, wanted_items: ItemFilter, paging:
     if wanted_items.status:
         if fold(wanted_items.status) not in STATUSES[wanted_items.kind]:
             known = ", ".join(STATUSES[wanted_items.kind])
-            raise BadRequest(f"`status` must be one of {known}" if known else "A document has no `status`")
+            raise BadRequest(
+                msg("`status` must be one of {known}", known=known) if known else msg("A document has no `status`")
+            )
         conditions.append(items.c.status == fold(wanted_items.status))
     return _page(reader, paging, *conditions)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
+from wakeline.i18n import msg
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.briefing import briefing, shorten
 from wakeline.workspace.board.comment_rows import append_comment
@@ -32,18 +33,21 @@ def excerpt(text: str) -> str:
 
 
 def notifications_for_change(tx: Tx, actor: Party, before: Item | None, after: Item) -> Iterator[BoardNotification]:
-    named = f"{after.kind} “{after.title}”"
+    names = {"who": actor.name, "kind": after.kind, "title": after.title}
     new_assignee = after.assignee_id if not before or before.assignee_id != after.assignee_id else None
     if new_assignee and after.kind == "task":
         yield BoardNotification(
-            "task_assigned", [new_assignee], f"{actor.name} assigned you the {named}", not after.owed_by
+            "task_assigned", [new_assignee], msg("{who} assigned you the {kind} “{title}”", **names), not after.owed_by
         )
     elif new_assignee:
         yield BoardNotification(
-            "idea_claimed", [new_assignee], f"{actor.name} assigned you the {named}", not after.owed_by
+            "idea_claimed", [new_assignee], msg("{who} assigned you the {kind} “{title}”", **names), not after.owed_by
         )
-        verb = "claimed" if new_assignee == actor.uuid else "assigned"
-        yield BoardNotification("idea_claimed", [after.creator_id], f"{actor.name} {verb} the {named}", quiet=True)
+        if new_assignee == actor.uuid:
+            message = msg("{who} claimed the {kind} “{title}”", **names)
+        else:
+            message = msg("{who} assigned the {kind} “{title}”", **names)
+        yield BoardNotification("idea_claimed", [after.creator_id], message, quiet=True)
     if before and before.status != after.status:
         if after.kind == "task":
             yield from _for_task(tx, actor.name, before, after)
@@ -51,38 +55,59 @@ def notifications_for_change(tx: Tx, actor: Party, before: Item | None, after: I
             yield from _for_proposal(tx, actor, before, after)
     if mentioned := mentioned_ids(after.body) - mentioned_ids(before.body if before else ""):
         yield BoardNotification(
-            "mentioned", mentioned, f"{actor.name} mentioned you in the {named}: {excerpt(after.body)}"
+            "mentioned",
+            mentioned,
+            msg("{who} mentioned you in the {kind} “{title}”: {text}", text=excerpt(after.body), **names),
         )
 
 
 def _for_task(tx: Tx, actor: str, before: Item, task: Item) -> Iterator[BoardNotification]:
-    named = f"the task “{task.title}”"
+    names = {"who": actor, "title": task.title}
     watching = {task.creator_id, before.assignee_id}
     if task.status == "to_verify":
         reviewers = [task.creator_id, *admin_ids(tx, tx.workspace_id)]
-        yield BoardNotification("task_submitted_for_verify", reviewers, f"{actor} submitted {named} for verification")
+        yield BoardNotification(
+            "task_submitted_for_verify", reviewers, msg("{who} submitted the task “{title}” for verification", **names)
+        )
         watching -= set(reviewers)
     elif task.status == "done":
-        yield BoardNotification("task_verified", [task.assignee_id], f"{actor} verified {named}")
+        yield BoardNotification("task_verified", [task.assignee_id], msg("{who} verified the task “{title}”", **names))
         watching -= {task.assignee_id}
     elif before.status in _FINISHED and task.status not in _FINISHED:
-        yield BoardNotification("task_reopened", [task.assignee_id], f"{actor} reopened {named}")
+        yield BoardNotification("task_reopened", [task.assignee_id], msg("{who} reopened the task “{title}”", **names))
         watching -= {task.assignee_id}
     yield BoardNotification(
-        "task_status_changed", watching, f"{actor} moved {named} from {before.status} to {task.status}"
+        "task_status_changed",
+        watching,
+        msg(
+            "{who} moved the task “{title}” from {old_status} to {status}",
+            old_status=before.status,
+            status=task.status,
+            **names,
+        ),
     )
 
 
 def _for_proposal(tx: Tx, actor: Party, before: Item, proposal: Item) -> Iterator[BoardNotification]:
-    named = f"the proposal “{proposal.title}”"
+    names = {"who": actor.name, "title": proposal.title}
     note = f": {excerpt(proposal.review_note)}" if proposal.review_note else ""
     if proposal.status == "pending":
         reviewers = [proposal.creator_id, *admin_ids(tx, tx.workspace_id)]
-        yield BoardNotification("proposal_submitted", reviewers, f"{actor.name} submitted {named} for review")
+        yield BoardNotification(
+            "proposal_submitted", reviewers, msg("{who} submitted the proposal “{title}” for review", **names)
+        )
     elif proposal.status == "approved":
-        yield BoardNotification("proposal_approved", [proposal.creator_id], f"{actor.name} approved {named}{note}")
+        yield BoardNotification(
+            "proposal_approved",
+            [proposal.creator_id],
+            msg("{who} approved the proposal “{title}”{note}", note=note, **names),
+        )
     elif (before.status, proposal.status) == ("pending", "draft"):
-        yield BoardNotification("proposal_rejected", [proposal.creator_id], f"{actor.name} rejected {named}{note}")
+        yield BoardNotification(
+            "proposal_rejected",
+            [proposal.creator_id],
+            msg("{who} rejected the proposal “{title}”{note}", note=note, **names),
+        )
 
 
 def notify_recipients(tx: Tx, actor: Party, item: Item, notifications: Iterable[BoardNotification]) -> None:

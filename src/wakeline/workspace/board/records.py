@@ -6,6 +6,7 @@ from msgspec import Struct
 from sqlalchemy import bindparam, exists
 
 from wakeline.errors import NotFound
+from wakeline.i18n import msg
 from wakeline.store.schema.board import items, projects
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader
@@ -101,5 +102,5 @@ def find_item(reader: Reader, workspace_id: str, kind: str, uuid: str) -> Item |
 def load_item(reader: Reader, workspace_id: str, kind: Kind, uuid: str) -> Item:
     item = find_item(reader, workspace_id, kind, uuid)
     if item is None:
-        raise NotFound(f"{kind.capitalize()} not found")
+        raise NotFound(msg("{kind} not found", kind=kind.capitalize()))
     return item

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import get_args
 
 from wakeline.errors import Conflict, Forbidden
+from wakeline.i18n import msg
 from wakeline.workspace.board.records import IdeaStatus, Item, Kind, ProposalStatus, TaskStatus
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.parties import Party
@@ -45,9 +46,13 @@ def check_assignment(actor: Party, item: Item) -> None:
     if actor.type != "agent":
         return
     if item.status not in UNFINISHED:
-        raise Conflict(f"The {item.kind} is {item.status}; only a person can change its assignee now")
+        raise Conflict(
+            msg("The {kind} is {status}; only a person can change its assignee now", kind=item.kind, status=item.status)
+        )
     if item.assignee_id and actor.uuid not in (item.assignee_id, item.creator_id):
-        raise Forbidden(f"The {item.kind} is assigned to someone else; ask them in a comment to release it")
+        raise Forbidden(
+            msg("The {kind} is assigned to someone else; ask them in a comment to release it", kind=item.kind)
+        )
 
 
 def check_move(actor: Party, item: Item, status: str) -> None:
@@ -58,13 +63,19 @@ def check_move(actor: Party, item: Item, status: str) -> None:
         raise Forbidden("An agent cannot verify its own task; set `status` to `to_verify` and someone else will")
     allowed = _AGENT_MOVES[item.kind].get(item.status, ())
     if status not in allowed:
-        ways = f"an agent can move it to {', '.join(allowed)}" if allowed else "only a person can reopen it"
-        raise Conflict(f"The {item.kind} is {item.status}; {ways}")
+        ways = (
+            msg("an agent can move it to {names}", names=", ".join(allowed))
+            if allowed
+            else msg("only a person can reopen it")
+        )
+        raise Conflict(msg("The {kind} is {status}; {cause}", kind=item.kind, status=item.status, cause=ways))
     reviewing = item.status == "to_verify"
     giving_up = status == "closed" and item.creator_id == actor.uuid
     starting = item.assignee_id is None and item.status == "open" and status != "closed"
     if not (own or reviewing or giving_up or starting):
-        raise Forbidden(f"Only the {item.kind}'s assignee or a person can move it; claim it first if it is free")
+        raise Forbidden(
+            msg("Only the {kind}'s assignee or a person can move it; claim it first if it is free", kind=item.kind)
+        )
 
 
 def may_approve(caller: Caller, author_ids: Collection[str]) -> bool:
@@ -74,4 +85,8 @@ def may_approve(caller: Caller, author_ids: Collection[str]) -> bool:
 
 def check_own(actor: Party, item: Item, verb: str) -> None:
     if actor.type == "agent" and item.creator_id != actor.uuid:
-        raise Forbidden(f"An agent can {verb} only a {item.kind} that it created; ask in a comment instead")
+        raise Forbidden(
+            msg(
+                "An agent can {verb} only a {kind} that it created; ask in a comment instead", verb=verb, kind=item.kind
+            )
+        )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from wakeline.errors import Conflict
+from wakeline.i18n import msg
 from wakeline.workspace.board.inputs import MAX_TEXT
 from wakeline.workspace.board.records import CommentRow, Item, ProjectRow
 from wakeline.workspace.board.text_merge import merge_texts
@@ -72,8 +73,12 @@ def reconcile(stored: RowT, edited: RowT, basis: Basis, show: Callable[[RowT], o
     if conflicts:
         named = ", ".join(f"`{name}`" for name in conflicts)
         raise EditConflict(
-            f"Someone else has changed {named} since you read it, so nothing was saved;"
-            f" make your change again on version {stored.version}",
+            msg(
+                "Someone else has changed {named} since you read it, so nothing was saved; make your change "
+                "again on version {version}",
+                named=named,
+                version=stored.version,
+            ),
             conflicts,
             show(stored),
         )

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 
 from wakeline.errors import TooMany, Unavailable
+from wakeline.i18n import msg
 from wakeline.store.commits import Commit
 from wakeline.store.store import Store
 from wakeline.workspace.events.audiences import Subscription
@@ -64,7 +65,9 @@ class Hub:
             raise Unavailable("The server is shutting down")
         limit = self._store.settings.max_streams_per_caller
         if self._per_party[stream.party_id] >= limit:
-            raise TooMany(f"One caller may have {limit} streams open (WAKELINE_MAX_STREAMS_PER_CALLER)")
+            raise TooMany(
+                msg("One caller may have {limit} streams open (WAKELINE_MAX_STREAMS_PER_CALLER)", limit=limit)
+            )
         self._per_party[stream.party_id] += 1
         self._streams.setdefault(stream.feed.workspace_id, set()).add(stream)
 

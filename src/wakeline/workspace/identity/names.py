@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from wakeline.errors import BadRequest
+from wakeline.i18n import msg
 
 _HANDLE = re.compile(r"[^\W_][\w.-]{0,63}")
 _MAX_DISPLAY_NAME = 200
@@ -29,12 +30,17 @@ def handle(field: str, text: str) -> str:
     # Many scripts write vowels as combining marks, which `\w` leaves out.
     letters = "".join(char for char in folded if not unicodedata.category(char).startswith("M"))
     if not _HANDLE.fullmatch(letters) or len(folded) > 64:
-        raise BadRequest(f"`{field}` must be 1 to 64 letters, digits, `.`, `_` or `-`, starting with a letter or digit")
+        raise BadRequest(
+            msg(
+                "`{field}` must be 1 to 64 letters, digits, `.`, `_` or `-`, starting with a letter or digit",
+                field=field,
+            )
+        )
     return folded
 
 
 def display_name(text: str) -> str:
     name = " ".join(text.split())
     if not 0 < len(name) <= _MAX_DISPLAY_NAME:
-        raise BadRequest(f"`name` must have 1 to {_MAX_DISPLAY_NAME} characters")
+        raise BadRequest(msg("`name` must have 1 to {max_display_name} characters", max_display_name=_MAX_DISPLAY_NAME))
     return name

@@ -10,6 +10,7 @@ from argon2.exceptions import VerificationError
 
 from wakeline.common.clock import MINUTE
 from wakeline.errors import BadRequest, TooMany
+from wakeline.i18n import msg
 from wakeline.workspace.identity.credentials import digest
 from wakeline.workspace.identity.names import fold, normalised
 
@@ -29,7 +30,13 @@ _HASHING = ThreadPoolExecutor(2, "passwords")
 
 async def hash_password(password: str) -> str:
     if not MIN_LENGTH <= len(password) <= MAX_LENGTH:
-        raise BadRequest(f"The password must have {MIN_LENGTH} to {MAX_LENGTH} characters")
+        raise BadRequest(
+            msg(
+                "The password must have {min_length} to {max_length} characters",
+                min_length=MIN_LENGTH,
+                max_length=MAX_LENGTH,
+            )
+        )
     return await asyncio.get_running_loop().run_in_executor(_HASHING, _HASHER.hash, _normal(password))
 
 
@@ -68,7 +75,12 @@ class Throttle:
         for key, (ends_at, guesses) in windows.items():
             if guesses >= limits[key]:
                 minutes = math.ceil((ends_at - now) / MINUTE)
-                raise TooMany(f"Too many wrong passwords. Try again in {minutes} min, or use `wakeline sign-in-link`")
+                raise TooMany(
+                    msg(
+                        "Too many wrong passwords. Try again in {minutes} min, or use `wakeline sign-in-link`",
+                        minutes=minutes,
+                    )
+                )
         self._windows |= {key: (ends_at, guesses + 1) for key, (ends_at, guesses) in windows.items()}
 
     def forgive(self, account: str, address: str) -> None:

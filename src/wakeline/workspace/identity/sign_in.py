@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import select
 
 from wakeline.errors import Conflict, Unauthorized
+from wakeline.i18n import msg
 from wakeline.store.schema import identity
 from wakeline.store.schema.identity import users, workspaces
 from wakeline.store.store import Store
@@ -16,7 +17,7 @@ from wakeline.workspace.identity.names import fold
 from wakeline.workspace.identity.users import change_user, get_user
 from wakeline.workspace.identity.workspaces import create_workspace, workspace_ids
 
-_WRONG = "The email or the password is wrong"
+_WRONG = msg("The email or the password is wrong")
 
 
 @dataclass(frozen=True)

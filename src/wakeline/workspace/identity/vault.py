@@ -8,6 +8,7 @@ from sqlalchemy import select
 
 from wakeline.common.data_folder import MIN_KEY_LENGTH
 from wakeline.errors import BadRequest, Conflict
+from wakeline.i18n import msg
 from wakeline.store.schema.identity import installation
 from wakeline.store.transaction import Tx
 
@@ -26,7 +27,9 @@ class WrongSecretKey(Conflict):
 class Vault:
     def __init__(self, secret_key: str) -> None:
         if len(secret_key) < MIN_KEY_LENGTH:
-            raise BadRequest(f"The secret key must have at least {MIN_KEY_LENGTH} characters")
+            raise BadRequest(
+                msg("The secret key must have at least {min_key_length} characters", min_key_length=MIN_KEY_LENGTH)
+            )
         self._key = secret_key.encode()
         self._fernet = Fernet(base64.urlsafe_b64encode(hmac.digest(self._key, b"encryption", "sha256")))
 

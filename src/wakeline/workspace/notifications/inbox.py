@@ -8,6 +8,7 @@ from msgspec import Struct
 from sqlalchemy import BigInteger, ColumnElement, Select, bindparam, func, literal, select
 
 from wakeline.errors import NotFound
+from wakeline.i18n import msg
 from wakeline.store import slices
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.statements import select_as
@@ -161,4 +162,4 @@ def _save_read(tx: Tx, recipient_id: str, unread: list[Any], *, cancels_turns: b
     tx.upsert(inboxes, [inbox])
     tx.emit(audiences.recipient(recipient_id), CountUpdate(inbox.unread))
     if cancels_turns:
-        cancel_pending(tx, (stored.turn_id for stored in unread), "The agent read the notification itself")
+        cancel_pending(tx, (stored.turn_id for stored in unread), msg("The agent read the notification itself"))

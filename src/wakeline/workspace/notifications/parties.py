@@ -7,6 +7,7 @@ from msgspec import Struct
 from sqlalchemy import CompoundSelect, bindparam, literal_column, select, union_all
 
 from wakeline.errors import NotFound
+from wakeline.i18n import msg
 from wakeline.store.dialects import among
 from wakeline.store.schema.identity import agents, users
 from wakeline.store.statements import Prepared
@@ -61,7 +62,7 @@ def find_parties(
 def get_party(reader: Reader, workspace_id: str, type: str, uuid: str) -> Party:
     found = find_parties(reader, workspace_id, [canonical(uuid)]).get(canonical(uuid))
     if found is None or found.type != type:
-        raise NotFound(f"No {type} of this workspace has that `uuid`; list the members to find it")
+        raise NotFound(msg("No {type} of this workspace has that `uuid`; list the members to find it", type=type))
     return found
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pydantic.alias_generators import to_camel
 
 from wakeline.errors import BadRequest
+from wakeline.i18n import msg
 from wakeline.store.schema.notifications import inboxes
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.identity.callers import Caller
@@ -22,7 +23,13 @@ def get_preferences(reader: Reader, caller: Caller) -> dict[str, bool]:
 def set_preferences(tx: Tx, caller: Caller, changes: Mapping[str, bool]) -> dict[str, bool]:
     """Changes only the kinds that `changes` names."""
     if unknown := changes.keys() - ACTION_OF.keys():
-        raise BadRequest(f"`{min(unknown)}` is not a kind of notification; the kinds are {', '.join(ACTION_OF)}")
+        raise BadRequest(
+            msg(
+                "`{unknown}` is not a kind of notification; the kinds are {names}",
+                unknown=min(unknown),
+                names=", ".join(ACTION_OF),
+            )
+        )
     wanted = get_preferences(tx, caller) | dict(changes)
     inbox = inbox_of(tx, caller)
     inbox.muted = [ACTION_OF[name] for name, on in wanted.items() if not on]

@@ -12,6 +12,7 @@ from yarl import URL
 
 from wakeline.adapters.api import CredentialsRefused
 from wakeline.errors import Conflict
+from wakeline.i18n import msg
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.server.api.dependencies import Admin, App
 from wakeline.server.api.envelope import ok
@@ -90,7 +91,13 @@ async def _trial(app: Services, workspace_id: str, agent_uid: str, name: str, dr
 
     stored = await app.store.read(current)
     if stored and stored.adapter != draft.adapter:
-        raise Conflict(f"The agent's binding {name} uses the adapter {stored.adapter}; pick another name")
+        raise Conflict(
+            msg(
+                "The agent's binding {name} uses the adapter {adapter}; pick another name",
+                name=name,
+                adapter=stored.adapter,
+            )
+        )
     values = configs.patched_values(app.vault, stored, draft.config)
     configs.parse_config(draft.adapter, values)
     row = SimpleNamespace(
@@ -112,18 +119,21 @@ async def check_account(app: Services, account: RunningAdapter) -> Check:
     result = Check(next_steps=adapter.next_steps())
     if door_handlers(account.adapter_id) and not adapter.listens and _is_local(app.public_url):
         result.warnings.append(
-            f"Only this machine can reach {app.public_url}. For a sender elsewhere, start the server with --public-url"
+            msg(
+                "Only this machine can reach {public_url}. For a sender elsewhere, start the server with --public-url",
+                public_url=app.public_url,
+            )
         )
     try:
         async with asyncio.timeout(_CHECK_TIMEOUT_S):
             found = await adapter.check()
         result.account, result.problems = found.name, tuple(map(account.without_secrets, found.problems))
     except TimeoutError:
-        result.error = f"The provider did not answer within {_CHECK_TIMEOUT_S} s"
+        result.error = msg("The provider did not answer within {check_timeout_s} s", check_timeout_s=_CHECK_TIMEOUT_S)
     except CredentialsRefused as error:
-        result.error = f"The provider refused the credentials: {account.describe(error)}"
+        result.error = msg("The provider refused the credentials: {cause}", cause=account.describe(error))
     except Exception as error:
-        result.error = f"The provider could not be asked: {account.describe(error)}"
+        result.error = msg("The provider could not be asked: {cause}", cause=account.describe(error))
     return result
 
 

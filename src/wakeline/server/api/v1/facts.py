@@ -4,6 +4,7 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from wakeline.errors import Conflict, Forbidden
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound.chat import ChatMessage, submit_message
 from wakeline.pipeline.inbound.facts import IncomingFact, read_fact
 from wakeline.pipeline.inbound.ingress import submit
@@ -31,7 +32,7 @@ async def post_fact(call: Call) -> None:
         caller.workspace_id, call.path["agent_uid"], call.path["binding_name"]
     )
     if account.load_error:
-        raise Conflict(f"The binding is unavailable: {account.load_error}")
+        raise Conflict(msg("The binding is unavailable: {cause}", cause=account.load_error))
     fact = read_fact(await call.body())
     offer = IncomingFact(fact, binding.config_id, binding.id, await screen(fact, [binding]))
     await call.ok(await submit(services.store, caller.workspace_id, offer))

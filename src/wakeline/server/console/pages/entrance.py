@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from wakeline.common.clock import SECOND
 from wakeline.errors import BadRequest, Refusal, Unauthorized
+from wakeline.i18n import msg
 from wakeline.server.api.auth import SESSION_COOKIE, require_same_origin
 from wakeline.server.api.services import Services
 from wakeline.server.console.rendering import View
@@ -52,7 +53,9 @@ def _public(method: str, path: str) -> Callable[[Handler], Handler]:
                     require_same_origin(app, dict(request.scope["headers"]))
                     fields, _ = await read_form(request)
                     if any(len(value) > _LONGEST_FIELD for value in fields.values()):
-                        raise BadRequest(f"A field may have at most {_LONGEST_FIELD} characters")
+                        raise BadRequest(
+                            msg("A field may have at most {longest_field} characters", longest_field=_LONGEST_FIELD)
+                        )
                 return await answer(request, await handler(request, app, Fields(fields | request.path_params)))
             except Refusal as refusal:
                 return await refuse(request, refusal)
