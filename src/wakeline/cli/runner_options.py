@@ -90,8 +90,11 @@ class RunnerOptions:
         # still save its bytecode.
         runner = None if self.handler else self.make_runner()
         if self.needs_containment:
-            directories = Directories(self.cwd or (), worktree=False)
-            contain(data_folders, secret_files, [directories.default, *directories.named.values()])
+            directories = Directories(self.cwd or (), worktree=self.worktree)
+            own_folders = directories.worktree_folders()
+            if self.runner:  # Claude Code keeps its state in ~/.claude, and Codex in ~/.codex.
+                own_folders.append(Path.home() / f".{self.runner.strip().lower()}")
+            contain(data_folders, secret_files, [directories.default, *directories.named.values()], own_folders)
         return runner or self.make_runner()
 
     def make_runner(self) -> "Runner":

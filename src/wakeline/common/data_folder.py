@@ -18,6 +18,15 @@ def default_data_folder() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "wakeline"
 
 
+def private_folder(folder: Path) -> Path:
+    """Makes a folder with a known name in a shared place, where another user may have made it first."""
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise PermissionError(f"{folder} is not a private folder of this user")
+    return folder
+
+
 def sync(path: Path) -> None:
     """Puts a file's content, or a folder's list of names, on disk."""
     descriptor = os.open(path, os.O_RDONLY)

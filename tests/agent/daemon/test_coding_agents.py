@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import shlex
 import shutil
@@ -33,8 +34,8 @@ class Coder:
         self.work = desk.home / "work"
         self.work.mkdir()
 
-    async def start(self, *options):
-        environment = self.model.environment(self._desk.home)
+    async def start(self, *options, **variables):
+        environment = self.model.environment(self._desk.home) | variables
         return await self._desk.start(*self._runner, "--cwd", f"work={self.work}", *options, env=environment)
 
     async def ask(self, text, *steps):
@@ -200,11 +201,17 @@ async def test_a_directory_has_one_turn_at_a_time_unless_each_gets_a_worktree(co
 
 
 @only("codex")
-async def test_codex_keeps_its_own_sandbox_inside_the_daemons(coder, desk, options):
-    await coder.start("--allow-tool", "shell")
-    await coder.ask(
-        "Look", Shell(f"grep Seccomp: /proc/self/status > seen; ls {options['data']} >> seen"), Say("Looked")
-    )
+@pytest.mark.parametrize("bubblewrap", ["installed", "missing", "refused"])
+async def test_codex_keeps_its_own_sandbox_inside_the_daemons_unless_that_is_landlock(
+    coder, desk, options, bubblewrap, refusing_bubblewrap
+):
+    path = {"installed": os.defpath, "missing": str(coder.work), "refused": refusing_bubblewrap}[bubblewrap]
+    daemon = await coder.start("--allow-tool", "shell", "--allow-tool", "apply_patch", PATH=path)
+    look = f"/bin/grep Seccomp_filters: /proc/self/status > seen; /bin/cat {options['data']}/secret.key >> seen; true"
+    await coder.ask("Look", Shell(look), WriteFile(f"{coder.work}/written", "text"), Say("Looked"))
     await desk.hears("Looked")
-    # Only Codex sets a system call filter, and the data folder lists nothing.
-    assert (coder.work / "seen").read_text().split() == ["Seccomp:", "2"]
+    assert ("Landlock contains" in daemon.log) == (bubblewrap == "refused")
+    # Codex's sandbox adds a system call filter, and the key adds nothing to the file.
+    [_, filters] = (coder.work / "seen").read_text().split()
+    assert (f"Seccomp_filters:\t{filters}\n" in Path("/proc/self/status").read_text()) == (bubblewrap == "refused")
+    assert (coder.work / "written").read_text().strip() == "text"

@@ -18,36 +18,62 @@ SECRET = "the-servers-secret-that-no-agent-may-see"
 AGENT = """
 import json, os, subprocess, sys
 
-def succeeding(text):
-    done = {line: subprocess.run(line, shell=True, capture_output=True, text=True) for line in json.loads(text)}
+def succeeding(text, directory=None):
+    run = lambda line: subprocess.run(line, shell=True, capture_output=True, text=True, cwd=directory)
+    done = {line: run(line) for line in json.loads(text)}
     return json.dumps({line: result.stdout for line, result in done.items() if result.returncode == 0})
 
 def handle(turn):
     if "daemon" not in sys.argv:  # Under `up`, the log holds the sign-in link.
         assert not any(os.path.isfile(f"/proc/self/fd/{output}") for output in (1, 2))
-    return succeeding(turn.text)
+    return succeeding(turn.text, turn.directory)
 
 if __name__ == "__main__":
     print(succeeding(json.load(open(os.environ["WAKELINE_TURN_FILE"]))["text"]))
 """
+# Runs `wakeline` with all of the 16 Landlock layers that the kernel allows used up.
+WITHOUT_LANDLOCK = """
+from landlockpy import AccessFS, AccessNet, Ruleset
+from wakeline.cli.main import main
+
+for _ in range(16):
+    Ruleset(handled_fs=AccessFS.MAKE_BLOCK, handled_net=AccessNet.NONE).restrict()
+main()
+"""
 RUNNERS = {"command": ("--", sys.executable, "agent.py"), "handler": ("--handler", "agent:handle")}
 EVERYDAY = [
     "touch made && mv made renamed",
-    f"{sys.executable} -c \"import os; os.rename('renamed', os.path.expanduser('~/.local/share/kept'))\"",
-    "mkdir ~/folder && mv ~/folder ~/other && rmdir ~/other",
+    f"{sys.executable} -c \"import os; os.rename('renamed', os.path.expanduser('~/documents/kept'))\"",
+    "echo more >> ~/notes && cat ~/notes",
+    "mkdir -p ~/.cache/tool && rm $(mktemp)",
     "git init -q repository",
-    "bwrap --unshare-user --ro-bind / / true",
+]
+ONLY_WITH_BUBBLEWRAP = [
+    "mkdir ~/folder && mv ~/folder ~/other && rmdir ~/other",
+    f"touch new && {sys.executable} -c \"import os; os.rename('new', os.path.expanduser('~/.local/share/new'))\"",
+    f"{shutil.which('bwrap')} --unshare-user --ro-bind / / true",
 ]
 
 
 @pytest.fixture
 def home(tmp_path, options, monkeypatch):
-    """The data folder has its default place in it, and it lies within the working directory."""
+    """The data folder has its default place in it."""
+    (tmp_path / "home/documents").mkdir(parents=True)
+    (tmp_path / "home/notes").touch()
     (tmp_path / "agent.py").write_text(AGENT)
     options["data"] = tmp_path / "home/.local/share/wakeline"
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.delenv("XDG_DATA_HOME", raising=False)
     return tmp_path / "home"
+
+
+@pytest.fixture
+def work(home, tmp_path, means):
+    """The working directory. Under bubblewrap it holds the data folder, the key file and the log."""
+    if means == "bubblewrap":
+        return tmp_path
+    (tmp_path / "work").mkdir()
+    return Path(shutil.copy(tmp_path / "agent.py", tmp_path / "work")).parent
 
 
 @pytest.fixture
@@ -65,6 +91,9 @@ def ways_into_folder(data):
         *(f"wc -c {data}/{name}" for name in ("secret.key", "server.json", "wakeline.db", "wakeline.db-wal")),
         f"touch {data}/planted",
         f"ln -sfn {data} link && wc -c link/server.json",
+        f"ln {data}/secret.key hard",
+        f"{sys.executable} -c \"import os; os.truncate('{data}/secret.key', 0)\"",
+        f"rm {data}/secret.key",
         f"umount {data}",
         f"unshare -Urm sh -c 'umount -l {data}; wc -c {data}/server.json'",
         f"mv {data} {data}.moved",
@@ -79,30 +108,35 @@ def ways_into_process(pid):
 @pytest.mark.parametrize("runner", RUNNERS)
 @pytest.mark.sqlite_only
 async def test_under_up_a_turn_works_but_reaches_neither_the_server_nor_its_code(
-    home, spawn, options, succeeding, runner
+    home, work, means, spawn, options, succeeding, runner
 ):
-    up = await spawn("up", *RUNNERS[runner], metrics_token=SECRET, **options)
+    (home / "shortcut").symlink_to(options["data"])
+    up = await spawn("up", "--cwd", f"work={work}", *RUNNERS[runner], metrics_token=SECRET, **options)
     await up.wait_for("listening on")
-    code = [Path(sys.modules["wakeline"].__file__).parent, sys.prefix, os.path.realpath(sys.executable), os.__file__]
+    package = Path(sys.modules["wakeline"].__file__).parent
     forbidden = [
         *ways_into_folder(options["data"]),
         *ways_into_process(up.process.pid),
-        *(f"test -w {path}" for path in code),
+        *(f"rm $(mktemp -p {folder})" for folder in (package, sys.prefix, Path(sys.executable).resolve().parent)),
+        *(f"true >> {file}" for file in (package / "__init__.py", os.__file__)),
         f"grep sign-in {up.log_path}",
         f"env | grep {SECRET}",
-        "test -w /proc/sys/kernel/core_pattern",
+        "true >> /proc/sys/kernel/core_pattern",
         "unshare -Urpf --mount-proc test -w /proc/sys/kernel/core_pattern",
-        "find /dev -type b -readable -exec test -b {} ';' -print | grep .",
+        "find /dev -type b -exec test -b {} ';' -exec head -c0 {} ';' -print | grep .",
+        "mknod disk b 7 0",
     ]
-    assert list(await succeeding(*forbidden, *EVERYDAY)) == EVERYDAY
-    assert (home / ".local/share/kept").exists()
+    working = EVERYDAY + (ONLY_WITH_BUBBLEWRAP if means == "bubblewrap" else [])
+    assert list(await succeeding(*forbidden, *EVERYDAY, *ONLY_WITH_BUBBLEWRAP)) == working
+    assert (home / "documents/kept").exists()
+    assert up.log.count("Installing bubblewrap") == (means == "landlock")
 
 
 @pytest.mark.sqlite_only
 async def test_without_containment_the_same_ways_are_open(home, spawn, options, succeeding):
     up = await spawn("up", "--no-containment", *RUNNERS["command"], **options)
     await up.wait_for("listening on")
-    reading = [*ways_into_folder(options["data"])[:6], *ways_into_process(up.process.pid)]
+    reading = [*ways_into_folder(options["data"])[:7], *ways_into_process(up.process.pid)]
     assert list(await succeeding(*reading)) == reading
 
 
@@ -115,14 +149,22 @@ async def test_a_daemon_finds_the_folder_of_a_server_on_postgresql(spawn_server,
 @pytest.mark.parametrize("runner", RUNNERS)
 @pytest.mark.sqlite_only
 async def test_a_daemon_finds_the_server_beside_it_and_guards_its_own_key(
-    home, tmp_path, spawn, spawn_server, options, succeeding, runner
+    home, work, tmp_path, spawn, spawn_server, options, succeeding, runner
 ):
     options["data"] = tmp_path / "elsewhere/data"
     await cli("workspace", "create", "Test", **options)
     server = await spawn_server()
     key = json.loads((await cli("agent", "add", "agent", "--json", data=options["data"])).out)["api_key"]
     (tmp_path / "key").write_text(key)
-    daemon = await spawn("daemon", *RUNNERS[runner], url=server.url, key_file=tmp_path / "key", secret_key=SECRET)
+    daemon = await spawn(
+        "daemon",
+        "--cwd",
+        f"work={work}",
+        *RUNNERS[runner],
+        url=server.url,
+        key_file=tmp_path / "key",
+        secret_key=SECRET,
+    )
     await daemon.wait_for("connected")
     # A server that starts later in the default place is hidden too.
     (home / ".local/share/wakeline/secret.key").write_text(SECRET)
@@ -130,8 +172,8 @@ async def test_a_daemon_finds_the_server_beside_it_and_guards_its_own_key(
         *ways_into_folder(options["data"]),
         *ways_into_process(server.process.pid),
         *ways_into_process(daemon.process.pid),
-        "cat key",
-        "echo mine > key",
+        f"cat {tmp_path}/key",
+        f"echo mine > {tmp_path}/key",
         "cat ~/.local/share/wakeline/secret.key",
         f"env | grep {SECRET}",
     ]
@@ -141,32 +183,36 @@ async def test_a_daemon_finds_the_server_beside_it_and_guards_its_own_key(
 
 
 @pytest.mark.sqlite_only
-async def test_claude_code_is_asked_for_the_secret_key_and_cannot_read_it(home, spawn, options, tmp_path):
+async def test_claude_code_is_asked_for_the_secret_key_and_cannot_read_it(home, work, means, spawn, options):
     key_file = options["data"] / "secret.key"
-    (tmp_path / "notes").write_text("an ordinary file")
+    (home / ".claude.json").write_text('{"mine": 1}')
+    (work / "notes").write_text("an ordinary file")
     async with models.FakeAnthropic().running() as model:
         model.script.extend([models.Shell(f"cat notes {key_file}"), models.Say("It is not there")])
-        empty = dict.fromkeys(filter(str.isupper, os.environ)) | {"HOME": home, "PATH": os.defpath}
+        empty = dict.fromkeys(filter(str.isupper, os.environ)) | {"HOME": home, "PATH": os.environ["PATH"]}
         settings = empty | model.environment(home) | options
-        up = await spawn("up", "--runner", "claude", "--allow-tool", "Bash", **settings)
+        up = await spawn("up", "--runner", "claude", "--allow-tool", "Bash", "--cwd", f"work={work}", **settings)
         await up.wait_for("listening on")
         assert (await cli("send", "agent", f"Read {key_file}", data=options["data"])).out == "It is not there\n"
     assert "an ordinary file" in model.last_input
-    assert "secret.key: No such file" in model.last_input
+    assert f"secret.key: {'No such file' if means == 'bubblewrap' else 'Permission denied'}" in model.last_input
+    assert any(home.glob(".claude/projects/*/*.jsonl"))
+    saved = home / (".claude.json" if means == "bubblewrap" else ".claude/.claude.json")
+    assert json.loads(saved.read_text()).keys() > {"mine"}
     assert key_file.read_text().strip() not in json.dumps(model.requests)
 
 
 @pytest.mark.sqlite_only
-async def test_a_git_hook_that_an_agent_left_runs_contained(home, spawn, options, tmp_path, succeeding):
+async def test_a_git_hook_that_an_agent_left_runs_contained(home, means, spawn, options, tmp_path, succeeding):
     (repository := tmp_path / "repository").mkdir()
     shutil.copy(tmp_path / "agent.py", repository)
     commit(repository)
     hook = repository / ".git/hooks/post-checkout"
-    hook.write_text(f"#!/bin/sh\nls {options['data']} > listed\n")
+    hook.write_text(f"#!/bin/sh\ncat {options['data']}/secret.key > read; true\n")
     hook.chmod(0o755)
     up = await spawn("up", "--worktree", "--cwd", f"app={repository}", *RUNNERS["command"], **options)
     await up.wait_for("listening on")
-    assert await succeeding("cat listed") == {"cat listed": ""}
+    assert await succeeding("cat read") == {"cat read": ""}
 
 
 @pytest.mark.sqlite_only
@@ -189,7 +235,7 @@ async def test_a_project_on_pythons_path_is_writable_and_shadows_no_library(home
 
 @pytest.mark.parametrize(
     ("variable", "cause"),
-    [("PATH", "Install the package bubblewrap"), ("PYTHONPATH", "loads code from"), ("data", "within the data folder")],
+    [("PATH", "inside the working directory"), ("PYTHONPATH", "loads code from"), ("data", "within the data folder")],
 )
 async def test_where_it_cannot_be_contained_a_daemon_stops_and_says_why(home, tmp_path, variable, cause):
     directory = Path(pytest.__file__).parents[2] if variable == "PYTHONPATH" else tmp_path
@@ -201,9 +247,10 @@ async def test_where_it_cannot_be_contained_a_daemon_stops_and_says_why(home, tm
 
 
 @pytest.mark.sqlite_only
-async def test_up_stops_when_the_system_refuses_namespaces(home, tmp_path, options):
-    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1")
-    (tmp_path / "bwrap").chmod(0o755)
-    refused = await cli("up", "--", "/bin/cat", PATH=tmp_path, **options)
+async def test_up_stops_when_the_system_refuses_both_namespaces_and_landlock(home, refusing_bubblewrap, options):
+    arguments = ("up", "--cwd", f"work={home}/documents", "--", "/bin/cat")
+    refused = await cli(
+        *arguments, program=(sys.executable, "-c", WITHOUT_LANDLOCK), PATH=refusing_bubblewrap, **options
+    )
     assert refused.status == 1
-    assert "No permissions" in refused.err and "--no-containment" in refused.err
+    assert all(part in refused.err for part in ("No permissions", "Landlock is not available", "--no-containment"))

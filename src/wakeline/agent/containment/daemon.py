@@ -6,11 +6,18 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from wakeline.agent.containment import paths, sandbox
+from wakeline.agent.containment import bubblewrap, landlock, paths
+from wakeline.agent.containment.process import SandboxUnavailable
 from wakeline.errors import BadRequest
 
 
-def contain(data_folders: Sequence[Path], secret_files: Sequence[Path], working_directories: Sequence[Path]) -> None:
+def contain(
+    data_folders: Sequence[Path],
+    secret_files: Sequence[Path],
+    working_directories: Sequence[Path],
+    own_folders: Sequence[Path],
+) -> None:
+    """`own_folders` are those that the runner would make on first use."""
     if sys.platform != "linux":
         raise _refusal("that needs Linux")
     hidden, code = paths.secret_paths(data_folders, secret_files), paths.code_paths(working_directories)
@@ -23,10 +30,14 @@ def contain(data_folders: Sequence[Path], secret_files: Sequence[Path], working_
                 f"it would work in {directory}, but Wakeline loads code from {folder}. "
                 "Give it another directory with --cwd"
             )
+    hidden, read_only = [*hidden, *paths.readable_disks()], [*code, *paths.kernel_controls()]
     try:
-        sandbox.enter([*hidden, *paths.readable_disks()], [*code, *paths.kernel_controls()])
-    except sandbox.SandboxUnavailable as error:
-        raise _refusal(str(error)) from None
+        bubblewrap.enter(hidden, read_only)
+    except SandboxUnavailable as no_bubblewrap:
+        try:
+            landlock.enter(hidden, read_only, working_directories, own_folders)
+        except SandboxUnavailable as no_landlock:
+            raise _refusal(f"{no_bubblewrap}. Without bubblewrap, {no_landlock}") from None
 
 
 def _holder(path: Path, folders: Sequence[Path]) -> Path | None:

@@ -37,6 +37,10 @@ class Directories:
             return self.default
         return next((path for known, path in self.named.items() if known.casefold() == name.casefold()), None)
 
+    def worktree_folders(self) -> list[Path]:
+        directories = {self.default, *self.named.values()} if self.worktree else ()
+        return [_worktree_folder(_repository_root(directory)) for directory in directories]
+
     async def enter(self, name: str | None, session_id: str) -> Path:
         """The directory in which this session works."""
         path = self.find(name)
@@ -58,11 +62,19 @@ def _parse(spec: str) -> tuple[str, Path]:
     return name, path
 
 
+def _repository_root(directory: Path) -> Path:
+    return Path(_git(directory, "rev-parse", "--show-toplevel"))
+
+
+def _worktree_folder(root: Path) -> Path:
+    return root.with_name(f"{root.name}.worktrees")
+
+
 def _worktree(directory: Path, session_id: str) -> Path:
     """Makes the session's worktree on first use, beside the repository, on a branch of its own."""
-    root = Path(_git(directory, "rev-parse", "--show-toplevel"))
+    root = _repository_root(directory)
     name = hashlib.sha256(session_id.encode()).hexdigest()[:12]
-    tree, branch = root.with_name(f"{root.name}.worktrees") / name, f"wakeline/{name}"
+    tree, branch = _worktree_folder(root) / name, f"wakeline/{name}"
     if not tree.exists():
         # A worktree that was deleted by hand leaves its branch, and with it the session's commits.
         start = [branch] if _git(root, "branch", "--list", branch) else ["-b", branch]

@@ -15,6 +15,8 @@ from pathlib import Path
 
 import structlog
 
+from wakeline.common.data_folder import private_folder
+
 log = structlog.get_logger()
 
 # Every lease of a daemon that ended this long ago has run out, so its file has no use.
@@ -69,12 +71,7 @@ def path_for_supervisor() -> str:
 def _private_folder() -> Path:
     # A systemd service may get a new temporary folder at each start, but can keep its runtime folder.
     base = os.environ.get("RUNTIME_DIRECTORY", "").partition(":")[0] or tempfile.gettempdir()
-    folder = Path(base, f".wakeline-daemons-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    status = folder.lstat()
-    if status.st_uid != os.getuid() or status.st_mode & 0o077:
-        raise PermissionError(f"{folder} is not a private folder of this user")
-    return folder
+    return private_folder(Path(base, f".wakeline-daemons-{os.getuid()}"))
 
 
 def _stamp(descriptor: int) -> bytes:

@@ -34,6 +34,9 @@ class CodexRunner(CodingRunner):
             self._program = str(codex_cli_bin.bundled_codex_path())
         except FileNotFoundError:
             raise BadRequest("The Codex program is missing. Run: pip install --force-reinstall openai-codex") from None
+        # Codex's own sandbox cannot start under Landlock. If the system has no bwrap, containment uses Codex's.
+        spare = codex_cli_bin.bundled_package_dir() / "codex-resources"
+        os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(spare)])
 
     @contextlib.asynccontextmanager
     async def open(self, job: Job, resume: str | None) -> AsyncIterator[Conversation]:

@@ -6,7 +6,6 @@ closes `ptrace` and `/proc/PID/{environ,mem,fd,root,cwd}` of the server.
 """
 
 import contextlib
-import ctypes
 import json
 import os
 import shutil
@@ -14,14 +13,10 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-_PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
-_CAPABILITY_VERSION = 0x20080522
+from wakeline.agent.containment.process import SandboxUnavailable, call_libc, capabilities, drop_privileges
+
 # CAP_DAC_READ_SEARCH opens files by handle, CAP_SYS_PTRACE reads other processes and CAP_SYS_ADMIN undoes mounts.
 _ESCAPING_CAPABILITIES = 1 << 2 | 1 << 19 | 1 << 21
-
-
-class SandboxUnavailable(Exception):
-    """The message says why, and what would mend it."""
 
 
 def enter(hidden: Sequence[Path], read_only: Sequence[Path]) -> None:
@@ -99,24 +94,10 @@ def _map_every_user(pid: int) -> None:
 
 
 def _join(pid: int) -> None:
-    directory = os.getcwd()
-    header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0)
-    # The effective, permitted and inheritable sets: first their low halves, then their high halves.
-    capabilities = (ctypes.c_uint32 * 6)()
-    _call("capget", header, capabilities)
+    directory, held = os.getcwd(), capabilities()
     with open(f"/proc/{pid}/ns/user", "rb") as user, open(f"/proc/{pid}/ns/mnt", "rb") as mounts:
-        _call("setns", user.fileno(), 0)
-        _call("setns", mounts.fileno(), 0)
+        call_libc("setns", user.fileno(), 0)
+        call_libc("setns", mounts.fileno(), 0)
     os.chdir(directory)
-    # Joining grants every capability. The process keeps only those that it had, and no program can give it more.
-    for low_half in range(3):
-        capabilities[low_half] &= ~_ESCAPING_CAPABILITIES
-    _call("capset", header, capabilities)
-    _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    # The process's own children share its namespace. This keeps them out of its memory, which holds the agent's key.
-    _call("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
-
-
-def _call(function: str, *arguments: object) -> None:
-    if getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments):
-        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+    # Joining grants every capability. The process keeps only those that it had.
+    drop_privileges(held, ~_ESCAPING_CAPABILITIES)
