@@ -36,8 +36,6 @@ services:
     environment:
       WAKELINE_URL: http://gateway:8470
       WAKELINE_API_KEY: ${AGENT_KEY:-}
-      # Docker's defaults forbid user namespaces. This container keeps the agent from the gateway instead.
-      WAKELINE_NO_CONTAINMENT: "true"
       WAKELINE_RUNNER: ${RUNNER:-echo}
     volumes: ["agent:/home/agent"]
     stop_grace_period: 30s
