@@ -26,7 +26,8 @@ def daemon(
         Path | None, option("key-file", "Holds the agent's key, instead of WAKELINE_API_KEY.", DAEMON)
     ] = None,
     data: Annotated[
-        Path | None, option("data", "A server's data folder, to hide from the agent.", DAEMON, metavar="DIR")
+        Path | None,
+        option("data", "A server's data folder, to hide from the agent.", DAEMON, metavar="DIR", readable=False),
     ] = None,
 ) -> None:
     """Run one agent's turns."""
