@@ -51,7 +51,7 @@ def projects_on_import_path(working_directories: Sequence[Path]) -> set[Path]:
     for name, module in list(sys.modules.items()) if overlapping else ():
         spec = getattr(module, "__spec__", None)
         if spec and spec.has_location and "." not in name and name not in ("__main__", "sitecustomize"):
-            installed.append(Path(spec.origin).parents[1 if spec.submodule_search_locations else 0])
+            installed.append(str(Path(spec.origin).parents[1 if spec.submodule_search_locations else 0]))
     return overlapping - {Path(os.path.realpath(folder)) for folder in set(installed)}
 
 
