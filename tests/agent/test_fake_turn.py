@@ -70,7 +70,9 @@ async def test_steering_is_taken_once():
     assert (await turn.take_steering(), await turn.take_steering(), turn.steered.is_set()) == (["faster"], [], False)
 
 
-@pytest.mark.parametrize("output", [None, "", " \r\n", "NO_REPLY\n", "\ufeff NO_REPLY"])
+@pytest.mark.parametrize(
+    "output", [None, "", " \r\n", "NO_REPLY\n", "\ufeff NO_REPLY", "`no_reply`.", "Not for me.\nNO_REPLY"]
+)
 async def test_silence(output):
     assert await FakeTurn().run(lambda turn: output) is None
 

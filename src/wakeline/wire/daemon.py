@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from wakeline.wire.text import without_bom
+
 Uuid = Annotated[str, Meta(min_length=1, max_length=128)]
 
 ADDRESSED = "im.message.addressed"
@@ -19,6 +21,16 @@ NOTIFICATION_RECEIVED = "notification.received"
 NO_REPLY = "NO_REPLY"
 PENDING_TURNS_PAGE = 100
 """A sweep that returns this many turns has left some out."""
+
+
+def is_silent(reply: str) -> bool:
+    """Whether nothing is to be sent: the reply is empty, or its last line is `NO_REPLY` alone."""
+    lines = without_bom(reply).strip().splitlines()
+    if not lines:
+        return True
+    last = lines[-1].strip()
+    # Models decorate the word, as in `**NO_REPLY**` or `no_reply.`
+    return len(last) < 20 and last.strip('`*_."').upper() == NO_REPLY
 
 
 class Camel(Struct, rename="camel", kw_only=True):

@@ -79,6 +79,16 @@ async def test_silence_sends_nothing(admin, worker):
     assert (await admin.get("/api/v1/outbox"))["outbox"] == []
 
 
+@pytest.mark.sqlite_only
+async def test_only_a_last_line_of_no_reply_silences_a_longer_reply(admin, worker):
+    silent = ["This needs nothing from me.\n\nNO_REPLY", "Nothing to add.\r\n **NO_REPLY** \r\n\r\n"]
+    sent = ["The word you want is NO_REPLY", "NO_REPLY\nis the word", "Answer:\n```\nNO_REPLY\n```"]
+    for text in silent + sent:
+        await post(admin, "one")
+        await worker.answer(text)
+    assert sorted(row["text"] for row in (await admin.get("/api/v1/outbox"))["outbox"]) == sorted(sent)
+
+
 async def test_another_agent_finds_neither_turn_nor_connection(admin, worker):
     await post(admin, "one")
     [offer] = await worker.pending()

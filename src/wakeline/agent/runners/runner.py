@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 
 from wakeline.agent.turn import Turn
-from wakeline.wire.daemon import NO_REPLY
+from wakeline.wire.daemon import is_silent
+from wakeline.wire.text import without_bom
 
 
 class TurnFailed(Exception):
@@ -32,5 +33,5 @@ class Runner(ABC):
 
 def reply_text(output: str | None) -> str | None:
     """What is sent for a runner's output. The first line keeps its indentation, which Markdown gives a meaning."""
-    text = (output or "").removeprefix("\ufeff").rstrip().lstrip("\r\n")
-    return None if text.strip() in ("", NO_REPLY) else text
+    text = without_bom(output or "").rstrip().lstrip("\r\n")
+    return None if is_silent(text) else text

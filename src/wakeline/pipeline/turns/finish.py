@@ -4,7 +4,7 @@ from wakeline.errors import Conflict, Refusal
 from wakeline.pipeline.turns.claim import AdvanceRequest, turn_state
 from wakeline.pipeline.turns.endings import LEASE_LOST, TIMED_OUT, AttemptFinisher
 from wakeline.store.transaction import Tx
-from wakeline.wire.daemon import NO_REPLY, Finished, TurnAdvance
+from wakeline.wire.daemon import Finished, TurnAdvance, is_silent
 from wakeline.workspace.sessions.records import Session, Turn
 
 
@@ -27,12 +27,6 @@ def finish_turns(tx: Tx, finishes: list[AdvanceRequest]) -> list[Finished | Refu
     return results
 
 
-def is_silence(text: str) -> bool:
-    """Models decorate the word."""
-    bare = text.removeprefix("\ufeff").strip()
-    return not bare or (len(bare) < 20 and bare.strip('`*_."').upper() == NO_REPLY)
-
-
 def _commit(finisher: AttemptFinisher, session: Session, turn: Turn, request: TurnAdvance) -> None:
     ended = request.status == "ended"
     # After a `/new` or a `/cwd` during the turn, the backend conversation that it ran in is not to be resumed.
@@ -41,7 +35,7 @@ def _commit(finisher: AttemptFinisher, session: Session, turn: Turn, request: Tu
     if request.backend_session_id and current:
         session.backend_session_id = request.backend_session_id
         session.backend_through = session.seen_through
-    text = request.reply.text if request.reply and not is_silence(request.reply.text) else None
+    text = request.reply.text if request.reply and not is_silent(request.reply.text) else None
     reason = request.interrupted_reason if request.interrupted_reason not in ("ended", LEASE_LOST, TIMED_OUT) else None
     finisher.end(turn, "ended" if ended else reason or "error", request.detail, request.usage)
     if text and turn.status == "ended":
