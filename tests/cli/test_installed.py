@@ -49,7 +49,7 @@ def install(build, folder):
     run(sys.executable, "-m", "pip", "--python", environment / "bin" / "python", "install", *OFFLINE, wheel)
     site = Path(sysconfig.get_path("purelib", "venv", {"base": environment}))
     [installed] = metadata.distributions(path=[str(site)])
-    link_requirements(installed, site)
+    link_requirements(installed.requires, site)
     return environment / "bin" / "wakeline"
 
 
