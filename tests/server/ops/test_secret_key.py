@@ -1,4 +1,4 @@
-"""`wakeline secret-key rotate`, as docs/reference/operations.md tells it."""
+"""`wakeline secret-key rotate`, as docs/how-to/rotate-the-secret-key.md tells it."""
 
 import asyncio
 import signal

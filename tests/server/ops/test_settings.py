@@ -33,7 +33,9 @@ def test_the_page_gives_the_real_defaults():
 
 
 def test_deployment_files_and_pages_name_only_real_settings():
-    pages = [ROOT / "docs" / f"{name}.md" for name in ("how-to/deploy", "reference/operations", "security")]
+    how_to = ("deploy", "back-up-and-restore", "rotate-the-secret-key", "upgrade", "move-to-postgresql")
+    names = ("reference/operations", "security", *(f"how-to/{name}" for name in how_to))
+    pages = [ROOT / "docs" / f"{name}.md" for name in names]
     assert variables(*ROOT.glob("deploy/*"), *pages) <= set(DEFAULTS)
 
 
