@@ -32,9 +32,6 @@ class Page(Generic[T]):
     def shown(self, show: Callable[[T], ShownT]) -> "Page[ShownT]":
         return Page([show(item) for item in self.items], self.next_cursor)
 
-    def under(self, name: str) -> dict[str, Any]:
-        return {name: self.items, "next_cursor": self.next_cursor}
-
 
 def read_page(reader: Reader, query: Select[*tuple[Any, ...]], key: ColumnElement[Any], paging: Paging) -> Page[Any]:
     """`key` is a unique text column that `query` selects and that an index orders."""

@@ -1,7 +1,7 @@
 """What an operation sees of the database: a snapshot to read, or one workspace's transaction."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import Any, TypeVar, overload
+from typing import Any, TypedDict, TypeVar, overload
 
 import msgspec
 from sqlalchemy import Executable, Table
@@ -17,6 +17,12 @@ from wakeline.wire import json
 
 T = TypeVar("T")
 Statement = Prepared[Any] | Executable
+
+
+class Activity(TypedDict):
+    """The event that names the areas of a workspace which a commit changed."""
+
+    areas: list[str]
 
 
 class Reader:
@@ -161,7 +167,7 @@ class Tx(Reader):
 
     def seal(self) -> None:
         if self._areas:
-            self.emit("activity", {"areas": sorted(self._areas)})
+            self.emit("activity", Activity(areas=sorted(self._areas)))
         self.commit.event_seq = self.counters.event_seq
         self.commit.config_version = self.counters.config_version
 

@@ -1,6 +1,6 @@
 """Senders whom the provider does not vouch for: held until an admin approves or blocks them."""
 
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 import msgspec
 from sqlalchemy import delete, func, select, update
@@ -31,6 +31,17 @@ _LISTED = (
     .join(bindings, bindings.c.id == senders.c.binding_id)
     .join(agents, agents.c.id == bindings.c.agent_id)
 )
+
+
+class SenderView(TypedDict):
+    uuid: str
+    id: str
+    name: str | None
+    status: SenderStatus
+    agent_uid: str
+    binding_name: str
+    held_messages: int
+    updated_at: str
 
 
 def why_not_hold(tx: Tx, binding: Binding, native_id: str) -> str | None:
@@ -94,9 +105,7 @@ def judge_listed_sender(tx: Tx, sender_id: str, status: SenderStatus | None) -> 
     return judge_sender(tx, found.uid, found.binding_name, found.native_id, status)
 
 
-def list_senders(
-    reader: Reader, workspace_id: str, status: SenderStatus | None, paging: Paging
-) -> Page[dict[str, Any]]:
+def list_senders(reader: Reader, workspace_id: str, status: SenderStatus | None, paging: Paging) -> Page[SenderView]:
     query = _LISTED.where(senders.c.workspace_id == workspace_id)
     if status:
         query = query.where(senders.c.status == status)
@@ -136,7 +145,7 @@ def _row(tx: Tx, binding: Binding, native_id: str, status: SenderStatus) -> dict
     }
 
 
-def _show(sender: Any) -> dict[str, Any]:
+def _show(sender: Any) -> SenderView:
     return {
         "uuid": sender.id,
         "id": sender.native_id,

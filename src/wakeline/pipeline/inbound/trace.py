@@ -1,13 +1,13 @@
 """The trace: a fact's way from its binding to the reply."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import select
 
 from wakeline.common.clock import iso
 from wakeline.errors import NotFound
-from wakeline.pipeline.turns.views import get_turn
+from wakeline.pipeline.turns.views import TurnDetail, get_turn
 from wakeline.store.paging import Page, Paging, read_merged_page
 from wakeline.store.schema.bindings import bindings, receipts
 from wakeline.store.schema.identity import agents
@@ -15,6 +15,7 @@ from wakeline.store.schema.turns import turns
 from wakeline.store.transaction import Reader
 from wakeline.workspace.bindings.routing import Binding, Routing
 from wakeline.workspace.identity.names import fold
+from wakeline.workspace.sessions.records import TurnStatus
 
 _JOINED = (
     select(receipts, agents.c.uid, bindings.c.name.label("binding_name"), turns.c.status.label("turn_status"))
@@ -24,6 +25,28 @@ _JOINED = (
 )
 
 
+class FactView(TypedDict):
+    """What one binding did with one fact."""
+
+    uuid: str
+    agent_uid: str | None
+    binding_name: str | None
+    source_event_id: str | None
+    kind: str | None
+    channel_id: str | None
+    entry_id: str | None
+    sender_id: str | None
+    status: str
+    reason: str | None
+    turn_uuid: str | None
+    turn_status: TurnStatus | None
+    created_at: str
+
+
+class FactDetail(FactView):
+    turn: TurnDetail | None
+
+
 @dataclass(frozen=True)
 class TraceFilter:
     agent_uid: str | None = None
@@ -31,7 +54,7 @@ class TraceFilter:
     status: str | None = None
 
 
-def list_receipts(reader: Reader, workspace_id: str, wanted: TraceFilter, paging: Paging) -> Page[dict[str, Any]]:
+def list_receipts(reader: Reader, workspace_id: str, wanted: TraceFilter, paging: Paging) -> Page[FactView]:
     scopes = [receipts.c.workspace_id == workspace_id]
     if wanted.agent_uid or wanted.binding_name:
         scopes = [receipts.c.binding_id == it.id for it in _bindings(Routing(reader, workspace_id), wanted)]
@@ -46,7 +69,7 @@ def _bindings(routing: Routing, wanted: TraceFilter) -> list[Binding]:
     return [it for it in routing.by_id.values() if it.agent_uid == uid or it.name == name]
 
 
-def get_trace(reader: Reader, workspace_id: str, receipt_id: str) -> dict[str, Any]:
+def get_trace(reader: Reader, workspace_id: str, receipt_id: str) -> FactDetail:
     """The fact with its turn, or with the turn that that one was merged into."""
     row = reader.one(_JOINED.where(receipts.c.workspace_id == workspace_id, receipts.c.id == receipt_id))
     if row is None:
@@ -54,10 +77,10 @@ def get_trace(reader: Reader, workspace_id: str, receipt_id: str) -> dict[str, A
     turn = get_turn(reader, workspace_id, row.turn_id) if row.turn_status else None
     if turn and turn["merged_into"]:
         turn = get_turn(reader, workspace_id, turn["merged_into"])
-    return _show(row) | {"turn": turn}
+    return {**_show(row), "turn": turn}
 
 
-def _show(row: Any) -> dict[str, Any]:
+def _show(row: Any) -> FactView:
     return {
         "uuid": row.id,
         "agent_uid": row.uid,

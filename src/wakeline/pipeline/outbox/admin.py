@@ -1,15 +1,16 @@
 """The outbox as admins see and steer it."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import ColumnElement, select, update
 
+from wakeline.adapters.api import Operation
 from wakeline.common.clock import iso
 from wakeline.errors import Conflict, NotFound
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.enqueue import destinations
 from wakeline.pipeline.outbox.order import finish, save_rows
-from wakeline.pipeline.outbox.records import OutboxRow, OutboxStatus, rows_by_id
+from wakeline.pipeline.outbox.records import OutboxRow, OutboxStatus, Purpose, rows_by_id
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.outbox import cards, outbox
 from wakeline.store.slices import WORKSPACE, Stage, Subject, scan_stage
@@ -19,20 +20,38 @@ from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.sessions.queues import read_sessions
 
 
-def list_outbox(reader: Reader, workspace_id: str, status: OutboxStatus | None, paging: Paging) -> Page[dict[str, Any]]:
+class OutboxView(TypedDict):
+    uuid: str
+    status: OutboxStatus
+    operation: Operation
+    purpose: Purpose
+    text: str
+    binding_uuid: str | None
+    channel_uuid: str | None
+    thread_id: str | None
+    turn_uuid: str | None
+    tries: int
+    error: str | None
+    sent_entry_ids: list[str]
+    next_try_at: str | None
+    created_at: str
+    finished_at: str | None
+
+
+def list_outbox(reader: Reader, workspace_id: str, status: OutboxStatus | None, paging: Paging) -> Page[OutboxView]:
     query = select(outbox).where(outbox.c.workspace_id == workspace_id)
     if status:
         query = query.where(outbox.c.status == status)
     return read_page(reader, query, outbox.c.id, paging).shown(show_row)
 
 
-def rows_of_turn(reader: Reader, turn_id: str) -> list[dict[str, Any]]:
+def rows_of_turn(reader: Reader, turn_id: str) -> list[OutboxView]:
     return [
         show_row(row) for row in reader.all(select(outbox).where(outbox.c.turn_id == turn_id).order_by(outbox.c.id))
     ]
 
 
-def retry_row(tx: Tx, row_id: str) -> dict[str, Any]:
+def retry_row(tx: Tx, row_id: str) -> OutboxView:
     """Sends a failed row again, from the part at which it stopped, or a waiting one now."""
     row = _get(tx, row_id)
     if row.status in ("sent", "sending"):
@@ -63,7 +82,7 @@ def _reroute(tx: Tx, row: OutboxRow) -> Binding:
     return where.binding
 
 
-def cancel_row(tx: Tx, row_id: str) -> dict[str, Any]:
+def cancel_row(tx: Tx, row_id: str) -> OutboxView:
     row = _get(tx, row_id)
     if row.status in ("sent", "sending"):
         raise Conflict(msg("This reply is {status}, so it cannot be cancelled", status=row.status))
@@ -93,7 +112,7 @@ def erase_sent_text(tx: Tx, turn_id: str, entry_id: str) -> None:
             tx.run(update(outbox).where(outbox.c.id == row.id).values(text=""))
 
 
-def show_row(row: Any) -> dict[str, Any]:
+def show_row(row: Any) -> OutboxView:
     return {
         "uuid": row.id,
         "status": row.status,

@@ -1,14 +1,14 @@
 """Cards as Wakeline's own users see and answer them."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import Select, select
 
 from wakeline.common.clock import iso
 from wakeline.errors import BadRequest, Forbidden, NotFound
 from wakeline.pipeline.inbound.answers import Answer, answer_card
-from wakeline.pipeline.outbox.cards import find_card
+from wakeline.pipeline.outbox.cards import CardKind, CardStatus, find_card
 from wakeline.store.dialects import among
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.identity import agents
@@ -22,13 +22,39 @@ from wakeline.workspace.mirror.channels import channels_by_id
 from wakeline.workspace.sessions.queues import Queues
 
 
-def list_open_cards(reader: Reader, workspace_id: str, paging: Paging) -> Page[dict[str, Any]]:
+class CardOption(TypedDict):
+    value: str
+    label: str
+
+
+class CardSubject(TypedDict):
+    type: str
+    uuid: str
+
+
+class CardView(TypedDict):
+    uuid: str
+    kind: CardKind
+    status: CardStatus
+    text: str
+    options: list[CardOption]
+    answer: str | None
+    answered_by: str | None
+    agent_uid: str
+    turn_uuid: str
+    channel_uuid: str | None
+    subject: CardSubject | None
+    created_at: str
+    expires_at: str | None
+
+
+def list_open_cards(reader: Reader, workspace_id: str, paging: Paging) -> Page[CardView]:
     """For admins. Newest first."""
     query = _cards(workspace_id).where(cards.c.open_in.is_not(None))
     return read_page(reader, query, cards.c.outbox_id, paging).shown(_show)
 
 
-def cards_by_id(reader: Reader, workspace_id: str, ids: Collection[str]) -> dict[str, dict[str, Any]]:
+def cards_by_id(reader: Reader, workspace_id: str, ids: Collection[str]) -> dict[str, CardView]:
     rows = reader.all(_cards(workspace_id).where(among(cards.c.id, "ids")), ids=list(ids))
     return {row.id: _show(row) for row in rows}
 
@@ -65,7 +91,7 @@ def _cards(workspace_id: str) -> Select[*tuple[Any, ...]]:
     )
 
 
-def _show(card: Any) -> dict[str, Any]:
+def _show(card: Any) -> CardView:
     return {
         "uuid": card.id,
         "kind": card.kind,

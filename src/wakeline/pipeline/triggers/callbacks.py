@@ -2,7 +2,6 @@
 
 import secrets
 from dataclasses import dataclass
-from typing import Any
 
 from sqlalchemy import bindparam, select
 
@@ -11,7 +10,7 @@ from wakeline.common.ids import derived_id
 from wakeline.errors import BadRequest, NotFound, Refusal, TooMany
 from wakeline.i18n import msg
 from wakeline.pipeline.triggers.calls import Call
-from wakeline.pipeline.triggers.records import Kind, Origin, Trigger
+from wakeline.pipeline.triggers.records import Kind, Origin, Trigger, TriggerView
 from wakeline.store.dialects import among
 from wakeline.store.schema.triggers import callback_deliveries, callbacks
 from wakeline.store.statements import Prepared
@@ -34,6 +33,18 @@ _BY_DIGEST = Prepared(
 _DELIVERED = Prepared(select(callback_deliveries.c.id).where(among(callback_deliveries.c.id, "ids")))
 
 
+class CallbackView(TriggerView):
+    label: str
+    mode: str
+    expires_at: str
+    calls: int
+    last_called_at: str | None
+
+
+class CreatedCallback(CallbackView):
+    url: str
+
+
 class Callback(Trigger):
     table = callbacks
 
@@ -49,8 +60,9 @@ class Callback(Trigger):
         rests = self.mode == "standing" and self.has_disabled_binding(tx)
         return self.status == "active" and self.expires_at > tx.now and not (rests or self.is_orphan(tx))
 
-    def details(self) -> dict[str, Any]:
+    def show(self, common: TriggerView) -> CallbackView:
         return {
+            **common,
             "label": self.label,
             "mode": self.mode,
             "expires_at": iso(self.expires_at),
@@ -59,7 +71,7 @@ class Callback(Trigger):
         }
 
 
-CALLBACKS = Kind(Callback)
+CALLBACKS = Kind(Callback, Callback.show)
 
 
 @dataclass(frozen=True)
@@ -72,7 +84,7 @@ class _Arrival:
         return derived_id(self.callback_id, self.call.delivery_id) if self.call.delivery_id else None
 
 
-def create_callback(tx: Tx, origin: Origin, wanted: NewCallback, public_url: str) -> dict[str, Any]:
+def create_callback(tx: Tx, origin: Origin, wanted: NewCallback, public_url: str) -> CreatedCallback:
     """The only time that its URL is shown."""
     by_default = tx.now + _DEFAULT_LIFETIMES[wanted.mode]
     expires_at = from_wall(from_datetime(wanted.expires_at)) if wanted.expires_at else by_default
@@ -83,10 +95,10 @@ def create_callback(tx: Tx, origin: Origin, wanted: NewCallback, public_url: str
     callback = Callback(*common, digest=digest(token), label=wanted.label, mode=wanted.mode, expires_at=expires_at)  # type: ignore[misc]
     CALLBACKS.save(tx, [callback], new=True)
     tx.wake_job(CALLBACK_JOB, expires_at)
-    return CALLBACKS.show(tx, callback) | {"url": public_url + DOOR + token}
+    return {**CALLBACKS.show(tx, callback), "url": public_url + DOOR + token}
 
 
-def cancel_callback(tx: Tx, callback_id: str, session_id: str | None = None) -> dict[str, Any]:
+def cancel_callback(tx: Tx, callback_id: str, session_id: str | None = None) -> CallbackView:
     callback = CALLBACKS.get(tx, tx.workspace_id, callback_id, session_id)
     if callback.status == "active":
         callback.end(tx, "cancelled")

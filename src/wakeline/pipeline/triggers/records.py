@@ -1,10 +1,12 @@
 """What callbacks and schedules have in common."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypedDict
 
 import msgspec
 from sqlalchemy import Select, Table, func, select
+from typing_extensions import TypeVar
 
 from wakeline.common.clock import iso
 from wakeline.errors import NotFound, TooMany
@@ -23,6 +25,15 @@ from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Place, Session, Turn, Wake
 
 LIVE = ("active", "paused")
+
+
+class TriggerView(TypedDict):
+    uuid: str
+    agent_uid: str | None
+    session_uuid: str
+    status: str
+    created_at: str
+    ended_at: str | None
 
 
 class Trigger(msgspec.Struct):
@@ -57,10 +68,6 @@ class Trigger(msgspec.Struct):
         """One that recurs then rests. A single one still fires, since it would never come again."""
         binding = routing_of(tx).by_id.get(self.binding_id or "")
         return binding is not None and not binding.rules.enabled
-
-    def details(self) -> dict[str, Any]:
-        """What its kind adds to `Kind.show`."""
-        return {}
 
 
 @dataclass(frozen=True)
@@ -112,13 +119,14 @@ def _requester(tx: Tx, session: Session, turn: Turn) -> str | None:
 
 
 T = TypeVar("T", bound=Trigger)
+ViewT = TypeVar("ViewT", default=Any)
 
 
-class Kind(Generic[T]):
+class Kind(Generic[T, ViewT]):
     """Reads and writes the triggers of one table. `session_id` confines an agent to what it made there."""
 
-    def __init__(self, record: type[T]) -> None:
-        self._record = record
+    def __init__(self, record: type[T], show: Callable[[T, TriggerView], ViewT]) -> None:
+        self._record, self._show = record, show
         self._table = table = record.table
         self._by_id = Prepared(select_as(record, table).where(among(table.c.id, "ids")), record)
 
@@ -142,14 +150,14 @@ class Kind(Generic[T]):
             (tx.insert if new else tx.update)(self._table, changed)
             tx.touch("triggers")
 
-    def of_session(self, reader: Reader, workspace_id: str, session_id: str) -> list[dict[str, Any]]:
+    def of_session(self, reader: Reader, workspace_id: str, session_id: str) -> list[ViewT]:
         """Those that have not ended, oldest first."""
         query = self._visible(workspace_id, session_id).where(self._table.c.status.in_(LIVE))
         return self._show_all(reader, [self._record(*row) for row in reader.all(query.order_by(self._table.c.id))])
 
     def page(
         self, reader: Reader, workspace_id: str, agent_uid: str | None, status: str | None, paging: Paging
-    ) -> Page[dict[str, Any]]:
+    ) -> Page[ViewT]:
         query = self._visible(workspace_id, None)
         if agent_uid:
             query = query.where(self._table.c.agent_id == get_agent(reader, workspace_id, agent_uid).id)
@@ -158,7 +166,7 @@ class Kind(Generic[T]):
         page = read_page(reader, query, self._table.c.id, paging)
         return Page(self._show_all(reader, [self._record(*row) for row in page.items]), page.next_cursor)
 
-    def show(self, reader: Reader, trigger: T) -> dict[str, Any]:
+    def show(self, reader: Reader, trigger: T) -> ViewT:
         return self._show_all(reader, [trigger])[0]
 
     def _visible(self, workspace_id: str, session_id: str | None) -> Select[*tuple[Any, ...]]:
@@ -169,18 +177,20 @@ class Kind(Generic[T]):
         query = query.where(columns.session_id == session_id)
         return query.where(columns.created_by == "agent") if "created_by" in columns else query
 
-    def _show_all(self, reader: Reader, found: list[T]) -> list[dict[str, Any]]:
+    def _show_all(self, reader: Reader, found: list[T]) -> list[ViewT]:
         owners = select(agents.c.id, agents.c.uid).where(among(agents.c.id, "ids"))
         uids = dict(reader.all(owners, ids=[trigger.agent_id for trigger in found]))
         return [
-            {
-                "uuid": trigger.id,
-                "agent_uid": uids.get(trigger.agent_id),
-                "session_uuid": trigger.session_id,
-                "status": trigger.status,
-                **trigger.details(),
-                "created_at": iso(trigger.created_at),
-                "ended_at": iso(trigger.ended_at),
-            }
+            self._show(
+                trigger,
+                {
+                    "uuid": trigger.id,
+                    "agent_uid": uids.get(trigger.agent_id),
+                    "session_uuid": trigger.session_id,
+                    "status": trigger.status,
+                    "created_at": iso(trigger.created_at),
+                    "ended_at": iso(trigger.ended_at),
+                },
+            )
             for trigger in found
         ]

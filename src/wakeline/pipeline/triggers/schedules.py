@@ -1,13 +1,11 @@
 """Schedules: wakes at a time, at an interval or by cron."""
 
-from typing import Any
-
 from pydantic import Field
 
 from wakeline.common.clock import MINUTE, SECOND, from_wall, iso, to_wall
 from wakeline.errors import BadRequest, Conflict, TooMany
 from wakeline.i18n import msg
-from wakeline.pipeline.triggers.records import LIVE, Kind, Origin, Trigger
+from wakeline.pipeline.triggers.records import LIVE, Kind, Origin, Trigger, TriggerView
 from wakeline.pipeline.triggers.timing import Timing, parse_timing
 from wakeline.store.schema.triggers import schedules
 from wakeline.store.transaction import Tx
@@ -24,6 +22,20 @@ from wakeline.workspace.sessions.records import Place
 SCHEDULE_JOB = "schedules"
 
 _WHILE_QUEUE_IS_FULL = MINUTE
+
+
+class ScheduleView(TriggerView):
+    prompt: str
+    when: str
+    every_s: float | None
+    cron: str | None
+    timezone: str
+    next_fire_at: str | None
+    deliver_to: dict[str, str] | None
+    created_by: PartyType
+    fires: int
+    last_fired_at: str | None
+    last_turn_uuid: str | None
 
 
 class AdminSchedule(NewSchedule):
@@ -59,8 +71,9 @@ class Schedule(Trigger):
         if self.wall_slot is not None and self.slot != from_wall(self.wall_slot):
             self.due_at = self.slot = from_wall(self.wall_slot)
 
-    def details(self) -> dict[str, Any]:
+    def show(self, common: TriggerView) -> ScheduleView:
         return {
+            **common,
             "prompt": self.prompt,
             "when": self.timing.in_words(),
             "every_s": self.every_ms / SECOND if self.every_ms else None,
@@ -75,7 +88,7 @@ class Schedule(Trigger):
         }
 
 
-SCHEDULES = Kind(Schedule)
+SCHEDULES = Kind(Schedule, Schedule.show)
 
 
 def create_schedule(tx: Tx, schedule_id: str, origin: Origin, wanted: NewSchedule, created_by: PartyType) -> Schedule:
@@ -89,7 +102,7 @@ def create_schedule(tx: Tx, schedule_id: str, origin: Origin, wanted: NewSchedul
     return schedule
 
 
-def create_admin_schedule(tx: Tx, wanted: AdminSchedule, admin_id: str | None = None) -> dict[str, Any]:
+def create_admin_schedule(tx: Tx, wanted: AdminSchedule, admin_id: str | None = None) -> ScheduleView:
     """It has a session of its own, so each run remembers those before it."""
     agent, schedule_id = get_agent(tx, tx.workspace_id, wanted.agent_uid), tx.new_id()
     place, binding_id = Place.subject(agent.id, "schedule", schedule_id), None
@@ -102,13 +115,13 @@ def create_admin_schedule(tx: Tx, wanted: AdminSchedule, admin_id: str | None = 
     return SCHEDULES.show(tx, create_schedule(tx, schedule_id, origin, wanted, "user"))
 
 
-def pause_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> dict[str, Any]:
+def pause_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> ScheduleView:
     schedule = _live(tx, schedule_id, session_id)
     schedule.status, schedule.due_at = "paused", None
     return _saved(tx, schedule)
 
 
-def resume_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> dict[str, Any]:
+def resume_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> ScheduleView:
     """A recurring one goes on from its next slot. A single one whose time has passed fires now."""
     schedule = _live(tx, schedule_id, session_id)
     if schedule.status == "paused":
@@ -119,7 +132,7 @@ def resume_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> 
     return _saved(tx, schedule)
 
 
-def cancel_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> dict[str, Any]:
+def cancel_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> ScheduleView:
     schedule = SCHEDULES.get(tx, tx.workspace_id, schedule_id, session_id)
     if schedule.status in LIVE:
         schedule.end(tx, "cancelled")
@@ -180,6 +193,6 @@ def _live(tx: Tx, schedule_id: str, session_id: str | None) -> Schedule:
     return schedule
 
 
-def _saved(tx: Tx, schedule: Schedule) -> dict[str, Any]:
+def _saved(tx: Tx, schedule: Schedule) -> ScheduleView:
     SCHEDULES.save(tx, [schedule])
     return SCHEDULES.show(tx, schedule)

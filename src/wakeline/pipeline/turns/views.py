@@ -1,27 +1,76 @@
 """Turns and agents as admins see them."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import func, select
 
 from wakeline.common.clock import iso
 from wakeline.errors import NotFound
-from wakeline.pipeline.outbox.admin import rows_of_turn
+from wakeline.pipeline.outbox.admin import OutboxView, rows_of_turn
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import turns
 from wakeline.store.transaction import Reader
-from wakeline.workspace.identity.agents import agents_of, find_agent, show_agent
-from wakeline.workspace.sessions.connections import live_connections, pauses_of, show_connection
-from wakeline.workspace.sessions.pauses import Pause
+from wakeline.workspace.identity.agents import AgentView, agents_of, find_agent, show_agent
+from wakeline.workspace.sessions.connections import ConnectionView, live_connections, pauses_of, show_connection
+from wakeline.workspace.sessions.pauses import Pause, PauseReason
 from wakeline.workspace.sessions.records import Attempt, TurnStatus
 
 _WITH_AGENT = select(turns, select(agents.c.uid).where(agents.c.id == turns.c.agent_id).scalar_subquery().label("uid"))
 
 
+class AttemptView(TypedDict):
+    number: int
+    connection_uuid: str | None
+    outcome: str
+    detail: str | None
+    usage: dict[str, Any] | None
+    started_at: str | None
+    ended_at: str
+
+
+class TurnView(TypedDict):
+    uuid: str
+    status: TurnStatus
+    agent_uid: str | None
+    session_uuid: str
+    seq: int
+    type: str
+    entry_uuid: str | None
+    attempt: int
+    reason: str | None
+    stopping: bool
+    merged_into: str | None
+    attempts: list[AttemptView]
+    usage: dict[str, Any] | None
+    created_at: str
+    not_before: str | None
+    started_at: str | None
+    finished_at: str | None
+
+
+class TurnDetail(TurnView):
+    outbox: list[OutboxView]
+
+
+class PauseView(TypedDict):
+    reason: PauseReason
+    detail: str | None
+    since: str
+    probe_at: str | None
+
+
+class AgentStatus(AgentView):
+    online: bool
+    connections: list[ConnectionView]
+    pause: PauseView | None
+    pending_turns: int
+    running_turns: int
+
+
 def list_turns(
     reader: Reader, workspace_id: str, agent_uid: str | None, status: TurnStatus | None, paging: Paging
-) -> Page[dict[str, Any]]:
+) -> Page[TurnView]:
     query = _WITH_AGENT.where(turns.c.workspace_id == workspace_id)
     if agent_uid:
         agent = find_agent(reader, workspace_id, agent_uid)
@@ -33,20 +82,20 @@ def list_turns(
     return read_page(reader, query, turns.c.id, paging).shown(_show_turn)
 
 
-def get_turn(reader: Reader, workspace_id: str, turn_id: str) -> dict[str, Any]:
+def get_turn(reader: Reader, workspace_id: str, turn_id: str) -> TurnDetail:
     """With all that it put into the outbox."""
     turn = reader.one(_WITH_AGENT.where(turns.c.workspace_id == workspace_id, turns.c.id == turn_id))
     if turn is None:
         raise NotFound("Turn not found")
-    return _show_turn(turn) | {"outbox": rows_of_turn(reader, turn_id)}
+    return {**_show_turn(turn), "outbox": rows_of_turn(reader, turn_id)}
 
 
-def list_agents(reader: Reader, workspace_id: str, paging: Paging) -> Page[dict[str, Any]]:
+def list_agents(reader: Reader, workspace_id: str, paging: Paging) -> Page[AgentStatus]:
     page = read_page(reader, agents_of(workspace_id), agents.c.id, paging)
     return Page(show_agents(reader, workspace_id, page.items), page.next_cursor)
 
 
-def show_agents(reader: Reader, workspace_id: str, found: list[Any]) -> list[dict[str, Any]]:
+def show_agents(reader: Reader, workspace_id: str, found: list[Any]) -> list[AgentStatus]:
     online = live_connections(reader, [agent.id for agent in found])
     pauses = pauses_of(reader, [agent.id for agent in found])
     busy = select(turns.c.agent_id, func.count()).where(
@@ -54,20 +103,26 @@ def show_agents(reader: Reader, workspace_id: str, found: list[Any]) -> list[dic
     )
     running = dict(reader.all(busy.group_by(turns.c.agent_id)))
 
-    def show(agent: Any) -> dict[str, Any]:
+    def show(agent: Any) -> AgentStatus:
         connections = [show_connection(it) for it in online if it.agent_id == agent.id]
-        load = {"pending_turns": agent.pending_turns, "running_turns": running.get(agent.id, 0)}
         pause = _show_pause(pauses[agent.id]) if agent.id in pauses else None
-        return show_agent(agent) | {"online": bool(connections), "connections": connections, "pause": pause, **load}
+        return {
+            **show_agent(agent),
+            "online": bool(connections),
+            "connections": connections,
+            "pause": pause,
+            "pending_turns": agent.pending_turns,
+            "running_turns": running.get(agent.id, 0),
+        }
 
     return [show(agent) for agent in found]
 
 
-def _show_pause(pause: Pause) -> dict[str, Any]:
+def _show_pause(pause: Pause) -> PauseView:
     return {"reason": pause.reason, "detail": pause.detail, "since": iso(pause.since), "probe_at": iso(pause.probe_at)}
 
 
-def _show_turn(turn: Any) -> dict[str, Any]:
+def _show_turn(turn: Any) -> TurnView:
     return {
         "uuid": turn.id,
         "status": turn.status,
@@ -89,7 +144,7 @@ def _show_turn(turn: Any) -> dict[str, Any]:
     }
 
 
-def _show_attempt(attempt: Attempt) -> dict[str, Any]:
+def _show_attempt(attempt: Attempt) -> AttemptView:
     return {
         "number": attempt["number"],
         "connection_uuid": attempt["connection_id"],

@@ -1,5 +1,7 @@
 """The routes that a daemon calls with its agent's key."""
 
+from typing import TypedDict
+
 import msgspec
 
 from wakeline.errors import BadRequest
@@ -10,9 +12,19 @@ from wakeline.pipeline.turns.leases import release_dead_daemon, renew
 from wakeline.pipeline.turns.pending import pending_turns, require_connection
 from wakeline.server.api.auth import require_agent
 from wakeline.server.api.direct import Call, DirectRoute
+from wakeline.server.api.envelope import Empty
 from wakeline.store.transaction import Tx
 from wakeline.wire import json
-from wakeline.wire.daemon import DeadConnection, Heartbeat, Paused, TurnAdvance
+from wakeline.wire.daemon import (
+    Claimed,
+    DeadConnection,
+    Finished,
+    Heartbeat,
+    HeartbeatReply,
+    Paused,
+    PendingTurn,
+    TurnAdvance,
+)
 from wakeline.workspace.identity.authenticator import turn_token
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.admins import notify_admins
@@ -23,7 +35,11 @@ _dead = msgspec.json.Decoder(DeadConnection)
 _paused = msgspec.json.Decoder(Paused)
 
 
-async def list_pending(call: Call) -> None:
+class PendingTurns(TypedDict):
+    turns: list[PendingTurn]
+
+
+async def list_pending_turns(call: Call[PendingTurns]) -> None:
     """The next due turn of each idle session that this connection may run, oldest first."""
     caller, query = require_agent(await call.caller()), call.query
     if not query.get("connectionUuid"):
@@ -32,7 +48,7 @@ async def list_pending(call: Call) -> None:
     await call.ok({"turns": found})
 
 
-async def advance(call: Call) -> None:
+async def advance_turn(call: Call[Claimed | Finished]) -> None:
     """Claims a turn (`status` is `running`) or finishes it (`ended`, `interrupted`)."""
     caller, store = require_agent(await call.caller()), call.services.store
     request = json.decode(await call.body(store.settings.max_reply_bytes, "WAKELINE_MAX_REPLY_BYTES"), _advance)
@@ -45,14 +61,14 @@ async def advance(call: Call) -> None:
     await call.ok(claimed)
 
 
-async def heartbeat(call: Call) -> None:
+async def send_heartbeat(call: Call[HeartbeatReply]) -> None:
     """Renews the connection's leases, and names its turns that were stopped or lost."""
     caller = require_agent(await call.caller())
     request = json.decode(await call.body(), _heartbeat)
     await call.ok(await call.services.store.write(caller.workspace_id, renew, caller.id, request))
 
 
-async def dead_connection(call: Call) -> None:
+async def report_dead_connection(call: Call[Empty]) -> None:
     """Takes the leases and sessions from a daemon of this agent that has provably ended."""
     caller = require_agent(await call.caller())
     request = json.decode(await call.body(), _dead)
@@ -60,7 +76,7 @@ async def dead_connection(call: Call) -> None:
     await call.ok({})
 
 
-async def paused(call: Call) -> None:
+async def report_paused(call: Call[Empty]) -> None:
     """Tells the admins that a daemon has stopped claiming turns."""
     caller = require_agent(await call.caller())
     await call.services.store.write(caller.workspace_id, _report_pause, caller, json.decode(await call.body(), _paused))
@@ -73,9 +89,9 @@ def _report_pause(tx: Tx, agent: Caller, pause: Paused) -> None:
 
 
 routes = [
-    DirectRoute("GET", "/api/daemon/pending-turns", list_pending, query=("connectionUuid", "turnUuid")),
-    DirectRoute("POST", "/api/daemon/turn-advance", advance, TurnAdvance),
-    DirectRoute("POST", "/api/daemon/connection-heartbeat", heartbeat, Heartbeat),
-    DirectRoute("POST", "/api/daemon/dead-connection", dead_connection, DeadConnection),
-    DirectRoute("POST", "/api/daemon/paused", paused, Paused),
+    DirectRoute("GET", "/api/daemon/pending-turns", list_pending_turns, query=("connectionUuid", "turnUuid")),
+    DirectRoute("POST", "/api/daemon/turn-advance", advance_turn, TurnAdvance),
+    DirectRoute("POST", "/api/daemon/connection-heartbeat", send_heartbeat, Heartbeat),
+    DirectRoute("POST", "/api/daemon/dead-connection", report_dead_connection, DeadConnection),
+    DirectRoute("POST", "/api/daemon/paused", report_paused, Paused),
 ]

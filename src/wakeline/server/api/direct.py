@@ -3,11 +3,12 @@
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, get_args, get_type_hints
 from urllib.parse import parse_qsl
 
 from starlette.routing import compile_path
 from starlette.types import Receive, Scope, Send
+from typing_extensions import TypeVar
 
 from wakeline.server.api import auth
 from wakeline.server.api.bodies import Limit, read_body
@@ -20,8 +21,11 @@ TEXT = b"text/plain; charset=utf-8"
 _MAX_BODY = "WAKELINE_MAX_BODY_BYTES"
 
 
-class Call:
-    """One request."""
+T = TypeVar("T", default=None)
+
+
+class Call(Generic[T]):
+    """One request. An endpoint declares its result by taking a `Call[Shape]`."""
 
     __slots__ = ("headers", "path", "receive", "scope", "send", "services")
 
@@ -61,16 +65,28 @@ class Call:
         await self.send({"type": "http.response.start", "status": status, "headers": headers})
         await self.send({"type": "http.response.body", "body": body})
 
-    def ok(self, data: object) -> Awaitable[None]:
+    def ok(self, data: T) -> Awaitable[None]:
         return self.respond(200, success_body(data))
 
 
-Endpoint = Callable[[Call], Awaitable[None]]
+Endpoint = Callable[[Call[Any]], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An answer outside the JSON envelope, for the OpenAPI document. A stream's `shape` is that of its events' data."""
+
+    status: str
+    media_type: str | None = None
+    shape: Any = str
 
 
 @dataclass
 class DirectRoute:
-    """`endpoint` answers through its `Call` or raises a `Refusal`. Its docstring goes into the OpenAPI document."""
+    """`endpoint` answers through its `Call` or raises a `Refusal`.
+
+    The OpenAPI document uses its name as the `operationId` and its docstring as the description.
+    """
 
     method: str
     path: str
@@ -80,7 +96,16 @@ class DirectRoute:
     query: tuple[str, ...] = ()
     enveloped: bool = True
     """Streams and `/webhooks/…` refuse in plain text."""
+    answers: tuple[Answer, ...] = ()
+    """Only for an endpoint that does not answer with `Call.ok`."""
+    documented: bool = True
     pattern: re.Pattern[str] = field(init=False)
 
     def __post_init__(self) -> None:
         self.pattern = compile_path(self.path)[0]
+
+    @property
+    def result(self) -> Any:
+        """The `Shape` of the endpoint's `Call[Shape]`."""
+        [shape] = get_args(get_type_hints(self.endpoint)["call"])
+        return shape

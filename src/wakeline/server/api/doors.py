@@ -1,6 +1,7 @@
 """The providers' door. It only routes: each handler authenticates its own provider."""
 
 from contextlib import ExitStack, suppress
+from typing import Any
 
 import structlog
 from starlette.requests import ClientDisconnect
@@ -8,13 +9,13 @@ from starlette.requests import ClientDisconnect
 from wakeline.adapters.api import DoorRequest, DoorResponse, ProviderError
 from wakeline.errors import NotFound, Refusal, Unavailable
 from wakeline.i18n import join_messages, msg
-from wakeline.server.api.direct import Call, DirectRoute
+from wakeline.server.api.direct import Answer, Call, DirectRoute
 from wakeline.workspace.bindings.plugins import find_handler
 
 log = structlog.get_logger()
 
 
-async def door(call: Call) -> None:
+async def receive_webhook(call: Call) -> None:
     """Takes a provider's event. A binding's `webhook_urls` are the addresses to give to the provider."""
     # A refused body stays in memory until the refusal has been noted, so it counts for as long.
     with ExitStack() as held:
@@ -59,4 +60,11 @@ async def _pass_to_handler(call: Call, held: ExitStack) -> None:
     await call.respond(response.status, response.body, response.content_type.encode())
 
 
-routes = [DirectRoute("POST", "/webhooks/v1/{handler_id}/{instance_id}/{kind}", door, enveloped=False)]
+# The adapter chooses the answer that its provider expects.
+_ANSWERS = (Answer("200", "text/plain"), Answer("200", "application/json", Any), Answer("202", "text/plain"))
+
+routes = [
+    DirectRoute(
+        "POST", "/webhooks/v1/{handler_id}/{instance_id}/{kind}", receive_webhook, enveloped=False, answers=_ANSWERS
+    )
+]

@@ -1,6 +1,7 @@
 """The envelope around every JSON answer, and how a route declares what is inside it."""
 
-from typing import Any, ClassVar, Generic, TypedDict, TypeVar
+from collections.abc import Callable
+from typing import Any, ClassVar, Generic, Literal, NotRequired, TypedDict, TypeVar, cast
 
 from starlette.responses import Response
 
@@ -8,13 +9,14 @@ from wakeline.errors import Refusal
 from wakeline.wire import json
 
 T = TypeVar("T")
+EndpointT = TypeVar("EndpointT", bound=Callable[..., Any])
 
 
 class Ok(Response, Generic[T]):
     """A successful answer. A route declares its result by returning `Ok[Shape]`.
 
     `Shape` is a TypedDict, a msgspec Struct or a dataclass. mypy checks the route against it, and the OpenAPI document
-    is built from it. A route that is built at run time sets `endpoint.__annotations__["return"] = Ok[shape]`.
+    is built from it.
     """
 
     media_type = "application/json"
@@ -25,8 +27,38 @@ class Ok(Response, Generic[T]):
         return type(cls.__name__, (cls,), {"shape": shape})
 
 
+def returns(shape: Any) -> Callable[[EndpointT], EndpointT]:
+    """Narrows the result of a route whose exact type is known only at run time. Put it under the route's decorator."""
+
+    def declare(endpoint: EndpointT) -> EndpointT:
+        endpoint.__annotations__["return"] = Ok.__class_getitem__(shape)
+        return endpoint
+
+    return declare
+
+
 class Empty(TypedDict):
     """The answer of an operation that has nothing to report."""
+
+
+class Paginated(TypedDict):
+    """Pass `next_cursor` as `cursor` to get the next page. It is null on the last one."""
+
+    next_cursor: str | None
+
+
+class Problem(TypedDict):
+    """Why a request failed. An edit conflict also has the `fields` that clash and the `current` entity."""
+
+    code: str
+    message: str
+    fields: NotRequired[list[str]]
+    current: NotRequired[Any]
+
+
+class Failure(TypedDict):
+    success: Literal[False]
+    error: Problem
 
 
 def success_body(data: object) -> bytes:
@@ -34,7 +66,7 @@ def success_body(data: object) -> bytes:
 
 
 def failure_body(code: str, message: str, **details: object) -> bytes:
-    return json.encode({"success": False, "error": {"code": code, "message": message, **details}})
+    return json.encode(Failure(success=False, error=cast(Problem, {"code": code, "message": message, **details})))
 
 
 def ok(data: T) -> Ok[T]:

@@ -1,11 +1,9 @@
-"""The FastAPI application behind the direct routes: its errors and the OpenAPI document."""
+"""The FastAPI application behind the direct routes, and how it reports errors."""
 
 from collections.abc import Sequence
 from http import HTTPStatus
 from importlib.metadata import version
-from typing import Any
 
-import msgspec
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -14,6 +12,7 @@ from wakeline.errors import BadRequest, Refusal, describe_problems
 from wakeline.i18n import msg
 from wakeline.server.api.direct import DirectRoute
 from wakeline.server.api.envelope import failure_body, refused
+from wakeline.server.api.openapi import complete, operation_id
 from wakeline.server.api.services import Services
 
 
@@ -22,6 +21,7 @@ def build_framework(services: Services, routers: Sequence[APIRouter], direct: Se
         title="Wakeline",
         version=version("wakeline"),
         openapi_url="/api/openapi.json",
+        generate_unique_id_function=operation_id,
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
@@ -32,8 +32,9 @@ def build_framework(services: Services, routers: Sequence[APIRouter], direct: Se
     app.state.services = services
     for router in routers:
         app.include_router(router)
+    # The document is built by the first request for it, and FastAPI keeps it in `openapi_schema`.
     generate = app.openapi
-    app.openapi = lambda: app.openapi_schema or _describe_direct(generate(), direct)  # type: ignore[method-assign]
+    app.openapi = lambda: app.openapi_schema or complete(generate(), routers, direct)  # type: ignore[method-assign]
     return app
 
 
@@ -58,27 +59,3 @@ async def _http_error(_request: Request, error: HTTPException) -> Response:
         return refused(BadRequest("The body is not valid JSON: it must be UTF-8"))
     body = failure_body(HTTPStatus(error.status_code).name, error.detail)
     return Response(body, error.status_code, error.headers, "application/json")
-
-
-def _describe_direct(document: dict[str, Any], direct: Sequence[DirectRoute]) -> dict[str, Any]:
-    bodies = [route.body for route in direct if route.body]
-    references, components = msgspec.json.schema_components(bodies, ref_template="#/components/schemas/Wire{name}")
-    document["components"]["schemas"] |= {f"Wire{name}": schema for name, schema in components.items()}
-    for route in direct:
-        parameters = [{"name": name, "in": "path", "required": True} for name in route.pattern.groupindex]
-        parameters += [{"name": name, "in": "query", "required": False} for name in route.query]
-        operation: dict[str, Any] = {
-            "description": route.endpoint.__doc__ or "",
-            "parameters": [parameter | {"schema": {"type": "string"}} for parameter in parameters],
-            "responses": {"200": {"description": "Success"}},
-            "security": [] if route.path.startswith("/webhooks/") else [{"HTTPBearer": []}],
-        }
-        if route.body:
-            schema = references[bodies.index(route.body)]
-            operation["requestBody"] = {"required": True, "content": {"application/json": {"schema": schema}}}
-        document["paths"].setdefault(route.path, {})[route.method.lower()] = operation
-    for operations in document["paths"].values():
-        for operation in operations.values():
-            operation["responses"].pop("422", None)
-            operation["responses"]["4XX"] = {"description": "Refused; `error.message` names the cause"}
-    return document

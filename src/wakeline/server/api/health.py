@@ -1,27 +1,36 @@
 """Liveness, readiness and metrics."""
 
 import hmac
+from typing import Literal, TypedDict
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from wakeline.errors import Unauthorized, Unavailable
 from wakeline.server.api.dependencies import App
-from wakeline.server.api.direct import Call, DirectRoute
-from wakeline.server.api.envelope import ok
+from wakeline.server.api.direct import Answer, Call, DirectRoute
+from wakeline.server.api.envelope import Ok, ok
 from wakeline.server.ops.metrics import Metrics
 
 router = APIRouter(tags=["health"])
 
 
+class Liveness(TypedDict):
+    status: Literal["ok"]
+
+
+class Readiness(TypedDict):
+    status: Literal["ready"]
+
+
 @router.get("/healthz")
-async def healthz() -> Response:
+async def check_liveness() -> Ok[Liveness]:
     """The process is running."""
     return ok({"status": "ok"})
 
 
 @router.get("/readyz")
-async def readyz(app: App) -> Response:
+async def check_readiness(app: App) -> Ok[Readiness]:
     """The database can be read and written, and the server is not shutting down."""
     if app.draining:
         raise Unavailable("The server is shutting down")
@@ -30,7 +39,7 @@ async def readyz(app: App) -> Response:
 
 
 def metrics_route(source: Metrics) -> DirectRoute:
-    async def metrics(call: Call) -> None:
+    async def get_metrics(call: Call) -> None:
         """Prometheus metrics. They span all workspaces, so they need `WAKELINE_METRICS_TOKEN`, not a key."""
         token = call.services.settings.metrics_token
         wanted = token.get_secret_value().strip().encode() if token else b""
@@ -39,4 +48,4 @@ def metrics_route(source: Metrics) -> DirectRoute:
             raise Unauthorized
         await call.respond(200, await source.render(), CONTENT_TYPE_PLAIN_0_0_4.encode())
 
-    return DirectRoute("GET", "/metrics", metrics)
+    return DirectRoute("GET", "/metrics", get_metrics, answers=(Answer("200", "text/plain"),))

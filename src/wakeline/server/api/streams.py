@@ -9,12 +9,16 @@ from wakeline.common.clock import iso
 from wakeline.errors import BadRequest, Unauthorized, Unavailable
 from wakeline.i18n import msg
 from wakeline.server.api.auth import require_key_or_session
-from wakeline.server.api.direct import Call, DirectRoute
+from wakeline.server.api.direct import Answer, Call, DirectRoute
+from wakeline.server.api.envelope import Empty
+from wakeline.store.transaction import Activity
 from wakeline.wire import json
-from wakeline.wire.daemon import ConnectionRegistered
+from wakeline.wire.daemon import ConnectionRegistered, Control
+from wakeline.workspace.board.events import ChangeFrame
 from wakeline.workspace.events.audiences import Subscription
 from wakeline.workspace.events.hub import Stream
 from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.notifications.records import CountUpdate, NotificationFrame
 from wakeline.workspace.sessions import connections
 
 CONNECTION = "wakeline.connection"
@@ -45,13 +49,13 @@ class Connection(Protocol):
     def closed(self) -> Awaitable[None]: ...
 
 
-async def changes(call: Call) -> None:
+async def stream_changes(call: Call) -> None:
     """Streams the workspace's change events, and with `include=notifications,activity` those as named events."""
     caller = await _caller(call)
     await _serve(call, _admit(call, caller, _interest_in_changes(caller, call.query)))
 
 
-async def notifications(call: Call) -> None:
+async def stream_notifications(call: Call) -> None:
     """Streams the caller's notifications. An agent that gives `clientType` is registered as a daemon connection."""
     caller = await _caller(call)
     client = _client(call.query) if caller.type == "agent" else None
@@ -152,9 +156,27 @@ async def _open(call: Call, stream: Stream, greeting: bytes) -> None:
     call.scope.clear()
 
 
+# `Empty` is the data of a `reset` event.
+_CHANGES = Answer("200", "text/event-stream", ChangeFrame | NotificationFrame | CountUpdate | Activity | Empty)
+_NOTIFICATIONS = Answer(
+    "200", "text/event-stream", NotificationFrame | CountUpdate | ConnectionRegistered | Control | Empty
+)
+
 routes = [
-    DirectRoute("GET", "/api/events", changes, query=("projectUuid", "include", "lastEventId"), enveloped=False),
     DirectRoute(
-        "GET", "/api/events/notifications", notifications, query=(*_CLIENT_FIELDS, "lastEventId"), enveloped=False
+        "GET",
+        "/api/events",
+        stream_changes,
+        query=("projectUuid", "include", "lastEventId"),
+        enveloped=False,
+        answers=(_CHANGES,),
+    ),
+    DirectRoute(
+        "GET",
+        "/api/events/notifications",
+        stream_notifications,
+        query=(*_CLIENT_FIELDS, "lastEventId"),
+        enveloped=False,
+        answers=(_NOTIFICATIONS,),
     ),
 ]

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from msgspec import Struct
 from pydantic import Field, create_model
 
-from wakeline.server.api.collaboration.pages import listed
 from wakeline.server.api.services import Services
 from wakeline.server.mcp.tool import Effect, Tool
 from wakeline.store.paging import Page, Paging
@@ -92,8 +91,12 @@ def summarise(entity: Entity) -> Summary:
     return Summary(entity.uuid, entity.type, entity.project_uuid, entity.title, *state)
 
 
+def _listed(name: str, page: Page[Any]) -> dict[str, Any]:
+    return {name: page.items, "nextCursor": page.next_cursor}
+
+
 def _summaries(name: str, page: Page[Entity]) -> object:
-    return listed(name, page.shown(summarise))
+    return _listed(name, page.shown(summarise))
 
 
 def _reading(name: str, text: str, arguments: type[Input], query: Callable[[Reader, Caller, Any], object]) -> Tool:
@@ -184,7 +187,7 @@ TOOLS = [
         "list_projects",
         "Lists the projects, newest first. Every task, idea, proposal and document is in one.",
         Paged,
-        lambda reader, caller, given: listed("projects", projects.list_projects(reader, caller, given.paging)),
+        lambda reader, caller, given: _listed("projects", projects.list_projects(reader, caller, given.paging)),
     ),
     _reading(
         "get_project",
@@ -222,7 +225,7 @@ TOOLS = [
         "list_comments",
         "Lists the comments on a task, an idea, a proposal or a document, newest first.",
         ListComments,
-        lambda reader, caller, given: listed(
+        lambda reader, caller, given: _listed(
             "comments", comments.list_comments(reader, caller, given.target_type, given.target_uuid, given.paging)
         ),
     ),

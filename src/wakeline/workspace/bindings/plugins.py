@@ -2,7 +2,7 @@
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from typing import Any, TypedDict
 
 import structlog
 
@@ -13,6 +13,19 @@ log = structlog.get_logger()
 
 ADAPTERS = "wakeline.signals_gateway.adapter"
 HANDLERS = "wakeline.signals_gateway.webhook_handler"
+
+
+class CapabilitiesView(TypedDict):
+    inbound: list[str]
+    outbound: list[str]
+    text_limit: int
+    recovery: str
+
+
+class AdapterView(TypedDict):
+    adapter_id: str
+    config_schema: dict[str, Any]
+    capabilities: CapabilitiesView
 
 
 @cache
@@ -65,7 +78,7 @@ def webhook_urls(public_url: str, adapter_id: str, config_id: str) -> dict[str, 
     return {kind: f"{public_url}/webhooks/v1/{name}/{config_id}/{kind}" for kind, name in handlers.items()}
 
 
-def describe_adapters() -> list[dict[str, Any]]:
+def describe_adapters() -> list[AdapterView]:
     loaded = ((name, _load(ADAPTERS, name)) for name in declared(ADAPTERS))
     return [
         {

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import select
 
@@ -25,6 +25,30 @@ _JOINED = (
 )
 
 
+class BindingHealth(TypedDict):
+    state: str
+    detail: str | None
+    since: str
+
+
+class BindingView(TypedDict):
+    """A binding. Its rules appear beside these fields."""
+
+    uuid: str
+    agent_uid: str
+    name: str
+    adapter: str
+    config_ref: str
+    instance_id: str
+    webhook_urls: dict[str, str]
+    config: dict[str, Any]
+    secrets_set: list[str]
+    unavailable_reason: str | None
+    filter_error: str | None
+    health: BindingHealth | None
+    created_at: str
+
+
 @dataclass(frozen=True)
 class BindingViews:
     vault: Vault
@@ -32,19 +56,19 @@ class BindingViews:
     load_errors: Mapping[str, str | None] = field(default_factory=dict)
     """By config: why its adapter did not start."""
 
-    def page(self, reader: Reader, workspace_id: str, agent_uid: str | None, paging: Paging) -> Page[dict[str, Any]]:
+    def page(self, reader: Reader, workspace_id: str, agent_uid: str | None, paging: Paging) -> Page[BindingView]:
         query = _JOINED.where(bindings.c.workspace_id == workspace_id)
         if agent_uid:
             query = query.where(agents.c.uid == fold(agent_uid))
         return read_page(reader, query, bindings.c.id, paging).shown(self._show)
 
-    def one(self, reader: Reader, workspace_id: str, binding_id: str) -> dict[str, Any]:
+    def one(self, reader: Reader, workspace_id: str, binding_id: str) -> BindingView:
         row = reader.one(_JOINED.where(bindings.c.workspace_id == workspace_id, bindings.c.id == binding_id))
         if row is None:
             raise NotFound("Binding not found")
         return self._show(row)
 
-    def _show(self, row: Any) -> dict[str, Any]:
+    def _show(self, row: Any) -> BindingView:
         try:
             config = parse_config(row.adapter, stored_values(self.vault, row))
             shown, secrets = public_values(config), sorted(secrets_of(config))

@@ -61,6 +61,9 @@ class Proposal(Entity):
     """Its creator, and whoever has reworded it."""
 
 
+ITEM_VIEWS: dict[Kind, type[Entity]] = {"task": Task, "idea": Idea, "proposal": Proposal, "document": Document}
+
+
 class Comment(Struct, rename="camel"):
     uuid: str
     target_type: str

@@ -1,6 +1,6 @@
 """The agents of a workspace."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import Select, select
 
@@ -10,6 +10,12 @@ from wakeline.store.schema.identity import agents
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.identity import credentials
 from wakeline.workspace.identity.names import display_name, fold, handle
+
+
+class AgentView(TypedDict):
+    uid: str
+    uuid: str
+    name: str
 
 
 def add_agent(tx: Tx, uid: str, name: str | None = None) -> tuple[Any, str]:
@@ -59,7 +65,7 @@ def get_agent(reader: Reader, workspace_id: str, uid: str) -> Any:
     return found
 
 
-def show_agent(agent: Any) -> dict[str, Any]:
+def show_agent(agent: Any) -> AgentView:
     return {"uid": agent.uid, "uuid": agent.id, "name": agent.name}
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from sqlalchemy import ColumnElement, or_, select, update
 
@@ -21,6 +21,16 @@ Kind = Literal["key", "session", "link", "invite", "setup"]
 KEY_PREFIX = "cho_"
 _PREFIXES: dict[Kind, str] = {"key": KEY_PREFIX, "session": "wls_", "link": "wll_", "invite": "wli_", "setup": "wlf_"}
 LIFETIMES: dict[Kind, int] = {"session": 30 * DAY, "link": HOUR, "invite": 7 * DAY, "setup": DAY}
+
+
+class KeyView(TypedDict):
+    uuid: str
+    owner_type: PartyType
+    owner_uuid: str
+    label: str
+    ends_with: str
+    created_at: str
+    expires_at: str | None
 
 
 @dataclass(frozen=True)
@@ -116,7 +126,7 @@ def rotate_key(tx: Tx, key_id: str, grace_ms: int, owner_id: str | None = None) 
     return issue(tx, "key", old.owner_type, old.owner_id, old.label)
 
 
-def list_keys(reader: Reader, workspace_id: str, owner_id: str | None, paging: Paging) -> Page[dict[str, Any]]:
+def list_keys(reader: Reader, workspace_id: str, owner_id: str | None, paging: Paging) -> Page[KeyView]:
     return read_page(reader, _keys(reader, workspace_id, owner_id), credentials.c.id, paging).shown(_show_key)
 
 
@@ -127,7 +137,7 @@ def _keys(reader: Reader, workspace_id: str, owner_id: str | None) -> Any:
     return query.where(credentials.c.owner_id == owner_id) if owner_id else query
 
 
-def _show_key(key: Any) -> dict[str, Any]:
+def _show_key(key: Any) -> KeyView:
     return {
         "uuid": key.id,
         "owner_type": key.owner_type,

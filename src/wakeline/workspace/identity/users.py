@@ -1,7 +1,7 @@
 """The people of a workspace."""
 
 import re
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
 
 from sqlalchemy import select
 
@@ -17,6 +17,14 @@ from wakeline.workspace.identity.names import display_name, fold
 Role = Literal["admin", "member"]
 
 _EMAIL = re.compile(r"[^@\s]{1,64}@[^@\s]{1,255}")
+
+
+class UserView(TypedDict):
+    uuid: str
+    name: str
+    email: str | None
+    role: Role
+    created_at: str
 
 
 def add_user(tx: Tx, name: str, role: Role, email: str | None = None) -> Any:
@@ -39,7 +47,7 @@ def admin_ids(reader: Reader, workspace_id: str) -> list[str]:
     return [user.id for user in reader.all(_active(workspace_id).where(users.c.role == "admin").order_by(users.c.id))]
 
 
-def list_users(reader: Reader, workspace_id: str, paging: Paging) -> Page[dict[str, Any]]:
+def list_users(reader: Reader, workspace_id: str, paging: Paging) -> Page[UserView]:
     return read_page(reader, _active(workspace_id), users.c.id, paging).shown(show_user)
 
 
@@ -70,7 +78,7 @@ def remove_user(tx: Tx, user_id: str) -> None:
     tx.touch("people")
 
 
-def show_user(user: Any) -> dict[str, Any]:
+def show_user(user: Any) -> UserView:
     return {
         "uuid": user.id,
         "name": user.name,

@@ -1,6 +1,6 @@
 """The mirror as admins see it."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import select
 
@@ -10,11 +10,51 @@ from wakeline.store.dialects import among
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.mirror import channels, entries, reactions
 from wakeline.store.transaction import Reader
+from wakeline.wire.facts import ChannelKind, ReplyMode
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.workspace.mirror.records import sent_among
 
 
-def list_channels(reader: Reader, workspace_id: str, paging: Paging) -> Page[dict[str, Any]]:
+class ChannelView(TypedDict):
+    uuid: str
+    id: str
+    adapter: str
+    config_ref: str | None
+    kind: ChannelKind
+    reply_mode: ReplyMode
+    name: str | None
+    public: bool
+
+
+class AttachmentView(TypedDict):
+    name: str
+    content_type: str | None
+    size: int | None
+
+
+class AuthorView(TypedDict):
+    id: str | None
+    name: str | None
+    bot: bool
+
+
+class EntryView(TypedDict):
+    uuid: str
+    id: str
+    thread_id: str | None
+    text: str
+    author: AuthorView
+    own: bool
+    event: str | None
+    card_uuid: str | None
+    attachments: list[AttachmentView]
+    reactions: dict[str, list[str]]
+    provider_time: str | None
+    created_at: str
+    edited_at: str | None
+
+
+def list_channels(reader: Reader, workspace_id: str, paging: Paging) -> Page[ChannelView]:
     query = select(channels).where(channels.c.workspace_id == workspace_id)
     return read_page(reader, query, channels.c.id, paging).shown(show_channel)
 
@@ -26,7 +66,7 @@ def get_channel(reader: Reader, workspace_id: str, channel_id: str) -> MirroredC
     return channel
 
 
-def list_entries(reader: Reader, workspace_id: str, channel_id: str, paging: Paging) -> Page[dict[str, Any]]:
+def list_entries(reader: Reader, workspace_id: str, channel_id: str, paging: Paging) -> Page[EntryView]:
     get_channel(reader, workspace_id, channel_id)
     query = select(entries).where(entries.c.channel_id == channel_id, entries.c.removed_at.is_(None))
     page = read_page(reader, query, entries.c.id, paging)
@@ -37,7 +77,7 @@ def list_entries(reader: Reader, workspace_id: str, channel_id: str, paging: Pag
     return page.shown(lambda entry: _show_entry(entry, reacted.get(entry.id, {}), own=entry.id in sent))
 
 
-def show_channel(channel: Any) -> dict[str, Any]:
+def show_channel(channel: Any) -> ChannelView:
     return {
         "uuid": channel.id,
         "id": channel.native_id,
@@ -50,11 +90,13 @@ def show_channel(channel: Any) -> dict[str, Any]:
     }
 
 
-def show_attachments(entry: Any) -> list[dict[str, Any]]:
-    return [{name: it[name] for name in ("name", "content_type", "size")} for it in entry.attachments or ()]
+def show_attachments(entry: Any) -> list[AttachmentView]:
+    return [
+        {"name": it["name"], "content_type": it["content_type"], "size": it["size"]} for it in entry.attachments or ()
+    ]
 
 
-def _show_entry(entry: Any, reacted: dict[str, list[str]], *, own: bool) -> dict[str, Any]:
+def _show_entry(entry: Any, reacted: dict[str, list[str]], *, own: bool) -> EntryView:
     return {
         "uuid": entry.id,
         "id": entry.native_id,

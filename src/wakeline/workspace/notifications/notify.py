@@ -11,7 +11,7 @@ from wakeline.wire import json
 from wakeline.wire.daemon import NOTIFICATION_RECEIVED
 from wakeline.workspace.events import audiences
 from wakeline.workspace.notifications.parties import Party, find_parties
-from wakeline.workspace.notifications.records import NewNotification, NotificationRow, read_inboxes, wake_context
+from wakeline.workspace.notifications.records import NotificationFrame, NotificationRow, read_inboxes, wake_context
 from wakeline.workspace.sessions.queues import BotLimit, Queues
 from wakeline.workspace.sessions.records import Place, Wake
 
@@ -110,8 +110,8 @@ def _wake(queues: Queues, request: NotificationRequest, stored: NotificationRow)
         queues.tx.note("wake_refused", agent=stored.recipient_id, notification=stored.id)
 
 
-def _frame(stored: NotificationRow, unread: int) -> NewNotification:
-    return NewNotification(
+def _frame(stored: NotificationRow, unread: int) -> NotificationFrame:
+    return NotificationFrame(
         notification_uuid=stored.id,
         unread_count=unread,
         action=stored.action,

@@ -80,7 +80,7 @@ class Inbox(Struct):
     muted: list[str] = []
 
 
-class NewNotification(Struct, rename="camel", tag_field="type", tag="new_notification", omit_defaults=True):
+class NotificationFrame(Struct, rename="camel", tag_field="type", tag="new_notification", omit_defaults=True):
     notification_uuid: str
     unread_count: int
     action: str

@@ -1,7 +1,7 @@
 """Daemon connections, and which of them may run a session."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypedDict
 
 from msgspec import Struct
 from sqlalchemy import delete, select, update
@@ -23,6 +23,15 @@ SILENCE_JOB = "silence"
 _MAX_OFFERS = 8
 # This bounds the transaction that frees a large backlog. Daemons are told to sweep for the rest.
 _MOST_OFFERED_AGAIN = 500
+
+
+class ConnectionView(TypedDict):
+    uuid: str
+    client_type: str
+    host: str
+    cwd: str
+    cwd_names: list[str]
+    connected_at: str
 
 
 class Client(Struct, frozen=True):
@@ -166,7 +175,7 @@ def pauses_of(reader: Reader, agent_ids: list[str]) -> dict[str, Pause]:
     return by_daemons | {it.id: pause for it in read_health(reader, agent_ids).values() if (pause := it.pause)}
 
 
-def show_connection(connection: Any) -> dict[str, Any]:
+def show_connection(connection: Any) -> ConnectionView:
     return {
         "uuid": connection.id,
         "client_type": connection.client_type,

@@ -1,13 +1,12 @@
 """A board entity's version over HTTP: `ETag` in an answer, `If-Match` in a request."""
 
 import re
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Header, Request
-from starlette.responses import Response
 
 from wakeline.errors import BadRequest
-from wakeline.server.api.envelope import ok
+from wakeline.server.api.envelope import Ok, ok
 from wakeline.workspace.board.versions import UNCHECKED, Basis
 from wakeline.workspace.board.views import Comment, Entity, Project
 
@@ -16,7 +15,10 @@ _TAG = re.compile(r"""(?:W/)?["']?([0-9]{1,18})(?:-(?:gzip|br|zstd|deflate))?["'
 _DOCUMENTED = Header(alias="If-Match", description="The `ETag` or `version` that the change was made from")
 
 
-def tagged(entity: Entity | Project | Comment) -> Response:
+Versioned = TypeVar("Versioned", bound=Entity | Project | Comment)
+
+
+def tagged(entity: Versioned) -> Ok[Versioned]:
     response = ok(entity)
     response.headers["ETag"] = f'"{entity.version}"'
     return response

@@ -1,55 +1,72 @@
 """Tasks, ideas, proposals and documents, whose routes have the same shape."""
 
+from types import GenericAlias
+from typing import Any
+
+import msgspec
 from fastapi import APIRouter
-from starlette.responses import Response
 
 from wakeline.server.api.collaboration.etags import IfMatch, tagged
-from wakeline.server.api.collaboration.pages import listed
+from wakeline.server.api.collaboration.results import BoardPage, Deleted
 from wakeline.server.api.dependencies import AnyCaller, App, Paged
-from wakeline.server.api.envelope import ok
+from wakeline.server.api.envelope import Ok, ok, returns
 from wakeline.workspace.board import items, proposals, queries
 from wakeline.workspace.board.inputs import INPUTS, Claim, ItemInput, Review
 from wakeline.workspace.board.records import Kind
 from wakeline.workspace.board.rules import TAKEN
+from wakeline.workspace.board.views import ITEM_VIEWS, Entity, Proposal
 
 router = APIRouter(prefix="/api", tags=["board"])
 
 
+class AssignmentPage(BoardPage):
+    assignments: list[Entity]
+
+
 def _add_routes(kind: Kind, new_model: type[ItemInput], changes_model: type[ItemInput]) -> None:
     shelf, one = f"/projects/{{uuid}}/{kind}s", f"/{kind}s/{{uuid}}"
+    view = ITEM_VIEWS[kind]
+    page_fields: list[tuple[str, Any]] = [(f"{kind}s", GenericAlias(list, view)), ("nextCursor", str | None)]
+    page_type = msgspec.defstruct(f"{view.__name__}Page", page_fields)
 
     @router.post(shelf, name=f"create_{kind}")
-    async def create(app: App, caller: AnyCaller, uuid: str, new: new_model) -> Response:  # type: ignore[valid-type]
+    @returns(view)
+    async def create(app: App, caller: AnyCaller, uuid: str, new: new_model) -> Ok[Entity]:  # type: ignore[valid-type]
         return tagged(await app.store.write(caller.workspace_id, items.create_item, caller, uuid, new))
 
     @router.get(shelf, name=f"list_{kind}s")
-    async def list_(app: App, caller: AnyCaller, uuid: str, paging: Paged, status: str | None = None) -> Response:
+    @returns(page_type)
+    async def list_(app: App, caller: AnyCaller, uuid: str, paging: Paged, status: str | None = None) -> Ok[Any]:
         page = await app.store.read(queries.list_items, caller, queries.ItemFilter(uuid, kind, status), paging)
-        return ok(listed(f"{kind}s", page))
+        return ok(page_type(page.items, page.next_cursor))
 
     @router.get(one, name=f"get_{kind}")
-    async def get(app: App, caller: AnyCaller, uuid: str) -> Response:
+    @returns(view)
+    async def get(app: App, caller: AnyCaller, uuid: str) -> Ok[Entity]:
         return tagged(await app.store.read(queries.get_item, caller, kind, uuid))
 
     @router.patch(one, name=f"change_{kind}")
-    async def change(app: App, caller: AnyCaller, uuid: str, basis: IfMatch, changes: changes_model) -> Response:  # type: ignore[valid-type]
+    @returns(view)
+    async def change(app: App, caller: AnyCaller, uuid: str, basis: IfMatch, changes: changes_model) -> Ok[Entity]:  # type: ignore[valid-type]
         return tagged(await app.store.write(caller.workspace_id, items.change_item, caller, uuid, changes, basis))
 
     @router.delete(one, name=f"delete_{kind}")
-    async def delete(app: App, caller: AnyCaller, uuid: str, basis: IfMatch) -> Response:
+    async def delete(app: App, caller: AnyCaller, uuid: str, basis: IfMatch) -> Ok[Deleted]:
         await app.store.write(caller.workspace_id, items.delete_item, caller, kind, uuid, basis)
         return ok({"deleted": True})
 
 
 def _add_claiming(kind: Kind) -> None:
     @router.post(f"/{kind}s/{{uuid}}/claim", name=f"claim_{kind}")
-    async def claim(app: App, caller: AnyCaller, uuid: str, body: Claim | None = None) -> Response:
+    @returns(ITEM_VIEWS[kind])
+    async def claim(app: App, caller: AnyCaller, uuid: str, body: Claim | None = None) -> Ok[Entity]:
         """Of several who claim at once, one wins and the others get 409."""
         assignee = body.assignee if body else None
         return tagged(await app.store.write(caller.workspace_id, items.claim_item, caller, kind, uuid, assignee))
 
     @router.post(f"/{kind}s/{{uuid}}/release", name=f"release_{kind}")
-    async def release(app: App, caller: AnyCaller, uuid: str) -> Response:
+    @returns(ITEM_VIEWS[kind])
+    async def release(app: App, caller: AnyCaller, uuid: str) -> Ok[Entity]:
         return tagged(await app.store.write(caller.workspace_id, items.release_item, caller, kind, uuid))
 
 
@@ -60,29 +77,33 @@ for _kind, _models in INPUTS.items():
 
 
 @router.post("/proposals/{uuid}/submit")
-async def submit_proposal(app: App, caller: AnyCaller, uuid: str, basis: IfMatch) -> Response:
+@returns(Proposal)
+async def submit_proposal(app: App, caller: AnyCaller, uuid: str, basis: IfMatch) -> Ok[Entity]:
     return tagged(await app.store.write(caller.workspace_id, proposals.submit_proposal, caller, uuid, basis))
 
 
 @router.post("/proposals/{uuid}/approve")
+@returns(Proposal)
 async def approve_proposal(
     app: App, caller: AnyCaller, uuid: str, basis: IfMatch, review: Review | None = None
-) -> Response:
+) -> Ok[Entity]:
     """Creates its tasks and documents. Only a person may, and no member who wrote or edited it."""
     note = review.note if review else None
     return tagged(await app.store.write(caller.workspace_id, proposals.approve_proposal, caller, uuid, note, basis))
 
 
 @router.post("/proposals/{uuid}/reject")
+@returns(Proposal)
 async def reject_proposal(
     app: App, caller: AnyCaller, uuid: str, basis: IfMatch, review: Review | None = None
-) -> Response:
+) -> Ok[Entity]:
     """Returns it to draft. Only a person may."""
     note = review.note if review else None
     return tagged(await app.store.write(caller.workspace_id, proposals.reject_proposal, caller, uuid, note, basis))
 
 
 @router.get("/assignments")
-async def list_assignments(app: App, caller: AnyCaller, paging: Paged) -> Response:
+async def list_assignments(app: App, caller: AnyCaller, paging: Paged) -> Ok[AssignmentPage]:
     """The tasks and ideas that wait for the caller's work."""
-    return ok(listed("assignments", await app.store.read(queries.list_assignments, caller, paging)))
+    page = await app.store.read(queries.list_assignments, caller, paging)
+    return ok({"assignments": page.items, "nextCursor": page.next_cursor})

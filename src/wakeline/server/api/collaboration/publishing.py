@@ -5,12 +5,12 @@ import msgspec
 from wakeline.server.api import auth
 from wakeline.server.api.direct import Call, DirectRoute
 from wakeline.wire import json
-from wakeline.workspace.board.events import Change, publish
+from wakeline.workspace.board.events import Change, ChangeFrame, publish
 
 _CHANGE = msgspec.json.Decoder(Change)
 
 
-async def publish_event(call: Call) -> None:
+async def publish_event(call: Call[ChangeFrame]) -> None:
     """Publishes an application's own change to the workspace's streams. It needs an admin's key."""
     caller = auth.require_admin(await call.caller())
     change = json.decode(await call.body(), _CHANGE)

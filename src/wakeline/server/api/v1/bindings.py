@@ -1,21 +1,20 @@
 """Adapters, bindings and their senders."""
 
 import asyncio
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypedDict
 
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path
 
-from wakeline.pipeline.inbound import senders
-from wakeline.pipeline.inbound.binding_removal import delete_binding
+from wakeline.pipeline.inbound import binding_removal, senders
 from wakeline.pipeline.inbound.pairing import start_pairing
 from wakeline.server.api.dependencies import Admin, App, Paged, Uuid
-from wakeline.server.api.envelope import ok
+from wakeline.server.api.envelope import Empty, Ok, Paginated, ok
 from wakeline.server.api.services import Services
-from wakeline.store.paging import Page
 from wakeline.wire.facts import MAX_ID_LENGTH
-from wakeline.workspace.bindings.plugins import describe_adapters
+from wakeline.workspace.bindings import updates
+from wakeline.workspace.bindings.plugins import AdapterView, describe_adapters
 from wakeline.workspace.bindings.rules import BindingChange, Folded, Strict
-from wakeline.workspace.bindings.updates import patch_binding, put_binding
+from wakeline.workspace.bindings.views import BindingView
 
 router = APIRouter(prefix="/api/v1", tags=["bindings"])
 
@@ -24,84 +23,115 @@ _SENDER = "/agents/{agent_uid}/senders/{binding_name}/{sender_id:path}"
 SenderId = Annotated[str, Path(min_length=1, max_length=MAX_ID_LENGTH, description="The provider's id of the sender")]
 
 
+class AdapterPage(Paginated):
+    signal_adapters: list[AdapterView]
+
+
+class BindingPage(Paginated):
+    signal_bindings: list[BindingView]
+
+
+class BindingResult(TypedDict):
+    signal_binding: BindingView
+
+
+class PairingCode(TypedDict):
+    code: str
+
+
+class SenderPage(Paginated):
+    senders: list[senders.SenderView]
+
+
+class Released(TypedDict):
+    """How many held messages went to the agent."""
+
+    released: int
+
+
 class Judgement(Strict):
     status: Annotated[Literal["approved", "blocked"], Folded]
 
 
 @router.get("/signal-adapters")
-async def get_adapters(_caller: Admin, paging: Paged) -> Response:
+async def list_adapters(_caller: Admin, paging: Paged) -> Ok[AdapterPage]:
     """By `adapter_id`."""
     rest = [it for it in await asyncio.to_thread(describe_adapters) if it["adapter_id"] > (paging.cursor or "")]
     shown = rest[: paging.limit]
-    return ok(Page(shown, shown[-1]["adapter_id"] if len(rest) > len(shown) else None).under("signal_adapters"))
+    return ok({"signal_adapters": shown, "next_cursor": shown[-1]["adapter_id"] if len(rest) > len(shown) else None})
 
 
 @router.get("/signal-bindings")
-async def get_bindings(app: App, caller: Admin, paging: Paged, agent: str | None = None) -> Response:
+async def list_bindings(app: App, caller: Admin, paging: Paged, agent: str | None = None) -> Ok[BindingPage]:
     views = await app.gateway.binding_views(caller.workspace_id)
     page = await app.store.read(views.page, caller.workspace_id, agent, paging)
-    return ok(page.under("signal_bindings"))
+    return ok({"signal_bindings": page.items, "next_cursor": page.next_cursor})
 
 
 @router.put("/agents/{agent_uid}/signal-bindings/{adapter_id}/{binding_name}")
-async def put(
+async def put_binding(
     app: App, caller: Admin, agent_uid: str, adapter_id: str, binding_name: str, body: BindingChange
-) -> Response:
+) -> Ok[BindingResult]:
     """Creates or replaces a binding. Without `config` or `config_ref`, a replaced one keeps its account."""
-    saving = app.store.write(caller.workspace_id, put_binding, app.vault, agent_uid, adapter_id, binding_name, body)
-    return await _show(app, caller.workspace_id, await saving)
+    saved = app.store.write(
+        caller.workspace_id, updates.put_binding, app.vault, agent_uid, adapter_id, binding_name, body
+    )
+    return await _show(app, caller.workspace_id, await saved)
 
 
 @router.patch(_BINDING)
-async def patch(app: App, caller: Admin, agent_uid: str, binding_name: str, body: BindingChange) -> Response:
+async def change_binding(
+    app: App, caller: Admin, agent_uid: str, binding_name: str, body: BindingChange
+) -> Ok[BindingResult]:
     """Changes only what it names."""
-    saving = app.store.write(caller.workspace_id, patch_binding, app.vault, agent_uid, binding_name, body)
-    return await _show(app, caller.workspace_id, await saving)
+    saved = app.store.write(caller.workspace_id, updates.patch_binding, app.vault, agent_uid, binding_name, body)
+    return await _show(app, caller.workspace_id, await saved)
 
 
 @router.delete(_BINDING)
-async def remove(app: App, caller: Admin, agent_uid: str, binding_name: str) -> Response:
+async def delete_binding(app: App, caller: Admin, agent_uid: str, binding_name: str) -> Ok[Empty]:
     """Its waiting turns are cancelled and its unsent replies fail."""
-    await delete_binding(app.store, caller.workspace_id, agent_uid, binding_name)
+    await binding_removal.delete_binding(app.store, caller.workspace_id, agent_uid, binding_name)
     return ok({})
 
 
 @router.post(_BINDING + "/pairing-code")
-async def pairing_code(app: App, caller: Admin, agent_uid: str, binding_name: str) -> Response:
+async def create_pairing_code(app: App, caller: Admin, agent_uid: str, binding_name: str) -> Ok[PairingCode]:
     """Whoever sends this code to the agent within an hour becomes a trusted sender and an approver."""
     return ok({"code": await app.store.write(caller.workspace_id, start_pairing, agent_uid, binding_name)})
 
 
 @router.get("/senders")
-async def get_senders(
+async def list_senders(
     app: App, caller: Admin, paging: Paged, status: Annotated[senders.SenderStatus | None, Folded] = None
-) -> Response:
-    return ok((await app.store.read(senders.list_senders, caller.workspace_id, status, paging)).under("senders"))
+) -> Ok[SenderPage]:
+    page = await app.store.read(senders.list_senders, caller.workspace_id, status, paging)
+    return ok({"senders": page.items, "next_cursor": page.next_cursor})
 
 
 @router.post("/senders/{uuid}/approve")
-async def approve(app: App, caller: Admin, uuid: Uuid) -> Response:
+async def approve_sender(app: App, caller: Admin, uuid: Uuid) -> Ok[Released]:
     """Trusts the sender and releases their held messages."""
     return ok({"released": await app.store.write(caller.workspace_id, senders.judge_listed_sender, uuid, "approved")})
 
 
 @router.post("/senders/{uuid}/block")
-async def block(app: App, caller: Admin, uuid: Uuid) -> Response:
+async def block_sender(app: App, caller: Admin, uuid: Uuid) -> Ok[Empty]:
     await app.store.write(caller.workspace_id, senders.judge_listed_sender, uuid, "blocked")
     return ok({})
 
 
 @router.delete("/senders/{uuid}")
-async def forget(app: App, caller: Admin, uuid: Uuid) -> Response:
+async def forget_sender(app: App, caller: Admin, uuid: Uuid) -> Ok[Empty]:
     """Takes back an approval or a block, and drops held messages."""
     await app.store.write(caller.workspace_id, senders.judge_listed_sender, uuid, None)
     return ok({})
 
 
 @router.put(_SENDER)
-async def judge(
+async def set_sender_status(
     app: App, caller: Admin, agent_uid: str, binding_name: str, sender_id: SenderId, body: Judgement
-) -> Response:
+) -> Ok[Released]:
     """Approves or blocks a sender who need not have written yet."""
     judging = app.store.write(
         caller.workspace_id, senders.judge_sender, agent_uid, binding_name, sender_id.strip(), body.status
@@ -109,7 +139,7 @@ async def judge(
     return ok({"released": await judging})
 
 
-async def _show(app: Services, workspace_id: str, binding_id: str) -> Response:
+async def _show(app: Services, workspace_id: str, binding_id: str) -> Ok[BindingResult]:
     views = await app.gateway.binding_views(workspace_id)
     shown = await app.store.read(views.one, workspace_id, binding_id)
     return ok({"signal_binding": shown})

@@ -1,14 +1,19 @@
 """Open questions and approvals, for the people who answer them outside a provider's chat."""
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from pydantic import Field
 
-from wakeline.pipeline.tools.cards import answer_as_user, list_open_cards
+from wakeline.pipeline.tools.cards import CardView, answer_as_user, list_open_cards
 from wakeline.server.api.dependencies import Admin, App, Paged, Party
-from wakeline.server.api.envelope import ok
+from wakeline.server.api.envelope import Ok, Paginated, ok
+from wakeline.wire.facts import Outcome
 from wakeline.wire.turn import Body
 
 router = APIRouter(prefix="/api/v1", tags=["cards"])
+
+
+class CardPage(Paginated):
+    cards: list[CardView]
 
 
 class CardAnswer(Body):
@@ -16,13 +21,14 @@ class CardAnswer(Body):
 
 
 @router.get("/cards")
-async def get_cards(app: App, caller: Admin, paging: Paged) -> Response:
+async def list_cards(app: App, caller: Admin, paging: Paged) -> Ok[CardPage]:
     """The open ones, newest first."""
-    return ok((await app.store.read(list_open_cards, caller.workspace_id, paging)).under("cards"))
+    page = await app.store.read(list_open_cards, caller.workspace_id, paging)
+    return ok({"cards": page.items, "next_cursor": page.next_cursor})
 
 
 @router.post("/cards/{uuid}/answer")
-async def answer(app: App, caller: Party, uuid: str, body: CardAnswer) -> Response:
+async def answer_card(app: App, caller: Party, uuid: str, body: CardAnswer) -> Ok[Outcome]:
     """An admin may answer any card, and a member those in their own web chat.
 
     `status` is `accepted`, `duplicate_action` or `stale_action`.

@@ -1,26 +1,24 @@
 """For `wakeline connect` and `wakeline doctor`: how to set an account up, and whether it works."""
 
 import asyncio
-import ipaddress
-from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from pydantic import Field
-from yarl import URL
 
-from wakeline.adapters.api import CredentialsRefused
+from wakeline.adapters.api import Way
 from wakeline.errors import Conflict
 from wakeline.i18n import msg
+from wakeline.pipeline.providers.checks import Check, check_account
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.server.api.dependencies import Admin, App
-from wakeline.server.api.envelope import ok
+from wakeline.server.api.envelope import Ok, ok
 from wakeline.server.api.services import Services
 from wakeline.store.transaction import Reader
 from wakeline.wire import json
 from wakeline.workspace.bindings import configs
-from wakeline.workspace.bindings.plugins import adapter_class, door_handlers
+from wakeline.workspace.bindings.plugins import adapter_class
 from wakeline.workspace.bindings.routing import Routing
 from wakeline.workspace.bindings.rules import Folded, Strict
 from wakeline.workspace.identity.agents import get_agent
@@ -28,24 +26,26 @@ from wakeline.workspace.identity.names import fold, handle
 
 router = APIRouter(prefix="/api/v1", tags=["bindings"])
 
-# Shorter than a client's patience, so that a silent provider is not mistaken for a silent gateway.
-_CHECK_TIMEOUT_S = 45
+
+class Setup(TypedDict):
+    adapter_id: str
+    guide: str
+    config_schema: dict[str, Any]
+    ways: tuple[Way, ...]
+    pairs_owner: bool
+
+
+class SetupResult(TypedDict):
+    setup: Setup
+
+
+class CheckResult(TypedDict):
+    check: Check
 
 
 class Draft(Strict):
     adapter: Annotated[str, Folded]
     config: dict[str, Any] = Field(description="As in a PATCH, these fields replace those of an existing binding")
-
-
-@dataclass
-class Check:
-    account: str = ""
-    """The provider's name for it."""
-    error: str | None = None
-    """Why the account cannot be used at all."""
-    problems: tuple[str, ...] = ()
-    warnings: list[str] = field(default_factory=list)
-    next_steps: str = ""
 
 
 class _Trial(RunningAdapter):
@@ -59,11 +59,11 @@ class _Trial(RunningAdapter):
 
 
 @router.get("/agents/{agent_uid}/signal-setup/{adapter_id}")
-async def get_setup(app: App, caller: Admin, agent_uid: str, adapter_id: str) -> Response:
+async def get_adapter_setup(app: App, caller: Admin, agent_uid: str, adapter_id: str) -> Ok[SetupResult]:
     """Where to get an account's credentials, and which fields to fill in."""
     agent = await app.store.read(get_agent, caller.workspace_id, agent_uid)
     adapter = await asyncio.to_thread(adapter_class, fold(adapter_id))
-    setup = {
+    setup: Setup = {
         "adapter_id": fold(adapter_id),
         "guide": adapter.setup_guide(agent.name),
         "config_schema": adapter.config_model.model_json_schema(),
@@ -74,13 +74,15 @@ async def get_setup(app: App, caller: Admin, agent_uid: str, adapter_id: str) ->
 
 
 @router.post("/agents/{agent_uid}/signal-bindings/{binding_name}/check")
-async def check(app: App, caller: Admin, agent_uid: str, binding_name: str, body: Draft | None = None) -> Response:
+async def check_binding(
+    app: App, caller: Admin, agent_uid: str, binding_name: str, body: Draft | None = None
+) -> Ok[CheckResult]:
     """Tries the binding's account at its provider; with a body, the account as it would be. Nothing is saved."""
     if body:
         account: RunningAdapter = await _trial(app, caller.workspace_id, agent_uid, binding_name, body)
     else:
         _, account = await app.gateway.binding(caller.workspace_id, agent_uid, binding_name)
-    return ok({"check": await check_account(app, account)})
+    return ok({"check": await check_account(account, app.public_url)})
 
 
 async def _trial(app: Services, workspace_id: str, agent_uid: str, name: str, draft: Draft) -> _Trial:
@@ -110,36 +112,3 @@ async def _trial(app: Services, workspace_id: str, agent_uid: str, name: str, dr
     )
     await app.gateway.directory(workspace_id)  # The trial's HTTP client depends on it.
     return _Trial(app.gateway, row)
-
-
-async def check_account(app: Services, account: RunningAdapter) -> Check:
-    if account.load_error:
-        return Check(error=account.load_error)
-    adapter = account.adapter
-    result = Check(next_steps=adapter.next_steps())
-    if door_handlers(account.adapter_id) and not adapter.listens and _is_local(app.public_url):
-        result.warnings.append(
-            msg(
-                "Only this machine can reach {public_url}. For a sender elsewhere, start the server with --public-url",
-                public_url=app.public_url,
-            )
-        )
-    try:
-        async with asyncio.timeout(_CHECK_TIMEOUT_S):
-            found = await adapter.check()
-        result.account, result.problems = found.name, tuple(map(account.without_secrets, found.problems))
-    except TimeoutError:
-        result.error = msg("The provider did not answer within {check_timeout_s} s", check_timeout_s=_CHECK_TIMEOUT_S)
-    except CredentialsRefused as error:
-        result.error = msg("The provider refused the credentials: {cause}", cause=account.describe(error))
-    except Exception as error:
-        result.error = msg("The provider could not be asked: {cause}", cause=account.describe(error))
-    return result
-
-
-def _is_local(url: str) -> bool:
-    host = URL(url).host or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

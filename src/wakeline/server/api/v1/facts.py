@@ -1,6 +1,6 @@
 """Posting facts and chat messages."""
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from pydantic import Field
 
 from wakeline.errors import Conflict, Forbidden
@@ -12,8 +12,8 @@ from wakeline.pipeline.inbound.screening import screen
 from wakeline.server.api.auth import require_admin
 from wakeline.server.api.dependencies import App, Party
 from wakeline.server.api.direct import Call, DirectRoute
-from wakeline.server.api.envelope import ok
-from wakeline.wire.facts import Fact
+from wakeline.server.api.envelope import Ok, ok
+from wakeline.wire.facts import Fact, Outcome
 from wakeline.workspace.bindings.rules import Strict
 
 router = APIRouter(prefix="/api/v1", tags=["signals"])
@@ -25,7 +25,7 @@ class NewMessage(Strict):
     id: str | None = Field(None, max_length=100, description="Sending the same id again changes nothing")
 
 
-async def post_fact(call: Call) -> None:
+async def post_fact(call: Call[Outcome]) -> None:
     """Offers one fact to one binding. The answer comes once it is on disk."""
     caller, services = require_admin(await call.caller()), call.services
     binding, account = await services.gateway.binding(
@@ -39,7 +39,7 @@ async def post_fact(call: Call) -> None:
 
 
 @router.post("/agents/{agent_uid}/messages")
-async def post_message(app: App, caller: Party, agent_uid: str, body: NewMessage) -> Response:
+async def post_message(app: App, caller: Party, agent_uid: str, body: NewMessage) -> Ok[Outcome]:
     """Writes to an agent in the web chat."""
     if caller.type != "user":
         raise Forbidden("The web chat is for people; this needs a user's key")

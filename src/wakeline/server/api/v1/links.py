@@ -1,9 +1,11 @@
 """Sign-in links, for `wakeline sign-in-link`."""
 
-from fastapi import APIRouter, Response
+from typing import TypedDict
+
+from fastapi import APIRouter
 
 from wakeline.server.api.dependencies import Admin, App
-from wakeline.server.api.envelope import ok
+from wakeline.server.api.envelope import Ok, ok
 from wakeline.workspace.bindings.rules import Strict
 from wakeline.workspace.identity.links import sign_in_link
 from wakeline.workspace.identity.workspaces import member
@@ -11,12 +13,16 @@ from wakeline.workspace.identity.workspaces import member
 router = APIRouter(prefix="/api/v1", tags=["identity"])
 
 
+class SignInLink(TypedDict):
+    url: str
+
+
 class NewLink(Strict):
     user_uuid: str | None = None
 
 
 @router.post("/sign-in-links")
-async def add_link(app: App, caller: Admin, body: NewLink) -> Response:
+async def create_sign_in_link(app: App, caller: Admin, body: NewLink) -> Ok[SignInLink]:
     """A link that signs a user in once, within an hour. By default the user is the caller."""
     workspace_id, user_id = caller.workspace_id, body.user_uuid or caller.id
     # Only the data folder's token has no credential, and it is an admin of every workspace.

@@ -1,23 +1,64 @@
 """Users, agents and their keys."""
 
-from typing import Annotated
+from typing import TypedDict
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 from pydantic import Field
 
 from wakeline.common.clock import millis
-from wakeline.errors import BadRequest
-from wakeline.pipeline.turns.views import list_agents
+from wakeline.pipeline.turns import views
 from wakeline.server.api.dependencies import Admin, App, Paged, Party, Uuid
-from wakeline.server.api.envelope import ok
+from wakeline.server.api.envelope import Empty, Ok, Paginated, ok
 from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.server.ops.offboarding import change_member, remove_member
+from wakeline.server.ops.people import NewKey, NewUser, UserChange, issue_key
 from wakeline.store.transaction import Tx
-from wakeline.workspace.bindings.rules import Folded, Strict
+from wakeline.workspace.bindings.rules import Strict
 from wakeline.workspace.identity import agents, credentials, users
-from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.identity.callers import PartyType
 
 router = APIRouter(prefix="/api/v1", tags=["identity"])
+
+
+class Me(TypedDict):
+    type: PartyType
+    uuid: str
+    name: str
+    admin: bool
+    company_uuid: str
+
+
+class AgentResult(TypedDict):
+    agent: agents.AgentView
+
+
+class CreatedAgent(AgentResult):
+    api_key: str
+
+
+class AgentPage(Paginated):
+    agents: list[views.AgentStatus]
+
+
+class UserResult(TypedDict):
+    user: users.UserView
+
+
+class CreatedUser(UserResult):
+    api_key: str
+
+
+class UserPage(Paginated):
+    users: list[users.UserView]
+
+
+class KeyPage(Paginated):
+    keys: list[credentials.KeyView]
+
+
+class IssuedKey(TypedDict):
+    uuid: str
+    api_key: str
 
 
 class NewAgent(Strict):
@@ -30,69 +71,57 @@ class AgentChange(Strict):
     uid: str | None = None
 
 
-class NewUser(Strict):
-    name: str
-    email: str | None = None
-    role: Annotated[users.Role, Folded] = "member"
-
-
-class UserChange(Strict):
-    name: str | None = None
-    email: str | None = None
-    role: Annotated[users.Role | None, Folded] = None
-
-
-class NewKey(Strict):
-    """With neither owner, the key is the caller's own."""
-
-    agent_uid: str | None = None
-    user_uuid: Annotated[str | None, Folded] = None
-    label: str = Field("", max_length=200)
-
-
 class Rotation(Strict):
     grace_s: float = Field(0, ge=0, le=30 * 86_400, description="How long the old key still works")
 
 
 @router.get("/me")
-async def me(caller: Party) -> Response:
+async def get_me(caller: Party) -> Ok[Me]:
     """Whom the key or session belongs to."""
-    who = {"type": caller.type, "uuid": caller.id, "name": caller.name, "admin": caller.admin}
-    return ok(who | {"company_uuid": caller.workspace_id})
+    return ok(
+        {
+            "type": caller.type,
+            "uuid": caller.id,
+            "name": caller.name,
+            "admin": caller.admin,
+            "company_uuid": caller.workspace_id,
+        }
+    )
 
 
 @router.post("/agents")
-async def add_agent(app: App, caller: Admin, body: NewAgent) -> Response:
+async def create_agent(app: App, caller: Admin, body: NewAgent) -> Ok[CreatedAgent]:
     """Creates an agent. Its key is shown only here."""
     agent, key = await app.store.write(caller.workspace_id, agents.add_agent, body.uid, body.name)
     return ok({"agent": agents.show_agent(agent), "api_key": key})
 
 
 @router.get("/agents")
-async def get_agents(app: App, caller: Admin, paging: Paged) -> Response:
+async def list_agents(app: App, caller: Admin, paging: Paged) -> Ok[AgentPage]:
     """The agents, with their connections and queues."""
-    return ok((await app.store.read(list_agents, caller.workspace_id, paging)).under("agents"))
+    page = await app.store.read(views.list_agents, caller.workspace_id, paging)
+    return ok({"agents": page.items, "next_cursor": page.next_cursor})
 
 
 @router.patch("/agents/{agent_uid}")
-async def change_agent(app: App, caller: Admin, agent_uid: str, body: AgentChange) -> Response:
+async def change_agent(app: App, caller: Admin, agent_uid: str, body: AgentChange) -> Ok[AgentResult]:
     """Its keys, bindings, webhook URLs and sessions stay as they are."""
     agent = await app.store.write(caller.workspace_id, agents.rename_agent, agent_uid, body.name, body.uid)
     return ok({"agent": agents.show_agent(agent)})
 
 
 @router.delete("/agents/{agent_uid}")
-async def delete_agent(app: App, caller: Admin, agent_uid: str) -> Response:
+async def delete_agent(app: App, caller: Admin, agent_uid: str) -> Ok[Empty]:
     """Ends its keys, bindings, schedules, callbacks and unfinished turns. Its work keeps its author."""
     await app.store.write(caller.workspace_id, remove_agent, agent_uid)
     return ok({})
 
 
 @router.post("/users")
-async def add_user(app: App, caller: Admin, body: NewUser) -> Response:
+async def create_user(app: App, caller: Admin, body: NewUser) -> Ok[CreatedUser]:
     """Creates a user. Their key is shown only here."""
 
-    def add(tx: Tx) -> dict[str, object]:
+    def add(tx: Tx) -> CreatedUser:
         user = users.add_user(tx, body.name, body.role, body.email)
         return {"user": users.show_user(user), "api_key": credentials.issue(tx, "key", "user", user.id).token}
 
@@ -100,56 +129,47 @@ async def add_user(app: App, caller: Admin, body: NewUser) -> Response:
 
 
 @router.get("/users")
-async def get_users(app: App, caller: Admin, paging: Paged) -> Response:
-    return ok((await app.store.read(users.list_users, caller.workspace_id, paging)).under("users"))
+async def list_users(app: App, caller: Admin, paging: Paged) -> Ok[UserPage]:
+    page = await app.store.read(users.list_users, caller.workspace_id, paging)
+    return ok({"users": page.items, "next_cursor": page.next_cursor})
 
 
 @router.patch("/users/{uuid}")
-async def change_user(app: App, caller: Admin, uuid: Uuid, body: UserChange) -> Response:
+async def change_user(app: App, caller: Admin, uuid: Uuid, body: UserChange) -> Ok[UserResult]:
     user = await app.store.write(caller.workspace_id, change_member, uuid, **body.model_dump())
     return ok({"user": users.show_user(user)})
 
 
 @router.delete("/users/{uuid}")
-async def remove_user(app: App, caller: Admin, uuid: Uuid) -> Response:
+async def delete_user(app: App, caller: Admin, uuid: Uuid) -> Ok[Empty]:
     """Ends the user's keys, sessions, schedules, callbacks and unfinished turns. Their work keeps its author."""
     await app.store.write(caller.workspace_id, remove_member, uuid)
     return ok({})
 
 
 @router.get("/keys")
-async def get_keys(app: App, caller: Admin, paging: Paged) -> Response:
+async def list_keys(app: App, caller: Admin, paging: Paged) -> Ok[KeyPage]:
     """The keys that work, without their secret part."""
-    return ok((await app.store.read(credentials.list_keys, caller.workspace_id, None, paging)).under("keys"))
+    page = await app.store.read(credentials.list_keys, caller.workspace_id, None, paging)
+    return ok({"keys": page.items, "next_cursor": page.next_cursor})
 
 
 @router.post("/keys")
-async def add_key(app: App, caller: Admin, body: NewKey) -> Response:
+async def create_key(app: App, caller: Admin, body: NewKey) -> Ok[IssuedKey]:
     """The key is shown only here."""
     issued = await app.store.write(caller.workspace_id, issue_key, caller, body)
     return ok({"uuid": issued.id, "api_key": issued.token})
 
 
 @router.post("/keys/{uuid}/rotate")
-async def rotate_key(app: App, caller: Admin, uuid: Uuid, body: Rotation | None = None) -> Response:
+async def rotate_key(app: App, caller: Admin, uuid: Uuid, body: Rotation | None = None) -> Ok[IssuedKey]:
     grace_ms = millis(body.grace_s) if body else 0
     issued = await app.store.write(caller.workspace_id, credentials.rotate_key, uuid, grace_ms)
     return ok({"uuid": issued.id, "api_key": issued.token})
 
 
 @router.delete("/keys/{uuid}")
-async def revoke_key(app: App, caller: Admin, uuid: Uuid) -> Response:
+async def revoke_key(app: App, caller: Admin, uuid: Uuid) -> Ok[Empty]:
     """The key stops working at once, and its streams are closed."""
     await app.store.write(caller.workspace_id, credentials.revoke_key, uuid)
     return ok({})
-
-
-def issue_key(tx: Tx, caller: Caller, body: NewKey) -> credentials.Issued:
-    if body.agent_uid and body.user_uuid:
-        raise BadRequest("Give `agent_uid` or `user_uuid`, not both")
-    if body.agent_uid:
-        return credentials.issue(
-            tx, "key", "agent", agents.get_agent(tx, tx.workspace_id, body.agent_uid).id, body.label
-        )
-    user = users.get_user(tx, tx.workspace_id, body.user_uuid or caller.id)
-    return credentials.issue(tx, "key", "user", user.id, body.label)

@@ -1,20 +1,36 @@
 """Schedules and callbacks for admins, and the callbacks' door."""
 
-from typing import Literal
+from typing import Literal, TypedDict
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 
 from wakeline.pipeline.triggers import callbacks, calls, schedules
 from wakeline.pipeline.triggers.callbacks import CALLBACKS
 from wakeline.pipeline.triggers.schedules import SCHEDULES
 from wakeline.server.api.dependencies import Admin, App, Paged
-from wakeline.server.api.direct import Call, DirectRoute
-from wakeline.server.api.envelope import ok
+from wakeline.server.api.direct import Answer, Call, DirectRoute
+from wakeline.server.api.envelope import Ok, Paginated, ok
 
 router = APIRouter(prefix="/api/v1", tags=["triggers"])
 
 
-async def call_back(call: Call) -> None:
+class CallbackPage(Paginated):
+    webhook_endpoints: list[callbacks.CallbackView]
+
+
+class CallbackResult(TypedDict):
+    webhook_endpoint: callbacks.CallbackView
+
+
+class SchedulePage(Paginated):
+    schedules: list[schedules.ScheduleView]
+
+
+class ScheduleResult(TypedDict):
+    schedule: schedules.ScheduleView
+
+
+async def receive_callback(call: Call) -> None:
     """Wakes the session that made the token. The answer is 204 even if the callback has ended."""
     body = await call.anonymous_body()
     with call.services.anonymous_bodies.holding(body):
@@ -22,47 +38,48 @@ async def call_back(call: Call) -> None:
     await call.respond(204)
 
 
-routes = [DirectRoute("POST", callbacks.DOOR + "{token}", call_back, enveloped=False)]
+routes = [DirectRoute("POST", callbacks.DOOR + "{token}", receive_callback, enveloped=False, answers=(Answer("204"),))]
 
 
 @router.get("/webhook-endpoints")
-async def list_endpoints(
+async def list_callbacks(
     app: App,
     caller: Admin,
     paging: Paged,
     agent: str | None = None,
     status: Literal["active", "spent", "expired", "cancelled"] | None = None,
-) -> Response:
+) -> Ok[CallbackPage]:
     """The callbacks that agents have made, without their URLs."""
     page = await app.store.read(CALLBACKS.page, caller.workspace_id, agent, status, paging)
-    return ok(page.under("webhook_endpoints"))
+    return ok({"webhook_endpoints": page.items, "next_cursor": page.next_cursor})
 
 
 @router.delete("/webhook-endpoints/{uuid}")
-async def cancel_endpoint(app: App, caller: Admin, uuid: str) -> Response:
+async def cancel_callback(app: App, caller: Admin, uuid: str) -> Ok[CallbackResult]:
     return ok({"webhook_endpoint": await app.store.write(caller.workspace_id, callbacks.cancel_callback, uuid)})
 
 
 @router.post("/schedules")
-async def add_schedule(app: App, caller: Admin, body: schedules.AdminSchedule) -> Response:
+async def create_schedule(app: App, caller: Admin, body: schedules.AdminSchedule) -> Ok[ScheduleResult]:
     made = await app.store.write(caller.workspace_id, schedules.create_admin_schedule, body, caller.id)
     return ok({"schedule": made})
 
 
 @router.get("/schedules")
-async def get_schedules(
+async def list_schedules(
     app: App,
     caller: Admin,
     paging: Paged,
     agent: str | None = None,
     status: Literal["active", "paused", "done", "cancelled"] | None = None,
-) -> Response:
+) -> Ok[SchedulePage]:
     """Admins' and agents' alike, newest first."""
-    return ok((await app.store.read(SCHEDULES.page, caller.workspace_id, agent, status, paging)).under("schedules"))
+    page = await app.store.read(SCHEDULES.page, caller.workspace_id, agent, status, paging)
+    return ok({"schedules": page.items, "next_cursor": page.next_cursor})
 
 
 @router.get("/schedules/{uuid}")
-async def get_schedule(app: App, caller: Admin, uuid: str) -> Response:
+async def get_schedule(app: App, caller: Admin, uuid: str) -> Ok[ScheduleResult]:
     found = await app.store.read(
         lambda reader: SCHEDULES.show(reader, SCHEDULES.get(reader, caller.workspace_id, uuid))
     )
@@ -70,16 +87,16 @@ async def get_schedule(app: App, caller: Admin, uuid: str) -> Response:
 
 
 @router.post("/schedules/{uuid}/pause")
-async def pause(app: App, caller: Admin, uuid: str) -> Response:
+async def pause_schedule(app: App, caller: Admin, uuid: str) -> Ok[ScheduleResult]:
     return ok({"schedule": await app.store.write(caller.workspace_id, schedules.pause_schedule, uuid)})
 
 
 @router.post("/schedules/{uuid}/resume")
-async def resume(app: App, caller: Admin, uuid: str) -> Response:
+async def resume_schedule(app: App, caller: Admin, uuid: str) -> Ok[ScheduleResult]:
     return ok({"schedule": await app.store.write(caller.workspace_id, schedules.resume_schedule, uuid)})
 
 
 @router.delete("/schedules/{uuid}")
-async def cancel(app: App, caller: Admin, uuid: str) -> Response:
+async def cancel_schedule(app: App, caller: Admin, uuid: str) -> Ok[ScheduleResult]:
     """Its turn is cancelled too, if that is still pending."""
     return ok({"schedule": await app.store.write(caller.workspace_id, schedules.cancel_schedule, uuid)})

@@ -1,97 +1,134 @@
 """What has come in and what became of it: channels, the trace, turns and the outbox."""
 
-from typing import Annotated
+from typing import Annotated, TypedDict
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 
-from wakeline.pipeline.inbound.trace import TraceFilter, get_trace, list_receipts
+from wakeline.pipeline.inbound.trace import FactDetail, FactView, TraceFilter, get_trace, list_receipts
 from wakeline.pipeline.outbox import admin as outbox
 from wakeline.pipeline.outbox.records import OutboxStatus
 from wakeline.pipeline.turns import control
-from wakeline.pipeline.turns.views import get_turn, list_turns
+from wakeline.pipeline.turns import views as turns
 from wakeline.server.api.dependencies import Admin, App, Paged, Uuid
-from wakeline.server.api.envelope import ok
+from wakeline.server.api.envelope import Ok, Paginated, ok
 from wakeline.workspace.bindings.rules import Folded
-from wakeline.workspace.mirror.views import list_channels, list_entries
+from wakeline.workspace.mirror import views as mirror
 from wakeline.workspace.sessions.records import TurnStatus
 
 router = APIRouter(prefix="/api/v1", tags=["work"])
 
 
+class ChannelPage(Paginated):
+    channels: list[mirror.ChannelView]
+
+
+class EntryPage(Paginated):
+    entries: list[mirror.EntryView]
+
+
+class FactPage(Paginated):
+    facts: list[FactView]
+
+
+class FactResult(TypedDict):
+    fact: FactDetail
+
+
+class TurnPage(Paginated):
+    turns: list[turns.TurnView]
+
+
+class TurnResult(TypedDict):
+    turn: turns.TurnDetail
+
+
+class OutboxPage(Paginated):
+    outbox: list[outbox.OutboxView]
+
+
+class OutboxResult(TypedDict):
+    outbox: outbox.OutboxView
+
+
 @router.get("/channels")
-async def get_channels(app: App, caller: Admin, paging: Paged) -> Response:
-    return ok((await app.store.read(list_channels, caller.workspace_id, paging)).under("channels"))
+async def list_channels(app: App, caller: Admin, paging: Paged) -> Ok[ChannelPage]:
+    page = await app.store.read(mirror.list_channels, caller.workspace_id, paging)
+    return ok({"channels": page.items, "next_cursor": page.next_cursor})
 
 
 @router.get("/channels/{uuid}/entries")
-async def get_entries(app: App, caller: Admin, uuid: Uuid, paging: Paged) -> Response:
+async def list_entries(app: App, caller: Admin, uuid: Uuid, paging: Paged) -> Ok[EntryPage]:
     """Newest first."""
-    return ok((await app.store.read(list_entries, caller.workspace_id, uuid, paging)).under("entries"))
+    page = await app.store.read(mirror.list_entries, caller.workspace_id, uuid, paging)
+    return ok({"entries": page.items, "next_cursor": page.next_cursor})
 
 
 @router.get("/trace")
-async def get_facts(
+async def list_facts(
     app: App,
     caller: Admin,
     paging: Paged,
     agent: str | None = None,
     binding: str | None = None,
     status: str | None = None,
-) -> Response:
+) -> Ok[FactPage]:
     """What each binding did with each inbound event, newest first."""
     wanted = TraceFilter(agent, binding, status)
-    return ok((await app.store.read(list_receipts, caller.workspace_id, wanted, paging)).under("facts"))
+    page = await app.store.read(list_receipts, caller.workspace_id, wanted, paging)
+    return ok({"facts": page.items, "next_cursor": page.next_cursor})
 
 
 @router.get("/trace/{uuid}")
-async def get_fact(app: App, caller: Admin, uuid: Uuid) -> Response:
+async def get_fact(app: App, caller: Admin, uuid: Uuid) -> Ok[FactResult]:
     """One event's way through its binding, its turn's attempts and delivery."""
     return ok({"fact": await app.store.read(get_trace, caller.workspace_id, uuid)})
 
 
 @router.get("/turns")
-async def get_turns(
+async def list_turns(
     app: App,
     caller: Admin,
     paging: Paged,
     agent: str | None = None,
     status: Annotated[TurnStatus | None, Folded] = None,
-) -> Response:
-    return ok((await app.store.read(list_turns, caller.workspace_id, agent, status, paging)).under("turns"))
+) -> Ok[TurnPage]:
+    page = await app.store.read(turns.list_turns, caller.workspace_id, agent, status, paging)
+    return ok({"turns": page.items, "next_cursor": page.next_cursor})
 
 
 @router.get("/turns/{uuid}")
-async def get_one_turn(app: App, caller: Admin, uuid: Uuid) -> Response:
-    return ok({"turn": await app.store.read(get_turn, caller.workspace_id, uuid)})
+async def get_turn(app: App, caller: Admin, uuid: Uuid) -> Ok[TurnResult]:
+    return ok({"turn": await app.store.read(turns.get_turn, caller.workspace_id, uuid)})
 
 
 @router.post("/turns/{uuid}/retry")
-async def retry_turn(app: App, caller: Admin, uuid: Uuid) -> Response:
+async def retry_turn(app: App, caller: Admin, uuid: Uuid) -> Ok[TurnResult]:
     """Queues a dead, interrupted or cancelled turn again."""
     await app.store.write(caller.workspace_id, control.retry_turn, uuid)
-    return await get_one_turn(app, caller, uuid)
+    return await get_turn(app, caller, uuid)
 
 
 @router.post("/turns/{uuid}/cancel")
-async def cancel_turn(app: App, caller: Admin, uuid: Uuid) -> Response:
+async def cancel_turn(app: App, caller: Admin, uuid: Uuid) -> Ok[TurnResult]:
     """Cancels a pending turn, or stops a running one."""
     await app.store.write(caller.workspace_id, control.cancel_turn, uuid)
-    return await get_one_turn(app, caller, uuid)
+    return await get_turn(app, caller, uuid)
 
 
 @router.get("/outbox")
-async def get_outbox(
+async def list_outbox(
     app: App, caller: Admin, paging: Paged, status: Annotated[OutboxStatus | None, Folded] = None
-) -> Response:
-    return ok((await app.store.read(outbox.list_outbox, caller.workspace_id, status, paging)).under("outbox"))
+) -> Ok[OutboxPage]:
+    page = await app.store.read(outbox.list_outbox, caller.workspace_id, status, paging)
+    return ok({"outbox": page.items, "next_cursor": page.next_cursor})
 
 
 @router.post("/outbox/{uuid}/retry")
-async def retry_reply(app: App, caller: Admin, uuid: Uuid) -> Response:
+async def retry_outbox_item(app: App, caller: Admin, uuid: Uuid) -> Ok[OutboxResult]:
     return ok({"outbox": await app.store.write(caller.workspace_id, outbox.retry_row, uuid)})
 
 
 @router.post("/outbox/{uuid}/cancel")
-async def cancel_reply(app: App, caller: Admin, uuid: Uuid) -> Response:
+async def cancel_outbox_item(app: App, caller: Admin, uuid: Uuid) -> Ok[OutboxResult]:
     """It ends as `failed`, and the replies behind it go on."""
     return ok({"outbox": await app.store.write(caller.workspace_id, outbox.cancel_row, uuid)})

@@ -8,7 +8,7 @@ from wakeline.pipeline.inbound import senders
 from wakeline.pipeline.inbound.binding_removal import delete_binding
 from wakeline.pipeline.inbound.chat import WEB
 from wakeline.pipeline.inbound.pairing import start_pairing
-from wakeline.server.api.v1.checks import check_account
+from wakeline.pipeline.providers.checks import check_account
 from wakeline.server.console.config_forms import config_fields, read_config
 from wakeline.server.console.rendering import View, url
 from wakeline.server.console.sections import GoTo, Saved, Secret, Section, Visit
@@ -145,7 +145,7 @@ def save_standing_order(tx: Tx, visit: Visit, uuid: str) -> Saved:
 async def check(visit: Visit, uuid: str) -> View:
     binding = await _read(visit, uuid)
     _, account = await visit.app.gateway.binding(visit.workspace_id, binding.agent_uid, binding.name)
-    return View("bindings/check", check=await check_account(visit.app, account))
+    return View("bindings/check", check=await check_account(account, visit.app.public_url))
 
 
 @section.form("/bindings/{uuid}/pairing")

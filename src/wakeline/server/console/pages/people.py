@@ -1,9 +1,9 @@
 """Members, invitations, and the keys of people and agents."""
 
-from wakeline.server.api.v1.people import NewKey, NewUser, UserChange, issue_key
 from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import GoTo, Saved, Secret, Section, Visit
 from wakeline.server.ops.offboarding import change_member, remove_member
+from wakeline.server.ops.people import NewKey, NewUser, UserChange, issue_key
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.identity import credentials, users
 from wakeline.workspace.identity.sign_in import invitation_link
