@@ -1,1 +1,1 @@
-"""The way of a message, in order: `providers`, `inbound` or `triggers`, `turns`, `tools`, `outbox`."""
+"""The stages that a message passes, in order: `providers`, `inbound` or `triggers`, `turns`, `tools`, `outbox`."""

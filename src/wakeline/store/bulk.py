@@ -1,4 +1,4 @@
-"""Writing many rows with one statement."""
+"""Builds the SQL that inserts or updates many rows in one statement."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -21,18 +21,18 @@ _MOST_ROWS = 128
 
 
 def for_sqlite(kind: Kind, table: Table, columns: tuple[str, ...], rows: Rows) -> Statements:
-    """Values are bound one by one: reading them out of JSON takes SQLite as long as storing them."""
-    # The column that is repeated makes a row a tuple even if it has only one.
+    """Binds each value separately, because reading them out of JSON takes SQLite as long as storing them."""
+    # The first column is repeated so that the getter returns a tuple even for a single column.
     fields = _getter(rows, *columns, columns[0])
     converters = _converters(table, columns)
     for start in range(0, len(rows), _MOST_ROWS):
         part = list(map(fields, rows[start : start + _MOST_ROWS]))
         count = len(part)
-        # Padded to a few sizes, statements can be prepared once.
+        # The row count is padded to a power of two, so that few distinct statements need to be prepared.
         size = 1 << (count - 1).bit_length()
         padding, values, bound = (0,) * (size - count), [count], []
         for convert, column in zip(converters, zip(*part, strict=True), strict=False):
-            # Python binds None ten times as slowly as a number or a text.
+            # A column that is all NULL is not bound: Python binds None ten times as slowly as a number or a text.
             bound.append(is_set := column.count(None) < count)
             if is_set:
                 values += map(convert, column) if convert else column
@@ -68,7 +68,7 @@ def _sqlite_sql(kind: Kind, table: Table, columns: tuple[str, ...], bound: tuple
     places = {name: place for place, name in enumerate(name for name, it in zip(columns, bound, strict=True) if it)}
     rows = ",".join(f"({','.join(f'?{2 + place * size + row}' for place in places.values())})" for row in range(size))
     fields = ", ".join(f'{f"column{places[name] + 1}" if name in places else "NULL"} AS "{name}"' for name in columns)
-    # Any failure rolls the transaction back, so SQLite need not keep a journal to undo one statement.
+    # OR FAIL spares SQLite a statement journal. It is safe because any failure rolls back the whole transaction.
     return _sql(kind, table, columns, f"SELECT {fields} FROM (VALUES {rows}) WHERE true LIMIT ?1", " OR FAIL")
 
 

@@ -1,4 +1,4 @@
-"""What listeners hear after a commit, on this instance or from another."""
+"""The summary of a commit that listeners receive, from this instance or another."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ class Event(Struct, array_like=True, gc=False):
 
 
 class Commit(Struct):
-    """A doorbell: the database has the truth, and `events` may be fewer than `event_seq` implies."""
+    """Tells listeners that a workspace changed. `events` may be incomplete; the event log has all up to `event_seq`."""
 
     workspace_id: str
     event_seq: int = 0

@@ -14,7 +14,7 @@ from wakeline.store.transaction import Reader
 
 log = structlog.get_logger()
 
-# In an outage every request and every background job fails, many times a second.
+# Outage warnings are rate-limited, because every request and job fails, many times a second.
 _BETWEEN_WARNINGS = 30 * SECOND
 
 

@@ -27,12 +27,12 @@ class Database(ABC):
 
     engine: Engine
     shared: bool
-    """Whether other instances may write to it."""
+    """Whether other instances may write to this database."""
     begin_write: str
     begin_read: str
     lock_schema: str | None = None
     dialect: Dialect
-    """Compiles for the driver, whose parameters are positional."""
+    """The dialect that compiles statements for the driver, with positional parameters."""
 
     @abstractmethod
     def connect(self) -> Driver: ...
@@ -62,7 +62,7 @@ class Sqlite(Database):
         "PRAGMA secure_delete=FAST",
         "PRAGMA cache_size=-65536",
         "PRAGMA temp_store=MEMORY",
-        # A page that many commits change is then copied to the main file once.
+        # Checkpoints are rare, so that a page changed by many commits is copied to the main file only once.
         "PRAGMA wal_autocheckpoint=8000",
         "PRAGMA journal_size_limit=67108864",
     )
@@ -122,7 +122,7 @@ class Postgres(Database):
             parsed = None
         if parsed is None or parsed.get_backend_name() not in ("postgres", "postgresql"):
             raise BadRequest("--database-url must look like postgresql://USER:PASSWORD@HOST/DATABASE")
-        # Otherwise part of the password would be taken for the host or the database, which errors quote.
+        # With an unescaped @, part of the password would be parsed as the host or database name, which errors quote.
         if re.match(r"[^/]*//[^:/]*:[^@]*@[^=]*@", url):
             raise BadRequest("In --database-url, write an @ in the password as %40")
         self.url = parsed
@@ -232,5 +232,5 @@ def _elements_postgres(element: _Elements, compiler: SQLCompiler, **options: Any
 
 
 def listed(parameter: str) -> TableValuedAlias:
-    """The list of strings passed as `parameter`, as a table with the column `value`. Join it to seek once for each."""
+    """The list of strings passed as `parameter`, as a table with the column `value`. A join does one seek for each."""
     return _Elements(bindparam(parameter, type_=Json)).table_valued("value", name=f"listed_{parameter}")

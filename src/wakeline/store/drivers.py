@@ -1,4 +1,4 @@
-"""Runs ready-made SQL on a connection, beneath SQLAlchemy."""
+"""Runs compiled SQL directly on a database connection, bypassing SQLAlchemy."""
 
 import sqlite3
 from abc import ABC, abstractmethod
@@ -17,10 +17,10 @@ class Driver(ABC):
 
     @abstractmethod
     def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
-        """Returns how many rows it changed."""
+        """Runs a statement and returns how many rows it changed."""
 
     def send(self, sql: str, values: Sequence[Any] = ()) -> None:
-        """Need not wait for the database, so a failure may be raised by a later call."""
+        """Runs a statement without necessarily waiting for it, so a later call may raise its failure."""
         self.execute(sql, values)
 
     @abstractmethod
@@ -31,7 +31,7 @@ class Driver(ABC):
         return False
 
     def alchemy(self) -> Connection:
-        """The same connection, for a statement that is built on the spot."""
+        """Returns the SQLAlchemy connection, for statements that are not `Prepared`."""
         return self._connection
 
     def close(self) -> None:

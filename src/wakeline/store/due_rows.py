@@ -17,9 +17,10 @@ Handle = Callable[[Tx, list[str]], object]
 
 
 class DueRows:
-    """Hands the rows whose `deadline` has passed to `handle`, which checks again under the lock.
+    """Passes the ids of rows whose `deadline` has passed to `handle`, which must check them again under the lock.
 
-    Nobody can put a deadline off while the server or the database is down, so after either they get up to `grace`.
+    Nobody can extend a deadline while the server or the database is down, so after an outage the rows get up to `grace`
+    more time.
     """
 
     def __init__(self, store: Store, name: str, deadline: Column[int], handle: Handle, grace: int = 0) -> None:
@@ -58,5 +59,5 @@ async def write_by_workspace(store: Store, handle: Handle, rows: list[Any]) -> N
     free = ids.keys() - store.stuck_workspaces()
     await store.wait_unless_stuck({store.write(it, handle, ids[it]): it for it in ids if it in free})
     if ids and not free:
-        # The caller would otherwise find the same rows again at once.
+        # Every due row is in a stuck workspace. Without this sleep the caller would spin on the same rows.
         await asyncio.sleep(_WHILE_STUCK_S)

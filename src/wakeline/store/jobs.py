@@ -14,7 +14,7 @@ from wakeline.store.store import Store
 log = structlog.get_logger()
 
 _AFTER_FAILURE = SECOND // 2
-# With other instances about, work can appear without a job being woken here: one of them may have died.
+# On a shared database jobs poll more often, because they must pick up the work of an instance that died.
 _LONGEST_REST_SHARED = SECOND
 _LONGEST_REST_ALONE = 10 * SECOND
 
@@ -24,7 +24,7 @@ class Job(Protocol):
     def name(self) -> str: ...
 
     async def run_once(self, now: int) -> int | None:
-        """Does a bounded amount of due work and returns when more is due, if it knows. It may be called sooner."""
+        """Does a bounded amount of due work, and returns when more is due, if known. It may be called before then."""
 
 
 class _Loop:
@@ -43,7 +43,7 @@ class _Loop:
     async def run(self) -> None:
         while True:
             now = self._store.now()
-            # The upper bound is passed only when the clock has been set back.
+            # The wait exceeds the upper bound only if the clock was set back, and the job then runs at once.
             if 0 < self._due - now <= self._longest_rest:
                 self._woken.clear()
                 timer = asyncio.get_running_loop().call_later((self._due - now) / SECOND, self._woken.set)

@@ -1,4 +1,4 @@
-"""Brings a database to this release's schema."""
+"""Migrates a database to this release's schema."""
 
 import sqlite3
 from contextlib import closing
@@ -15,7 +15,7 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 def migrate(database: Database, migrations: Path = MIGRATIONS) -> None:
-    """Instances that start together take turns, so each migration runs once."""
+    """Applies missing migrations under a lock, so that each runs once even if instances start together."""
     # A migration's file name starts with its revision, so an up-to-date start need not load Alembic.
     known = sorted(path.name.partition("_")[0] for path in (migrations / "versions").glob("[0-9]*.py"))
     try:
@@ -57,9 +57,10 @@ def _upgrade(database: Database, connection: Connection, migrations: Path, known
 
 
 def _guide_planner(connection: Connection) -> None:
-    """Where nearly all rows share a workspace, a channel or a status, PostgreSQL would walk the primary key and filter.
+    """Tells PostgreSQL that the filter columns of list indexes have many distinct values.
 
-    That reads the whole table to list a rare value, so it is told that each such column has many.
+    If nearly all rows share a workspace, channel or status, the planner would otherwise scan by primary key and filter,
+    which reads the whole table to list a rare value.
     """
     for table in metadata.tables.values():
         indexes = [index.columns.keys() for index in table.indexes]
@@ -69,7 +70,7 @@ def _guide_planner(connection: Connection) -> None:
 
 
 def copy_sqlite(source: Path, target: Path) -> None:
-    """A consistent copy, even while others write."""
+    """Makes a consistent copy of a SQLite database, even while others write to it."""
     target.touch(mode=0o600)
     with closing(sqlite3.connect(source)) as original, closing(sqlite3.connect(target)) as copy:
         original.backup(copy)

@@ -1,5 +1,6 @@
-"""PostgreSQL through libpq's pipeline: writes travel with the next read or the commit, not in round trips of their own.
+"""The PostgreSQL driver.
 
+It uses libpq's pipeline mode, so writes are sent with the next read or the commit and need no round trips of their own.
 psycopg's own pipeline costs three times as much for each statement.
 """
 
@@ -17,7 +18,7 @@ from sqlalchemy import Connection
 from wakeline.store.drivers import Driver
 
 _SILENCE_LIMIT_MS = 60_000
-# A statement this large keeps the database busy for long enough to be worth starting at once.
+# A statement with this many bytes of values is sent at once, so that the database works while Python continues.
 _EAGER_BYTES = 2000
 
 
@@ -48,7 +49,7 @@ class PipelineDriver(Driver):
 
     def send(self, sql: str, values: Sequence[Any] = ()) -> None:
         if self._queue(sql, values) >= _EAGER_BYTES:
-            # Only after a sync does the server count us as idle, and so end the transaction of a frozen instance.
+            # A sync, not just a flush: only then does PostgreSQL's idle timeout end a frozen instance's transaction.
             self._sync()
 
     def rollback(self) -> None:
@@ -68,7 +69,7 @@ class PipelineDriver(Driver):
         return self._connection
 
     def _queue(self, sql: str, values: Sequence[Any]) -> int:
-        """Returns the size of the values."""
+        """Queues a statement, and returns the size of its values in bytes."""
         self._pq.enter_pipeline_mode()
         if sql not in self._prepared:
             self._names += 1
@@ -118,7 +119,7 @@ class PipelineDriver(Driver):
 
 
 def _error(result: PGresult) -> psycopg.Error:
-    """Without the detail, which quotes the row."""
+    """Builds the exception for a failed result. The error's detail is left out, because it quotes the row's data."""
     message = (result.error_field(DiagnosticField.MESSAGE_PRIMARY) or b"the connection was lost").decode(
         errors="replace"
     )

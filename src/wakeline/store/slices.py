@@ -1,7 +1,7 @@
-"""Writes whose size grows with the stored data. They go in slices, each in a short transaction of its own.
+"""Bulk writes: changes whose size grows with the stored data, done in slices of one short transaction each.
 
-The transaction that asks for one makes the change that users see, and stores the rest as a row of `bulk_writes`. It
-also does the first slice, so a small write ends at once. `BulkWrites` does the others, also after a crash.
+The transaction that starts one makes the change that users see, does the first slice, and stores the rest as a row of
+`bulk_writes`. A small write therefore ends at once. The `BulkWrites` job does the other slices, also after a crash.
 """
 
 from collections.abc import Callable
@@ -20,15 +20,15 @@ from wakeline.store.transaction import Tx
 
 BULK_JOB = "bulk writes"
 WORKSPACE: ColumnElement[str] = bindparam("workspace")
-"""In a stage's query, the workspace that is written to. Its other parameters are the fields of the subject."""
+"""The workspace id parameter for a stage's query. The query's other parameters come from the `Subject`."""
 
 Subject = dict[str, Any]
 Act = Callable[[Tx, Subject, list[Any]], object]
 
-# A slice is measured in work and not in time, so that it is the same on every machine.
+# A slice is limited by work, not by time, so that it is the same on every machine.
 _QUERIES_PER_SLICE = 40
 _ROWS_WALKED_AT_ONCE = 500
-# Between slices, so that a bulk write takes only a share of the writer's time.
+# Milliseconds between slices, so that a bulk write leaves the writer time for other work.
 _REST = 2
 
 
@@ -51,12 +51,15 @@ class Stage:
 
 
 def drain_stage(rows: Select[*tuple[Any, ...]], act: Act, at_once: int = 100) -> Stage:
-    """For rows that an index finds, and that no longer match once `act` has had them."""
+    """A stage that repeats `rows` until it finds none.
+
+    An index must serve the query, and `act` must unmatch each row.
+    """
     return Stage(Prepared(rows.limit(at_once)), act, at_once, walks=False)
 
 
 def scan_stage(rows: Select[*tuple[Any, ...]], wanted: ColumnElement[bool], act: Act, at_once: int = 100) -> Stage:
-    """For the `wanted` among `rows`, which an index orders by their first column. Each row is read about once."""
+    """A stage that scans `rows` once, in the index order of their first column, and acts on those that are `wanted`."""
     key = rows.selected_columns[0]
     page = rows.add_columns(key.label("key"), wanted.label("wanted")).where(key > bindparam("after")).order_by(key)
     return Stage(Prepared(page.limit(_ROWS_WALKED_AT_ONCE)), act, at_once, walks=True)
@@ -66,14 +69,17 @@ _STAGES: dict[str, tuple[Stage, ...]] = {}
 
 
 class BulkWrite:
-    """Make one at import. `kind` and the order of the stages are stored, so they stay the same across releases."""
+    """Defines a bulk write, at import time.
+
+    `kind` and the stage number are stored, so neither may change in a release.
+    """
 
     def __init__(self, kind: str, *stages: Stage) -> None:
         self._kind = kind
         _STAGES[kind] = stages
 
     def begin(self, tx: Tx, /, **subject: Any) -> str | None:
-        """Does the first slice. If more is left, returns the id for `finish`."""
+        """Starts the write and does its first slice. If work is left, returns the id to pass to `finish`."""
         progress = _Progress(tx.new_id(), tx.workspace_id, self._kind, subject)
         _advance(tx, progress, 1)
         if _is_finished(progress):
@@ -86,7 +92,7 @@ class BulkWrite:
 
 
 async def finish(store: Store, workspace_id: str, bulk_id: str | None) -> None:
-    """For a caller that answers only when all is done."""
+    """Runs the remaining slices now, for a caller that must not respond until the write is complete."""
     unfinished = bulk_id is not None
     while unfinished:
         unfinished = await store.write(workspace_id, _do_slice, bulk_writes.c.id == bulk_id)
@@ -97,7 +103,7 @@ _BUSY_WORKSPACES = Prepared(select(workspaces.c.id).where(_first_here.scalar_sub
 
 
 class BulkWrites:
-    """The background job: one slice for each workspace that has any left."""
+    """The background job that does one slice for each workspace with unfinished bulk writes."""
 
     name = BULK_JOB
 
@@ -107,7 +113,7 @@ class BulkWrites:
     async def run_once(self, now: int) -> int | None:
         busy = await self._store.read(lambda reader: reader.all(_BUSY_WORKSPACES))
         free = {workspace.id for workspace in busy}.difference(self._store.stuck_workspaces())
-        # One after another, since the slices of one batch would share a transaction.
+        # Workspaces go one at a time, since concurrent slices would be batched into one long transaction.
         for workspace_id in free:
             writing = self._store.write(workspace_id, _do_slice, bulk_writes.c.workspace_id == workspace_id)
             await self._store.wait_unless_stuck({writing: workspace_id})
@@ -120,7 +126,7 @@ def _store(tx: Tx, unfinished: list[_Progress]) -> None:
 
 
 def _do_slice(tx: Tx, which: ColumnElement[bool]) -> bool:
-    """Returns whether it left one unfinished."""
+    """Does one slice of the bulk writes that match `which`, and returns whether one is still unfinished."""
     oldest = select_as(_Progress, bulk_writes).where(which).order_by(bulk_writes.c.id).limit(_QUERIES_PER_SLICE)
     found = [_Progress(*row) for row in tx.all(oldest)]
     room, finished = 1.0, []
@@ -140,7 +146,7 @@ def _is_finished(progress: _Progress) -> bool:
 
 
 def _advance(tx: Tx, progress: _Progress, room: float) -> float:
-    """`room` is the share of a slice that is left. Returns what is left of it afterwards."""
+    """Runs stages until `room`, the unused fraction of the slice, is spent. Returns the fraction that is left."""
     while room > 0 and not _is_finished(progress):
         stage = _STAGES[progress.kind][progress.stage]
         found = tx.all(stage.query, workspace=tx.workspace_id, after=progress.after, **progress.subject)

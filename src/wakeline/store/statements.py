@@ -54,7 +54,10 @@ class Compiled:
 
 
 class Prepared(Generic[RowT]):
-    """Make one at import, with `bindparam` for all that varies. Rows are `into`, or have the columns as attributes."""
+    """A statement to define at import time, with `bindparam` for all that varies.
+
+    Rows are instances of `into` or, without it, objects with the columns as attributes.
+    """
 
     def __init__(self, statement: ClauseElement, into: type[RowT] | None = None) -> None:
         self.statement = statement
@@ -78,7 +81,7 @@ class Prepared(Generic[RowT]):
             writers={
                 name: writer for bind, name in compiled.bind_names.items() if (writer := _WRITERS.get(type(bind.type)))
             },
-            # msgspec takes no subclass of str, which a column's key is.
+            # A column's key is a subclass of str, which msgspec refuses, so `join` makes a plain copy.
             row_type=self._into or msgspec.defstruct("Row", ["".join(column.key) for column in columns]),
             converters=tuple(
                 (index, reader) for index, column in enumerate(columns) if (reader := _READERS.get(type(column.type)))

@@ -1,4 +1,4 @@
-"""The event loop's way to the database."""
+"""The async interface to the database: reads on a thread pool, and writes through the batching writer."""
 
 import asyncio
 import threading
@@ -29,10 +29,10 @@ log = structlog.get_logger()
 
 _READER_THREADS = 4
 _LONGEST_HOLD_S = 0.02
-# Each waits for one workspace's lock on a connection of its own. Further workspaces try again at intervals.
+# How many threads may each wait for one workspace's lock. Further blocked workspaces retry at intervals.
 _LOCK_WAITERS = 4
 _LOCK_RETRY_S = 0.02
-# Longer than a working instance holds a lock.
+# A workspace counts as stuck after this time, which is longer than a healthy instance holds a lock.
 _STUCK_AFTER_S = 0.1
 
 
@@ -85,7 +85,7 @@ class Store:
     def write_batched(
         self, workspace_id: str, operation: Callable[[Tx, list[ItemT]], Sequence[T | Refusal]], item: ItemT
     ) -> "asyncio.Future[T]":
-        """Like `write`, but `operation` gets every waiting item at once, in order, and answers each."""
+        """Like `write`, but `operation` gets all waiting items at once, in order, and returns a result for each."""
         loop = asyncio.get_running_loop()
         future: asyncio.Future[T] = loop.create_future()
         self._waiting.add(PendingWrite(workspace_id, operation, item, future))
@@ -93,12 +93,15 @@ class Store:
         return future
 
     def stuck_workspaces(self) -> list[str]:
-        """Those whose lock another instance does not give up. A background job leaves them for later."""
+        """Returns the workspaces whose lock another instance has held too long. Background jobs skip them for now."""
         long_ago = time.monotonic() - _STUCK_AFTER_S
         return [workspace_id for workspace_id, since in self._held_up_since.items() if since < long_ago]
 
     async def wait_unless_stuck(self, writes: "Mapping[asyncio.Future[Any], str]") -> None:
-        """Waits for writes, given with their workspaces. Those of a stuck workspace go on unobserved."""
+        """Waits for writes, each mapped to its workspace id.
+
+        Writes to a stuck workspace continue but are not awaited.
+        """
         unfinished = set(writes)
         for write in writes:
             write.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -108,7 +111,7 @@ class Store:
             write.result()
 
     def listen(self, listener: Callable[[Commit], None]) -> None:
-        """`listener` runs on the event loop after each commit, before its callers are answered."""
+        """Registers `listener` to run on the event loop after each commit, before the writes' futures are resolved."""
         self._listeners.append(listener)
 
     def announce(self, commit: Commit) -> None:
@@ -137,8 +140,8 @@ class Store:
         answer = partial(_answer, unanswered)
         try:
             while writes := self._waiting.take_batch():
-                # Answering takes the interpreter from the writer, so when both have much to do,
-                # the last batch is answered while this one waits for the disk.
+                # Resolving futures competes with the writer thread for the GIL. Under load, the previous batch is
+                # therefore resolved while this one waits for the disk.
                 overlap = min(len(writes), len(unanswered)) >= BUSY_BATCH
                 before_commit = partial(loop.call_soon_threadsafe, answer) if overlap else None
                 writing = loop.run_in_executor(self._writing, self._writer.run, writes, before_commit)
@@ -153,7 +156,7 @@ class Store:
             self._committing = None
 
     def _set_aside_held_up(self, writes: list[PendingWrite]) -> list[PendingWrite]:
-        """Returns the others."""
+        """Sets aside the writes whose workspace was locked by another instance, and returns the finished ones."""
         finished: list[PendingWrite] = []
         held_up: dict[str, list[PendingWrite]] = {}
         for write in writes:
@@ -172,7 +175,9 @@ class Store:
         return finished
 
     async def _wait_for_lock(self, workspace_id: str) -> None:
-        """Writes one batch of the workspace beside the main writer, which meanwhile serves the others."""
+        """Waits for the workspace's lock on a spare writer and writes one batch, while the main writer serves the
+        others.
+        """
         if self._idle_waiters:
             writer, writes = self._idle_waiters.pop(), self._waiting.take_aside(workspace_id)
             for commit in await asyncio.get_running_loop().run_in_executor(self._lock_waiting, writer.run, writes):

@@ -1,4 +1,4 @@
-"""Keeps the steady clock in the database, so that it goes on across restarts and is the same on every instance."""
+"""Stores the monotonic clock in the database, so that it continues across restarts and agrees between instances."""
 
 import asyncio
 from contextlib import suppress
@@ -30,7 +30,7 @@ class _Reading(msgspec.Struct):
 
 
 def resume_clock(database: Database) -> None:
-    """Call before the first read or write."""
+    """Continues the clock from its last stored reading. Call it before the first read or write."""
     with database.engine.connect() as connection:
         last = _last_reading(connection)
         if last is None:
@@ -38,7 +38,7 @@ def resume_clock(database: Database) -> None:
             return
         base = last.timeline.base
         if not _is_this_boot(last) or base + clock.elapsed() < last.now:
-            # Only the wall clock can tell how long ago that was. If it has gone back, skip what may have been used.
+            # After a reboot only the wall clock shows the time passed. If it went back, one saving period is assumed.
             passed = _shared_wall(database, connection) - last.wall
             base = last.now + (passed if passed >= 0 else _period(database)) - clock.elapsed()
     stops, now = last.timeline.stops, base + clock.elapsed()
@@ -48,7 +48,7 @@ def resume_clock(database: Database) -> None:
 
 
 class Timekeeper:
-    """Stores a reading at intervals, and after a jump."""
+    """The background job that stores a clock reading at intervals, and after the wall clock jumps."""
 
     name = "clock"
 
@@ -59,17 +59,17 @@ class Timekeeper:
 
     async def run_once(self, now: int) -> int:
         if now >= self._due or clock.timeline() != self._saved:
-            # The other passes report an outage.
+            # A database outage is ignored here, since the other jobs report it.
             with suppress(DBAPIError):
                 self._saved = await asyncio.to_thread(self._save)
                 self._due = now + _period(self._database)
         return now + SECOND
 
     def _save(self) -> Timeline:
-        # Outside the writer's transactions, so that a frozen instance cannot keep this row locked.
+        # Stores a reading outside the writer's transactions, so that a frozen instance cannot keep the row locked.
         with self._database.engine.connect() as connection:
             last = _last_reading(connection)
-            # A paused virtual machine counts no time, and so falls behind the other instances.
+            # A suspended virtual machine's clock stops, so it is moved forward to match the other instances.
             if last and not _is_this_boot(last) and (behind := last.now - clock.now()) > 0:
                 clock.follow(last.timeline._replace(base=clock.timeline().base + behind))
             timeline = clock.timeline()
@@ -88,7 +88,7 @@ def _last_reading(connection: Connection) -> _Reading | None:
 
 
 def _shared_wall(database: Database, connection: Connection) -> int:
-    """Instances' wall clocks may differ, so they all ask the database's."""
+    """Returns the wall time. A shared database's clock is used, because the instances' clocks may differ."""
     return int(connection.execute(_DATABASE_TIME).scalar_one()) if database.shared else clock.wall()
 
 
@@ -98,7 +98,7 @@ def _is_this_boot(reading: _Reading) -> bool:
 
 @cache
 def _boot_id() -> str | None:
-    """Processes with the same one share `clock.elapsed`. Only Linux has it."""
+    """Returns the Linux boot id, or None elsewhere. Processes with the same boot id share `clock.elapsed`."""
     with suppress(OSError):
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return None

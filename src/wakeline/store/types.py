@@ -1,4 +1,4 @@
-"""Column types."""
+"""The column types for text, keys and JSON."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Writes that wait for the writer. Workspaces share each batch, so a flood in one holds up no other."""
+"""Queues writes for the writer. Each batch is shared among workspaces, so a flood in one does not block the others."""
 
 from collections import deque
 from itertools import islice
@@ -6,10 +6,10 @@ from itertools import islice
 from wakeline.errors import Unavailable
 from wakeline.store.writer import PendingWrite
 
-# Bounds how long one transaction keeps the others waiting.
+# The most writes in one transaction, which bounds how long the others wait.
 _MAX_BATCH = 512
 BUSY_BATCH = 16
-"""From this size on, throughput matters more than one caller's wait."""
+"""From this batch size on, throughput is favoured over one caller's latency."""
 
 
 class WaitingWrites:
@@ -40,8 +40,8 @@ class WaitingWrites:
             self._queues[workspace_id] = queue
 
     def take_batch(self) -> list[PendingWrite]:
-        """Empty if nothing waits. A workspace that has more to write goes to the back."""
-        # Busy clients split into two groups, one writing while the other is answered. They overlap best if equal.
+        """Takes the next batch, which is empty if nothing waits. A workspace with writes left over goes to the back."""
+        # Under load, one batch is written while the previous one is answered. Equal halves overlap best.
         in_flight = sum(map(len, self._queues.values())) + self._last_size
         most = min(max((in_flight + 1) // 2, BUSY_BATCH), _MAX_BATCH)
         served = list(islice(self._queues, most))

@@ -17,7 +17,7 @@ from wakeline.store.transaction import ConfigCache, Counters, Reader, Tx
 
 Operation = Callable[[Tx, list[Any]], Sequence[Any]]
 
-# Sorted, so that instances cannot deadlock. These are the only locks that anyone waits for.
+# Workspace locks are taken in id order, so that instances cannot deadlock. No other lock is ever waited for.
 _COUNTERS = select_as(Counters, workspaces).where(among(workspaces.c.id, "ids")).order_by(workspaces.c.id)
 _LOCK = Prepared(_COUNTERS.with_for_update(), Counters)
 _LOCK_IF_FREE = Prepared(_COUNTERS.with_for_update(skip_locked=True), Counters)
@@ -36,9 +36,9 @@ class PendingWrite:
     item: Any
     future: Any
     result: Any = None
-    """The operation's answer for this item, or the exception to raise."""
+    """The operation's result for this item, or the exception to raise."""
     held_up: bool = False
-    """It has not run, because another instance holds its workspace's lock."""
+    """Whether the write was skipped because another instance holds its workspace's lock."""
 
 
 @dataclass
@@ -48,7 +48,7 @@ class _Cached:
 
 
 class Writer:
-    """Waits for no lock: it passes over the workspaces that another instance holds."""
+    """Commits batches of writes. It skips workspaces that another instance has locked, rather than wait."""
 
     def __init__(self, database: Database, connection: DatabaseConnection) -> None:
         self._database = database
@@ -58,7 +58,10 @@ class Writer:
         self._held: set[str] = set()
 
     def waiting_on(self, connection: DatabaseConnection) -> "Writer":
-        """A writer that does wait for locks. The two share caches, so they must not have one workspace at once."""
+        """Returns a writer that does wait for locks.
+
+        The two share caches, so they must never work on the same workspace.
+        """
         writer = Writer(self._database, connection)
         writer._caches, writer._waits = self._caches, True
         return writer
@@ -99,7 +102,7 @@ class Writer:
                 if before_commit:
                     before_commit()
         except BaseException:
-            # What was cached after a change that is now undone must not be used.
+            # A cache filled after a config change that has been rolled back is stale.
             for tx in transactions.values():
                 if tx.commit.config_changed:
                     del self._caches[tx.workspace_id]
@@ -107,7 +110,8 @@ class Writer:
         return [tx.commit for tx in changed]
 
     def _lock(self, reader: Reader, workspace_ids: list[str]) -> dict[str, Tx]:
-        # A workspace that was passed over stays so for the rest of the batch, or later writes would overtake.
+        # Locks the workspaces. A skipped workspace stays skipped for the whole batch, so that its writes keep their
+        # order.
         wanted = [workspace_id for workspace_id in workspace_ids if workspace_id not in self._held]
         found = {counters.id: counters for counters in reader.all(_LOCK if self._waits else _LOCK_IF_FREE, ids=wanted)}
         if not self._waits and (missing := [it for it in wanted if it and it not in found]):
@@ -145,7 +149,7 @@ class Writer:
 
 
 def run_each(tx: Tx, calls: list[Callable[[Tx], Any]]) -> list[Any]:
-    """The operation for ordinary calls. A refusal that comes before any write needs no rollback."""
+    """The batch operation behind `Store.write`. A refusal raised before any write needs no rollback."""
     results = []
     for call in calls:
         changes = tx.changes

@@ -1,1 +1,1 @@
-"""Ingress: from a provider's fact to the mirror and, when it is due, a turn."""
+"""Takes in facts from providers: writes each to the mirror and, if it addresses an agent, queues a turn."""

@@ -1,4 +1,4 @@
-"""Button presses and reactions."""
+"""Takes in button presses and reactions."""
 
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound import senders

@@ -1,4 +1,4 @@
-"""Which agent an entry addresses, and in which session."""
+"""Decides which agent an entry addresses, and which session it belongs to."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from wakeline.workspace.mirror.records import Thread
 from wakeline.workspace.sessions.records import Place
 
 _ALWAYS_ADDRESSED = frozenset({"im_dm", "webhook_endpoint", "alert_stream"})
-# Names are looked for in the write transaction. No chat provider allows a message longer than this.
+# The search for agent names holds the workspace lock, so it is bounded. No chat provider allows a longer message.
 _SEARCHED_LENGTH = 65_536
 _MENTION = re.compile(r"@\S+\s+@?")
 
@@ -24,11 +24,11 @@ def addresses_account(channel: MirroredChannel, entry: Entry, answers_agent: boo
 
 
 def choose_binding(candidates: Sequence[Binding], entry: Entry, last_written: Mapping[str, str]) -> Binding:
-    """The agent named first, else the one that last wrote in the thread, else the oldest binding."""
+    """Picks the agent named first, else the one that last wrote in the thread, else the oldest binding."""
     if len(candidates) == 1:
         return candidates[0]
     text, names = fold(entry.text[:_SEARCHED_LENGTH]), [_name_pattern(it.agent_uid, it.agent_name) for it in candidates]
-    # An account is often called after its first agent, and "@ann bob, look" is then meant for Bob.
+    # A shared account often has its first agent's name. In "@ann bob, look", "@ann" is the account and Bob is meant.
     mention = _MENTION.match(text) if entry.addressed else None
     start = mention.end() if mention and any(name.match(text, mention.end()) for name in names) else 0
     named = [
@@ -49,7 +49,7 @@ def reply_thread(channel: MirroredChannel, entry_id: str, thread_id: str | None)
 def place_of(binding: Binding, channel_id: str, thread_id: str | None, written: Thread | None = None) -> Place:
     scoped = thread_id if binding.rules.session_scope == "thread" else None
     place = Place.conversation(binding.agent_id, binding.id, channel_id, scoped)
-    # A thread that another session delivers to continues that session.
+    # An answer in a `deliver_to` thread goes to the session that started the thread.
     if written and written.redirected:
         place.id = written.session_id
     return place
@@ -58,5 +58,5 @@ def place_of(binding: Binding, channel_id: str, thread_id: str | None, written: 
 @lru_cache(maxsize=1024)
 def _name_pattern(uid: str, name: str) -> re.Pattern[str]:
     spellings = "|".join(map(re.escape, sorted({uid, fold(name)}, key=len, reverse=True)))
-    # ASCII boundaries, since some scripts put no space after a name.
+    # Word boundaries are ASCII only, because some scripts put no space after a name.
     return re.compile(rf"(?<![\w-])(?:{spellings})(?![\w-])", re.ASCII)

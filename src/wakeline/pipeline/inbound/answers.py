@@ -1,4 +1,4 @@
-"""Answers to cards, from a button, a numbered reply or the console."""
+"""Records the answer to a card, whether it came from a button, a typed reply or the console."""
 
 from dataclasses import dataclass
 
@@ -50,7 +50,7 @@ def answer_card(
 def _why_not(queues: Queues, binding: Binding | None, card: StoredCard, answer: Answer) -> str | None:
     if answer.by_admin or binding is None:
         return None if answer.by_admin else msg("Only an admin may answer it")
-    # In the web chat a sender's id is a user's.
+    # In the web chat the sender's id is a user id, so admins can be recognised.
     if binding.adapter == "web" and answer.actor_id in admin_ids(queues.tx, binding.workspace_id):
         return None
     standing = binding.standing(answer.actor_id, answer.vouched)

@@ -1,4 +1,4 @@
-"""Deleting a binding. Its unfinished work ends visibly; the mirror and the history stay."""
+"""Deletes a binding and ends its unfinished turns, replies and triggers. The mirror and the history stay."""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,9 +26,9 @@ _MAX_NAMED = 20
 
 
 async def delete_binding(store: Store, workspace_id: str, agent_uid: str, name: str) -> None:
-    """Refused while anything else delivers through it."""
+    """Deletes a binding. Raises `Conflict` while another binding or a trigger delivers through it."""
 
-    # Every trigger of the workspace is looked at, so only those made meanwhile are read under the lock.
+    # Scanning the workspace's triggers is slow, so it is done outside the lock. Only newer ones are read under it.
     def look(reader: Reader) -> tuple[list[str], str]:
         binding = Routing(reader, workspace_id).named(agent_uid, name)
         return _delivering_triggers(reader, binding, ""), first_unwritten_id(reader, workspace_id)
@@ -37,7 +37,10 @@ async def delete_binding(store: Store, workspace_id: str, agent_uid: str, name: 
 
 
 def drop_bindings(tx: Tx, dropped: list[Binding]) -> None:
-    """Their rows only. The stages of `clearing_bindings` must follow."""
+    """Deletes only the bindings' rows and unused configs.
+
+    The caller must then run the stages of `clearing_bindings`.
+    """
     tx.run(delete(bindings).where(among(bindings.c.id, "ids")), ids=[binding.id for binding in dropped])
     for config_id in {binding.config_id for binding in dropped}:
         drop_if_unused(tx, config_id)
@@ -46,7 +49,7 @@ def drop_bindings(tx: Tx, dropped: list[Binding]) -> None:
 
 
 def clearing_bindings() -> list[Stage]:
-    """Stages of a bulk write whose subject has the ids `bindings`."""
+    """Returns bulk write stages that clear the outbox rows and senders of the binding ids in `subject["bindings"]`."""
     their_senders = select(senders.c.id).where(among(senders.c.binding_id, "bindings"))
     return [*abandoning(among(outbox.c.binding_id, "bindings")), drain_stage(their_senders, _forget_senders)]
 

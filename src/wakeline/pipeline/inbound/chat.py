@@ -28,18 +28,18 @@ class ChatMessage:
     files: list[tuple[str, bytes]] = field(default_factory=list)
     """Each file's name and content."""
     conversation: str | None = None
-    """Names a conversation apart from the person's usual one."""
+    """The name of a separate conversation, or None for the person's default one."""
     id: str | None = None
-    """Sending the same id again changes nothing."""
+    """An idempotency key: a second message with the same id changes nothing."""
 
 
 def chat_channel(user_id: str, conversation: str | None = None) -> str:
-    """The native id of a person's conversation."""
+    """Returns the native channel id of a person's web chat conversation."""
     return f"{user_id}/{conversation}" if conversation else user_id
 
 
 def web_binding(tx: Tx, vault: Vault, agent_uid: str) -> Binding:
-    """Made on first use."""
+    """Returns the agent's web chat binding, and creates it on first use."""
     agent = get_agent(tx, tx.workspace_id, agent_uid)
     if routing_of(tx).of_agent(agent.id, WEB) is None:
         put_binding(tx, vault, agent.uid, WEB, WEB, BindingChange(settle_ms=0))

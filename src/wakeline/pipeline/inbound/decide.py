@@ -1,4 +1,4 @@
-"""What an entry does at one binding. Pure, so that it can be tested as a table."""
+"""Decides what a binding does with an entry. The function is pure, so it can be tested as a table."""
 
 from typing import Literal, NamedTuple
 
@@ -11,23 +11,25 @@ from wakeline.workspace.mirror.records import SightingState
 
 
 class EntryContext(Struct, kw_only=True, gc=False):
+    """All that `decide` needs to know about one entry at one binding."""
+
     policy: Literal["record_only", "ignore", "may_intervene"] = "record_only"
     standing: SenderTrust = "trusted"
     addressed: bool = False
     open_to_all: bool = True
-    """A fresh message that is aimed at nobody in particular."""
+    """Whether the entry is new (not an edit) and addresses nobody in particular."""
     tombstoned: bool = False
     before: SightingState | None = None
     """What this binding did with an earlier version of the entry."""
     same_text: bool = False
     outdated: bool = False
-    """The mirror has a later version."""
+    """Whether the mirror already holds a later version of the entry."""
 
 
 class Decision(NamedTuple):
     status: Status
     state: SightingState | None
-    """The binding's new sighting. None leaves the mirror alone."""
+    """The state to store for this entry and binding. With None, nothing is written to the mirror."""
     reason: str | None = None
     wakes: bool = False
 

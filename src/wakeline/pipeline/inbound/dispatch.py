@@ -1,4 +1,4 @@
-"""Hands mirrored entries over to their sessions: as a turn, a hold, a command, or the answer to a card."""
+"""Dispatches mirrored entries to their sessions: as a turn, a held message, a command or the answer to a card."""
 
 from msgspec import Struct
 
@@ -21,6 +21,8 @@ from wakeline.workspace.sessions.records import Place, Session, Wake
 
 
 class PendingWake(Struct, gc=False):
+    """An entry that will wake an agent, unless it turns out to be a command, a card's answer or a pairing code."""
+
     binding: Binding
     place: Place
     wake: Wake
@@ -29,7 +31,7 @@ class PendingWake(Struct, gc=False):
     author: Author
     text: str
     replaces: Sighting | None
-    """What the entry was before an edit turned it into a call. Its chatter turn may come from this very batch."""
+    """The binding's record of the entry before an edit addressed the agent. Its ambient turn may be in this batch."""
 
 
 class Dispatcher:
@@ -61,7 +63,10 @@ class Dispatcher:
             self._pending.append(pending)
 
     def load(self) -> None:
-        """Apart from `run`, so that it need not wait for the entries to be written."""
+        """Reads the sessions and open cards.
+
+        Call it before the entries are written, so that it need not wait for them.
+        """
         session_ids = {pending.place.id for pending in self._pending}
         self.queues.load_sessions(session_ids)
         for card in open_cards(self.tx, [it for it in session_ids if self.queues.find(it)]):
@@ -85,7 +90,7 @@ class Dispatcher:
         command = commands.parse(pending.text, pending.binding)
         if command is None:
             return False
-        # Commands read the queue from the database.
+        # Commands read the queue from the database, so unsaved turns are written first.
         self.queues.save()
         session = self.queues.open(pending.place)
         done = commands.run(commands.Invocation(command, self.queues, session, pending.wake))
@@ -102,11 +107,14 @@ class Dispatcher:
         return True
 
     def _answer(self, pending: PendingWake) -> bool:
-        """A message that is just one of an open card's options answers it. Any other supersedes unawaited cards."""
+        """Returns whether the message answered an open card by naming one of its options.
+
+        Any other message supersedes the cards that no running turn waits for.
+        """
         shown = [card for card in self._cards.get(pending.place.id, ()) if card.status == "open"]
         for card in reversed(shown):
             typed = commands.without_mentions(pending.text, pending.binding)
-            # Numbers are shown only where there are no buttons.
+            # A card with buttons shows no numbers, so there only an option's label counts as an answer.
             value = card.number_of(typed) if pending.binding.can("card") else typed
             if card.binding_id == pending.binding.id and value and card.option(value):
                 answer = Answer(value, pending.author.id, pending.author.name, pending.author.trusted)

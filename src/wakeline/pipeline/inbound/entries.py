@@ -1,4 +1,4 @@
-"""Takes in a run of entries with a fixed number of statements. Each sees the effects of those before it."""
+"""Takes in a batch of entries with a fixed number of statements. Each entry sees the effects of earlier ones."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -131,7 +131,7 @@ class _Intake:
             self.tx.touch("entries")
 
     def _write(self, table: Table, changed: Mapping[KeyT, Struct], stored: set[KeyT]) -> None:
-        """An upsert costs both engines more than an insert, and nearly all rows are new."""
+        """An upsert is slower than an insert on both engines, and nearly all rows are new."""
         self.tx.insert(table, [row for key, row in changed.items() if key not in stored])
         self.tx.update(table, [changed[key] for key in stored & changed.keys()])
 
@@ -170,13 +170,13 @@ class _Intake:
         earlier = (
             [seen.state for it in arrival.bindings if (seen := self._sighting(arrival.address, it))] if known else []
         )
-        # One message wakes one agent once, even if the choice would now fall on another.
+        # A message wakes only one agent, once, even if an edit now names another agent.
         if any(state in ("accepted", "held", "command") for state in earlier):
             return None
         last_written = {it.id: thread.written_as for it in passing if (thread := self._written(arrival, it))}
         quoted = (self._sighting(arrival.quoted_address, it) for it in passing) if arrival.quoted_address else ()
         answered = {seen.binding_id: "g" for seen in quoted if seen and seen.state in ("sent", "notice")}
-        # An old message does not become a call just because the agent has since written in its thread.
+        # An edit of an old message does not address the agent merely because the agent has since written in its thread.
         if not addresses_account(channel, entry, bool(answered), bool(last_written) and not earlier):
             return None
         return choose_binding(passing, entry, last_written | answered)
@@ -218,7 +218,7 @@ class _Intake:
         entry = self._mirror(arrival)
         before = self._sighting(arrival.address, binding)
         thread_id = reply_thread(channel, entry.native_id, arrival.thread_id)
-        # Top-level chatter has no thread of its own, or a burst of it could not settle into one turn.
+        # Unaddressed top-level messages share the channel's session, so that a burst of them merges into one turn.
         session_thread = thread_id if verdict.state in ("accepted", "held") else arrival.thread_id
         place = place_of(binding, channel.id, session_thread, self._written(arrival, binding))
         if before and not verdict.wakes:
@@ -235,7 +235,10 @@ class _Intake:
             )
 
     def _keep_later_time(self, arrival: _Arrival) -> None:
-        """A text that was changed and changed back must not lose to the version between, if that comes last."""
+        """Stores the newer `provider_time` of an unchanged text.
+
+        If a text goes from A to B and back to A, a late copy of B must not overwrite it.
+        """
         entry, told = self._entries[arrival.address], arrival.fact.entry
         if told.provider_time and entry.provider_time and from_datetime(told.provider_time) > entry.provider_time:
             self._mirror(arrival)
@@ -254,7 +257,7 @@ class _Intake:
         elif entry.text != told.text:
             entry.edited_at = now
         entry.text = told.text
-        # What Wakeline sent has no author until another binding hears of it.
+        # An entry that Wakeline sent has no author id until the provider reports it to another binding.
         entry.author_id = entry.author_id or arrival.author.id
         entry.author_name = arrival.author.name[:200] if arrival.author.name else entry.author_name
         entry.event = told.event[:200] if told.event else entry.event

@@ -1,4 +1,4 @@
-"""The one way in for facts: resolve the bindings, filter, mirror, hand over."""
+"""The entry point for all facts: finds the bindings, applies their filters, mirrors the fact and dispatches it."""
 
 from collections.abc import Awaitable
 from itertools import groupby
@@ -18,12 +18,15 @@ from wakeline.wire.facts import Outcome, Status
 from wakeline.workspace.bindings.routing import Binding, Routing, routing_of
 
 _TAKERS = {"entry_removed": take_removal, "reaction": take_reaction, "action": take_action}
-# When several bindings had the fact, its outcome is the first of these that any of them had.
+# When several bindings receive a fact, the caller is given the outcome that comes first in this order.
 _RANK = {status: rank for rank, status in enumerate(dict.fromkeys(("accepted", "held", *get_args(Status))))}
 
 
 def submit(store: Store, workspace_id: str, incoming: IncomingFact) -> Awaitable[Outcome]:
-    """Writes an offer. Its verdicts save a second write, but only the rules at the time of the commit count."""
+    """Writes one fact.
+
+    If a filter has changed since `incoming.verdicts` were computed, filters it again and retries.
+    """
 
     def write(verdicts: Verdicts) -> Awaitable[Outcome]:
         incoming.verdicts = verdicts
@@ -50,7 +53,7 @@ def ingest(tx: Tx, batch: list[IncomingFact]) -> list[Outcome | Refusal]:
         elif enabled:
             waiting.append((index, incoming, enabled))
         elif found and incoming.fact.kind == "entry_removed":
-            # What was mirrored before the binding was disabled is still erased.
+            # A disabled binding still takes removals, so that entries mirrored earlier are erased.
             waiting.append((index, incoming, found))
         else:
             taken[index] = [

@@ -16,7 +16,7 @@ _CODE = re.compile(r"wake-[a-z0-9]{12}")
 
 
 def start_pairing(tx: Tx, agent_uid: str, binding_name: str) -> str:
-    """A code that works once, for an hour."""
+    """Returns a pairing code that works once and expires in an hour."""
     binding = routing_of(tx).named(agent_uid, binding_name)
     code = "wake-" + "".join(secrets.choice(_ALPHABET) for _ in range(12))
     tx.update(bindings, [{"id": binding.id, "pairing_digest": digest(code), "pairing_until": tx.now + HOUR}])
@@ -27,13 +27,13 @@ def start_pairing(tx: Tx, agent_uid: str, binding_name: str) -> str:
 def pairs(tx: Tx, binding: Binding, text: str) -> bool:
     if (binding.pairing_until or 0) <= tx.now:
         return False
-    # One guess for each message. The binding is read anew, since the code may have been used earlier in this batch.
+    # Only a message's first code is tried. The binding is reloaded, as this batch may already have used the code.
     found = _CODE.search(fold(text))
     return found is not None and digest(found.group()) == routing_of(tx).by_id[binding.id].pairing_digest
 
 
 def pair(tx: Tx, binding: Binding, sender: Author) -> None:
-    """Spends the code. The caller approves the sender."""
+    """Uses up the code and makes the sender an approver. The caller must then approve the sender."""
     rules = binding.rules.model_dump() | {"approvers": [*dict.fromkeys([*binding.rules.approvers[-99:], sender.id])]}
     tx.update(bindings, [{"id": binding.id, "rules": rules, "pairing_digest": None, "pairing_until": None}])
     tx.touch("bindings")

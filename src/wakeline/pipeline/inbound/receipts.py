@@ -1,4 +1,4 @@
-"""Receipts: what each binding did with each fact. They are the trace, and what makes a redelivery harmless."""
+"""Receipts record what each binding did with each fact. They feed the trace and deduplicate redeliveries."""
 
 from collections.abc import Collection
 
@@ -14,7 +14,7 @@ from wakeline.wire.facts import Fact, Outcome, Status
 from wakeline.workspace.bindings.filters import FilterVerdict
 from wakeline.workspace.bindings.routing import Binding, routing_of
 
-# These change nothing, so the same fact is judged afresh if it comes again, perhaps after a filter was mended.
+# These outcomes store no dedupe key, so a redelivered fact is evaluated again, perhaps by a corrected filter.
 _WITHOUT_EFFECT = frozenset({"filtered", "ignored", "ignored_unknown_entry", "refused"})
 
 _KNOWN = Prepared(
@@ -58,7 +58,7 @@ class Receipts:
         return dedupe_key(binding, fact) in self._known
 
     def filter_refusal(self, binding: Binding, verdict: FilterVerdict | None) -> str | None:
-        """Why the binding's filter did not pass the fact, or None if it did."""
+        """Returns why the binding's filter rejected the fact, or None if the fact passed."""
         if binding.filter is None or verdict is None:
             return None
         if verdict.error:
@@ -71,7 +71,7 @@ class Receipts:
 
     def add(self, binding: Binding, fact: Fact, status: Status, reason: str | None = None) -> Receipt:
         given, key = dedupe_key(binding, fact), None
-        # A second copy of an entry keeps its own key too, or its redelivery could undo a later edit.
+        # A duplicate entry stores its dedupe key too, or its redelivery could undo a later edit.
         if status not in _WITHOUT_EFFECT and given not in self._known:
             self._known.add(key := given)
         actor = fact.action or fact.reaction
@@ -100,7 +100,7 @@ class Receipts:
 
 
 def record_expression_error(tx: Tx, config_id: str, error: str) -> None:
-    """An adapter's own CEL expression failed. Every binding of the account shows it."""
+    """Shows the failure of an adapter's own CEL expression on every binding of the account."""
     for binding in routing_of(tx).by_config.get(config_id, ()):
         _show_error(tx, binding.id, error)
 
@@ -110,7 +110,7 @@ def _show_error(tx: Tx, binding_id: str, error: str) -> None:
 
 
 def record_refusal(tx: Tx, config_id: str, reason: str) -> None:
-    """A request was turned away at the door, before it gave any fact."""
+    """Adds to the trace a request that a door refused before it yielded a fact."""
     offered = routing_of(tx).by_config.get(config_id, ())
     _store(tx, [Receipt(tx.new_id(), tx.workspace_id, binding.id, tx.now, "refused", reason) for binding in offered])
 

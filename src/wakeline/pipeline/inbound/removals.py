@@ -1,4 +1,4 @@
-"""An entry was deleted or recalled."""
+"""Takes in the removal of an entry: erases its text, stops its turn, and tells an agent that has seen it."""
 
 from wakeline.errors import TooMany
 from wakeline.i18n import msg
@@ -26,7 +26,7 @@ def take_removal(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding]
         changes.erase(tx, entry)
         _update_channel(tx, bindings[0], channel_id, fact)
     queues, outcomes = Queues(tx), {}
-    # The text is gone for all, so every binding that had the entry is dealt with, whichever of them was told.
+    # The mirror is shared, so a removal applies to every binding that had the entry, not only the one that reported it.
     for sighting in sightings_of(tx, [entry.id]).values():
         if binding := routing_of(tx).by_id.get(sighting.binding_id):
             outcomes[binding.id] = _withdraw(queues, binding, entry, sighting, fact)
@@ -38,7 +38,7 @@ def take_removal(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding]
 
 
 def _update_channel(tx: Tx, binding: Binding, channel_id: str, fact: Fact) -> None:
-    """A deleted issue's text is also its channel's topic."""
+    """Updates the channel too, because a deleted issue's text is also stored as its channel's topic."""
     channels = Channels(tx, [channel_id])
     if channel_id in channels.known:
         channels.keep(channels.updated_from(binding, channel_id, fact.channel))
@@ -57,7 +57,8 @@ def _withdraw(queues: Queues, binding: Binding, entry: MirroredEntry, sighting: 
     turn = _carrier(queues, sighting.turn_id)
     if turn and turn.status in ("pending", "running") and not _has_events(queues.tx, session, turn):
         halt(queues, turn, msg("Its message was removed"))
-    # Chatter is shown in other turns' prompts, unless it is a stranger's: and a stranger must not wake by deleting.
+    # An unaddressed message may have been context in another turn's prompt, so its removal wakes the agent too. An
+    # untrusted sender's message never was, and that sender must not be able to wake the agent by deleting.
     as_context = (turn is None or turn.ambient) and (session.seen_through or "") > entry.id
     trusted = binding.standing(entry.author_id or "", sighting.vouched) == "trusted"
     if not (binding.rules.enabled and trusted and (as_context or (turn and turn.started_at))):
@@ -72,7 +73,7 @@ def _withdraw(queues: Queues, binding: Binding, entry: MirroredEntry, sighting: 
 
 
 def _carrier(queues: Queues, turn_id: str | None) -> Turn | None:
-    """The turn that runs this one's event: itself, or the one that it was merged into."""
+    """Returns the turn `turn_id`, or the turn that it was merged into."""
     turn = queues.load_turns([turn_id]).get(turn_id) if turn_id else None
     return _carrier(queues, turn.merged_into) if turn and turn.merged_into else turn
 

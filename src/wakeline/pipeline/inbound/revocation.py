@@ -1,4 +1,4 @@
-"""Ends what a person set going once they have lost the right to it: triggers, turns and the role of approver."""
+"""Ends a person's triggers, turns and approver role when they are blocked, removed or demoted."""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,11 +23,11 @@ from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Turn
 
 TRIGGER_TABLES = {"schedule": schedules, "callback": callbacks}
-"""By the key under which a turn's data describes the trigger that caused it."""
+"""The trigger tables, by the key in a turn's `data` that describes the trigger."""
 
 
 def asker_in_channel(tx: Tx, channel_id: str | None, reply_to_id: str | None) -> str | None:
-    """The author of the entry that is being answered, or, if retention has removed that, the owner of the web chat."""
+    """Returns the author of the entry being answered or, if retention has removed that entry, the web chat's user."""
     if channel_id is None:
         return None
     if reply_to_id and (entry := find_entry(tx, channel_id, reply_to_id)):
@@ -37,9 +37,10 @@ def asker_in_channel(tx: Tx, channel_id: str | None, reply_to_id: str | None) ->
 
 
 def revoke_sender(tx: Tx, binding: Binding, sender_id: str, *, blocked: bool) -> None:
-    """For one who was blocked, or whose approval was taken back: the provider may still vouch for that one.
+    """Ends the triggers and turns of a sender who was blocked or whose approval was withdrawn.
 
-    Call it once the new judgement is stored.
+    Those for which the provider vouched outlive a withdrawn approval. Call this after the sender's new status is
+    stored.
     """
     drop_approver(tx, binding, sender_id)
     reason = msg("Its sender was blocked") if blocked else msg("Its sender's approval was taken back")
@@ -70,7 +71,7 @@ def trigger_id_in(turn_data: dict[str, Any] | None, kind: str) -> str | None:
 
 
 def _ending(tx: Tx, trigger: Any) -> dict[str, Any]:
-    # A schedule that an admin made may be the whole team's, so another admin can resume it.
+    # Returns the changes that end a trigger. An admin's schedule is only paused, so another admin can resume it.
     if getattr(trigger, "created_by", None) == "user":
         return {"id": trigger.id, "status": "paused", "ended_at": None, "due_at": None, "requested_by": None}
     return {
@@ -83,7 +84,7 @@ def _ending(tx: Tx, trigger: Any) -> dict[str, Any]:
 
 
 def _ending_triggers(confirm: Callable[[Tx, Subject, Any], bool]) -> list[Stage]:
-    """Stages that end the person's triggers for which `confirm` holds, and the turns that they have queued."""
+    """Returns stages that end the person's triggers for which `confirm` is true, and the turns that those queued."""
 
     def end_rows(kind: str, tx: Tx, subject: Subject, rows: list[Any]) -> None:
         table = TRIGGER_TABLES[kind]
@@ -100,9 +101,9 @@ def _ending_triggers(confirm: Callable[[Tx, Subject, Any], bool]) -> list[Stage]
             _HALT_TURNS_OF_TRIGGERS.begin(tx, kind=kind, triggers=ids, sessions=session_ids, reason=subject["reason"])
 
     def stage(kind: str, table: Table) -> Stage:
-        # The first release did not record who asked, so that is looked up.
+        # Triggers from the first release have no `requested_by`, so `end_rows` looks up who asked for them.
         unrecorded = table.c.requested_by.is_(None) & table.c.ended_at.is_(None)
-        # Those that have ended count too, since their last turn may still wait.
+        # Ended triggers are included, because their last turn may still be pending.
         asked = or_(table.c.requested_by == bindparam("person"), unrecorded)
         here = select(table.c.id).where(table.c.workspace_id == WORKSPACE)
         return scan_stage(here, asked, partial(end_rows, kind), at_once=50)
@@ -118,7 +119,7 @@ def _was_asked_without_trust(tx: Tx, subject: Subject, trigger: Any) -> bool:
 
 
 def _is_trusted(tx: Tx, binding_id: str, sender_id: str, entry_id: str | None) -> bool:
-    """By the binding's present rules, and by whether the provider vouched for the sender in that entry."""
+    """Whether the binding's current rules trust the sender, given what the provider said in the entry."""
     binding = routing_of(tx).by_id.get(binding_id)
     sighting = sightings_of(tx, [entry_id]).get((entry_id, binding_id)) if entry_id else None
     return binding is not None and binding.standing(sender_id, bool(sighting and sighting.vouched)) == "trusted"
@@ -138,7 +139,7 @@ def _halting(wanted: ColumnElement[bool], confirm: Callable[[Tx, Subject, Turn],
         queues.save()
 
     here = select(turns.c.id).where(turns.c.workspace_id == WORKSPACE)
-    # The last stage catches a turn that was claimed between two slices.
+    # "running" comes again to catch a turn that was claimed between two slices.
     statuses = ("running", "pending", "running")
     return [scan_stage(here.where(turns.c.status == status), wanted, halt_rows, at_once=25) for status in statuses]
 

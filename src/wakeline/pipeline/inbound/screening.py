@@ -1,4 +1,4 @@
-"""Runs bindings' filters before the write transaction, which only checks that their verdicts are still current."""
+"""Runs bindings' filters before the write transaction, which only checks that the results are still current."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -12,13 +12,13 @@ from wakeline.workspace.bindings.routing import Binding
 
 T = TypeVar("T")
 Verdicts = dict[str, FilterVerdict]
-"""By the binding's id."""
+"""Filter results, by binding id."""
 
 _MAX_TRIES = 10
 
 
 class Unscreened(Unavailable):
-    """The fact was not taken, because a filter is new or has changed since it was screened."""
+    """The fact was not written, because a filter was added or changed after the fact was filtered."""
 
     def __init__(self, fact: Fact, bindings: list[Binding]) -> None:
         super().__init__(msg("The binding keeps changing; send this again"))
@@ -27,7 +27,7 @@ class Unscreened(Unavailable):
 
 
 def is_exempt(fact: Fact) -> bool:
-    # A card's answer is the agent's own doing, and a filter written for messages must not strand it.
+    # Whether the fact skips filters: a removal, the agent's own message, or the answer to one of its cards.
     answers_card = fact.kind == "action" and fact.action is not None and fact.action.id.startswith(CARD_ID_PREFIX)
     return fact.kind == "entry_removed" or answers_card or (fact.kind == "entry" and fact.entry.own)
 
@@ -46,7 +46,10 @@ async def screen(fact: Fact, bindings: Iterable[Binding]) -> Verdicts:
 
 
 async def write_screened(write: Callable[[Verdicts], Awaitable[T]], verdicts: Verdicts) -> T:
-    """Whenever `write` finds `verdicts` out of date, screens by the rules that it found and calls it again."""
+    """Calls `write`.
+
+    Whenever it raises `Unscreened`, runs the current filters and calls it again with their results.
+    """
     for _ in range(_MAX_TRIES):
         try:
             return await write(verdicts)

@@ -1,1 +1,1 @@
-"""Replies on their way to a provider. Each ends delivered or visibly failed."""
+"""The outbox: stored messages that wait to go to a provider. Each ends as sent or as visibly failed."""

@@ -1,4 +1,4 @@
-"""Cards: questions with buttons, and what became of them."""
+"""Shows questions and approvals as cards, and records how each one ends."""
 
 import secrets
 from collections.abc import Collection
@@ -42,7 +42,7 @@ class StoredCard(Struct):
     id: str
     workspace_id: str
     binding_id: str
-    """Empty, like `channel_id`, where no conversation shows it. `outbox_id` then only gives it its order."""
+    """Empty, like `channel_id`, if no conversation shows the card. `outbox_id` is then only a sort key."""
     session_id: str
     turn_id: str | None
     outbox_id: str
@@ -60,12 +60,15 @@ class StoredCard(Struct):
     unread_by: str | None = None
 
     def option(self, value: object) -> str | None:
-        """The label that a number or else a label names."""
+        """Returns the label of the option that `value` names by number or else by label, or None."""
         by_number = {str(number): label for number, label in enumerate(self.options, 1)}
         return by_number.get(_plain(str(value))) or by_number.get(str(self.number_of(str(value))))
 
     def number_of(self, label: str) -> int | None:
-        """The option's place, counted from 1. Letter case and closing punctuation count only where they must."""
+        """Returns the option's position, counted from 1.
+
+        Case is ignored, and closing punctuation too if nothing else matches.
+        """
         for spelling in (fold, _plain):
             typed = spelling(label)
             for number, option in enumerate(self.options, 1):
@@ -93,12 +96,12 @@ def find_card(reader: Reader, workspace_id: str, card_id: str) -> StoredCard | N
 
 
 def open_cards(reader: Reader, session_ids: Collection[str]) -> list[StoredCard]:
-    """Oldest first."""
+    """Returns the sessions' open cards, oldest first."""
     return sorted(reader.all(_OPEN, ids=list(session_ids)), key=lambda card: card.outbox_id) if session_ids else []
 
 
 def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> StoredCard:
-    """Where the session has no conversation that may show it, the admins are asked instead."""
+    """Stores a card and queues it for the session's conversation. If none may show it, the admins are notified."""
     [where] = destinations(tx, [session])
     approval = question.kind == "approval"
     card_id, row = CARD_ID_PREFIX + secrets.token_hex(16), None
@@ -132,7 +135,7 @@ def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> Store
 
 
 def close_card(tx: Tx, card: StoredCard, status: CardStatus) -> None:
-    """Stores how it ended, and replaces its buttons with that."""
+    """Stores the card's final status, and replaces its buttons with the outcome."""
     card.status = status
     card.open_in = card.awaited_until = None
     tx.update(cards, [card])
@@ -152,7 +155,7 @@ def expire_cards(tx: Tx, ids: list[str]) -> None:
 
 
 def wake_with_answer(queues: Queues, session: Session, card: StoredCard, source: str | None = None) -> Turn:
-    """Its reply goes where that of the turn that asked went."""
+    """Queues a turn that carries the answer. It replies in the same thread as the turn that asked."""
     actor = {"id": card.answered_by, "name": card.answered_by_name}
     data = {"action": {"id": card.id, "value": card.answer, "actor": actor}, "question": card.text}
     wake = Wake(type=ACTION_INVOKED, cause="person", data=data, source=source)
@@ -166,7 +169,7 @@ def mark_read(tx: Tx, card_id: str) -> None:
 
 
 def stop_awaiting(queues: Queues, turn: Turn) -> None:
-    """The attempt that asked is over: its approvals lapse, and answers that it has not read start turns."""
+    """Cleans up after an attempt: its open approvals expire, and each answer that it has not read starts a new turn."""
     tx, session = queues.tx, queues.session_of(turn)
     for card in open_cards(tx, [session.id]):
         if card.turn_id == turn.id and card.kind == "approval":

@@ -1,4 +1,4 @@
-"""Takes due rows for sending. A lease gives each row one sender among all instances."""
+"""Claims due outbox rows for sending. A lease ensures that only one instance sends each row."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -41,7 +41,7 @@ class ClaimedRow:
 
 
 def waiting_lanes(reader: Reader) -> list[Any]:
-    """Each binding that has something to send and is not paused, with when that is first due."""
+    """Returns each unpaused binding that has rows to send, with the earliest due time."""
     return [lane for lane in reader.all(_LANES) if lane.due_at is not None]
 
 
@@ -50,7 +50,7 @@ def lease_end(tx: Tx) -> int:
 
 
 def end_leases(tx: Tx) -> None:
-    """For a sole server at its start: whoever was sending is dead, so nothing need wait for a lease to run out."""
+    """Expires all sending leases. Only for a single server at start-up, when no earlier sender can be alive."""
     sending = (outbox.c.workspace_id == tx.workspace_id) & (outbox.c.status == "sending")
     tx.run(update(outbox).where(sending).values(due_at=tx.now))
 
@@ -61,7 +61,7 @@ def claim_due(tx: Tx, binding_id: str, most: int) -> list[ClaimedRow]:
     if binding is None or not rows:
         return []
     for row in rows:
-        # Its last sender died or froze, before or after the provider took it.
+        # A row still marked "sending" lost its sender, so the provider may or may not have received it.
         row.in_doubt |= row.status == "sending"
         row.status, row.due_at = "sending", lease_end(tx)
         row.tries += 1

@@ -1,4 +1,4 @@
-"""Files that Wakeline itself holds: those that an agent sends, and uploads in the web chat."""
+"""Stores and reads the files that agents send and that people upload in the web chat."""
 
 import mimetypes
 
@@ -10,7 +10,7 @@ from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.facts import Attachment
 from wakeline.workspace.mirror.changes import STORED_FILE
 
-# PostgreSQL sends bytes as hex, and a connection keeps the largest buffer that it ever needed.
+# Files are read in slices, because PostgreSQL sends bytes as hex and a connection never shrinks its buffer.
 _SLICES, _SHORTEST_SLICE = 8, 1 << 20
 _SLICE = select(
     func.substr(files.c.content, bindparam("start", type_=Integer), bindparam("most", type_=Integer), type_=LargeBinary)
@@ -18,7 +18,7 @@ _SLICE = select(
 
 
 def store_file(tx: Tx, channel_id: str, name: str, content: bytes) -> Attachment:
-    """The file can be read only as part of that channel."""
+    """Stores a file as an attachment that belongs to the channel."""
     file_id = tx.new_id()
     plain_name = " ".join(name.replace("\\", "/").rpartition("/")[2].split())[-200:] or "file"
     content_type = mimetypes.guess_type(plain_name)[0] or "application/octet-stream"

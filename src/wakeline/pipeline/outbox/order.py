@@ -1,4 +1,4 @@
-"""Order within a conversation: only one row of a queue is due at a time."""
+"""Keeps a session's outbox rows in order: only the first row of its queue is ever due."""
 
 from collections.abc import Iterable
 
@@ -23,6 +23,7 @@ _HEADS = Prepared(
 
 
 def release_heads(tx: Tx, queues: Iterable[str]) -> None:
+    """Makes the first row of each queue due, unless it already has a due time."""
     heads = [{"id": head.id, "due_at": tx.now} for head in tx.all(_HEADS, queues=list(set(queues))) if not head.due_at]
     tx.update(outbox, heads)
     tx.touch("outbox")
@@ -31,7 +32,7 @@ def release_heads(tx: Tx, queues: Iterable[str]) -> None:
 
 
 def finish(tx: Tx, row: OutboxRow, status: OutboxStatus, error: str | None = None) -> None:
-    """Takes a row out of its queue. `save_rows` then lets the next one go."""
+    """Gives a row its final status and takes it out of its queue. `save_rows` then makes the next row due."""
     row.status, row.error = status, error
     row.queue = row.due_at = None
     row.finished_at = tx.now

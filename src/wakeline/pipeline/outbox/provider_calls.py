@@ -1,4 +1,4 @@
-"""Turns an outbox row into the provider calls that carry it, falling back where the provider lacks something."""
+"""Turns an outbox row into provider calls, with fallbacks for operations that the provider lacks."""
 
 from dataclasses import replace
 from hashlib import blake2b
@@ -15,13 +15,13 @@ DUPLICATE_LABEL = "(Possible duplicate: an earlier try may have arrived.)"
 # Every part leaves room for the label, so that a resend splits at the same places.
 _LABEL_ROOM = len(DUPLICATE_LABEL) + 26
 _MAX_INLINE_FILE_BYTES = 16 << 10
-# Split, a longer text would flood a chat with up to a hundred messages and more.
+# A longer text is sent as a file where possible, since splitting it could give a hundred messages or more.
 _LONGEST_SPLIT_TEXT = 200_000
 _IN_FILE = "The whole text is in this file."
 
 
 def plan_sends(claimed: ClaimedRow, adapter: Adapter[Any], file: File | None) -> list[Send]:
-    """The same on every try. Empty where there is nothing that the provider can do."""
+    """Returns the row's provider calls, the same on every try. The list is empty if the provider supports none."""
     row, can = claimed.row, claimed.binding.can
     details = row.details or {}
     message: Operation = "reply" if row.reply_to_id and can("reply") else "post"
@@ -42,7 +42,7 @@ def plan_sends(claimed: ClaimedRow, adapter: Adapter[Any], file: File | None) ->
     if row.operation in ("edit", "delete", "react"):
         if not (can(row.operation) and claimed.target_entry_id):
             return []
-        # The target is the last part of its row.
+        # The target entry is the last part of a split message, so an edit sends only the last part of the new text.
         last = (split(row.text) or [base])[-1]
         target = claimed.target_entry_id
         sends = [replace(last, operation=row.operation, target_entry_id=target, reaction=details.get("reaction"))]

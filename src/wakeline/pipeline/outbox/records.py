@@ -1,4 +1,4 @@
-"""Outbox rows as the code handles them."""
+"""The outbox row type, and its look-up by id."""
 
 from collections.abc import Collection
 from typing import Any, Literal
@@ -16,7 +16,7 @@ Purpose = Literal["reply", "notice", "progress"]
 """Only a reply is shown to the agent again, and only its failure is reported to the admins."""
 
 RESTORED = "restored"
-"""In `details`: the row comes from a backup, so any of its parts may have been sent since."""
+"""A key in `details`. The row was restored from a backup, so any of its parts may already have been sent."""
 
 
 class OutboxRow(Struct, gc=False):
@@ -33,8 +33,11 @@ class OutboxRow(Struct, gc=False):
     own_thread: bool
     text: str
     details: dict[str, Any] | None
-    """By operation. `card`: `card_id`, `options`. `file`: `file_id`. `react`: `reaction`.
-    `edit`, `delete` and `react`: `target` (an earlier row's id) or `target_entry_id`."""
+    """The keys depend on the operation.
+
+    `card`: `card_id`, `options`. `file`: `file_id`. `react`: `reaction`. `edit`, `delete` and `react`: `target` (an
+    earlier row's id) or `target_entry_id`.
+    """
     created_at: int
     status: OutboxStatus = "pending"
     queue: str | None = None

@@ -1,4 +1,4 @@
-"""What was sent enters the mirror, since providers do not all echo it."""
+"""Adds sent messages to the mirror, because not every provider echoes them back."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -41,7 +41,7 @@ class SentPart:
 
     @property
     def thread_id(self) -> str:
-        """The thread in which answers to it arrive."""
+        """The thread in which answers to this message will arrive."""
         return self.send.thread_id or self.sent.thread_id or self.entry_id
 
 

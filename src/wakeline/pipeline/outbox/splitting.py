@@ -16,7 +16,7 @@ _BOUNDARIES = [
     regex.compile(pattern, regex.REVERSE)
     for pattern in (r"\n[ \t]{0,8}\r?\n", r"\n", rf"[ \t。！？](?!{_JOINS_PREVIOUS}|```|~~~)")
 ]
-# `\X` alone takes quadratic time on a run of flags.
+# Flag emoji are matched first, because `\X` alone takes quadratic time on a run of them.
 _GRAPHEME = regex.compile(rf"\p{{GCB=RI}}{{2}}(?!{_JOINS_PREVIOUS})|\X")
 _LOOKAHEAD = 3
 _LONGEST_FENCE_PART = 32
@@ -44,9 +44,9 @@ class _Section:
 @dataclass(frozen=True)
 class _Piece:
     alone: str
-    """Its text at the start of a message, outside any list or quote that it was in."""
+    """The piece's text if it starts a message, outside any list or quote that it was in."""
     source: str
-    """Its text after the piece before it."""
+    """The piece's text if it follows the previous piece in the same message."""
     size: int
 
 
@@ -98,7 +98,7 @@ def _pieces(section: _Section, limit: int, measure: Measure) -> Iterator[_Piece]
 
 
 def _cut_code(section: _Section, limit: int, measure: Measure) -> list[_Piece]:
-    """Empty if the fence, which every piece repeats, leaves too little room. It is then cut like any other text."""
+    """Cuts a code block into fenced pieces. Returns none if the repeated fence leaves too little room."""
     if max(len(section.language), len(section.marker)) > _LONGEST_FENCE_PART:
         return []
     try:
@@ -108,7 +108,10 @@ def _cut_code(section: _Section, limit: int, measure: Measure) -> list[_Piece]:
 
 
 def _cut(section: _Section, limit: int, measure: Measure) -> Iterator[_Piece]:
-    """Only a window of the text is ever measured, and it shrinks geometrically, so the work stays linear."""
+    """Cuts a section into pieces that fit.
+
+    Only a window of the text is measured at a time, so the work stays linear.
+    """
     body, start, window = section.body, 0, max(limit, 1)
     while start < len(body):
         end = start + _first_cut(body[start : start + window + _LOOKAHEAD], window)
@@ -130,7 +133,7 @@ def _first_cut(text: str, window: int) -> int:
     if len(text) <= window:
         return len(text)
     for boundary in _BOUNDARIES:
-        # An earlier cut would leave a stub of a message.
+        # The first quarter is skipped, since a cut there would leave a very short message.
         for match in boundary.finditer(text, window // 4):
             if match.end() <= window:
                 return match.end()
@@ -139,7 +142,7 @@ def _first_cut(text: str, window: int) -> int:
 
 
 def _groups(pieces: Iterator[_Piece], limit: int) -> Iterator[list[_Piece]]:
-    """Neighbours that will probably fit in one message."""
+    """Groups consecutive pieces that will probably fit in one message."""
     group: list[_Piece] = []
     size = 0
     for piece in pieces:

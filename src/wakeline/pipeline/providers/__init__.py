@@ -1,1 +1,1 @@
-"""The side that talks to providers: running adapters, deliveries and long connections."""
+"""Talks to providers: runs adapters, delivers the outbox and keeps provider connections open."""

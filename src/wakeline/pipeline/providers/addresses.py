@@ -1,4 +1,4 @@
-"""Which addresses the server may connect to."""
+"""Decides which IP addresses the server may connect to, to prevent server-side request forgery."""
 
 from collections.abc import Collection
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
@@ -23,7 +23,7 @@ _ALWAYS_REFUSED = [
         "fd00:42::42/128",  # Scaleway
     )
 ]
-# In these the last 32 bits are the IPv4 address that is reached: mapped, translated, NAT64 and IPv4-compatible.
+# In these ranges the last 32 bits are the real IPv4 destination: mapped, translated, NAT64 and IPv4-compatible.
 _CARRYING_IPV4 = [ip_network(network) for network in ("::ffff:0:0/96", "::ffff:0:0:0/96", "64:ff9b::/96", "::/96")]
 _LOCAL_NAT64 = ip_network("64:ff9b:1::/48")
 _GLOBAL_IPV6 = ip_network("2000::/3")
@@ -32,7 +32,10 @@ _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")
 
 
 def reason_to_refuse(host: str, private_networks: Collection[Network]) -> str | None:
-    """None if `host`, a resolved address, is public or in one of `private_networks`. A reason does not quote it."""
+    """Returns why the resolved address `host` is refused, or None if it is public or in `private_networks`.
+
+    The reason never quotes the address.
+    """
     try:
         address = _destination(ip_address(host))
     except ValueError:
@@ -48,7 +51,7 @@ def reason_to_refuse(host: str, private_networks: Collection[Network]) -> str | 
 
 
 def _destination(address: Address) -> Address:
-    """The address that a connection ends at. One to an unspecified address goes to this machine."""
+    """Returns the address that a connection really reaches. An unspecified address reaches this machine."""
     if isinstance(address, IPv6Address):
         if int(address) <= 1:
             return IPv6Address("::1")
@@ -60,7 +63,7 @@ def _destination(address: Address) -> Address:
 
 
 def _relayed_to(address: Address) -> tuple[IPv4Address, ...]:
-    """The IPv4 addresses that a private IPv6 one may lead to, depending on the network."""
+    """Returns the IPv4 addresses that a local NAT64 or Teredo address may be relayed to."""
     if isinstance(address, IPv4Address):
         return ()
     return (IPv4Address(address.packed[-4:]),) if address in _LOCAL_NAT64 else address.teredo or ()

@@ -1,4 +1,4 @@
-"""The HTTP client that adapters are lent. It connects only to addresses that their workspace may reach."""
+"""The HTTP client for adapters. It connects only to addresses that their workspace may reach."""
 
 import errno
 import socket
@@ -9,17 +9,18 @@ import aiohttp
 
 from wakeline.pipeline.providers.addresses import Network, reason_to_refuse
 
-# What one answer may buffer before it is read. Many answers may be waiting at once.
+# The read buffer of one response. It is small, because many responses may be open at once.
 _READ_BUFFER_BYTES = 32 << 10
 
 
 def open_client(private_networks: Collection[Network]) -> aiohttp.ClientSession:
-    """Each socket is judged as it is made: after names are resolved, and again after a redirect."""
+    """Opens a client that checks each socket's address, after DNS resolution and again after every redirect."""
 
     def open_socket(target: aiohttp.AddrInfoType) -> socket.socket:
         family, kind, protocol, _, address = target
         if reason := reason_to_refuse(str(address[0]), private_networks):
-            # aiohttp merges the failures of a name's several addresses, and keeps only their errno and text.
+            # An OSError is raised because aiohttp merges the failures of a host's addresses, keeping only errno and
+            # text.
             raise PermissionError(errno.EACCES, reason)
         return socket.socket(family, kind, protocol)
 

@@ -1,4 +1,4 @@
-"""Gives each long connection one holder among all instances, and hands it over when that one goes away."""
+"""Uses leases to run each provider connection on one instance, and to move it if that instance stops."""
 
 import asyncio
 import secrets
@@ -68,7 +68,10 @@ class ConnectionLeases:
                     await self._store.write(workspace_id, _hold, self._instance, [], 0)
 
     async def _acquire(self, workspace_id: str, until: int) -> dict[str, RunningAdapter] | None:
-        """None if the workspace is stuck."""
+        """Takes or renews the workspace's leases, and returns the adapters to run here.
+
+        None if the workspace is stuck.
+        """
         directory = await self._registry.directory(workspace_id)
         wanted = {
             account.id: account
@@ -97,7 +100,7 @@ class ConnectionLeases:
 
 
 def _hold(tx: Tx, instance: str, config_ids: list[str], until: int) -> list[str]:
-    """Takes or renews those of `config_ids` that are free, gives up the rest, and returns what it now holds."""
+    """Releases this instance's leases, then takes those of `config_ids` that are free and returns them."""
     here, mine = configs.c.workspace_id == tx.workspace_id, configs.c.holder == instance
     tx.run(update(configs).where(here, mine).values(holder=None, held_until=None))
     free = or_(configs.c.held_until.is_(None), configs.c.held_until <= tx.now)

@@ -1,4 +1,4 @@
-"""Sends what is due in the outbox. Each binding has its own lane, so a dead provider holds up no other."""
+"""Sends due outbox rows. Each binding has its own lane (a limit on concurrent sends), so none blocks another."""
 
 import asyncio
 from collections import Counter
@@ -29,7 +29,7 @@ log = structlog.get_logger()
 _LANE_WIDTH = 64
 _DRAIN_S = 10
 _RETRY_RECORDING_S = 0.5
-# Splitting this much text takes long enough to be worth a thread.
+# Text longer than this is split in a thread, so that it does not block the event loop.
 _LONG_TEXT = 1000
 _MAX_PACED_CHANNELS = 10_000
 
@@ -57,14 +57,14 @@ class Delivery:
         due = [lane for lane in lanes if lane.due_at <= now and lane.workspace_id not in stuck]
         self._full_lanes = {lane.id for lane in due if self._in_lane[lane.id] >= _LANE_WIDTH}
         open_lanes = [lane for lane in due if lane.id not in self._full_lanes]
-        # A row that is claimed and then not sent would be resent as a possible duplicate, so claims outlive this pass.
+        # Claims run as their own tasks: a row that was claimed but not sent would be resent as a possible duplicate.
         await self._store.wait_unless_stuck(
             {self._start(self._claim(lane.workspace_id, lane.id)): lane.workspace_id for lane in open_lanes}
         )
         return now if open_lanes else min((lane.due_at for lane in lanes if lane.due_at > now), default=None)
 
     async def drain(self) -> None:
-        """A send that is cut off is of unknown outcome, so those under way get time to end."""
+        """Gives sends in progress time to finish at shutdown, because a cancelled send has an unknown outcome."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_DRAIN_S):
                 while self._sending:
@@ -96,7 +96,7 @@ class Delivery:
             pass
         except Exception:
             log.exception("a delivery failed", outbox=claimed.row.id)
-            # Left to its lease, it would be sent again and again.
+            # The row is failed, or it would be sent again each time its lease expired.
             fault = Permanent(msg("It may have arrived, but its result could not be stored; the server's log says why"))
             await self._record(Result(claimed, config_revision=0, part=0, parts=1, outcome=fault))
         finally:
@@ -156,7 +156,7 @@ class Delivery:
         capabilities = adapter.capabilities
         await self._pace(claimed.channel.id, millis(capabilities.send_interval_s), lease_until)
         try:
-            # A margin is left, so that the call is over before another instance may take the row.
+            # The timeout is shorter than the lease, so that the call ends before another instance may claim the row.
             async with asyncio.timeout((lease_until - now()) * 0.9 / SECOND):
                 if in_doubt and send.target_entry_id is None:
                     age_s = (now() - claimed.row.created_at) / SECOND
@@ -173,7 +173,7 @@ class Delivery:
                 return await adapter.send(send)
         except ProviderError as error:
             if asked_wait(error):
-                # The channel's other conversations wait too: providers lengthen a penalty that is not heeded.
+                # The whole channel waits, because providers extend a rate limit that is ignored.
                 self._next_send_at[claimed.channel.id] = now() + asked_wait(error)
             raise
         except TimeoutError:
@@ -194,7 +194,7 @@ class Delivery:
         await asyncio.sleep(wait / SECOND)
 
     async def _record(self, result: Result) -> int | None:
-        """Waits out a database outage: a known outcome that is forgotten would become an unknown one."""
+        """Stores a result, retrying through a database outage so that a known outcome does not become unknown."""
         while True:
             try:
                 return await self._store.write_batched(result.claimed.binding.workspace_id, record_results, result)

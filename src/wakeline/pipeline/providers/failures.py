@@ -1,4 +1,4 @@
-"""Errors that are kept after they have been caught."""
+"""Makes a caught exception cheap to keep in memory."""
 
 from typing import TypeVar
 
@@ -6,6 +6,6 @@ E = TypeVar("E", bound=Exception)
 
 
 def detached(error: E) -> E:
-    """`error` without its traceback and causes, whose frames may hold a provider's whole answer."""
+    """Returns `error` without its traceback and causes, whose frames may hold a provider's whole response."""
     error.__context__ = error.__cause__ = None
     return error.with_traceback(None)

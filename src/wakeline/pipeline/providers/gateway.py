@@ -1,4 +1,4 @@
-"""Finds the running adapter for a binding or a door, and takes in its facts."""
+"""The registry of running adapters: finds the one for a binding or a door, and submits its facts."""
 
 import asyncio
 from collections.abc import Awaitable, Sequence
@@ -28,7 +28,7 @@ from wakeline.workspace.bindings.views import BindingViews
 from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.identity.workspaces import oldest_workspace_id
 
-# Anyone can knock at a door, so only this many refusals a second are written down for each.
+# Doors are public, so only this many refusals a second are recorded for each.
 _REFUSALS_PER_SECOND = 5
 
 
@@ -43,7 +43,7 @@ class Gateway:
         self.store = store
         self.vault = vault
         self.public_url = public_url
-        # Separate pools, so that no other workspace is handed a connection that only the operator's may open.
+        # Only the operator's workspace may reach every private network, so its connection pool is not shared.
         self._operators_http = open_client(EVERY_NETWORK)
         self._others_http = open_client(store.settings.private_networks)
         self._operators_workspace_id: str | None = None
@@ -54,7 +54,7 @@ class Gateway:
         store.listen(self._forget_on_change)
 
     def http_for(self, workspace_id: str) -> aiohttp.ClientSession:
-        """The operator's workspace is recognised once any `directory` has been loaded."""
+        """Returns the workspace's HTTP client. Until a workspace has been loaded, all get the restricted client."""
         return self._operators_http if workspace_id == self._operators_workspace_id else self._others_http
 
     async def directory(self, workspace_id: str) -> Directory:
@@ -85,7 +85,7 @@ class Gateway:
 
     async def ingest(self, account: RunningAdapter, facts: Sequence[Fact]) -> list[Outcome]:
         bindings = (await self.directory(account.workspace_id)).routing.by_config.get(account.id, [])
-        # All are screened before any is written, so that a slow filter does not change their order.
+        # All facts are filtered before any is written, so that a slow filter cannot reorder them.
         batch = [await _screened_offer(account, fact, bindings) for fact in facts]
         waiting = [self._write(account, incoming) for incoming in batch]
         outcomes = [await waiting[0]] if len(waiting) == 1 else await asyncio.gather(*waiting)
@@ -109,7 +109,7 @@ class Gateway:
 
     def _write(self, account: RunningAdapter, incoming: IncomingFact | BadRequest) -> Awaitable[Outcome]:
         if isinstance(incoming, BadRequest):
-            # A redelivery would be no better, and must not hold up the events behind it.
+            # An invalid fact is dropped: a redelivery would be invalid too, and would block the facts behind it.
             return self._drop(account, msg("The adapter made an invalid fact: {cause}", cause=incoming.message))
         return submit(self.store, account.workspace_id, incoming)
 
@@ -118,7 +118,7 @@ class Gateway:
         return Outcome("ignored", reason=reason)
 
     async def _reload(self, workspace_id: str) -> Directory:
-        """Another instance may have added what is missing a moment ago."""
+        """Bypasses the cache after a miss, since another instance may have just added the binding or config."""
         self._directories.pop(workspace_id, None)
         return await self.directory(workspace_id)
 

@@ -1,4 +1,4 @@
-"""Shows at once that a message has arrived. Best effort: a sign is never retried and never delays a reply."""
+"""Shows a typing indicator or a reaction when a message arrives. It is never retried and never delays a reply."""
 
 import asyncio
 import secrets

@@ -1,4 +1,4 @@
-"""The background work on triggers: firing and expiry."""
+"""The background jobs that fire schedules and expire callbacks."""
 
 from sqlalchemy import select
 
@@ -12,7 +12,7 @@ from wakeline.store.store import Store
 
 
 class WallClockJumps:
-    """At the start and after each jump, moves the schedules that follow the wall clock."""
+    """Retimes wall-clock schedules at start-up and after each jump of the wall clock."""
 
     name = "clock"
 

@@ -1,4 +1,4 @@
-"""When a schedule fires."""
+"""Parses a schedule's timing and computes when it next fires."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -28,11 +28,11 @@ from wakeline.workspace.identity.names import fold
 # Every fire may be a paid model call, and cron cannot go below a minute either.
 _SHORTEST_INTERVAL = MINUTE
 _FURTHEST = 3650 * DAY
-# A model works out a time a while before its call arrives.
+# An `at` slightly in the past is accepted, because a model computes the time a while before its call arrives.
 _PAST_TOLERANCE = MINUTE
 _MAX_CRON_LENGTH = 500
-# A cron waits out a wall clock that is set back by less than this, so that no time fires twice. A larger step is a
-# correction, and the new time applies at once. A cron that runs every hour should not rest for hours.
+# If the wall clock is set back by less than these limits, a cron keeps its next time, so that no time fires twice.
+# After a larger step it follows the new time. An hourly cron has the smaller limit, so it does not pause for hours.
 _SETBACK_FOR_FIXED_HOURS = 3 * HOUR
 _SETBACK_FOR_EVERY_HOUR = 5 * MINUTE
 _NICKNAMES = {
@@ -51,7 +51,7 @@ class Timing:
     every_ms: int | None = None
     cron: str | None = None
     wall_slot: int | None = None
-    """`slot` on the wall clock, if it follows that clock. A delay or an interval does not."""
+    """`slot` as wall-clock time, for a cron or an `at`. None for a delay or an interval, which ignore clock jumps."""
 
     @property
     def recurs(self) -> bool:
@@ -67,7 +67,7 @@ class Timing:
         return None if match is None else from_wall(match)
 
     def on_wall_clock(self, now: int, last_fired_at: int) -> int | None:
-        """`wall_slot`, or the earlier time that a cron is due because the wall clock has been set back."""
+        """Returns `wall_slot`, or a cron's earlier next match if the wall clock has been set far back."""
         if self.cron and self.wall_slot:
             every_hour = self.cron.split()[1] == "*"
             if to_wall(last_fired_at) - to_wall(now) > (
@@ -149,7 +149,7 @@ def _cron_timing(text: str, zone: str, now: int) -> Timing:
 
 
 def _next_match(cron: str, zone: str, after: int) -> int | None:
-    # Asked during the repeat of an hour, cronsim may first offer a time in that hour's first run.
+    # Returns the first match after `after`. When daylight saving repeats an hour, cronsim may offer earlier times.
     matches = map(from_datetime, CronSim(cron, to_datetime(after).astimezone(ZoneInfo(zone))))
     return next((match for match in matches if match > after), None)
 

@@ -1,1 +1,1 @@
-"""Running turns: what is offered, claims, prompts, results, leases."""
+"""The life cycle of a turn: offers to daemons, claims, prompts, leases and results."""

@@ -33,7 +33,10 @@ def signal_runner(tx: Tx, turn: Turn, command: str) -> None:
 
 
 def halt(queues: Queues, turn: Turn, reason: str) -> None:
-    """A running turn keeps its session until its daemon has ended it or its lease runs out, so nothing overlaps."""
+    """Cancels a pending turn, or asks a running turn's daemon to stop it.
+
+    A running turn keeps its session until the daemon ends it or its lease expires, so two turns never overlap.
+    """
     if turn.status == "pending":
         queues.move(turn, "cancelled", reason)
     elif turn.status == "running" and not turn.stopping:
@@ -57,7 +60,7 @@ def halting(whose: ColumnElement[bool], reason: str, *statuses: TurnStatus) -> l
 
 
 def requeue(queues: Queues, turn: Turn) -> None:
-    """With a fresh set of attempts."""
+    """Queues a finished turn again, with a fresh set of attempts."""
     queues.require_room(turn.agent_id)
     turn.attempt += 1
     turn.last_attempt = turn.attempt + queues.tx.settings.turn_attempts - 1

@@ -1,4 +1,4 @@
-"""Background passes for what falls due: wakes, leases, stale messages, and people left waiting."""
+"""Background jobs for turn deadlines: delayed wakes, expired leases, stale messages and waiting notices."""
 
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class WaitingNotices:
 
 
 def turn_jobs(store: Store) -> list[DueRows | WaitingNotices]:
-    # Daemons could neither renew nor connect while the server was down, so they first get time to do so.
+    # Returns the jobs. Leases and notices get a grace period at start-up, so that daemons can first reconnect.
     started, settings = store.now(), store.settings
     return [
         DueRows(store, ANNOUNCE_JOB, sessions.c.announce_at, announce),
@@ -80,7 +80,7 @@ def expire(tx: Tx, turn_ids: list[str]) -> None:
         if turn.expires_at is None or turn.expires_at > tx.now:
             continue
         if turn.status == "running":
-            # It may finish yet. It expires only if it comes back and then waits.
+            # A running turn may still finish. It expires only if it returns to the queue.
             turn.expires_at = tx.now + millis(tx.settings.lease_s)
             finisher.queues.changed(turn)
             continue

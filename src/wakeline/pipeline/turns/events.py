@@ -1,4 +1,4 @@
-"""A turn's events. Text is read from the mirror at claim, so that edits and removals count."""
+"""Builds a turn's events. Text is read from the mirror at claim time, so that edits and removals apply."""
 
 from collections.abc import Collection
 from functools import cached_property
@@ -62,13 +62,13 @@ class EventSource:
         self._channels = channels_by_id(tx, {entry.channel_id for entry in self._entries.values()})
 
     def event(self, session: Session, turn: Turn) -> ActorEvent | None:
-        """None if its entry has been removed, or its sender blocked."""
+        """Returns the turn's event, or None if its entry has been removed or its sender blocked."""
         if turn.entry_id is None:
             return ActorEvent(turn)
         entry = self._entries.get(turn.entry_id)
         if entry is None or entry.removed_at:
             return None
-        # An answer in the thread to which the session delivers came through the binding that carries its replies.
+        # An answer in a `deliver_to` thread arrived through the binding that sends the replies, not the session's own.
         at_home = entry.channel_id == session.channel_id
         binding_id = session.binding_id if at_home else self._receivers.get((entry.id, session.id))
         binding = self._routing.by_id.get(binding_id or "")
@@ -77,7 +77,7 @@ class EventSource:
         return ActorEvent(turn, entry, self._channels[entry.channel_id], not binding or self._trusts(binding, entry))
 
     def _trusts(self, binding: Binding, entry: MirroredEntry) -> bool:
-        # Under the other policies only a trusted sender causes a turn.
+        # Unless `sender_policy` is `anyone`, only a trusted sender can have caused a turn.
         if binding.rules.sender_policy != "anyone" or binding.senders.get(entry.author_id or "") == "approved":
             return True
         sighting = self._sightings.get((entry.id, binding.id))

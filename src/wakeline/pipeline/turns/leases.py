@@ -1,4 +1,4 @@
-"""Leases: renewed by heartbeats, and taken back when they run out."""
+"""Turn leases: heartbeats renew them, and an expired lease ends its attempt."""
 
 from sqlalchemy import bindparam, delete, select
 
@@ -48,7 +48,7 @@ def _note_heartbeat(tx: Tx, connection_id: str, paused: str | None) -> None:
 
 
 def release_dead_daemon(tx: Tx, agent_id: str, connection_id: str) -> None:
-    """Frees at once all that a dead daemon held. The attempts count, since a turn may be what killed it."""
+    """Ends a dead daemon's attempts at once. They count as failures, since a turn may have killed the daemon."""
     if not remove_connection(tx, agent_id, connection_id):
         return
     finisher = AttemptFinisher(tx)

@@ -1,4 +1,4 @@
-"""The turns that a connection may claim now."""
+"""Lists the turns that a daemon connection may claim now."""
 
 from typing import Any
 
@@ -66,7 +66,7 @@ def pending_turns(reader: Reader, agent_id: str, connection_id: str, turn_id: st
 
 
 def probe_candidates(reader: Reader, agent_id: str, other_connections: list[str]) -> list[Any]:
-    """Due turns, the least likely to be poisoned first: untried before tried, then a person's, then the newest."""
+    """Returns due turns, those most likely to succeed first: untried ones, then chat messages, then the newest."""
     rows = reader.all(_NEWEST_DUE, agent=agent_id, others=other_connections, now=reader.now, most=PENDING_TURNS_PAGE)
     return sorted(rows, key=lambda row: (row.started_at or 0, row.type != ADDRESSED, -row.created_at))
 

@@ -1,6 +1,7 @@
-"""A running turn's one progress message.
+"""Posts, edits and removes the single progress message of a running turn.
 
-Its outbox rows stand in no queue, so the reply never waits for them. They are put in order here, one at a time.
+Its outbox rows bypass the session's queue, so the reply never waits for them. This module sends them one at a time
+instead.
 """
 
 from msgspec import Struct
@@ -22,7 +23,7 @@ from wakeline.workspace.sessions.records import Session, Turn
 
 PROGRESS_JOB = "progress"
 
-# Telegram allows a bot 20 messages a minute in a group, and Slack 50 edits.
+# Telegram allows a bot 20 messages a minute in a group, and Slack allows 50 edits a minute.
 _BETWEEN_EDITS = 3 * SECOND
 # Short enough to be one message at any provider.
 _MAX_LENGTH = 300
@@ -48,7 +49,7 @@ _BY_TURN = Prepared(
 
 
 def show_progress(tx: Tx, session: Session, turn: Turn, text: str) -> bool:
-    """Returns whether the turn has a progress message, which `end_progress` must then remove."""
+    """Posts or updates the progress message. If this returns True, `end_progress` must later remove the message."""
     text = text if len(text) <= _MAX_LENGTH else text[: _MAX_LENGTH - 1] + "…"
     if state := tx.one(_BY_TURN, ids=[turn.id]):
         state.wanted = text
@@ -80,7 +81,7 @@ def _may_show(tx: Tx, session: Session, turn: Turn) -> bool:
     [where] = destinations(tx, [session])
     if not (where and where.binding and where.channel) or where.channel.public or not where.binding.can("edit"):
         return False
-    # The first message in a `deliver_to` channel starts the session's thread there, so it has to stay.
+    # The first message in a `deliver_to` channel starts the session's thread, so it cannot be a temporary one.
     return not where.redirected or bool(
         threads_by_key(tx, [own_thread_key(where.binding.id, where.channel.id, session.id)])
     )
@@ -97,7 +98,7 @@ def _advance(tx: Tx, state: _Progress) -> None:
         under_way = None
     if under_way:
         if ended or state.wanted != state.shown:
-            # The longer a provider has been down, the less often it is worth looking.
+            # The check backs off as the row gets older, since the provider may be down.
             state.due_at = tx.now + min(max((tx.now - under_way.created_at) // 4, _WHILE_SENDING), MINUTE)
     elif ended:
         if post and post.sent_ids:
@@ -118,7 +119,7 @@ def _advance(tx: Tx, state: _Progress) -> None:
 
 
 def _can_be_dropped(row: OutboxRow) -> bool:
-    """A post that may have arrived has to be settled, since only that gives the id by which to remove it."""
+    """A post with an unknown outcome must be resolved first, because deleting the message needs its provider id."""
     return row.status == "pending" or (row.status == "unknown" and row.operation == "edit")
 
 

@@ -1,4 +1,4 @@
-"""The prompt: who wrote what, with all outside text fenced as data."""
+"""Renders a turn's prompt, with all outside text enclosed in tags that mark it as data."""
 
 from dataclasses import dataclass
 
@@ -45,7 +45,7 @@ class Prompt:
     """The session's channel, for a turn whose event has none, such as a schedule's."""
 
     def __post_init__(self) -> None:
-        # Outsiders cannot know the tag, so their text cannot close it, and needs no escaping.
+        # Senders cannot guess the tag, so their text cannot close it and needs no escaping.
         self._tag = "data-" + derived_id(self.turn.id, self.turn.admission_id or "")[-12:]
 
     def render(self, conversation: list[Line]) -> str:
@@ -110,7 +110,11 @@ class Prompt:
 
 
 def _needs_payload(channel: MirroredChannel | None, text: str) -> bool:
-    """A machine's payload is its message. A conversation's may hold the words of people who are not trusted."""
+    """Whether the prompt should include the raw payload.
+
+    For a webhook or an alert the payload is the message. A chat payload may quote untrusted people, so it is used only
+    when there is no text.
+    """
     from_a_machine = channel is not None and channel.kind in ("webhook_endpoint", "alert_stream")
     is_the_payload = text.lstrip().startswith(("{", "["))
     return not text.strip() or (from_a_machine and not is_the_payload)

@@ -1,4 +1,4 @@
-"""Sends words to wherever a session is: a conversation, or an entity on the board."""
+"""Sends a session's messages: to the outbox for a conversation, or as comments for a board item."""
 
 from wakeline.pipeline.outbox.enqueue import Outgoing, enqueue
 from wakeline.pipeline.outbox.records import OutboxRow
@@ -12,7 +12,10 @@ def is_on_board(session: Session) -> bool:
 
 
 def speak(tx: Tx, messages: list[Outgoing]) -> list[OutboxRow | None]:
-    """Each message's outbox row, if it has one. Save any `Queues` first: a comment may wake an agent."""
+    """Returns each message's outbox row, or None if it has none.
+
+    Save any `Queues` first: a comment may wake an agent.
+    """
     rows = iter(enqueue(tx, [message for message in messages if not is_on_board(message.session)]))
     for message in messages:
         if is_on_board(message.session):

@@ -1,3 +1,5 @@
+"""The tables of configs, bindings, senders, held messages and receipts."""
+
 from sqlalchemy import Index, Table, text
 
 from wakeline.store.schema.base import (
@@ -20,11 +22,11 @@ configs = Table(
     key("workspace_id"),
     string("adapter"),
     string("sealed"),
-    key("made_by", null=True),  # The binding that brought it.
+    key("made_by", null=True),  # The binding that created it.
     counter("revision"),
     translatable("refused", null=True),  # Why the provider refused its credentials.
     document("health"),
-    key("holder", null=True),  # The instance that runs its long connection and upkeep.
+    key("holder", null=True),  # The instance that holds the lease on its provider connection.
     number("held_until", null=True),
     Index("configs_by_workspace", "workspace_id"),
 )
@@ -77,14 +79,14 @@ holds = Table(
 
 _KEYLESS = text("dedupe_key IS NULL")
 
-# Each fact's way through one binding, without its text: the trace, and the deduplication keys.
+# What became of each fact at each binding, without its text. It serves the trace and deduplication.
 receipts = Table(
     "receipts",
     metadata,
     primary(),
     key("workspace_id"),
     key("binding_id"),
-    key("dedupe_key", null=True),  # Without one the fact changed nothing, and only the latest few are kept.
+    key("dedupe_key", null=True),  # NULL if the fact changed nothing. Few such rows are kept.
     string("source_event_id", null=True),
     string("kind", null=True),
     string("channel", null=True),

@@ -1,3 +1,5 @@
+"""The tables of the board: projects, items and comments."""
+
 from typing import Any
 
 from sqlalchemy import BigInteger, Column, Index, Table
@@ -39,7 +41,7 @@ items = Table(
     string("title"),
     string("body"),
     key("assignee_id", null=True),
-    key("owed_by", null=True),  # The assignee, while there is work left.
+    key("owed_by", null=True),  # The assignee, until the item is finished.
     key("proposal_id", null=True),
     document("drafts"),
     string("review_note", null=True),

@@ -1,10 +1,10 @@
-"""Work that the store has begun and must finish."""
+"""The table of unfinished bulk writes."""
 
 from sqlalchemy import Index, Table
 
 from wakeline.store.schema.base import document, key, metadata, number, primary, string
 
-# A write that is too large for one transaction, and how far it has come. See `store.slices`.
+# A write that is too large for one transaction, and its progress. See `store.slices`.
 bulk_writes = Table(
     "bulk_writes",
     metadata,

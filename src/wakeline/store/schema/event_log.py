@@ -1,3 +1,5 @@
+"""The table of the event log, from which streams are replayed."""
+
 from sqlalchemy import BigInteger, Column, Table
 
 from wakeline.store.schema.base import key, metadata, number, primary, string

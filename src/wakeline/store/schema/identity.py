@@ -1,3 +1,5 @@
+"""The tables of the installation, workspaces, users, agents and credentials."""
+
 from sqlalchemy import Index, Table
 
 from wakeline.store.schema.base import counter, index_where_set, key, metadata, number, primary, string
@@ -11,7 +13,7 @@ workspaces = Table(
     string("name"),
     number("created_at"),
     counter("event_seq"),
-    counter("event_floor"),  # The log holds every event after this one.
+    counter("event_floor"),  # The log still holds all events after this sequence number.
     counter("id_stamp"),
     counter("config_version"),
 )
@@ -49,7 +51,7 @@ credentials = Table(
     metadata,
     primary(),
     key("workspace_id"),
-    string("kind"),  # key, session, link
+    string("kind"),  # key, session, link, invite, setup
     key("digest"),
     string("owner_type"),
     key("owner_id"),

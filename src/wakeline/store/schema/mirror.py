@@ -1,3 +1,5 @@
+"""The tables of the mirror: channels, entries, reactions and threads."""
+
 from sqlalchemy import Index, Table
 
 from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, string
@@ -47,14 +49,14 @@ entries = Table(
 
 reactions = Table("reactions", metadata, primary("entry_id"), primary("key"), primary("actor_id"))
 
-# What one binding did with one entry. The mirror is shared; what an agent may see is not.
+# What one binding did with one entry. Entries are shared, and this table decides which ones an agent may see.
 sightings = Table(
     "sightings",
     metadata,
     primary("entry_id"),
     primary("binding_id"),
-    string("state"),  # See `SightingState`.
-    flag("vouched"),  # The provider's word on the author.
+    string("state"),  # One of the states listed in `workspace.mirror.records`.
+    flag("vouched"),  # Whether the provider marked the author as trusted.
     key("version"),  # A digest of the text that this binding last had.
     key("session_id"),
     key("turn_id", null=True),
@@ -69,6 +71,6 @@ threads = Table(
     key("workspace_id"),
     key("session_id"),
     string("native_id"),
-    flag("redirected"),  # Its session lives elsewhere and delivers here.
-    key("written_as"),  # The id of the latest reply, which orders bindings that share the thread.
+    flag("redirected"),  # Whether the thread is the `deliver_to` target of a session elsewhere.
+    key("written_as"),  # The latest reply's entry id, which shows which binding wrote last.
 )

@@ -1,10 +1,12 @@
+"""The tables of notifications and inboxes."""
+
 from sqlalchemy import Index, Table, text
 
 from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, string, translatable
 
 
 def _index_until(name: str, stamp: str, *columns: str) -> Index:
-    """An index that a row leaves once its column `stamp` is set."""
+    """A partial index of the rows in which the column `stamp` is NULL."""
     condition = text(f"{stamp} IS NULL")
     return Index(name, *columns, sqlite_where=condition, postgresql_where=condition)
 
@@ -30,7 +32,7 @@ notifications = Table(
     key("session_id", null=True),  # An agent's session about the entity.
     key("turn_id", null=True),
     number("read_at", null=True),
-    number("archived_at", null=True),  # Archiving also reads.
+    number("archived_at", null=True),  # Archiving also sets `read_at`.
     _index_until("inbox", "archived_at", "recipient_id", "id"),
     _index_until("inbox_by_project", "archived_at", "recipient_id", "project_id", "id"),
     _index_until("unread", "read_at", "recipient_id", "id"),

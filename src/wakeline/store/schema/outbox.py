@@ -1,3 +1,5 @@
+"""The tables of the outbox, cards and stored files."""
+
 from sqlalchemy import Column, Index, LargeBinary, Table
 
 from wakeline.store.schema.base import (
@@ -25,12 +27,12 @@ outbox = Table(
     string("purpose"),  # reply, notice, progress
     string("thread_id", null=True),
     string("reply_to_id", null=True),
-    flag("own_thread"),  # It goes to the thread that its session's first message here started.
+    flag("own_thread"),  # Whether it goes to the thread that its session started in the `deliver_to` channel.
     string("text"),
     document("details"),
     number("created_at"),
     key("status"),
-    key("queue", null=True),  # Rows of one queue leave in order; NULL once finished.
+    key("queue", null=True),  # The session id while unfinished, else NULL. A queue is sent in order.
     number("due_at", null=True),  # Set on the first row of a queue. While sending, the end of the lease.
     number("tries"),
     flag("in_doubt"),
@@ -38,7 +40,7 @@ outbox = Table(
     document("sent_ids", null=False),  # One native id for each part that was sent.
     translatable("error", null=True),
     number("finished_at", null=True),
-    string("source", null=True),  # As on its turn.
+    string("source", null=True),  # The `source_event_id` of its turn, for the log.
     index_where_set("outbox_queues", "queue", "id", when="queue"),
     index_where_set("outbox_due", "binding_id", "due_at"),
     index_where_set("outbox_by_turn", "turn_id"),
@@ -60,12 +62,12 @@ cards = Table(
     string("text"),
     document("options", null=False),
     string("status"),  # open, answered, expired, superseded
-    key("open_in", null=True),  # The session, while the card is open.
+    key("open_in", null=True),  # The session id while the card is open, else NULL.
     number("awaited_until", null=True),  # Set while a running turn waits for the answer.
     string("answer", null=True),
     string("answered_by", null=True),
     string("answered_by_name", null=True),
-    key("unread_by", null=True),  # The turn that awaited the answer, until it has read it.
+    key("unread_by", null=True),  # The id of the waiting turn, until that turn has read the answer.
     number("created_at"),
     index_where_set("open_cards", "open_in"),
     index_where_set("awaited_cards", "awaited_until"),

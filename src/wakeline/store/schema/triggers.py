@@ -1,4 +1,4 @@
-"""What turns leave behind them: callbacks, schedules and progress messages."""
+"""The tables of callbacks, schedules and progress messages."""
 
 from sqlalchemy import Index, Table
 
@@ -11,7 +11,7 @@ callbacks = Table(
     key("workspace_id"),
     key("agent_id"),
     key("session_id"),
-    key("binding_id", null=True),  # It ends with this binding.
+    key("binding_id", null=True),  # The callback ends when this binding is deleted.
     document("place", null=False),
     string("thread_id", null=True),
     string("reply_to_id", null=True),
@@ -62,8 +62,8 @@ schedules = Table(
     number("every_ms", null=True),
     string("cron", null=True),
     string("timezone"),
-    number("slot"),  # The next time that it stands for.
-    number("due_at", null=True),  # When to look at it again; NULL unless it is active.
+    number("slot"),  # The next scheduled time.
+    number("due_at", null=True),  # When the job next checks it; NULL unless it is active.
     number("fires"),
     number("last_fired_at", null=True),
     key("last_turn_id", null=True),

@@ -1,1 +1,1 @@
-"""Bindings connect an agent to a provider account, under rules."""
+"""Bindings: each connects an agent to a provider account, under a set of rules."""

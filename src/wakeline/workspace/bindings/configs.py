@@ -1,4 +1,4 @@
-"""Provider accounts. Their settings are encrypted at rest, and their secrets are never shown."""
+"""Stores the configs of provider accounts. They are encrypted at rest, and their secrets are never shown."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -25,7 +25,7 @@ def parse_config(adapter_id: str, values: dict[str, Any]) -> AdapterConfig:
     try:
         return model.model_validate(json.storable(values))
     except ValidationError as error:
-        # A validator's message may quote the URL that it could not parse.
+        # A validator's message may quote a URL that it could not parse, so secrets in URLs are removed from it.
         texts = {name: value for name in model.model_fields if isinstance(value := values.get(name), str)}
         problems = describe_problems(error.errors(), prefix="config")
         problems = keep_translatable(problems, without(url_secrets(texts), problems))
@@ -42,13 +42,13 @@ def stored_values(vault: Vault, config: Any) -> dict[str, Any]:
 
 
 def patched_values(vault: Vault, config: Any, changes: dict[str, Any]) -> dict[str, Any]:
-    """Those of `config`, if there is one, with `changes`. None takes a field away."""
+    """Returns the stored values of `config`, if any, with `changes` applied. A value of None removes its field."""
     merged = (stored_values(vault, config) if config else {}) | with_hidden_parts(vault, config, changes)
     return {name: value for name, value in merged.items() if value is not None}
 
 
 def with_hidden_parts(vault: Vault, config: Any, values: dict[str, Any]) -> dict[str, Any]:
-    """`values`, with what was hidden when `config` was shown put back into its URLs."""
+    """Returns `values` with the masked parts of its URLs restored from the stored `config`."""
     try:
         stored = stored_values(vault, config) if config else {}
     except Refusal:
@@ -78,7 +78,7 @@ def get_config(reader: Reader, workspace_id: str, config_id: str) -> Any:
 
 @dataclass(frozen=True)
 class ConfigTarget:
-    """Where a binding's settings go: into `existing`, or else into a new config."""
+    """Where a binding's account values are saved: in the `existing` config, or else in a new one."""
 
     adapter_id: str
     binding_id: str
@@ -86,7 +86,7 @@ class ConfigTarget:
 
 
 def save_config(tx: Tx, vault: Vault, slot: ConfigTarget, values: dict[str, Any]) -> str:
-    """Saving counts as mending: a paused outbox and a stopped long connection try again."""
+    """Saves a config and returns its id. This clears a pause, so the outbox and the provider connection try again."""
     adapter_id, existing = slot.adapter_id, slot.existing
     config = parse_config(adapter_id, values)
     config_id: str = existing.id if existing and _is_same_account(vault, existing, config) else tx.new_id()
@@ -109,7 +109,10 @@ def save_config(tx: Tx, vault: Vault, slot: ConfigTarget, values: dict[str, Any]
 
 
 def _is_same_account(vault: Vault, stored: Any, config: AdapterConfig) -> bool:
-    """Another one needs a mirror of its own, or its messages would pass for edits of the old one's."""
+    """Whether both configs name one account.
+
+    Another account needs a new config id, or its messages could be taken for edits of the old account's.
+    """
     try:
         return parse_config(stored.adapter, stored_values(vault, stored)).id_scope() == config.id_scope()
     except Refusal:
@@ -125,7 +128,7 @@ def drop_if_unused(tx: Tx, config_id: str) -> None:
 
 
 def mark_refused(tx: Tx, config_id: str, revision: int, reason: str) -> None:
-    """Pauses the account, unless its config has been saved anew since the provider refused."""
+    """Pauses an account whose credentials were refused, unless its config has been saved again since."""
     this_revision = (configs.c.id == config_id) & (configs.c.revision == revision)
     if not tx.run(update(configs).where(this_revision, configs.c.refused.is_(None)).values(refused=reason)):
         return
@@ -143,7 +146,7 @@ def mark_refused(tx: Tx, config_id: str, revision: int, reason: str) -> None:
 
 
 def resume_account(tx: Tx, config_id: str) -> None:
-    """Ends a pause without a change of config: what was wrong may have been mended at the provider."""
+    """Ends a pause without changing the config, since the problem may have been fixed at the provider."""
     paused = (configs.c.id == config_id) & configs.c.refused.is_not(None)
     if tx.run(update(configs).where(paused).values(refused=None, revision=configs.c.revision + 1)):
         tx.config_changed()

@@ -1,4 +1,4 @@
-"""CEL filters. One sees the fact as `signal` and the rule as `binding`."""
+"""Runs bindings' CEL filters. A filter sees the fact as `signal` and the binding's rules as `binding`."""
 
 from functools import lru_cache
 from typing import Any
@@ -18,13 +18,13 @@ _TYPE_NAMES = frozenset({"bool", "bytes", "double", "int", "list", "map", "null_
 
 class FilterVerdict(msgspec.Struct, gc=False):
     rule: dict[str, Any]
-    """The `binding` that the filter saw, which includes the filter's own source."""
+    """The `binding` value that the filter saw. It includes the filter's source, so it reveals a stale result."""
     passes: bool
     error: str | None = None
 
 
 class Filter:
-    """Filters with the same `lane_name` wait for each other's costly evaluations, and for no others."""
+    """A compiled filter. Slow evaluations queue only behind those of filters with the same `lane_name`."""
 
     def __init__(self, source: str, rule: dict[str, Any], lane_name: str) -> None:
         self._program = _program(source)
@@ -36,7 +36,7 @@ class Filter:
         try:
             result = await _lane(self._lane_name).run(self._program, inputs)
         except OverBudget as limit:
-            # The largest payloads, such as a storm of alerts, are the ones that must not be dropped.
+            # A fact that exceeds the budget passes, because the largest payloads, such as alert storms, matter most.
             return FilterVerdict(
                 self._rule, True, msg("The filter was stopped because {limit}, so the fact was let in", limit=limit)
             )
@@ -52,14 +52,14 @@ class Filter:
 
 
 def check_filter(source: str) -> None:
-    """Raises `ValueError` for a source that cannot be a filter. Nothing is evaluated."""
+    """Raises `ValueError` unless `source` is a valid filter. Nothing is evaluated."""
     try:
         variables = _program(source).variables()
     except ValueError as error:
         raise ValueError(
             msg("is not valid CEL: {error}", error=str(error).replace(source, "…")[:_MAX_ERROR_LENGTH])
         ) from None
-    # A macro such as `exists` binds a variable of its own, which the list includes.
+    # `variables` also lists the loop variables of macros such as `exists`, which are allowed.
     if unknown := sorted(name for name in variables - _INPUTS if not _is_local(name, source)):
         raise ValueError(msg("names `{unknown}`; a filter sees only `signal` and `binding`", unknown=unknown[0]))
 

@@ -1,4 +1,4 @@
-"""A workspace's bindings, ready for use. They are read once for each change of config."""
+"""A workspace's bindings, parsed and indexed for look-up. They are reloaded when a config changes."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -40,7 +40,7 @@ class Binding:
     pairing_digest: str | None
     pairing_until: int | None
     senders: dict[str, str] = field(default_factory=dict)
-    """Those whom an admin approved or blocked."""
+    """The status of each sender whom an admin has approved or blocked, by native id."""
 
     @property
     def namespace(self) -> str:
@@ -71,7 +71,7 @@ class Routing:
         )
         self.by_id = {row.id: _binding(row) for row in rows}
         self.by_config: dict[str, list[Binding]] = {}
-        """Oldest first."""
+        """Each config's bindings, oldest first."""
         self._by_uid: dict[tuple[str, str], Binding] = {}
         self._by_agent: dict[tuple[str, str], Binding] = {}
         for binding in self.by_id.values():
@@ -80,7 +80,7 @@ class Routing:
         judged = senders.c.status.in_(["approved", "blocked"])
         verdicts = select(*senders.c["binding_id", "native_id", "status"])
         for sender in reader.all(verdicts.where(senders.c.workspace_id == workspace_id, judged)):
-            # A deleted binding's senders are removed in slices.
+            # A deleted binding's senders are removed in slices, so some may still be stored.
             if sender.binding_id in self.by_id:
                 self.by_id[sender.binding_id].senders[sender.native_id] = sender.status
 

@@ -1,4 +1,4 @@
-"""A binding's rules, as an admin gives them."""
+"""The schema of a binding's rules, as an admin submits them."""
 
 from typing import Annotated, Any, Literal
 
@@ -21,7 +21,7 @@ class Filters(Strict):
 
 
 class NewFilters(Filters):
-    """Parsed when it is given, so that reading stored rules under the workspace's lock parses nothing."""
+    """Filters in a request. Only these are compiled to validate them, so stored rules load quickly under the lock."""
 
     @field_validator("cel")
     @classmethod

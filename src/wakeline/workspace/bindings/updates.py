@@ -1,4 +1,4 @@
-"""Creating and changing bindings."""
+"""Creates and updates bindings."""
 
 from typing import Any
 
@@ -16,12 +16,12 @@ from wakeline.workspace.identity.agents import get_agent
 from wakeline.workspace.identity.names import fold, handle
 from wakeline.workspace.identity.vault import Vault
 
-# People add these over time, by pairing and in the console, so a PUT that does not name them keeps them.
+# These rules are built up by pairing and in the console, so a PUT that omits them keeps them.
 _ACCUMULATED = {"approvers", "standing_orders"}
 
 
 def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str, change: BindingChange) -> str:
-    """Creates or replaces. A replaced binding keeps its webhook URLs, sessions and approved senders."""
+    """Creates or replaces a binding. A replaced binding keeps its webhook URLs, sessions and approved senders."""
     adapter_id, name = fold(adapter_id), handle("binding_name", name)
     adapter_class(adapter_id)
     agent = get_agent(tx, tx.workspace_id, agent_uid)
@@ -39,14 +39,14 @@ def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str
     values = {} if change.config is None and not existing and not change.config_ref else change.config
     values = values and configs.with_hidden_parts(vault, current, values)
     row = {"id": existing.id if existing else tx.new_id(), "agent_id": agent.id, "name": name}
-    # A binding that only borrows an account gets its own, rather than overwrite the credentials of the others.
+    # A binding that shares another's config gets a new one, rather than overwrite the shared credentials.
     borrows = current and current.made_by != row["id"] and len(routing_of(tx).by_config[current.id]) > 1
     slot = configs.ConfigTarget(adapter_id, row["id"], None if borrows and values is not None else current)
     return _save(tx, row, rules, _choose_config(tx, vault, slot, change.config_ref, values), current)
 
 
 def patch_binding(tx: Tx, vault: Vault, agent_uid: str, name: str, change: BindingChange) -> str:
-    """Within `config` too, only the named fields change; null takes one away."""
+    """Changes only the named fields, also within `config`, where null removes a field."""
     binding = routing_of(tx).named(agent_uid, name)
     current = configs.get_config(tx, tx.workspace_id, binding.config_id)
     values = None if change.config is None else configs.patched_values(vault, current, change.config)
@@ -81,7 +81,10 @@ def _choose_config(
 
 
 def _check_target(routing: Routing, row: dict[str, str], target: str) -> None:
-    """A target that is already stored is kept even if it is gone, so that the other rules can still be changed."""
+    """Checks that the `deliver_to` binding exists.
+
+    An unchanged target is exempt, so other rules can still be edited.
+    """
     stored = routing.by_id.get(row["id"])
     kept = stored and stored.rules.deliver_to and stored.rules.deliver_to.binding == target
     if not (kept or target == row["name"] or routing.of_agent(row["agent_id"], target)):

@@ -1,4 +1,4 @@
-"""Secrets inside URLs: hiding them, and putting them back when a hidden URL is saved again."""
+"""Masks secrets in URLs, and restores them when a masked URL is saved again."""
 
 import re
 from collections.abc import Iterable
@@ -15,11 +15,11 @@ _PARTS = re.compile(r"([a-z][a-z0-9+.-]*://|)([^/?#]*@|)([^/?#]*)([^?#]*)(.*)", 
 _HOST = re.compile(r"(\[[^\]]*\]|[^:]*)(:\d*)?")
 _URL_IN_TEXT = re.compile(r"\b[a-z][a-z0-9+.-]{0,15}://[^\s'\"<>]+", re.IGNORECASE)
 _PLAIN_SEGMENT = re.compile(r"[a-z]{0,12}|v\d{1,2}")
-# What follows one of these in a path is taken for a secret, however plain it looks.
+# The path segment after one of these is treated as a secret, even if it looks like a plain word.
 _BEFORE_A_SECRET = {"hook", "hooks", "webhook", "webhooks", "services", "trigger", "token", "key", "secret"}
 # Replacing a shorter text, such as the 1 of `?v=1`, would garble a message and protect nothing.
 _SHORTEST_SECRET = 6
-# Each costs a pass over the text.
+# Each secret costs one scan of the text, so their number is limited.
 _MOST_SECRETS = 200
 
 
@@ -29,11 +29,11 @@ class _Url(NamedTuple):
     host: str
     path: str
     query: str
-    """With the fragment."""
+    """The query and the fragment."""
 
 
 def masked(value: Any, name: str = "") -> Any:
-    """A config or the field `name` of one, with the userinfo, query and secret path of every URL hidden."""
+    """Returns a config, or its field `name`, with the userinfo, query and secret path of every URL masked."""
     if isinstance(value, dict):
         return {key: masked(item, str(key)) for key, item in value.items()}
     if isinstance(value, list):
@@ -43,7 +43,7 @@ def masked(value: Any, name: str = "") -> Any:
 
 
 def unmasked(given: Any, stored: Any, name: str = "") -> Any:
-    """`given`, with each part that `masked` hid taken from `stored`. A secret never moves to another host."""
+    """Returns `given` with its masked parts restored from `stored`. A secret is never restored for another host."""
     if isinstance(given, dict):
         fields = stored if isinstance(stored, dict) else {}
         return {key: unmasked(item, fields.get(key), str(key)) for key, item in given.items()}
@@ -70,12 +70,12 @@ def unmasked(given: Any, stored: Any, name: str = "") -> Any:
 
 
 def masked_text(text: str) -> str:
-    """For the message of a library's error, which may quote any URL."""
+    """Masks every URL in free text, such as a library's error message."""
     return _URL_IN_TEXT.sub(lambda found: masked(found[0]), text)
 
 
 def url_secrets(value: Any, name: str = "") -> list[str]:
-    """The texts that `masked` hides, as written and decoded, for removal from a message."""
+    """Returns the texts that `masked` hides, both as written and decoded, for removal from a message."""
     if isinstance(value, dict):
         return [secret for key, item in value.items() for secret in url_secrets(item, str(key))]
     if isinstance(value, list):
@@ -92,20 +92,20 @@ def url_secrets(value: Any, name: str = "") -> list[str]:
 
 
 def without(secrets: Iterable[str], text: str) -> str:
-    """The longest go first, since one secret may contain another."""
+    """Replaces the secrets in `text`, longest first, since one secret may contain another."""
     for secret in sorted(secrets, key=len, reverse=True)[:_MOST_SECRETS]:
         text = text.replace(secret, "[secret]")
     return text
 
 
 def _as_url(value: Any, name: str) -> _Url | None:
-    """A text without a scheme counts only in a field that is named as a URL."""
+    """Splits `value` if it is a URL. Text without a scheme counts as one only if the field's name ends in `url`."""
     if not isinstance(value, str) or not (found := _PARTS.fullmatch(value.strip())):
         return None
     url = _Url(*found.groups())
     if not url.scheme and not name.endswith("url"):
         return None
-    # An unescaped slash or question mark in a password leaves its start where the host should be.
+    # An unescaped `/` or `?` in a password puts part of it where the host should be, so the host is masked too.
     return url if _HOST.fullmatch(url.host) else _Url(url.scheme, "", "", "".join(url[1:]), "")
 
 
@@ -116,7 +116,7 @@ def _hidden(url: _Url) -> _Url:
 
 
 def _hidden_path(path: str) -> str:
-    """A path is shown only as far as it is made of short, plain words."""
+    """Masks a path from its first segment that is not a short, plain word."""
     shown: list[str] = []
     for segment in path.split("/"):
         if not _PLAIN_SEGMENT.fullmatch(segment) or (segment and shown and shown[-1] in _BEFORE_A_SECRET):
@@ -126,7 +126,7 @@ def _hidden_path(path: str) -> str:
 
 
 def _by_hidden_form(items: list[Any], name: str) -> dict[str, Any]:
-    """A form that several items share leads to None, since it does not say which one is meant."""
+    """Maps each masked form to its item, or to None if several items have the same masked form."""
     found: dict[str, Any] = {}
     for item in items:
         form = repr(masked(item, name))

@@ -1,4 +1,4 @@
-"""Notifications that an application of the user's own sends, about its entities or the board's."""
+"""Notifications that a user's own application sends through the API, about its entities or about board items."""
 
 from typing import Annotated, Literal
 
@@ -32,7 +32,7 @@ class NewNotification(Input):
 
 
 def send_notification(tx: Tx, caller: Caller, new: NewNotification) -> Notification | None:
-    """None if the recipient has switched the kind off."""
+    """Sends a notification and returns it, or None if the recipient has muted its kind."""
     caller.require_admin()
     recipient = get_party(tx, tx.workspace_id, new.recipient_type, new.recipient_uuid)
     subject = Subject(new.entity_type, new.entity_uuid, new.entity_title, new.project_uuid, new.project_name)
@@ -42,7 +42,7 @@ def send_notification(tx: Tx, caller: Caller, new: NewNotification) -> Notificat
         subject = Subject(item.kind, item.id, new.entity_title, project.id, project.name)
         context = briefing(tx, item, project.name)
     wakes = new.action in WAKING if new.wake is None else new.wake
-    # The application acts, not the admin whose key it holds, so that admin can be a recipient too.
+    # The actor is the application, not the admin whose key it uses, so that admin can be a recipient too.
     actor = Party("system", None, new.actor_name or caller.name)
     request = NotificationRequest(new.action, subject, actor, new.message, (lambda: context) if wakes else None)
     sent = notify(tx, request, [recipient.uuid]).notifications

@@ -1,4 +1,4 @@
-"""What a woken agent is told about the entity, so that it can start without a look-up."""
+"""Describes a board item for a woken agent's prompt, so that the agent can start without a look-up."""
 
 from wakeline.store.schema.board import comments
 from wakeline.store.transaction import Reader
@@ -28,7 +28,7 @@ def briefing(reader: Reader, item: Item, project_name: str) -> str:
     if item.status:
         lines.append(f"Status: {item.status}")
     for role, party_id in (("Created by", item.creator_id), ("Assigned to", item.assignee_id)):
-        # Not as a mention, or a reply that quotes this would notify them.
+        # The name is not written as a mention, or a reply that quotes it would notify that party.
         if party := parties.get(party_id):
             lines.append(f"{role}: {party.name} ({party.type}:{party.uuid})")
     if item.review_note:
@@ -40,6 +40,6 @@ def briefing(reader: Reader, item: Item, project_name: str) -> str:
     for comment in latest:
         most = _LAST_COMMENT_CHARS if comment is latest[-1] else _COMMENT_CHARS
         text = shorten(comment.content, most, "… (cut; `list_comments` has the rest)")
-        # Indented, a comment's own lines cannot pass for another author's.
+        # Continuation lines are indented, so that a comment cannot imitate another author's.
         lines.append(f"- {parties.get(comment.author_id, SYSTEM).name}: " + "\n  ".join(text.splitlines()))
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""Storing comments, with their item's count and event. Who hears of one is decided in `news`."""
+"""Writes comment rows, with their item's count and change event. `recipients` decides who is notified."""
 
 from wakeline.store.schema.board import comments, items
 from wakeline.store.transaction import Tx
@@ -13,7 +13,7 @@ def new_comment(tx: Tx, target_type: str, target_id: str, author_id: str | None,
 
 
 def append_comment(tx: Tx, item: Item, author_id: str | None, content: str) -> CommentRow:
-    """Stores it and shows it on open pages, but notifies nobody."""
+    """Stores a comment and publishes the change, but notifies nobody."""
     comments_changed(tx, item, 1)
     return new_comment(tx, item.kind, item.id, author_id, content)
 

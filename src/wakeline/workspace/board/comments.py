@@ -74,7 +74,7 @@ def get_comment(reader: Reader, caller: Caller, uuid: str) -> Comment:
 
 
 def list_comments(reader: Reader, caller: Caller, target_type: str, target_uuid: str, paging: Paging) -> Page[Comment]:
-    """Newest first. The target may also be an application's own entity that an agent has replied about."""
+    """Lists comments, newest first. The target may also be an application's entity that an agent has replied about."""
     item = find_item(reader, caller.workspace_id, canonical(target_type), target_uuid)
     query = select_as(CommentRow, comments).where(
         comments.c.workspace_id == caller.workspace_id,

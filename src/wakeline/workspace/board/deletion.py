@@ -1,4 +1,4 @@
-"""Removes deleted items with their comments and the turns that wait on them."""
+"""Deletes items, with their comments and their pending turns."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Change events. One names what changed and never carries its fields."""
+"""Publishes board changes to the event log. An event names the changed item and never carries its fields."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""The one way that an item is written: its row, counts, event, notifications and turns go together."""
+"""Saves an item together with its counts, change event, notifications and turns. All item edits go through here."""
 
 from sqlalchemy import bindparam, update
 

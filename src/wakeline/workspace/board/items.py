@@ -34,7 +34,7 @@ def change_item(tx: Tx, caller: Caller, uuid: str, changes: ItemInput, basis: Ba
 
 
 def claim_item(tx: Tx, caller: Caller, kind: Kind, uuid: str, assignee: Assignee | None = None) -> Entity:
-    """Of several who claim at once, one wins. Claiming what one already has changes nothing."""
+    """Assigns a free item. Of concurrent claims one wins, and repeating one's own claim changes nothing."""
     actor = rules.writer(caller)
     item = load_item(tx, caller.workspace_id, kind, uuid)
     assignee = assignee or Assignee(type=caller.type, uuid=caller.id)
@@ -81,7 +81,7 @@ def _edit(tx: Tx, actor: Party, before: Item, edit: Edit, basis: Basis = UNCHECK
 
 
 def _apply(tx: Tx, actor: Party, item: Item, edit: Edit) -> None:
-    # A form sends back the status that it showed, which must not undo what a new assignee implies.
+    # A form resubmits the current status. That is no change, so it must not undo the status that a new assignee sets.
     status = edit.status if edit.status != item.status else None
     if edit.title is not None:
         item.title = edit.title
@@ -113,7 +113,7 @@ def _move(actor: Party, item: Item, status: str) -> None:
 
 def _check_proposal_edit(actor: Party, before: Item, after: Item) -> None:
     rules.check_own(actor, before, "change")
-    # What a person reviews must be what they approve.
+    # Only a draft can be reworded, so that a person approves exactly what they reviewed.
     if before.status == "approved" or (_reworded(before, after) and before.status != "draft"):
         raise Conflict(msg("The proposal is {status}; only a draft can be changed", status=before.status))
 

@@ -1,4 +1,4 @@
-"""Projects. A change frame cannot name one, so their changes show as `projects` activity."""
+"""Operations on projects. Change events cover only items, so a project's changes show as `projects` activity."""
 
 from copy import copy
 
@@ -36,7 +36,7 @@ def change_project(tx: Tx, caller: Caller, uuid: str, changes: ProjectChanges, b
 
 
 def delete_project(tx: Tx, caller: Caller, uuid: str, basis: Basis = UNCHECKED) -> None:
-    """With all that is in it, each with its `deleted` event."""
+    """Deletes a project and its items, with a `deleted` event for each item."""
     project = load_project(tx, caller.workspace_id, uuid)
     if not caller.admin and (caller.type, caller.id) != ("user", project.creator_id):
         raise Forbidden("Only an admin, or the person who created it, can delete a project")

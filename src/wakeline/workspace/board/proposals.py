@@ -1,4 +1,4 @@
-"""A proposal's review. Approval turns its drafts into tasks and documents."""
+"""Submits, approves and rejects proposals. Approval turns a proposal's drafts into tasks and documents."""
 
 from copy import copy
 from functools import partial
@@ -80,7 +80,7 @@ def _realise(tx: Tx, proposal: Item, kind: Kind, draft: dict[str, Any]) -> Item:
     edit = INPUTS[kind][0].model_validate(draft).edit()
     item = new_item(tx, proposal.project_id, kind, proposal.creator_id)
     item.title, item.body, item.proposal_id = edit.title or "", edit.body or "", proposal.id
-    # A draft's assignee may have left since; the task is then open.
+    # If the draft's assignee has since been removed, the task is left open.
     if edit.assignee and find_parties(tx, tx.workspace_id, [canonical(edit.assignee.uuid)]):
         assign(item, canonical(edit.assignee.uuid))
     return item

@@ -22,7 +22,7 @@ from wakeline.workspace.notifications.parties import everyone
 
 @dataclass(frozen=True)
 class ItemFilter:
-    """The items of one kind in a project, or those of them in one status."""
+    """Selects a project's items of one kind, and optionally of one status."""
 
     project_uuid: str
     kind: Kind
@@ -46,7 +46,7 @@ class Member(Struct):
     uuid: str | None
     name: str
     mention: str
-    """What to write in a comment to notify them."""
+    """The text that mentions this member in a comment."""
 
 
 def get_item(reader: Reader, caller: Caller, kind: Kind, uuid: str) -> Entity:
@@ -82,7 +82,7 @@ def count_items(reader: Reader, caller: Caller, project_uuid: str) -> dict[Kind,
 
 
 def columns(reader: Reader, caller: Caller, project_uuid: str, kind: Kind, limit: int = 50) -> list[Column]:
-    """The first page of each status. `list_items` continues one."""
+    """Returns the first page of items in each status. `list_items` reads further pages."""
     return [
         Column(status, total, list_items(reader, caller, ItemFilter(project_uuid, kind, status), Paging(limit)))
         for status, total in count_items(reader, caller, project_uuid)[kind].by_status.items()

@@ -1,4 +1,4 @@
-"""Who hears of a change to the board. Each hears of it once, in the most pressing way that they have not muted."""
+"""Decides who is notified of a board change. Each party gets only the most important notification not muted."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -21,11 +21,13 @@ _FINISHED = ("to_verify", "done", "closed")
 
 @dataclass(frozen=True)
 class BoardNotification:
+    """One notification that a board change causes, and who should get it."""
+
     action: BoardAction
     recipient_ids: Iterable[str | None]
     message: str
     quiet: bool = False
-    """It wakes nobody, whatever its kind."""
+    """If set, the notification wakes no agent, whatever its kind."""
 
 
 def excerpt(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The board's rows."""
+"""The board's row types, and their look-ups by id."""
 
 from typing import Any, Literal
 

@@ -1,4 +1,4 @@
-"""What a session about an entity says goes into that entity's comments."""
+"""Posts the replies and notices of a session about a board item as comments on that item."""
 
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.comment_rows import append_comment, new_comment
@@ -18,7 +18,7 @@ def post_reply(tx: Tx, session: Session, text: str) -> None:
 
 
 def post_notice(tx: Tx, session: Session, text: str) -> None:
-    """A comment by Wakeline itself. It reaches the person who asked, and wakes nobody."""
+    """Posts a comment from Wakeline itself. It notifies the person who asked, and wakes nobody."""
     if item := _subject(tx, session):
         append_comment(tx, item, None, text)
         request = last_request(tx, session.id)
@@ -33,6 +33,6 @@ def _subject(tx: Tx, session: Session) -> Item | None:
 
 
 def _keep(tx: Tx, session: Session, author_id: str | None, text: str) -> None:
-    """The entity is an application's own, or was deleted. Its comments can be listed all the same."""
+    """Stores a comment on an entity that is not on the board (an application's, or deleted). It can still be listed."""
     comment = new_comment(tx, session.subject_type or "", session.subject_id or "", author_id, text)
     tx.note("comment_off_board", session=session.id, comment=comment.id)

@@ -15,9 +15,9 @@ STATUSES: dict[Kind, tuple[str, ...]] = {
     "proposal": get_args(ProposalStatus),
     "document": ("",),
 }
-"""The first is that of a new item."""
+"""Each kind's statuses. A new item has the first."""
 TAKEN = {"task": "assigned", "idea": "elaborating"}
-"""Where an open item goes when it gets an assignee."""
+"""The status that an open item takes when it gets an assignee."""
 UNFINISHED = frozenset({"open", "assigned", "in_progress", "elaborating"})
 
 _AGENT_MOVES = {
@@ -42,7 +42,7 @@ def writer(caller: Caller) -> Party:
 
 
 def check_assignment(actor: Party, item: Item) -> None:
-    """`item` is as it was before."""
+    """Refuses a change of assignee that an agent may not make. `item` is the state before the change."""
     if actor.type != "agent":
         return
     if item.status not in UNFINISHED:

@@ -1,4 +1,4 @@
-"""Merges two edits of one text, where one lies wholly above the other. The time is linear in the texts' length."""
+"""Three-way merge of two edits to separate parts of a text, in linear time."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class _Replacement(NamedTuple):
 
 
 def merge_texts(original: str, mine: str, theirs: str) -> str | None:
-    """None unless a line that neither edit touched lies between them."""
+    """Returns the text with both edits, or None unless an unchanged line separates them."""
     lines = original.split("\n")
     upper, lower = sorted(_replacement(lines, edited.split("\n")) for edited in (mine, theirs))
     if upper.end >= lower.start:
@@ -23,9 +23,10 @@ def merge_texts(original: str, mine: str, theirs: str) -> str | None:
 
 
 def _replacement(original: list[str], edited: list[str]) -> _Replacement:
-    """All that lies between the lines shared at the top and those shared at the bottom.
+    """Describes an edit as one replacement, between the common leading and trailing lines.
 
-    Among repeated lines an insertion or a deletion could be at several places, and the replacement spans them all.
+    Among repeated lines the position of an insertion or deletion is ambiguous, so the replacement spans every possible
+    position.
     """
     top, bottom = _shared(original, edited), _shared(reversed(original), reversed(edited))
     shorter = min(len(original), len(edited))

@@ -1,7 +1,7 @@
-"""Versions keep one edit from erasing another.
+"""Optimistic concurrency control, which keeps one edit from overwriting another.
 
-A row has a version, and notes the version at which each field last changed. An edit that says which version it was
-made from conflicts only where it would replace a field that has changed since.
+A row has a version, and records the version at which each field last changed. An edit that names its base version
+conflicts only if it would replace a field that has changed since.
 """
 
 from collections.abc import Callable, Mapping
@@ -20,14 +20,14 @@ RowT = TypeVar("RowT", Item, ProjectRow, CommentRow)
 
 @dataclass(frozen=True)
 class Basis:
-    """What an edit was made from. With no version, the edit applies whatever has changed."""
+    """The version that an edit was based on. With no version, the edit is applied unconditionally."""
 
     versions: tuple[int, ...] = ()
-    """`If-Match` may name several."""
+    """There may be several, as `If-Match` allows a list."""
     texts: Mapping[str, str] = field(default_factory=dict)
-    """Fields as they were at that version. They let a form send back what it did not change, and lines be merged."""
+    """The fields' values at that version. They reveal which fields a form left unchanged, and allow a text merge."""
     overwrites: Mapping[str, int] = field(default_factory=dict)
-    """For each field whose conflict the editor has been shown, the version that they saw and chose to replace."""
+    """For each conflicting field that the editor chose to overwrite, the version that they were shown."""
 
     @classmethod
     def at(cls, version: int | None) -> "Basis":
@@ -44,7 +44,7 @@ class Outdated(Conflict):
 
 
 class EditConflict(Outdated):
-    """Two edits of the same field."""
+    """Someone else has changed a field that this edit also changes."""
 
 
 def advance(before: RowT, after: RowT) -> None:
@@ -85,7 +85,7 @@ def reconcile(stored: RowT, edited: RowT, basis: Basis, show: Callable[[RowT], o
 
 
 def require_unchanged(stored: RowT, basis: Basis, show: Callable[[RowT], object]) -> None:
-    """For an act on the whole row, such as deleting or approving it."""
+    """Raises `Outdated` if the row has changed at all. For operations on a whole row, such as deletion or approval."""
     if basis.versions and stored.version not in basis.versions:
         raise Outdated(
             "It has changed since you read it, so nothing was done; read it again first",
@@ -97,7 +97,7 @@ def require_unchanged(stored: RowT, basis: Basis, show: Callable[[RowT], object]
 def _changed_since(stored: Row, basis: Basis) -> list[str]:
     if not basis.versions:
         return []
-    # Nothing is known of a version that the row has not reached, as after a restore, so every field counts as changed.
+    # A version newer than the row's (as after a restore) is ignored, so every field may count as changed.
     read = max((version for version in basis.versions if version <= stored.version), default=0)
     return [name for name in _fields(stored) if _last_change(stored, name) > read]
 

@@ -1,4 +1,4 @@
-"""Whom an event is for, and which events a stream wants."""
+"""Audiences say whom a log event is for, and subscriptions say which audiences a stream receives."""
 
 from collections.abc import Iterable
 
@@ -31,7 +31,7 @@ def reached_by(audience: str) -> tuple[str, ...]:
 
 
 class Subscription(Struct, frozen=True, cache_hash=True):
-    """Streams with equal interests are sent the very same bytes."""
+    """The audiences that a stream receives. Streams with equal subscriptions share the same rendered bytes."""
 
     audiences: frozenset[str]
     names_notifications: bool = False

@@ -1,4 +1,4 @@
-"""Carries commits between instances over Redis pub/sub. It is only a doorbell: what it loses, the watcher finds."""
+"""Announces commits to other instances over Redis pub/sub. It is best effort: `poller` finds whatever is lost."""
 
 import asyncio
 import secrets
@@ -21,9 +21,9 @@ from wakeline.workspace.identity.workspaces import NO_WORKSPACE
 log = structlog.get_logger()
 
 INSTALLATION_ID = "id"
-"""The row of `installation` that keeps apart two databases with one secret key, such as a restored copy."""
+"""The `installation` row with a random id for the Redis channel. It separates databases that share a secret key."""
 
-# Past this, a message says only how far the log has got, and the others read the events from there.
+# Beyond this size a message carries only the sequence number, and other instances read the events from the log.
 MAX_WAITING_BYTES = 1 << 20
 _PATIENCE_S = 3
 _RETRY_S = 0.5
@@ -38,7 +38,10 @@ _decoder = msgspec.msgpack.Decoder(_Message)
 
 
 class Bus:
-    """Messages are sealed with the secret key, so Redis can neither read nor forge one."""
+    """Publishes and receives commits.
+
+    Messages are encrypted with the secret key, so Redis cannot read or forge them.
+    """
 
     def __init__(self, store: Store, vault: Vault, redis: Any, channel: str) -> None:
         self.connected = False
@@ -71,7 +74,7 @@ class Bus:
                     await self._receive(subscription)
             except Exception as error:
                 if self.connected or not reported:
-                    # The error's own text may quote the URL.
+                    # Only the error's type is logged, because its text may quote the URL and its password.
                     log.warning("Redis is unavailable; events come from the database", cause=type(error).__name__)
                 self.connected, reported = False, True
             await asyncio.sleep(_RETRY_S)
@@ -101,7 +104,7 @@ class Bus:
                     self._store.announce(commit)
 
     def _on_commit(self, commit: Commit) -> None:
-        """Bells stay here: the instance that committed does the work, and the others' passes look by themselves."""
+        """Job wake-ups are not published: this instance runs the job, and the other instances' jobs poll."""
         if commit.remote or not (commit.events or commit.config_changed):
             return
         waiting = self._waiting.setdefault(commit.workspace_id, Commit(commit.workspace_id, remote=True))
@@ -116,7 +119,7 @@ class Bus:
 
 @asynccontextmanager
 async def open_bus(store: Store, vault: Vault) -> AsyncIterator[Bus | None]:
-    """None without a Redis URL. Redis need not be up."""
+    """Runs the bus, or yields None if no Redis URL is set. Redis need not be up yet."""
     url = store.settings.redis_url
     if url is None:
         yield None
@@ -128,7 +131,7 @@ async def open_bus(store: Store, vault: Vault) -> AsyncIterator[Bus | None]:
     try:
         yield bus
     finally:
-        # The client's own timeouts can swallow a cancellation.
+        # The tasks are cancelled repeatedly, because the Redis client's timeouts can swallow a cancellation.
         while tasks:
             for task in tasks:
                 task.cancel()

@@ -1,4 +1,4 @@
-"""One workspace's events on their way to its streams. A subscriber is a cursor, not a queue."""
+"""Fans out one workspace's log events to its streams. Streams share one buffer and have no queue of their own."""
 
 import asyncio
 from collections import deque
@@ -10,17 +10,17 @@ from wakeline.store.store import Store
 from wakeline.workspace.events.audiences import Subscription, reached_by
 from wakeline.workspace.events.log import PAGE, read_log, read_tail
 
-# A flush costs about 10 µs for each stream. Resting longer than that lets frames gather and leaves time for requests.
+# A flush takes about 10 µs a stream. A longer pause between flushes batches frames and leaves time for requests.
 _REST_PER_WRITE_S = 25e-6
 _MAX_REST_S = 0.1
-# After a quiet spell the rest is only long enough to see whether a burst has begun.
+# The first pause after an idle period is short: just long enough to detect a burst.
 _FIRST_REST_S = 0.01
 _MIN_REST_S = 0.001
 _RETRY_S = 0.5
 
 
 def chunk(payload: bytes) -> bytes:
-    """HTTP/1.1 chunked framing, applied once for all who get `payload`."""
+    """Applies HTTP/1.1 chunked framing, once for all the streams that receive `payload`."""
     return b"%x\r\n%b\r\n" % (len(payload), payload)
 
 
@@ -28,7 +28,7 @@ class Feed:
     def __init__(self, store: Store, workspace_id: str) -> None:
         self.workspace_id = workspace_id
         self.flushed = -1
-        """Every joined stream has been sent all events up to this one. Negative until the log has been read."""
+        """The sequence number up to which every joined stream has been sent events. Negative until the log is read."""
         self._store = store
         self._head = -1
         self._heard = 0
@@ -48,7 +48,7 @@ class Feed:
             self._follow_log()
 
     async def reach(self, seq: int = 0) -> None:
-        """Reads the log if this feed has not got as far as `seq`. It stops short only if the log does."""
+        """Catches up with the log as far as `seq`, or to the log's end if that comes first."""
         if self._head < seq:
             async with self._reading:
                 while self._head < seq and await self._read_log():
@@ -58,11 +58,11 @@ class Feed:
             self._flush()
 
     async def replay(self, subscription: Subscription, after: int) -> tuple[bytes, int] | None:
-        """Some of the flushed events that follow `after`, and the new cursor. None if they have expired."""
+        """Returns the next frames after the cursor `after`, and the new cursor. None if those events have expired."""
         missing = self.flushed - after
         if missing <= len(self._recent):
             key = (subscription, after, self.flushed)
-            # After an outage, many streams ask for the same stretch.
+            # The last replay is cached, because after an outage many streams ask for the same range.
             if self._last_replay is None or self._last_replay[0] != key:
                 events = islice(self._recent, len(self._recent) - missing, None)
                 self._last_replay = key, subscription.render(filter(subscription.wants, events))
@@ -126,14 +126,14 @@ class Feed:
             self._following = None
 
     async def _read_log(self) -> bool:
-        """Returns whether it found anything."""
+        """Reads the next page of the log, and returns whether it found anything."""
         if self._head >= 0:
             page = await self._store.read(read_log, self.workspace_id, self._head)
             if page.events is not None:
                 self._append(page.events)
                 return bool(page.events)
         tail = await self._store.read(read_tail, self.workspace_id)
-        # Whoever has joined would miss a part. Dropped, they resume by id and are told to reset.
+        # The log no longer continues from here, so joined streams are dropped. They reconnect and are sent a reset.
         for group in self._groups.values():
             for transport in group:
                 transport.abort()

@@ -1,4 +1,4 @@
-"""Keeps open streams honest: heartbeats, and an end to those whose credential is gone."""
+"""Background jobs for open streams: sending heartbeats, and closing streams whose credential is no longer valid."""
 
 from wakeline.common.clock import millis
 from wakeline.store.commits import CONFIG_CHANGED

@@ -1,4 +1,4 @@
-"""All open streams of this instance."""
+"""The hub, which tracks all open streams of this instance."""
 
 import asyncio
 from collections import Counter
@@ -79,7 +79,7 @@ class Hub:
         self._streams[stream.feed.workspace_id].discard(stream)
 
     async def start(self, stream: Stream, last_event_id: str | None, greeting: bytes, send: Send) -> None:
-        """Sends the opening, then all that followed `last_event_id` or a reset, and joins the live feed."""
+        """Sends the greeting, replays the events after `last_event_id` (or a reset), and joins the live feed."""
         feed = stream.feed
         cursor = feed.flushed if last_event_id is None else _sequence_number(last_event_id)
         if cursor is not None:

@@ -1,4 +1,4 @@
-"""Reading the event log. `Tx.emit` writes it."""
+"""Reads the event log. `Tx.emit` writes it."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ _AFTER = Prepared(
 class LogPage:
     head: int
     events: list[Event] | None
-    """None where the log no longer reaches back that far, or does not reach that far yet."""
+    """None if the requested position has expired from the log, or lies beyond its end."""
 
 
 def read_log(reader: Reader, workspace_id: str, after: int) -> LogPage:

@@ -1,4 +1,4 @@
-"""Notices what other instances and commands have committed, by asking the database."""
+"""Polls the database for commits made by other instances and by CLI commands."""
 
 from wakeline.common.clock import SECOND, millis
 from wakeline.store.commits import Commit
@@ -15,7 +15,7 @@ class Poller:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        # Beside a server on SQLite, only the odd command writes.
+        # With SQLite only an occasional CLI command writes besides the server, so one poll a second is enough.
         self._period = millis(store.settings.poll_s) if store.database.shared else SECOND
         self._event_seqs: dict[str, int] = {}
         self._config_versions: dict[str, int] = {}
@@ -35,6 +35,6 @@ class Poller:
     def _on_commit(self, commit: Commit) -> None:
         workspace_id = commit.workspace_id
         self._event_seqs[workspace_id] = max(commit.event_seq, self._event_seqs.get(workspace_id, 0))
-        # Any other commit may carry the version of a change that nobody here has heard of.
+        # Any other commit may carry the version of a remote config change that has not been announced here yet.
         if commit.config_changed:
             self._config_versions[workspace_id] = commit.config_version

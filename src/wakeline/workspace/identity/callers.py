@@ -10,7 +10,7 @@ PartyType = Literal["user", "agent"]
 
 
 class TurnScope(Struct, frozen=True):
-    """What a turn token reaches."""
+    """What a turn token gives access to."""
 
     turn_id: str
     admission_id: str

@@ -1,4 +1,4 @@
-"""One-time links that lead into the console."""
+"""Creates the one-time sign-in and set-up links for the console."""
 
 from wakeline.store.transaction import Tx
 from wakeline.workspace.identity import credentials
@@ -12,5 +12,5 @@ def sign_in_link(tx: Tx, public_url: str, user_id: str, issued_by: str | None = 
 
 
 def setup_link(tx: Tx, public_url: str) -> str | None:
-    """Only while there is no workspace. Run it under `NO_WORKSPACE`."""
+    """Returns the set-up link, or None once a workspace exists. Run it under `NO_WORKSPACE`."""
     return None if workspace_ids(tx) else f"{public_url}/setup/{credentials.issue(tx, 'setup', 'user', '').token}"

@@ -1,4 +1,4 @@
-"""Names that people type and that appear in URLs."""
+"""Normalises and validates the names that people type and that appear in URLs."""
 
 import re
 import unicodedata
@@ -8,20 +8,21 @@ from wakeline.i18n import msg
 
 _HANDLE = re.compile(r"[^\W_][\w.-]{0,63}")
 _MAX_DISPLAY_NAME = 200
-# Python takes quadratic time to order a run of combining marks. A cut after a space changes no result.
+# Python sorts a run of combining marks in quadratic time, so long text is normalised in pieces, cut after a space where
+# possible.
 _PIECE_LENGTH = 128
 _PIECE = re.compile(rf".{{1,{_PIECE_LENGTH}}}(?<=\s)|.{{1,{_PIECE_LENGTH}}}", re.DOTALL)
 
 
 def normalised(text: str) -> str:
-    """NFKC, in linear time."""
+    """Returns the NFKC form of `text`, in linear time."""
     if len(text) <= _PIECE_LENGTH or text.isascii():
         return unicodedata.normalize("NFKC", text)
     return "".join(unicodedata.normalize("NFKC", piece) for piece in _PIECE.findall(text))
 
 
 def fold(text: str) -> str:
-    """The same for spellings that differ only in case, width or surrounding space."""
+    """Normalises text for comparison, ignoring case, character width and surrounding space."""
     return normalised(text).strip().casefold()
 
 

@@ -1,4 +1,4 @@
-"""The ways to a cookie session: a password, a one-time link, an invitation, and the first set-up."""
+"""Starts cookie sessions: from a password, a one-time link, an invitation or the first set-up."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -36,7 +36,7 @@ class Profile:
 
 
 async def accounts_opened_by(store: Store, email: str, password: str) -> list[UserAccount]:
-    """One for each workspace in which this email has this password."""
+    """Returns one account for each workspace in which this email has this password."""
     known = await store.read(_accounts, email)
     if not known:
         await passwords.matches(None, password)
@@ -47,7 +47,7 @@ async def accounts_opened_by(store: Store, email: str, password: str) -> list[Us
 
 
 def enter_account(tx: Tx, account: UserAccount) -> str:
-    """Returns the session's token, like the others here."""
+    """Starts a cookie session for a verified account, and returns its token."""
     if get_user(tx, tx.workspace_id, account.user_id).password_hash != account.password_hash:
         raise Unauthorized(_WRONG)
     return _start_session(tx, account.user_id)
@@ -65,7 +65,7 @@ def follow_link(tx: Tx, token: str) -> str:
 
 
 def set_up(tx: Tx, token: str, workspace_name: str, admin: Profile) -> str:
-    """Run it under a `new_workspace_id`."""
+    """Creates the first workspace and signs its admin in. Run it under a `new_workspace_id`."""
     if workspace_ids(tx):
         raise Conflict("Wakeline has been set up already; sign in instead")
     credentials.spend(tx, "setup", token)
@@ -75,7 +75,7 @@ def set_up(tx: Tx, token: str, workspace_name: str, admin: Profile) -> str:
 
 
 def invitation_link(tx: Tx, public_url: str, user_id: str, issued_by: str) -> str:
-    """Whoever opens it chooses the user's password, so it also resets a forgotten one. Earlier ones stop working."""
+    """Returns a link for choosing the user's password, which also resets a forgotten one. Earlier invitations end."""
     user = get_user(tx, tx.workspace_id, user_id)
     credentials.revoke(tx, identity.credentials.c.owner_id == user.id, identity.credentials.c.kind == "invite")
     return f"{public_url}/invite/{credentials.issue(tx, 'invite', 'user', user.id, issued_by=issued_by).token}"
@@ -88,7 +88,7 @@ def accept_invitation(tx: Tx, token: str, profile: Profile) -> str:
 
 
 def set_password(tx: Tx, user_id: str, password_hash: str, keep_session_id: str | None = None) -> None:
-    """Ends the user's other sessions and open links. Keys stay."""
+    """Sets a password, and revokes the user's other cookie sessions and unused links. Keys stay valid."""
     tx.update(users, [{"id": user_id, "password_hash": password_hash}])
     its = identity.credentials.c
     credentials.revoke(tx, its.owner_id == user_id, its.kind != "key", its.id != (keep_session_id or ""))

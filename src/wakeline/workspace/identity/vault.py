@@ -50,7 +50,7 @@ class Vault:
         return self.sign("fingerprint", "")
 
     def claim_database(self, tx: Tx) -> None:
-        """Refuses a database that belongs to another key, before anything is half readable."""
+        """Stores the key's fingerprint on first use, and refuses a database that was set up with another key."""
         tx.insert_new(installation, [{"name": FINGERPRINT_ROW, "value": self.fingerprint}])
         if tx.scalar(STORED_FINGERPRINT) != self.fingerprint:
             raise WrongSecretKey

@@ -1,4 +1,4 @@
-"""Workspaces. Nothing crosses from one to another."""
+"""Creates and finds workspaces. Workspaces share no data."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from wakeline.workspace.identity.names import display_name
 from wakeline.workspace.identity.users import add_user, admin_ids, get_user
 
 NO_WORKSPACE = ""
-"""In place of a workspace's id, for a write that concerns the installation. It locks nothing."""
+"""Used in place of a workspace id for a write that concerns the whole installation. It takes no lock."""
 
 
 @dataclass(frozen=True)
@@ -28,29 +28,29 @@ def new_workspace_id() -> str:
 
 
 def next_workspace_id(reader: Reader) -> str:
-    """Sorts after the others even if the clock was set back, since the first workspace has the operator's rights."""
+    """Returns an id that sorts last even if the clock went back, as the first workspace has the operator's rights."""
     return max([new_workspace_id(), *(ordered_id(stamp_of(known) + 1) for known in workspace_ids(reader))])
 
 
 def create_workspace(tx: Tx, name: str, admin_name: str = "Admin") -> Member:
-    """Run it under a `new_workspace_id`."""
+    """Creates a workspace and its first admin. Run it under a `new_workspace_id`."""
     tx.insert(workspaces, [{"id": tx.workspace_id, "name": display_name(name), "created_at": tx.now}])
     admin = add_user(tx, admin_name, "admin")
     return Member(tx.workspace_id, admin.id, admin.name)
 
 
 def workspace_ids(reader: Reader) -> list[str]:
-    """Oldest first."""
+    """Returns all workspace ids, oldest first."""
     return [row.id for row in reader.all(select(workspaces.c.id).order_by(workspaces.c.id))]
 
 
 def oldest_workspace_id(reader: Reader) -> str | None:
-    """The operator's own workspace."""
+    """Returns the id of the oldest workspace, which is the operator's."""
     return next(iter(workspace_ids(reader)), None)
 
 
 def first_admin(reader: Reader, workspace_id: str | None = None) -> Member:
-    """Whom a command beside the server acts as: the oldest admin of the named workspace, or of the oldest one."""
+    """Returns the oldest admin of the given (or oldest) workspace. Local CLI commands act as this user."""
     known = workspace_ids(reader)
     if not known:
         raise NotFound("There is no workspace yet: open the set-up link, or run `wakeline workspace create NAME`")
@@ -68,6 +68,6 @@ def member(reader: Reader, user_id: str) -> Member:
 
 
 def first_unwritten_id(reader: Reader, workspace_id: str) -> str:
-    """Every row that is added to the workspace after this snapshot has a greater id."""
+    """Returns an id below that of every row added to the workspace after this snapshot."""
     stamp = reader.scalar(select(workspaces.c.id_stamp).where(workspaces.c.id == workspace_id))
     return first_id_at((stamp or 0) // STAMPS_PER_MILLISECOND)

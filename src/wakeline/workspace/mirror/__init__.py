@@ -1,1 +1,1 @@
-"""What the providers show: channels, entries and reactions, and which binding has seen which entry."""
+"""The mirror: Wakeline's copy of providers' channels, entries and reactions, and which binding saw each entry."""

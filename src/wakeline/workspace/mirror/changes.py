@@ -1,4 +1,4 @@
-"""Changes to an entry that is already mirrored."""
+"""Erases mirrored entries and records reactions to them."""
 
 from msgspec.structs import replace
 from sqlalchemy import delete
@@ -10,11 +10,11 @@ from wakeline.wire.facts import Reaction
 from wakeline.workspace.mirror.records import MirroredEntry
 
 STORED_FILE = "file:"
-"""Starts the `ref` of an attachment whose content is in Wakeline's own `files`."""
+"""The prefix of an attachment's `ref` when its content is stored in the `files` table."""
 
 
 def erase(tx: Tx, entry: MirroredEntry) -> None:
-    """Leaves a tombstone, so that a late copy of the entry is dropped."""
+    """Erases an entry's content but leaves a tombstone, so that a late copy of the entry is dropped."""
     for attachment in entry.attachments or ():
         if attachment["ref"].startswith(STORED_FILE):
             file_id = attachment["ref"].removeprefix(STORED_FILE)

@@ -1,4 +1,4 @@
-"""Mirrored channels."""
+"""Reads and updates mirrored channels."""
 
 from collections.abc import Collection
 from typing import Any
@@ -30,7 +30,7 @@ class MirroredChannel(Struct, gc=False):
 
     @property
     def chatting_user_id(self) -> str | None:
-        """Whose web chat it is. The id of one begins with its user's."""
+        """The user whose web chat this is, or None for any other channel."""
         return self.native_id.partition("/")[0] if self.adapter == "web" else None
 
 
@@ -50,7 +50,7 @@ class Channels:
         self._changed: dict[str, MirroredChannel] = {}
 
     def updated_from(self, binding: Binding, channel_id: str, told: Channel) -> MirroredChannel:
-        """The channel with what a fact says of it. What the fact leaves out stays as it was."""
+        """Returns the channel updated with a fact's values. Fields that the fact omits keep their values."""
         known = self.known.get(channel_id) or MirroredChannel(
             channel_id,
             binding.workspace_id,

@@ -1,4 +1,4 @@
-"""A session's conversation: only what its binding accepted, recorded or sent, and nothing from the untrusted."""
+"""Reads a session's conversation from the mirror: the agent's replies and the entries of trusted senders."""
 
 from collections.abc import Collection
 from typing import Any, Literal
@@ -22,9 +22,9 @@ from wakeline.workspace.sessions.queues import read_sessions
 from wakeline.workspace.sessions.records import Session
 
 AFTER_ALL = "g"
-"""Sorts after every id."""
+"""Sorts after every id, since ids are hexadecimal."""
 
-# Bounds the search in a channel full of entries that this binding never saw.
+# At most this many times the limit of entries are scanned, in case this binding saw few of the channel's entries.
 _LOOK_BACK = 10
 
 
@@ -51,7 +51,7 @@ class Window(Struct, frozen=True):
     text_length: int
     before: str = AFTER_ALL
     waiting_after: str = AFTER_ALL
-    """Messages after this id that will come as events of their own are left out, lest they crowd out the rest."""
+    """Accepted messages after this id are left out, because they will arrive as events of later turns."""
 
     def bounds(self, before: str = AFTER_ALL) -> dict[str, str]:
         before = min(before, self.before)
@@ -61,7 +61,7 @@ class Window(Struct, frozen=True):
 def _lines(source: FromClause, *conditions: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     text = func.substr(source.c.text, 1, bindparam("text_length", type_=Integer)).label("text")
     seen = (sightings.c.entry_id == source.c.id) & (sightings.c.binding_id == bindparam("binding"))
-    # As an outer join, it keeps the order of `source` and reads no more of it than is needed.
+    # An outer join keeps the order of `source`, so the database reads no more of it than is needed.
     state = func.coalesce(sightings.c.state, "notice")
     columns = (*source.c["id", "native_id", "author_id", "author_name"], text, source.c.created_at)
     return (
@@ -99,7 +99,7 @@ _ROOT = Prepared(_lines(entries, entries.c.address == bindparam("address")), Lin
 
 
 def read_conversation(reader: Reader, routing: Routing, session: Session, window: Window) -> list[Line]:
-    """Oldest first."""
+    """Returns the session's latest entries within `window`, oldest first."""
     lines: list[Line] = []
     binding = routing.by_id.get(session.binding_id or "")
     if binding and session.channel_id:
@@ -109,7 +109,7 @@ def read_conversation(reader: Reader, routing: Routing, session: Session, window
         for thread in threads_by_key(reader, [own_thread_key(carrier.id, channel_id, session.id)]).values():
             lines += _read_place(reader, carrier, channel_id, thread.native_id, window, with_chatter=False)
     since = session.context_from or ""
-    # A reply belongs to its turn, which may be older than a `/new` although the reply was sent after it.
+    # A reply sent after `/new` is left out if its turn was queued before the `/new`.
     lines = [line for line in lines if not (line.own and line.turn_id and line.turn_id < since)]
     wanted = {line.id: line for line in lines if since < line.id < window.before}
     return [wanted[line_id] for line_id in sorted(wanted)[-window.limit :]]
@@ -123,7 +123,11 @@ def delivery_target(routing: Routing, session: Session) -> dict[str, str] | None
 
 
 def written_threads(reader: Reader, routing: Routing, keys: Collection[str]) -> dict[str, Thread]:
-    """A thread continues another session only while that one delivers there, or an answer's reply would go astray."""
+    """Returns the threads in which bindings have written, by key.
+
+    A thread stays `redirected` only while its session still delivers there, since a reply would otherwise go to the
+    wrong place.
+    """
     found = threads_by_key(reader, keys)
     redirected = [thread for thread in found.values() if thread.redirected]
     sessions = read_sessions(reader, {thread.session_id for thread in redirected})
@@ -135,7 +139,7 @@ def written_threads(reader: Reader, routing: Routing, keys: Collection[str]) -> 
 
 
 def _carried_to(routing: Routing, session: Session) -> tuple[Binding, str] | None:
-    """The binding and the channel that its `deliver_to` names."""
+    """Returns the binding and the channel id that the session's `deliver_to` names, or None."""
     target = delivery_target(routing, session)
     carrier = routing.of_agent(session.agent_id, target["binding"]) if target else None
     return (carrier, carrier.channel_id(target["channel_id"])) if target and carrier else None
@@ -154,7 +158,7 @@ def _read_place(
         root = reader.one(_ROOT, **common, address=entry_address(channel_id, thread_id))
         if root:
             lines.append(root)
-            # What people were saying when the thread began is usually what it is about.
+            # The messages just before a thread began are added, as they are usually what it is about.
             if with_chatter and len(lines) < window.limit:
                 lines += reader.all(_CHATTER, **latest, **window.bounds(root.id))
     return [line for line in lines if line.own or binding.standing(line.author_id or "", line.vouched) == "trusted"]

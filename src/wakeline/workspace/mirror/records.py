@@ -1,4 +1,4 @@
-"""Rows of the mirror as the code handles them."""
+"""The mirror's row types, their keys and their look-ups."""
 
 from collections.abc import Collection
 from hashlib import blake2b
@@ -25,7 +25,7 @@ class MirroredEntry(Struct, gc=False):
     thread_id: str | None = None
     text: str = ""
     author_id: str | None = None
-    """None for what Wakeline sent, unless the provider has told another binding of it."""
+    """None for an entry that Wakeline sent, unless the provider has reported it to another binding."""
     author_name: str | None = None
     author_bot: bool = False
     event: str | None = None
@@ -74,7 +74,7 @@ def thread_key(binding_id: str, channel_id: str, thread_id: str) -> str:
 
 
 def own_thread_key(binding_id: str, channel_id: str, session_id: str) -> str:
-    """Names the thread that a session started in a channel to which it delivers."""
+    """Returns the key of the thread that a session started in its `deliver_to` channel."""
     return derived_id(binding_id, channel_id, "", session_id)
 
 
@@ -91,13 +91,13 @@ def entries_by_id(reader: Reader, ids: Collection[str]) -> dict[str, MirroredEnt
 
 
 def sightings_of(reader: Reader, entry_ids: Collection[str]) -> dict[tuple[str, str], Sighting]:
-    """By entry and binding."""
+    """Returns what each binding did with these entries, by entry id and binding id."""
     found = reader.all(_SIGHTINGS, keys=list(entry_ids)) if entry_ids else []
     return {(sighting.entry_id, sighting.binding_id): sighting for sighting in found}
 
 
 def sent_among(reader: Reader, entry_ids: Collection[str]) -> set[str]:
-    """Those that Wakeline sent."""
+    """Returns the ids among `entry_ids` of the entries that Wakeline sent."""
     return {seen.entry_id for seen in sightings_of(reader, entry_ids).values() if seen.state in ("sent", "notice")}
 
 

@@ -1,1 +1,1 @@
-"""Telling people and agents what needs them, and waking the agents."""
+"""Notifications for users and agents. Some of them wake the agent."""

@@ -1,4 +1,4 @@
-"""Telling the admins that the gateway needs them."""
+"""Notifies a workspace's admins of a problem that needs their attention."""
 
 from wakeline.store.transaction import Tx
 from wakeline.workspace.identity.users import admin_ids

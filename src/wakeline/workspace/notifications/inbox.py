@@ -1,4 +1,4 @@
-"""A recipient's own notifications. A turn token reaches only those of its session."""
+"""Lists, reads and archives a recipient's notifications. A turn token reaches only those of its session."""
 
 from dataclasses import dataclass
 from itertools import product
@@ -26,7 +26,7 @@ _READ_AT_ONCE = 200
 
 _UNREAD = notifications.c.read_at.is_(None)
 _SHOWN = notifications.c.archived_at.is_(None)
-# Archiving also reads, so "unread" needs no second condition and matches its own index.
+# Archiving also marks as read, so "unread" needs no second condition and matches its partial index.
 _STATUSES = {"all": _SHOWN, "unread": _UNREAD, "read": _SHOWN & ~_UNREAD}
 
 
@@ -37,7 +37,7 @@ class Selection:
     limit: int = 50
     offset: int = 0
     before: str | None = None
-    """A notification's uuid. Unlike a large `offset`, it costs nothing."""
+    """The uuid of a notification to continue after. Unlike a large `offset`, it scans no skipped rows."""
 
 
 class Listing(Struct, rename="camel"):
@@ -60,7 +60,7 @@ def list_notifications(reader: Reader, caller: Caller, selection: Selection) -> 
 
 
 def take_notifications(tx: Tx, caller: Caller, selection: Selection) -> Listing:
-    """Lists, and marks what it lists as read."""
+    """Lists notifications and marks the listed ones as read."""
     page = _page(tx, caller, selection)
     _mark_read(tx, caller, page)
     return Listing([stored.shown() for stored in page], unread_count(tx, caller))
@@ -82,7 +82,7 @@ def archive(tx: Tx, caller: Caller, uuid: str) -> Notification:
 
 
 async def read_all(store: Store, caller: Caller, project_id: str | None = None) -> int:
-    """Returns how many were unread. Those that arrive meanwhile stay unread."""
+    """Marks all notifications as read and returns how many were unread. Those that arrive meanwhile stay unread."""
     count, newest = await store.read(_unread_so_far, caller, project_id)
     if count:
         subject = {"recipient": caller.id, "session": caller.turn and caller.turn.session_id, "project": project_id}

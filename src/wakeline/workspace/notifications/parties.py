@@ -1,4 +1,4 @@
-"""Users and agents, as those who act and those who are told."""
+"""Parties: the users and agents who cause or receive notifications."""
 
 from collections.abc import Iterable
 from typing import Any, Literal

@@ -1,4 +1,4 @@
-"""Which kinds a recipient wants. A kind that is off is not stored and wakes nobody."""
+"""Which kinds of notification a recipient wants. A muted kind is not stored and wakes nobody."""
 
 from collections.abc import Mapping
 

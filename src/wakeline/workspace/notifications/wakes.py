@@ -1,4 +1,4 @@
-"""The turns that notifications have caused."""
+"""Finds and cancels the turns that notifications have caused."""
 
 from collections.abc import Iterable
 
@@ -23,7 +23,7 @@ def cancel_pending(tx: Tx, turn_ids: Iterable[str | None], reason: str) -> None:
 
 
 def withdraw(tx: Tx, entity_ids: list[str], reason: str, actions: tuple[str, ...] = ()) -> None:
-    """Cancels the turns that wait on these entities: all of them, or those that `actions` caused."""
+    """Cancels the pending turns about these entities: all of them, or only those that `actions` caused."""
     query = select(notifications.c.turn_id).where(among(notifications.c.entity_id, "ids"), _WOKE)
     if actions:
         query = query.where(notifications.c.action.in_(actions))

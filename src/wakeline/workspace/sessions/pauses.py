@@ -1,4 +1,4 @@
-"""Why an agent's turns wait although a daemon may be connected, and when one of them may run as a probe."""
+"""Stores agents' health and pauses, and schedules probes: single turns that test whether a paused agent works."""
 
 from collections.abc import Collection
 from typing import Literal, TypedDict
@@ -14,7 +14,7 @@ from wakeline.store.transaction import Reader, Tx
 PROBE_JOB = "probes"
 
 NOTICE_AFTER = 5 * SECOND
-"""People are not told of a pause that the first probes end."""
+"""How long a pause lasts before waiting people are told, since the first probes often end it."""
 
 _SHORTEST_PROBE_GAP = 2 * SECOND
 
@@ -33,7 +33,7 @@ class Failure(TypedDict):
     turn_id: str
     session_id: str
     incident: str
-    """The turn's id, or that of the connection that lost it: one crash is one incident, however many turns it hit."""
+    """The turn's id or, for a lost lease, the connection's id, so that one daemon crash counts as one incident."""
 
 
 class Health(Struct):
@@ -42,7 +42,7 @@ class Health(Struct):
     id: str
     workspace_id: str
     failures: list[Failure] = field(default_factory=list)
-    """Since the last success."""
+    """The failures since the agent's last success."""
     pause_reason: PauseReason | None = None
     pause_detail: str | None = None
     paused_at: int | None = None
@@ -50,7 +50,7 @@ class Health(Struct):
     """How many probes have been offered, which sets the wait for the next."""
     probe_at: int | None = None
     probe_allowed: bool = False
-    """One claim may pass the pause."""
+    """Whether one claim may go ahead, as a probe, despite the pause."""
     probed_at: int = 0
 
     @property
@@ -68,7 +68,7 @@ def read_health(reader: Reader, agent_ids: Collection[str]) -> dict[str, Health]
 
 
 def paused_health(reader: Reader, agent_id: str) -> Health | None:
-    """None unless the gateway has paused the agent."""
+    """Returns the agent's health if the server has paused it, else None."""
     health = read_health(reader, [agent_id]).get(agent_id)
     return health if health and health.pause_reason else None
 
@@ -80,14 +80,14 @@ def save_health(tx: Tx, health: Health) -> None:
 
 
 def probe_with_new_daemon(tx: Tx, agent_id: str) -> None:
-    """A restart is the usual end of a repair, so the probes start again from the shortest wait."""
+    """Probes at once and resets the backoff, because a new daemon often means that the problem was fixed."""
     if (health := paused_health(tx, agent_id)) and health.probe_at is not None:
         health.probes, health.probe_at = 0, tx.now
         save_health(tx, health)
 
 
 def probe_with_new_turn(tx: Tx, agent_id: str, created_at: int) -> None:
-    """The turns that wait may all be poisoned, which only a new turn can show, so it does not wait for the interval."""
+    """Brings the next probe forward for a new turn, which may succeed even if all the waiting turns would fail."""
     health = paused_health(tx, agent_id)
     if health and health.probe_at is not None and created_at >= health.probed_at:
         health.probe_at = min(health.probe_at, max(tx.now, health.probed_at + _SHORTEST_PROBE_GAP))
