@@ -6,7 +6,7 @@ from wakeline.pipeline.inbound.trace import TraceFilter, get_trace, list_receipt
 from wakeline.pipeline.outbox import admin as outbox
 from wakeline.pipeline.outbox.records import OutboxStatus
 from wakeline.pipeline.turns import control
-from wakeline.pipeline.turns.views import get_turn, list_turns
+from wakeline.pipeline.turns.views import TurnDetail, get_turn, list_turns
 from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import Section, Visit
 from wakeline.server.console.views.traces import circumstances_of, origins_of, sender_of
@@ -87,7 +87,7 @@ def cancel_delivery(tx: Tx, _visit: Visit, uuid: str) -> None:
     outbox.cancel_row(tx, uuid)
 
 
-def _about_turn(reader: Reader, routing: Routing, found: dict[str, Any] | None) -> dict[str, Any]:
+def _about_turn(reader: Reader, routing: Routing, found: TurnDetail | None) -> dict[str, Any]:
     if found is None:
         return {"turn": None, "verdict": None}
     around = circumstances_of(reader, routing, found)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import msgspec
 
 from wakeline.common.clock import to_datetime
-from wakeline.pipeline.inbound.trace import TraceFilter, list_receipts
+from wakeline.pipeline.inbound.trace import FactView, TraceFilter, list_receipts
 from wakeline.server.console.views.traces import origins_of
 from wakeline.store.paging import Paging
 from wakeline.store.transaction import Reader
@@ -68,10 +68,10 @@ def _recent_facts(reader: Reader, routing: Routing, binding: Binding) -> list[Fa
     return list(kept.values())
 
 
-def _rebuilt(receipt: dict[str, str], channel: MirroredChannel, entry: MirroredEntry, vouched: bool) -> Fact:
+def _rebuilt(receipt: FactView, channel: MirroredChannel, entry: MirroredEntry, vouched: bool) -> Fact:
     return Fact(
         kind="entry",
-        source_event_id=receipt["source_event_id"],
+        source_event_id=receipt["source_event_id"] or "",
         channel=Channel(
             id=channel.native_id,
             kind=channel.kind,

@@ -1,5 +1,6 @@
 """What a person needs beside the trace to understand it: the message, and the state of what it waits for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,8 @@ from sqlalchemy import select
 
 from wakeline.common.ids import derived_id
 from wakeline.errors import NotFound
+from wakeline.pipeline.inbound.trace import FactView
+from wakeline.pipeline.turns.views import TurnDetail
 from wakeline.store.schema.bindings import senders
 from wakeline.store.transaction import Reader
 from wakeline.workspace.bindings.routing import Binding, Routing
@@ -41,7 +44,7 @@ class Circumstances:
     paused: bool = False
 
 
-def origins_of(reader: Reader, routing: Routing, facts: list[dict[str, Any]]) -> list[Origin]:
+def origins_of(reader: Reader, routing: Routing, facts: Sequence[FactView]) -> list[Origin]:
     """A fact has its entry only if its own binding kept that, so a filtered one has no text here either."""
     origins = [Origin(_binding_of(routing, fact)) for fact in facts]
     places = [
@@ -60,7 +63,7 @@ def origins_of(reader: Reader, routing: Routing, facts: list[dict[str, Any]]) ->
     return origins
 
 
-def circumstances_of(reader: Reader, routing: Routing, turn: dict[str, Any]) -> Circumstances:
+def circumstances_of(reader: Reader, routing: Routing, turn: TurnDetail) -> Circumstances:
     session = next(iter(read_sessions(reader, [turn["session_uuid"]])), None)
     if session is None:
         return Circumstances(None, Origin(), online=False)
@@ -79,7 +82,7 @@ def sender_of(reader: Reader, binding: Binding, native_id: str | None) -> Any:
     return reader.one(select(senders).where(senders.c.id == derived_id(binding.id, native_id or "")))
 
 
-def _binding_of(routing: Routing, fact: dict[str, Any]) -> Binding | None:
+def _binding_of(routing: Routing, fact: FactView) -> Binding | None:
     try:
         return routing.named(fact["agent_uid"] or "", fact["binding_name"] or "")
     except NotFound:

@@ -1,6 +1,5 @@
 """A channel's entries as a conversation."""
 
-from dataclasses import replace
 from typing import Any
 
 from wakeline.pipeline.tools.cards import cards_by_id
@@ -18,7 +17,12 @@ def read_transcript(reader: Reader, workspace_id: str, channel_id: str, paging: 
     asides = {seen.entry_id for seen in sightings if seen.state in ("notice", "command")}
     turns = {seen.entry_id: seen.turn_id for seen in sightings if seen.turn_id}
     shown = [
-        it | {"card": cards.get(it["card_uuid"]), "aside": it["uuid"] in asides, "turn_uuid": turns.get(it["uuid"])}
+        {
+            **it,
+            "card": cards.get(it["card_uuid"] or ""),
+            "aside": it["uuid"] in asides,
+            "turn_uuid": turns.get(it["uuid"]),
+        }
         for it in page.items
     ]
-    return replace(page, items=shown)
+    return Page(shown, page.next_cursor)

@@ -1,9 +1,11 @@
 """The one-line answer to "why did my agent not reply?". `trace/verdict.html` has the words for each."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from wakeline.common.clock import iso
+from wakeline.pipeline.inbound.trace import FactView
 from wakeline.pipeline.turns.replies import is_on_board
+from wakeline.pipeline.turns.views import TurnDetail
 from wakeline.server.console.views.traces import Circumstances
 
 Verdict = Literal[
@@ -36,7 +38,7 @@ Verdict = Literal[
 _OF_FACTS: dict[str, Verdict] = {"refused": "refused", "filtered": "filtered", "duplicate": "duplicate"}
 
 
-def verdict_on_fact(fact: dict[str, Any], sender_status: str | None) -> Verdict:
+def verdict_on_fact(fact: FactView, sender_status: str | None) -> Verdict:
     """For one that has no turn."""
     if fact["turn_uuid"]:
         return "forgotten"
@@ -45,7 +47,7 @@ def verdict_on_fact(fact: dict[str, Any], sender_status: str | None) -> Verdict:
     return _OF_FACTS.get(fact["status"], "not_woken")
 
 
-def verdict_on_turn(turn: dict[str, Any], around: Circumstances, now: int) -> Verdict:
+def verdict_on_turn(turn: TurnDetail, around: Circumstances, now: int) -> Verdict:
     if turn["status"] == "pending":
         return _why_it_waits(turn, around, now)
     if turn["status"] == "ended":
@@ -54,7 +56,7 @@ def verdict_on_turn(turn: dict[str, Any], around: Circumstances, now: int) -> Ve
     return "stopping" if status == "running" and turn["stopping"] else status
 
 
-def _why_it_waits(turn: dict[str, Any], around: Circumstances, now: int) -> Verdict:
+def _why_it_waits(turn: TurnDetail, around: Circumstances, now: int) -> Verdict:
     session = around.session
     if not around.online:
         return "offline"
@@ -65,7 +67,7 @@ def _why_it_waits(turn: dict[str, Any], around: Circumstances, now: int) -> Verd
     return "backing_off" if turn["attempts"] and turn["not_before"] > iso(now) else "queued"
 
 
-def _what_came_of(turn: dict[str, Any], around: Circumstances) -> Verdict:
+def _what_came_of(turn: TurnDetail, around: Circumstances) -> Verdict:
     if replies := {row["status"] for row in turn["outbox"] if row["purpose"] == "reply"}:
         return "undelivered" if "failed" in replies else "replied" if replies == {"sent"} else "delivering"
     if around.session and is_on_board(around.session):
