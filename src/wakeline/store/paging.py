@@ -1,4 +1,4 @@
-"""Pages of a list, newest first, at a cost that does not grow with the table."""
+"""Keyset pagination, newest first. The cost of a page does not grow with the table."""
 
 import heapq
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from wakeline.store.dialects import byte_length
 from wakeline.store.transaction import Reader
 
 MAX_PAGE_BYTES = 4 << 20
-"""The stored text in one page. A row that is larger has a page to itself."""
+"""The limit on the stored text in one page. A larger row gets a page to itself."""
 
 T = TypeVar("T")
 ShownT = TypeVar("ShownT")
@@ -34,14 +34,14 @@ class Page(Generic[T]):
 
 
 def read_page(reader: Reader, query: Select[*tuple[Any, ...]], key: ColumnElement[Any], paging: Paging) -> Page[Any]:
-    """`key` is a unique text column that `query` selects and that an index orders."""
+    """Reads one page. `key` is a unique text column that `query` selects and that an index orders."""
     return read_merged_page(reader, [query], key, paging)
 
 
 def read_merged_page(
     reader: Reader, queries: list[Select[*tuple[Any, ...]]], key: ColumnElement[Any], paging: Paging
 ) -> Page[Any]:
-    """One page of several lists, each of which has an index of its own."""
+    """Reads one page from several queries merged by `key`. Each query should have an index of its own."""
     newest_first = [
         (query.where(key < paging.cursor) if paging.cursor else query).order_by(key.desc()) for query in queries
     ]
@@ -57,7 +57,10 @@ def read_merged_page(
 def _keys_that_fit(
     reader: Reader, queries: list[Select[*tuple[Any, ...]]], key: ColumnElement[Any], limit: int
 ) -> tuple[list[str], bool]:
-    """The keys of a page's rows, and whether more follow. The database measures the rows, so none is loaded for it."""
+    """Returns the keys of a page's rows, and whether more follow.
+
+    Row sizes are measured in SQL, so no row is loaded.
+    """
     keys: list[str] = []
     room = MAX_PAGE_BYTES
     with ExitStack() as stack:

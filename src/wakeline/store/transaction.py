@@ -1,4 +1,4 @@
-"""What an operation sees of the database: a snapshot to read, or one workspace's transaction."""
+"""The objects that operations use to reach the database: `Reader` for a snapshot, `Tx` for a write transaction."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, TypedDict, TypeVar, overload
@@ -55,7 +55,7 @@ class Reader:
         return rows[0] if rows else None
 
     def each(self, statement: Executable, /) -> Generator[Any]:
-        """SQLite computes a row only when it is asked for. Close the generator to stop early."""
+        """Yields rows one by one, which SQLite computes lazily. Close the generator to stop early."""
         with self._driver.alchemy().execute(statement) as rows:
             yield from rows
 
@@ -68,7 +68,7 @@ class Reader:
 
 
 class Counters(msgspec.Struct):
-    """The part of a workspace's row that its lock guards."""
+    """The counters in a workspace's row, which change only under its lock."""
 
     id: str
     event_seq: int = 0
@@ -86,13 +86,13 @@ class Tx(Reader):
     """
 
     def __init__(self, reader: Reader, counters: Counters, cache: ConfigCache) -> None:
-        # The time is read anew, since the lock may have been long in coming.
+        # `now` is read again, since waiting for the lock may have taken a while.
         super().__init__(reader._database, reader._driver, reader.settings, reader._clock)
         self.workspace_id = counters.id
         self.counters = counters
         self.commit = Commit(counters.id)
         self.changes = 0
-        """Grows with every write, which tells the writer whether a failed operation left anything behind."""
+        """Counts writes, so that the writer knows whether a failed operation needs a rollback."""
         self.saved_row_ids: list[str] = []
         """The sessions and turns saved so far, in order. `Queues` reads it to notice that its copy is out of date."""
         self._cache = cache
@@ -107,28 +107,28 @@ class Tx(Reader):
         return self._driver.execute(compiled.sql, compiled.values(parameters))
 
     def send(self, statement: Prepared[Any], /, **parameters: Any) -> None:
-        """Like `run` where the count is not needed, which saves a round trip."""
+        """Like `run`, but returns no row count, which saves a round trip."""
         self.changes += 1
         compiled = statement.compiled(self._database.dialect)
         self._driver.send(compiled.sql, compiled.values(parameters))
 
     def insert(self, table: Table, rows: Rows) -> None:
-        """Like the three below: writes many rows at once, which all have the same fields."""
+        """Inserts many rows at once. Here and in the other bulk methods, all rows must have the same fields."""
         self._bulk("insert", table, rows)
 
     def insert_new(self, table: Table, rows: Rows) -> int:
-        """Leaves out rows whose key exists, and returns how many it added."""
+        """Inserts the rows whose key does not exist yet, and returns how many it added."""
         return sum(self._driver.execute(*statement) for statement in self._bulk_statements("insert_new", table, rows))
 
     def upsert(self, table: Table, rows: Rows) -> None:
         self._bulk("upsert", table, rows)
 
     def update(self, table: Table, rows: Rows, columns: tuple[str, ...] | None = None) -> None:
-        """Updates by primary key. `columns`, the key included, narrows what is written."""
+        """Updates rows by primary key. If given, `columns` limits what is written and must include the key."""
         self._bulk("update", table, rows, columns)
 
     def new_id(self) -> str:
-        """Within a workspace, ids sort in commit order whatever the instances' clocks say."""
+        """Returns a new id. Within a workspace, ids sort in commit order even if the instances' clocks differ."""
         stamp = self.counters.id_stamp = max(self.counters.id_stamp + 1, self.now * STAMPS_PER_MILLISECOND)
         return ordered_id(stamp)
 
@@ -139,7 +139,10 @@ class Tx(Reader):
         self.commit.events.append(Event(self.counters.event_seq, audience, json.encode(frame).decode()))
 
     def touch(self, area: str) -> None:
-        """Notes activity that pages may show. A commit's areas become one event."""
+        """Marks an area as changed, so that console pages refresh.
+
+        A commit emits one `activity` event for all its areas.
+        """
         self._areas.add(area)
 
     def wake_job(self, name: str, at: int | None = None) -> None:
@@ -159,7 +162,7 @@ class Tx(Reader):
         self._cache.clear()
 
     def cached(self, load: Callable[["Tx"], T]) -> T:
-        """What `load` returned, if the workspace's config has not changed since."""
+        """Returns `load(self)`, cached until the workspace's config changes."""
         if load not in self._cache:
             self._cache[load] = load(self)
         value: T = self._cache[load]

@@ -7,12 +7,12 @@ import pytest
 from wakeline.workspace.board import items, proposals
 from wakeline.workspace.board.inputs import INPUTS
 from wakeline.workspace.board.text_merge import merge_texts
-from wakeline.workspace.board.versions import Basis, EditConflict, Outdated
+from wakeline.workspace.board.versions import BaseVersion, EditConflict, Outdated
 
 
 def change_from(team, caller, read, basis=None, **fields):
     changes = INPUTS[read.type][1](**fields)
-    return team.do(items.change_item, caller, read.uuid, changes, basis or Basis.at(read.version))
+    return team.do(items.change_item, caller, read.uuid, changes, basis or BaseVersion.at(read.version))
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ async def test_an_overwrite_covers_only_the_text_that_was_shown(team):
     read = await team.new(team.admin, description="original")
     shown = await team.change(team.admin, read, description="first")
     await team.change(team.admin, read, description="third")
-    basis = Basis((read.version,), {"description": "original"}, {"description": shown.version})
+    basis = BaseVersion((read.version,), {"description": "original"}, {"description": shown.version})
     with pytest.raises(EditConflict):
         await change_from(team, team.member, read, basis, description="second")
 
@@ -61,7 +61,7 @@ async def test_a_review_does_not_cover_a_proposal_that_was_rewritten_since(team)
     await team.change(team.bot, draft, taskDrafts=[{"title": "Slipped in"}])
     await team.do(proposals.submit_proposal, team.bot, draft.uuid)
     with pytest.raises(Outdated) as refused:
-        await team.do(proposals.approve_proposal, team.admin, draft.uuid, None, Basis.at(read.version))
+        await team.do(proposals.approve_proposal, team.admin, draft.uuid, None, BaseVersion.at(read.version))
     assert refused.value.details["fields"] == ["status", "taskDrafts"]
 
 

@@ -6,8 +6,8 @@ from functools import partial
 from wakeline.errors import Conflict, Refusal
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.facts import IncomingFact, checked
+from wakeline.pipeline.inbound.filtering import Verdicts, write_screened
 from wakeline.pipeline.inbound.ingress import ingest
-from wakeline.pipeline.inbound.screening import Verdicts, write_screened
 from wakeline.pipeline.outbox.files import store_file
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx

@@ -84,7 +84,7 @@ class Dispatcher:
         self.queues.save()
         speak(self.tx, self._notices)
         for it in self._paired:
-            senders.judge_sender(self.tx, it.binding.agent_uid, it.binding.name, it.author.id, "approved")
+            senders.set_sender_status(self.tx, it.binding.agent_uid, it.binding.name, it.author.id, "approved")
 
     def _command(self, pending: PendingWake) -> bool:
         command = commands.parse(pending.text, pending.binding)

@@ -14,8 +14,8 @@ from wakeline.pipeline.inbound.addressing import addresses_account, choose_bindi
 from wakeline.pipeline.inbound.decide import OWN_ECHO, SAME, Decision, EntryContext, decide
 from wakeline.pipeline.inbound.dispatch import Dispatcher, PendingWake
 from wakeline.pipeline.inbound.facts import IncomingFact, stored_data
+from wakeline.pipeline.inbound.filtering import Verdicts
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
-from wakeline.pipeline.inbound.screening import Verdicts
 from wakeline.store.schema.mirror import entries, sightings
 from wakeline.store.transaction import Tx
 from wakeline.wire import daemon
@@ -104,20 +104,20 @@ class _Intake:
         fact = arrival.fact
         arrival.thread_id = self._thread_of(arrival)
         channel = self._channels.updated_from(arrival.bindings[0], arrival.channel_id, fact.channel)
-        verdicts = {binding.id: self._screen(binding, arrival) for binding in arrival.bindings}
-        if passing := [binding for binding in arrival.bindings if verdicts[binding.id] is None]:
+        decisions = {binding.id: self._early_decision(binding, arrival) for binding in arrival.bindings}
+        if passing := [binding for binding in arrival.bindings if decisions[binding.id] is None]:
             version = text_version(fact.entry.text)
             addressee = self._addressee(arrival, channel, passing)
             for binding in passing:
-                verdicts[binding.id] = self._judge(arrival, binding, addressee, version)
+                decisions[binding.id] = self._decide(arrival, binding, addressee, version)
         receipts = []
         for binding in arrival.bindings:
-            verdict = verdicts[binding.id]
-            assert verdict is not None
-            receipts.append(self._receipts.add(binding, fact, verdict.status, verdict.reason))
-            if verdict.state:
-                self._apply(arrival, binding, channel, verdict, receipts[-1], version)
-            elif verdict is SAME:
+            decision = decisions[binding.id]
+            assert decision is not None
+            receipts.append(self._receipts.add(binding, fact, decision.status, decision.reason))
+            if decision.state:
+                self._apply(arrival, binding, channel, decision, receipts[-1], version)
+            elif decision is SAME:
                 self._keep_later_time(arrival)
         return receipts
 
@@ -155,7 +155,7 @@ class _Intake:
         entry = self._entries.get(address or "")
         return self._sightings.get((entry.id, binding.id)) if entry else None
 
-    def _screen(self, binding: Binding, arrival: _Arrival) -> Decision | None:
+    def _early_decision(self, binding: Binding, arrival: _Arrival) -> Decision | None:
         fact = arrival.fact
         if self._receipts.has_had(binding, fact):
             return Decision("duplicate", None, msg("The binding has had this source_event_id"))
@@ -181,10 +181,10 @@ class _Intake:
             return None
         return choose_binding(passing, entry, last_written | answered)
 
-    def _judge(self, arrival: _Arrival, binding: Binding, addressee: Binding | None, version: str) -> Decision:
+    def _decide(self, arrival: _Arrival, binding: Binding, addressee: Binding | None, version: str) -> Decision:
         entry, known = arrival.fact.entry, self._entries.get(arrival.address)
         before = self._sighting(arrival.address, binding)
-        verdict = decide(
+        decision = decide(
             EntryContext(
                 policy=binding.rules.group_message_policy,
                 standing=binding.standing(arrival.author.id, arrival.author.trusted),
@@ -196,40 +196,40 @@ class _Intake:
                 outdated=bool(known and _is_outdated(arrival.fact, known)),
             )
         )
-        if verdict.status == "accepted":
+        if decision.status == "accepted":
             self._dispatcher.queues.require_room(binding.agent_id, self._planned[binding.agent_id])
-        elif verdict.status == "held" and (
+        elif decision.status == "held" and (
             full := self._dispatcher.why_not_hold(binding, arrival.author.id, entry.text)
         ):
             return Decision("ignored", None, full)
-        return verdict
+        return decision
 
     def _apply(
         self,
         arrival: _Arrival,
         binding: Binding,
         channel: MirroredChannel,
-        verdict: Decision,
+        decision: Decision,
         receipt: Receipt,
         version: str,
     ) -> None:
-        assert verdict.state is not None
+        assert decision.state is not None
         self._channels.keep(channel)
         entry = self._mirror(arrival)
         before = self._sighting(arrival.address, binding)
         thread_id = reply_thread(channel, entry.native_id, arrival.thread_id)
         # Unaddressed top-level messages share the channel's session, so that a burst of them merges into one turn.
-        session_thread = thread_id if verdict.state in ("accepted", "held") else arrival.thread_id
+        session_thread = thread_id if decision.state in ("accepted", "held") else arrival.thread_id
         place = place_of(binding, channel.id, session_thread, self._written(arrival, binding))
-        if before and not verdict.wakes:
+        if before and not decision.wakes:
             sighting = before
             sighting.version = version
         else:
-            sighting = Sighting(entry.id, binding.id, verdict.state, arrival.author.trusted, version, place.id)
+            sighting = Sighting(entry.id, binding.id, decision.state, arrival.author.trusted, version, place.id)
         self._sightings[entry.id, binding.id] = self._changed_sightings[entry.id, binding.id] = sighting
-        if verdict.wakes:
+        if decision.wakes:
             self._planned[binding.agent_id] += 1
-            wake = self._wake(binding, channel, entry, thread_id, ambient=verdict.state == "ambient")
+            wake = self._wake(binding, channel, entry, thread_id, ambient=decision.state == "ambient")
             self._dispatcher.add(
                 PendingWake(binding, place, wake, receipt, sighting, arrival.author, entry.text, before)
             )
@@ -239,36 +239,40 @@ class _Intake:
 
         If a text goes from A to B and back to A, a late copy of B must not overwrite it.
         """
-        entry, told = self._entries[arrival.address], arrival.fact.entry
-        if told.provider_time and entry.provider_time and from_datetime(told.provider_time) > entry.provider_time:
+        entry, reported = self._entries[arrival.address], arrival.fact.entry
+        if (
+            reported.provider_time
+            and entry.provider_time
+            and from_datetime(reported.provider_time) > entry.provider_time
+        ):
             self._mirror(arrival)
 
     def _mirror(self, arrival: _Arrival) -> MirroredEntry:
-        told, now = arrival.fact.entry, self.tx.now
+        reported, now = arrival.fact.entry, self.tx.now
         entry = self._entries.get(arrival.address)
         if entry is None:
             entry = MirroredEntry(
-                self.tx.new_id(), self.tx.workspace_id, arrival.channel_id, arrival.address, told.id, now
+                self.tx.new_id(), self.tx.workspace_id, arrival.channel_id, arrival.address, reported.id, now
             )
             entry.thread_id, entry.author_bot = arrival.thread_id, arrival.author.bot
             self._entries[arrival.address] = entry
         elif _is_outdated(arrival.fact, entry):
             return entry
-        elif entry.text != told.text:
+        elif entry.text != reported.text:
             entry.edited_at = now
-        entry.text = told.text
+        entry.text = reported.text
         # An entry that Wakeline sent has no author id until the provider reports it to another binding.
         entry.author_id = entry.author_id or arrival.author.id
         entry.author_name = arrival.author.name[:200] if arrival.author.name else entry.author_name
-        entry.event = told.event[:200] if told.event else entry.event
-        if told.provider_time:
-            entry.provider_time = from_datetime(told.provider_time)
-        if told.data is not None:
-            entry.payload = {"data": stored_data(told.data)}
-        if told.attachments:
+        entry.event = reported.event[:200] if reported.event else entry.event
+        if reported.provider_time:
+            entry.provider_time = from_datetime(reported.provider_time)
+        if reported.data is not None:
+            entry.payload = {"data": stored_data(reported.data)}
+        if reported.attachments:
             entry.attachments = [
                 {"name": it.name[:255], "ref": it.ref, "content_type": it.content_type, "size": it.size}
-                for it in told.attachments
+                for it in reported.attachments
             ]
         self._changed_entries[entry.id] = entry
         return entry
@@ -294,5 +298,5 @@ class _Intake:
 
 
 def _is_outdated(fact: Fact, known: MirroredEntry) -> bool:
-    told = fact.entry.provider_time
-    return told is not None and known.provider_time is not None and from_datetime(told) < known.provider_time
+    reported = fact.entry.provider_time
+    return reported is not None and known.provider_time is not None and from_datetime(reported) < known.provider_time

@@ -9,9 +9,9 @@ from wakeline.i18n import msg
 from wakeline.pipeline.inbound.actions import take_action, take_reaction
 from wakeline.pipeline.inbound.entries import take_entries
 from wakeline.pipeline.inbound.facts import IncomingFact
+from wakeline.pipeline.inbound.filtering import Unscreened, Verdicts, is_screened, write_screened
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts, dedupe_key
 from wakeline.pipeline.inbound.removals import take_removal
-from wakeline.pipeline.inbound.screening import Unscreened, Verdicts, is_screened, write_screened
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Outcome, Status

@@ -54,7 +54,7 @@ def _withdraw(queues: Queues, binding: Binding, entry: MirroredEntry, sighting: 
     session = queues.find(sighting.session_id)
     if session is None or sighting.state in ("held", "command"):
         return None
-    turn = _carrier(queues, sighting.turn_id)
+    turn = _lead_turn(queues, sighting.turn_id)
     if turn and turn.status in ("pending", "running") and not _has_events(queues.tx, session, turn):
         halt(queues, turn, msg("Its message was removed"))
     # An unaddressed message may have been context in another turn's prompt, so its removal wakes the agent too. An
@@ -72,10 +72,10 @@ def _withdraw(queues: Queues, binding: Binding, entry: MirroredEntry, sighting: 
         return Outcome("recorded", reason=full.message)
 
 
-def _carrier(queues: Queues, turn_id: str | None) -> Turn | None:
+def _lead_turn(queues: Queues, turn_id: str | None) -> Turn | None:
     """Returns the turn `turn_id`, or the turn that it was merged into."""
     turn = queues.load_turns([turn_id]).get(turn_id) if turn_id else None
-    return _carrier(queues, turn.merged_into) if turn and turn.merged_into else turn
+    return _lead_turn(queues, turn.merged_into) if turn and turn.merged_into else turn
 
 
 def _has_events(tx: Tx, session: Session, turn: Turn) -> bool:

@@ -70,7 +70,7 @@ def trigger_id_in(turn_data: dict[str, Any] | None, kind: str) -> str | None:
     return about.get("uuid") if isinstance(about, dict) else None
 
 
-def _ending(tx: Tx, trigger: Any) -> dict[str, Any]:
+def _end_changes(tx: Tx, trigger: Any) -> dict[str, Any]:
     # Returns the changes that end a trigger. An admin's schedule is only paused, so another admin can resume it.
     if getattr(trigger, "created_by", None) == "user":
         return {"id": trigger.id, "status": "paused", "ended_at": None, "due_at": None, "requested_by": None}
@@ -83,7 +83,7 @@ def _ending(tx: Tx, trigger: Any) -> dict[str, Any]:
     }
 
 
-def _ending_triggers(confirm: Callable[[Tx, Subject, Any], bool]) -> list[Stage]:
+def _end_trigger_stages(confirm: Callable[[Tx, Subject, Any], bool]) -> list[Stage]:
     """Returns stages that end the person's triggers for which `confirm` is true, and the turns that those queued."""
 
     def end_rows(kind: str, tx: Tx, subject: Subject, rows: list[Any]) -> None:
@@ -95,7 +95,7 @@ def _ending_triggers(confirm: Callable[[Tx, Subject, Any], bool]) -> list[Stage]
             if confirm(tx, subject, row)
         ]
         if found:
-            tx.update(table, [_ending(tx, row) for row in found if row.ended_at is None])
+            tx.update(table, [_end_changes(tx, row) for row in found if row.ended_at is None])
             tx.touch("triggers")
             ids, session_ids = [row.id for row in found], list({row.session_id for row in found})
             _HALT_TURNS_OF_TRIGGERS.begin(tx, kind=kind, triggers=ids, sessions=session_ids, reason=subject["reason"])
@@ -130,7 +130,7 @@ def _has_no_trusted_message(tx: Tx, subject: Subject, turn: Turn) -> bool:
     return not any(_is_trusted(tx, subject["binding"], it.author_id or "", it.id) for it in carried.values())
 
 
-def _halting(wanted: ColumnElement[bool], confirm: Callable[[Tx, Subject, Turn], bool]) -> list[Stage]:
+def _halt_stages(wanted: ColumnElement[bool], confirm: Callable[[Tx, Subject, Turn], bool]) -> list[Stage]:
     def halt_rows(tx: Tx, subject: Subject, rows: list[Any]) -> None:
         queues = Queues(tx)
         for turn in queues.load_turns(row.id for row in rows).values():
@@ -147,17 +147,19 @@ def _halting(wanted: ColumnElement[bool], confirm: Callable[[Tx, Subject, Turn],
 _WROTE_IT = exists().where(entries.c.id == turns.c.entry_id, entries.c.author_id == bindparam("person"))
 _IN_BINDING = exists().where(sessions.c.id == turns.c.session_id, sessions.c.binding_id == bindparam("binding"))
 
-_END_TRIGGERS_OF_USER = BulkWrite("end triggers of user", *_ending_triggers(lambda *_: True))
-_END_TRIGGERS_OF_SENDER = BulkWrite("end triggers of sender", *_ending_triggers(_was_asked_without_trust))
+_END_TRIGGERS_OF_USER = BulkWrite("end triggers of user", *_end_trigger_stages(lambda *_: True))
+_END_TRIGGERS_OF_SENDER = BulkWrite("end triggers of sender", *_end_trigger_stages(_was_asked_without_trust))
 # Only an admin can make a schedule that has a session of its own.
 _END_TRIGGERS_OF_ADMIN = BulkWrite(
-    "end triggers of admin", *_ending_triggers(lambda _tx, _subject, it: it.place["subject_type"] == "schedule")
+    "end triggers of admin", *_end_trigger_stages(lambda _tx, _subject, it: it.place["subject_type"] == "schedule")
 )
-_HALT_TURNS_OF_USER = BulkWrite("halt turns of user", *_halting(_WROTE_IT, lambda *_: True))
-_HALT_TURNS_OF_SENDER = BulkWrite("halt turns of sender", *_halting(_WROTE_IT & _IN_BINDING, _has_no_trusted_message))
+_HALT_TURNS_OF_USER = BulkWrite("halt turns of user", *_halt_stages(_WROTE_IT, lambda *_: True))
+_HALT_TURNS_OF_SENDER = BulkWrite(
+    "halt turns of sender", *_halt_stages(_WROTE_IT & _IN_BINDING, _has_no_trusted_message)
+)
 _HALT_TURNS_OF_TRIGGERS = BulkWrite(
     "halt turns of triggers",
-    *_halting(
+    *_halt_stages(
         among(turns.c.session_id, "sessions"),
         lambda _tx, subject, turn: trigger_id_in(turn.data, subject["kind"]) in subject["triggers"],
     ),

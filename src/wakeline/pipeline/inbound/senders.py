@@ -1,4 +1,4 @@
-"""Senders whom the provider does not vouch for: held until an admin approves or blocks them."""
+"""Holds the messages of untrusted senders until an admin approves or blocks the sender."""
 
 from typing import Any, Literal, TypedDict
 
@@ -76,8 +76,11 @@ def hold(tx: Tx, binding: Binding, sender: Author, place: Place, wake: Wake, rec
         notify_admins(tx, "sender_held", entity_type="sender", entity_id=str(row["id"]), title=name, message=message)
 
 
-def judge_sender(tx: Tx, agent_uid: str, binding_name: str, native_id: str, status: SenderStatus | None) -> int:
-    """Approves, blocks or (with None) forgets a sender, who need not have written yet. Returns the turns released."""
+def set_sender_status(tx: Tx, agent_uid: str, binding_name: str, native_id: str, status: SenderStatus | None) -> int:
+    """Approves, blocks or (with None) forgets a sender, who need not have written yet.
+
+    Returns the number of held messages that became turns.
+    """
     binding = routing_of(tx).named(agent_uid, binding_name)
     row = _row(tx, binding, native_id, status or "held")
     its_holds = holds.c.sender_id == row["id"]
@@ -98,11 +101,11 @@ def judge_sender(tx: Tx, agent_uid: str, binding_name: str, native_id: str, stat
     return released
 
 
-def judge_listed_sender(tx: Tx, sender_id: str, status: SenderStatus | None) -> int:
+def set_sender_status_by_id(tx: Tx, sender_id: str, status: SenderStatus | None) -> int:
     found = tx.one(_LISTED.where(senders.c.id == sender_id, senders.c.workspace_id == tx.workspace_id))
     if found is None:
         raise NotFound("Sender not found")
-    return judge_sender(tx, found.uid, found.binding_name, found.native_id, status)
+    return set_sender_status(tx, found.uid, found.binding_name, found.native_id, status)
 
 
 def list_senders(reader: Reader, workspace_id: str, status: SenderStatus | None, paging: Paging) -> Page[SenderView]:

@@ -1,4 +1,4 @@
-"""The trace: a fact's way from its binding to the reply."""
+"""Reads the trace, which follows a fact from its binding to the reply."""
 
 from dataclasses import dataclass
 from typing import Any, TypedDict
@@ -70,7 +70,7 @@ def _bindings(routing: Routing, wanted: TraceFilter) -> list[Binding]:
 
 
 def get_trace(reader: Reader, workspace_id: str, receipt_id: str) -> FactDetail:
-    """The fact with its turn, or with the turn that that one was merged into."""
+    """Returns a receipt with its turn. A merged turn is replaced by the turn that it was merged into."""
     row = reader.one(_JOINED.where(receipts.c.workspace_id == workspace_id, receipts.c.id == receipt_id))
     if row is None:
         raise NotFound("Fact not found")

@@ -21,7 +21,7 @@ _WORKSPACES = select(configs.c.workspace_id).distinct()
 
 
 @dataclass
-class _Held:
+class _LeasedConnection:
     account: RunningAdapter
     task: asyncio.Task[None]
     expiry: asyncio.TimerHandle | None = None
@@ -34,7 +34,7 @@ class ConnectionLeases:
         self._registry = registry
         self._store = registry.store
         self._instance = secrets.token_hex(8)
-        self._held: dict[str, _Held] = {}
+        self._held: dict[str, _LeasedConnection] = {}
 
     async def run_once(self, now: int) -> int:
         lease = millis(self._store.settings.link_lease_s)
@@ -49,10 +49,10 @@ class ConnectionLeases:
             # A connection whose lease could not be renewed runs until that lease ends.
             replaced = held.account.workspace_id not in unanswered and wanted.get(config_id) is not held.account
             if replaced or held.task.done():
-                await self._let_go(config_id)
+                await self._stop(config_id)
         for config_id, account in wanted.items():
             if config_id not in self._held:
-                self._held[config_id] = _Held(
+                self._held[config_id] = _LeasedConnection(
                     account, asyncio.create_task(ProviderConnection(self._store, account).run())
                 )
             self._end_unless_renewed(self._held[config_id], now + lease)
@@ -61,11 +61,11 @@ class ConnectionLeases:
     async def close(self) -> None:
         workspace_ids = {held.account.workspace_id for held in self._held.values()}
         for config_id in list(self._held):
-            await self._let_go(config_id)
+            await self._stop(config_id)
         if self._store.database.shared:
             with suppress(Unavailable):
                 for workspace_id in workspace_ids:
-                    await self._store.write(workspace_id, _hold, self._instance, [], 0)
+                    await self._store.write(workspace_id, _take_leases, self._instance, [], 0)
 
     async def _acquire(self, workspace_id: str, until: int) -> dict[str, RunningAdapter] | None:
         """Takes or renews the workspace's leases, and returns the adapters to run here.
@@ -80,17 +80,17 @@ class ConnectionLeases:
         }
         if not (wanted and self._store.database.shared):
             return wanted
-        holding = self._store.write(workspace_id, _hold, self._instance, list(wanted), until)
+        holding = self._store.write(workspace_id, _take_leases, self._instance, list(wanted), until)
         await self._store.wait_unless_stuck({holding: workspace_id})
         return {config_id: wanted[config_id] for config_id in holding.result()} if holding.done() else None
 
-    def _end_unless_renewed(self, held: _Held, until: int) -> None:
+    def _end_unless_renewed(self, held: _LeasedConnection, until: int) -> None:
         if held.expiry:
             held.expiry.cancel()
         if self._store.database.shared:
             held.expiry = asyncio.get_running_loop().call_later((until - self._store.now()) / SECOND, held.task.cancel)
 
-    async def _let_go(self, config_id: str) -> None:
+    async def _stop(self, config_id: str) -> None:
         held = self._held[config_id]
         if held.expiry:
             held.expiry.cancel()
@@ -99,7 +99,7 @@ class ConnectionLeases:
         del self._held[config_id]
 
 
-def _hold(tx: Tx, instance: str, config_ids: list[str], until: int) -> list[str]:
+def _take_leases(tx: Tx, instance: str, config_ids: list[str], until: int) -> list[str]:
     """Releases this instance's leases, then takes those of `config_ids` that are free and returns them."""
     here, mine = configs.c.workspace_id == tx.workspace_id, configs.c.holder == instance
     tx.run(update(configs).where(here, mine).values(holder=None, held_until=None))

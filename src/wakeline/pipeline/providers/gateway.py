@@ -11,9 +11,9 @@ from sqlalchemy import select
 from wakeline.errors import BadRequest, NotFound
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.facts import IncomingFact, checked
+from wakeline.pipeline.inbound.filtering import screen
 from wakeline.pipeline.inbound.ingress import submit
 from wakeline.pipeline.inbound.receipts import record_refusal
-from wakeline.pipeline.inbound.screening import screen
 from wakeline.pipeline.providers.addresses import EVERY_NETWORK
 from wakeline.pipeline.providers.clients import open_client
 from wakeline.pipeline.providers.running_adapter import RunningAdapter

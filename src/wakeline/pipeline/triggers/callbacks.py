@@ -85,7 +85,7 @@ class _Arrival:
 
 
 def create_callback(tx: Tx, origin: Origin, wanted: NewCallback, public_url: str) -> CreatedCallback:
-    """The only time that its URL is shown."""
+    """Creates a callback. The result is the only place where its URL is shown, as only a digest is stored."""
     by_default = tx.now + _DEFAULT_LIFETIMES[wanted.mode]
     expires_at = from_wall(from_datetime(wanted.expires_at)) if wanted.expires_at else by_default
     if expires_at <= tx.now:
@@ -114,7 +114,7 @@ def expire_callbacks(tx: Tx, ids: list[str]) -> None:
 
 
 async def receive_call(store: Store, token: str, call: Call) -> None:
-    """Returns once the wake is on disk. A callback that has ended takes the call and does nothing."""
+    """Handles a call to a callback's URL, and returns once the turn is on disk. An ended callback ignores the call."""
     found = await store.read(lambda reader: reader.one(_BY_DIGEST, digest=digest(token)))
     if found is None:
         raise NotFound("Not found")

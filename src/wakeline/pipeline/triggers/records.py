@@ -1,4 +1,4 @@
-"""What callbacks and schedules have in common."""
+"""The fields, queries and views that callbacks and schedules share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Trigger(msgspec.Struct):
     ended_at: int | None
     due_at: int | None
     requested_by: str | None
-    """The user or sender on whose behalf it was made. It ends when they lose their right."""
+    """The user or sender who asked for the trigger. It ends if they are blocked or removed."""
 
     def wake(self, queues: Queues, event_type: str, data: dict[str, Any]) -> Turn:
         wake = Wake(type=event_type, data=data, thread_id=self.thread_id, reply_to_id=self.reply_to_id)
@@ -65,7 +65,10 @@ class Trigger(msgspec.Struct):
         return self.binding_id is not None and self.binding_id not in routing_of(tx).by_id
 
     def has_disabled_binding(self, tx: Tx) -> bool:
-        """One that recurs then rests. A single one still fires, since it would never come again."""
+        """While its binding is disabled a recurring trigger is skipped.
+
+        A one-time trigger still fires, or it would be lost.
+        """
         binding = routing_of(tx).by_id.get(self.binding_id or "")
         return binding is not None and not binding.rules.enabled
 
@@ -89,7 +92,7 @@ class Origin:
         return cls(session.place(), binding_id, turn.thread_id, turn.reply_to_id, _requester(tx, session, turn))
 
     def new_trigger(self, tx: Tx, trigger_id: str, due_at: int) -> tuple[Any, ...]:
-        """The fields of `Trigger` for a new one. Raises `TooMany` if its session is full."""
+        """Returns the `Trigger` field values for a new trigger. Raises `TooMany` if the session is at its limit."""
         place, limit = self.place, tx.settings.max_triggers_per_session
         counts = (
             select(func.count()).where(table.c.session_id == place.id, table.c.status.in_(LIVE))
@@ -107,7 +110,7 @@ class Origin:
 
 
 def _requester(tx: Tx, session: Session, turn: Turn) -> str | None:
-    """For whom the turn works. One that a trigger caused works for whoever asked for that trigger."""
+    """Returns who asked for the turn. A turn caused by a trigger inherits that trigger's requester."""
     for kind, table in TRIGGER_TABLES.items():
         trigger_id = trigger_id_in(turn.data, kind)
         if trigger_id and (inherited := tx.scalar(select(table.c.requested_by).where(table.c.id == trigger_id))):
@@ -123,7 +126,10 @@ ViewT = TypeVar("ViewT", default=Any)
 
 
 class Kind(Generic[T, ViewT]):
-    """Reads and writes the triggers of one table. `session_id` confines an agent to what it made there."""
+    """Reads and writes the triggers of one table.
+
+    A `session_id` limits access to what the agent made in that session.
+    """
 
     def __init__(self, record: type[T], show: Callable[[T, TriggerView], ViewT]) -> None:
         self._record, self._show = record, show
@@ -151,7 +157,7 @@ class Kind(Generic[T, ViewT]):
             tx.touch("triggers")
 
     def of_session(self, reader: Reader, workspace_id: str, session_id: str) -> list[ViewT]:
-        """Those that have not ended, oldest first."""
+        """Returns the session's active and paused triggers, oldest first."""
         query = self._visible(workspace_id, session_id).where(self._table.c.status.in_(LIVE))
         return self._show_all(reader, [self._record(*row) for row in reader.all(query.order_by(self._table.c.id))])
 

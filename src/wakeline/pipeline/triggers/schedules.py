@@ -103,7 +103,7 @@ def create_schedule(tx: Tx, schedule_id: str, origin: Origin, wanted: NewSchedul
 
 
 def create_admin_schedule(tx: Tx, wanted: AdminSchedule, admin_id: str | None = None) -> ScheduleView:
-    """It has a session of its own, so each run remembers those before it."""
+    """Creates a schedule with a session of its own, so that each run remembers the earlier ones."""
     agent, schedule_id = get_agent(tx, tx.workspace_id, wanted.agent_uid), tx.new_id()
     place, binding_id = Place.subject(agent.id, "schedule", schedule_id), None
     if wanted.deliver_to:
@@ -122,7 +122,7 @@ def pause_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> S
 
 
 def resume_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> ScheduleView:
-    """A recurring one goes on from its next slot. A single one whose time has passed fires now."""
+    """Resumes a schedule. A recurring one continues from its next slot; an overdue one-time schedule fires now."""
     schedule = _live(tx, schedule_id, session_id)
     if schedule.status == "paused":
         schedule.status = "active"
@@ -141,7 +141,7 @@ def cancel_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> 
 
 
 def retime_schedules(tx: Tx, ids: list[str]) -> list[Schedule]:
-    """Moves those that a jump of the wall clock has displaced. Returns all that are active."""
+    """Retimes the schedules that a wall clock jump has displaced. Returns all the active ones among `ids`."""
     active = [schedule for schedule in SCHEDULES.load(tx, ids) if schedule.due_at is not None]
     moved = [it for it in active if it.wall_slot is not None and it.slot != from_wall(it.wall_slot)]
     for schedule in moved:
@@ -152,7 +152,7 @@ def retime_schedules(tx: Tx, ids: list[str]) -> list[Schedule]:
 
 
 def fire_schedules(tx: Tx, ids: list[str]) -> None:
-    # Another instance may have fired one since the caller saw that it was due.
+    # Fires the schedules that are still due. Another instance may have fired some since the caller read them.
     due = [it for it in retime_schedules(tx, ids) if it.due_at is not None and it.due_at <= tx.now]
     queues = Queues(tx)
     queues.load_sessions(schedule.session_id for schedule in due)

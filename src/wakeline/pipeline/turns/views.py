@@ -1,4 +1,4 @@
-"""Turns and agents as admins see them."""
+"""Lists turns and agents for the admin API and the console."""
 
 from typing import Any, TypedDict
 
@@ -83,7 +83,7 @@ def list_turns(
 
 
 def get_turn(reader: Reader, workspace_id: str, turn_id: str) -> TurnDetail:
-    """With all that it put into the outbox."""
+    """Returns a turn with its outbox rows."""
     turn = reader.one(_WITH_AGENT.where(turns.c.workspace_id == workspace_id, turns.c.id == turn_id))
     if turn is None:
         raise NotFound("Turn not found")

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 
 from wakeline.errors import BadRequest
-from wakeline.workspace.board.versions import Basis
+from wakeline.workspace.board.versions import BaseVersion
 
 # A longer text is carried as a digest, since sending it twice could pass the limit on a request's size.
 _MOST_CARRIED_BYTES = 100_000
@@ -20,16 +20,16 @@ def basis_fields(entity: object, *names: str) -> dict[str, str]:
     return hidden
 
 
-def read_basis(fields: Mapping[str, str]) -> Basis:
+def read_basis(fields: Mapping[str, str]) -> BaseVersion:
     """`overwrite.NAME` is added to the form when it shows a conflict."""
     if "version" not in fields:
-        return Basis()
+        return BaseVersion()
     texts = _prefixed(fields, "was.")
     for name, digest in _prefixed(fields, "digest.").items():
         if name in fields and _digest(fields[name]) == digest:
             texts[name] = fields[name]
     overwrites = {name: _version(seen) for name, seen in _prefixed(fields, "overwrite.").items()}
-    return Basis((_version(fields["version"]),), texts, overwrites)
+    return BaseVersion((_version(fields["version"]),), texts, overwrites)
 
 
 def _prefixed(fields: Mapping[str, str], prefix: str) -> dict[str, str]:

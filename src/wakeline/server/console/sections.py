@@ -20,7 +20,7 @@ from wakeline.store.paging import Paging
 from wakeline.store.transaction import Reader
 from wakeline.wire import json
 from wakeline.workspace.bindings.views import BindingViews
-from wakeline.workspace.board.versions import Basis, EditConflict
+from wakeline.workspace.board.versions import BaseVersion, EditConflict
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.identity.names import fold
 
@@ -67,7 +67,7 @@ class Visit:
         return Paging(cursor=self.fields["cursor"] or None)
 
     @property
-    def basis(self) -> Basis:
+    def basis(self) -> BaseVersion:
         return read_basis(self.fields)
 
 

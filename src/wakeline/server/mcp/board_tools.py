@@ -14,7 +14,7 @@ from wakeline.workspace.board import comments, items, projects, proposals, queri
 from wakeline.workspace.board.inputs import INPUTS, AnyCase, Id, Input, NewComment, NewProject
 from wakeline.workspace.board.records import Kind
 from wakeline.workspace.board.rules import STATUSES, TAKEN
-from wakeline.workspace.board.versions import Basis
+from wakeline.workspace.board.versions import BaseVersion
 from wakeline.workspace.board.views import Entity
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.parties import Party
@@ -82,8 +82,8 @@ class Versioned(Input):
     )
 
     @property
-    def basis(self) -> Basis:
-        return Basis.at(self.version)
+    def basis(self) -> BaseVersion:
+        return BaseVersion.at(self.version)
 
 
 def summarise(entity: Entity) -> Summary:

@@ -1,4 +1,4 @@
-"""Bindings as admins see them: never with a secret."""
+"""Shows bindings to admins, always without secrets."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -54,7 +54,7 @@ class BindingViews:
     vault: Vault
     public_url: str
     load_errors: Mapping[str, str | None] = field(default_factory=dict)
-    """By config: why its adapter did not start."""
+    """Why each adapter failed to start, by config id."""
 
     def page(self, reader: Reader, workspace_id: str, agent_uid: str | None, paging: Paging) -> Page[BindingView]:
         query = _JOINED.where(bindings.c.workspace_id == workspace_id)

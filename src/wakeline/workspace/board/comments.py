@@ -15,7 +15,7 @@ from wakeline.workspace.board.mentions import mentioned_ids
 from wakeline.workspace.board.recipients import BoardNotification, excerpt, notify_recipients
 from wakeline.workspace.board.records import CommentRow, Item, find_item, load_item
 from wakeline.workspace.board.rules import writer
-from wakeline.workspace.board.versions import UNCHECKED, Basis, advance, reconcile, require_unchanged
+from wakeline.workspace.board.versions import UNCHECKED, BaseVersion, advance, reconcile, require_unchanged
 from wakeline.workspace.board.views import Comment, show_comment, show_comments
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.parties import Party, canonical
@@ -41,7 +41,9 @@ def comment_on(tx: Tx, author: Party, item: Item, content: str) -> CommentRow:
     return comment
 
 
-def change_comment(tx: Tx, caller: Caller, uuid: str, changes: CommentChanges, basis: Basis = UNCHECKED) -> Comment:
+def change_comment(
+    tx: Tx, caller: Caller, uuid: str, changes: CommentChanges, basis: BaseVersion = UNCHECKED
+) -> Comment:
     author, stored = writer(caller), _load(tx, caller, uuid)
     if stored.author_id != caller.id:
         raise Forbidden("Only its author can change a comment")
@@ -58,7 +60,7 @@ def change_comment(tx: Tx, caller: Caller, uuid: str, changes: CommentChanges, b
     return show_comment(tx, comment)
 
 
-def delete_comment(tx: Tx, caller: Caller, uuid: str, basis: Basis = UNCHECKED) -> None:
+def delete_comment(tx: Tx, caller: Caller, uuid: str, basis: BaseVersion = UNCHECKED) -> None:
     writer(caller)
     comment = _load(tx, caller, uuid)
     if comment.author_id != caller.id and not caller.admin:

@@ -14,7 +14,7 @@ from wakeline.workspace.board.events import Change
 from wakeline.workspace.board.inputs import Assignee, Edit, ItemInput
 from wakeline.workspace.board.item_rows import count, new_item, save
 from wakeline.workspace.board.records import Item, Kind, load_item, load_project
-from wakeline.workspace.board.versions import UNCHECKED, Basis, reconcile, require_unchanged
+from wakeline.workspace.board.versions import UNCHECKED, BaseVersion, reconcile, require_unchanged
 from wakeline.workspace.board.views import Entity, show_item
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.parties import Party, get_party
@@ -28,7 +28,7 @@ def create_item(tx: Tx, caller: Caller, project_uuid: str, new: ItemInput) -> En
     return show_item(tx, item)
 
 
-def change_item(tx: Tx, caller: Caller, uuid: str, changes: ItemInput, basis: Basis = UNCHECKED) -> Entity:
+def change_item(tx: Tx, caller: Caller, uuid: str, changes: ItemInput, basis: BaseVersion = UNCHECKED) -> Entity:
     actor = rules.writer(caller)
     return _edit(tx, actor, load_item(tx, caller.workspace_id, changes.kind, uuid), changes.edit(), basis)
 
@@ -51,7 +51,7 @@ def release_item(tx: Tx, caller: Caller, kind: Kind, uuid: str) -> Entity:
     return _edit(tx, actor, item, Edit(unassign=True))
 
 
-def delete_item(tx: Tx, caller: Caller, kind: Kind, uuid: str, basis: Basis = UNCHECKED) -> None:
+def delete_item(tx: Tx, caller: Caller, kind: Kind, uuid: str, basis: BaseVersion = UNCHECKED) -> None:
     actor = rules.writer(caller)
     item = load_item(tx, caller.workspace_id, kind, uuid)
     rules.check_own(actor, item, "delete")
@@ -68,7 +68,7 @@ def assign(item: Item, assignee_id: str | None) -> None:
         item.status = rules.TAKEN[item.kind] if assignee_id else "open"
 
 
-def _edit(tx: Tx, actor: Party, before: Item, edit: Edit, basis: Basis = UNCHECKED) -> Entity:
+def _edit(tx: Tx, actor: Party, before: Item, edit: Edit, basis: BaseVersion = UNCHECKED) -> Entity:
     after = copy(before)
     _apply(tx, actor, after, edit)
     reconcile(before, after, basis, partial(show_item, tx))

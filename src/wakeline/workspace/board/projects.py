@@ -11,7 +11,7 @@ from wakeline.workspace.board.deletion import CLEAR_PROJECT
 from wakeline.workspace.board.inputs import NewProject, ProjectChanges
 from wakeline.workspace.board.records import ProjectRow, load_project
 from wakeline.workspace.board.rules import writer
-from wakeline.workspace.board.versions import UNCHECKED, Basis, advance, reconcile, require_unchanged
+from wakeline.workspace.board.versions import UNCHECKED, BaseVersion, advance, reconcile, require_unchanged
 from wakeline.workspace.board.views import Project, show_project
 from wakeline.workspace.identity.callers import Caller
 
@@ -21,7 +21,9 @@ def create_project(tx: Tx, caller: Caller, new: NewProject) -> Project:
     return _save(tx, ProjectRow(tx.new_id(), tx.workspace_id, new.name, new.description or "", caller.id, tx.now, 0))
 
 
-def change_project(tx: Tx, caller: Caller, uuid: str, changes: ProjectChanges, basis: Basis = UNCHECKED) -> Project:
+def change_project(
+    tx: Tx, caller: Caller, uuid: str, changes: ProjectChanges, basis: BaseVersion = UNCHECKED
+) -> Project:
     writer(caller)
     stored = load_project(tx, caller.workspace_id, uuid)
     project = copy(stored)
@@ -35,7 +37,7 @@ def change_project(tx: Tx, caller: Caller, uuid: str, changes: ProjectChanges, b
     return _save(tx, project)
 
 
-def delete_project(tx: Tx, caller: Caller, uuid: str, basis: Basis = UNCHECKED) -> None:
+def delete_project(tx: Tx, caller: Caller, uuid: str, basis: BaseVersion = UNCHECKED) -> None:
     """Deletes a project and its items, with a `deleted` event for each item."""
     project = load_project(tx, caller.workspace_id, uuid)
     if not caller.admin and (caller.type, caller.id) != ("user", project.creator_id):

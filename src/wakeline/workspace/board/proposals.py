@@ -12,7 +12,7 @@ from wakeline.workspace.board.inputs import INPUTS
 from wakeline.workspace.board.item_rows import new_item, save
 from wakeline.workspace.board.items import assign
 from wakeline.workspace.board.records import Item, Kind, load_item
-from wakeline.workspace.board.versions import UNCHECKED, Basis, require_unchanged
+from wakeline.workspace.board.versions import UNCHECKED, BaseVersion, require_unchanged
 from wakeline.workspace.board.views import Entity, show_item
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.parties import Party, canonical, find_parties
@@ -20,7 +20,7 @@ from wakeline.workspace.notifications.parties import Party, canonical, find_part
 _DRAFTED: tuple[Kind, ...] = ("task", "document")
 
 
-def submit_proposal(tx: Tx, caller: Caller, uuid: str, basis: Basis = UNCHECKED) -> Entity:
+def submit_proposal(tx: Tx, caller: Caller, uuid: str, basis: BaseVersion = UNCHECKED) -> Entity:
     actor = rules.writer(caller)
     before = load_item(tx, caller.workspace_id, "proposal", uuid)
     rules.check_own(actor, before, "submit")
@@ -32,14 +32,18 @@ def submit_proposal(tx: Tx, caller: Caller, uuid: str, basis: Basis = UNCHECKED)
     return show_item(tx, after)
 
 
-def reject_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None, basis: Basis = UNCHECKED) -> Entity:
+def reject_proposal(
+    tx: Tx, caller: Caller, uuid: str, note: str | None = None, basis: BaseVersion = UNCHECKED
+) -> Entity:
     before = _under_review(tx, caller, uuid, "reject", basis)
     after = _moved(before, "draft", note)
     save(tx, Party.of(caller), before, after)
     return show_item(tx, after)
 
 
-def approve_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None, basis: Basis = UNCHECKED) -> Entity:
+def approve_proposal(
+    tx: Tx, caller: Caller, uuid: str, note: str | None = None, basis: BaseVersion = UNCHECKED
+) -> Entity:
     before = _under_review(tx, caller, uuid, "approve", basis)
     if not rules.may_approve(caller, before.author_ids):
         raise Forbidden("You wrote or edited this proposal, so someone else must approve it")
@@ -47,7 +51,7 @@ def approve_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None,
     after.drafts, created = {}, []
     for kind in _DRAFTED:
         for draft in (before.drafts or {}).get(kind, ()):
-            created.append(_realise(tx, before, kind, draft))
+            created.append(_item_from_draft(tx, before, kind, draft))
             after.drafts.setdefault(kind, []).append(draft | {"uuid": created[-1].id})
     save(tx, Party.of(caller), before, after)
     for item in created:
@@ -55,7 +59,7 @@ def approve_proposal(tx: Tx, caller: Caller, uuid: str, note: str | None = None,
     return show_item(tx, after)
 
 
-def _under_review(tx: Tx, caller: Caller, uuid: str, verb: str, basis: Basis) -> Item:
+def _under_review(tx: Tx, caller: Caller, uuid: str, verb: str, basis: BaseVersion) -> Item:
     proposal = load_item(tx, caller.workspace_id, "proposal", uuid)
     if caller.type != "user":
         raise Forbidden(msg("Only a person can {verb} a proposal; its creator is notified when one does", verb=verb))
@@ -76,7 +80,7 @@ def _moved(proposal: Item, status: str, note: str | None) -> Item:
     return after
 
 
-def _realise(tx: Tx, proposal: Item, kind: Kind, draft: dict[str, Any]) -> Item:
+def _item_from_draft(tx: Tx, proposal: Item, kind: Kind, draft: dict[str, Any]) -> Item:
     edit = INPUTS[kind][0].model_validate(draft).edit()
     item = new_item(tx, proposal.project_id, kind, proposal.creator_id)
     item.title, item.body, item.proposal_id = edit.title or "", edit.body or "", proposal.id

@@ -19,7 +19,7 @@ RowT = TypeVar("RowT", Item, ProjectRow, CommentRow)
 
 
 @dataclass(frozen=True)
-class Basis:
+class BaseVersion:
     """The version that an edit was based on. With no version, the edit is applied unconditionally."""
 
     versions: tuple[int, ...] = ()
@@ -30,11 +30,11 @@ class Basis:
     """For each conflicting field that the editor chose to overwrite, the version that they were shown."""
 
     @classmethod
-    def at(cls, version: int | None) -> "Basis":
+    def at(cls, version: int | None) -> "BaseVersion":
         return cls(() if version is None else (version,))
 
 
-UNCHECKED = Basis()
+UNCHECKED = BaseVersion()
 
 
 class Outdated(Conflict):
@@ -54,7 +54,7 @@ def advance(before: RowT, after: RowT) -> None:
     after.field_versions = (before.field_versions or {}) | dict.fromkeys(changed, after.version)
 
 
-def reconcile(stored: RowT, edited: RowT, basis: Basis, show: Callable[[RowT], object]) -> None:
+def reconcile(stored: RowT, edited: RowT, basis: BaseVersion, show: Callable[[RowT], object]) -> None:
     """Merges into `edited` what others have changed since `basis`, or refuses the edit."""
     conflicts = []
     for name in _changed_since(stored, basis):
@@ -84,7 +84,7 @@ def reconcile(stored: RowT, edited: RowT, basis: Basis, show: Callable[[RowT], o
         )
 
 
-def require_unchanged(stored: RowT, basis: Basis, show: Callable[[RowT], object]) -> None:
+def require_unchanged(stored: RowT, basis: BaseVersion, show: Callable[[RowT], object]) -> None:
     """Raises `Outdated` if the row has changed at all. For operations on a whole row, such as deletion or approval."""
     if basis.versions and stored.version not in basis.versions:
         raise Outdated(
@@ -94,7 +94,7 @@ def require_unchanged(stored: RowT, basis: Basis, show: Callable[[RowT], object]
         )
 
 
-def _changed_since(stored: Row, basis: Basis) -> list[str]:
+def _changed_since(stored: Row, basis: BaseVersion) -> list[str]:
     if not basis.versions:
         return []
     # A version newer than the row's (as after a restore) is ignored, so every field may count as changed.

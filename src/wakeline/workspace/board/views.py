@@ -1,4 +1,4 @@
-"""The board as callers see it."""
+"""The board's response types, and the functions that build them from rows."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -58,7 +58,7 @@ class Proposal(Entity):
     """After approval each draft also has the `uuid` of what it became."""
     review_note: str | None
     author_uuids: list[str]
-    """Its creator, and whoever has reworded it."""
+    """The proposal's creator, and everyone who has reworded it."""
 
 
 ITEM_VIEWS: dict[Kind, type[Entity]] = {"task": Task, "idea": Idea, "proposal": Proposal, "document": Document}

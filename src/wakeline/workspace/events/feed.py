@@ -31,7 +31,7 @@ class Feed:
         """The sequence number up to which every joined stream has been sent events. Negative until the log is read."""
         self._store = store
         self._head = -1
-        self._heard = 0
+        self._announced_seq = 0
         self._unflushed: list[Event] = []
         self._recent: deque[Event] = deque(maxlen=PAGE)
         self._groups: dict[Subscription, set[asyncio.Transport]] = {}
@@ -42,7 +42,7 @@ class Feed:
         self._following: asyncio.Task[None] | None = None
 
     def on_commit(self, commit: Commit) -> None:
-        self._heard = max(self._heard, commit.event_seq)
+        self._announced_seq = max(self._announced_seq, commit.event_seq)
         if self._head >= 0:
             self._append(commit.events)
             self._follow_log()
@@ -109,17 +109,17 @@ class Feed:
             self._flush()
 
     def _follow_log(self) -> None:
-        if self._heard > self._head and self._following is None:
+        if self._announced_seq > self._head and self._following is None:
             self._following = asyncio.create_task(self._close_gap())
 
     async def _close_gap(self) -> None:
         try:
-            while self._heard > self._head:
-                heard = self._heard
+            while self._announced_seq > self._head:
+                announced_seq = self._announced_seq
                 try:
                     async with self._reading:
-                        if not await self._read_log() and self._heard == heard:
-                            self._heard = self._head
+                        if not await self._read_log() and self._announced_seq == announced_seq:
+                            self._announced_seq = self._head
                 except Unavailable:
                     await asyncio.sleep(_RETRY_S)
         finally:

@@ -44,7 +44,7 @@ def digest(token: str) -> str:
 
 
 def derived_key(vault: Vault, key_id: str) -> str:
-    """A key that follows from the secret key, so that every start and instance has it and no file holds it."""
+    """Derives a key from the secret key, so that it is the same on every start and instance without being in a file."""
     return KEY_PREFIX + vault.sign("daemon key", key_id)
 
 
@@ -117,7 +117,7 @@ def revoke_key(tx: Tx, key_id: str, owner_id: str | None = None) -> None:
 
 
 def rotate_key(tx: Tx, key_id: str, grace_ms: int, owner_id: str | None = None) -> Issued:
-    """A new key for the same owner. The old one works for `grace_ms` more."""
+    """Issues a new key for the same owner. The old key keeps working for `grace_ms`."""
     old = get_key(tx, tx.workspace_id, key_id, owner_id)
     ends_at = min(tx.now + grace_ms, old.expires_at or tx.now + grace_ms)
     ending = {"expires_at": ends_at} if grace_ms else {"revoked_at": tx.now}

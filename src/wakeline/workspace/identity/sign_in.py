@@ -35,7 +35,7 @@ class Profile:
     password_hash: str
 
 
-async def accounts_opened_by(store: Store, email: str, password: str) -> list[UserAccount]:
+async def accounts_with_password(store: Store, email: str, password: str) -> list[UserAccount]:
     """Returns one account for each workspace in which this email has this password."""
     known = await store.read(_accounts, email)
     if not known:

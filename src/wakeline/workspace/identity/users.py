@@ -1,4 +1,4 @@
-"""The people of a workspace."""
+"""Adds, changes, removes and finds a workspace's users."""
 
 import re
 from typing import Any, Literal, TypedDict
@@ -43,7 +43,7 @@ def get_user(reader: Reader, workspace_id: str, user_id: str) -> Any:
 
 
 def admin_ids(reader: Reader, workspace_id: str) -> list[str]:
-    """Oldest first."""
+    """Returns the ids of the workspace's admins, oldest first."""
     return [user.id for user in reader.all(_active(workspace_id).where(users.c.role == "admin").order_by(users.c.id))]
 
 
@@ -70,7 +70,7 @@ def change_user(
 
 
 def remove_user(tx: Tx, user_id: str) -> None:
-    """The row stays, so that the user's work keeps its author."""
+    """Disables a user. The row stays, so that the user's work keeps its author."""
     get_user(tx, tx.workspace_id, user_id)
     _keep_an_admin(tx, user_id)
     tx.update(users, [{"id": user_id, "disabled_at": tx.now, "email": None, "password_hash": None}])

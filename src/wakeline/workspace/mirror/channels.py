@@ -49,14 +49,14 @@ class Channels:
         self.known = channels_by_id(tx, ids)
         self._changed: dict[str, MirroredChannel] = {}
 
-    def updated_from(self, binding: Binding, channel_id: str, told: Channel) -> MirroredChannel:
+    def updated_from(self, binding: Binding, channel_id: str, reported: Channel) -> MirroredChannel:
         """Returns the channel updated with a fact's values. Fields that the fact omits keep their values."""
         known = self.known.get(channel_id) or MirroredChannel(
             channel_id,
             binding.workspace_id,
             binding.adapter,
             binding.namespace,
-            told.id,
+            reported.id,
             public=binding.capabilities is None or binding.capabilities.may_be_public,
         )
         return MirroredChannel(
@@ -65,12 +65,12 @@ class Channels:
             known.adapter,
             known.namespace,
             known.native_id,
-            told.kind or known.kind,
-            told.reply_mode or known.reply_mode,
-            known.name if told.name is None else told.name[:200],
-            known.topic if told.topic is None else told.topic[:_MAX_TOPIC_LENGTH],
-            known.public if told.public is None else told.public,
-            known.route if told.route is None else told.route,
+            reported.kind or known.kind,
+            reported.reply_mode or known.reply_mode,
+            known.name if reported.name is None else reported.name[:200],
+            known.topic if reported.topic is None else reported.topic[:_MAX_TOPIC_LENGTH],
+            known.public if reported.public is None else reported.public,
+            known.route if reported.route is None else reported.route,
         )
 
     def keep(self, channel: MirroredChannel) -> None:

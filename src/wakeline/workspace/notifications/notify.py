@@ -1,4 +1,4 @@
-"""A notification, its frame and the turn that it causes, in the transaction of the change."""
+"""Stores a notification, emits its frame and queues its turn, all in the transaction of the change behind it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -34,18 +34,18 @@ class NotificationRequest:
     actor: Party
     message: str
     briefing: Callable[[], str] | None = None
-    """With one, the notice wakes the agents that it reaches, and their prompt has this text."""
+    """If set, agent recipients are woken, and their prompt includes the text that this returns."""
 
 
 @dataclass
 class NotifyResult:
     notifications: list[NotificationRow] = field(default_factory=list)
     stalled: list[str] = field(default_factory=list)
-    """What to tell people about agents that have just reached the limit on waking one another."""
+    """A message for people about each agent that has just reached the limit on turns caused by other agents."""
 
 
 def notify(tx: Tx, request: NotificationRequest, recipient_ids: Iterable[str | None]) -> NotifyResult:
-    """Leaves out the actor, those who muted the kind, and ids that are not of this workspace."""
+    """Notifies the recipients, except the actor, those who muted the kind, and ids from outside this workspace."""
     sent = NotifyResult()
     recipients = find_parties(tx, tx.workspace_id, set(recipient_ids) - {request.actor.uuid})
     if not recipients:
@@ -104,7 +104,7 @@ def _wake(queues: Queues, request: NotificationRequest, stored: NotificationRow)
     try:
         stored.turn_id = queues.append(place, wake).id
     except TooMany:
-        # One agent's finished work is not thrown away for another's backlog. The notification stays for polling.
+        # An agent's change is not rolled back because another agent's queue is full. The notification can be polled.
         if request.actor.type != "agent":
             raise
         queues.tx.note("wake_refused", agent=stored.recipient_id, notification=stored.id)

@@ -101,7 +101,7 @@ _INBOXES = Prepared(select_as(Inbox, inboxes).where(among(inboxes.c.recipient_id
 
 
 def read_inboxes(reader: Reader, workspace_id: str, recipient_ids: Iterable[str]) -> dict[str, Inbox]:
-    """Someone who was never notified has an empty one."""
+    """Returns each recipient's inbox. A recipient who was never notified gets an empty one."""
     found = {recipient_id: Inbox(recipient_id, workspace_id) for recipient_id in recipient_ids}
     return found | {inbox.recipient_id: inbox for inbox in reader.all(_INBOXES, ids=list(found))}
 

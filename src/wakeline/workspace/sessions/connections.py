@@ -1,4 +1,4 @@
-"""Daemon connections, and which of them may run a session."""
+"""Tracks daemon connections, and decides which of them may run a session."""
 
 from collections.abc import Collection
 from typing import Any, TypedDict
@@ -19,9 +19,9 @@ from wakeline.workspace.sessions.pauses import Pause, probe_with_new_daemon, rea
 ANNOUNCE_JOB = "announce"
 SILENCE_JOB = "silence"
 
-# Each is offered the turn and the first claim wins, so a busy or frozen daemon holds nothing up.
+# A turn is offered to up to this many connections. The first claim wins, so a busy or frozen daemon delays nothing.
 _MAX_OFFERS = 8
-# This bounds the transaction that frees a large backlog. Daemons are told to sweep for the rest.
+# Limits how many sessions one transaction offers again. Daemons are told to sweep for the rest.
 _MOST_OFFERED_AGAIN = 500
 
 
@@ -92,7 +92,7 @@ class Presence:
 
 
 def register(tx: Tx, agent_id: str, client: Client) -> int:
-    """Returns the time that names this stream of the connection."""
+    """Registers a daemon's stream. Returns its `connected_at`, which tells it from the connection's older streams."""
     connection_id = client.connection_id(agent_id)
     previous = tx.scalar(select(connections.c.connected_at).where(connections.c.id == connection_id))
     connected_at = max(tx.now, (previous or 0) + 1)
@@ -113,7 +113,7 @@ def register(tx: Tx, agent_id: str, client: Client) -> int:
     tx.wake_job(SILENCE_JOB, tx.now + millis(tx.settings.lease_s))
     if previous is None:
         probe_with_new_daemon(tx, agent_id)
-    # Its first sweep finds what is due. What is not yet due had nobody to be announced to.
+    # The daemon's first sweep finds the due turns. Turns that are due later still need an announcement scheduled.
     unannounced = (sessions.c.agent_id == agent_id) & (sessions.c.due_at > tx.now) & sessions.c.announce_at.is_(None)
     soonest = select(sessions.c.id).where(unannounced).order_by(sessions.c.due_at).limit(_MOST_OFFERED_AGAIN)
     if tx.run(update(sessions).where(sessions.c.id.in_(soonest.correlate(None))).values(announce_at=sessions.c.due_at)):
@@ -123,7 +123,10 @@ def register(tx: Tx, agent_id: str, client: Client) -> int:
 
 
 def disconnect(tx: Tx, agent_id: str, connection_id: str, connected_at: int) -> None:
-    """Offers its waiting sessions to the others. Running turns keep their leases: it may be reconnecting."""
+    """Offers the connection's waiting sessions to other daemons.
+
+    Running turns keep their leases, as it may reconnect.
+    """
     its_latest_stream = (connections.c.id == connection_id) & (connections.c.connected_at == connected_at)
     if tx.run(update(connections).where(its_latest_stream).values(open_since=None, silent_at=None, seen_at=tx.now)):
         offer_again(tx, agent_id, connection_id)
@@ -131,7 +134,7 @@ def disconnect(tx: Tx, agent_id: str, connection_id: str, connected_at: int) -> 
 
 
 def remove_connection(tx: Tx, agent_id: str, connection_id: str) -> bool:
-    """Returns whether the agent had this connection. A claim of it that is still on its way is then refused."""
+    """Deletes a connection, so that its claims in flight are refused. Returns whether the agent had it."""
     if not tx.run(delete(connections).where(connections.c.id == connection_id, connections.c.agent_id == agent_id)):
         return False
     offer_again(tx, agent_id, connection_id)
@@ -140,7 +143,7 @@ def remove_connection(tx: Tx, agent_id: str, connection_id: str) -> bool:
 
 
 def release_silent(tx: Tx, connection_ids: list[str]) -> None:
-    """Offers the waiting sessions of connections that have sent no heartbeat for a lease to the others."""
+    """Offers other daemons the waiting sessions of connections that have sent no heartbeat for a lease period."""
     overdue = select(connections).where(among(connections.c.id, "ids"), connections.c.silent_at <= tx.now)
     for connection in tx.all(overdue, ids=connection_ids):
         tx.update(connections, [{"id": connection.id, "silent_at": None}])
@@ -149,7 +152,7 @@ def release_silent(tx: Tx, connection_ids: list[str]) -> None:
 
 
 def offer_again(tx: Tx, agent_id: str, connection_id: str | None = None) -> None:
-    """Pushes anew the due turns of the sessions that this connection last ran, or of all the agent's sessions."""
+    """Announces again the due turns of the sessions that this connection last ran, or of all the agent's sessions."""
     due = select(*sessions.c["id", "connection_id"]).where(sessions.c.agent_id == agent_id, sessions.c.due_at <= tx.now)
     found = tx.all(due.order_by(sessions.c.due_at).limit(_MOST_OFFERED_AGAIN))
     if freed := [row for row in found if connection_id in (None, row.connection_id)]:
@@ -167,7 +170,7 @@ def live_connections(reader: Reader, agent_ids: list[str]) -> list[Any]:
 
 
 def pauses_of(reader: Reader, agent_ids: list[str]) -> dict[str, Pause]:
-    """The agents that the gateway has paused, and those whose live daemons have all paused themselves."""
+    """Returns the pause of each agent that the server has paused, or whose live daemons have all paused themselves."""
     own: dict[str, list[Any]] = {}
     for connection in live_connections(reader, agent_ids):
         own.setdefault(connection.agent_id, []).append(connection.pause)

@@ -7,7 +7,7 @@ from fastapi import Depends, Header, Request
 
 from wakeline.errors import BadRequest
 from wakeline.server.api.envelope import Ok, ok
-from wakeline.workspace.board.versions import UNCHECKED, Basis
+from wakeline.workspace.board.versions import UNCHECKED, BaseVersion
 from wakeline.workspace.board.views import Comment, Entity, Project
 
 # People leave the quotes out, and a proxy that compresses an answer marks its tag as weak or appends the encoding.
@@ -24,14 +24,14 @@ def tagged(entity: Versioned) -> Ok[Versioned]:
     return response
 
 
-async def _basis(request: Request, first: Annotated[str | None, _DOCUMENTED] = None) -> Basis:
+async def _basis(request: Request, first: Annotated[str | None, _DOCUMENTED] = None) -> BaseVersion:
     tags = [tag.strip() for line in request.headers.getlist("if-match") for tag in line.split(",")]
     if first is None or "*" in tags:
         return UNCHECKED
     found = [_TAG.fullmatch(tag) for tag in tags if tag]
     if not (found and all(found)):
         raise BadRequest('`If-Match` must be the `ETag` or the `version` that you read, such as "3"')
-    return Basis(tuple(int(match[1]) for match in found if match))
+    return BaseVersion(tuple(int(match[1]) for match in found if match))
 
 
-IfMatch = Annotated[Basis, Depends(_basis)]
+IfMatch = Annotated[BaseVersion, Depends(_basis)]

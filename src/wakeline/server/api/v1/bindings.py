@@ -112,19 +112,21 @@ async def list_senders(
 @router.post("/senders/{uuid}/approve")
 async def approve_sender(app: App, caller: Admin, uuid: Uuid) -> Ok[Released]:
     """Trusts the sender and releases their held messages."""
-    return ok({"released": await app.store.write(caller.workspace_id, senders.judge_listed_sender, uuid, "approved")})
+    return ok(
+        {"released": await app.store.write(caller.workspace_id, senders.set_sender_status_by_id, uuid, "approved")}
+    )
 
 
 @router.post("/senders/{uuid}/block")
 async def block_sender(app: App, caller: Admin, uuid: Uuid) -> Ok[Empty]:
-    await app.store.write(caller.workspace_id, senders.judge_listed_sender, uuid, "blocked")
+    await app.store.write(caller.workspace_id, senders.set_sender_status_by_id, uuid, "blocked")
     return ok({})
 
 
 @router.delete("/senders/{uuid}")
 async def forget_sender(app: App, caller: Admin, uuid: Uuid) -> Ok[Empty]:
     """Takes back an approval or a block, and drops held messages."""
-    await app.store.write(caller.workspace_id, senders.judge_listed_sender, uuid, None)
+    await app.store.write(caller.workspace_id, senders.set_sender_status_by_id, uuid, None)
     return ok({})
 
 
@@ -134,7 +136,7 @@ async def set_sender_status(
 ) -> Ok[Released]:
     """Approves or blocks a sender who need not have written yet."""
     judging = app.store.write(
-        caller.workspace_id, senders.judge_sender, agent_uid, binding_name, sender_id.strip(), body.status
+        caller.workspace_id, senders.set_sender_status, agent_uid, binding_name, sender_id.strip(), body.status
     )
     return ok({"released": await judging})
 

@@ -7,8 +7,8 @@ from wakeline.errors import Conflict, Forbidden
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.chat import ChatMessage, submit_message
 from wakeline.pipeline.inbound.facts import IncomingFact, read_fact
+from wakeline.pipeline.inbound.filtering import screen
 from wakeline.pipeline.inbound.ingress import submit
-from wakeline.pipeline.inbound.screening import screen
 from wakeline.server.api.auth import require_admin
 from wakeline.server.api.dependencies import App, Party
 from wakeline.server.api.direct import Call, DirectRoute

@@ -173,7 +173,7 @@ def all_senders(reader: Reader, visit: Visit) -> View:
 def judge(tx: Tx, _visit: Visit, uuid: str, judgement: str) -> None:
     if judgement not in _JUDGEMENTS:
         raise BadRequest("A sender can be approved, blocked or forgotten")
-    senders.judge_listed_sender(tx, uuid, _JUDGEMENTS[judgement])
+    senders.set_sender_status_by_id(tx, uuid, _JUDGEMENTS[judgement])
 
 
 def _find(routing: Routing, uuid: str) -> Binding:

@@ -74,7 +74,7 @@ async def sign_in_page(_request: Request, app: Services, fields: Fields) -> Resu
 @_public("POST", "/sign-in")
 async def sign_in_by_password(request: Request, app: Services, fields: Fields) -> Result:
     with guessing(request, fields["email"]):
-        opened = await sign_in.accounts_opened_by(app.store, fields["email"], fields["password"])
+        opened = await sign_in.accounts_with_password(app.store, fields["email"], fields["password"])
     chosen = [account for account in opened if account.workspace_id == fields["workspace"]] or opened
     if len(chosen) > 1:
         return View("parts/workspaces", accounts=opened)
