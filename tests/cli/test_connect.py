@@ -8,7 +8,7 @@ from tests.fakes.providers import FAKES
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 from tests.support.terminal import in_terminal
-from wakeline.cli.config_prompts import Interview
+from wakeline.cli.config_prompts import ConfigPrompts
 from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
 
 pytestmark = pytest.mark.sqlite_only
@@ -91,4 +91,4 @@ def test_what_each_way_asks_for_makes_a_valid_config():
         for way in adapter.ways:
             asked = {*schema.get("required", ()), *way.needs} - set(way.generates)
             given = {name: answers.get(name, "1:answer") for name in asked} | way.sets
-            adapter.config_model.model_validate(Interview(schema, ways, given, {}, asks=False).config())
+            adapter.config_model.model_validate(ConfigPrompts(schema, ways, given, {}, asks=False).config())

@@ -1,4 +1,4 @@
-"""What woke the agent, as types."""
+"""The events that woke the agent, as the types that a handler receives."""
 
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ class Author(Struct):
 class Attachment(Struct):
     name: str
     path: str
-    """Where the gateway serves it."""
+    """The path at which the gateway serves the file."""
     content_type: str | None = None
     size: int | None = None
 
@@ -37,7 +37,7 @@ class LocalFile(Struct):
     """An attachment on this machine. It is removed when the turn ends."""
 
     name: str
-    """The sender's name for it, which is not safe to use as a path."""
+    """The file name that the sender gave, which is not safe to use as a path."""
     path: Path
     content_type: str | None = None
 

@@ -1,3 +1,5 @@
+"""`serve`: runs a daemon for a Python handler inside the caller's own program."""
+
 import asyncio
 import os
 

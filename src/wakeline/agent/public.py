@@ -1,4 +1,4 @@
-"""The names that `wakeline.agent` offers."""
+"""The public names of `wakeline.agent`, which that package imports on first use."""
 
 from wakeline.agent.client import GatewayError
 from wakeline.agent.daemon.settings import Settings

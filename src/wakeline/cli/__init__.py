@@ -7,7 +7,7 @@ import wakeline
 
 
 def _search_pythonpath_last() -> None:
-    """An agent may work in a folder of PYTHONPATH, and its files must not stand in for Wakeline's libraries."""
+    """Moves PYTHONPATH to the end of `sys.path`, so that files an agent writes there cannot shadow libraries."""
     if given := os.environ.get("PYTHONPATH"):
         folders = set(map(os.path.abspath, given.split(os.pathsep))) - {os.path.dirname(wakeline.__path__[0])}
         sys.path.sort(key=folders.__contains__)

@@ -24,7 +24,7 @@ _PANEL = "Server"
 
 
 def v1(*segments: str) -> str:
-    """A path under `/api/v1`, of names and uuids. Each stays one segment whatever was typed."""
+    """Builds a path under `/api/v1`. Each name or uuid is escaped, so that it stays one segment."""
     parts = [folded(segment) or "" for segment in segments]
     if any(part in ("", ".", "..") or "/" in part for part in parts):
         raise BadRequest("A name or uuid cannot be empty, be only dots, or hold a slash")
@@ -73,7 +73,8 @@ class AdminOptions:
             raise self._no_access()
         try:
             async with Client(local.url if local else self.url or DEFAULT_URL, key) as client:
-                # An agent's key is often in the environment for the daemon's sake, and no admin command can use it.
+                # WAKELINE_API_KEY often holds an agent's key, which admin commands cannot use, so the local token
+                # replaces it.
                 if local and (not key or await _belongs_to_agent(client)):
                     workspace = quote(folded(self.workspace) or "", errors="replace")
                     yield client.with_token(f"{local.token}.{workspace}")
@@ -91,7 +92,7 @@ class AdminOptions:
             raise
 
     def _local_access(self) -> LocalAccess | None:
-        """The folder's token is for the server that wrote it, and goes to no other URL."""
+        """The data folder's URL and token, unless `--url` names another server, which must not get the token."""
         local = self.folder.read_local_access()
         return local if local and (self.url or local.url).strip().rstrip("/") == local.url else None
 

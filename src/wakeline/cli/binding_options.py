@@ -34,7 +34,7 @@ class ConfigOptions:
     config_file: Annotated[Path | None, _account("config-file", "Fields as a JSON object; - is stdin.", "FILE")] = None
 
     def values(self) -> dict[str, Any]:
-        """None stands for a field to take away."""
+        """The config fields that the options give. A value of None unsets its field."""
         values = _read_object(self.config_file) if self.config_file else {}
         for field, value in _pairs("set", self.given):
             values[field] = value or None
@@ -91,7 +91,7 @@ def _pairs(name: str, pairs: list[str] | None) -> Iterator[tuple[str, str]]:
         field, equals, value = pair.partition("=")
         field = _field_name(field)
         if not (field and equals):
-            # What was given may be a secret.
+            # The error does not quote the argument, which may be a secret.
             raise BadRequest(f"--{name} takes a field's name and then =")
         yield field, value.strip()
 

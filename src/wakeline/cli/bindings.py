@@ -1,4 +1,4 @@
-"""`wakeline binding`."""
+"""`wakeline binding`: adds, lists, changes and removes bindings."""
 
 from typing import TYPE_CHECKING, Annotated
 

@@ -1,4 +1,4 @@
-"""What `wakeline up` needs in the database. Each step finds what an earlier start or another instance made."""
+"""Creates the workspace, agent and key that `wakeline up` needs, unless they already exist."""
 
 from sqlalchemy import select
 
@@ -22,14 +22,14 @@ _KEY_LABEL = "wakeline up"
 
 
 async def ensure_workspace(store: Store) -> Member:
-    """The first admin of the oldest workspace."""
+    """Creates a workspace if there is none, and returns the first admin of the oldest one."""
     if not await store.read(workspace_ids):
         await store.write(new_workspace_id(), _create_once)
     return await store.read(first_admin)
 
 
 def _create_once(tx: Tx) -> None:
-    # Of instances that start together, one inserts this row, and the others wait for its commit.
+    # If several instances start together, one inserts this row and the others wait for its commit.
     if tx.insert_new(identity.installation, [{"name": "first_workspace", "value": tx.workspace_id}]):
         create_workspace(tx, "Wakeline")
 

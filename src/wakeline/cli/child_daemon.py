@@ -1,6 +1,6 @@
-"""The daemon of `wakeline up`. In a process of its own, a handler cannot stall the server, crash it or read its memory.
+"""Runs the daemon of `wakeline up` as a child process, so that a handler cannot stall, crash or read the server.
 
-The child's stdin is a socket. It reads its orders there, answers one byte when it is ready, and stops in order when
+The child's stdin is a socket. It reads its arguments there, writes one byte when ready, and stops cleanly when
 it is sent one more. If the socket closes without that byte, the parent was killed, and the child exits at once.
 """
 
@@ -29,7 +29,7 @@ from wakeline.common.data_folder import default_data_folder
 from wakeline.common.logs import configure_logging
 from wakeline.errors import BadRequest, Refusal
 
-_PATIENCE_S = SHUTDOWN_GRACE_S + 3
+_STOP_TIMEOUT_S = SHUTDOWN_GRACE_S + 3
 
 
 @asynccontextmanager
@@ -44,11 +44,11 @@ async def child_daemon(
     environment.pop("WAKELINE_API_KEY", None)
     with theirs:
         process = await asyncio.create_subprocess_exec(
-            # `-P` keeps files in the working directory from standing in for modules.
+            # `-P` keeps files in the working directory from shadowing modules.
             *(sys.executable, "-P", "-m", __name__),
             stdin=theirs.fileno(),
             env=environment,
-            # Ctrl-C then reaches only the parent, which stops the two in order.
+            # In a new session the child gets no Ctrl-C, so the parent can stop the daemon before the server.
             start_new_session=True,
         )
     ready = False
@@ -63,13 +63,13 @@ async def child_daemon(
         with ours, suppress(OSError):
             ours.send(b"\n")
         try:
-            await asyncio.wait_for(process.wait(), _PATIENCE_S + 2)
+            await asyncio.wait_for(process.wait(), _STOP_TIMEOUT_S + 2)
         except TimeoutError:
             process.kill()
             await process.wait()
 
 
-async def _work(parent: socket.socket, url: str, key: str, runner: Runner, settings: Settings) -> None:
+async def _run_daemon(parent: socket.socket, url: str, key: str, runner: Runner, settings: Settings) -> None:
     loop, stop = asyncio.get_running_loop(), stop_on_signal()
 
     def stop_with_parent() -> None:
@@ -77,8 +77,8 @@ async def _work(parent: socket.socket, url: str, key: str, runner: Runner, setti
             if parent.recv(1):
                 with suppress(RuntimeError):
                     loop.call_soon_threadsafe(stop.set)
-                # A handler may be holding the event loop.
-                time.sleep(_PATIENCE_S)
+                # If a handler blocks the event loop, the process exits anyway after this wait.
+                time.sleep(_STOP_TIMEOUT_S)
         os._exit(1)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
@@ -93,16 +93,16 @@ def _main() -> None:
     parent = socket.socket(fileno=os.dup(0))
     parent.setblocking(True)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    with parent.makefile("rb") as orders:
-        url, key, fields, data = json.loads(orders.readline())
+    with parent.makefile("rb") as arguments:
+        url, key, fields, data = json.loads(arguments.readline())
     options = RunnerOptions(**fields)
-    # The server's output may go to a file, and it holds an admin's sign-in link.
+    # Stdout is hidden from the agent: it may be a file, and it holds an admin's sign-in link.
     output = [Path(os.path.realpath("/dev/stdout"))]
     if options.handler and options.needs_containment:
         pipe_output_to_files()
     try:
         runner = options.contained_runner([Path(data), default_data_folder()], output)
-        uvloop.run(_work(parent, url, key, runner, options.settings()))
+        uvloop.run(_run_daemon(parent, url, key, runner, options.settings()))
     except Refusal as refusal:
         say(f"wakeline: {refusal.message}", err=True)
         sys.exit(1)

@@ -1,4 +1,4 @@
-"""Completes a provider's config: by asking at a terminal, and otherwise from what was given."""
+"""Completes a provider's config for `wakeline connect`, prompting for missing fields at a terminal."""
 
 import secrets
 from collections.abc import Mapping
@@ -10,12 +10,12 @@ import typer
 
 from wakeline.cli.files import read_text
 from wakeline.cli.options import folded
-from wakeline.cli.output import Row, harmless, say
+from wakeline.cli.output import Row, escape_controls, say
 from wakeline.errors import BadRequest
 
 
 @dataclass
-class Interview:
+class ConfigPrompts:
     schema: Row
     ways: list[Row]
     given: Mapping[str, Any]
@@ -25,10 +25,10 @@ class Interview:
     generated: dict[str, str] = field(default_factory=dict)
 
     def config(self) -> dict[str, Any]:
-        """The fields to set, and as None those to take away."""
+        """The config fields to set. A value of None unsets its field."""
         way = self._choose_way()
         others = {name for other in self.ways for name in other["needs"]} - set(way["needs"])
-        values = dict.fromkeys(others & set(self.saved)) if way is not self._best_fit(self.saved) else {}
+        values = dict.fromkeys(others & set(self.saved)) if way is not self._best_match(self.saved) else {}
         values |= {**way["sets"], **self.given}
         wanted = [name for name in [*self.schema.get("required", ()), *way["needs"]] if values.get(name) is None]
         missing = []
@@ -50,8 +50,8 @@ class Interview:
         return values
 
     def _choose_way(self) -> Row:
-        way = self._best_fit(self.given, self.saved)
-        if not self.asks or len(self.ways) == 1 or _fit(way, self.given) > 0:
+        way = self._best_match(self.given, self.saved)
+        if not self.asks or len(self.ways) == 1 or _match_score(way, self.given) > 0:
             return way
         numbered = {str(number): choice for number, choice in enumerate(self.ways, 1)}
         for number, choice in numbered.items():
@@ -61,8 +61,8 @@ class Interview:
             say(f"Type a number from 1 to {len(numbered)}.", err=True)
         return numbered[number]
 
-    def _best_fit(self, *sources: Mapping[str, Any]) -> Row:
-        return max(self.ways, key=lambda way: [_fit(way, values) for values in sources])
+    def _best_match(self, *sources: Mapping[str, Any]) -> Row:
+        return max(self.ways, key=lambda way: [_match_score(way, values) for values in sources])
 
     def _ask(self, name: str, *, generable: bool) -> str:
         spec = self.schema["properties"][name]
@@ -70,7 +70,7 @@ class Interview:
         secret = any(kind.get("writeOnly") for kind in spec.get("anyOf", [spec]))
         fallback = "Enter keeps it" if name in self.saved else "Enter generates one" if generable else None
         notes = filter(None, [in_file and "the file's path", fallback])
-        question = harmless(f"{self._description(name)}\n{name}" + "".join(f" ({note})" for note in notes))
+        question = escape_controls(f"{self._description(name)}\n{name}" + "".join(f" ({note})" for note in notes))
         hidden = secret and not in_file
         while True:
             answer = str(typer.prompt(question, default="", show_default=False, hide_input=hidden, err=True)).strip()
@@ -78,14 +78,14 @@ class Interview:
                 if answer or fallback:
                     return read_text(Path(answer)) if answer and in_file else answer
             except BadRequest:
-                # What was typed may be the secret itself.
+                # The error does not quote the input, which may be the secret itself.
                 say("That file cannot be read.", err=True)
 
     def _description(self, name: str) -> str:
         return str(self.schema["properties"][name].get("description", name))
 
 
-def _fit(way: Row, values: Mapping[str, Any]) -> int:
+def _match_score(way: Row, values: Mapping[str, Any]) -> int:
     """How many of `values` point to this way, or -1 if one rules it out."""
     chosen = [folded(str(values[name])) == value for name, value in way["sets"].items() if values.get(name)]
     return len(chosen) + sum(bool(values.get(name)) for name in way["needs"]) if all(chosen) else -1

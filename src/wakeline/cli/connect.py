@@ -1,4 +1,4 @@
-"""`wakeline connect`: from nothing to a first reply."""
+"""`wakeline connect`: guides the user through a provider's credentials, checks them and saves the binding."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ import typer
 from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.binding_options import ConfigOptions, RuleOptions
 from wakeline.cli.bindings import NewName, Provider, binding_path, find_binding
-from wakeline.cli.config_prompts import Interview
+from wakeline.cli.config_prompts import ConfigPrompts
 from wakeline.cli.identity import AGENTS
 from wakeline.cli.options import SET_UP, AsJson, expand, folded, named, option
 from wakeline.cli.output import Row, print_json, say
@@ -53,8 +53,8 @@ def connect(provider: Provider, options: ConnectOptions, config: ConfigOptions, 
     if setup["guide"] and (options.asks or not (given or existing)):
         say(_plain(setup["guide"]) + "\n", err=True)
 
-    interview = Interview(setup["config_schema"], setup["ways"], given, saved, options.asks)
-    values = interview.config()
+    prompts = ConfigPrompts(setup["config_schema"], setup["ways"], given, saved, options.asks)
+    values = prompts.config()
     check = _check(options, binding_path(uid, name, "check"), {"adapter": provider, "config": values})
     method, path = ("PATCH", binding_path(uid, name)) if existing else ("PUT", binding_path(uid, provider, name))
     body = rules.body() | {"config": values if existing else named(**values)}
@@ -64,10 +64,10 @@ def connect(provider: Provider, options: ConnectOptions, config: ConfigOptions, 
 
     if options.as_json:
         result = {"signal_binding": binding, "check": {**check, "next_steps": steps}}
-        print_json(result | {"generated": interview.generated, "pairing_code": code})
+        print_json(result | {"generated": prompts.generated, "pairing_code": code})
         return
     say(f"Saved the binding {binding['name']} of {uid}.")
-    for field, secret in interview.generated.items():
+    for field, secret in prompts.generated.items():
         say(f"\nThe `{field}` to enter at the provider, shown only this once:\n  {secret}")
     if steps:
         say(f"\n{steps}")
@@ -93,7 +93,7 @@ def _choose_agent(options: ConnectOptions) -> Row:
 
 
 def _check(options: ConnectOptions, path: str, draft: dict[str, Any]) -> Row:
-    """Comes before saving, since a saved binding at once takes over its account's updates."""
+    """Checks the config before it is saved, since a saved binding at once starts taking its account's events."""
     check: Row = options.request("POST", path, draft)["check"]
     if check["error"] and not options.force:
         raise BadRequest(f"{check['error']}\nNothing was saved. With --force it is saved all the same")
@@ -126,5 +126,5 @@ def _wait_for_pairing(options: ConnectOptions, uid: str, name: str) -> None:
 
 
 def _plain(markdown: str) -> str:
-    """Not wrapped or framed, so that a manifest or a URL can be copied."""
+    """Strips fences and bold marks. The text is not wrapped, so that a manifest or a URL can be copied."""
     return re.sub(r"^```.*\n?|\*\*", "", markdown, flags=re.MULTILINE).strip()

@@ -1,4 +1,4 @@
-"""`wakeline daemon`."""
+"""`wakeline daemon`: runs one agent's turns against a gateway."""
 
 import contextlib
 import os
@@ -58,7 +58,7 @@ def daemon(
 
 
 def _agent_key(key_file: Path | None) -> str:
-    # Taken out of the environment, so that not even a process that a handler starts inherits it.
+    # The key is removed from the environment, so that no process that a handler starts inherits it.
     key = os.environ.pop("WAKELINE_API_KEY", "")
     if key_file:
         key = read_text(key_file)

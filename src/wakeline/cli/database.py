@@ -1,4 +1,4 @@
-"""For the commands that work on the database itself, whether or not a server is running."""
+"""Opens the database for commands that use it directly, whether or not a server is running."""
 
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar

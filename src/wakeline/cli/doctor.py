@@ -1,4 +1,4 @@
-"""`wakeline doctor`: what is wrong with a set-up, and how to mend it."""
+"""`wakeline doctor`: finds what is wrong with a set-up, and says how to fix it."""
 
 import shutil
 import stat
@@ -26,7 +26,7 @@ app = typer.Typer()
 
 _LOW_DISK_BYTES = 200 << 20
 _CHECKS_AT_ONCE = 8
-_MOST_COUNTED = 100
+_MAX_COUNTED = 100
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 _BACKLOGS = [
     (SENDERS, "held", "Senders awaiting approval", "sender"),
@@ -120,8 +120,8 @@ async def _examine(client: "Client") -> list[Finding]:
     async def examine(binding: Row) -> list[Finding]:
         subject = f"binding {binding['agent_uid']}/{binding['name']}"
         if not binding["enabled"]:
-            mend = f"wakeline binding change {binding['agent_uid']} {binding['name']} --enabled"
-            return [Finding("warning", subject, f"It is disabled. `{mend}` turns it on")]
+            fix = f"wakeline binding change {binding['agent_uid']} {binding['name']} --enabled"
+            return [Finding("warning", subject, f"It is disabled. `{fix}` turns it on")]
         async with slots:
             check = (await client.request("POST", binding_path(binding["agent_uid"], binding["name"], "check")))[
                 "check"
@@ -133,8 +133,8 @@ async def _examine(client: "Client") -> list[Finding]:
     for found in await asyncio.gather(*map(examine, reversed(bindings))):
         findings += found
     for listing, status, what, command in _BACKLOGS:
-        if count := len(await listing.fetch(client, _MOST_COUNTED, status=status)):
-            number = f"{count} or more" if count == _MOST_COUNTED else count
+        if count := len(await listing.fetch(client, _MAX_COUNTED, status=status)):
+            number = f"{count} or more" if count == _MAX_COUNTED else count
             findings.append(Finding("warning", what, f"{number}. See `wakeline {command} list --status {status}`"))
     return findings
 
@@ -142,12 +142,12 @@ async def _examine(client: "Client") -> list[Finding]:
 def _agent_finding(agent: Row) -> Finding:
     subject, waiting = f"agent {agent['uid']}", f"Turns waiting: {agent['pending_turns']}"
     if not agent["online"]:
-        mend = f"Start `wakeline daemon` with its key, which `wakeline key add --agent {agent['uid']}` issues"
-        return Finding("problem", subject, f"No daemon is online. {waiting}. {mend}")
+        fix = f"Start `wakeline daemon` with its key, which `wakeline key add --agent {agent['uid']}` issues"
+        return Finding("problem", subject, f"No daemon is online. {waiting}. {fix}")
     if pause := agent.get("pause"):
-        mend = "It resumes by itself once that is mended; restarting its daemon tries at once"
+        fix = "It resumes by itself once that is mended; restarting its daemon tries at once"
         return Finding(
-            "problem", subject, f"Paused since {pause['since']}: {pause['detail'].rstrip('.')}. {waiting}. {mend}"
+            "problem", subject, f"Paused since {pause['since']}: {pause['detail'].rstrip('.')}. {waiting}. {fix}"
         )
     return Finding("ok", subject, f"Online. {waiting}")
 
@@ -163,5 +163,5 @@ def _binding_problems(binding: Row, check: Row) -> Iterator[str]:
         yield f"Failing since {health['since']}, and being retried: {health['detail']}"
     yield from check["problems"]
     if binding["filter_error"]:
-        mend = f"wakeline binding change {agent} {name} --filter CEL"
-        yield f"A CEL expression failed: {binding['filter_error']}. A filter is changed with `{mend}`"
+        fix = f"wakeline binding change {agent} {name} --filter CEL"
+        yield f"A CEL expression failed: {binding['filter_error']}. A filter is changed with `{fix}`"

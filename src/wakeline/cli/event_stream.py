@@ -1,4 +1,4 @@
-"""Waiting for something to happen in the server."""
+"""Waits for a condition on the server, checking it whenever the event stream shows activity."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -12,14 +12,14 @@ from wakeline.errors import Refusal
 
 T = TypeVar("T")
 
-_LONGEST_GAP_S = 2
-# A busy server is looked at no more often than this.
-_SHORTEST_GAP_S = 0.05
+_MAX_POLL_INTERVAL_S = 2
+# A busy server is polled no more often than this.
+_MIN_POLL_INTERVAL_S = 0.05
 _RECONNECT_S = 1
 
 
-async def watch(server: AdminOptions, look: Callable[[Client], Awaitable[T | None]]) -> T:
-    """Calls `look` whenever the event stream stirs, until it returns something. It outlasts a restart of the server."""
+async def watch(server: AdminOptions, poll: Callable[[Client], Awaitable[T | None]]) -> T:
+    """Calls `poll` on each stream activity until it returns a value. Reconnects if the server restarts."""
     lost = False
     while True:
         try:
@@ -29,11 +29,11 @@ async def watch(server: AdminOptions, look: Callable[[Client], Awaitable[T | Non
             ):
                 lost = False
                 while not stream.content.at_eof():
-                    if (found := await look(client)) is not None:
+                    if (found := await poll(client)) is not None:
                         return found
-                    await asyncio.sleep(_SHORTEST_GAP_S)
+                    await asyncio.sleep(_MIN_POLL_INTERVAL_S)
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(stream.content.readany(), _LONGEST_GAP_S)
+                        await asyncio.wait_for(stream.content.readany(), _MAX_POLL_INTERVAL_S)
         except Refusal as refusal:
             if refusal.status < 500:
                 raise

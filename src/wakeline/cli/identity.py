@@ -1,4 +1,4 @@
-"""`wakeline agent`, `user` and `key`."""
+"""`wakeline agent`, `user` and `key`: manage agents, users and their API keys."""
 
 from typing import TYPE_CHECKING, Annotated
 

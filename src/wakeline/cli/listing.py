@@ -1,4 +1,4 @@
-"""The server's lists, fetched page by page and shown as a table or as JSON."""
+"""Fetches the API's lists page by page, and prints them as a table or as JSON."""
 
 import sys
 from collections.abc import AsyncIterator
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from wakeline.agent.client import Client
 
 HISTORY = 50
-"""How much of a list that grows without end is shown by default."""
+"""The default number of rows shown from a list that grows without end."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class ListOptions(AdminOptions):
     def show(self, listing: Listing, default_limit: int = 0, **params: str | None) -> None:
         """Prints a table, or with `--json` an array."""
         limit = default_limit if self.limit is None else self.limit
-        # One more than is shown tells whether any were left out.
+        # One extra row is fetched to tell whether any were left out.
         rows = self.run(lambda client: listing.fetch(client, limit and limit + 1, **params))
         shown = rows[: limit or None]
         print_rows(shown, listing.columns, listing.empty, self.as_json)

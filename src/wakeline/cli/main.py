@@ -1,4 +1,4 @@
-"""The entry point, with every command."""
+"""The `wakeline` entry point, which registers every command."""
 
 import sys
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Backing up, restoring, moving and re-encrypting an installation. These commands work on the database directly."""
+"""Commands that back up, restore, move and re-encrypt an installation. They use the database directly."""
 
 import os
 from pathlib import Path
@@ -33,11 +33,11 @@ def backup(file: Annotated[Path, typer.Argument(help="A new file.")], options: S
 @expand
 def restore(file: Annotated[Path, typer.Argument(help="Made by `wakeline backup`.")], options: StoreOptions) -> None:
     """Restore a backup into an empty data folder or database."""
-    from wakeline.server.database import sole_server
+    from wakeline.server.database import server_lock
     from wakeline.server.ops import backup
 
     settings = options.settings()
-    with sole_server(settings):
+    with server_lock(settings):
         recovered = backup.restore(settings, file)
     typer.echo(f"Restored {file}. Keys revoked since the backup work again: revoke them anew.")
     typer.echo(f"Unsent replies, now of unknown outcome: {recovered.replies_in_doubt}")
@@ -60,13 +60,13 @@ def resume(options: StoreOptions, cancel: Annotated[bool, option("cancel", "Canc
 @expand
 def move_to_postgres(options: StoreOptions) -> None:
     """Move a stopped SQLite installation to the empty database at --database-url."""
-    from wakeline.server.database import sole_server
+    from wakeline.server.database import server_lock
     from wakeline.server.ops import backup
 
     settings = options.settings()
     if not settings.database_url:
         raise BadRequest("Give the empty PostgreSQL database to move to as --database-url")
-    with sole_server(settings.model_copy(update={"database_url": None})):
+    with server_lock(settings.model_copy(update={"database_url": None})):
         rows, kept = backup.move_to_postgres(settings)
     typer.echo(f"Moved {rows} rows. The SQLite file is kept as {kept}.")
     typer.echo("Start the server with --database-url, and give every instance this installation's secret key.")
@@ -79,7 +79,7 @@ def rotate(options: StoreOptions) -> None:
 
     The new key is WAKELINE_NEW_SECRET_KEY, or else a random one. If the command is interrupted, run it again.
     """
-    from wakeline.server.database import sole_server
+    from wakeline.server.database import server_lock
     from wakeline.server.ops.backup import require_sqlite
     from wakeline.server.ops.secret_key import rotate_secret_key
 
@@ -87,7 +87,7 @@ def rotate(options: StoreOptions) -> None:
     folder = DataFolder(settings.data)
     if not settings.database_url:
         require_sqlite(folder)
-    with sole_server(settings):
+    with server_lock(settings):
         rotation = rotate_secret_key(settings, os.environ.get("WAKELINE_NEW_SECRET_KEY", "").strip() or None)
     typer.echo(f"Configs encrypted anew: {rotation.configs}")
     if rotation.unreadable:

@@ -29,12 +29,12 @@ def option(name: str, help: str, panel: str | None = None, *, off: str | None = 
 
 
 def folded(typed: str | None) -> str | None:
-    """A uid, uuid or status as the server spells it."""
+    """Normalises a typed uid, uuid or status to the server's spelling."""
     return typed and fold(typed)
 
 
 def named(**fields: object) -> dict[str, Any]:
-    """The fields whose option was given."""
+    """Drops the fields that are None, which leaves those whose option was given."""
     return {name: value for name, value in fields.items() if value is not None}
 
 

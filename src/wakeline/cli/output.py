@@ -1,4 +1,4 @@
-"""What commands print. Users' text stays text: no markup is read from it, and no control character gets through."""
+"""Prints commands' output. Users' text is never read as markup, and its control characters are escaped."""
 
 import json
 import re
@@ -17,13 +17,13 @@ _MAX_CELL = 80
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def harmless(text: str) -> str:
-    """What a terminal would obey is spelled out instead, as JSON spells it."""
+def escape_controls(text: str) -> str:
+    """Replaces the characters that a terminal would act on with their JSON escapes."""
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text.replace("\r\n", "\n"))
 
 
 def say(text: str = "", *, err: bool = False) -> None:
-    typer.echo(harmless(text), err=err)
+    typer.echo(escape_controls(text), err=err)
 
 
 def print_json(value: object, *, indent: int | None = 2) -> None:
@@ -34,7 +34,7 @@ def one_line(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     text = json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else str(value)
-    return "-" if value in (None, "", [], {}) else harmless(" ".join(text.split()))
+    return "-" if value in (None, "", [], {}) else escape_controls(" ".join(text.split()))
 
 
 def print_table(rows: Iterable[Row], columns: Columns, empty: str = "Nothing to show.") -> None:

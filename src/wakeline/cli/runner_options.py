@@ -1,4 +1,4 @@
-"""The options that choose a runner and shape its daemon, for `wakeline daemon` and `wakeline up`."""
+"""The options that choose a runner and configure its daemon, for `wakeline daemon` and `wakeline up`."""
 
 import dataclasses
 import os
@@ -74,7 +74,8 @@ class RunnerOptions:
 
     def settings(self) -> Settings:
         given = {field.name: getattr(self, field.name, None) for field in dataclasses.fields(Settings)}
-        # The lease is the gateway's option, which `up` has beside these. A daemon can only renew more often.
+        # WAKELINE_LEASE_S is the gateway's setting, so it has no option here. A daemon uses it only to renew more
+        # often.
         try:
             given["lease_s"] = float(os.environ.get("WAKELINE_LEASE_S") or Settings.lease_s)
         except ValueError:

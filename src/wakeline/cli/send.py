@@ -1,4 +1,4 @@
-"""`wakeline send`."""
+"""`wakeline send`: sends a message to an agent and prints its reply."""
 
 import time
 from typing import TYPE_CHECKING, Annotated
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-# A daemon that is starting or reconnecting is not worth a word.
+# A daemon that is offline for less than this may be starting or reconnecting, so nothing is printed.
 _MENTION_OFFLINE_S = 1.5
 _GIVE_UP_OFFLINE_S = 30
 
@@ -53,7 +53,7 @@ def send(
             notices = await _notices_since(client, before[0]["uuid"] if before else "")
             _report_without_turn(outcome, notices, as_json)
             return
-        turn = await _Wait(outcome["turn_uuid"], timeout_s, quiet=as_json).finish(server)
+        turn = await _TurnFollower(outcome["turn_uuid"], timeout_s, quiet=as_json).finish(server)
         if as_json:
             replies = [row["text"] for row in turn["outbox"] if _is_reply(row)]
             print_json({"reply": "\n".join(replies) or None, "turn": turn})
@@ -62,14 +62,14 @@ def send(
     server.run(converse)
 
 
-class _Wait:
+class _TurnFollower:
     """Follows a turn to its end, printing what it says on the way."""
 
     def __init__(self, turn_uuid: str, timeout_s: float | None, *, quiet: bool) -> None:
         self._uuid = turn_uuid
         self._timeout_s = timeout_s
         self._quiet = quiet
-        self._told: set[object] = set()
+        self._printed: set[object] = set()
         self._online_at = time.monotonic()
 
     async def finish(self, server: AdminOptions) -> Row:
@@ -78,25 +78,27 @@ class _Wait:
         from wakeline.cli.event_stream import watch
 
         try:
-            return await asyncio.wait_for(watch(server, self._look), self._timeout_s)
+            return await asyncio.wait_for(watch(server, self._poll), self._timeout_s)
         except TimeoutError:
             raise self._give_up(f"No reply within {self._timeout_s:g} s") from None
 
-    async def _look(self, client: "Client") -> Row | None:
+    async def _poll(self, client: "Client") -> Row | None:
         turn: Row = (await client.request("GET", v1("turns", self._uuid)))["turn"]
         if turn["merged_into"]:
             self._uuid = turn["merged_into"]
-            return await self._look(client)
+            return await self._poll(client)
         for row in turn["outbox"]:
             if row["operation"] == "card":
-                self._tell(row["uuid"], f"{row['text']}\nThe agent waits for an answer, in the console's chat.")
+                self._print_once(row["uuid"], f"{row['text']}\nThe agent waits for an answer, in the console's chat.")
             elif row["text"] and not self._quiet:
-                self._tell(row["uuid"], row["text"], err=not _is_reply(row))
+                self._print_once(row["uuid"], row["text"], err=not _is_reply(row))
         if turn["status"] not in ("pending", "running"):
             return turn
         if turn["status"] == "pending":
             if turn["attempts"]:
-                self._tell(turn["attempt"], f"The turn will be tried again. It was interrupted: {last_cause(turn)}")
+                self._print_once(
+                    turn["attempt"], f"The turn will be tried again. It was interrupted: {last_cause(turn)}"
+                )
             await self._check_daemon(client, turn["agent_uid"])
         else:
             self._online_at = time.monotonic()
@@ -107,16 +109,18 @@ class _Wait:
             if agent["uid"] == uid and agent["online"]:
                 self._online_at = time.monotonic()
                 if pause := agent.get("pause"):
-                    self._tell("paused", f"{uid} is paused, and the message waits: {one_line(pause['detail'])}")
+                    self._print_once("paused", f"{uid} is paused, and the message waits: {one_line(pause['detail'])}")
         offline_s = time.monotonic() - self._online_at
         if offline_s > _MENTION_OFFLINE_S:
-            self._tell("offline", f"No daemon is online for {uid}. The message waits for `wakeline daemon` or `up`.")
+            self._print_once(
+                "offline", f"No daemon is online for {uid}. The message waits for `wakeline daemon` or `up`."
+            )
         if offline_s > _GIVE_UP_OFFLINE_S and self._timeout_s is None:
             raise self._give_up("No daemon came online")
 
-    def _tell(self, key: object, text: str, *, err: bool = True) -> None:
-        if key not in self._told:
-            self._told.add(key)
+    def _print_once(self, key: object, text: str, *, err: bool = True) -> None:
+        if key not in self._printed:
+            self._printed.add(key)
             say(text, err=err)
 
     def _give_up(self, why: str) -> Conflict:
@@ -137,7 +141,7 @@ def _report_ending(turn: Row) -> None:
 
 
 async def _notices_since(client: "Client", newest_before: str) -> list[str]:
-    """What the gateway itself has just answered, as it does to a command such as `!status`."""
+    """The notices that the gateway has just queued, such as its answer to `!status`."""
     rows = await OUTBOX.fetch(client, 20)
     return [row["text"] for row in reversed(rows) if row["uuid"] > newest_before and row["purpose"] == "notice"]
 

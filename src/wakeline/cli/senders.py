@@ -1,4 +1,4 @@
-"""`wakeline sender`."""
+"""`wakeline sender`: lists, approves and blocks senders."""
 
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -43,7 +43,7 @@ def list_senders(options: ListOptions, status: Status = None) -> None:
 @expand
 def approve(sender: Sender, server: AdminOptions, on: On = None) -> None:
     """Trust a sender, and release their held messages."""
-    released = _judge(server, sender, on, "approve", "approved")["released"]
+    released = _set_status(server, sender, on, "approve", "approved")["released"]
     say(f"Approved. Held messages released: {released}.")
 
 
@@ -51,7 +51,7 @@ def approve(sender: Sender, server: AdminOptions, on: On = None) -> None:
 @expand
 def block(sender: Sender, server: AdminOptions, on: On = None) -> None:
     """Ignore a sender from now on, and drop their held messages."""
-    _judge(server, sender, on, "block", "blocked")
+    _set_status(server, sender, on, "block", "blocked")
     say("Blocked.")
 
 
@@ -63,7 +63,7 @@ def forget(uuid: Uuid, server: AdminOptions) -> None:
     say("Forgotten.")
 
 
-def _judge(server: AdminOptions, sender: str, on: str | None, verb: str, status: str) -> Any:
+def _set_status(server: AdminOptions, sender: str, on: str | None, verb: str, status: str) -> Any:
     if on is None:
         return server.request("POST", v1("senders", sender, verb))
     agent, _, binding = on.partition("/")

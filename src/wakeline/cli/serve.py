@@ -1,4 +1,4 @@
-"""`wakeline serve`."""
+"""`wakeline serve`: runs the gateway until it gets SIGINT or SIGTERM."""
 
 import signal
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""`wakeline sign-in-link`."""
+"""`wakeline sign-in-link`: prints a one-time link to the console."""
 
 from typing import TYPE_CHECKING, Annotated
 

@@ -102,7 +102,7 @@ def tail(
                 parts = created(fact), fact["uuid"], _summary(fact), turn, fact["reason"]
                 say("  ".join(one_line(part) for part in parts if part))
 
-    async def look(client: "Client") -> None:
+    async def poll(client: "Client") -> None:
         nonlocal known
         facts: list[Row] = []
         newest, oldest = max(known, default=""), min(known) if len(known) == _WINDOW else ""
@@ -118,7 +118,7 @@ def tail(
         known.update({fact["uuid"]: fact for fact in facts})
         show(facts[:last])
         say("Following. Ctrl-C stops.", err=True)
-        await watch(server, look)
+        await watch(server, poll)
 
     server.run(follow)
 

@@ -1,4 +1,4 @@
-"""`wakeline turns` and `outbox`."""
+"""`wakeline turns` and `outbox`: list, retry and cancel turns and outgoing replies."""
 
 from typing import Annotated
 
@@ -16,7 +16,7 @@ Status = Annotated[str | None, option("status", "Only those with this status.")]
 
 
 def last_cause(turn: Row) -> str | None:
-    """Why a turn did not simply end."""
+    """The last attempt's failure for a pending or dead turn, and otherwise the turn's `reason`."""
     last = turn["attempts"][-1] if turn["attempts"] else None
     failed = last and turn["status"] in ("pending", "dead")
     cause: str | None = (last["detail"] or last["outcome"]) if last and failed else turn["reason"]
@@ -65,7 +65,7 @@ def print_turn(turn: Row) -> None:
         )
 
 
-def _steer(server: AdminOptions, path: str, key: str, as_json: bool) -> None:
+def _post_and_print_status(server: AdminOptions, path: str, key: str, as_json: bool) -> None:
     item = server.request("POST", path)[key]
     print_json(item) if as_json else say(f"It is now {'stopping' if item.get('stopping') else item['status']}.")
 
@@ -88,14 +88,14 @@ def show_turn(uuid: Uuid, server: AdminOptions, as_json: AsJson = False) -> None
 @expand
 def retry_turn(uuid: Uuid, server: AdminOptions, as_json: AsJson = False) -> None:
     """Queue a dead, interrupted or cancelled turn again."""
-    _steer(server, v1("turns", uuid, "retry"), "turn", as_json)
+    _post_and_print_status(server, v1("turns", uuid, "retry"), "turn", as_json)
 
 
 @turns.command("cancel")
 @expand
 def cancel_turn(uuid: Uuid, server: AdminOptions, as_json: AsJson = False) -> None:
     """Cancel a pending turn, or stop a running one."""
-    _steer(server, v1("turns", uuid, "cancel"), "turn", as_json)
+    _post_and_print_status(server, v1("turns", uuid, "cancel"), "turn", as_json)
 
 
 @outbox.command("list")
@@ -109,11 +109,11 @@ def list_outbox(options: ListOptions, status: Status = None) -> None:
 @expand
 def retry_reply(uuid: Uuid, server: AdminOptions, as_json: AsJson = False) -> None:
     """Send a failed reply again, or a waiting one now."""
-    _steer(server, v1("outbox", uuid, "retry"), "outbox", as_json)
+    _post_and_print_status(server, v1("outbox", uuid, "retry"), "outbox", as_json)
 
 
 @outbox.command("cancel")
 @expand
 def cancel_reply(uuid: Uuid, server: AdminOptions, as_json: AsJson = False) -> None:
     """Give a reply up, so that those behind it go on."""
-    _steer(server, v1("outbox", uuid, "cancel"), "outbox", as_json)
+    _post_and_print_status(server, v1("outbox", uuid, "cancel"), "outbox", as_json)

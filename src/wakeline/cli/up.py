@@ -1,4 +1,4 @@
-"""`wakeline up`: the gateway and one agent's daemon."""
+"""`wakeline up`: runs the gateway and one agent's daemon."""
 
 import shlex
 import time
@@ -13,7 +13,7 @@ from wakeline.cli.serve import stop_on_signal
 from wakeline.errors import Refusal
 
 if TYPE_CHECKING:
-    from wakeline.server.lifecycle import Running
+    from wakeline.server.lifecycle import RunningServer
 
 app = typer.Typer()
 
@@ -43,7 +43,7 @@ def up(options: ServeOptions, runner: RunnerOptions) -> None:
             stopping = asyncio.create_task(stop.wait())
             await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
             stopping.cancel()
-            # The daemon goes first, so that it can hand its running turns back.
+            # The daemon stops before the server, so that it can hand its running turns back.
             working.cancel()
             await asyncio.wait([working])
             if not working.cancelled():
@@ -52,8 +52,8 @@ def up(options: ServeOptions, runner: RunnerOptions) -> None:
     uvloop.run(until_signalled())
 
 
-async def _run_agent(server: "Running", options: ServeOptions, runner: RunnerOptions) -> None:
-    """Runs until cancelled. A daemon that has once started is started again whenever it ends."""
+async def _run_agent(server: "RunningServer", options: ServeOptions, runner: RunnerOptions) -> None:
+    """Runs the daemon until cancelled. After a first successful start, it is restarted whenever it exits."""
     import asyncio
 
     import structlog

@@ -1,4 +1,4 @@
-"""`wakeline workspace`."""
+"""`wakeline workspace`: creates and lists workspaces, directly in the database."""
 
 from typing import Annotated
 

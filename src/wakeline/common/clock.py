@@ -1,4 +1,4 @@
-"""Time is whole milliseconds everywhere but on the wire, and is read from a clock that never jumps.
+"""A steady clock that never jumps. Times are whole milliseconds everywhere but on the wire.
 
 `now` starts at the wall clock's time and then counts the time that really passes. Every stored time and deadline is
 on this steady clock. The wall clock's jumps are recorded beside it, and apply only where a time is shown or given.
@@ -20,10 +20,10 @@ _MILLISECOND = timedelta(milliseconds=1)
 # A zone's offset can put a valid local time outside the years that `datetime` has.
 _EARLIEST, _LATEST = -62_135_596_800_000, 253_402_300_799_999
 
-# Both go on while the machine sleeps: the first on Linux, the second on macOS.
+# Both clocks keep counting while the machine sleeps: CLOCK_BOOTTIME on Linux, CLOCK_MONOTONIC on macOS.
 _ELAPSED_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
-_SMALLEST_JUMP = SECOND
-_MOST_JUMPS = 500
+_MIN_JUMP = SECOND
+_MAX_JUMPS = 500
 
 
 class Timeline(NamedTuple):
@@ -32,7 +32,7 @@ class Timeline(NamedTuple):
     jumps: tuple[tuple[int, int], ...] = ()
     """For each jump, oldest first: when it was noticed, and how far the wall clock was then ahead."""
     stops: tuple[tuple[int, int], ...] = ()
-    """The start and end of each long time for which no server ran, oldest first."""
+    """The start and end of each long period in which no server ran, oldest first."""
 
     @property
     def skew(self) -> int:
@@ -41,7 +41,7 @@ class Timeline(NamedTuple):
 
 
 def elapsed() -> int:
-    """Since the machine started. Unlike `time.monotonic`, it counts the time that the machine was asleep."""
+    """Milliseconds since boot. Unlike `time.monotonic`, it counts the time that the machine was asleep."""
     return time.clock_gettime_ns(_ELAPSED_CLOCK) // 1_000_000
 
 
@@ -50,28 +50,28 @@ def wall() -> int:
 
 
 _timeline = Timeline(wall() - elapsed())
-_changing = threading.Lock()
+_timeline_lock = threading.Lock()
 
 
 def now() -> int:
     moment = elapsed() + _timeline.base
-    if abs(wall() - moment - _timeline.skew) >= _SMALLEST_JUMP:
+    if abs(wall() - moment - _timeline.skew) >= _MIN_JUMP:
         _record_jump(moment)
     return moment
 
 
 def _record_jump(moment: int) -> None:
     global _timeline
-    with _changing:
+    with _timeline_lock:
         before, on_wall, after = elapsed(), wall(), elapsed()
         skew = on_wall - after - _timeline.base
-        # A process that is paused between two readings sees a jump that is none.
-        if after - before < _SMALLEST_JUMP // 10 and abs(skew - _timeline.skew) >= _SMALLEST_JUMP:
-            _timeline = _timeline._replace(jumps=(*_timeline.jumps, (moment, skew))[-_MOST_JUMPS:])
+        # A pause of the process between the readings would look like a jump, so slow readings are ignored.
+        if after - before < _MIN_JUMP // 10 and abs(skew - _timeline.skew) >= _MIN_JUMP:
+            _timeline = _timeline._replace(jumps=(*_timeline.jumps, (moment, skew))[-_MAX_JUMPS:])
 
 
 def timeline() -> Timeline:
-    """With every jump up to now."""
+    """The current timeline, with every jump of the wall clock up to now."""
     now()
     return _timeline
 
@@ -79,7 +79,7 @@ def timeline() -> Timeline:
 def follow(stored: Timeline) -> None:
     """Makes this process continue an installation's timeline."""
     global _timeline
-    with _changing:
+    with _timeline_lock:
         _timeline = stored
     now()
 
@@ -93,12 +93,12 @@ def to_wall(moment: int) -> int:
 
 
 def from_wall(on_wall: int) -> int:
-    """When the wall clock, as it is set now, shows this time."""
+    """The steady time at which the wall clock, as it is set now, shows `on_wall`."""
     return on_wall - _timeline.skew
 
 
 def running_time_before(moment: int, span: int) -> int:
-    """The time `span` before `moment`, not counting long stops, whose length may rest on a wrong wall clock."""
+    """The time `span` before `moment`, skipping long downtimes, whose length a wrong wall clock may inflate."""
     earlier = moment - span
     for start, end in reversed(_timeline.stops):
         if earlier < end <= moment:
@@ -111,7 +111,7 @@ def millis(seconds: float) -> int:
 
 
 def from_datetime(moment: datetime) -> int:
-    """Like `to_datetime` and `wall_iso`, this is for a time on the wall clock."""
+    """Converts to wall clock milliseconds, not steady ones. `to_datetime` and `wall_iso` take wall time too."""
     return min(max((moment - _EPOCH) // _MILLISECOND, _EARLIEST), _LATEST)
 
 

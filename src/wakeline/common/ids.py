@@ -1,4 +1,4 @@
-"""UUIDs as text. None of them is a secret."""
+"""Makes time-ordered and derived UUIDs, as text. None of them is a secret."""
 
 from hashlib import blake2b
 from random import getrandbits

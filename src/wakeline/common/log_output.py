@@ -11,13 +11,13 @@ _LAST_FLUSH_S = 2
 
 
 class LogOutput:
-    """Writes at once while the reader keeps up. Past that a thread writes a bounded backlog; the rest is lost."""
+    """Writes directly while the reader keeps up, and otherwise from a thread. Lines over the backlog are lost."""
 
     def __init__(self, descriptor: int) -> None:
         self.dropped_lines = 0
         self._descriptor = descriptor
-        self._room = select.poll()
-        self._room.register(descriptor, select.POLLOUT)
+        self._writable = select.poll()
+        self._writable.register(descriptor, select.POLLOUT)
         # Reentrant, since a signal handler or a finalizer may log.
         self._lock = threading.RLock()
         self._backlog = bytearray()
@@ -27,19 +27,19 @@ class LogOutput:
         data = memoryview(text.encode(errors="backslashreplace"))
         with self._lock:
             try:
-                while data and not self._draining and self._room.poll(0):
+                while data and not self._draining and self._writable.poll(0):
                     data = data[os.write(self._descriptor, data[: select.PIPE_BUF]) :]
             except OSError:
                 self.dropped_lines += text.count("\n")
                 return
             if data:
-                self._hold_back(data)
+                self._buffer(data)
 
     def wait_until_written(self) -> None:
         if draining := self._draining:
             draining.join(_LAST_FLUSH_S)
 
-    def _hold_back(self, data: memoryview) -> None:
+    def _buffer(self, data: memoryview) -> None:
         if len(self._backlog) > _MAX_BACKLOG_BYTES:
             self.dropped_lines += data.tobytes().count(b"\n")
             return
@@ -55,10 +55,10 @@ class LogOutput:
                 if not data:
                     self._draining = None
                     return
-            room = select.poll()
-            room.register(self._descriptor, select.POLLOUT)
+            writable = select.poll()
+            writable.register(self._descriptor, select.POLLOUT)
             with suppress(OSError):
-                while data and room.poll():
+                while data and writable.poll():
                     data = data[os.write(self._descriptor, data) :]
 
 

@@ -59,7 +59,7 @@ def configure_logging() -> None:
             foreign_pre_chain=shared, processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, renderer]
         )
     )
-    # Below this level libraries log URLs, which may hold tokens.
+    # Libraries log only from WARNING up, since at lower levels they log URLs, which may hold tokens.
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
 
 

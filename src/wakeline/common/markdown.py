@@ -1,4 +1,4 @@
-"""Reads anybody's Markdown in linear time. The parser, pulldown-cmark, runs without the interpreter's lock."""
+"""Parses untrusted Markdown in linear time, with pulldown-cmark, which releases the GIL."""
 
 import re
 from bisect import bisect_right
@@ -18,7 +18,7 @@ _AUTOLINK = r"[A-Za-z][A-Za-z0-9+.-]{1,31}:[^\x00- <>]*+>|[\w.!#$%&'*+/=?^`{|}~-
 _TAG_OR_IMAGE = re.compile(rf"<(?=[A-Za-z/!?])(?!{_AUTOLINK})|!(?=\[)")
 _TILDE = re.compile(r"~(?<![~\\]~)(?!~)")
 
-# Each quote or list that is open at a line takes at least one character of such a margin.
+# A line's prefix of quote and list markers. Its length bounds how deeply the line is nested.
 _LONG_MARGIN = re.compile(r"\n([ \t>*+\-0-9.)]{64,}+)")
 _MARGIN_STEPS_PER_CHARACTER = 64
 _TOO_DEEP = re.compile(r"(?:[ \t]*+(?:>|[-+*][ \t]|[0-9]{1,9}[.)][ \t])){65}")
@@ -38,20 +38,20 @@ def split_lines(text: str) -> list[str]:
 
 
 def is_parsable(text: str) -> bool:
-    """False for the shapes that would cost the parser more than the text's length allows.
+    """False for a text that would take the parser more than linear time or memory.
 
-    It visits every open quote and list on every line, and fills every short row of a table with empty cells.
+    The parser visits every open quote and list on every line, and fills every short row of a table with empty cells.
     """
     text = "\n" + _with_newlines(text)
     margins = _LONG_MARGIN.findall(text)
     deepest = max(map(len, margins), default=0)
     if any(map(_TOO_DEEP.match, margins)) or deepest * text.count("\n") > _MARGIN_STEPS_PER_CHARACTER * len(text):
         return False
-    cells = sum(_most_cells("\n" + lines) for lines in _BLANK_LINE.split(text) if "|" in lines) if "|" in text else 0
+    cells = sum(_max_cells("\n" + lines) for lines in _BLANK_LINE.split(text) if "|" in lines) if "|" in text else 0
     return cells <= len(text) + _SPARE_CELLS
 
 
-def _most_cells(lines: str) -> int:
+def _max_cells(lines: str) -> int:
     return max((row.count("|") for row in _DELIMITER_ROW.findall(lines)), default=0) * lines.count("\n")
 
 
@@ -60,13 +60,13 @@ def _with_newlines(text: str) -> str:
 
 
 def _prepared(text: str, *, html: bool) -> str:
-    """The parser has no switch for HTML, images or `~one tilde~`, so markers keep it from seeing them."""
+    """Inserts markers that hide HTML, images and `~one tilde~` from the parser, which cannot turn them off."""
     text = _TILDE.sub(_LONE_TILDE, _UNREADABLE.sub("\ufffd", _with_newlines(text)))
     return text if html else _TAG_OR_IMAGE.sub(lambda sign: sign[0] + _SEPARATOR, text)
 
 
 def unmarked(text: str) -> str:
-    """Text from an event, as it was written."""
+    """Removes the markers of `_prepared` from an event's text."""
     return text.replace(_SEPARATOR, "").replace(_LONE_TILDE, "~")
 
 
@@ -89,11 +89,11 @@ class Block:
     kind: Literal["paragraph", "heading", "table", "rule", "fence"]
     first: int
     end: int
-    """With `first`, its slice of the text's lines."""
+    """The block is the slice `first:end` of the text's lines."""
     nested: bool = False
-    """In a quote or a list."""
+    """Whether the block is inside a quote or a list."""
     level: int = 0
-    """Of a heading."""
+    """A heading's level."""
     marker: str = ""
     """The backticks or tildes of a fence."""
     language: str = ""
@@ -148,7 +148,7 @@ def _block(name: str, value: Any, first: int, end: int, nested: bool) -> Block |
 
 
 def split_code_spans(line: str) -> list[str]:
-    """Prose and code spans in turn, beginning and ending with prose."""
+    """Splits a line into alternating prose and code spans, beginning and ending with prose."""
     runs = [run.span() for run in _BACKTICKS.finditer(line)]
     last_of_length = {end - start: start for start, end in runs}
     parts: list[str] = []

@@ -83,7 +83,7 @@ class Settings(BaseSettings):
     @model_validator(mode="before")
     @classmethod
     def _trimmed(cls, given: dict[str, object]) -> dict[str, object]:
-        """Files of variables often end their lines in a carriage return. A blank value is no value."""
+        """Strips values, since env files often have CRLF line ends. A blank value counts as unset."""
         trimmed = {name: value.strip() if isinstance(value, str) else value for name, value in given.items()}
         return {name: value for name, value in trimmed.items() if value != ""}
 

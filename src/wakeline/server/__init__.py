@@ -1,1 +1,1 @@
-"""Puts the parts together and runs them as one process."""
+"""The server: wires the pipeline, the API and the console together, and runs them as one process."""

@@ -1,4 +1,4 @@
-"""Bounds on connections: how many there are, how long each may keep the server waiting, and how much it may send.
+"""Limits on HTTP connections: their number, how long each may keep the server waiting, and how much it may send.
 
 Uvicorn has none of these. A `Connection` stands between the socket and uvicorn, and deals with uvicorn only through
 asyncio's protocol and transport interfaces and through ASGI.
@@ -19,11 +19,11 @@ from wakeline.errors import Unavailable
 
 KEEP_ALIVE_S = 75
 """Longer than clients and proxies keep an idle connection, so that they are the ones to close it."""
-_REQUEST_S = 20
-_ANSWER_S = 30
-# Each 500 bytes of a body or an answer earn the client another second, up to a minute in hand.
+_REQUEST_TIMEOUT_S = 20
+_RESPONSE_TIMEOUT_S = 30
+# Each 500 bytes of a request body or a response extend the client's deadline by a second, to at most a minute.
 _MIN_BYTES_PER_S = 500
-_MOST_IN_HAND_S = 60
+_MAX_CREDIT_S = 60
 _SWEEP_S = 1.0
 
 _MAX_WAITING = 16_384
@@ -31,22 +31,22 @@ _MAX_HEAD_BYTES = 64 << 10
 _MAX_PIPELINED = 256
 _MAX_UNREAD_BYTES = 16 << 10
 _MAX_DISCARDED_BYTES = 64 << 20
-_UNDER_WAY_BYTES = 1 << 10
+_BODY_STARTED_BYTES = 1 << 10
 _STREAMS_SHARE = 0.9
 _NO_ROOM = "The server has as many connections as its limit on open files allows (ulimit -n)"
 
 
 class Wait(IntEnum):
-    """What the server needs from a client."""
+    """What the server is waiting for from a client."""
 
     REQUEST = auto()
     START_OF_BODY = auto()
     REST_OF_BODY = auto()
-    READING_OF_ANSWER = auto()
+    RESPONSE_READ = auto()
 
 
 class Connections:
-    """One server's connections. Only those that keep it waiting are ever looked at, so a stream costs no time."""
+    """One server's HTTP connections. Only those that it waits for are checked, so an idle stream costs no time."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -55,22 +55,28 @@ class Connections:
         """In each group, the connection that has gone longest without progress comes first."""
 
     def make_room(self) -> bool:
-        """Drops a waiting connection if need be. It is one of the largest group, so a flood displaces its own kind."""
-        crowd = max(self.waiting.values(), key=len)
-        if self.count <= self.capacity and len(crowd) < _MAX_WAITING:
+        """Drops a waiting connection if the server is full, and returns whether there is room.
+
+        The one dropped is from the largest group, so that a flood displaces its own connections.
+        """
+        largest = max(self.waiting.values(), key=len)
+        if self.count <= self.capacity and len(largest) < _MAX_WAITING:
             return True
-        if not crowd:
+        if not largest:
             return False
-        next(iter(crowd)).drop()
+        next(iter(largest)).drop()
         return True
 
     async def sweep(self) -> None:
-        """Time is counted in sweeps, so a pause of the server is not held against its clients."""
+        """Enforces the deadlines.
+
+        Time is counted in sweeps, so a stall of the server does not count against clients.
+        """
         try:
             while True:
                 await asyncio.sleep(_SWEEP_S)
                 for connection in self._all_waiting():
-                    connection.count_second()
+                    connection.tick()
         finally:
             for connection in self._all_waiting():
                 connection.drop()
@@ -85,7 +91,7 @@ class Connections:
 
 
 class Connection(asyncio.Protocol):
-    """It parses the bytes too, only to learn where each head and body ends."""
+    """Wraps uvicorn's protocol to enforce the limits. It parses requests only to see where heads and bodies end."""
 
     __slots__ = (
         "_body_bytes",
@@ -94,8 +100,8 @@ class Connection(asyncio.Protocol):
         "_head_bytes",
         "_http",
         "_in_body",
-        "_outlet",
         "_parser",
+        "_proxy",
         "_seconds_left",
         "_unanswered",
         "_unread",
@@ -104,7 +110,7 @@ class Connection(asyncio.Protocol):
         "transport",
     )
     transport: asyncio.Transport
-    _outlet: "_Outlet"
+    _proxy: "_TransportProxy"
 
     def __init__(self, connections: Connections, open_http: Callable[["Connection"], asyncio.Protocol]) -> None:
         self._connections = connections
@@ -115,7 +121,7 @@ class Connection(asyncio.Protocol):
         self._seconds_left: float = 0
         self._in_body = False
         self._head_bytes = 0
-        """Read since a body last grew or a request ended. Trailers and chunk headers count too."""
+        """Bytes read since a body last grew or a request ended. Trailers and chunk headers count too."""
         self._body_bytes = 0
         self._unread = 0
         """Bytes of bodies that the application has not taken."""
@@ -123,16 +129,16 @@ class Connection(asyncio.Protocol):
         self._unsent = 0
         """The size of the write buffer when last seen, or 0 while the client keeps up."""
 
-    # What the socket reports.
+    # Callbacks from the transport.
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         assert self._http
         self.transport = cast(asyncio.Transport, transport)
-        self._outlet = _Outlet(self)
-        self._http.connection_made(cast(asyncio.Transport, self._outlet))
+        self._proxy = _TransportProxy(self)
+        self._http.connection_made(cast(asyncio.Transport, self._proxy))
         self._connections.count += 1
         if self._connections.make_room():
-            self._wait_for(Wait.REQUEST, _REQUEST_S)
+            self._wait_for(Wait.REQUEST, _REQUEST_TIMEOUT_S)
         else:
             self._refuse(HTTPStatus.SERVICE_UNAVAILABLE, _NO_ROOM)
 
@@ -143,7 +149,7 @@ class Connection(asyncio.Protocol):
                 self.drop()
             return
         if self._parser:
-            # Uvicorn meets the same errors, and answers them.
+            # Uvicorn's own parser hits the same errors, and responds to them.
             with suppress(httptools.HttpParserError, httptools.HttpParserUpgrade):
                 self._parser.feed_data(data)
         if self._head_bytes > _MAX_HEAD_BYTES:
@@ -151,18 +157,18 @@ class Connection(asyncio.Protocol):
         elif self._unanswered > _MAX_PIPELINED:
             self._refuse(HTTPStatus.BAD_REQUEST, f"More than {_MAX_PIPELINED} requests are pipelined")
         else:
-            self._review()
+            self._update_wait()
             self._http.data_received(data)
 
     def pause_writing(self) -> None:
         self._unsent = self.transport.get_write_buffer_size()
-        self._review()
+        self._update_wait()
         if self._http:
             self._http.pause_writing()
 
     def resume_writing(self) -> None:
         self._unsent = 0
-        self._review()
+        self._update_wait()
         if self._http:
             self._http.resume_writing()
 
@@ -171,11 +177,11 @@ class Connection(asyncio.Protocol):
         self._wait_for(None)
         self._end_http()
 
-    # What the parser reports.
+    # Callbacks from the HTTP parser.
 
     def on_message_begin(self) -> None:
         if self._wait is Wait.REQUEST:
-            self._wait_for(Wait.REQUEST, _REQUEST_S)
+            self._wait_for(Wait.REQUEST, _REQUEST_TIMEOUT_S)
 
     def on_headers_complete(self) -> None:
         self._unanswered += 1
@@ -191,12 +197,12 @@ class Connection(asyncio.Protocol):
     def on_message_complete(self) -> None:
         self._head_bytes, self._in_body = 0, False
 
-    # What the application does.
+    # Calls from the ASGI application.
 
     def begin_request(self, method: str, receive: Receive, send: Send) -> tuple[Receive, Send]:
         """Returns the channels for the application to use."""
         # Streams are GETs that write to the transport themselves, and HEAD has no body to wait for.
-        self._outlet.joins = method == "POST"
+        self._proxy.coalesces = method == "POST"
         exchange = _Exchange(self, receive, send)
         return exchange.receive, exchange.send
 
@@ -208,15 +214,15 @@ class Connection(asyncio.Protocol):
 
     def note_answered(self) -> None:
         self._unanswered -= 1
-        self._review()
+        self._update_wait()
 
     def require_room_for_stream(self, open_streams: int) -> None:
-        """Streams never give way, so they must leave some connections for requests."""
+        """Streams are never dropped to make room, so they must leave some connections free for requests."""
         if open_streams >= self._connections.capacity * _STREAMS_SHARE:
             raise Unavailable(_NO_ROOM)
 
     def closed(self) -> Awaitable[None]:
-        """For a stream, which is the connection's last request. Uvicorn's `receive` misses the end if one is queued."""
+        """Resolves when a stream's client disconnects, which uvicorn's `receive` misses if a request is queued."""
         self._parser = None
         self._closed = asyncio.get_running_loop().create_future()
         if self._http is None:
@@ -225,13 +231,13 @@ class Connection(asyncio.Protocol):
 
     # Waiting and closing.
 
-    def count_second(self) -> None:
-        if self._wait is Wait.READING_OF_ANSWER:
+    def tick(self) -> None:
+        if self._wait is Wait.RESPONSE_READ:
             before, self._unsent = self._unsent, self.transport.get_write_buffer_size() or 1
             if self._unsent < before:
                 self._credit(before - self._unsent)
         elif self._wait is not Wait.REQUEST and not self.transport.is_reading():
-            return  # The server is the slow one.
+            return  # Reading is paused, so the delay is the server's.
         self._seconds_left -= 1
         if self._seconds_left > 0:
             return
@@ -258,11 +264,11 @@ class Connection(asyncio.Protocol):
         else:
             self.transport.close()
         if not self._unsent:
-            self._wait_for(Wait.REQUEST, _REQUEST_S)
+            self._wait_for(Wait.REQUEST, _REQUEST_TIMEOUT_S)
 
     def _refuse(self, status: HTTPStatus, reason: str) -> None:
-        self._in_body = self._outlet.joins = False
-        self._outlet.write(
+        self._in_body = self._proxy.coalesces = False
+        self._proxy.write(
             f"HTTP/1.1 {status.value} {status.phrase}\r\ncontent-type: text/plain; charset=utf-8\r\n"
             f"content-length: {len(reason)}\r\nconnection: close\r\n\r\n{reason}".encode()
         )
@@ -271,31 +277,31 @@ class Connection(asyncio.Protocol):
     def _end_http(self) -> None:
         """Frees uvicorn's buffers, and tells the application that its client has gone."""
         http, self._http, self._parser = self._http, None, None
-        self._outlet.detach()
+        self._proxy.detach()
         self._unanswered = 0
         if http:
-            # Not at once, since uvicorn may be the caller.
+            # The call is deferred, since uvicorn may be the caller.
             asyncio.get_running_loop().call_soon(http.connection_lost, None)
         if self._closed and not self._closed.done():
             self._closed.set_result(None)
 
-    def _review(self) -> None:
+    def _update_wait(self) -> None:
         if self.transport.is_closing():
             return
         wait: Wait | None = None
         seconds: float = 0
         if self._unsent:
-            wait, seconds = Wait.READING_OF_ANSWER, _ANSWER_S
+            wait, seconds = Wait.RESPONSE_READ, _RESPONSE_TIMEOUT_S
         elif self._unanswered <= 0:
             wait, seconds = Wait.REQUEST, KEEP_ALIVE_S
         elif self._unanswered == 1 and self._in_body:
-            wait = Wait.START_OF_BODY if self._body_bytes < _UNDER_WAY_BYTES else Wait.REST_OF_BODY
-            seconds = self._seconds_left if self._wait is Wait.START_OF_BODY else _REQUEST_S
+            wait = Wait.START_OF_BODY if self._body_bytes < _BODY_STARTED_BYTES else Wait.REST_OF_BODY
+            seconds = self._seconds_left if self._wait is Wait.START_OF_BODY else _REQUEST_TIMEOUT_S
         if wait is not self._wait:
             self._wait_for(wait, seconds)
 
     def _credit(self, size: int) -> None:
-        self._wait_for(self._wait, min(self._seconds_left + size / _MIN_BYTES_PER_S, _MOST_IN_HAND_S))
+        self._wait_for(self._wait, min(self._seconds_left + size / _MIN_BYTES_PER_S, _MAX_CREDIT_S))
 
     def _wait_for(self, wait: Wait | None, seconds: float = 0) -> None:
         if self._wait:
@@ -329,24 +335,24 @@ class _Exchange:
             self._connection.note_answered()
 
 
-class _Outlet:
+class _TransportProxy:
     """The transport as uvicorn sees it. It sends a response's head with its body, since each write wakes the client."""
 
-    __slots__ = ("_connection", "_head", "_transport", "joins")
+    __slots__ = ("_connection", "_head", "_transport", "coalesces")
 
     def __init__(self, connection: Connection) -> None:
         self._connection: Connection | None = connection
         self._transport = connection.transport
         self._head = b""
-        self.joins = False
+        self.coalesces = False
 
     def write(self, data: bytes) -> None:
-        if self.joins and data.startswith(b"HTTP/1.1 2") and b"\r\ncontent-length: " in data:
+        if self.coalesces and data.startswith(b"HTTP/1.1 2") and b"\r\ncontent-length: " in data:
             self._head = data
         elif not self.is_closing():
             self._transport.write(self._head + data if self._head else data)
             self._head = b""
-        self.joins = False
+        self.coalesces = False
 
     def is_closing(self) -> bool:
         return self._connection is None or self._transport.is_closing()

@@ -27,12 +27,12 @@ async def open_store(settings: Settings) -> AsyncIterator[Store]:
 
 
 @contextmanager
-def sole_server(settings: Settings) -> Iterator[None]:
-    """Two servers on one SQLite file would not hear of each other's commits."""
+def server_lock(settings: Settings) -> Iterator[None]:
+    """Lets only one server use a SQLite file, since two would not be notified of each other's commits."""
     folder = DataFolder(settings.data)
     folder.create()
     if settings.database_url:
-        # A daemon on this machine finds the folder that it has to hide by this open file.
+        # The file is kept open so that a daemon on this machine can find the data folder and hide it from its agent.
         folder.server_lock.touch(mode=0o600)
         with folder.server_lock.open():
             yield

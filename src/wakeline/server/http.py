@@ -1,4 +1,4 @@
-"""Uvicorn, set up for many idle streams and for being stopped by its caller."""
+"""Runs uvicorn, configured for many idle streams and to be stopped by its caller rather than by signals."""
 
 import asyncio
 import contextlib
@@ -18,14 +18,14 @@ from wakeline.server.connections import KEEP_ALIVE_S, Connection, Connections
 _BACKLOG = 16_384
 _DRAIN_S = 10
 _STALLED_DRAIN_S = 3
-_MOST_RESERVED_FILES = 1024
+_MAX_RESERVED_FILES = 1024
 
 
 class HttpServer(uvicorn.Server):
     def __init__(self, app: ASGIApp) -> None:
-        most_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        max_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         # The reserve is for the database and for calls to providers.
-        connections = self._connections = Connections(most_files - min(most_files // 3, _MOST_RESERVED_FILES))
+        connections = self._connections = Connections(max_files - min(max_files // 3, _MAX_RESERVED_FILES))
 
         def accept(**options: Any) -> Connection:
             def open_http(connection: Connection) -> asyncio.Protocol:
@@ -72,16 +72,16 @@ class HttpServer(uvicorn.Server):
 
 
 def listen(host: str, port: int) -> socket.socket:
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    _, max_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         cause = (error.strerror or "").partition(" (")[0]
         raise BadRequest(f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port") from None
-    # Connections inherit it. Unlike uvloop, asyncio's own loop leaves it off here, which delays each answer by 40 ms.
+    # Accepted sockets inherit TCP_NODELAY. Without it, on asyncio's own loop, each response is delayed by 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

@@ -1,4 +1,4 @@
-"""A server's life: start, serve, drain."""
+"""Starts the server's parts in order, serves, and shuts down gracefully."""
 
 import asyncio
 import gc
@@ -18,10 +18,10 @@ from wakeline.server import registry
 from wakeline.server.api.app import Application
 from wakeline.server.api.health import metrics_route
 from wakeline.server.api.services import Services
-from wakeline.server.database import open_store, sole_server
+from wakeline.server.database import open_store, server_lock
 from wakeline.server.http import HttpServer, listen, local_url
 from wakeline.server.mcp import serve_mcp
-from wakeline.server.ops.journal import Journal
+from wakeline.server.ops.commit_observer import CommitObserver
 from wakeline.server.ops.metrics import Metrics
 from wakeline.server.ops.retention import Retention
 from wakeline.server.ops.secret_key import open_vault
@@ -32,21 +32,21 @@ from wakeline.workspace.identity.authenticator import Authenticator
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningServer:
     services: Services
     url: str
-    """Where this machine reaches it."""
+    """The URL at which this machine reaches the server."""
 
 
 @asynccontextmanager
-async def run_server(settings: Settings) -> AsyncIterator[Running]:
+async def run_server(settings: Settings) -> AsyncIterator[RunningServer]:
     """Serves while the block runs. Leaving it ends the streams, then lets requests and sends finish."""
     async with AsyncExitStack() as stack:
-        stack.enter_context(sole_server(settings))
+        stack.enter_context(server_lock(settings))
         listener = stack.enter_context(listen(settings.host, settings.port))
         store = await stack.enter_async_context(open_store(settings))
         vault = await open_vault(store)
-        journal = Journal(store)
+        observer = CommitObserver(store)
         bus = await stack.enter_async_context(open_bus(store, vault))
 
         url = local_url(listener)
@@ -64,7 +64,7 @@ async def run_server(settings: Settings) -> AsyncIterator[Running]:
         stack.push_async_callback(supervisor.stop)
 
         mcp_routes = await stack.enter_async_context(serve_mcp(services))
-        metrics = metrics_route(Metrics(store, services.hub, journal, retention, bus))
+        metrics = metrics_route(Metrics(store, services.hub, observer, retention, bus))
         app: Any = Application(services, registry.ROUTERS, [*registry.DIRECT_ROUTES, *mcp_routes, metrics])
         if settings.trusted_proxies:
             app = ProxyHeadersMiddleware(app, [str(network) for network in settings.trusted_proxies])
@@ -77,9 +77,9 @@ async def run_server(settings: Settings) -> AsyncIterator[Running]:
         stack.callback(folder.remove_local_access, access)
         # What start-up made lives as long as the process, so the collector need not keep looking at it.
         gc.freeze()
-        # Nearly all garbage is freed by its count, so frequent collections would only walk the open streams.
+        # Reference counting frees nearly all garbage, so frequent collections would only rescan the open streams.
         gc.set_threshold(20_000)
-        yield Running(services, url)
+        yield RunningServer(services, url)
 
 
 async def _drain(services: Services, http: HttpServer, serving: asyncio.Task[None]) -> None:

@@ -1,4 +1,4 @@
-"""The lists of routes and background jobs."""
+"""Lists the server's routes and background jobs. A new one is added here."""
 
 from fastapi import APIRouter
 

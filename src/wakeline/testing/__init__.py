@@ -1,1 +1,1 @@
-"""Aids for testing agents and adapters without a gateway."""
+"""Helpers for testing agents and adapters without a gateway."""

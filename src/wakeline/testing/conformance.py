@@ -1,4 +1,4 @@
-"""What the gateway relies on in every adapter, as tests for pytest and pytest-asyncio.
+"""The conformance suite: pytest and pytest-asyncio tests of what the gateway relies on in every adapter.
 
 class TestMyAdapter(AdapterConformance):
     fake = MyFakeProvider
@@ -135,7 +135,7 @@ class AdapterConformance:
         send = rig.answer(await rig.converse(), text="Hello")
         await rig.stop()
         await rig.fake.__aexit__()
-        # The first call may find a kept connection that has just died, and cannot know what became of it.
+        # The first calls may reuse a pooled connection that has just died, which gives an unknown outcome.
         for _ in range(5):
             error = await _failure(rig, rig.adapter.send(send))
             if not isinstance(error, UnknownOutcome):

@@ -1,4 +1,4 @@
-"""The base of a fake provider on loopback, as the conformance suite drives it."""
+"""The base class of a fake provider on loopback, which the conformance suite drives."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -28,7 +28,7 @@ class FakeProvider(ABC):
 
     adapter_id: ClassVar[str]
     transports: ClassVar[tuple[str, ...]]
-    """The ways in. `webhook` is by the door; any other is a long connection."""
+    """How events can reach the adapter. `webhook` means its door; any other name means a long connection."""
 
     url: str
     http: aiohttp.ClientSession
@@ -37,10 +37,10 @@ class FakeProvider(ABC):
         self.transport = transport or self.transports[0]
         self.delivered: list[Delivered] = []
         self.faults: deque[Fault] = deque()
-        """Each call that would create a message takes one from the left and fails in the provider's own way."""
+        """Faults to inject. Each call that would create a message takes the first, and fails as the provider would."""
         self.retry_after_s = 1
         self.webhook_urls: dict[str, str] = {}
-        """The doors by kind. Whoever sets up the binding fills it in."""
+        """The adapter's webhook URLs by kind, filled in by whoever sets up the binding."""
         self._changed = asyncio.Condition()
 
     @abstractmethod
@@ -56,7 +56,7 @@ class FakeProvider(ABC):
 
     @abstractmethod
     async def forge(self, text: str) -> int:
-        """Posts the same to the door with a wrong signature, and returns the status."""
+        """Posts a message to the webhook with a wrong signature, and returns the HTTP status."""
 
     async def accept(self, message: Delivered) -> None:
         async with self._changed:

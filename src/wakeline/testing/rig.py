@@ -1,4 +1,4 @@
-"""An adapter wired to its fake provider, with the parts of the gateway that it needs."""
+"""A test harness that wires an adapter to its fake provider and to an in-memory gateway."""
 
 import asyncio
 import secrets
@@ -16,7 +16,7 @@ from wakeline.errors import Refusal
 from wakeline.testing.context import MemoryContext
 from wakeline.testing.provider import FakeProvider
 
-_PATIENCE_S = 30
+_TIMEOUT_S = 30
 _RECONNECT_PAUSE_S = 0.05
 
 
@@ -70,7 +70,7 @@ class Rig:
             self._listening = None
 
     async def until(self, condition: Callable[[], object], what: str) -> None:
-        deadline = asyncio.get_running_loop().time() + _PATIENCE_S
+        deadline = asyncio.get_running_loop().time() + _TIMEOUT_S
         while not condition():
             if asyncio.get_running_loop().time() > deadline:
                 raise AssertionError(f"Waited in vain for {what}. Last errors: {self.errors[-3:]}")
@@ -88,7 +88,7 @@ class Rig:
         return await self.hear(text)
 
     def answer(self, fact: Fact, operation: Operation | None = None, **fields: Any) -> Send:
-        """What the outbox would ask for in answer to `fact`."""
+        """The `Send` that the outbox would make to reply to `fact`."""
         quotes = fact.channel.reply_mode == "entry"
         own_thread = fact.entry.id if quotes and fact.channel.kind == "im_group" else None
         operation = operation or ("reply" if quotes else "post")
@@ -115,9 +115,9 @@ class Rig:
         if self.handler is None or kind not in self.handler.kinds:
             return web.Response(status=404)
         headers = {name.lower(): value for name, value in request.headers.items()}
-        knock = DoorRequest(kind=kind, headers=headers, query=dict(request.query), body=await request.read())
+        door_request = DoorRequest(kind=kind, headers=headers, query=dict(request.query), body=await request.read())
         try:
-            response = await self.handler.handle(self.adapter, knock)
+            response = await self.handler.handle(self.adapter, door_request)
         except Refusal as refusal:
             return web.Response(status=refusal.status, text=refusal.message)
         except Exception as error:

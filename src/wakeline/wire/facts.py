@@ -39,7 +39,7 @@ class Channel(Struct, kw_only=True):
     topic: str | None = None
     """What the channel is about, such as an issue's title and body. Prompts show it as untrusted."""
     public: bool | None = None
-    """Anyone on the internet can read it, so no tool request is shown there."""
+    """Whether anyone on the internet can read the channel. No tool request is shown in a public one."""
     route: dict[str, Any] | None = None
     """What the adapter needs to send here later, such as a service URL. Never a secret."""
 
@@ -70,10 +70,10 @@ class Entry(Struct, kw_only=True):
     """The entry that this one quotes. Without a `thread_id`, this one joins that entry's thread."""
     text: str = ""
     addressed: bool = False
-    """It mentions or answers the provider account. The core works out direct messages and threads."""
+    """Whether the entry mentions or replies to the account. The core works out direct messages and threads."""
     mentions_others: bool = False
     own: bool = False
-    """The provider account wrote it: the echo of a reply."""
+    """Whether the account itself wrote the entry, as when a provider echoes a reply."""
     edited: bool = False
     author: Author | None = None
     provider_time: Annotated[datetime, Meta(tz=True)] | None = None
@@ -85,7 +85,7 @@ class Entry(Struct, kw_only=True):
 
 class Reaction(Struct, kw_only=True):
     key: Annotated[str, Meta(min_length=1, max_length=128)]
-    """Shorter than an id, since one index entry holds it and `actor_id`."""
+    """The limit is lower than an id's, since one index entry holds both `key` and `actor_id`."""
     actor_id: NativeId
     op: Literal["add", "remove"]
 

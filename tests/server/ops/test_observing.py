@@ -92,7 +92,7 @@ def test_a_stuck_log_reader_holds_nothing_up_and_loses_only_whole_lines():
 
 @pytest.mark.sqlite_only
 async def test_probes_are_answered_while_the_database_hangs(server, admin, monkeypatch):
-    monkeypatch.setattr("wakeline.server.ops.readiness._PATIENCE_S", 0.05)
+    monkeypatch.setattr("wakeline.server.ops.readiness._PROBE_TIMEOUT_S", 0.05)
     released = threading.Event()
     stuck = [asyncio.ensure_future(server.services.store.read(lambda _: released.wait())) for _ in range(32)]
     try:

@@ -1,1 +1,1 @@
-"""Runs one agent's turns. It knows the gateway only through the wire types."""
+"""The daemon, which claims and runs one agent's turns. It knows the gateway only through the wire types."""

@@ -1,4 +1,4 @@
-"""The daemon: hears of turns, decides which to claim, and sees each one through."""
+"""The daemon's main loop: receives offers of turns, decides which to claim, and runs each to its finish."""
 
 import asyncio
 import contextlib
@@ -43,10 +43,10 @@ class Daemon:
         self._lock = run_lock.RunLock()
         self._connection_uuid = ""
         self._executions: set[Execution] = set()
-        """Each holds a slot, from its claim to the answer to its finish."""
-        self._working: dict[str, Execution] = {}
-        """By session: those whose runner has not yet ended."""
-        self._claiming = 0
+        """Each execution takes a concurrency slot, from its claim until the gateway has accepted its result."""
+        self._running_by_session: dict[str, Execution] = {}
+        """The executions whose runner has not yet ended, by session id."""
+        self._claims_in_flight = 0
         self._pause_reported = False
         self._pause_timer: asyncio.TimerHandle | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -79,7 +79,7 @@ class Daemon:
                 await self._shut_down()
 
     async def _require_agent_key(self) -> None:
-        """A user's key opens the stream too, but is never registered, so the daemon would wait in silence."""
+        """Fails if the key is a user's. Such a key opens the stream but never registers, so no turn would come."""
         await asyncio.sleep(2)
         while not self._connection_uuid:
             try:
@@ -105,7 +105,7 @@ class Daemon:
         finally:
             for execution in self._executions:
                 log.warning("left unfinished; it will run again", turn=execution.turn_uuid)
-            # A runner that has not ended may go on for as long as this process does, and so must the lock.
+            # The run lock is kept while a runner is still going, so that no other daemon takes its turn over.
             if not self._executions:
                 self._lock.release()
             for task in self._tasks:
@@ -150,8 +150,9 @@ class Daemon:
         elif control.session_id is None or control.attempt is None:
             self._sweeper.read(control.turn_uuid)
         elif self._offers.add(Offer(control.turn_uuid, control.attempt, control.session_id, control.cwd)):
-            if control.session_id in self._working:
-                self._leases.renew_now()  # The gateway takes the session for idle, so its turn here may be lost.
+            if control.session_id in self._running_by_session:
+                # The gateway thinks that this session is idle, so the lease of the turn running here may be lost.
+                self._leases.renew_now()
             self._start_turns()
 
     def _start_turns(self) -> None:
@@ -161,34 +162,36 @@ class Daemon:
             offer = self._offers.take(self._can_start)
             if not offer:
                 break
-            execution = self._working[offer.session_id] = Execution(self._workplace, offer, self._connection_uuid)
+            execution = self._running_by_session[offer.session_id] = Execution(
+                self._workplace, offer, self._connection_uuid
+            )
             self._executions.add(execution)
-            self._claiming += 1
-            self._spawn(self._see_through(execution))
+            self._claims_in_flight += 1
+            self._spawn(self._execute(execution))
         if self._leases.paused and not self._executions and not self._throttle.current_pause():
             self._leases.show_pause(None)
-        # Turns whose claims are in flight would fill the next page again.
-        if self._offers.more_at_gateway and not self._offers and not self._claiming:
+        # The next sweep waits for claims in flight, whose turns would otherwise fill its page again.
+        if self._offers.more_at_gateway and not self._offers and not self._claims_in_flight:
             self._offers.more_at_gateway = False
             self._sweeper.sweep_now()
 
     def _may_claim(self) -> bool:
         if pause := self._throttle.current_pause():
-            self._sit_out(pause)
+            self._wait_out_pause(pause)
             return False
         if self._leases.in_doubt:
             return False
-        return self._throttle.has_room(self._claiming)
+        return self._throttle.has_room(self._claims_in_flight)
 
     def _can_start(self, offer: Offer) -> bool:
-        if offer.session_id in self._working:
+        if offer.session_id in self._running_by_session:
             return False
         if not self._workplace.one_turn_per_directory:
             return True
         find = self._directories.find
-        return all(find(other.offer.cwd) != find(offer.cwd) for other in self._working.values())
+        return all(find(other.offer.cwd) != find(offer.cwd) for other in self._running_by_session.values())
 
-    def _sit_out(self, pause: Pause) -> None:
+    def _wait_out_pause(self, pause: Pause) -> None:
         if self._pause_timer:
             self._pause_timer.cancel()
         self._pause_timer = asyncio.get_running_loop().call_later(pause.until - time.monotonic(), self._start_turns)
@@ -203,22 +206,23 @@ class Daemon:
             paused = Paused(connection_uuid=self._connection_uuid, reason=reason[:2000])
             await protocol.report_pause(self._client, paused)
 
-    async def _see_through(self, execution: Execution) -> None:
+    async def _execute(self, execution: Execution) -> None:
         offer = execution.offer
         claimed = await execution.claim()
-        self._claiming -= 1
+        self._claims_in_flight -= 1
         if claimed:
             if not claimed.probe:
                 self._throttle.count_start()
             self._leases.hold(execution)
             self._start_turns()
             await execution.run(claimed)
-            # Failed probes must not use up the hourly limit, or it would outlast the outage.
+            # A probe (an attempt that tests a paused agent) counts only if it succeeds. Otherwise failed probes would
+            # use up the hourly limit and prolong the pause.
             if claimed.probe and not execution.interrupted:
                 self._throttle.count_start()
-        del self._working[offer.session_id]
+        del self._running_by_session[offer.session_id]
         if claimed:
-            self._note_outcome(execution)
+            self._update_pause(execution)
             await execution.finish()
             self._leases.drop(execution)
         self._executions.discard(execution)
@@ -229,10 +233,10 @@ class Daemon:
             self._offers.add(offer)
         self._start_turns()
 
-    def _note_outcome(self, execution: Execution) -> None:
+    def _update_pause(self, execution: Execution) -> None:
         if problem := execution.unavailable:
             self._throttle.pause(str(problem), problem.retry_in_s or self._settings.pause_s)
         elif not execution.interrupted and not self._throttle.current_pause():
             self._leases.show_pause(None)
             if not self._offers:
-                self._pause_reported = False  # The admins hear of one pause for each backlog.
+                self._pause_reported = False  # Admins are told of one pause per backlog of turns.

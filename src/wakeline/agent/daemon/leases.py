@@ -15,7 +15,7 @@ from wakeline.wire.daemon import ConnectionRegistered, Heartbeat
 
 log = structlog.get_logger()
 
-# Timers stand still while the machine sleeps, so a clock that goes on is looked at this often.
+# Timers stop while the machine sleeps, so the thread checks `clock.elapsed`, which does not, this often.
 _TICK_S = 1.0
 
 
@@ -26,7 +26,7 @@ def _elapsed_s() -> float:
 class Leases:
     def __init__(self, client: Client, lease_s: float, on_renewed: Callable[[], None]) -> None:
         self._client = Client(client.url, client.token)
-        self._longest_s = self._lease_s = lease_s
+        self._max_lease_s = self._lease_s = lease_s
         self._on_renewed = on_renewed
         self._connection: ConnectionRegistered | None = None
         self._held: set[Execution] = set()
@@ -38,7 +38,7 @@ class Leases:
 
     def register(self, connection: ConnectionRegistered) -> None:
         self._connection = connection
-        self._lease_s = min(self._longest_s, connection.lease_seconds)
+        self._lease_s = min(self._max_lease_s, connection.lease_seconds)
         self.renew_now()
 
     def hold(self, execution: Execution) -> None:
@@ -50,7 +50,7 @@ class Leases:
         self._held.discard(execution)
 
     def show_pause(self, reason: str | None) -> None:
-        """Heartbeats tell the gateway why this daemon claims nothing."""
+        """Sets the reason for claiming nothing, which heartbeats report to the gateway."""
         if reason != self.paused:
             self.paused = reason
             self.renew_now()
@@ -60,7 +60,7 @@ class Leases:
 
     @property
     def in_doubt(self) -> bool:
-        """A lease may have run out unnoticed, as after a suspend."""
+        """Whether a lease may have expired unnoticed, as after the machine was suspended."""
         return bool(self._held) and _elapsed_s() - self._confirmed_at >= self._lease_s
 
     @contextlib.asynccontextmanager

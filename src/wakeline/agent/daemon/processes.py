@@ -1,4 +1,4 @@
-"""Child processes: each runs under the supervisor and sees none of Wakeline's secrets."""
+"""Starts child processes, each under the supervisor and without Wakeline's secrets in its environment."""
 
 import asyncio
 import contextlib
@@ -39,14 +39,14 @@ class Child:
     _stderr_tail: "asyncio.Task[str]"
 
     async def failure(self) -> str | None:
-        """Waits for the end, and describes it unless it was a success."""
+        """Waits for the process to exit. Returns a description of its failure, or None if it succeeded."""
         status = await self.process.wait()
         return f"It exited with status {status}. {await self._stderr_tail}".strip() if status else None
 
 
 @contextlib.asynccontextmanager
 async def spawn(command: Sequence[str], directory: Path, variables: Mapping[str, str]) -> AsyncIterator[Child]:
-    """On leaving, the command and all that it started have ended."""
+    """Starts the command. When the block exits, the command and all its descendants have ended."""
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         *supervised(command),
@@ -66,7 +66,7 @@ async def spawn(command: Sequence[str], directory: Path, variables: Mapping[str,
             process.terminate()
         process.stdin.close()
         try:
-            # Unread output would keep the pipe, and so the wait, from ever ending.
+            # Stdout is drained first, since unread output would keep `wait` from ever returning.
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(10):
                     while await process.stdout.read(1 << 16):

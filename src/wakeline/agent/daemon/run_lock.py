@@ -29,7 +29,7 @@ class RunLock:
         self._descriptor: int | None = None
 
     def hold(self, agent_uuid: str, connection_uuid: str) -> None:
-        """Without a usable folder the daemon still works, but its death is noticed only when its leases run out."""
+        """Takes the lock. If that fails the daemon still works, but a crash is noticed only when leases expire."""
         try:
             folder = _private_folder()
             _remove_old_files(folder)
@@ -45,13 +45,13 @@ class RunLock:
             log.warning("after a crash, this daemon's turns will wait for their leases", error=str(error))
 
     def release(self) -> None:
-        """The file stays, since the gateway may have missed this daemon's leaving."""
+        """Releases the lock but keeps the file, so that a peer can still report this daemon's exit to the gateway."""
         if self._descriptor is not None:
             os.close(self._descriptor)
         self._descriptor = self.path = None
 
     def dead_peers(self) -> list[Path]:
-        """The files, named by connection uuid, of this agent's daemons that are gone with all their processes."""
+        """The lock files, named by connection uuid, of this agent's daemons whose processes have all ended."""
         with contextlib.suppress(OSError):
             if self.path:
                 return [path for path in self.path.parent.iterdir() if path != self.path and _proves_death(path)]
@@ -75,7 +75,7 @@ def _private_folder() -> Path:
 
 
 def _stamp(descriptor: int) -> bytes:
-    """Names this file under this kernel. A copy of it, or another machine's view of it, has no lock that counts."""
+    """Identifies the file by boot and inode. A copy, or the file seen from another machine, has another stamp."""
     boot_id = Path("/proc/sys/kernel/random/boot_id")
     kernel = boot_id.read_text().strip() if boot_id.exists() else socket.gethostname()
     return f"{kernel} {os.fstat(descriptor).st_ino}".encode()

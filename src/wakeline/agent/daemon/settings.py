@@ -1,3 +1,5 @@
+"""The daemon's settings and their validation."""
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +18,7 @@ class Settings:
     """`NAME=DIR` pairs. The first is the default."""
     worktree: bool = False
     max_turns_per_hour: int | None = None
-    """By default, the runner's own limit. 0 lifts it."""
+    """None uses the runner's own limit, and 0 means no limit."""
     pause_s: float = 300
     lease_s: float = 90
     sweep_s: float = 30

@@ -1,4 +1,4 @@
-"""Runs one command and leaves nothing of it behind: `supervisor.py DAEMON_PID RUN_LOCK COMMAND ARG…`.
+"""Runs one command and kills all its descendants afterwards: `supervisor.py DAEMON_PID RUN_LOCK COMMAND ARG…`.
 
 It ends the command's processes when the command exits, when it is sent SIGTERM, and when the daemon is gone, even by
 `kill -9`. It starts once per turn, so it imports only what is quick to import.
@@ -92,7 +92,7 @@ def _supervise(daemon_pid: int, run_lock: str, command: list[str]) -> int:
     except OSError as error:
         print(f"Cannot start {command[0]}: {error.strerror}", file=sys.stderr)
         return 127
-    # The daemon must see the end of the command's input and output, not of these copies.
+    # The supervisor closes its copies of stdin and stdout, so that the daemon sees EOF when the command closes its own.
     os.close(0)
     os.close(1)
 

@@ -1,4 +1,4 @@
-"""Reads pending turns from the gateway, so that a wake that was missed costs only time."""
+"""Polls the gateway for pending turns, so that a missed notification only delays a turn."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ class Sweeper:
         self._on_offers = on_offers
         self._connection_uuid: str | None = None
         self._due = 0.0
-        self._named: dict[str, None] = {}
+        self._turns_to_read: dict[str, None] = {}
         self._wake = asyncio.Event()
 
     def resume(self, connection_uuid: str) -> None:
@@ -38,9 +38,9 @@ class Sweeper:
         self._wake.set()
 
     def read(self, turn_uuid: str) -> None:
-        """Looks up a turn whose wake did not say enough to claim it."""
-        if len(self._named) < MAX_WAITING:
-            self._named[turn_uuid] = None
+        """Queues a lookup of a turn whose notification lacked the details needed to claim it."""
+        if len(self._turns_to_read) < MAX_WAITING:
+            self._turns_to_read[turn_uuid] = None
         else:
             self._offers.more_at_gateway = True
         self._wake.set()
@@ -61,9 +61,9 @@ class Sweeper:
 
     async def _catch_up(self) -> None:
         while connection_uuid := self._connection_uuid:
-            if self._named:
-                turn_uuid = next(iter(self._named))
-                del self._named[turn_uuid]
+            if self._turns_to_read:
+                turn_uuid = next(iter(self._turns_to_read))
+                del self._turns_to_read[turn_uuid]
                 for turn in await protocol.pending_turns(self._client, connection_uuid, turn_uuid):
                     if turn.turn_uuid == turn_uuid:
                         self._offer(turn)

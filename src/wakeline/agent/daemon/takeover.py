@@ -12,11 +12,11 @@ from wakeline.wire.daemon import DeadConnection
 
 log = structlog.get_logger()
 
-_LOOK_EVERY_S = 0.25
+_POLL_INTERVAL_S = 0.25
 
 
 async def report_dead_peers(client: Client, lock: RunLock) -> None:
-    """Runs until cancelled: a dead daemon's processes may take a moment to end, and a twin may die at any time."""
+    """Polls until cancelled, since a dead daemon's processes take a moment to end and a peer can die at any time."""
     while True:
         for path in lock.dead_peers():
             try:
@@ -28,4 +28,4 @@ async def report_dead_peers(client: Client, lock: RunLock) -> None:
                 return
             with contextlib.suppress(OSError):
                 path.unlink()
-        await asyncio.sleep(_LOOK_EVERY_S)
+        await asyncio.sleep(_POLL_INTERVAL_S)

@@ -1,4 +1,4 @@
-"""When the daemon must not claim: past its hourly limit, or while its runner cannot work."""
+"""Pauses claiming when the daemon reaches its hourly limit, or while its runner is unavailable."""
 
 import time
 from collections import deque

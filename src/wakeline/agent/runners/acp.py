@@ -1,4 +1,4 @@
-"""Any agent that speaks the Agent Client Protocol on stdin and stdout."""
+"""The runner for any agent that speaks the Agent Client Protocol (ACP) on stdin and stdout."""
 
 import asyncio
 import contextlib
@@ -39,7 +39,7 @@ class AcpRunner(CodingRunner):
                 await conversation.start(resume)
                 yield conversation
                 await conversation.close()
-                # An agent may save its session only on its way out.
+                # An agent may save its session only when it exits, so it is given a moment to do that.
                 child.stdin.close()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(child.process.wait(), 1)
@@ -60,7 +60,7 @@ def _failure(error: acp.RequestError) -> Exception:
 
 
 class _AcpConversation(Conversation):
-    """Also the protocol's client: the agent calls `session_update` and `request_permission`."""
+    """A conversation that is also the ACP client: the agent calls `session_update` and `request_permission`."""
 
     def __init__(self, job: Job, child: processes.Child) -> None:
         self._job = job
@@ -75,20 +75,23 @@ class _AcpConversation(Conversation):
         offered = schema.ClientCapabilities.model_validate({"session": {"tokenUsage": {}}})
         try:
             async with asyncio.timeout(_HANDSHAKE_S):
-                greeting = await self._agent.initialize(acp.PROTOCOL_VERSION, offered)
+                initialized = await self._agent.initialize(acp.PROTOCOL_VERSION, offered)
         except TimeoutError:
             raise TurnFailed("The program does not answer in ACP. Does it need an option such as --acp?") from None
-        able = greeting.agent_capabilities or schema.AgentCapabilities()
-        place: dict[str, Any] = {"cwd": str(self._job.turn.directory), "mcp_servers": self._mcp_servers(able)}
+        capabilities = initialized.agent_capabilities or schema.AgentCapabilities()
+        session_options: dict[str, Any] = {
+            "cwd": str(self._job.turn.directory),
+            "mcp_servers": self._mcp_servers(capabilities),
+        }
         if not resume:
-            self._session_id = (await self._agent.new_session(**place)).session_id
+            self._session_id = (await self._agent.new_session(**session_options)).session_id
             return
         self._session_id = resume
         try:
-            if able.session_capabilities and able.session_capabilities.resume:
-                await self._agent.resume_session(session_id=resume, **place)
-            elif able.load_session:
-                await self._agent.load_session(session_id=resume, **place)
+            if capabilities.session_capabilities and capabilities.session_capabilities.resume:
+                await self._agent.resume_session(session_id=resume, **session_options)
+            elif capabilities.load_session:
+                await self._agent.load_session(session_id=resume, **session_options)
             else:
                 raise ConversationGone
         except acp.RequestError as error:
@@ -96,8 +99,8 @@ class _AcpConversation(Conversation):
                 raise
             raise ConversationGone from None
 
-    def _mcp_servers(self, able: schema.AgentCapabilities) -> list[schema.HttpMcpServer]:
-        if not (able.mcp_capabilities and able.mcp_capabilities.http):
+    def _mcp_servers(self, capabilities: schema.AgentCapabilities) -> list[schema.HttpMcpServer]:
+        if not (capabilities.mcp_capabilities and capabilities.mcp_capabilities.http):
             log.info("the agent takes no MCP server over HTTP, so it gets no Wakeline tools")
             return []
         token = schema.HttpHeader(name="Authorization", value=f"Bearer {self._job.turn.token}")
@@ -119,7 +122,7 @@ class _AcpConversation(Conversation):
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
         match update:
             case _ if session_id != self._session_id:
-                pass  # A subagent's.
+                pass  # The update is from a subagent.
             case _ if not self._prompting:
                 pass  # Loading a session replays its history.
             case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=total)):
@@ -138,7 +141,7 @@ class _AcpConversation(Conversation):
     async def request_permission(
         self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
     ) -> schema.RequestPermissionResponse:
-        # A request need only repeat the id of a call that was announced.
+        # A permission request may carry only the id of a tool call that was announced earlier.
         announced = self._tool_calls.get(tool_call.tool_call_id)
         call = {
             **(announced.model_dump(exclude_none=True) if announced else {}),
@@ -157,7 +160,7 @@ class _AcpConversation(Conversation):
 
 
 def _tool_name(name: str | None, kind: str | None, title: str | None) -> str:
-    """Agents often title an MCP call with its tool's name. Any other call's title may be the model's own words."""
+    """The tool's name. The title is used only for Wakeline's own tools, since the model may have written it."""
     if not name and kind in (None, "other") and title and is_own_tool(title):
         return title
     return name or kind or "other"

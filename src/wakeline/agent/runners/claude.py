@@ -1,4 +1,4 @@
-"""Claude Code, through claude-agent-sdk."""
+"""The runner for Claude Code, through claude-agent-sdk."""
 
 import contextlib
 import os
@@ -21,7 +21,7 @@ from wakeline.agent.runners.runner import RunnerUnavailable, TurnFailed
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 
-_LONGEST_MESSAGE_BYTES = 64 << 20
+_MAX_MESSAGE_BYTES = 64 << 20
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _LOGIN = "Claude Code is not logged in. On the daemon's machine, run `claude auth login` or set ANTHROPIC_API_KEY"
 
@@ -48,7 +48,7 @@ class ClaudeRunner(CodingRunner):
                 raise ConversationGone from None
             raise TurnFailed(f"Claude Code failed: {problem}") from None
         except BaseException:
-            # The SDK would let the program work on for five seconds.
+            # Claude Code is stopped at once, since the SDK would let it work on for five seconds.
             with contextlib.suppress(OSError, ValueError):
                 os.kill(int((job.scratch / "pid").read_text()), signal.SIGTERM)
             raise
@@ -62,11 +62,11 @@ class ClaudeRunner(CodingRunner):
                 return sdk.PermissionResultAllow()
             return sdk.PermissionResultDeny(message="This was not approved. Do not try to get around that.")
 
-        # The SDK starts a single executable, so a script stands for the supervised command.
+        # The SDK takes only an executable's path, so a script wraps the supervised command.
         launcher, pid = job.scratch / "claude", shlex.quote(str(job.scratch / "pid"))
         launcher.write_text(f'#!/bin/sh\necho $$ > {pid}\nexec {shlex.join(supervised([self._program]))} "$@"\n')
         launcher.chmod(0o700)
-        # A file, because the SDK puts any other form of this on the command line.
+        # The MCP config holds the turn token. It is a file, since the SDK puts any other form on the command line.
         servers = job.scratch / "mcp.json"
         headers = {"Authorization": f"Bearer {job.turn.token}"}
         server = {"type": "http", "url": job.mcp_url, "headers": headers, "timeout": TOOL_TIMEOUT_S * 1000}
@@ -74,7 +74,7 @@ class ClaudeRunner(CodingRunner):
         return sdk.ClaudeAgentOptions(
             cli_path=launcher,
             cwd=job.turn.directory,
-            # The program ends with the turn, so work left in the background would never be heard of.
+            # Claude Code exits with the turn, so a background task's result would be lost.
             env={**job.variables, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"},
             model=self._model,
             resume=resume,
@@ -86,10 +86,10 @@ class ClaudeRunner(CodingRunner):
             can_use_tool=can_use_tool,
             # Rules such as `Bash(git status:*)` are Claude Code's to match; plain names are matched by `may_use`.
             allowed_tools=[rule for rule in job.permissions.allowed_tools if "(" in rule],
-            # These need a terminal, or a program that stays. Wakeline has its own tools for both.
+            # These tools need a terminal or a long-lived process. Wakeline's own tools replace them.
             disallowed_tools=["AskUserQuestion", "ScheduleWakeup", "CronCreate"],
             add_dirs=list({file.path.parent for file in job.turn.files}),
-            max_buffer_size=_LONGEST_MESSAGE_BYTES,
+            max_buffer_size=_MAX_MESSAGE_BYTES,
             stderr=stderr.append,
         )
 
@@ -138,7 +138,7 @@ class _ClaudeConversation(Conversation):
             case sdk.SystemMessage(subtype="init"):
                 self._job.set_conversation(message.data["session_id"])
             case sdk.SystemMessage(subtype="api_retry") if message.data.get("error_status") == 401:
-                # Claude Code would try for minutes, and a second refusal rules out a token that had merely expired.
+                # Claude Code would retry for minutes. One 401 may be an expired token, but a second means a bad login.
                 if self._error == "authentication_failed":
                     raise RunnerUnavailable(_LOGIN)
                 self._error = "authentication_failed"

@@ -1,4 +1,4 @@
-"""Codex, through its SDK's client of `codex app-server`."""
+"""The runner for Codex, through its SDK's client of `codex app-server`."""
 
 import asyncio
 import concurrent.futures
@@ -76,7 +76,7 @@ class CodexRunner(CodingRunner):
 
 
 class _CodexConversation(Conversation):
-    """The SDK's client blocks, so it is called from threads. Its asynchronous client approves every request."""
+    """Calls the SDK's blocking client from threads, since its asynchronous client approves every request."""
 
     can_steer = True
 
@@ -106,7 +106,7 @@ class _CodexConversation(Conversation):
         try:
             await self._call(self._client.thread_resume, resume, {**settings, "excludeTurns": True})
         except JsonRpcError as error:
-            if "MCP" in error.message:  # The gateway is away, which is no reason to give up the conversation.
+            if "MCP" in error.message:  # The gateway is unreachable, but the conversation still exists.
                 raise
             raise ConversationGone from None
         self._thread_id = resume

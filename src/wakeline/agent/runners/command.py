@@ -1,3 +1,5 @@
+"""The runner for any command-line program."""
+
 from collections.abc import Sequence
 
 from wakeline.agent.daemon import files, processes

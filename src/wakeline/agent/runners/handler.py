@@ -1,3 +1,5 @@
+"""The runner for an agent that is a Python function."""
+
 import asyncio
 import concurrent.futures
 import contextvars
@@ -35,7 +37,7 @@ class HandlerRunner(Runner):
             raise BadRequest(f"--handler takes module:function, such as my_agent:handle, but got {name!r}")
         module, _, function = name.strip().rpartition(":")
         directory, module = os.path.split(module.removesuffix(".py"))
-        # The command searches PYTHONPATH last. A handler expects it first, as in any other program.
+        # The `wakeline` command moves PYTHONPATH to the end of `sys.path`, but a handler expects it first.
         preferred = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         sys.path[:0] = map(os.path.abspath, [directory, *preferred])
         try:
@@ -54,7 +56,10 @@ class HandlerRunner(Runner):
         return reply
 
     async def _in_thread(self, turn: Turn) -> object:
-        """Not `asyncio.to_thread`: a handler that never returns would use up the pool and keep the process alive."""
+        """Runs the handler in a daemon thread.
+
+        With `asyncio.to_thread`, a handler that never returns would use up the pool and keep the process alive.
+        """
         outcome: concurrent.futures.Future[object] = concurrent.futures.Future()
         outcome.set_running_or_notify_cancel()
         turn.loop = asyncio.get_running_loop()
@@ -62,7 +67,7 @@ class HandlerRunner(Runner):
         def call() -> None:
             try:
                 outcome.set_result(self._handler(turn))
-            except StopIteration:  # A future cannot carry it.
+            except StopIteration:  # An asyncio future cannot hold `StopIteration`.
                 outcome.set_exception(RuntimeError("The handler raised StopIteration"))
             except BaseException as error:
                 outcome.set_exception(error)

@@ -13,8 +13,8 @@ from wakeline.wire.json import encode
 
 MCP_SERVER = "wakeline"
 _OWN_TOOL = re.compile(rf"mcp__{MCP_SERVER}__(?!\w*__)\w+")
-_LONGEST_INPUT = 6000
-_LONGEST_APPROVAL_S = 86_400
+_MAX_INPUT_LENGTH = 6000
+_MAX_APPROVAL_S = 86_400
 
 
 def is_own_tool(tool: str) -> bool:
@@ -28,8 +28,8 @@ class Permissions:
 
     def __post_init__(self) -> None:
         require_positive("approval_timeout_s", self.timeout_s)
-        if self.timeout_s > _LONGEST_APPROVAL_S:
-            raise BadRequest(f"--approval-timeout-s is at most {_LONGEST_APPROVAL_S}")
+        if self.timeout_s > _MAX_APPROVAL_S:
+            raise BadRequest(f"--approval-timeout-s is at most {_MAX_APPROVAL_S}")
 
     def allows(self, tool: str) -> bool:
         return is_own_tool(tool) or any(tool.casefold() == name.strip().casefold() for name in self.allowed_tools)
@@ -44,10 +44,10 @@ def tool_label(tool: str) -> str:
 
 
 def request_text(tool: str, tool_input: object) -> str:
-    """Markdown in which nothing that the model wrote can pass for Wakeline's own words."""
+    """The approval request as Markdown. The model's text is fenced, so that it cannot pose as Wakeline's."""
     if not isinstance(tool_input, str):
         tool_input = msgspec.json.format(encode(tool_input)).decode()
-    shown, hidden = tool_input[:_LONGEST_INPUT], len(tool_input) - _LONGEST_INPUT
+    shown, hidden = tool_input[:_MAX_INPUT_LENGTH], len(tool_input) - _MAX_INPUT_LENGTH
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", shown)), default=0))
     warning = f"\n\n**{hidden:,} more characters are not shown.**" if hidden > 0 else ""
     return f"Allow {tool_label(tool)}?\n\n{fence}\n{shown}\n{fence}{warning}"

@@ -23,12 +23,12 @@ class Runner(ABC):
     """A constructor raises `BadRequest` if the runner could never work."""
 
     turns_per_hour = 0
-    """The default limit; 0 is none."""
+    """The default hourly limit on turns. 0 means no limit."""
     needs_directory_alone = False
 
     @abstractmethod
     async def run(self, turn: Turn) -> str | None:
-        """Returns the reply. When cancelled, it ends all that it started before it raises."""
+        """Returns the reply. If cancelled, it stops everything that it started before it raises."""
 
 
 def reply_text(output: str | None) -> str | None:

@@ -1,1 +1,1 @@
-"""CEL under a budget: cheap evaluations run at once, and all others in worker processes."""
+"""Evaluates CEL under CPU and memory limits: cheap expressions inline, and the rest in worker processes."""

@@ -1,4 +1,4 @@
-"""Shares a few worker processes fairly. No thread or process exists until an expression needs one."""
+"""Queues costly CEL evaluations and shares a few worker processes fairly among bindings. Workers start on demand."""
 
 import asyncio
 import atexit
@@ -25,17 +25,17 @@ _SLOW_LANES = ThreadPoolExecutor(1, "slow-cel")
 _idle_workers: list["subprocess.Popen[bytes]"] = []
 
 
-class _Job(NamedTuple):
+class _Evaluation(NamedTuple):
     source: str
     inputs: bytes
     result: "Future[Value]"
 
 
 class Lane:
-    """One binding's costly evaluations, in order. A lane uses one worker at a time, and lanes take turns."""
+    """One binding's queue of costly evaluations. A lane uses one worker at a time, and lanes alternate."""
 
     def __init__(self) -> None:
-        self._jobs: deque[_Job] = deque()
+        self._jobs: deque[_Evaluation] = deque()
         self._lock = threading.Lock()
         self._waiting_bytes = 0
         self._scheduled = False
@@ -48,7 +48,7 @@ class Lane:
             return execute(program.source, picked)
         if self._waiting_bytes > _MAX_WAITING_BYTES:
             raise Unavailable("Too many events are waiting for this binding's CEL expression; send this again later")
-        job = _Job(program.source, pickle.dumps(picked), Future())
+        job = _Evaluation(program.source, pickle.dumps(picked), Future())
         with self._lock:
             self._jobs.append(job)
             if not self._scheduled:
@@ -62,13 +62,13 @@ class Lane:
     def _schedule(self) -> None:
         self._scheduled = bool(self._jobs)
         if self._scheduled:
-            (_SLOW_LANES if self._slow else _QUICK_LANES).submit(self._take_turn)
+            (_SLOW_LANES if self._slow else _QUICK_LANES).submit(self._run_batch)
 
-    def _take_turn(self) -> None:
+    def _run_batch(self) -> None:
         batch = self._next_batch()
         try:
             if batch:
-                self._slow = _work_on(batch)
+                self._slow = _run_in_worker(batch)
         except Exception as error:
             for job in batch:
                 job.result.set_exception(Unavailable(f"A CEL expression cannot be evaluated just now: {error}"))
@@ -77,8 +77,8 @@ class Lane:
             self._jobs.extendleft(reversed(batch))
             self._schedule()
 
-    def _next_batch(self) -> deque[_Job]:
-        batch: deque[_Job] = deque()
+    def _next_batch(self) -> deque[_Evaluation]:
+        batch: deque[_Evaluation] = deque()
         size = 0
         while self._jobs and size < _BATCH_BYTES:
             job = self._jobs.popleft()
@@ -88,15 +88,15 @@ class Lane:
         return batch
 
 
-def _work_on(batch: deque[_Job]) -> bool:
-    """Takes the jobs that get done off `batch`. Returns whether they used up the worker's turn."""
+def _run_in_worker(batch: deque[_Evaluation]) -> bool:
+    """Runs jobs in a worker, removing them from `batch`. Returns whether they used up the time slice."""
     process, used_up = _take_worker(), False
     assert process.stdin is not None
     assert process.stdout is not None
     try:
         pickle.dump([(job.source, job.inputs) for job in batch], process.stdin)
         process.stdin.flush()
-        while (answer := pickle.load(process.stdout)) is not worker.END_OF_TURN:
+        while (answer := pickle.load(process.stdout)) is not worker.END_OF_BATCH:
             value, used_up = answer
             result = batch.popleft().result
             if isinstance(value, Exception):
@@ -105,7 +105,7 @@ def _work_on(batch: deque[_Job]) -> bool:
                 result.set_result(value)
     except (EOFError, BrokenPipeError, pickle.UnpicklingError):
         status = _close(process)
-        # A worker that left because it was idle has not begun, so its jobs simply go to another.
+        # A worker that exited because it was idle has started no job, so its jobs go to another worker.
         if status == 0 or not batch:
             return used_up
         if status not in _CAUSES:
@@ -125,7 +125,7 @@ _CAUSES = {
 
 
 def _take_worker() -> "subprocess.Popen[bytes]":
-    """The one that was used last, so that spare ones stay idle and leave."""
+    """The most recently used worker, so that spare ones stay idle and exit. Starts one if none is free."""
     with suppress(IndexError):
         while (process := _idle_workers.pop()).poll() is not None:
             _close(process)

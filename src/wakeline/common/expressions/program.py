@@ -1,4 +1,4 @@
-"""A CEL expression. It is handed only the fields that it names, since converting values is most of its cost."""
+"""A CEL expression, which is given only the fields that it names, since converting values is most of its cost."""
 
 import json
 import math
@@ -15,7 +15,7 @@ _CHEAP_VALUES = 1000
 _CHEAP_WORK = 200_000
 _CHARACTERS_PER_VALUE = 256
 
-# A comment may stand between a name and its bracket.
+# `/` is matched too, because a CEL comment may come between a name and its bracket.
 _LOOP = re.compile(r"\b(?:all|exists\w*|filter|map|transform\w*)\s*[(/]")
 _REGEX_CALL = re.compile(r"\bmatches\s*[(/]")
 
@@ -50,10 +50,10 @@ class Program:
             for path, called in re.findall(rf"\b({name}(?:\.\w+)*)\b(\s*[(/])?", source):
                 steps = path.split(".")
                 # The last step may be a method, perhaps with a comment before its bracket.
-                _want(self._fields, steps[:-1] if called and len(steps) > 1 else steps)
+                _add_path(self._fields, steps[:-1] if called and len(steps) > 1 else steps)
 
     def variables(self) -> set[str]:
-        """All that it names. It only parses the source, and raises `ValueError` for one that is not CEL."""
+        """The variables that the expression uses. Raises `ValueError` if the source is not CEL."""
         return set(_compile(self.source).variables())
 
     def pick(self, inputs: dict[str, Any]) -> dict[str, Any]:
@@ -75,7 +75,7 @@ class Program:
 
 
 def execute(source: str, inputs: dict[str, Any]) -> Value:
-    """Has no budget of its own: use a `Lane`."""
+    """Evaluates the expression with no CPU or memory limit. Use a `Lane` for those."""
     if (path := _plain_path(source)) and (text := _text_at(inputs, path)):
         return text
     try:
@@ -119,11 +119,11 @@ def _text_at(value: Any, path: list[str]) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def _want(fields: _Fields, steps: list[str]) -> None:
+def _add_path(fields: _Fields, steps: list[str]) -> None:
     if len(steps) == 1:
         fields[steps[0]] = None
     elif (inner := fields.setdefault(steps[0], {})) is not None:
-        _want(inner, steps[1:])
+        _add_path(inner, steps[1:])
 
 
 def _pick(value: dict[str, Any], fields: _Fields) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The process that evaluates costly expressions. The CEL library cannot be interrupted, so the kernel ends it.
 
-It reads a pickled list of jobs, and writes one pickled result for each job that it does, then `END_OF_TURN`.
+It reads a pickled list of jobs, and writes one pickled result for each job that it does, then `END_OF_BATCH`.
 """
 
 import pickle
@@ -16,9 +16,9 @@ from wakeline.common.expressions.program import Encoded, EvaluationError, OverBu
 
 CPU_BUDGET_S = 1
 MEMORY_BUDGET_MIB = 512
-TURN_S = 0.05
-"""After this much processor time, the remaining jobs go back to their lane so that other lanes get a turn."""
-END_OF_TURN = ...
+TIME_SLICE_S = 0.05
+"""After this much CPU time, the remaining jobs go back to their lane so that other lanes can run."""
+END_OF_BATCH = ...
 
 OUT_OF_TIME = f"it needed more than {CPU_BUDGET_S} s of processor time"
 OUT_OF_MEMORY = f"it needed more than {MEMORY_BUDGET_MIB} MiB of memory"
@@ -37,16 +37,16 @@ def main() -> None:
     requests = sys.stdin.buffer
     with suppress(EOFError, BrokenPipeError):
         while select.select([requests], [], [], _IDLE_S)[0]:
-            _take_turn(pickle.load(requests))
+            _run_batch(pickle.load(requests))
 
 
-def _take_turn(jobs: list[tuple[str, bytes]]) -> None:
-    ends_at = time.process_time() + TURN_S
+def _run_batch(jobs: list[tuple[str, bytes]]) -> None:
+    ends_at = time.process_time() + TIME_SLICE_S
     for source, inputs in jobs:
         _answer((_evaluate(source, inputs), time.process_time() > ends_at))
         if time.process_time() > ends_at:
             break
-    _answer(END_OF_TURN)
+    _answer(END_OF_BATCH)
 
 
 def _evaluate(source: str, inputs: bytes) -> Value | EvaluationError:

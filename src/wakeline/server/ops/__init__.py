@@ -1,1 +1,1 @@
-"""What an operator needs: logs, metrics, retention, backup and restore."""
+"""Operating a server: metrics, readiness, retention, backup and restore, and removing users and agents."""

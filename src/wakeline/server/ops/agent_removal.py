@@ -1,4 +1,4 @@
-"""Removing an agent. Its unfinished work ends visibly; what it wrote and its history stay."""
+"""Removes an agent. Its unfinished work is cancelled with a reason; what it wrote and its history are kept."""
 
 from typing import Any
 

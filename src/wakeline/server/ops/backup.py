@@ -54,13 +54,13 @@ def back_up(settings: Settings, target: Path) -> None:
         if damage := find_damage(draft):
             raise Conflict(f"No backup was written: the copy in {target.absolute().parent} read back damaged: {damage}")
         with closing(sqlite3.connect(draft.path)) as copy:
-            # So that it can be read from a read-only medium.
+            # Without WAL mode, the backup can be opened on a read-only medium.
             copy.execute("PRAGMA journal_mode=DELETE")
         _publish(draft.path, target)
 
 
 def restore(settings: Settings, backup: Path) -> Recovered:
-    """Only into an empty data folder or database. The caller keeps servers out meanwhile."""
+    """Restores into an empty data folder or database. The caller must keep servers from starting meanwhile."""
     folder = DataFolder(settings.data)
     if not backup.is_file():
         raise NotFound(f"There is no file {backup}")
@@ -86,13 +86,13 @@ def restore(settings: Settings, backup: Path) -> Recovered:
 
 
 def move_to_postgres(settings: Settings) -> tuple[int, Path]:
-    """Returns the number of rows, and the SQLite file's new name. The caller keeps servers out meanwhile."""
+    """Returns the number of rows and the SQLite file's new name. The caller must keep servers from starting."""
     folder = DataFolder(settings.data)
     require_sqlite(folder)
     source = Sqlite(folder.database)
     migrate(source)
     rows = copy_installation(source, open_database(settings))
-    # A server started without the URL would otherwise run the same turns and send the same replies again.
+    # The file is renamed, or a server started without the URL would run the same turns and send the same replies again.
     return rows, folder.database.rename(folder.database.with_name("moved-to-postgres.db"))
 
 

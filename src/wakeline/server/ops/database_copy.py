@@ -17,15 +17,18 @@ _BATCH = 500
 def copy_installation(source: Database, target: Database) -> int:
     """Copies one snapshot, all of it or nothing, and returns the number of rows. The target must be empty."""
     migrate(target)
-    with transaction(source, source.begin_read) as reading, transaction(target, target.begin_write) as writing:
-        if format_of(reading) != format_of(writing):
+    with (
+        transaction(source, source.begin_read) as source_connection,
+        transaction(target, target.begin_write) as target_connection,
+    ):
+        if format_of(source_connection) != format_of(target_connection):
             raise Conflict("This database was written by another release of Wakeline; use that release's command")
         if target.lock_schema:
-            writing.exec_driver_sql(target.lock_schema)
+            target_connection.exec_driver_sql(target.lock_schema)
         tables = metadata.sorted_tables
-        if any(writing.execute(select(literal(1)).select_from(table).limit(1)).first() for table in tables):
+        if any(target_connection.execute(select(literal(1)).select_from(table).limit(1)).first() for table in tables):
             raise Conflict("The target database is already in use. Give an empty one")
-        return sum(_copy_table(table, reading, writing) for table in tables)
+        return sum(_copy_table(table, source_connection, target_connection) for table in tables)
 
 
 def format_of(connection: Connection) -> str:
@@ -36,7 +39,7 @@ def format_of(connection: Connection) -> str:
 
 @contextmanager
 def transaction(database: Database, begin: str) -> Iterator[Connection]:
-    """For long work. Closing the connection undoes whatever was not committed."""
+    """A transaction without an idle timeout, for long work. It is rolled back if the block raises."""
     try:
         with database.engine.connect() as connection:
             if database.shared:
@@ -48,13 +51,13 @@ def transaction(database: Database, begin: str) -> Iterator[Connection]:
         raise Unavailable(f"The database failed: {str(error.orig).splitlines()[0]}") from None
 
 
-def _copy_table(table: Table, reading: Connection, writing: Connection) -> int:
+def _copy_table(table: Table, source_connection: Connection, target_connection: Connection) -> int:
     key = list(table.primary_key.columns)
     holds_files = any(isinstance(column.type, LargeBinary) for column in table.columns)
     page = first_page = select(table).order_by(*key).limit(1 if holds_files else _BATCH)
     count = 0
-    while rows := reading.execute(page).mappings().all():
-        writing.execute(insert(table), [dict(row) for row in rows])
+    while rows := source_connection.execute(page).mappings().all():
+        target_connection.execute(insert(table), [dict(row) for row in rows])
         count += len(rows)
         page = first_page.where(tuple_(*key) > tuple(rows[-1][column] for column in key))
     return count

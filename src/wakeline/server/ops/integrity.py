@@ -1,4 +1,4 @@
-"""Looks for damage in a database of any format, by reading all of it."""
+"""Looks for corruption in a database of any schema version, by reading all of it."""
 
 from collections import deque
 
@@ -10,7 +10,7 @@ from wakeline.store.dialects import Database, Sqlite
 
 
 def find_damage(database: Database) -> str | None:
-    """The first damage found. Works while servers run."""
+    """Describes the first corruption found, or returns None. It is safe to run while servers run."""
     check = _check_sqlite if isinstance(database, Sqlite) else _check_postgres
     try:
         with database.engine.connect() as connection:
@@ -30,14 +30,14 @@ def _check_sqlite(connection: Connection) -> str | None:
     report = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
     if report != "ok":
         return str(report).splitlines()[-1]
-    # That check covers the trees and indexes, but not the text that they hold.
+    # `integrity_check` covers the b-trees and indexes, but not whether the stored text is valid UTF-8.
     for table in _tables(connection):
         try:
             deque(connection.exec_driver_sql(f"SELECT * FROM {table}"), maxlen=0)
         except DBAPIError as error:
             if getattr(error.orig, "sqlite_errorcode", None):
                 raise
-            # The driver's own message quotes the text, which may be a person's.
+            # The driver's message is not used, since it quotes the text, which may be private.
             return f"the table {table} holds bytes that are not text"
     return None
 

@@ -1,4 +1,4 @@
-"""Prometheus metrics. Counters are this instance's; the backlog is read from the database, so it is everyone's."""
+"""Prometheus metrics. Counters are per instance; backlog gauges come from the database and cover all instances."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -11,8 +11,8 @@ from sqlalchemy import func, select
 from wakeline.common.clock import SECOND
 from wakeline.common.log_output import stderr
 from wakeline.errors import Unavailable
-from wakeline.server.ops.journal import Journal
-from wakeline.server.ops.readiness import promptly
+from wakeline.server.ops.commit_observer import CommitObserver
+from wakeline.server.ops.readiness import with_probe_timeout
 from wakeline.server.ops.recovery import UNTIL_RESUMED
 from wakeline.server.ops.retention import Retention
 from wakeline.store.schema.bindings import configs
@@ -44,10 +44,10 @@ class _Scrape:
 
 
 class Metrics:
-    def __init__(self, store: Store, hub: Hub, journal: Journal, retention: Retention, bus: Bus | None) -> None:
+    def __init__(self, store: Store, hub: Hub, observer: CommitObserver, retention: Retention, bus: Bus | None) -> None:
         self._store = store
         self._hub = hub
-        self._journal = journal
+        self._observer = observer
         self._retention = retention
         self._bus = bus
         self._process = ProcessCollector(registry=None)
@@ -56,18 +56,18 @@ class Metrics:
         """Works while the database is down, since that is when it is needed."""
         backlog = []
         with suppress(Unavailable):
-            backlog = await promptly(self._store.read(_backlog))
+            backlog = await with_probe_timeout(self._store.read(_backlog))
         reachable = _gauge("database_up", "Whether the database answered this scrape", bool(backlog))
-        return generate_latest(_Scrape([reachable, *backlog, *self._own(), *self._process.collect()]))
+        return generate_latest(_Scrape([reachable, *backlog, *self._instance_metrics(), *self._process.collect()]))
 
-    def _own(self) -> Iterator[Metric]:
-        journal = self._journal
+    def _instance_metrics(self) -> Iterator[Metric]:
+        observer = self._observer
         for note, (name, meaning) in _NOTED.items():
-            counts = {status: count for (noted, status), count in journal.notes.items() if noted == note}
+            counts = {status: count for (noted, status), count in observer.notes.items() if noted == note}
             yield _counter_by("status", name, meaning, counts)
         yield _counter_by("table", "expired_rows", "Rows that retention removed", self._retention.removed)
-        yield CounterMetricFamily("wakeline_commits", "Commits, counted for each workspace in one", journal.commits)
-        yield CounterMetricFamily("wakeline_events", "Events appended to the log", journal.events)
+        yield CounterMetricFamily("wakeline_commits", "Commits, counted for each workspace in one", observer.commits)
+        yield CounterMetricFamily("wakeline_events", "Events appended to the log", observer.events)
         yield CounterMetricFamily("wakeline_dropped_log_lines", "Lines that stderr did not take", stderr.dropped_lines)
         yield _gauge("streams", "Open event streams", len(self._hub))
         if self._bus:

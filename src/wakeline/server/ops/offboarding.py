@@ -1,4 +1,4 @@
-"""Removing and demoting users, together with whatever rested on the right that they lose."""
+"""Removes and demotes users, and revokes whatever depended on the rights that they lose."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Whether this instance can take work. A probe gets an answer even when the database hangs."""
+"""The readiness check: whether this instance can read and write its database. It answers even if that hangs."""
 
 import asyncio
 import secrets
@@ -16,24 +16,24 @@ from wakeline.workspace.identity.workspaces import NO_WORKSPACE
 
 T = TypeVar("T")
 
-_PATIENCE_S = 4
-# The route needs no key, so its callers must not decide how often the disk is synced.
+_PROBE_TIMEOUT_S = 4
+# The route needs no key, so trial writes are rate-limited: callers must not control how often the disk syncs.
 _TRIAL_INTERVAL_S = 1
-# A disk that is too full for a message may still have room for one short row.
+# After a write outage the trial row is this large, since a full disk may still have room for a short one.
 _RECOVERY_BYTES = 1 << 20
 
 
-async def promptly(reading: Awaitable[T]) -> T:
+async def with_probe_timeout(reading: Awaitable[T]) -> T:
     try:
-        return await asyncio.wait_for(reading, _PATIENCE_S)
+        return await asyncio.wait_for(reading, _PROBE_TIMEOUT_S)
     except TimeoutError:
-        raise Unavailable(f"The database did not answer within {_PATIENCE_S} s") from None
+        raise Unavailable(f"The database did not answer within {_PROBE_TIMEOUT_S} s") from None
 
 
 class Readiness:
     def __init__(self, store: Store) -> None:
         self._store = store
-        # With one row for all instances, a frozen one could keep it locked and stall the writers of the others.
+        # Each instance has its own row, since a frozen instance could keep a shared one locked and stall the others.
         self._row_name = f"readiness_trial:{secrets.token_hex(8)}"
         self._trial: asyncio.Task[Unavailable | None] | None = None
         self._tried_at = 0.0
@@ -41,10 +41,10 @@ class Readiness:
 
     async def check(self) -> None:
         """Raises `Unavailable` unless the database can be both read and written."""
-        await promptly(self._store.read(lambda reader: reader.scalar(select(literal(1)))))
+        await with_probe_timeout(self._store.read(lambda reader: reader.scalar(select(literal(1)))))
         if self._trial is None or self._is_outdated(self._trial):
             self._trial = asyncio.create_task(self._try_writing())
-        if failure := await promptly(asyncio.shield(self._trial)):
+        if failure := await with_probe_timeout(asyncio.shield(self._trial)):
             raise Unavailable(f"Writes fail. {failure.message}")
 
     def _is_outdated(self, trial: asyncio.Task[Unavailable | None]) -> bool:

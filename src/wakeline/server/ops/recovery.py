@@ -1,4 +1,4 @@
-"""Makes a restored database safe to serve. The world went on after the backup, so its unfinished work may be done."""
+"""Makes a restored database safe to serve, by holding unfinished work that may have been done since the backup."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,8 +43,8 @@ async def recover(store: Store) -> Recovered:
         await store.write(workspace_id, _fire_overdue_schedules)
         await _in_batches(store, workspace_id, _end_attempts)
         recovered.held_turns += await _in_batches(store, workspace_id, _hold)
-        recovered.replies_in_doubt += await _in_batches(store, workspace_id, _doubt_replies)
-        await store.write(workspace_id, _forget_clients)
+        recovered.replies_in_doubt += await _in_batches(store, workspace_id, _mark_replies_unknown)
+        await store.write(workspace_id, _reset_clients)
     return recovered
 
 
@@ -70,14 +70,14 @@ def _next_turns(queues: Queues, status: TurnStatus, after: str, *more: ColumnEle
 
 
 def _fire_overdue_schedules(tx: Tx) -> None:
-    """They may have fired since, so their turns are held with the rest."""
+    """Fires overdue schedules now, so that their turns are held too: they may have fired since the backup."""
     overdue = select(schedules.c.id).where(schedules.c.workspace_id == tx.workspace_id, schedules.c.due_at <= tx.now)
     fire_schedules(tx, [row.id for row in tx.all(overdue)])
 
 
 def _end_attempts(tx: Tx, after: str) -> list[str]:
     found = _next_turns(Queues(tx), "running", after)
-    # The lost attempt is given back, so that no turn dies of the restore.
+    # Each turn gets one more attempt, so that the restore cannot use up its last.
     tx.update(turns, [{"id": turn.id, "lease_until": tx.now, "last_attempt": turn.last_attempt + 1} for turn in found])
     expire_leases(tx, ids := [turn.id for turn in found])
     return ids
@@ -87,7 +87,7 @@ def _hold(tx: Tx, after: str) -> list[str]:
     queues = Queues(tx)
     found = _next_turns(queues, "pending", after)
     for turn in found:
-        # It stands for whatever ran after the backup, and makes the next prompt warn of that.
+        # This attempt stands for whatever ran after the backup, and makes the next prompt warn of a repeat.
         unseen = Attempt(
             number=turn.attempt,
             connection_id=None,
@@ -99,7 +99,8 @@ def _hold(tx: Tx, after: str) -> list[str]:
             usage=None,
         )
         turn.attempts = [*(turn.attempts or ()), unseen]
-        # A daemon does not take an attempt twice, and it may have taken any that was left.
+        # A daemon never runs the same attempt number twice, so the numbers that may have been used since the backup are
+        # skipped.
         turn.attempt = turn.last_attempt + 1
         turn.last_attempt += tx.settings.turn_attempts
         turn.not_before, turn.expires_at, turn.reason = UNTIL_RESUMED, None, HELD
@@ -124,7 +125,7 @@ def _release(tx: Tx, after: str, *, cancel: bool) -> list[str]:
     return [turn.id for turn in found]
 
 
-def _doubt_replies(tx: Tx, after: str) -> list[str]:
+def _mark_replies_unknown(tx: Tx, after: str) -> list[str]:
     unsent = (outbox.c.workspace_id == tx.workspace_id) & outbox.c.finished_at.is_(None)
     page = select(*outbox.c["id", "due_at", "details"]).where(unsent, outbox.c.id > after).order_by(outbox.c.id)
     found = tx.all(page.limit(_BATCH))
@@ -137,13 +138,13 @@ def _doubt_replies(tx: Tx, after: str) -> list[str]:
     return [row.id for row in found]
 
 
-def _forget_clients(tx: Tx) -> None:
-    """Every cursor that a client holds falls below the new floor, so its stream is told to reset."""
+def _reset_clients(tx: Tx) -> None:
+    """Resets streams, connections and sign-ins. The event floor rises above every cursor that a client holds."""
     floor = tx.counters.event_seq = max(tx.counters.event_seq + 1, tx.now * _EVENTS_PER_MILLISECOND)
     tx.run(update(workspaces).where(workspaces.c.id == tx.workspace_id).values(event_floor=floor))
     tx.run(delete(events).where(events.c.workspace_id == tx.workspace_id))
     tx.run(update(connections).where(connections.c.workspace_id == tx.workspace_id).values(open_since=None))
     tx.run(update(configs).where(configs.c.workspace_id == tx.workspace_id).values(holder=None, held_until=None))
-    # A sign-in link may have been used since, and a session ended.
+    # Since the backup, a sign-in link may have been used or a cookie session ended.
     tx.run(delete(credentials).where(credentials.c.workspace_id == tx.workspace_id, credentials.c.kind != "key"))
     tx.run(delete(installation).where(installation.c.name == INSTALLATION_ID))

@@ -1,7 +1,7 @@
-"""Finding the secret key, and replacing it.
+"""Loads and rotates the secret key that encrypts stored credentials.
 
 A rotation saves the new key beside the old one, re-encrypts in one transaction, and then renames the new key's file.
-Wherever it is killed, the fingerprint in the database says which of the two keys holds.
+Wherever it is killed, the fingerprint in the database says which of the two keys is in use.
 """
 
 import secrets
@@ -24,7 +24,7 @@ from wakeline.workspace.identity.vault import FINGERPRINT_ROW, STORED_FINGERPRIN
 from wakeline.workspace.identity.workspaces import NO_WORKSPACE
 
 # A running instance queries PostgreSQL at least once a second. A connection pooler's spare connections do not.
-_OTHERS_AT_WORK = text(
+_OTHER_ACTIVE_CONNECTIONS = text(
     """SELECT count(*) FROM pg_stat_activity
     WHERE datname = current_database() AND backend_type = 'client backend' AND pid != pg_backend_pid()
     AND (state != 'idle' OR state_change > clock_timestamp() - interval '5 seconds')"""
@@ -77,7 +77,7 @@ def write_key(file: Path, key: str) -> None:
 
 
 def rotate_secret_key(settings: Settings, given_key: str | None) -> Rotation:
-    """On SQLite the caller keeps servers out meanwhile."""
+    """Re-encrypts every config with a new key. On SQLite the caller must keep servers from starting meanwhile."""
     if settings.secret_key and given_key is None:
         raise BadRequest("The key comes from WAKELINE_SECRET_KEY, so give the new one in WAKELINE_NEW_SECRET_KEY")
     if given_key is not None and given_key == configured_key(settings):
@@ -86,7 +86,7 @@ def rotate_secret_key(settings: Settings, given_key: str | None) -> Rotation:
     new, folder, database = Vault(new_key), DataFolder(settings.data), open_database(settings)
     if database.shared:
         with transaction(database, database.begin_read) as connection:
-            if connection.scalar(_OTHERS_AT_WORK):
+            if connection.scalar(_OTHER_ACTIVE_CONNECTIONS):
                 raise Conflict("A server is using this database. Stop every instance, then run this again")
     migrate(database)
     rotation = Rotation()
@@ -99,7 +99,8 @@ def rotate_secret_key(settings: Settings, given_key: str | None) -> Rotation:
         if fingerprint != new.fingerprint:
             old_key = key_of_database(settings, fingerprint)
             if not settings.secret_key:
-                # The old key may so far be only in the file that the new one is about to take.
+                # After an interrupted rotation the old key may exist only in `secret.key.next`, which is about to be
+                # overwritten.
                 write_key(folder.secret_key, old_key)
                 write_key(_next_key_file(folder), new_key)
             rotation = _re_encrypt(connection, Vault(old_key), new)
@@ -118,7 +119,8 @@ def _re_encrypt(connection: Connection, old: Vault, new: Vault) -> Rotation:
             continue
         connection.execute(update(configs).where(configs.c.id == config.id).values(sealed=sealed))
         rotation.configs += 1
-    # Whoever has the old secret key can work these keys out. `wakeline up` makes itself a new one.
+    # API keys derived from the old secret key are revoked, since its holder can compute them. `wakeline up` issues a
+    # new one.
     for key in connection.execute(select(credentials).where(credentials.c.kind == "key")).all():
         if is_derived(old, key):
             connection.execute(update(credentials).where(credentials.c.id == key.id).values(revoked_at=clock.now()))

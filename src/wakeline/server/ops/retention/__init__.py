@@ -1,4 +1,4 @@
-"""Keeps the database bounded: removes what has expired, a small batch at a time, and never unfinished work."""
+"""The retention job: removes expired rows in small batches, and never unfinished work."""
 
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -8,8 +8,8 @@ from wakeline.server.ops.retention.rules import rules
 from wakeline.server.ops.retention.sweeps import Cutoffs
 from wakeline.store.store import Store
 
-# Between batches, so that a long sweep takes only a share of the writer's time.
-_REST = 5
+# The pause between batches, so that a long sweep takes only a share of the writer's time.
+_BATCH_PAUSE_MS = 5
 
 
 class Retention:
@@ -17,10 +17,10 @@ class Retention:
 
     def __init__(self, store: Store) -> None:
         self.removed: Counter[str] = Counter()
-        """Rows, by table."""
+        """The number of removed rows, by table."""
         self._store = store
         self._interval = millis(store.settings.retention_interval_s)
-        # Soon, or a server that is restarted often would never sweep.
+        # The first sweep comes within a minute, or a server that is restarted often would never sweep.
         self._due = store.now() + min(self._interval, MINUTE)
         self._sweep: AsyncIterator[int] | None = None
 
@@ -31,7 +31,7 @@ class Retention:
             self._sweep = self.sweep(now)
         # A sweep that has failed ends here too, and the next one starts afresh.
         if await anext(self._sweep, None) is not None:
-            return self._store.now() + _REST
+            return self._store.now() + _BATCH_PAUSE_MS
         self._sweep, self._due = None, now + self._interval
         return self._due
 

@@ -1,6 +1,6 @@
 """Removes empty channels that nothing refers to. Every issue and every named web conversation is a channel.
 
-An index by channel would tax every turn and reply. So the tables that refer to channels are walked without a lock,
+An index by channel would slow every turn and reply. So the tables that refer to channels are scanned without a lock,
 and under the lock only what was added meanwhile is read.
 """
 
@@ -44,39 +44,39 @@ class UnusedChannels:
         for channel_id, workspace_id in unused.items():
             by_workspace.setdefault(workspace_id, []).append(channel_id)
         for workspace_id, found in by_workspace.items():
-            walked = first_id_at(stamps.get(workspace_id, 0) // STAMPS_PER_MILLISECOND)
-            awaited = await store.read(_all_awaited, workspace_id)
-            ids = [channel_id for channel_id in found if channel_id not in awaited]
+            scanned_until = first_id_at(stamps.get(workspace_id, 0) // STAMPS_PER_MILLISECOND)
+            reserved = await store.read(_all_reserved, workspace_id)
+            ids = [channel_id for channel_id in found if channel_id not in reserved]
             for start in range(0, len(ids), BATCH):
-                yield await store.write(workspace_id, _remove, set(ids[start : start + BATCH]), walked)
+                yield await store.write(workspace_id, _remove, set(ids[start : start + BATCH]), scanned_until)
 
 
-def _remove(tx: Tx, ids: set[str], walked: str) -> int:
-    unused = ids - _newly_used(tx, walked) - _awaited(tx, tx.workspace_id, routing_of(tx), walked)
+def _remove(tx: Tx, ids: set[str], scanned_until: str) -> int:
+    unused = ids - _newly_used(tx, scanned_until) - _reserved(tx, tx.workspace_id, routing_of(tx), scanned_until)
     return tx.run(delete(channels).where(among(channels.c.id, "ids"), _EMPTY), ids=list(unused))
 
 
-def _newly_used(tx: Tx, walked: str) -> set[str]:
+def _newly_used(tx: Tx, scanned_until: str) -> set[str]:
     of_turns = select(sessions.c.channel_id).select_from(turns).join(sessions, sessions.c.id == turns.c.session_id)
     return {
         row.channel_id
         for table, query in ((turns, of_turns), (outbox, select(outbox.c.channel_id)))
-        for row in tx.all(query.where(table.c.workspace_id == tx.workspace_id, table.c.id > walked).distinct())
+        for row in tx.all(query.where(table.c.workspace_id == tx.workspace_id, table.c.id > scanned_until).distinct())
     }
 
 
-def _all_awaited(reader: Reader, workspace_id: str) -> set[str]:
-    return _awaited(reader, workspace_id, Routing(reader, workspace_id), "")
+def _all_reserved(reader: Reader, workspace_id: str) -> set[str]:
+    return _reserved(reader, workspace_id, Routing(reader, workspace_id), "")
 
 
-def _awaited(reader: Reader, workspace_id: str, routing: Routing, after: str) -> set[str]:
-    """Where a held wake came from, and where bindings and schedules deliver: a provider may need the stored route."""
+def _reserved(reader: Reader, workspace_id: str, routing: Routing, after: str) -> set[str]:
+    """The channels of held messages and of `deliver_to` targets, whose stored route a provider may still need."""
     held = reader.all(select(holds.c.place).where(holds.c.workspace_id == workspace_id, holds.c.id > after))
     ids = {row.place["channel_id"] for row in held}
     targets = [(it.agent_id, it.rules.deliver_to.model_dump()) for it in routing.by_id.values() if it.rules.deliver_to]
     live = (schedules.c.workspace_id == workspace_id) & (schedules.c.id > after) & schedules.c.ended_at.is_(None)
     targets += [(row.agent_id, row.place["deliver_to"]) for row in reader.all(select(schedules).where(live))]
     for agent_id, target in targets:
-        if target and (carrier := routing.of_agent(agent_id, target["binding"])):
-            ids.add(carrier.channel_id(target["channel_id"]))
+        if target and (binding := routing.of_agent(agent_id, target["binding"])):
+            ids.add(binding.channel_id(target["channel_id"]))
     return ids

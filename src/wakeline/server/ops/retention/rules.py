@@ -1,4 +1,4 @@
-"""What expires, and what holds a row back. A row comes before those that it holds."""
+"""The retention rules: which rows expire, and what keeps them. A row is removed before the rows that it refers to."""
 
 from collections import Counter
 
@@ -45,10 +45,10 @@ def rules(before: Cutoffs) -> list[Rule]:
         Expired(cards, _card_is_over(before.history)),
         Expired(outbox, outbox.c.finished_at < before.history, before.history),
         Expired(turns, _turn_is_over(before.history), before.history),
-        Expired(turns, _lost_its_lead(), before.history),
-        Expired(notifications, ~_unfinished(notifications.c.turn_id), before.history, _uncount),
-        Expired(entries, entries.c.removed_at.is_(None) & ~_entry_is_needed(), before.history, _forget_entries),
-        Indexed(entries, entries.c.removed_at < before.dedupe, first=_forget_entries),
+        Expired(turns, _merge_target_is_gone(), before.history),
+        Expired(notifications, ~_unfinished(notifications.c.turn_id), before.history, _decrement_unread),
+        Expired(entries, entries.c.removed_at.is_(None) & ~_entry_is_needed(), before.history, _delete_entry_children),
+        Indexed(entries, entries.c.removed_at < before.dedupe, before_delete=_delete_entry_children),
         Expired(files, ~_file_is_needed(before.history), before.history),
         Expired(threads, _thread_is_over(before.history)),
         Expired(sessions, ~_session_is_needed(before.history)),
@@ -73,14 +73,14 @@ def _turn_is_over(before: int) -> Condition:
     return (turns.c.finished_at < before) & ~exists().where(outbox.c.turn_id == turns.c.id) & ~asks
 
 
-def _lost_its_lead() -> Condition:
-    """A merged turn is part of its lead, which may yet run or be retried."""
-    lead = turns.alias("lead")
-    return (turns.c.status == "merged") & ~exists().where(lead.c.id == turns.c.merged_into)
+def _merge_target_is_gone() -> Condition:
+    """A merged turn is kept as long as the turn that it was merged into, which may yet run or be retried."""
+    target = turns.alias("lead")
+    return (turns.c.status == "merged") & ~exists().where(target.c.id == turns.c.merged_into)
 
 
 def _entry_is_needed() -> Condition:
-    """A turn's text is in the mirror, and so is that of a message that awaits approval."""
+    """An entry is kept while a turn or a held sender refers to it, since its text is stored only in the mirror."""
     of_a_turn = exists().where(turns.c.id == sightings.c.turn_id).correlate_except(turns)
     its_sender_waits = (
         exists()
@@ -93,7 +93,10 @@ def _entry_is_needed() -> Condition:
 
 
 def _file_is_needed(before: int) -> Condition:
-    """A file is stored just before the entry or the reply that carries it."""
+    """A file is kept while an entry or outbox row carries it.
+
+    That row is made just after it, which bounds the search.
+    """
     shown = exists().where(
         entries.c.channel_id == files.c.channel_id,
         entries.c.id > files.c.id,
@@ -128,18 +131,18 @@ def _thread_is_over(before: int) -> Condition:
 
 
 def _connection_is_gone(before: Cutoffs) -> Condition:
-    """One that was never seen to close may be a client that listens without sending heartbeats."""
+    """A daemon connection that never closed is kept longer, since its client may listen without heartbeats."""
     closed = connections.c.open_since.is_(None) | (connections.c.seen_at < before.history)
     running = exists().where(turns.c.lease_until.is_not(None), turns.c.connection_id == connections.c.id)
     return (connections.c.seen_at < before.connections) & closed & ~running
 
 
-def _forget_entries(tx: Tx, ids: list[str]) -> None:
+def _delete_entry_children(tx: Tx, ids: list[str]) -> None:
     for table in (sightings, reactions):
         tx.run(delete(table).where(among(table.c.entry_id, "ids")), ids=ids)
 
 
-def _uncount(tx: Tx, ids: list[str]) -> None:
+def _decrement_unread(tx: Tx, ids: list[str]) -> None:
     found = tx.all(select(*notifications.c["recipient_id", "read_at"]).where(among(notifications.c.id, "ids")), ids=ids)
     unread = Counter(row.recipient_id for row in found if row.read_at is None)
     changed = list(read_inboxes(tx, tx.workspace_id, unread).values())

@@ -1,4 +1,4 @@
-"""The ways in which a table is gone through. Each batch reads a bounded number of rows."""
+"""The strategies by which retention scans a table and deletes from it, a bounded batch at a time."""
 
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from wakeline.store.transaction import Tx
 from wakeline.workspace.identity.workspaces import NO_WORKSPACE
 
 BATCH = 250
-# An event is one small row with no other index.
+# A log event is one small row with no secondary index, so its batches can be larger.
 EVENT_BATCH = 10 * BATCH
 
 
@@ -76,9 +76,9 @@ class Expired:
     table: Table
     removable: ColumnElement[bool]
     made_before: int | None = None
-    """Ends the walk early in a table whose ids sort by time."""
-    first: Callable[[Tx, list[str]], None] | None = None
-    """Removes what hangs on the rows."""
+    """Ends the scan at rows made at this time, in a table whose ids sort by time."""
+    before_delete: Callable[[Tx, list[str]], None] | None = None
+    """Called with the rows' ids before they are deleted, to remove or update what depends on them."""
 
     async def batches(self, store: Store) -> AsyncIterator[int]:
         key = self.table.c.id
@@ -97,8 +97,8 @@ class Expired:
     def _remove(self, tx: Tx, candidates: list[str]) -> int:
         listed = among(self.table.c.id, "ids")
         ids = [row.id for row in tx.all(select(self.table.c.id).where(listed, self.removable), ids=candidates)]
-        if ids and self.first:
-            self.first(tx, ids)
+        if ids and self.before_delete:
+            self.before_delete(tx, ids)
         return tx.run(delete(self.table).where(listed), ids=ids)
 
 
@@ -139,8 +139,8 @@ class OldEvents:
     table: Table = events
 
     async def batches(self, store: Store) -> AsyncIterator[int]:
-        first = (events.c.workspace_id == workspaces.c.id) & (events.c.seq == workspaces.c.event_floor + 1)
-        for workspace in await read_rows(store, select(workspaces.c.id).join(events, first).where(self._old)):
+        oldest = (events.c.workspace_id == workspaces.c.id) & (events.c.seq == workspaces.c.event_floor + 1)
+        for workspace in await read_rows(store, select(workspaces.c.id).join(events, oldest).where(self._old)):
             count = EVENT_BATCH
             while count == EVENT_BATCH:
                 yield (count := await store.write(workspace.id, self._trim))

@@ -7,16 +7,16 @@ from wakeline.store.commits import Commit
 from wakeline.store.store import Store
 
 
-class Journal:
+class CommitObserver:
     def __init__(self, store: Store) -> None:
         self.commits = 0
         self.events = 0
         self.notes: Counter[tuple[str, str]] = Counter()
-        """By name and status."""
+        """How many notes were committed, by name and status."""
         self._log = BulkLog()
-        store.listen(self._hear)
+        store.listen(self._on_commit)
 
-    def _hear(self, commit: Commit) -> None:
+    def _on_commit(self, commit: Commit) -> None:
         if commit.remote:
             return
         self.commits += 1
