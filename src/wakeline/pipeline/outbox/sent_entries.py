@@ -36,7 +36,7 @@ class SentPart:
     @property
     def payload(self) -> dict[str, Any] | None:
         """The packed message of a notice that the console can translate."""
-        packed = (self.dispatch.row.details or {}).get("message")
+        packed = (self.claimed.row.details or {}).get("message")
         return {"message": packed} if packed else None
 
     @property
