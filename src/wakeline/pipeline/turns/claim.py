@@ -8,6 +8,7 @@ from sqlalchemy import Integer, bindparam, select
 
 from wakeline.common.clock import millis
 from wakeline.errors import Conflict, NotFound, Refusal
+from wakeline.i18n import msg
 from wakeline.pipeline.turns.events import ActorEvent, EventSource, merged_members
 from wakeline.pipeline.turns.pending import require_connection
 from wakeline.pipeline.turns.prompt import Prompt
@@ -121,10 +122,10 @@ class _Claims:
             self._check(claim, session, turn)
         # A deleted binding's turns are cancelled in slices, and none may start meanwhile.
         if not repeated and session.binding_id and session.binding_id not in routing_of(self.tx).by_id:
-            self.queues.move(turn, "cancelled", "Its binding was deleted")
+            self.queues.move(turn, "cancelled", msg("Its binding was deleted"))
             raise Conflict("The turn's binding has been deleted")
         if not events:
-            self.queues.move(turn, "cancelled", "Its message was removed, or its sender blocked")
+            self.queues.move(turn, "cancelled", msg("Its message was removed, or its sender blocked"))
             raise Conflict("The turn's message has been removed")
         paused = None if self._presence.takes_turns(turn.agent_id) else paused_health(self.tx, turn.agent_id)
         if not repeated:
@@ -171,7 +172,7 @@ class _Claims:
         if request.connection_uuid not in self._presence.live(turn.agent_id):
             require_connection(self.tx, turn.agent_id, request.connection_uuid)
         if turn.status != "pending":
-            raise Conflict(f"The turn is {turn.status}, so it cannot be claimed")
+            raise Conflict(msg("The turn is {status}, so it cannot be claimed", status=turn.status))
         if any(attempt["admission_id"] == request.admission_uuid for attempt in turn.attempts or ()):
             raise Conflict("That `admissionUuid` has had its attempt; claim with a new one")
         if session.running_turn_id:

@@ -8,6 +8,7 @@ from sqlalchemy import Select, bindparam, select, union_all, update
 
 from wakeline.common.clock import HOUR, millis
 from wakeline.errors import Refusal, TooMany
+from wakeline.i18n import msg
 from wakeline.store.dialects import among, listed
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import sessions, turns
@@ -32,7 +33,11 @@ class BotLimit(Refusal):
     """Bots or agents have caused too many turns in a row."""
 
     def __init__(self, limit: int, *, first_time: bool) -> None:
-        super().__init__(f"Bots or agents caused {limit} turns in a row here, so I am waiting for a person to write.")
+        super().__init__(
+            msg(
+                "Bots or agents caused {limit} turns in a row here, so I am waiting for a person to write.", limit=limit
+            )
+        )
         self.first_time = first_time
 
 
@@ -252,7 +257,9 @@ class Queues:
             self._backlogs.update((row.id, row.pending_turns) for row in self.tx.all(_BACKLOGS, ids=[agent_id]))
         limit = self.tx.settings.max_pending_turns
         if self._backlogs[agent_id] + self._backlog_changes[agent_id] + planned >= limit:
-            raise TooMany(f"The agent has {limit} pending turns (WAKELINE_MAX_PENDING_TURNS); start its daemon")
+            raise TooMany(
+                msg("The agent has {limit} pending turns (WAKELINE_MAX_PENDING_TURNS); start its daemon", limit=limit)
+            )
 
     def move(self, turn: Turn, status: TurnStatus, reason: str | None = None) -> None:
         session = self.session_of(turn)
