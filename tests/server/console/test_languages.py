@@ -1,11 +1,16 @@
 import re
+import runpy
+from pathlib import Path
 
 import pytest
 from playwright.async_api import expect
+from pydantic import BaseModel, Field, ValidationError
 
-from tests.server.console import wording
+from wakeline.errors import describe_problems
+from wakeline.i18n import msg
 from wakeline.server.console import rendering
-from wakeline.server.console.languages import catalogue, translate_message
+from wakeline.server.console.languages import LANGUAGES, LOCALES, translate_message
+from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -14,13 +19,43 @@ def untranslated(messages):
     return sorted(message for message in messages if translate_message("ja", message) == message)
 
 
-def test_japanese_has_every_text_and_no_other():
-    assert catalogue("ja").keys() == wording.texts()
+@pytest.fixture(scope="module")
+def script():
+    return runpy.run_path(str(Path(__file__).parents[3] / "scripts" / "translations"))
+
+
+@pytest.mark.parametrize("language", LANGUAGES.keys() - {"en"})
+def test_the_catalogue_has_every_text_and_no_other(script, language):
+    problems = script["problems"](script["extract"](), script["read"](language))
+    assert not problems, "Run scripts/translations; see docs/how-to/translate-the-console.md"
+
+
+def test_the_script_finds_what_is_missing_stale_or_mismatched(script):
+    texts = {(None, text) for text in ("New", "Empty", "{n} left", "Good {n}")}
+    known = {"Empty": "", "{n} left": "残り {m}", "Good {n}": "良い {n}", "Gone": "なし"}
+    assert script["problems"](texts, {(None, text): it for text, it in known.items()}) == [
+        "missing: 'Empty'",
+        "missing: 'New'",
+        "placeholders differ: '{n} left'",
+        "stale: 'Gone'",
+    ]
+
+
+def test_the_script_adds_one_translation_and_changes_nothing_else(script, tmp_path, monkeypatch):
+    texts = script["read"]("ja").keys()
+    whole = (LOCALES / "ja.po").read_text("utf-8")
+    without = whole.replace('msgid "Settings"\nmsgstr "設定"\n', 'msgid "Gone"\nmsgstr "なし"\n')
+    assert without != whole
+    (tmp_path / "ja.po").write_text(without, "utf-8")
+    monkeypatch.setitem(script["main"].__globals__, "LOCALES", tmp_path)
+    monkeypatch.setitem(script["main"].__globals__, "extract", lambda: set(texts))
+    assert not script["main"](["Settings", "設定"])
+    assert (tmp_path / "ja.po").read_text("utf-8") == whole
 
 
 def test_no_template_has_words_outside_a_translation():
     words = set()
-    for path in (wording.SOURCE / "server" / "console").rglob("*.html"):
+    for path in LOCALES.parent.rglob("*.html"):
         html = re.sub(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", " ", path.read_text(), flags=re.DOTALL)
         for text in re.findall(r"<(?:h\d|p|a|th|dt|button|span|small|summary|option)\b[^>]*>([^<]*)", html):
             words.update(re.findall(r"[A-Za-z]+", text))
@@ -28,30 +63,22 @@ def test_no_template_has_words_outside_a_translation():
     assert not words
 
 
-@pytest.mark.parametrize("table", ["texts", "messages"])
-def test_a_translation_keeps_its_gaps_and_its_code(table):
-    def gaps(text):
-        return sorted(re.findall(r"\{\w+\}", text)), text.count("`") % 2
-
-    assert not [text for text, translated in catalogue("ja", table).items() if gaps(text) != gaps(translated)]
+def test_japanese_has_every_adapter_s_guide():
+    guides = {adapter_class(name).setup_guide("Agent") for name in declared(ADAPTERS)} - {""}
+    assert len(guides) == 7
+    assert not untranslated(guides)
 
 
-def test_japanese_has_the_console_s_refusals_and_the_reasons_of_the_trace():
-    files = (
-        "server/console/pages/*.py",
-        "server/console/sections.py",
-        "server/console/config_forms.py",
-        "workspace/identity/passwords.py",
-    )
-    sentences = wording.sentences_in(
-        *files, "workspace/identity/sign_in.py", "pipeline/inbound/decide.py", "pipeline/inbound/receipts.py"
-    )
-    assert "The sender is blocked" in sentences
-    assert not untranslated(sentences)
+def test_each_problem_of_a_validation_is_translated():
+    class Form(BaseModel):
+        name: str = Field(max_length=2)
+        age: int
 
-
-def test_japanese_has_every_adapter_s_fields_and_guide():
-    assert not untranslated(wording.adapter_messages())
+    with pytest.raises(ValidationError) as raised:
+        Form(name="abc")
+    message = describe_problems(raised.value.errors())
+    assert message == "`name`: String should have at most 2 characters; `age`: Field required"
+    assert translate_message("ja", message) == "`name`: 2 文字以下にしてください; `age`: 必須です"
 
 
 async def test_no_page_shows_a_message_of_the_server_in_english(scene, visitor, monkeypatch):
@@ -66,7 +93,7 @@ async def test_no_page_shows_a_message_of_the_server_in_english(scene, visitor, 
     assert not untranslated(shown - {""})
 
 
-async def test_every_notification_of_the_board_is_translated(admin, project):
+async def test_every_notification_of_the_board_is_translated(admin, project, visitor):
     member, home = await admin.add_user(), f"/api/projects/{project['uuid']}"
     mine = {"title": "T", "assignee": {"type": "user", "uuid": member.uuid}}
     mention = f"@[Member](user:{member.uuid})"
@@ -83,15 +110,21 @@ async def test_every_notification_of_the_board_is_translated(admin, project):
 
     notes = [note for who in (admin, member) for note in (await who.get("/api/notifications"))["notifications"]]
     assert len({note["action"] for note in notes}) == 11
-    assert not untranslated(note["message"] for note in notes)
+    visitor.headers["Accept-Language"] = "ja"
+    inbox = await visitor.text("/inbox")
+    assert "Member さんがアイデア「I」の担当になりました" in inbox
+    assert not [note["message"] for note in notes if note["message"] in inbox]
 
 
 def test_a_user_s_words_pass_through_a_translation_untouched():
-    message = "{n} moved the task “Done {title}” from to_verify to done"
+    names = {"who": "{n}", "title": "Done {title}", "old_status": "to_verify", "status": "done"}
+    message = msg("{who} moved the task “{title}” from {old_status} to {status}", **names)
+    assert message == "{n} moved the task “Done {title}” from to_verify to done"
     assert (
         translate_message("ja", message) == "{n} さんがタスク「Done {title}」を「確認待ち」から「完了」に移動しました"
     )
     assert translate_message("ja", "Something new") == "Something new"
+    assert translate_message("ja", "Done") == "Done"
 
 
 @pytest.mark.parametrize(("accepted", "language"), [("ja-JP,en;q=0.8", "ja"), ("de, JA", "ja"), ("fr", "en")])

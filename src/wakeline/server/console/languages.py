@@ -1,15 +1,19 @@
-"""The console's languages. English text is its own key in the other catalogues."""
+"""Chooses the console's language, and translates with the gettext catalogues in `locales/`."""
 
 import re
-import tomllib
 from functools import cache
-from importlib.resources import files
-from typing import Literal
+from pathlib import Path
 
+from babel.messages.pofile import read_po
 from fastapi import Request
+
+from wakeline.i18n import Message, fill
 
 LANGUAGES = {"en": "English", "ja": "日本語"}
 LANGUAGE_COOKIE = "wakeline_language"
+LOCALES = Path(__file__).with_name("locales")
+SERVER_CONTEXT = "server"
+"""The `msgctxt` of messages from Python code. It keeps an agent's "Done" from being translated as the status."""
 
 _LABELS = {
     "im_dm": "Direct message",
@@ -20,56 +24,42 @@ _LABELS = {
 
 
 @cache
-def catalogue(language: str, table: Literal["texts", "messages"] = "texts") -> dict[str, str]:
-    """`texts` are the console's own. `messages` are the rest of the server's, which arrive with their gaps filled."""
+def catalogue(language: str) -> dict[tuple[str | None, str], str]:
+    """Translations by context and English text. The `.po` file is read directly, so there is nothing to compile."""
     if language == "en":
         return {}
-    return dict(
-        tomllib.loads((files("wakeline.server.console") / "locales" / f"{language}.toml").read_text("utf-8"))[table]
-    )
-
-
-@cache
-def _patterns(language: str) -> list[tuple[re.Pattern[str], str]]:
-    messages = catalogue(language, "messages").items()
-    return [(_pattern(text), translated) for text, translated in messages if "{" in text]
-
-
-def _pattern(text: str) -> re.Pattern[str]:
-    start, *rest = re.split(r"\{(\w+)\}", text)
-    gaps = [f"(?P<{name}>.*?){re.escape(after)}" for name, after in zip(rest[::2], rest[1::2], strict=True)]
-    # Atomic groups keep the match linear in the length of a user's text.
-    return re.compile(re.escape(start) + "".join(f"(?>{gap})" for gap in gaps[:-1]) + gaps[-1], re.DOTALL)
+    with (LOCALES / f"{language}.po").open("rb") as file:
+        return {(it.context, str(it.id)): str(it.string) for it in read_po(file) if it.id and it.string}
 
 
 def language_of(request: Request) -> str:
-    """The one chosen in the settings, else the browser's first that the console has."""
+    """The language chosen in the settings, or else the browser's most preferred one that the console supports."""
     accepted = re.findall(r"(?:^|,)\s*([a-z]+)", request.headers.get("accept-language", "").lower())
     return next((tag for tag in (request.cookies.get(LANGUAGE_COOKIE, ""), *accepted) if tag in LANGUAGES), "en")
 
 
 def translate(language: str, text: str, /, **values: object) -> str:
-    translated = catalogue(language).get(text, text)
-    return translated.format(**values) if values else translated
+    """Translates a template's own text. Templates call this as `_`."""
+    return fill(catalogue(language).get((None, text), text), values)
 
 
 def translate_message(language: str, message: str) -> str:
-    """A sentence that the server has filled in, such as a refusal or a notification. An unknown one stays as it is."""
-    if whole := catalogue(language, "messages").get(message):
-        return whole
-    for pattern, translated in _patterns(language):
-        if found := pattern.fullmatch(message):
-            return translated.format(**{name: _part(language, name, it) for name, it in found.groupdict().items()})
-    return message
+    """Translates an error, a reason or another text from the server. Text that has no translation is unchanged."""
+    if language == "en":
+        return message
+    if not isinstance(message, Message):
+        return catalogue(language).get((SERVER_CONTEXT, message), message)
+    template = catalogue(language).get((SERVER_CONTEXT, message.template), message.template)
+    return fill(template, {name: _argument(language, name, value) for name, value in message.arguments.items()})
 
 
-def _part(language: str, name: str, value: str) -> str:
-    """A gap named `word…` holds a fixed word, and `cause` one of Wakeline's own sentences. Any other is a user's."""
-    if name.startswith("word"):
-        return label(language, value)
-    return catalogue(language, "messages").get(value, value) if name == "cause" else value
+def _argument(language: str, name: str, value: str) -> str:
+    """An argument's name says whether it is a nested message, a fixed word or, by default, a user's own text."""
+    if name.startswith("cause"):
+        return translate_message(language, value)
+    return label(language, value) if name.endswith(("kind", "status", "verb")) else value
 
 
 def label(language: str, word: str) -> str:
-    """A status or another fixed word, such as `in_progress`, as people read it."""
+    """The display name of a status or another fixed word, such as "In progress" for `in_progress`."""
     return translate(language, _LABELS.get(word) or word.replace("_", " ").capitalize())

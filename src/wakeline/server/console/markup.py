@@ -1,7 +1,7 @@
 """Users' Markdown as HTML. HTML inside it stays text, and an image is only a link."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -136,15 +136,15 @@ def _cells(alignments: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     yield from cycle((f"<td{it}>", "</td>\n") for it in classes)
 
 
-def guide(translate: Callable[[str], str], text: str) -> Markup:
-    """An adapter's instructions, translated paragraph by paragraph."""
+def guide(text: str) -> Markup:
+    """Renders an adapter's instructions, with each paragraph unwrapped and its bare URLs turned into links."""
     lines = split_lines(text)
     for block in reversed(blocks(text)):
         if block.kind in ("paragraph", "heading"):
             source = "\n".join(lines[block.first : block.end])
             paragraph = _LINE_MARGIN.sub("", source, count=1)
-            reworded = _URL.sub(r"<\g<0>>", translate(" ".join(paragraph.split())))
-            lines[block.first : block.end] = [source.removesuffix(paragraph) + reworded]
+            linked = _URL.sub(r"<\g<0>>", " ".join(paragraph.split()))
+            lines[block.first : block.end] = [source.removesuffix(paragraph) + linked]
     return markdown("\n".join(lines))
 
 

@@ -97,7 +97,7 @@ def _environment(language: str) -> Environment:
         with_code=with_code,
         duration=partial(_duration, language),
         message=partial(translate_message, language),
-        guide=partial(guide, partial(translate_message, language)),
+        guide=lambda text: guide(translate_message(language, text)),
         iso=clock.iso,
         number="{:,}".format,
     )
