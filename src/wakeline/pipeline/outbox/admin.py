@@ -109,7 +109,8 @@ def erase_sent_text(tx: Tx, turn_id: str, entry_id: str) -> None:
     """Someone removed an entry that this turn sent."""
     for row in tx.all(select(outbox).where(outbox.c.turn_id == turn_id, outbox.c.status == "sent")):
         if entry_id in row.sent_ids:
-            tx.run(update(outbox).where(outbox.c.id == row.id).values(text=""))
+            details = row.details and {name: value for name, value in row.details.items() if name != "message"}
+            tx.run(update(outbox).where(outbox.c.id == row.id).values(text="", details=details))
 
 
 def show_row(row: Any) -> OutboxView:

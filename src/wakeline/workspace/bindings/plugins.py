@@ -8,6 +8,7 @@ import structlog
 
 from wakeline.adapters.api import Adapter, Handler
 from wakeline.errors import Conflict, NotFound
+from wakeline.i18n import msg
 
 log = structlog.get_logger()
 
@@ -51,10 +52,12 @@ def _load(group: str, name: str) -> Any:
 def adapter_class(adapter_id: str) -> type[Adapter[Any]]:
     if adapter_id not in declared(ADAPTERS):
         installed = ", ".join(declared(ADAPTERS))
-        raise NotFound(f"No such adapter; installed are {installed}", code="signal_adapter_not_found")
+        raise NotFound(
+            msg("No such adapter; installed are {installed}", installed=installed), code="signal_adapter_not_found"
+        )
     loaded: type[Adapter[Any]] | None = _load(ADAPTERS, adapter_id)
     if loaded is None:
-        raise Conflict(f"The adapter {adapter_id} cannot load; the server's log says why")
+        raise Conflict(msg("The adapter {adapter_id} cannot load; the server's log says why", adapter_id=adapter_id))
     return loaded
 
 

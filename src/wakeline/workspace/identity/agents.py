@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 from sqlalchemy import Select, select
 
 from wakeline.errors import Conflict, NotFound
+from wakeline.i18n import msg
 from wakeline.store.schema import identity
 from wakeline.store.schema.identity import agents
 from wakeline.store.transaction import Reader, Tx
@@ -72,5 +73,5 @@ def show_agent(agent: Any) -> AgentView:
 def _free_uid(tx: Tx, uid: str) -> str:
     folded = handle("uid", uid)
     if find_agent(tx, tx.workspace_id, folded):
-        raise Conflict(f"An agent with the `uid` {folded} exists already")
+        raise Conflict(msg("An agent with the `uid` {folded} exists already", folded=folded))
     return folded

@@ -6,6 +6,8 @@ from sqlalchemy import select
 
 from wakeline.common.clock import iso, wall_iso
 from wakeline.errors import NotFound
+from wakeline.i18n import keep_translatable
+from wakeline.store import messages
 from wakeline.store.dialects import among
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.mirror import channels, entries, reactions
@@ -96,12 +98,18 @@ def show_attachments(entry: Any) -> list[AttachmentView]:
     ]
 
 
+def _text(entry: Any) -> str:
+    """A notice is returned as a translatable message, unless it was split or changed when it was sent."""
+    packed = (entry.payload or {}).get("message")
+    return keep_translatable(messages.unpack(packed), entry.text) if packed else str(entry.text)
+
+
 def _show_entry(entry: Any, reacted: dict[str, list[str]], *, own: bool) -> EntryView:
     return {
         "uuid": entry.id,
         "id": entry.native_id,
         "thread_id": entry.thread_id,
-        "text": entry.text,
+        "text": _text(entry),
         "author": {"id": entry.author_id, "name": entry.author_name, "bot": entry.author_bot},
         "own": own,
         "event": entry.event,
