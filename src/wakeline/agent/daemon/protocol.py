@@ -1,7 +1,7 @@
 """The daemon's requests, and how patiently each is repeated."""
 
 import asyncio
-import random
+import itertools
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from typing import Any
@@ -11,6 +11,7 @@ import msgspec
 import structlog
 
 from wakeline.agent.client import Client, GatewayError
+from wakeline.common.backoff import backoff
 from wakeline.wire.daemon import Claimed, DeadConnection, Heartbeat, HeartbeatReply, Paused, PendingTurn, TurnAdvance
 
 log = structlog.get_logger()
@@ -21,12 +22,9 @@ _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=15)
 _MOST_CRASHES = 60
 
 
-def backoff() -> Iterator[float]:
+def retry_waits() -> Iterator[float]:
     """Waits between tries, short enough that a restarted gateway is found within seconds."""
-    wait = 0.1
-    while True:
-        yield wait * random.uniform(0.5, 1)
-        wait = min(wait * 2, 3)
+    return (backoff(failures, first=0.1, longest=3) for failures in itertools.count(1))
 
 
 async def pending_turns(client: Client, connection_uuid: str, turn_uuid: str | None = None) -> list[PendingTurn]:
@@ -72,5 +70,5 @@ async def until_answered(route: str, request: Callable[[], Awaitable[Any]]) -> A
                 raise
             if not waits:
                 log.warning("repeating a request until it is answered", route=route, error=error.message)
-                waits = backoff()
+                waits = retry_waits()
             await asyncio.sleep(next(waits))

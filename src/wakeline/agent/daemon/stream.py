@@ -13,7 +13,7 @@ import msgspec
 import structlog
 
 from wakeline.agent.client import Client, GatewayError
-from wakeline.agent.daemon.protocol import backoff
+from wakeline.agent.daemon.protocol import retry_waits
 from wakeline.wire.daemon import Camel, ConnectionRegistered, Control
 
 log = structlog.get_logger()
@@ -45,7 +45,7 @@ class Stream:
 
     async def follow(self, on_frame: Callable[[Frame], None], on_lost: Callable[[], None]) -> None:
         """Runs until cancelled, or until the gateway refuses the key."""
-        waits, complaint = backoff(), None
+        waits, complaint = retry_waits(), None
         while True:
             registered_at = None
             try:
@@ -61,7 +61,7 @@ class Stream:
                 problem = error.message
             on_lost()
             if registered_at is not None and time.monotonic() - registered_at > _STABLE_AFTER_S:
-                waits, complaint = backoff(), None
+                waits, complaint = retry_waits(), None
             if problem != complaint:
                 log.warning("reconnecting", reason=problem)
                 complaint = problem

@@ -1,9 +1,9 @@
 """Records how each provider call ended."""
 
-import random
 from dataclasses import dataclass
 
 from wakeline.adapters.api import CredentialsRefused, Permanent, ProviderError, Retryable, UnknownOutcome
+from wakeline.common.backoff import backoff
 from wakeline.common.clock import DAY, MINUTE, SECOND, millis
 from wakeline.i18n import message_of, msg
 from wakeline.pipeline.outbox.claims import ClaimedRow, lease_end
@@ -74,6 +74,6 @@ def _record_failure(tx: Tx, row: OutboxRow, result: Result, error: ProviderError
     elif tx.now - (row.first_tried_at or tx.now) >= millis(tx.settings.outbox_retry_s):
         fail(tx, row, msg("Gave up after {tries} tries: {cause}", tries=row.tries, cause=cause))
     else:
-        backoff = min(millis(tx.settings.outbox_backoff_s) * 2 ** min(row.tries - 1, 30), _LONGEST_BACKOFF)
-        row.due_at = tx.now + max(asked_wait(error), round(backoff * random.uniform(0.5, 1)))
+        wait = backoff(row.tries, first=millis(tx.settings.outbox_backoff_s), longest=_LONGEST_BACKOFF)
+        row.due_at = tx.now + max(asked_wait(error), round(wait))
         tx.wake_job(OUTBOX_JOB, row.due_at)

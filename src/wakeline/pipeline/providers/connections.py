@@ -1,12 +1,12 @@
 """One account's long connection and upkeep: watchdog, backoff and health, the same for every provider."""
 
 import asyncio
-import random
 from contextlib import suppress
 
 import structlog
 
 from wakeline.adapters.api import Adapter, CredentialsRefused, Retryable
+from wakeline.common.backoff import backoff
 from wakeline.common.clock import iso
 from wakeline.errors import Unavailable
 from wakeline.i18n import msg
@@ -110,9 +110,9 @@ class ProviderConnection:
                 with suppress(Unavailable):
                     await self._store.write(account.workspace_id, mark_refused, account.id, account.revision, cause)
                     await _wait_until_cancelled()
-        backoff_s = min(_FIRST_BACKOFF_S * 2 ** min(failures - 1, 20), _LONGEST_BACKOFF_S) if failures else 0
+        backoff_s = backoff(failures, first=_FIRST_BACKOFF_S, longest=_LONGEST_BACKOFF_S)
         asked_s = error.after_s or 0 if isinstance(error, Retryable) else 0
-        await asyncio.sleep(max(backoff_s * random.uniform(0.5, 1), asked_s))
+        await asyncio.sleep(max(backoff_s, asked_s))
 
     async def _report(self, part: str, problem: str | None) -> None:
         self._problems[part] = problem

@@ -1,8 +1,8 @@
 """The ways in which an attempt ends, and what then becomes of its turn."""
 
-import random
 from typing import Any
 
+from wakeline.common.backoff import backoff
 from wakeline.common.clock import HOUR, millis
 from wakeline.pipeline.outbox.cards import stop_awaiting
 from wakeline.pipeline.outbox.enqueue import Outgoing
@@ -68,8 +68,8 @@ class AttemptFinisher:
             queues.move(turn, "pending", attempt["outcome"])
         elif turn.attempt < turn.last_attempt:
             failures = max(tx.settings.turn_attempts - (turn.last_attempt - turn.attempt), 1)
-            backoff = min(millis(tx.settings.turn_backoff_s) * 4 ** (failures - 1), HOUR)
-            turn.not_before = tx.now + round(backoff * random.uniform(0.75, 1))
+            wait = backoff(failures, first=millis(tx.settings.turn_backoff_s), longest=HOUR, factor=4, jitter=0.25)
+            turn.not_before = tx.now + round(wait)
             turn.attempt += 1
             queues.move(turn, "pending", attempt["outcome"])
         else:

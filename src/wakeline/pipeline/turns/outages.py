@@ -2,6 +2,7 @@
 
 from sqlalchemy import delete, select
 
+from wakeline.common.backoff import backoff
 from wakeline.common.clock import SECOND
 from wakeline.pipeline.turns.pending import probe_candidates
 from wakeline.store.schema.identity import agents
@@ -121,7 +122,7 @@ def _shows_outage(failures: list[Failure]) -> bool:
 
 
 def _probe_wait(probes: int) -> int:
-    return min(SECOND << min(probes, 16), _LONGEST_PROBE_WAIT)
+    return round(backoff(probes + 1, first=SECOND, longest=_LONGEST_PROBE_WAIT, jitter=0))
 
 
 def _has_work(tx: Tx, agent_id: str) -> bool:
