@@ -1,7 +1,7 @@
 """One provider account with its running adapter."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 from urllib.parse import quote
 
 import aiohttp
@@ -11,15 +11,26 @@ from wakeline.errors import Conflict, Refusal
 from wakeline.i18n import keep_translatable, message_of, msg
 from wakeline.pipeline.inbound.receipts import record_expression_error
 from wakeline.pipeline.outbox.files import read_workspace_file
+from wakeline.store.store import Store
 from wakeline.wire.facts import Fact, Outcome
 from wakeline.workspace.bindings import configs
 from wakeline.workspace.bindings.plugins import adapter_class, webhook_urls
 from wakeline.workspace.bindings.url_secrets import masked_text, url_secrets, without
-
-if TYPE_CHECKING:
-    from wakeline.pipeline.providers.gateway import Gateway
+from wakeline.workspace.identity.vault import Vault
 
 _MAX_ERROR_LENGTH = 500
+
+
+class AdapterHost(Protocol):
+    """What a running adapter needs from the `Gateway` that runs it."""
+
+    store: Store
+    vault: Vault
+    public_url: str
+
+    def http_for(self, workspace_id: str) -> aiohttp.ClientSession: ...
+
+    async def ingest(self, adapter: "RunningAdapter", facts: Sequence[Fact], /) -> list[Outcome]: ...
 
 
 class RunningAdapter:
