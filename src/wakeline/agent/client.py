@@ -12,6 +12,7 @@ from yarl import URL
 
 from wakeline.errors import BadRequest, Refusal
 from wakeline.wire.json import encode
+from wakeline.wire.text import without_bom
 
 Params = Mapping[str, str | int | float | None]
 """Query parameters. Those that are None are left out."""
@@ -54,7 +55,7 @@ class Client:
 
     def __init__(self, url: str, token: str) -> None:
         self.url = _base_url(url)
-        self.token = token.strip().removeprefix("\ufeff")
+        self.token = without_bom(token.strip())
         if not (self.token.isascii() and self.token.isprintable()):
             raise BadRequest("The key must be one line of plain ASCII, such as cho_…")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wakeline.errors import BadRequest
+from wakeline.wire.text import decode_utf8
 
 if TYPE_CHECKING:
     pass
@@ -15,7 +16,7 @@ def read_text(path: Path) -> str:
     """A file's text. `-` is stdin."""
     try:
         content = sys.stdin.buffer.read() if str(path) == "-" else path.expanduser().read_bytes()
-        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+        return io.StringIO(decode_utf8(content), newline=None).read()
     except UnicodeDecodeError:
         raise BadRequest(f"{'stdin' if str(path) == '-' else path} is not UTF-8 text; save it as UTF-8") from None
     except OSError as error:

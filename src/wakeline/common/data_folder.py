@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from wakeline.errors import BadRequest
+from wakeline.wire.text import decode_utf8
 
 MIN_KEY_LENGTH = 32
 
@@ -38,7 +39,7 @@ def sync(path: Path) -> None:
 
 def read_key(file: Path) -> str:
     try:
-        key = file.read_text(encoding="utf-8-sig").strip()
+        key = decode_utf8(file.read_bytes()).strip()
     except UnicodeDecodeError:
         key = ""
     except OSError as error:

@@ -13,6 +13,7 @@ from wakeline.pipeline.turns.control import RETRYABLE, halt, requeue, signal_run
 from wakeline.pipeline.turns.deadlines import EXPIRED
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import sessions, turns
+from wakeline.wire.text import BOM
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.identity.names import fold
 from wakeline.workspace.sessions.connections import live_connections, pauses_of
@@ -67,7 +68,7 @@ def without_mentions(text: str, binding: Binding) -> str:
 def _mentions(*names: str) -> re.Pattern[str]:
     own = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     mention = rf"[@＠]?(?:{own})(?=[:,]?\s+\S)|<@[^>\s]*>|[@＠]\S+"
-    return re.compile(rf"(?:[\s\ufeff]*+(?:{mention})[:,]?)*+[\s\ufeff]*", re.IGNORECASE)
+    return re.compile(rf"(?:[\s{BOM}]*+(?:{mention})[:,]?)*+[\s{BOM}]*", re.IGNORECASE)
 
 
 def parse(text: str, binding: Binding) -> Command | None:

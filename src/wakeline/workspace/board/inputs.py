@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from wakeline.i18n import msg
 from wakeline.wire.json import storable
+from wakeline.wire.text import BOM, without_bom
 from wakeline.workspace.board.records import IdeaStatus, Kind, TaskStatus
 
 MAX_TITLE = 500
@@ -16,11 +17,11 @@ MAX_DRAFTS = 200
 
 
 def _line(value: Any) -> Any:
-    return " ".join(storable(value).replace("\ufeff", "").split()) if isinstance(value, str) else value
+    return " ".join(storable(value).replace(BOM, "").split()) if isinstance(value, str) else value
 
 
 def _lines(value: Any) -> Any:
-    return storable(value).removeprefix("\ufeff").replace("\r\n", "\n") if isinstance(value, str) else value
+    return without_bom(storable(value)).replace("\r\n", "\n") if isinstance(value, str) else value
 
 
 def _word(value: Any) -> Any:
