@@ -1,7 +1,8 @@
 """Looks up and caches what Discord's events leave out: a thread's parent, channel names and roles."""
 
-from collections import OrderedDict
 from typing import Any, TypeVar
+
+from cachetools import LRUCache
 
 from wakeline.adapters.discord.client import Client
 from wakeline.adapters.discord.payloads import DiscordChannel, Member, Role
@@ -14,10 +15,10 @@ _REMEMBERED = 10_000
 class Directory:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._known: OrderedDict[str, Any] = OrderedDict()
+        self._known: LRUCache[str, Any] = LRUCache(_REMEMBERED)
 
     def learn(self, room: DiscordChannel) -> None:
-        self._remember(f"/channels/{room.id}", room)
+        self._known[f"/channels/{room.id}"] = room
 
     def forget_roles(self, guild_id: str) -> None:
         self._known.pop(f"/guilds/{guild_id}/roles", None)
@@ -37,8 +38,3 @@ class Directory:
             self._remember(path, await self._client.look_up(path, shape))
         found: T | None = self._known[path]
         return found
-
-    def _remember(self, path: str, value: object) -> None:
-        self._known[path] = value
-        if len(self._known) > _REMEMBERED:
-            self._known.popitem(last=False)

@@ -1,10 +1,10 @@
 """Looks up and caches what Lark's events leave out: the bot's id, its tenant, people's names and other messages."""
 
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from urllib.parse import quote
 
+from cachetools import TLRUCache
 from msgspec import Struct
 
 from wakeline.adapters.api import Permanent, ProviderError
@@ -47,17 +47,17 @@ class Directory:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._known: dict[str, tuple[str | None, float]] = {}
+        self._known: TLRUCache[str, str | None] = TLRUCache(
+            _MAX_REMEMBERED, lambda _key, value, now: now + (_FOUND_FOR_S if value else _MISSING_FOR_S)
+        )
 
     def _keep(self, key: str, value: str | None) -> str | None:
-        if len(self._known) >= _MAX_REMEMBERED:
-            self._known.clear()
-        self._known[key] = (value, time.monotonic() + (_FOUND_FOR_S if value else _MISSING_FOR_S))
+        self._known[key] = value
         return value
 
     async def _cached(self, key: str, look_up: Callable[[], Awaitable[str | None]]) -> str | None:
-        if key in self._known and time.monotonic() < self._known[key][1]:
-            return self._known[key][0]
+        with suppress(KeyError):
+            return self._known[key]
         try:
             return self._keep(key, await look_up())
         except Permanent:

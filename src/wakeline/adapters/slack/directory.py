@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from cachetools import LRUCache
+
 from wakeline.adapters.api import Author, CredentialsRefused, Permanent, ProviderError
 from wakeline.adapters.slack.client import Client
 
@@ -32,7 +34,8 @@ class Directory:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._identity: Identity | None = None
-        self._people: dict[str, tuple[float, Author]] = {}
+        # An expired entry is kept, as the answer while Slack refuses the credentials.
+        self._people: LRUCache[str, tuple[float, Author]] = LRUCache(_MAX_REMEMBERED)
 
     async def identity(self) -> Identity:
         if self._identity is None:
@@ -55,9 +58,6 @@ class Directory:
             return known
         except Permanent:
             person = Author(id=user_id)
-        self._people.pop(user_id, None)
-        if len(self._people) >= _MAX_REMEMBERED:
-            del self._people[next(iter(self._people))]
         self._people[user_id] = (time.monotonic() + _FRESH_S, person)
         return person
 

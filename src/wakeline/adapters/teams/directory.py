@@ -2,6 +2,7 @@
 
 import time
 
+from cachetools import TTLCache
 from msgspec import Struct
 
 from wakeline.adapters.api import Permanent
@@ -21,7 +22,7 @@ class Directory:
     def __init__(self, connector: Connector, tenant_id: str) -> None:
         self._connector = connector
         self._tenant_id = tenant_id
-        self._memberships: dict[str, tuple[bool, float]] = {}
+        self._memberships: TTLCache[str, bool] = TTLCache(_MAX_REMEMBERED, _REMEMBER_S)
 
     async def is_member(self, service_url: str | None, conversation_id: str, user_id: str) -> bool:
         """Raises if Teams is temporarily unavailable."""

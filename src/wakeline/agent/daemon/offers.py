@@ -4,6 +4,8 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from cachetools import FIFOCache
+
 MAX_WAITING = 1000
 """What does not fit stays pending at the gateway, where a sweep finds it."""
 MAX_REMEMBERED = 10_000
@@ -24,7 +26,7 @@ class Offers:
         self.more_at_gateway = False
         self._waiting: OrderedDict[Offer, None] = OrderedDict()
         # True for a turn that was offered again after it was taken.
-        self._taken: OrderedDict[Offer, bool] = OrderedDict()
+        self._taken: FIFOCache[Offer, bool] = FIFOCache(MAX_REMEMBERED)
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -46,8 +48,6 @@ class Offers:
         if offer:
             del self._waiting[offer]
             self._taken[offer] = False
-            if len(self._taken) > MAX_REMEMBERED:
-                self._taken.popitem(last=False)
         return offer
 
     def release(self, offer: Offer) -> None:

@@ -3,6 +3,7 @@
 import hmac
 import secrets
 
+from cachetools import FIFOCache
 from sqlalchemy import bindparam, select
 
 from wakeline.errors import Unauthorized
@@ -50,7 +51,7 @@ class Authenticator:
         """Written to the data folder. `TOKEN.WORKSPACE_UUID` picks a workspace other than the oldest."""
         self._store = store
         self._vault = vault
-        self._known: dict[tuple[credentials.Kind, str], Caller] = {}
+        self._known: FIFOCache[tuple[credentials.Kind, str], Caller] = FIFOCache(_MAX_CACHED)
         self._generation = 0
         store.listen(self._forget_on_change)
 
@@ -74,8 +75,6 @@ class Authenticator:
             found = await self._store.read(_load_caller, kind, token)
             # A revocation that committed during the read would otherwise be cached away.
             if generation == self._generation:
-                if len(self._known) >= _MAX_CACHED:
-                    self._known.clear()
                 self._known[kind, token] = found
         if caller.expires_at is not None and caller.expires_at <= self._store.now():
             raise Unauthorized

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
+from cachetools import TLRUCache
 
 from wakeline.common.clock import MINUTE
 from wakeline.errors import BadRequest, TooMany
@@ -64,12 +65,13 @@ class Throttle:
 
     def __init__(self, now: Callable[[], int]) -> None:
         self._now = now
-        self._windows: dict[str, tuple[int, int]] = {}
-        """The end of each key's window, and its guesses so far. Oldest first."""
+        self._windows: TLRUCache[str, tuple[int, int], int] = TLRUCache(
+            _MAX_TRACKED, lambda _key, window, _now: window[0], timer=now
+        )
+        """The end of each key's window, and its guesses so far. An entry expires with its window."""
 
     def admit(self, account: str, address: str) -> None:
         now = self._now()
-        self._forget_old(now)
         limits = {_account_key(account): _GUESSES_PER_ACCOUNT, address: _GUESSES_PER_ADDRESS}
         windows = {key: self._windows.get(key, (now + _WINDOW, 0)) for key in limits}
         for key, (ends_at, guesses) in windows.items():
@@ -81,20 +83,14 @@ class Throttle:
                         minutes=minutes,
                     )
                 )
-        self._windows |= {key: (ends_at, guesses + 1) for key, (ends_at, guesses) in windows.items()}
+        self._windows.update({key: (ends_at, guesses + 1) for key, (ends_at, guesses) in windows.items()})
 
     def forgive(self, account: str, address: str) -> None:
         """The guess was right. Only that one is taken back, since another workspace may have the same account."""
-        for key in {_account_key(account), address} & self._windows.keys():
-            ends_at, guesses = self._windows[key]
-            self._windows[key] = ends_at, guesses - 1
-
-    def _forget_old(self, now: int) -> None:
-        while self._windows:
-            key, (ends_at, _) = next(iter(self._windows.items()))
-            if ends_at > now and len(self._windows) < _MAX_TRACKED:
-                return
-            del self._windows[key]
+        for key in {_account_key(account), address}:
+            if window := self._windows.get(key):
+                ends_at, guesses = window
+                self._windows[key] = ends_at, guesses - 1
 
 
 def _account_key(account: str) -> str:
