@@ -35,6 +35,6 @@ class Directory:
 
     async def _get(self, path: str, shape: type[T]) -> T | None:
         if path not in self._known:
-            self._remember(path, await self._client.look_up(path, shape))
+            self._known[path] = await self._client.look_up(path, shape)
         found: T | None = self._known[path]
         return found

@@ -1,6 +1,5 @@
 """Looks up whether a sender is a full member of the organisation, which an activity does not say."""
 
-import time
 
 from cachetools import TTLCache
 from msgspec import Struct
@@ -26,8 +25,7 @@ class Directory:
 
     async def is_member(self, service_url: str | None, conversation_id: str, user_id: str) -> bool:
         """Raises if Teams is temporarily unavailable."""
-        is_member, expires_at = self._memberships.get(user_id, (False, float("-inf")))
-        if time.monotonic() < expires_at:
+        if (is_member := self._memberships.get(user_id)) is not None:
             return is_member
         try:
             url = self._connector.conversation_url(service_url, conversation_id, "members", user_id)
@@ -40,7 +38,5 @@ class Directory:
             and (member.user_role or "user").lower() == "user"
             and "#ext#" not in (member.user_principal_name or "").lower()
         )
-        if len(self._memberships) >= _MAX_REMEMBERED:
-            self._memberships.clear()
-        self._memberships[user_id] = (is_member, time.monotonic() + _REMEMBER_S)
+        self._memberships[user_id] = is_member
         return is_member

@@ -36,7 +36,7 @@ class AdapterHost(Protocol):
 class RunningAdapter:
     """It is also its adapter's `Context`."""
 
-    def __init__(self, registry: "Gateway", config: Any) -> None:
+    def __init__(self, registry: AdapterHost, config: Any) -> None:
         self.id: str = config.id
         self.workspace_id: str = config.workspace_id
         self.adapter_id: str = config.adapter
