@@ -1,6 +1,5 @@
 """JSON in and out, with text made safe to store."""
 
-import codecs
 import json
 import re
 from typing import Any, TypeVar
@@ -9,8 +8,11 @@ import msgspec
 
 from wakeline.errors import BadRequest
 from wakeline.i18n import msg
+from wakeline.wire.text import BOM_BYTES
 
 T = TypeVar("T")
+
+CONTAINERS = (dict, list, tuple)
 
 # PostgreSQL stores no NUL, and UTF-8 has no lone surrogates.
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -67,10 +69,22 @@ def may_hold_nul(encoded: bytes) -> bool:
     return b"\\" in encoded and b"\\u0000" in encoded
 
 
+def nested_deeper_than(value: Any, depth: int) -> bool:
+    """Whether `value` has more than `depth` levels of objects and arrays. It recurses no deeper than that."""
+    if not isinstance(value, CONTAINERS):
+        return False
+    if depth == 0:
+        return True
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, CONTAINERS) and nested_deeper_than(item, depth - 1):
+            return True
+    return False
+
+
 def decode(body: bytes, decoder: "msgspec.json.Decoder[T]") -> T:
     """Reads a request body as the decoder's type, or says what is wrong with it."""
     try:
-        return decoder.decode(body.removeprefix(codecs.BOM_UTF8))
+        return decoder.decode(body.removeprefix(BOM_BYTES))
     except msgspec.ValidationError as error:
         raise BadRequest(str(error)) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -14,7 +14,6 @@ MAX_DATA_DEPTH = 32
 MAX_STORED_DATA_BYTES = 64 << 10
 MAX_ATTACHMENTS = 50
 
-_NESTING = (dict, list, tuple)
 _PARTS = frozenset({"channel", "entry", "author", "reaction", "action"})
 _decoder = msgspec.json.Decoder(Fact)
 _any_json = msgspec.json.Decoder()
@@ -31,11 +30,13 @@ class IncomingFact(msgspec.Struct, gc=False):
 def read_fact(body: bytes) -> Fact:
     try:
         fact = json.decode(body, _decoder)
-    except BadRequest as refusal:
-        if "got `null`" not in refusal.message:
+    except BadRequest:
+        # Many clients write null for an optional field. Only a body that fails the first reading is read again.
+        given = json.decode(body, _any_json)
+        cleaned = _without_nulls(given)
+        if cleaned == given:
             raise
-        # Many clients write null for an optional field. Only they pay for a second reading.
-        fact = json.decode(json.encode(_without_nulls(json.decode(body, _any_json))), _decoder)
+        fact = json.decode(json.encode(cleaned), _decoder)
     return checked(fact) if json.may_hold_nul(body) else _bounded(fact)
 
 
@@ -58,7 +59,7 @@ def stored_data(data: Any) -> Any:
 
 def shallow(data: Any) -> Any:
     """Without what is nested deeper than `MAX_DATA_DEPTH`."""
-    return _pruned(data, MAX_DATA_DEPTH) if isinstance(data, _NESTING) and _too_deep(data) else data
+    return _pruned(data, MAX_DATA_DEPTH) if json.nested_deeper_than(data, MAX_DATA_DEPTH) else data
 
 
 def _without_nulls(part: Any, depth: int = 2) -> Any:
@@ -81,19 +82,10 @@ def _bounded(fact: Fact) -> Fact:
     return fact
 
 
-def _too_deep(value: Any, depth: int = MAX_DATA_DEPTH) -> bool:
-    if depth == 0:
-        return True
-    for item in value.values() if isinstance(value, dict) else value:
-        if isinstance(item, _NESTING) and _too_deep(item, depth - 1):
-            return True
-    return False
-
-
 def _pruned(value: Any, depth: int, text_length: int | None = None, items: int | None = None) -> Any:
     if isinstance(value, str):
         return value if text_length is None or len(value) <= text_length else value[:text_length] + "…"
-    if not isinstance(value, _NESTING):
+    if not isinstance(value, json.CONTAINERS):
         return value
     if depth == 0:
         return "…"
