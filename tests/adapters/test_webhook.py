@@ -91,7 +91,9 @@ async def test_stripe_auth_and_its_event_id(rig):
     [
         (b"disk full", "disk full", None),
         (b"", "", None),
-        (b"a\xffb", "a\ufffdb", None),
+        (b"a\xffb", "Yf9i", {"body_encoding": "base64", "body_size": 3}),
+        (b"a\x00b", "YQBi", {"body_encoding": "base64", "body_size": 3}),
+        ('{"disk": "é"}'.encode("utf-16"), '{"disk": "é"}', {"disk": "é"}),
         (b'\xef\xbb\xbf{"text": "hi"}', "hi", {"text": "hi"}),
         (b'{"text": 5}', '{"text": 5}', {"text": 5}),
         (b'{"text": "\\ud800"}', "\ufffd", {"text": "\ufffd"}),

@@ -44,7 +44,9 @@ from wakeline.wire.facts import (
     Outcome,
     Reaction,
 )
+from wakeline.wire.json import nested_deeper_than
 from wakeline.wire.json import parse as parse_json
+from wakeline.wire.text import body_as_text
 
 __all__ = [
     "CARD_ID_PREFIX",
@@ -90,6 +92,7 @@ __all__ = [
     "Unauthorized",
     "UnknownOutcome",
     "Way",
+    "body_as_text",
     "call",
     "commonmark",
     "converted",
@@ -100,6 +103,7 @@ __all__ = [
     "join_messages",
     "messages",
     "msg",
+    "nested_deeper_than",
     "open_socket",
     "outside_code",
     "parse_frame",

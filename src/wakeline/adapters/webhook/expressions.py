@@ -8,7 +8,7 @@ from wakeline.adapters.api import CelError, CelLane, CelOverBudget, CelProgram, 
 _INPUTS = ("body", "headers")
 # The CEL library recurses natively, so a long expression or a deep value could overflow the stack.
 _MAX_SOURCE_LENGTH = 500
-_MAX_DEPTH = 64
+MAX_DEPTH = 64
 
 log = logging.getLogger(__name__)
 
@@ -45,20 +45,3 @@ class Expression:
         if isinstance(value, bool):
             return str(value).lower()
         return value if value is None or isinstance(value, str) else value.json
-
-
-def is_shallow(value: Any, source: bytes) -> bool:
-    """Whether `value`, parsed from `source`, is safe to hand to code that recurses."""
-    if source.count(b"{") + source.count(b"[") <= _MAX_DEPTH:
-        return True
-    level = [value]
-    for _ in range(_MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-        ]
-        if not level:
-            return True
-    return False

@@ -1,9 +1,10 @@
 """How much of a call to a callback is kept for the agent."""
 
-import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+
+from wakeline.wire.text import body_as_text
 
 _MAX_HEADER_BYTES = 8 << 10
 _MAX_BODY_BYTES = 32 << 10
@@ -45,16 +46,14 @@ class Call:
         return next(filter(None, map(self.headers.get, _DELIVERY_IDS)), None)
 
     def as_data(self) -> dict[str, Any]:
-        kept = self.body[:_MAX_BODY_BYTES]
-        is_text = _is_text(self.body)
+        body, encoding = body_as_text(self.body, _MAX_BODY_BYTES)
         return {
             "untrusted": True,
             "headers": self._kept_headers(),
-            # In text, the only bytes to ignore are those of a character that the cut went through.
-            "body": kept.decode("utf-8-sig", errors="ignore") if is_text else base64.b64encode(kept).decode(),
-            "body_encoding": "utf-8" if is_text else "base64",
+            "body": body,
+            "body_encoding": encoding,
             "body_size": len(self.body),
-            "body_truncated": len(kept) < len(self.body),
+            "body_truncated": len(self.body) > _MAX_BODY_BYTES,
         }
 
     def _kept_headers(self) -> dict[str, str]:
@@ -64,10 +63,3 @@ class Call:
                 kept[name] = value
                 room -= size
         return kept
-
-
-def _is_text(body: bytes) -> bool:
-    try:
-        return "\x00" not in body.decode()
-    except UnicodeDecodeError:
-        return False
