@@ -1,6 +1,5 @@
 """Looks up whether a sender is a full member of the organisation, which an activity does not say."""
 
-
 from cachetools import TTLCache
 from msgspec import Struct
 
