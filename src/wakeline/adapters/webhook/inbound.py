@@ -1,6 +1,7 @@
 """Translates an authenticated webhook request into a fact."""
 
 import hashlib
+import json
 import secrets
 from typing import Any
 
@@ -13,10 +14,12 @@ from wakeline.adapters.api import (
     DoorRequest,
     Entry,
     Fact,
+    body_as_text,
+    nested_deeper_than,
     parse_json,
 )
 from wakeline.adapters.webhook.config import WebhookConfig
-from wakeline.adapters.webhook.expressions import Expression, is_shallow
+from wakeline.adapters.webhook.expressions import MAX_DEPTH, Expression
 
 _SENDER = Author(id="webhook", name="webhook", trusted=True)
 
@@ -35,9 +38,14 @@ class Inbound:
         data = _parsed(request.body)
         fields = data if isinstance(data, dict) else {}
         text, event = fields.get("text"), fields.get("type")
+        encoding = None
         if not (text and isinstance(text, str)):
-            text = request.body.decode("utf-8-sig", "replace")
+            text, encoding = body_as_text(request.body)
         body = text if data is None else data
+        if encoding == "base64" and data is None:
+            data = {"body_encoding": encoding, "body_size": len(request.body)}
+        elif encoding == "base64":  # JSON in UTF-16 or UTF-32 was parsed whole, so it can be shown as text.
+            text = json.dumps(data, ensure_ascii=False)
         key = (self._id and await self._id.evaluate(body, request.headers)) or self._delivery_id(request, fields)
         thread = self._thread and await self._thread.evaluate(body, request.headers)
         entry = Entry(
@@ -63,7 +71,7 @@ def _parsed(body: bytes) -> Any:
         data = parse_json(body)
     except BadRequest:
         return None
-    return data if is_shallow(data, body) else None
+    return None if nested_deeper_than(data, MAX_DEPTH) else data
 
 
 def _safe_id(name: str) -> str:
