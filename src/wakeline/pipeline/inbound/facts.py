@@ -16,7 +16,8 @@ MAX_ATTACHMENTS = 50
 
 _PARTS = frozenset({"channel", "entry", "author", "reaction", "action"})
 _decoder = msgspec.json.Decoder(Fact)
-_any_json = msgspec.json.Decoder()
+# Floats stay as they were written, so that one out of range is refused by `_decoder`, which names its field.
+_any_json = msgspec.json.Decoder(float_hook=msgspec.Raw)
 
 
 class IncomingFact(msgspec.Struct, gc=False):
