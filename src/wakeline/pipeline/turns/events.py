@@ -93,9 +93,10 @@ class EventSource:
 
 
 def _entry_data(entry: MirroredEntry, channel: MirroredChannel, trusted: bool) -> dict[str, Any]:
-    attachments = show_attachments(entry)
-    for index, attachment in enumerate(attachments):
-        attachment["path"] = f"/api/v1/turn/attachments/{entry.id}/{index}"
+    attachments = [
+        {**attachment, "path": f"/api/v1/turn/attachments/{entry.id}/{index}"}
+        for index, attachment in enumerate(show_attachments(entry))
+    ]
     return {
         "channel": {"id": channel.native_id, "kind": channel.kind, "name": channel.name},
         "entry": {

@@ -1,4 +1,4 @@
-"""The ASGI application: direct routes first, then the framework."""
+"""The ASGI application: it tries the direct routes first, and passes other requests to FastAPI."""
 
 import re
 from collections.abc import Sequence
@@ -19,9 +19,9 @@ from wakeline.server.api.services import Services
 log = structlog.get_logger()
 
 _INTERNAL_ERROR = failure_body("INTERNAL_ERROR", "Something went wrong; the server's log says what")
-# Only these may have a body as large as an attachment.
+# Only the upload routes accept a body as large as an attachment.
 _FILE_ROUTES = re.compile(r"/api/v1/turn/files|/chat/[^/]+/files")
-_SIGN_IN_FORM = Limit(64 << 10, "without signing in")
+_ANONYMOUS_FORM_LIMIT = Limit(64 << 10, "without signing in")
 
 
 class Application:
@@ -38,7 +38,7 @@ class Application:
             await Call(self._services, scope, receive, send, path).respond(404, b"Not found", TEXT)
             return
         if route is None:
-            await self._through_framework(scope, receive, send)
+            await self._call_framework(scope, receive, send)
             return
         call = Call(self._services, scope, receive, send, path)
         try:
@@ -51,7 +51,7 @@ class Application:
         except ClientDisconnect:
             pass
         except Exception:
-            # The route's pattern is logged, since a path can hold a callback's token.
+            # Log the route's pattern, not the path, because a path can contain a callback's token.
             log.exception("a request failed", route=route.path)
             if route.enveloped:
                 await call.respond(500, _INTERNAL_ERROR)
@@ -66,19 +66,19 @@ class Application:
                 return route, found.groupdict()
         return None, {}
 
-    async def _through_framework(self, scope: Scope, receive: Receive, send: Send) -> None:
-        as_sent, is_read = {"method": scope["method"], "path": scope["path"], "headers": scope["headers"]}, False
+    async def _call_framework(self, scope: Scope, receive: Receive, send: Send) -> None:
+        original_scope, is_read = {"method": scope["method"], "path": scope["path"], "headers": scope["headers"]}, False
 
         async def receive_whole() -> Message:
             nonlocal is_read
             if is_read:
                 return await receive()
             is_read = True
-            return {"type": "http.request", "body": await self._read_for_framework(as_sent, receive)}
+            return {"type": "http.request", "body": await self._read_for_framework(original_scope, receive)}
 
         if scope["path"].startswith("/api/"):
-            scope["query_string"] = _without_blanks(scope["query_string"])
-            # The API reads JSON or a file's bytes, whatever `curl -d` calls them.
+            scope["query_string"] = _drop_empty_parameters(scope["query_string"])
+            # The content type is ignored, because `curl -d` labels JSON as a form.
             scope["headers"] = [header for header in scope["headers"] if header[0] != b"content-type"]
         try:
             await self.framework(scope, receive_whole, send)
@@ -101,12 +101,12 @@ class Application:
         except Unauthorized:
             if scope["path"].startswith("/api/"):
                 raise
-            return await services.anonymous_bodies.read(scope, receive, min(limit, _SIGN_IN_FORM))
+            return await services.anonymous_bodies.read(scope, receive, min(limit, _ANONYMOUS_FORM_LIMIT))
         return await read_body(scope, receive, limit, is_text=not takes_file)
 
 
-def _without_blanks(query: bytes) -> bytes:
-    """`?status=` is how a URL template says that no status was chosen."""
+def _drop_empty_parameters(query: bytes) -> bytes:
+    """Drops parameters without a value. A URL template sends `?status=` when no status was chosen."""
     return b"&".join(pair for pair in query.split(b"&") if pair.partition(b"=")[2])
 
 

@@ -1,4 +1,4 @@
-"""Who a request comes from: its bearer token, else its session cookie."""
+"""Authenticates a request by its bearer token or, without one, by its session cookie."""
 
 from urllib.parse import urlsplit
 
@@ -14,7 +14,7 @@ Headers = dict[bytes, bytes]
 
 
 async def identify(services: Services, method: str, headers: Headers) -> Caller:
-    """Any caller, a turn token included."""
+    """Accepts every kind of caller, including a turn token."""
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
     if scheme.lower() == "bearer":
         return await services.authenticator.bearer(token.strip())
@@ -28,7 +28,7 @@ async def identify(services: Services, method: str, headers: Headers) -> Caller:
 
 
 def require_same_origin(services: Services, headers: Headers) -> None:
-    """The CSRF guard. Pages cannot set these headers, so they say truly where a browser's request began."""
+    """Guards against CSRF. A page cannot forge these headers, so they show where a browser's request came from."""
     if site := headers.get(b"sec-fetch-site"):
         if site == b"same-origin":
             return

@@ -21,7 +21,7 @@ _BUSY = msg("Too many request bodies are arriving at once; try again")
 
 _CHARSET = re.compile(rb';\s*charset\s*=\s*["\']?\s*([^;"\'\s]+)')
 _UTF_8 = re.compile(rb"utf[-_]?8(-sig|mb4)?|(us[-_]?)?ascii")
-# Some clients name one of these by default, whatever they send.
+# Some clients declare one of these charsets by default, whatever they really send.
 _EXTENDS_ASCII = re.compile(rb"(iso[-_]?8859[-_]?|latin[-_]?)\d{1,2}|(windows|cp)[-_]?125\d")
 _ESCAPED_NON_ASCII = re.compile(rb"%[89a-fA-F][0-9a-fA-F]")
 
@@ -30,7 +30,7 @@ _ESCAPED_NON_ASCII = re.compile(rb"%[89a-fA-F][0-9a-fA-F]")
 class Limit:
     size: int
     source: str
-    """Where the limit comes from, for the message: usually a setting."""
+    """Where the limit comes from, usually a setting. The error message names it."""
 
     def require(self, size: int) -> None:
         if size > self.size:
@@ -38,14 +38,14 @@ class Limit:
 
 
 async def read_body(scope: Scope, receive: Receive, limit: Limit, *, is_text: bool = True) -> bytes:
-    """The whole body. `is_text` is false for a file, whose bytes are kept as they are in any charset."""
+    """Reads the whole body. `is_text` is false for a file, whose bytes are kept as they are in any charset."""
     headers = dict(scope["headers"])
     declared, is_chunked = int(headers.get(b"content-length", 0)), b"transfer-encoding" in headers
     limit.require(declared)
     if is_chunked or (declared and b"content-encoding" in headers):
         _require_no_coding(scope)
     if b"upgrade" in headers and (declared or is_chunked) and b"upgrade" in headers.get(b"connection", b"").lower():
-        # The HTTP parser takes what follows such a head for another protocol, so the body would seem empty.
+        # After an Upgrade header the HTTP parser treats the rest as another protocol, so the body would seem empty.
         raise BadRequest("A request with a body must not ask for an Upgrade; set the client to HTTP/1.1")
     chunks, size, more = [], 0, True
     while more:
@@ -65,7 +65,7 @@ def _require_no_coding(scope: Scope) -> None:
     for name, value in scope["headers"]:
         if name in (b"content-encoding", b"transfer-encoding"):
             for coding in map(bytes.strip, value.lower().split(b",")):
-                # Some clients put the charset here.
+                # Some clients wrongly send the charset as the Content-Encoding.
                 if coding not in (b"", b"identity", b"chunked") and not _UTF_8.fullmatch(coding):
                     raise UnsupportedEncoding(
                         msg(
@@ -94,46 +94,46 @@ def _quoted(name: bytes) -> str:
 
 
 @dataclass(eq=False, slots=True)
-class _Arrival:
+class _Upload:
     deadline: asyncio.Timeout
     began: float = field(default_factory=time.monotonic)
     size: int = 0
 
 
 class AnonymousBodies:
-    """Bounds the bodies that must be read before their sender is known, such as those that carry a signature."""
+    """Limits the memory used by bodies that must be read before authentication, such as signed webhooks."""
 
     def __init__(self, settings: Settings) -> None:
         largest = max(settings.max_large_body_bytes, settings.max_body_bytes)
-        self._most_arriving, self._most_arrived = max(_ARRIVING_BYTES, 2 * largest), max(_ARRIVED_BYTES, 2 * largest)
-        self._arrivals: set[_Arrival] = set()
+        self._max_arriving, self._max_arrived = max(_ARRIVING_BYTES, 2 * largest), max(_ARRIVED_BYTES, 2 * largest)
+        self._uploads: set[_Upload] = set()
         self._arriving = self._arrived = 0
 
     async def read(self, scope: Scope, receive: Receive, limit: Limit) -> bytes:
-        arrival = _Arrival(asyncio.timeout(_ARRIVAL_S))
+        upload = _Upload(asyncio.timeout(_ARRIVAL_S))
 
         async def counted() -> Message:
             message = await receive()
-            if arrival not in self._arrivals:
+            if upload not in self._uploads:
                 raise Unavailable(_BUSY)
-            self._grow(arrival, len(message.get("body", b"")))
+            self._grow(upload, len(message.get("body", b"")))
             return message
 
-        self._arrivals.add(arrival)
+        self._uploads.add(upload)
         try:
-            async with arrival.deadline:
+            async with upload.deadline:
                 return await read_body(scope, counted, limit)
         except TimeoutError:
-            if arrival not in self._arrivals:
+            if upload not in self._uploads:
                 raise Unavailable(_BUSY) from None
             raise TooSlow(msg("The body did not arrive within {arrival_s} s", arrival_s=_ARRIVAL_S)) from None
         finally:
-            self._forget(arrival)
+            self._forget(upload)
 
     @contextmanager
     def holding(self, body: bytes) -> Iterator[None]:
-        """Around the handling of a body that has arrived, which may have to wait for the database."""
-        if self._arrived + len(body) > self._most_arrived:
+        """Counts a received body against the memory limit while it is handled, which may wait for the database."""
+        if self._arrived + len(body) > self._max_arrived:
             raise Unavailable(_BUSY)
         self._arrived += len(body)
         try:
@@ -141,22 +141,22 @@ class AnonymousBodies:
         finally:
             self._arrived -= len(body)
 
-    def _grow(self, arrival: _Arrival, size: int) -> None:
-        arrival.size += size
+    def _grow(self, upload: _Upload, size: int) -> None:
+        upload.size += size
         self._arriving += size
-        if self._arriving <= self._most_arriving:
+        if self._arriving <= self._max_arriving:
             return
-        # Those that have held most for longest give way, so stalled senders cannot shut out prompt ones.
+        # Drop the uploads that have held the most memory for the longest, so that stalled senders cannot block others.
         now = time.monotonic()
-        for costly in sorted(self._arrivals, key=lambda it: it.size * (it.began - now)):
+        for costly in sorted(self._uploads, key=lambda it: it.size * (it.began - now)):
             self._forget(costly)
             if not costly.deadline.expired():
                 costly.deadline.reschedule(0)
-            # Making more room than is needed keeps the sorting rare.
-            if self._arriving <= self._most_arriving * 0.9:
+            # Freeing 10% more than is needed means that this sort seldom runs.
+            if self._arriving <= self._max_arriving * 0.9:
                 return
 
-    def _forget(self, arrival: _Arrival) -> None:
-        if arrival in self._arrivals:
-            self._arrivals.remove(arrival)
-            self._arriving -= arrival.size
+    def _forget(self, upload: _Upload) -> None:
+        if upload in self._uploads:
+            self._uploads.remove(upload)
+            self._arriving -= upload.size

@@ -12,7 +12,7 @@ from wakeline.store.paging import Paging
 from wakeline.workspace.bindings.rules import Folded
 from wakeline.workspace.identity.callers import Caller
 
-# It only puts the scheme into the OpenAPI document.
+# This dependency checks nothing. It only adds the bearer scheme to the OpenAPI document.
 _BEARER = Depends(HTTPBearer(auto_error=False, description="A `cho_` key, or a turn token"))
 
 
@@ -37,11 +37,12 @@ async def _paging(
 
 App = Annotated[Services, Depends(_services)]
 Uuid = Annotated[str, Folded]
-"""In a path, in any letter case."""
+"""A UUID in a path, accepted in any letter case."""
 Paged = Annotated[Paging, Depends(_paging)]
 
 AnyCaller = Annotated[Caller, Depends(_caller(lambda caller: caller))]
-"""A turn token too: the operation must confine it."""
+"""Also admits a turn token, so the operation must limit what the token can reach."""
 Party = Annotated[Caller, Depends(_caller(auth.require_key_or_session))]
+"""A user or an agent, but not a turn token."""
 Admin = Annotated[Caller, Depends(_caller(auth.require_admin))]
 InTurn = Annotated[Caller, Depends(_caller(auth.require_turn))]

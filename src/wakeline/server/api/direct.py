@@ -1,4 +1,4 @@
-"""Routes that skip the framework: streams, doors, and calls that arrive by the thousand."""
+"""Plain ASGI routes that avoid the cost of FastAPI: streams, doors and the most frequent calls."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -49,12 +49,12 @@ class Call(Generic[T]):
         return auth.identify(self.services, self.scope["method"], self.headers)
 
     def body(self, limit: int | None = None, setting: str = _MAX_BODY) -> Awaitable[bytes]:
-        """For after the caller has been identified."""
+        """Call this only after the caller is authenticated. Before that, use `anonymous_body`."""
         return read_body(self.scope, self.receive, Limit(limit or self.services.settings.max_body_bytes, setting))
 
     def anonymous_body(self, limit: int | None = None, setting: str = _MAX_BODY) -> Awaitable[bytes]:
-        most = Limit(limit or self.services.settings.max_body_bytes, setting)
-        return self.services.anonymous_bodies.read(self.scope, self.receive, most)
+        bound = Limit(limit or self.services.settings.max_body_bytes, setting)
+        return self.services.anonymous_bodies.read(self.scope, self.receive, bound)
 
     async def respond(self, status: int, body: bytes = b"", content_type: bytes = JSON) -> None:
         headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body))] if status != 204 else []
@@ -95,7 +95,7 @@ class DirectRoute:
     """The msgspec type of its JSON body, for the OpenAPI document."""
     query: tuple[str, ...] = ()
     enveloped: bool = True
-    """Streams and `/webhooks/…` refuse in plain text."""
+    """Whether errors are JSON. Streams and `/webhooks/…` send errors in plain text."""
     answers: tuple[Answer, ...] = ()
     """Only for an endpoint that does not answer with `Call.ok`."""
     documented: bool = True

@@ -1,4 +1,4 @@
-"""The providers' door. It only routes: each handler authenticates its own provider."""
+"""Receives providers' webhooks and passes each to its adapter's handler, which authenticates it."""
 
 from contextlib import ExitStack, suppress
 from typing import Any
@@ -17,7 +17,7 @@ log = structlog.get_logger()
 
 async def receive_webhook(call: Call) -> None:
     """Takes a provider's event. A binding's `webhook_urls` are the addresses to give to the provider."""
-    # A refused body stays in memory until the refusal has been noted, so it counts for as long.
+    # A refused body stays in memory until the refusal is recorded, so it counts against the limit until then.
     with ExitStack() as held:
         await _pass_to_handler(call, held)
 

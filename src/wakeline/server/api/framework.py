@@ -25,7 +25,7 @@ def build_framework(services: Services, routers: Sequence[APIRouter], direct: Se
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        # The CSRF guard does not rely on the content type.
+        # Any content type is safe to accept, because the CSRF guard checks the origin.
         strict_content_type=False,
         exception_handlers={Refusal: _refusal, RequestValidationError: _invalid, HTTPException: _http_error},
     )
@@ -50,7 +50,7 @@ async def _invalid(_request: Request, error: RequestValidationError) -> Response
 
 
 async def _http_error(_request: Request, error: HTTPException) -> Response:
-    # FastAPI wraps whatever goes wrong while it reads a body.
+    # FastAPI wraps every error from reading a body in an HTTPException.
     if isinstance(error.__cause__, Refusal):
         return refused(error.__cause__)
     if isinstance(error.__cause__, RecursionError):

@@ -123,16 +123,17 @@ class _Schemas:
 
     def of_model(self, model: type[BaseModel]) -> Schema:
         schema = model.model_json_schema(ref_template=_REFERENCE.format("{model}"), mode="serialization")
-        for name, component in schema.pop("$defs", {}).items():
+        for name, component in [*schema.pop("$defs", {}).items(), (model.__name__, schema)]:
             self.components.setdefault(name, component)
-        return schema
+        return {"$ref": _REFERENCE.format(model.__name__)}
 
 
 def _add_implied_fields(schemas: _Schemas) -> None:
     """States the two facts about answers that a Python type cannot."""
     components = schemas.components
     # A binding's rules are a pydantic model, whose fields are shown beside the binding's own.
-    components["BindingView"]["properties"] |= schemas.of_model(Rules)["properties"]
+    schemas.of_model(Rules)
+    components["BindingView"]["properties"] |= components.pop("Rules")["properties"]
     # An `Entity` is always one of its subclasses, and `type` says which.
     components["Entity"] = {"oneOf": [{"$ref": _REFERENCE.format(view.__name__)} for view in ITEM_VIEWS.values()]}
     for kind, view in ITEM_VIEWS.items():

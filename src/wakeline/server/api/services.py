@@ -1,4 +1,4 @@
-"""The running parts that routes use."""
+"""The shared services that routes use."""
 
 from dataclasses import dataclass, field
 from functools import cached_property

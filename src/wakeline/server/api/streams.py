@@ -40,7 +40,7 @@ _MAX_FIELD_LENGTH = 4096
 
 
 class Connection(Protocol):
-    """What a stream needs of the server beyond ASGI. Frames are shared, so they go straight to the transport."""
+    """What a stream needs of the server beyond ASGI. Frames are written directly to the transport."""
 
     transport: asyncio.Transport
 
@@ -118,7 +118,7 @@ def _client(query: dict[str, str]) -> connections.Client | None:
 
 
 def _admit(call: Call, caller: Caller, subscription: Subscription) -> Stream:
-    """Nothing is awaited between authentication and this, so no revocation can slip past."""
+    """Await nothing between authentication and this call, or the stream could miss the revocation of its key."""
     hub = call.services.hub
     connection: Connection = call.scope["state"][CONNECTION]
     connection.require_room_for_stream(len(hub))
@@ -150,7 +150,7 @@ async def _open(call: Call, stream: Stream, greeting: bytes) -> None:
         await call.services.hub.start(stream, last_event_id.strip() or None, greeting, send)
     except Unavailable:
         stream.end()
-    # An idle stream keeps nothing of its request, since there may be tens of thousands.
+    # Free the request's data, because tens of thousands of idle streams may be open.
     call.headers.clear()
     call.scope["headers"].clear()
     call.scope.clear()

@@ -22,7 +22,7 @@ async def serve_mcp(services: Services) -> AsyncIterator[list[DirectRoute]]:
     loaded = asyncio.get_running_loop().create_future()
     closing = asyncio.Event()
 
-    # The SDK's task group must be entered and left by one task, which no request's task can be.
+    # The SDK's task group must be entered and left by the same task, so it gets a task of its own.
     async def host() -> None:
         try:
             sdk = await asyncio.to_thread(importlib.import_module, "wakeline.server.mcp.server")

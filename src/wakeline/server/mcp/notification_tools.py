@@ -53,7 +53,7 @@ class Checkin(Struct, rename="camel"):
 async def _get(services: Services, caller: Caller, given: GetNotifications) -> object:
     selection = inbox.Selection(given.status, limit=given.limit, offset=given.offset)
     listing = await services.store.read(inbox.list_notifications, caller, selection)
-    # An idle agent polls often, and should not take the workspace's lock for nothing.
+    # Idle agents poll often, so the workspace's lock is taken only when there is something to mark as read.
     if given.auto_mark_read and given.status == "unread" and listing.notifications:
         return await services.store.write(caller.workspace_id, inbox.take_notifications, caller, selection)
     return listing

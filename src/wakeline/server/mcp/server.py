@@ -106,7 +106,7 @@ async def running(services: Services) -> AsyncIterator[Callable[[Call, Caller], 
     )
 
     async def answer(call: Call, caller: Caller) -> None:
-        # Read here, a body that is too large is refused as on every other route.
+        # The body is read here, not by the SDK, so that a large one is refused as on every other route.
         unread: list[Message] = [{"type": "http.request", "body": await call.body()}]
 
         async def receive() -> Message:

@@ -24,17 +24,17 @@ class AssignmentPage(BoardPage):
 
 
 def _add_routes(kind: Kind, new_model: type[ItemInput], changes_model: type[ItemInput]) -> None:
-    shelf, one = f"/projects/{{uuid}}/{kind}s", f"/{kind}s/{{uuid}}"
+    collection, one = f"/projects/{{uuid}}/{kind}s", f"/{kind}s/{{uuid}}"
     view = ITEM_VIEWS[kind]
     page_fields: list[tuple[str, Any]] = [(f"{kind}s", GenericAlias(list, view)), ("nextCursor", str | None)]
     page_type = msgspec.defstruct(f"{view.__name__}Page", page_fields)
 
-    @router.post(shelf, name=f"create_{kind}")
+    @router.post(collection, name=f"create_{kind}")
     @returns(view)
     async def create(app: App, caller: AnyCaller, uuid: str, new: new_model) -> Ok[Entity]:  # type: ignore[valid-type]
         return tagged(await app.store.write(caller.workspace_id, items.create_item, caller, uuid, new))
 
-    @router.get(shelf, name=f"list_{kind}s")
+    @router.get(collection, name=f"list_{kind}s")
     @returns(page_type)
     async def list_(app: App, caller: AnyCaller, uuid: str, paging: Paged, status: str | None = None) -> Ok[Any]:
         page = await app.store.read(queries.list_items, caller, queries.ItemFilter(uuid, kind, status), paging)
@@ -60,7 +60,7 @@ def _add_claiming(kind: Kind) -> None:
     @router.post(f"/{kind}s/{{uuid}}/claim", name=f"claim_{kind}")
     @returns(ITEM_VIEWS[kind])
     async def claim(app: App, caller: AnyCaller, uuid: str, body: Claim | None = None) -> Ok[Entity]:
-        """Of several who claim at once, one wins and the others get 409."""
+        """If several callers claim at once, one succeeds and the others get 409."""
         assignee = body.assignee if body else None
         return tagged(await app.store.write(caller.workspace_id, items.claim_item, caller, kind, uuid, assignee))
 
@@ -87,7 +87,7 @@ async def submit_proposal(app: App, caller: AnyCaller, uuid: str, basis: IfMatch
 async def approve_proposal(
     app: App, caller: AnyCaller, uuid: str, basis: IfMatch, review: Review | None = None
 ) -> Ok[Entity]:
-    """Creates its tasks and documents. Only a person may, and no member who wrote or edited it."""
+    """Creates the proposal's tasks and documents. It needs a user, and a member cannot approve their own text."""
     note = review.note if review else None
     return tagged(await app.store.write(caller.workspace_id, proposals.approve_proposal, caller, uuid, note, basis))
 
@@ -97,7 +97,7 @@ async def approve_proposal(
 async def reject_proposal(
     app: App, caller: AnyCaller, uuid: str, basis: IfMatch, review: Review | None = None
 ) -> Ok[Entity]:
-    """Returns it to draft. Only a person may."""
+    """Makes the proposal a draft again. Only a user can reject one."""
     note = review.note if review else None
     return tagged(await app.store.write(caller.workspace_id, proposals.reject_proposal, caller, uuid, note, basis))
 

@@ -40,7 +40,7 @@ async def _selection(
 async def list_notifications(
     app: App, caller: AnyCaller, selection: Annotated[inbox.Selection, Depends(_selection)]
 ) -> Ok[inbox.Listing]:
-    """Newest first, without the archived."""
+    """The caller's notifications that are not archived, newest first."""
     return ok(await app.store.read(inbox.list_notifications, caller, selection))
 
 
@@ -67,7 +67,7 @@ async def get_notification_preferences(app: App, caller: Party) -> Ok[dict[str, 
 
 @router.put("/preferences")
 async def set_notification_preferences(app: App, caller: Party, body: Preferences) -> Ok[dict[str, bool]]:
-    """Changes only the kinds that it names."""
+    """Changes only the kinds of notification that the body names."""
     changes = body.model_dump(exclude_unset=True)
     return ok(await app.store.write(caller.workspace_id, preferences.set_preferences, caller, changes))
 
@@ -80,5 +80,5 @@ async def read_notification(app: App, caller: AnyCaller, uuid: str) -> Ok[Notifi
 
 @router.patch("/{uuid}/archive")
 async def archive_notification(app: App, caller: AnyCaller, uuid: str) -> Ok[Notification]:
-    """Reads it and hides it."""
+    """Marks the notification as read and hides it from the list."""
     return ok(await app.store.write(caller.workspace_id, inbox.archive, caller, uuid))

@@ -56,7 +56,7 @@ async def delete_project(app: App, caller: AnyCaller, uuid: str, basis: IfMatch)
 
 @router.get("/projects/{uuid}/counts")
 async def count_items(app: App, caller: AnyCaller, uuid: str) -> Ok[dict[Kind, queries.Tally]]:
-    """How many tasks, ideas, proposals and documents it has, by status."""
+    """How many tasks, ideas, proposals and documents the project has, by status."""
     return ok(await app.store.read(queries.count_items, caller, uuid))
 
 

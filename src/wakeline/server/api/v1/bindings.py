@@ -49,13 +49,13 @@ class Released(TypedDict):
     released: int
 
 
-class Judgement(Strict):
+class SenderStatusChange(Strict):
     status: Annotated[Literal["approved", "blocked"], Folded]
 
 
 @router.get("/signal-adapters")
 async def list_adapters(_caller: Admin, paging: Paged) -> Ok[AdapterPage]:
-    """By `adapter_id`."""
+    """The installed adapters, sorted by `adapter_id`."""
     rest = [it for it in await asyncio.to_thread(describe_adapters) if it["adapter_id"] > (paging.cursor or "")]
     shown = rest[: paging.limit]
     return ok({"signal_adapters": shown, "next_cursor": shown[-1]["adapter_id"] if len(rest) > len(shown) else None})
@@ -72,7 +72,7 @@ async def list_bindings(app: App, caller: Admin, paging: Paged, agent: str | Non
 async def put_binding(
     app: App, caller: Admin, agent_uid: str, adapter_id: str, binding_name: str, body: BindingChange
 ) -> Ok[BindingResult]:
-    """Creates or replaces a binding. Without `config` or `config_ref`, a replaced one keeps its account."""
+    """Creates or replaces a binding. Without `config` or `config_ref`, a replaced binding keeps its account."""
     saved = app.store.write(
         caller.workspace_id, updates.put_binding, app.vault, agent_uid, adapter_id, binding_name, body
     )
@@ -83,14 +83,14 @@ async def put_binding(
 async def change_binding(
     app: App, caller: Admin, agent_uid: str, binding_name: str, body: BindingChange
 ) -> Ok[BindingResult]:
-    """Changes only what it names."""
+    """Changes only the fields that the body has."""
     saved = app.store.write(caller.workspace_id, updates.patch_binding, app.vault, agent_uid, binding_name, body)
     return await _show(app, caller.workspace_id, await saved)
 
 
 @router.delete(_BINDING)
 async def delete_binding(app: App, caller: Admin, agent_uid: str, binding_name: str) -> Ok[Empty]:
-    """Its waiting turns are cancelled and its unsent replies fail."""
+    """Deletes the binding. Its waiting turns are cancelled and its unsent replies fail."""
     await binding_removal.delete_binding(app.store, caller.workspace_id, agent_uid, binding_name)
     return ok({})
 
@@ -132,9 +132,9 @@ async def forget_sender(app: App, caller: Admin, uuid: Uuid) -> Ok[Empty]:
 
 @router.put(_SENDER)
 async def set_sender_status(
-    app: App, caller: Admin, agent_uid: str, binding_name: str, sender_id: SenderId, body: Judgement
+    app: App, caller: Admin, agent_uid: str, binding_name: str, sender_id: SenderId, body: SenderStatusChange
 ) -> Ok[Released]:
-    """Approves or blocks a sender who need not have written yet."""
+    """Approves or blocks a sender, even one who has not written yet."""
     judging = app.store.write(
         caller.workspace_id, senders.set_sender_status, agent_uid, binding_name, sender_id.strip(), body.status
     )

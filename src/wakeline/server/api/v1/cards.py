@@ -22,7 +22,7 @@ class CardAnswer(Body):
 
 @router.get("/cards")
 async def list_cards(app: App, caller: Admin, paging: Paged) -> Ok[CardPage]:
-    """The open ones, newest first."""
+    """The open questions and approvals, newest first."""
     page = await app.store.read(list_open_cards, caller.workspace_id, paging)
     return ok({"cards": page.items, "next_cursor": page.next_cursor})
 

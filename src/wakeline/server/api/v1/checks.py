@@ -43,13 +43,13 @@ class CheckResult(TypedDict):
     check: Check
 
 
-class Draft(Strict):
+class ConfigDraft(Strict):
     adapter: Annotated[str, Folded]
     config: dict[str, Any] = Field(description="As in a PATCH, these fields replace those of an existing binding")
 
 
-class _Trial(RunningAdapter):
-    """An account that is not saved, and so keeps no state."""
+class _UnsavedAdapter(RunningAdapter):
+    """An adapter for a config that is not saved. It stores no state."""
 
     async def load(self, key: str) -> Any:
         return None
@@ -75,17 +75,19 @@ async def get_adapter_setup(app: App, caller: Admin, agent_uid: str, adapter_id:
 
 @router.post("/agents/{agent_uid}/signal-bindings/{binding_name}/check")
 async def check_binding(
-    app: App, caller: Admin, agent_uid: str, binding_name: str, body: Draft | None = None
+    app: App, caller: Admin, agent_uid: str, binding_name: str, body: ConfigDraft | None = None
 ) -> Ok[CheckResult]:
-    """Tries the binding's account at its provider; with a body, the account as it would be. Nothing is saved."""
+    """Tests the binding's account at its provider. A body gives changes to test it with. Nothing is saved."""
     if body:
-        account: RunningAdapter = await _trial(app, caller.workspace_id, agent_uid, binding_name, body)
+        account: RunningAdapter = await _unsaved_adapter(app, caller.workspace_id, agent_uid, binding_name, body)
     else:
         _, account = await app.gateway.binding(caller.workspace_id, agent_uid, binding_name)
     return ok({"check": await check_account(account, app.public_url)})
 
 
-async def _trial(app: Services, workspace_id: str, agent_uid: str, name: str, draft: Draft) -> _Trial:
+async def _unsaved_adapter(
+    app: Services, workspace_id: str, agent_uid: str, name: str, draft: ConfigDraft
+) -> _UnsavedAdapter:
     def current(reader: Reader) -> Any:
         agent = get_agent(reader, workspace_id, agent_uid)
         binding = Routing(reader, workspace_id).of_agent(agent.id, handle("binding_name", name))
@@ -110,5 +112,5 @@ async def _trial(app: Services, workspace_id: str, agent_uid: str, name: str, dr
         revision=0,
         refused=None,
     )
-    await app.gateway.directory(workspace_id)  # The trial's HTTP client depends on it.
-    return _Trial(app.gateway, row)
+    await app.gateway.directory(workspace_id)  # The adapter's HTTP client needs this loaded.
+    return _UnsavedAdapter(app.gateway, row)

@@ -21,12 +21,14 @@ router = APIRouter(prefix="/api/v1", tags=["signals"])
 
 class NewMessage(Strict):
     text: str = Field(min_length=1)
-    conversation: str | None = Field(None, max_length=100, description="A conversation apart from one's usual one")
+    conversation: str | None = Field(
+        None, max_length=100, description="Names a conversation other than the user's default one"
+    )
     id: str | None = Field(None, max_length=100, description="Sending the same id again changes nothing")
 
 
 async def post_fact(call: Call[Outcome]) -> None:
-    """Offers one fact to one binding. The answer comes once it is on disk."""
+    """Offers one fact to one binding. The answer is sent after the fact is stored durably."""
     caller, services = require_admin(await call.caller()), call.services
     binding, account = await services.gateway.binding(
         caller.workspace_id, call.path["agent_uid"], call.path["binding_name"]

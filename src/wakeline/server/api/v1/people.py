@@ -77,7 +77,7 @@ class Rotation(Strict):
 
 @router.get("/me")
 async def get_me(caller: Party) -> Ok[Me]:
-    """Whom the key or session belongs to."""
+    """The user or agent that the key or session belongs to."""
     return ok(
         {
             "type": caller.type,
@@ -105,14 +105,14 @@ async def list_agents(app: App, caller: Admin, paging: Paged) -> Ok[AgentPage]:
 
 @router.patch("/agents/{agent_uid}")
 async def change_agent(app: App, caller: Admin, agent_uid: str, body: AgentChange) -> Ok[AgentResult]:
-    """Its keys, bindings, webhook URLs and sessions stay as they are."""
+    """Renames an agent. Its keys, bindings, webhook URLs and sessions stay as they are."""
     agent = await app.store.write(caller.workspace_id, agents.rename_agent, agent_uid, body.name, body.uid)
     return ok({"agent": agents.show_agent(agent)})
 
 
 @router.delete("/agents/{agent_uid}")
 async def delete_agent(app: App, caller: Admin, agent_uid: str) -> Ok[Empty]:
-    """Ends its keys, bindings, schedules, callbacks and unfinished turns. Its work keeps its author."""
+    """Ends the agent's keys, bindings, schedules, callbacks and unfinished turns. Its board items still name it."""
     await app.store.write(caller.workspace_id, remove_agent, agent_uid)
     return ok({})
 
@@ -142,14 +142,14 @@ async def change_user(app: App, caller: Admin, uuid: Uuid, body: UserChange) -> 
 
 @router.delete("/users/{uuid}")
 async def delete_user(app: App, caller: Admin, uuid: Uuid) -> Ok[Empty]:
-    """Ends the user's keys, sessions, schedules, callbacks and unfinished turns. Their work keeps its author."""
+    """Ends the user's keys, sessions, schedules, callbacks and unfinished turns. Their board items still name them."""
     await app.store.write(caller.workspace_id, remove_member, uuid)
     return ok({})
 
 
 @router.get("/keys")
 async def list_keys(app: App, caller: Admin, paging: Paged) -> Ok[KeyPage]:
-    """The keys that work, without their secret part."""
+    """The valid keys, without their secret part."""
     page = await app.store.read(credentials.list_keys, caller.workspace_id, None, paging)
     return ok({"keys": page.items, "next_cursor": page.next_cursor})
 

@@ -73,7 +73,7 @@ async def list_schedules(
     agent: str | None = None,
     status: Literal["active", "paused", "done", "cancelled"] | None = None,
 ) -> Ok[SchedulePage]:
-    """Admins' and agents' alike, newest first."""
+    """The schedules of both admins and agents, newest first."""
     page = await app.store.read(SCHEDULES.page, caller.workspace_id, agent, status, paging)
     return ok({"schedules": page.items, "next_cursor": page.next_cursor})
 
@@ -98,5 +98,5 @@ async def resume_schedule(app: App, caller: Admin, uuid: str) -> Ok[ScheduleResu
 
 @router.delete("/schedules/{uuid}")
 async def cancel_schedule(app: App, caller: Admin, uuid: str) -> Ok[ScheduleResult]:
-    """Its turn is cancelled too, if that is still pending."""
+    """Cancels the schedule, and its last turn if that is still pending."""
     return ok({"schedule": await app.store.write(caller.workspace_id, schedules.cancel_schedule, uuid)})

@@ -1,4 +1,4 @@
-"""What has come in and what became of it: channels, the trace, turns and the outbox."""
+"""Admin routes for channels, the trace, turns and the outbox."""
 
 from typing import Annotated, TypedDict
 
@@ -72,7 +72,7 @@ async def list_facts(
     binding: str | None = None,
     status: str | None = None,
 ) -> Ok[FactPage]:
-    """What each binding did with each inbound event, newest first."""
+    """What each binding did with each fact, newest first."""
     wanted = TraceFilter(agent, binding, status)
     page = await app.store.read(list_receipts, caller.workspace_id, wanted, paging)
     return ok({"facts": page.items, "next_cursor": page.next_cursor})
@@ -80,7 +80,7 @@ async def list_facts(
 
 @router.get("/trace/{uuid}")
 async def get_fact(app: App, caller: Admin, uuid: Uuid) -> Ok[FactResult]:
-    """One event's way through its binding, its turn's attempts and delivery."""
+    """One fact, with its turn's attempts and replies."""
     return ok({"fact": await app.store.read(get_trace, caller.workspace_id, uuid)})
 
 
@@ -130,5 +130,5 @@ async def retry_outbox_item(app: App, caller: Admin, uuid: Uuid) -> Ok[OutboxRes
 
 @router.post("/outbox/{uuid}/cancel")
 async def cancel_outbox_item(app: App, caller: Admin, uuid: Uuid) -> Ok[OutboxResult]:
-    """It ends as `failed`, and the replies behind it go on."""
+    """Marks the item as `failed`, so that the items queued behind it can be sent."""
     return ok({"outbox": await app.store.write(caller.workspace_id, outbox.cancel_row, uuid)})
