@@ -1,43 +1,37 @@
-"""What an agent can do with a turn token."""
+"""The turn tools from Python.
+
+`Operations.tools` calls any tool of the gateway by name, so a new tool needs nothing here. The other methods are typed
+shortcuts, some of which add work on this side, such as reading a file or polling for an answer.
+"""
 
 import asyncio
 import io
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 from urllib.parse import quote
 
+import msgspec
 import pydantic
 import structlog
 
-from wakeline.agent.client import Client, GatewayError, Params
+from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon.protocol import until_answered
-from wakeline.errors import BadRequest, Refusal, describe_problems
-from wakeline.wire.turn import (
-    Body,
-    ConversationEntry,
-    Message,
-    NewCallback,
-    NewQuestion,
-    NewReaction,
-    NewSchedule,
-    Question,
-)
+from wakeline.errors import BadRequest, Refusal
+from wakeline.wire.turn import ConversationEntry, Question, ToolDescription
 
 log = structlog.get_logger()
-
-B = TypeVar("B", bound=Body)
 
 _SHORTEST_POLL_INTERVAL_S = 1
 _LONGEST_WAIT_S = 30
 
 
 class Created(pydantic.BaseModel, extra="allow"):
-    """Fields beyond those declared are the gateway's, as its API shows them."""
+    """Every other field of the gateway's answer is an attribute too."""
 
     uuid: str
 
@@ -51,33 +45,49 @@ class Schedule(Created):
     pass
 
 
-def _checked(body: type[B], **fields: Any) -> B:
-    try:
-        return body(**fields)
-    except pydantic.ValidationError as error:
-        raise BadRequest(describe_problems(error.errors())) from None
+class Tools:
+    """Every tool as a method: `await turn.tools.send_message(text="Hello")`. A result is a dict, or a file's bytes."""
+
+    def __init__(self, call: Callable[[str, dict[str, Any]], Coroutine[Any, Any, Any]]) -> None:
+        self._call = call
+
+    def __getattr__(self, name: str) -> Callable[..., Coroutine[Any, Any, Any]]:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return lambda **arguments: self._call(name, {key: it for key, it in arguments.items() if it is not None})
 
 
 class Operations:
-    """Each raises a `wakeline.errors.Refusal` if it is refused, or if the gateway does not answer."""
+    """Each method raises a `wakeline.errors.Refusal` if the gateway refuses it or does not answer."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    async def _call(
-        self, method: str, path: str, body: Body | None = None, params: Params | None = None, **options: Any
-    ) -> Any:
-        json = body.model_dump(mode="json", exclude_none=True) if body else None
-        return await self._client.request(method, f"/api/v1/turn/{path}", json=json, params=params, **options)
+    @property
+    def tools(self) -> Tools:
+        return Tools(self._call_tool)
+
+    async def list_tools(self) -> list[ToolDescription]:
+        """The names, descriptions and arguments of all that `tools` can call."""
+        listed = await self._client.request("GET", "/api/v1/turn/tools")
+        return msgspec.convert(listed["tools"], list[ToolDescription])
+
+    async def _call_tool(self, name: str, arguments: dict[str, Any]) -> Any:
+        return await self._client.request("POST", f"/api/v1/turn/tools/{quote(name, safe='')}", json=arguments)
+
+    async def _upload(self, name: str, content: bytes, comment: str | None) -> str:
+        params = {"name": name, "comment": comment}
+        sent = await self._client.request("POST", "/api/v1/turn/files", params=params, data=io.BytesIO(content))
+        return Created(**sent).uuid
 
     async def conversation(self, *, limit: int | None = None, before: str | None = None) -> list[ConversationEntry]:
         """The latest messages, or those before the entry whose uuid is `before`. Oldest first."""
-        data = await self._call("GET", "conversation", params={"limit": limit, "before": before})
-        return [ConversationEntry(**entry) for entry in data["entries"]]
+        page = await self.tools.read_conversation(limit=limit, before=before)
+        return [ConversationEntry(**entry) for entry in page["entries"]]
 
     async def send(self, text: str) -> str:
         """Sends a Markdown message ahead of the reply, and returns its uuid."""
-        return Created(**await self._call("POST", "messages", _checked(Message, text=text))).uuid
+        return Created(**await self.tools.send_message(text=text)).uuid
 
     async def send_file(self, file: Path | str | bytes, *, name: str | None = None, comment: str | None = None) -> str:
         """Sends the file at a path, or bytes under `name`."""
@@ -85,20 +95,19 @@ class Operations:
             name, file = name or Path(file).name, await asyncio.to_thread(Path(file).read_bytes)
         if not name:
             raise BadRequest("`name`: bytes need a file name")
-        data = await self._call("POST", "files", params={"name": name, "comment": comment}, data=io.BytesIO(file))
-        return Created(**data).uuid
+        return await self._upload(name, file, comment)
 
     async def attachment(self, entry_uuid: str, index: int = 0) -> bytes:
         """A file of any message in the conversation. Those of this turn's own messages are in `files` already."""
-        async with self._client.open("GET", f"/api/v1/turn/attachments/{_segment(entry_uuid)}/{index}") as response:
-            return await response.read()
+        return bytes(await self.tools.read_attachment(entry_uuid=entry_uuid, index=index))
 
     async def react(self, key: str, *, entry_id: str | None = None) -> str:
-        return Created(**await self._call("POST", "reactions", _checked(NewReaction, key=key, entry_id=entry_id))).uuid
+        """Adds an emoji to a message, by default to the one being answered."""
+        return Created(**await self.tools.react(key=key, entry_id=entry_id)).uuid
 
     async def progress(self, text: str) -> None:
         """Shows what the agent is doing, in one message that is edited in place."""
-        await self._call("POST", "progress", _checked(Message, text=text))
+        await self.tools.report_progress(text=text)
 
     async def ask(
         self,
@@ -110,15 +119,16 @@ class Operations:
         timeout_s: float = 600,
     ) -> Question:
         """Shows buttons and waits for the answer. With `wait=False`, the answer starts a new turn instead."""
-        body = _checked(NewQuestion, text=text, options=options, kind=kind, wait=wait, timeout_s=timeout_s)
-        question = Question(**await self._call("POST", "questions", body))
+        labels = options if isinstance(options, str) else list(options)
+        asked = await self.tools.create_question(text=text, options=labels, kind=kind, wait=wait, timeout_s=timeout_s)
+        question = Question(**asked)
         deadline = time.monotonic() + timeout_s + _LONGEST_WAIT_S
         while wait and question.status == "open":
             asked_at = time.monotonic()
             try:
                 question = await self.question(question.uuid, wait_s=_LONGEST_WAIT_S)
             except GatewayError as error:
-                # A person may take longer to answer than the gateway takes to restart.
+                # The question stays open while the gateway restarts, so an outage does not end the wait.
                 if not error.transient or time.monotonic() > deadline:
                     raise
             if question.status == "open":
@@ -126,10 +136,11 @@ class Operations:
         return question
 
     async def question(self, uuid: str, *, wait_s: int = 0) -> Question:
-        return Question(**await self._call("GET", f"questions/{_segment(uuid)}", params={"wait": wait_s}))
+        """A question that was asked before. Waits up to `wait_s` seconds, at most 30, while it is open."""
+        return Question(**await self.tools.get_question(uuid=uuid, wait=wait_s))
 
     async def approve(self, text: str, *, timeout_s: float = 600) -> bool:
-        """Asks the binding's approvers. Anything but their Allow is a no, a failure to ask included."""
+        """Asks the binding's approvers. True only if one presses Allow; a timeout or a failure to ask is False."""
         try:
             question = await self.ask(text, ["Allow", "Deny"], kind="approval", timeout_s=timeout_s)
         except Refusal as error:
@@ -139,21 +150,20 @@ class Operations:
 
     async def take_steering(self) -> list[str]:
         """Takes the session's waiting `/steer` messages into this turn. It waits out an outage of the gateway."""
-        take = partial(self._call, "POST", "steering", params={"key": secrets.token_hex(8)})
+        take = partial(self.tools.take_steering, key=secrets.token_hex(8))
         return list((await until_answered("steering", take))["prompts"])
 
     async def create_callback(
         self, label: str, *, mode: Literal["one_shot", "standing"] = "one_shot", expires_at: datetime | None = None
     ) -> Callback:
         """Makes a URL that wakes this session when it is called."""
-        body = _checked(NewCallback, label=label, mode=mode, expires_at=expires_at)
-        return Callback(**await self._call("POST", "callbacks", body))
+        return Callback(**await self.tools.create_callback(label=label, mode=mode, expires_at=expires_at))
 
     async def callbacks(self) -> list[Callback]:
-        return [Callback(**callback) for callback in (await self._call("GET", "callbacks"))["callbacks"]]
+        return [Callback(**callback) for callback in (await self.tools.list_callbacks())["callbacks"]]
 
     async def cancel_callback(self, uuid: str) -> None:
-        await self._call("DELETE", f"callbacks/{_segment(uuid)}")
+        await self.tools.cancel_callback(uuid=uuid)
 
     async def schedule(
         self,
@@ -167,21 +177,17 @@ class Operations:
     ) -> Schedule:
         """Wakes this session with `prompt`. Give exactly one of `in_s`, `at`, `every_s` and `cron`."""
         at = at.isoformat() if isinstance(at, datetime) else at
-        body = _checked(NewSchedule, prompt=prompt, in_s=in_s, at=at, every_s=every_s, cron=cron, timezone=timezone)
-        return Schedule(**(await self._call("POST", "schedules", body))["schedule"])
+        when = {"in_s": in_s, "at": at, "every_s": every_s, "cron": cron, "timezone": timezone}
+        return Schedule(**(await self.tools.create_schedule(prompt=prompt, **when))["schedule"])
 
     async def schedules(self) -> list[Schedule]:
-        return [Schedule(**schedule) for schedule in (await self._call("GET", "schedules"))["schedules"]]
+        return [Schedule(**schedule) for schedule in (await self.tools.list_schedules())["schedules"]]
 
     async def pause_schedule(self, uuid: str) -> Schedule:
-        return Schedule(**(await self._call("POST", f"schedules/{_segment(uuid)}/pause"))["schedule"])
+        return Schedule(**(await self.tools.pause_schedule(uuid=uuid))["schedule"])
 
     async def resume_schedule(self, uuid: str) -> Schedule:
-        return Schedule(**(await self._call("POST", f"schedules/{_segment(uuid)}/resume"))["schedule"])
+        return Schedule(**(await self.tools.resume_schedule(uuid=uuid))["schedule"])
 
     async def cancel_schedule(self, uuid: str) -> None:
-        await self._call("DELETE", f"schedules/{_segment(uuid)}")
-
-
-def _segment(uuid: str) -> str:
-    return quote(uuid.strip(), safe="")
+        await self.tools.cancel_schedule(uuid=uuid)

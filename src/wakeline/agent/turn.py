@@ -1,3 +1,5 @@
+"""The object that a handler is given for each turn."""
+
 import asyncio
 from collections.abc import Coroutine
 from functools import cached_property
@@ -15,7 +17,7 @@ T = TypeVar("T")
 
 
 class Turn(Operations):
-    """One waking of the agent: what happened, and all that the agent can do about it."""
+    """One run of the agent: the events that woke it, and the tools that it can call."""
 
     def __init__(self, client: Client, claimed: Claimed, session_id: str) -> None:
         super().__init__(client)
@@ -29,7 +31,7 @@ class Turn(Operations):
         self.resume_prompt = claimed.resume_prompt or claimed.prompt
         """For a model that still has the conversation `backend_session_id`."""
         self.backend_session_id = claimed.turn.backend_session_id
-        """Set it, and the session's next turn gets it back."""
+        """The runner's own id for the conversation. If it is set, the session's next turn gets it back."""
         self.usage: dict[str, float] = {}
         """Recorded with the turn: `input_tokens`, `output_tokens`, `cost_usd`."""
         self.directory = Path()
@@ -49,7 +51,7 @@ class Turn(Operations):
 
     @property
     def token(self) -> str:
-        """Reaches this session only, by REST and MCP, until the turn ends."""
+        """The turn token. It gives access to this session only, by REST and MCP, until the turn ends."""
         return self._client.token
 
     @cached_property
@@ -59,7 +61,7 @@ class Turn(Operations):
 
     @property
     def text(self) -> str:
-        """The events' words, one event to a line."""
+        """The text of the events, one event to a line."""
         return "\n".join(text for event in self.events if (text := event.text))
 
     async def take_steering(self) -> list[str]:

@@ -1,25 +1,33 @@
-"""What an agent can ask of the gateway during a turn: the bodies under `/api/v1/turn`."""
+"""The types of turn tools that the gateway and the agent's side both use."""
 
-from typing import Literal
+from typing import Any, Literal
 
+from msgspec import Struct
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from wakeline.wire.facts import MAX_ID_LENGTH
+
+class Command(Struct, frozen=True):
+    """How a tool appears under `wakeline turn`."""
+
+    name: str
+    """One word, or a group and a word, such as `schedule pause`."""
+    prints: str | bool = True
+    """The result's field to print, or true for all of it. False suits a script, whose stdout is its reply."""
+    positional: tuple[str, ...] = ()
+    """Optional arguments that are given by position, as the required ones are."""
+
+
+class ToolDescription(Struct, frozen=True):
+    """A turn tool, as `GET /api/v1/turn/tools` lists it."""
+
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    command: Command | None
 
 
 class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
-
-
-class Message(Body):
-    text: str = Field(min_length=1, description="Markdown")
-
-
-class NewReaction(Body):
-    key: str = Field(min_length=1, max_length=100, description="An emoji, or its short name such as `eyes`")
-    entry_id: str | None = Field(
-        None, max_length=MAX_ID_LENGTH, description="The message to react to; by default the one being answered"
-    )
 
 
 class NewQuestion(Body):

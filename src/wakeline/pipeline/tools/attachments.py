@@ -1,4 +1,4 @@
-"""Fetching the files of mirrored entries."""
+"""Fetches the files attached to mirrored entries, for the `read_attachment` tool and the console."""
 
 import asyncio
 import io
@@ -9,6 +9,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO
 
 import msgspec
+from pydantic import Field
 
 from wakeline.adapters.api import Permanent
 from wakeline.common.settings import MIB
@@ -18,9 +19,11 @@ from wakeline.pipeline.providers.gateway import Gateway
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.pipeline.tools.cards import may_see_channel
 from wakeline.pipeline.tools.conversation import may_read
-from wakeline.pipeline.tools.turn_token import look
+from wakeline.pipeline.tools.declaration import ToolContext, turn_tool
+from wakeline.pipeline.tools.turn_token import read_turn
 from wakeline.store.transaction import Reader
 from wakeline.wire.facts import Attachment
+from wakeline.wire.turn import Body, Command
 from wakeline.workspace.bindings.routing import Routing
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.mirror.changes import STORED_FILE
@@ -32,14 +35,16 @@ _CHUNK = MIB // 4
 
 @dataclass(frozen=True)
 class OpenedFile:
+    """A tool that returns this gives bytes over REST, the CLI and Python, and text or base64 over MCP."""
+
     name: str
     content_type: str
-    """As the sender claims it."""
+    """The type that the sender claims, which is not checked."""
     size: int
     content: IO[bytes]
 
     def chunks(self) -> Iterator[bytes]:
-        """Closes the file after the last."""
+        """Closes the file after the last chunk."""
         with self.content:
             while chunk := self.content.read(_CHUNK):
                 yield chunk
@@ -53,10 +58,23 @@ class _Source:
     stored: bool
 
 
-async def open_attachment(gateway: Gateway, caller: Caller, entry_id: str, index: int) -> OpenedFile:
-    """For a turn, a file of its conversation; for an admin, any; for a member, one of their own web chats.
+class AttachmentAddress(Body):
+    entry_uuid: str = Field(description="The message's `uuid`, from `read_conversation`")
+    index: int = Field(0, description="Which of its `attachments`, counted from 0")
 
-    A provider's file is spooled first, so that one which breaks off or grows too large is refused and never cut short.
+
+@turn_tool(
+    "GET /attachments/{entry_uuid}/{index}", effect="reads", command=Command("attachment", positional=("index",))
+)
+async def read_attachment(context: ToolContext, caller: Caller, address: AttachmentAddress) -> OpenedFile:
+    """Reads a file that is attached to a message of this conversation."""
+    return await open_attachment(context.gateway, caller, address.entry_uuid.strip(), address.index)
+
+
+async def open_attachment(gateway: Gateway, caller: Caller, entry_id: str, index: int) -> OpenedFile:
+    """A turn may open the files of its conversation, a member those of their web chats, and an admin any.
+
+    A provider's file is downloaded whole first, so that a broken or oversized download is refused, not truncated.
     """
     store = gateway.store
     source = await store.read(_find, (await gateway.directory(caller.workspace_id)).routing, caller, entry_id, index)
@@ -93,7 +111,7 @@ def _find(reader: Reader, routing: Routing, caller: Caller, entry_id: str, index
     if binding is None:
         raise Conflict("The file is not fetched while its sender awaits approval, or once its binding is deleted")
     attachment = msgspec.convert(attachments[index], Attachment)
-    # Elsewhere a `ref` comes from outside, and means something only to the adapter.
+    # Only a `ref` that Wakeline wrote can name a stored file. Any other comes from outside and goes to the adapter.
     ours = binding.adapter == "web" or entry.id in sent_among(reader, [entry.id])
     stored = ours and attachment.ref.startswith(STORED_FILE)
     return _Source(attachment, entry.channel_id, binding.config_id, stored)
@@ -102,7 +120,7 @@ def _find(reader: Reader, routing: Routing, caller: Caller, entry_id: str, index
 def _may_open(reader: Reader, routing: Routing, caller: Caller, entry: MirroredEntry) -> bool:
     if caller.turn is None:
         return may_see_channel(reader, caller, entry.channel_id)
-    return may_read(reader, routing, *look(reader, caller), entry)
+    return may_read(reader, routing, *read_turn(reader, caller), entry)
 
 
 async def _download(account: RunningAdapter, attachment: Attachment, spool: IO[bytes], limit: int) -> None:

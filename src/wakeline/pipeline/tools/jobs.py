@@ -1,4 +1,4 @@
-"""The background jobs behind questions and progress."""
+"""The background jobs that expire questions and update progress messages."""
 
 from wakeline.pipeline.outbox.cards import CARD_JOB, expire_cards
 from wakeline.pipeline.turns.progress import PROGRESS_JOB, advance_progress

@@ -1,23 +1,24 @@
-"""A turn's questions, and waiting for their answers."""
+"""Tools that ask a question with buttons and wait for its answer."""
 
 import asyncio
-from collections.abc import Callable
 
 from msgspec import Struct
+from pydantic import Field
 
 from wakeline.common.clock import millis
 from wakeline.errors import BadRequest, NotFound, TooMany, Unavailable
 from wakeline.pipeline.outbox.cards import Question, StoredCard, close_card, find_card, mark_read, open_cards, show_card
-from wakeline.pipeline.tools.turn_token import hold, look
+from wakeline.pipeline.tools.declaration import ByUuid, ToolContext, turn_tool
+from wakeline.pipeline.tools.turn_token import lock_turn, read_turn
 from wakeline.pipeline.turns.endings import note_loose_end
-from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.turn import NewQuestion
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.identity.names import fold
 
-LONGEST_WAIT_S = 30
-# The shortest that a provider allows on a button: Slack's.
+# MCP clients and proxies give up on a call after a minute or so.
+_LONGEST_WAIT_S = 30
+# Slack's limit on a button's label, which is the lowest of any provider.
 _MAX_LABEL_LENGTH = 75
 _MAX_OPEN = 20
 
@@ -29,8 +30,39 @@ class QuestionState(Struct):
     answered_by: str | None
 
 
-def ask(tx: Tx, caller: Caller, wanted: NewQuestion) -> QuestionState:
-    held = hold(tx, caller)
+class QuestionPoll(ByUuid):
+    wait: float = Field(0, ge=0, description="Seconds, at most 30")
+
+
+# A model gets the two tools that wait by themselves. A program gets the two below them, and does its own polling.
+
+
+@turn_tool(command=False)
+async def ask_question(context: ToolContext, caller: Caller, wanted: NewQuestion) -> QuestionState:
+    """Asks a question with a button for each option, and waits up to 30 s for the answer. If `status` is still `open`,
+    call `wait_for_answer`, or end your turn: a later answer then wakes you. `expired` means that nobody answered, which
+    is never a yes. To ask for free text, just put the question in your final answer.
+    """
+    asked: QuestionState = await create_question.run(context, caller, wanted)
+    return await _poll(context, caller, asked.uuid, _LONGEST_WAIT_S) if wanted.wait else asked
+
+
+@turn_tool(effect="reads", command=False)
+async def wait_for_answer(context: ToolContext, caller: Caller, question: ByUuid) -> QuestionState:
+    """Waits up to 30 s more for the answer to the question with this `uuid`. Call it again while it is `open`."""
+    return await _poll(context, caller, question.uuid, _LONGEST_WAIT_S)
+
+
+@turn_tool("GET /questions/{uuid}", effect="reads", mcp=False, command=False)
+async def get_question(context: ToolContext, caller: Caller, poll: QuestionPoll) -> QuestionState:
+    """Returns the question as soon as it is no longer open, or after `wait` seconds."""
+    return await _poll(context, caller, poll.uuid, min(poll.wait, _LONGEST_WAIT_S))
+
+
+@turn_tool("POST /questions", mcp=False, command=False)
+def create_question(tx: Tx, caller: Caller, wanted: NewQuestion) -> QuestionState:
+    """Shows a question with a button for each option, and returns at once."""
+    current = lock_turn(tx, caller)
     options = [" ".join(label.split()) for label in wanted.options]
     if not all(0 < len(label) <= _MAX_LABEL_LENGTH for label in options) or len({*map(fold, options)}) < len(options):
         raise BadRequest(f"`options` must differ from each other, and have 1 to {_MAX_LABEL_LENGTH} characters each")
@@ -38,7 +70,7 @@ def ask(tx: Tx, caller: Caller, wanted: NewQuestion) -> QuestionState:
         raise BadRequest("`text` must not be blank")
     if wanted.kind == "approval" and not wanted.wait:
         raise BadRequest("An approval holds only for the turn that asks, so `wait` must be true")
-    shown = open_cards(tx, [held.session.id])
+    shown = open_cards(tx, [current.session.id])
     if len(shown) >= _MAX_OPEN:
         oldest = next((card for card in shown if not card.awaited_until), None)
         if oldest is None:
@@ -46,21 +78,19 @@ def ask(tx: Tx, caller: Caller, wanted: NewQuestion) -> QuestionState:
         close_card(tx, oldest, "superseded")
     awaited_until = tx.now + millis(wanted.timeout_s) if wanted.wait else None
     question = Question(kind=wanted.kind, text=wanted.text, options=options, awaited_until=awaited_until)
-    card = show_card(tx, held.session, held.turn, question)
+    card = show_card(tx, current.session, current.turn, question)
     if wanted.wait:
-        note_loose_end(held.queues, held.turn, "It has asked a question")
-        held.queues.save()
+        note_loose_end(current.queues, current.turn, "It has asked a question")
+        current.queues.save()
     return _state(card)
 
 
-async def await_answer(
-    store: Store, caller: Caller, card_id: str, wait_s: float, draining: Callable[[], bool]
-) -> QuestionState:
-    """Asks the database, since the answer may commit on any instance. Against a person's pace that is quick."""
-    clock = asyncio.get_running_loop().time
+async def _poll(context: ToolContext, caller: Caller, card_id: str, wait_s: float) -> QuestionState:
+    """Polls the database, because any instance of the gateway may store the answer."""
+    store, clock = context.store, asyncio.get_running_loop().time
     deadline = clock() + wait_s
     while (card := await store.read(_read, caller, card_id)).status == "open" and clock() < deadline:
-        if draining():
+        if context.draining:
             raise Unavailable("The server is shutting down; the question stays open, so ask for it again")
         await asyncio.sleep(min(store.settings.poll_s, deadline - clock()))
     if card.unread_by:
@@ -69,7 +99,7 @@ async def await_answer(
 
 
 def _read(reader: Reader, caller: Caller, card_id: str) -> StoredCard:
-    session, _ = look(reader, caller)
+    session, _ = read_turn(reader, caller)
     card = find_card(reader, caller.workspace_id, card_id.strip())
     if card is None or card.session_id != session.id:
         raise NotFound("Question not found; use the `uuid` that asking it returned")

@@ -1,30 +1,74 @@
-"""A turn's callbacks and schedules."""
+"""Tools that make the session wake later: callbacks and schedules."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, TypedDict
 
 from wakeline.pipeline.outbox.enqueue import Outgoing
-from wakeline.pipeline.tools.turn_token import hold, look
+from wakeline.pipeline.tools.declaration import ByUuid, NoArguments, ToolContext, turn_tool
+from wakeline.pipeline.tools.turn_token import lock_turn, read_turn
 from wakeline.pipeline.triggers import callbacks, schedules
-from wakeline.pipeline.triggers.records import Kind, Origin
+from wakeline.pipeline.triggers.records import Origin
 from wakeline.pipeline.turns.replies import speak
 from wakeline.store.transaction import Reader, Tx
-from wakeline.wire.turn import NewCallback, NewSchedule
+from wakeline.wire.turn import Command, NewCallback, NewSchedule
 from wakeline.workspace.identity.callers import Caller
-
-Change = Callable[[Tx, str, str], dict[str, Any]]
 
 _MAX_ANNOUNCED_LENGTH = 300
 
 
-def create_callback(tx: Tx, caller: Caller, wanted: NewCallback, public_url: str) -> dict[str, Any]:
-    held = hold(tx, caller)
-    return callbacks.create_callback(tx, Origin.of_turn(tx, held.session, held.turn), wanted, public_url)
+class OneCallback(TypedDict):
+    callback: dict[str, Any]
 
 
-def create_schedule(tx: Tx, caller: Caller, wanted: NewSchedule) -> dict[str, Any]:
-    held = hold(tx, caller)
-    schedule = schedules.create_schedule(tx, tx.new_id(), Origin.of_turn(tx, held.session, held.turn), wanted, "agent")
+class SessionCallbacks(TypedDict):
+    callbacks: list[dict[str, Any]]
+
+
+class OneSchedule(TypedDict):
+    schedule: dict[str, Any]
+
+
+class SessionSchedules(TypedDict):
+    schedules: list[dict[str, Any]]
+
+
+@turn_tool("POST /callbacks", command=False)
+async def create_callback(context: ToolContext, caller: Caller, wanted: NewCallback) -> dict[str, Any]:
+    """Makes a URL that wakes you in this conversation when something POSTs to it, such as a CI job that has finished.
+    Hand it to that system and end your turn instead of polling. It is secret and shown only once: never post it in the
+    conversation. `one_shot` works once and lasts 7 days by default; `standing` works until it expires, by default after
+    30 days.
+    """
+
+    def create(tx: Tx) -> dict[str, Any]:
+        current = lock_turn(tx, caller)
+        origin = Origin.of_turn(tx, current.session, current.turn)
+        return callbacks.create_callback(tx, origin, wanted, context.public_url)
+
+    return await context.store.write(caller.workspace_id, create)
+
+
+@turn_tool("GET /callbacks", command=Command("callback list", prints="callbacks"))
+def list_callbacks(reader: Reader, caller: Caller, _: NoArguments) -> SessionCallbacks:
+    """Lists the callbacks that you made here and that have not ended."""
+    session, _turn = read_turn(reader, caller)
+    return {"callbacks": callbacks.CALLBACKS.of_session(reader, caller.workspace_id, session.id)}
+
+
+@turn_tool("DELETE /callbacks/{uuid}", effect="deletes", command=Command("callback cancel", prints=False))
+def cancel_callback(tx: Tx, caller: Caller, callback: ByUuid) -> OneCallback:
+    """Makes a callback's URL wake you no more. `list_callbacks` has the uuids."""
+    return {"callback": callbacks.cancel_callback(tx, callback.uuid, lock_turn(tx, caller).session.id)}
+
+
+@turn_tool("POST /schedules", command=Command("schedule create", prints="schedule"))
+def create_schedule(tx: Tx, caller: Caller, wanted: NewSchedule) -> OneSchedule:
+    """Wakes you in this conversation later, with `prompt`; write that so that it is clear without today's context. Give
+    exactly one of `in_s` (to check back in 20 minutes: 1200), `at`, `every_s` (at least 60) and `cron`. Use it instead
+    of sleeping. A recurring one is announced in the conversation and runs until it is cancelled.
+    """
+    current = lock_turn(tx, caller)
+    origin = Origin.of_turn(tx, current.session, current.turn)
+    schedule = schedules.create_schedule(tx, tx.new_id(), origin, wanted, "agent")
     if schedule.timing.recurs:
         task = " ".join(schedule.prompt.split())
         task = task if len(task) <= _MAX_ANNOUNCED_LENGTH else task[:_MAX_ANNOUNCED_LENGTH] + "…"
@@ -32,15 +76,30 @@ def create_schedule(tx: Tx, caller: Caller, wanted: NewSchedule) -> dict[str, An
             f"A schedule now wakes {caller.name} here {schedule.timing.in_words()}:\n\n> {task}\n\n"
             f"To end it, ask for that here, or have an admin run `wakeline schedule cancel {schedule.id}`."
         )
-        speak(tx, [Outgoing.of_turn(held.session, held.turn, text=text, purpose="notice")])
-    return schedules.SCHEDULES.show(tx, schedule)
+        speak(tx, [Outgoing.of_turn(current.session, current.turn, text=text, purpose="notice")])
+    return {"schedule": schedules.SCHEDULES.show(tx, schedule)}
 
 
-def list_own(reader: Reader, caller: Caller, kind: Kind[Any]) -> list[dict[str, Any]]:
-    session, _ = look(reader, caller)
-    return kind.of_session(reader, caller.workspace_id, session.id)
+@turn_tool("GET /schedules", command=Command("schedule list", prints="schedules"))
+def list_schedules(reader: Reader, caller: Caller, _: NoArguments) -> SessionSchedules:
+    """Lists the schedules that you made here and that have not ended."""
+    session, _turn = read_turn(reader, caller)
+    return {"schedules": schedules.SCHEDULES.of_session(reader, caller.workspace_id, session.id)}
 
 
-def change_own(tx: Tx, caller: Caller, change: Change, trigger_id: str) -> dict[str, Any]:
-    """`change` pauses, resumes or cancels."""
-    return change(tx, trigger_id, hold(tx, caller).session.id)
+@turn_tool("POST /schedules/{uuid}/pause", command=Command("schedule pause", prints=False))
+def pause_schedule(tx: Tx, caller: Caller, schedule: ByUuid) -> OneSchedule:
+    """Keeps a schedule from firing until it is resumed. `list_schedules` has the uuids."""
+    return {"schedule": schedules.pause_schedule(tx, schedule.uuid, lock_turn(tx, caller).session.id)}
+
+
+@turn_tool("POST /schedules/{uuid}/resume", command=Command("schedule resume", prints=False))
+def resume_schedule(tx: Tx, caller: Caller, schedule: ByUuid) -> OneSchedule:
+    """Lets a paused schedule fire again, from its next slot. `list_schedules` has the uuids."""
+    return {"schedule": schedules.resume_schedule(tx, schedule.uuid, lock_turn(tx, caller).session.id)}
+
+
+@turn_tool("DELETE /schedules/{uuid}", effect="deletes", command=Command("schedule cancel", prints=False))
+def cancel_schedule(tx: Tx, caller: Caller, schedule: ByUuid) -> OneSchedule:
+    """Ends a schedule for good. `list_schedules` has the uuids."""
+    return {"schedule": schedules.cancel_schedule(tx, schedule.uuid, lock_turn(tx, caller).session.id)}

@@ -1,4 +1,4 @@
-"""The turn behind a token."""
+"""Loads the turn that a turn token belongs to, and refuses the token once that attempt has ended."""
 
 from dataclasses import dataclass
 
@@ -10,20 +10,21 @@ from wakeline.workspace.sessions.records import Session, Turn
 
 
 @dataclass(frozen=True)
-class Held:
+class LockedTurn:
     queues: Queues
     session: Session
     turn: Turn
 
 
-def hold(tx: Tx, caller: Caller) -> Held:
-    """Checks again under the lock, since the turn may have ended after its token was checked."""
+def lock_turn(tx: Tx, caller: Caller) -> LockedTurn:
+    """For a tool that writes. The turn may have ended since authentication, so it is checked again under the lock."""
     queues = Queues(tx)
     [turn] = queues.adopt([_running_turn(tx, caller)])
-    return Held(queues, queues.session_of(turn), turn)
+    return LockedTurn(queues, queues.session_of(turn), turn)
 
 
-def look(reader: Reader, caller: Caller) -> tuple[Session, Turn]:
+def read_turn(reader: Reader, caller: Caller) -> tuple[Session, Turn]:
+    """For a tool that only reads."""
     turn = _running_turn(reader, caller)
     return read_sessions(reader, [turn.session_id])[0], turn
 

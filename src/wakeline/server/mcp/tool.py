@@ -1,15 +1,14 @@
-"""How a tool is declared. Nothing here needs the MCP SDK."""
+"""An MCP tool, declared without the MCP SDK, which is slow to import."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel
 
+from wakeline.pipeline.tools.declaration import Effect
 from wakeline.server.api.services import Services
 from wakeline.workspace.identity.callers import Caller
-
-Effect = Literal["reads", "writes", "deletes"]
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,32 @@
-"""What an agent can do with a turn token."""
+"""`/api/v1/turn`: the REST routes of the turn tools, built from their declarations in `pipeline/tools`."""
 
-from typing import Annotated
+from inspect import Parameter, Signature
+from typing import Annotated, Any, TypedDict
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Body, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, create_model
 
-from wakeline.pipeline.tools import conversation, messages, questions, triggers
-from wakeline.pipeline.tools.attachments import OpenedFile, open_attachment
-from wakeline.pipeline.triggers import callbacks, schedules
+from wakeline.pipeline.tools.attachments import OpenedFile
+from wakeline.pipeline.tools.catalogue import all_tools, describe_tools, find_tool
+from wakeline.pipeline.tools.declaration import TurnTool
+from wakeline.pipeline.tools.messages import Posted, send_bytes
 from wakeline.server.api.dependencies import App, InTurn
-from wakeline.server.api.envelope import ok
-from wakeline.wire.turn import Message, NewCallback, NewQuestion, NewReaction, NewSchedule
+from wakeline.server.api.envelope import Ok, ok
+from wakeline.wire.turn import ToolDescription
 
 router = APIRouter(prefix="/api/v1/turn", tags=["turn"])
 
 _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
+class ToolList(TypedDict):
+    tools: list[ToolDescription]
+
+
 def download(file: OpenedFile) -> Response:
-    """Never with the type that its sender claims, so that a browser saves it and runs nothing."""
+    """The content type that the sender claims is not used, so that a browser saves the file and never runs it."""
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}",
         "Content-Length": str(file.size),
@@ -28,111 +35,71 @@ def download(file: OpenedFile) -> Response:
     return StreamingResponse(file.chunks(), headers=headers, media_type="application/octet-stream")
 
 
-@router.get("/conversation")
-async def read_conversation(
-    app: App,
-    caller: InTurn,
-    limit: Annotated[int, Query(ge=1, description="At most 200")] = conversation.DEFAULT_ENTRIES,
-    before: Annotated[str | None, Query(description="An entry's uuid")] = None,
-) -> Response:
-    """The latest entries, oldest first."""
-    return ok({"entries": await app.store.read(conversation.conversation, caller, limit, before)})
+@router.get("/tools")
+async def list_tools(_caller: InTurn) -> Ok[ToolList]:
+    """Every turn tool, with the JSON Schema of its arguments."""
+    return ok({"tools": describe_tools()})
 
 
-@router.post("/messages")
-async def send_message(app: App, caller: InTurn, body: Message) -> Response:
-    """Sends a message ahead of the reply. In a board session it is a comment."""
-    return ok({"uuid": await app.store.write(caller.workspace_id, messages.send_message, caller, body.text)})
+@router.post("/tools/{name}")
+async def call_tool(
+    app: App, caller: InTurn, name: str, arguments: Annotated[dict[str, Any] | None, Body()] = None
+) -> Ok[dict[str, Any]]:
+    """Calls any turn tool by name. A tool that returns a file answers with its bytes, without an envelope."""
+    tool = find_tool(name)
+    return _respond(await tool.run(app, caller, tool.parse(arguments or {})))  # type: ignore[return-value]
 
 
 @router.post("/files", openapi_extra={"requestBody": {"required": True, **_BYTES}})
 async def send_file(
     app: App, caller: InTurn, request: Request, name: Annotated[str, Query(min_length=1)], comment: str | None = None
-) -> Response:
-    """The body is the file's bytes."""
-    content = await request.body()
-    return ok({"uuid": await app.store.write(caller.workspace_id, messages.send_file, caller, name, content, comment)})
+) -> Ok[Posted]:
+    """Sends a file whose bytes are the body. Unlike a tool's JSON arguments, it may be as large as an attachment."""
+    return ok(await app.store.write(caller.workspace_id, send_bytes, caller, name, await request.body(), comment))
 
 
-@router.post("/reactions")
-async def react(app: App, caller: InTurn, body: NewReaction) -> Response:
-    return ok({"uuid": await app.store.write(caller.workspace_id, messages.react, caller, body)})
+def _respond(result: object) -> Response:
+    return download(result) if isinstance(result, OpenedFile) else ok(result)
 
 
-@router.post("/progress")
-async def report_progress(app: App, caller: InTurn, body: Message) -> Response:
-    """Shows what the agent is doing, in one message that is edited in place and removed when the turn ends."""
-    await app.store.write(caller.workspace_id, messages.report_progress, caller, body.text)
-    return ok({})
+def _add_route(tool: TurnTool, route: str) -> None:
+    method, target = route.split()
+    path, _, query = target.partition("?")
+
+    async def endpoint(_app: App, _caller: InTurn, _body: BaseModel | None = None, **in_url: Any) -> Response:
+        arguments = _body if isinstance(_body, tool.arguments) else tool.parse(dict(_body or {}) | in_url)
+        return _respond(await tool.run(_app, _caller, arguments))
+
+    # FastAPI validates a request, and documents it, from the endpoint's signature.
+    parameters = [_parameter("_app", App), _parameter("_caller", InTurn)]
+    in_body: dict[str, Any] = {}
+    for name, field in tool.arguments.model_fields.items():
+        declared = (field.annotation, *field.metadata)
+        if f"{{{name}}}" in path:
+            parameters.append(_parameter(name, Annotated[*declared, Path(description=field.description)]))
+        elif method in ("GET", "DELETE") or name in query.split("&"):
+            default = Parameter.empty if field.is_required() else field.get_default(call_default_factory=True)
+            parameters.append(_parameter(name, Annotated[*declared, Query(description=field.description)], default))
+        else:
+            in_body[name] = (field.annotation, field)
+    if in_body:
+        body = tool.arguments
+        if len(in_body) < len(body.model_fields):
+            body = create_model(f"{body.__name__}Body", __config__=body.model_config, **in_body)
+        parameters.append(_parameter("_body", body))
+
+    is_file = tool.result is OpenedFile
+    answer = Response if is_file else Ok.__class_getitem__(tool.result)
+    endpoint.__annotations__["return"] = answer
+    endpoint.__signature__ = Signature(parameters, return_annotation=answer)  # type: ignore[attr-defined]
+    options: dict[str, Any] = {"response_class": Response, "responses": {200: _BYTES}} if is_file else {}
+    router.add_api_route(path, endpoint, methods=[method], name=tool.name, description=tool.description, **options)
 
 
-@router.post("/questions")
-async def ask(app: App, caller: InTurn, body: NewQuestion) -> Response:
-    return ok(await app.store.write(caller.workspace_id, questions.ask, caller, body))
+def _parameter(name: str, annotation: object, default: object = Parameter.empty) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
 
 
-@router.get("/questions/{uuid}")
-async def get_question(
-    app: App, caller: InTurn, uuid: str, wait: Annotated[float, Query(ge=0, description="Seconds, at most 30")] = 0
-) -> Response:
-    """Answers as soon as the question is no longer open, or after `wait`."""
-    wait_s = min(wait, questions.LONGEST_WAIT_S)
-    return ok(await questions.await_answer(app.store, caller, uuid, wait_s, lambda: app.draining))
-
-
-@router.post("/steering")
-async def take_steering(app: App, caller: InTurn, key: Annotated[str | None, Query(max_length=100)] = None) -> Response:
-    """Takes the session's waiting `/steer` messages into this turn. A repeat with the same `key` gives them again."""
-    return ok({"prompts": await app.store.write(caller.workspace_id, conversation.take_steering, caller, key)})
-
-
-@router.get("/attachments/{entry_uuid}/{index}", response_class=Response, responses={200: _BYTES})
-async def get_attachment(app: App, caller: InTurn, entry_uuid: str, index: int) -> Response:
-    """The file's bytes, without an envelope."""
-    return download(await open_attachment(app.gateway, caller, entry_uuid, index))
-
-
-@router.post("/callbacks")
-async def create_callback(app: App, caller: InTurn, body: NewCallback) -> Response:
-    """Makes a URL that wakes this session. It is shown only here."""
-    return ok(await app.store.write(caller.workspace_id, triggers.create_callback, caller, body, app.public_url))
-
-
-@router.get("/callbacks")
-async def list_callbacks(app: App, caller: InTurn) -> Response:
-    return ok({"callbacks": await app.store.read(triggers.list_own, caller, callbacks.CALLBACKS)})
-
-
-@router.delete("/callbacks/{uuid}")
-async def cancel_callback(app: App, caller: InTurn, uuid: str) -> Response:
-    return await _change(app, caller, "callback", callbacks.cancel_callback, uuid)
-
-
-@router.post("/schedules")
-async def create_schedule(app: App, caller: InTurn, body: NewSchedule) -> Response:
-    """A recurring one is announced in the conversation."""
-    return ok({"schedule": await app.store.write(caller.workspace_id, triggers.create_schedule, caller, body)})
-
-
-@router.get("/schedules")
-async def list_schedules(app: App, caller: InTurn) -> Response:
-    return ok({"schedules": await app.store.read(triggers.list_own, caller, schedules.SCHEDULES)})
-
-
-@router.post("/schedules/{uuid}/pause")
-async def pause_schedule(app: App, caller: InTurn, uuid: str) -> Response:
-    return await _change(app, caller, "schedule", schedules.pause_schedule, uuid)
-
-
-@router.post("/schedules/{uuid}/resume")
-async def resume_schedule(app: App, caller: InTurn, uuid: str) -> Response:
-    return await _change(app, caller, "schedule", schedules.resume_schedule, uuid)
-
-
-@router.delete("/schedules/{uuid}")
-async def cancel_schedule(app: App, caller: InTurn, uuid: str) -> Response:
-    return await _change(app, caller, "schedule", schedules.cancel_schedule, uuid)
-
-
-async def _change(app: App, caller: InTurn, noun: str, change: triggers.Change, uuid: str) -> Response:
-    return ok({noun: await app.store.write(caller.workspace_id, triggers.change_own, caller, change, uuid)})
+for _tool in all_tools().values():
+    if _tool.route:
+        _add_route(_tool, _tool.route)
