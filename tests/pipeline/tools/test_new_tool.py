@@ -66,9 +66,11 @@ async def turn(source, spawn_server, options, http):
     """A turn on a gateway that runs the copy. The agent's side runs the source as it is, without the new tools."""
     (source / "wakeline" / "pipeline" / "tools" / "echo.py").write_text(ECHO)
     server = await spawn_server(PYTHONPATH=source)
-    admin = Api(http, server.url, json.loads((await cli("workspace", "create", "T", "--json", **options)).out)["apiKey"])
-    agent = admin.with_key((await admin.post("/api/v1/agents", {"uid": "agent"}))["api_key"])
-    await admin.call("PUT", "/api/v1/agents/agent/signal-bindings/web/chat", {"config": {}})
+    admin = Api(
+        http, server.url, json.loads((await cli("workspace", "create", "T", "--json", **options)).out)["apiKey"]
+    )
+    agent = await admin.add_agent()
+    await admin.bind()
     async with connect(agent) as worker:
         await admin.signal(direct_message("More tea?"))
         yield HeldTurn(worker, await worker.claim())
