@@ -1,4 +1,4 @@
-"""Commands in a conversation. They act at once, even while a turn runs."""
+"""Chat commands such as `/stop` and `/new`. They take effect at once, even while a turn runs."""
 
 import re
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from wakeline.workspace.sessions.connections import live_connections, pauses_of
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Session, Turn, Wake
 
-# Slack keeps `/` for itself, Telegram appends `@bot`, and a Japanese keyboard gives the wide forms.
+# Slack reserves `/` (hence `!`), Telegram appends `@bot`, and a Japanese keyboard types the full-width forms.
 _COMMAND = re.compile(r"[/!／！](\w++)(?:@\w++)?[.,:!。！]*+(?:\s+(.*))?", re.DOTALL)
 _PAUSE_CAUSES = {"failing": "my turns keep failing", "daemon_paused": "a quota, a limit or a login holds me up"}
 _MAX_AT_ONCE = 500
@@ -36,6 +36,8 @@ class Command:
 
 @dataclass(frozen=True)
 class Invocation:
+    """A command, with the session in which it was sent."""
+
     command: Command
     queues: Queues
     session: Session
@@ -56,11 +58,11 @@ class CommandResult:
     reply: str | None
     turn_id: str | None = None
     carries_message: bool = False
-    """The command's own message is that turn's event."""
+    """Whether the command's message is itself the event of the turn `turn_id`, as in `/new TEXT`."""
 
 
 def without_mentions(text: str, binding: Binding) -> str:
-    """What follows the leading mentions, among which the agent's name may stand with or without an `@`."""
+    """Strips the leading mentions from `text`. The agent's name counts as one, with or without an `@`."""
     return _mentions(binding.agent_uid, binding.agent_name).sub("", text, count=1).strip()
 
 
@@ -92,7 +94,7 @@ def _stop(call: Invocation) -> CommandResult:
     if not stopping and session.pending:
         queued = turns.c.position.is_not(None)
         stopping = call.turns(select(turns.c.id).where(turns.c.session_id == session.id, queued))
-    # At the top level the command starts a thread of its own, and can only mean the channel's other threads.
+    # A top-level `/stop` opens a new, empty thread, so it stops the turns that run in the channel's other threads.
     if not stopping and session.thread_id == call.wake.reply_to_id:
         here = (sessions.c.binding_id == session.binding_id) & (sessions.c.channel_id == session.channel_id)
         leased = select(turns.c.id).join(sessions, sessions.c.id == turns.c.session_id)
@@ -106,7 +108,7 @@ def _stop(call: Invocation) -> CommandResult:
 
 
 def _without_successors(call: Invocation, candidates: list[Turn]) -> list[Turn]:
-    """Leaves out turns that waited behind one that has just been stopped: a doubled Stop was not meant for them."""
+    """Drops turns that were queued behind a turn stopped moments ago, so that a double Stop does not stop them too."""
     tx = call.queues.tx
     just_stopped = select(turns.c.session_id, turns.c.finished_at).where(
         among(turns.c.session_id, "ids"),
@@ -171,14 +173,14 @@ def _cwd(call: Invocation) -> CommandResult:
             f"The directories are {names}." if names else "No connected daemon was started with `--cwd NAME=DIR`."
         )
     if chosen != session.cwd:
-        # A backend's conversation belongs to the directory in which it began.
+        # A backend session is tied to its working directory, so it cannot be resumed in another.
         _forget_backend(call)
         session.cwd, session.next_turn_id = chosen, None
     return CommandResult(f"Working in `{chosen}` from now on.")
 
 
 def _forget_backend(call: Invocation) -> None:
-    """The mark is later than the claim of a running turn, which therefore cannot bring its conversation back."""
+    """Drops the backend session. Advancing `backend_through` keeps a running turn from restoring it when it ends."""
     call.session.backend_session_id, call.session.backend_through = None, call.queues.tx.new_id()
 
 

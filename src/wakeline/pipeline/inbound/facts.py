@@ -1,4 +1,4 @@
-"""A fact as it enters: checked, safe to store, and offered to one binding or to all of a config."""
+"""Parses and validates incoming facts, and cuts their data to a size that is safe to store."""
 
 from typing import Any
 
@@ -21,11 +21,13 @@ _any_json = msgspec.json.Decoder(float_hook=msgspec.Raw)
 
 
 class IncomingFact(msgspec.Struct, gc=False):
+    """A fact for one binding or, without `binding_id`, for every binding of the config."""
+
     fact: Fact
     config_id: str
     binding_id: str | None = None
     verdicts: dict[str, FilterVerdict] = {}
-    """What each binding's filter said of the fact, by the binding's id."""
+    """The result of each binding's filter for this fact, by binding id."""
 
 
 def read_fact(body: bytes) -> Fact:
@@ -42,7 +44,7 @@ def read_fact(body: bytes) -> Fact:
 
 
 def checked(fact: Fact) -> Fact:
-    """An adapter's fact, held to the same rules as one that was posted."""
+    """Validates a fact from an adapter by the same rules as one posted to the API."""
     try:
         return json.decode(json.encode(_bounded(fact)), _decoder)
     except (TypeError, OverflowError, RecursionError) as error:
@@ -50,7 +52,7 @@ def checked(fact: Fact) -> Fact:
 
 
 def stored_data(data: Any) -> Any:
-    """Filters see all of a payload. What is kept for the agent has its long texts and lists cut until it fits."""
+    """Returns `data` with long texts and lists cut until it fits the storage limit. Filters see the uncut data."""
     for text_length, items in ((None, None), (2000, 50), (200, 10), (50, 3)):
         kept = data if text_length is None or items is None else _pruned(data, MAX_DATA_DEPTH, text_length, items)
         if len(json.encode(kept)) <= MAX_STORED_DATA_BYTES:
@@ -59,12 +61,12 @@ def stored_data(data: Any) -> Any:
 
 
 def shallow(data: Any) -> Any:
-    """Without what is nested deeper than `MAX_DATA_DEPTH`."""
+    """Returns `data` without what is nested deeper than `MAX_DATA_DEPTH`."""
     return _pruned(data, MAX_DATA_DEPTH) if json.nested_deeper_than(data, MAX_DATA_DEPTH) else data
 
 
 def _without_nulls(part: Any, depth: int = 2) -> Any:
-    """Of the fact's own fields. A null within the provider's data stays."""
+    """Removes nulls from the fact's own fields. Nulls inside the provider's data stay."""
     if not isinstance(part, dict):
         return part
     given = {name: value for name, value in part.items() if value is not None}

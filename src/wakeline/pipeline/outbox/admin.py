@@ -1,4 +1,4 @@
-"""The outbox as admins see and steer it."""
+"""Admin operations on the outbox: list, retry and cancel."""
 
 from typing import Any, TypedDict
 
@@ -52,7 +52,7 @@ def rows_of_turn(reader: Reader, turn_id: str) -> list[OutboxView]:
 
 
 def retry_row(tx: Tx, row_id: str) -> OutboxView:
-    """Sends a failed row again, from the part at which it stopped, or a waiting one now."""
+    """Retries a failed row from the part at which it stopped, or sends a waiting row now."""
     row = _get(tx, row_id)
     if row.status in ("sent", "sending"):
         raise Conflict(msg("This reply is {status}, so it cannot be retried", status=row.status))
@@ -66,7 +66,7 @@ def retry_row(tx: Tx, row_id: str) -> OutboxView:
 
 
 def _reroute(tx: Tx, row: OutboxRow) -> Binding:
-    """Moves a row whose `deliver_to` binding is gone to where its session delivers now."""
+    """Moves a row whose `deliver_to` binding was deleted to its session's current destination."""
     movable = row.own_thread and row.operation in ("post", "file", "card")
     found = destinations(tx, read_sessions(tx, [row.session_id])) if movable else []
     where = found[0] if found else None
@@ -94,7 +94,7 @@ def cancel_row(tx: Tx, row_id: str) -> OutboxView:
 def abandoning(whose: ColumnElement[bool]) -> list[Stage]:
     """Stages of a bulk write that fail the unsent rows of deleted bindings."""
     here = select(outbox.c.id).where(outbox.c.workspace_id == WORKSPACE)
-    # In this order, since a row that is being sent may yet take either of the other two.
+    # "sending" comes first, because a row that is being sent can still become "unknown" or "pending".
     return [scan_stage(here.where(outbox.c.status == it), whose, _abandon) for it in ("sending", "unknown", "pending")]
 
 
@@ -106,7 +106,7 @@ def _abandon(tx: Tx, _subject: Subject, found: list[Any]) -> None:
 
 
 def erase_sent_text(tx: Tx, turn_id: str, entry_id: str) -> None:
-    """Someone removed an entry that this turn sent."""
+    """Blanks the outbox's copy of a message that the turn sent and that was then removed at the provider."""
     for row in tx.all(select(outbox).where(outbox.c.turn_id == turn_id, outbox.c.status == "sent")):
         if entry_id in row.sent_ids:
             details = row.details and {name: value for name, value in row.details.items() if name != "message"}

@@ -23,11 +23,11 @@ class Result:
     part: int
     parts: int
     outcome: SentPart | ProviderError | None
-    """None where there was nothing to do, such as an edit at a provider that has none."""
+    """None if no call was needed, as for an edit at a provider that cannot edit."""
 
 
 def record_results(tx: Tx, results: list[Result]) -> list[int | None]:
-    """For each, the end of the renewed lease if its sender should go on to the next part."""
+    """Stores the results. For each, returns the renewed lease's end if the next part should be sent, else None."""
     rows = rows_by_id(tx, {result.claimed.row.id for result in results})
     sent: list[SentPart] = []
     leases: list[int | None] = []

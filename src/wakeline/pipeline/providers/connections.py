@@ -1,4 +1,4 @@
-"""One account's long connection and upkeep: watchdog, backoff and health, the same for every provider."""
+"""Runs an adapter's `listen` and `maintain` loops, with a watchdog, backoff and health reports."""
 
 import asyncio
 from contextlib import suppress
@@ -19,19 +19,20 @@ log = structlog.get_logger()
 
 _FIRST_BACKOFF_S = 0.5
 _LONGEST_BACKOFF_S = 120
-# A connection that ends sooner than this counts as a failure, however politely it ended.
+# A connection that ends sooner than this counts as a failure, even if it closed cleanly.
 _STABLE_AFTER_S = 30
 
 
 def needs_lease(account: RunningAdapter) -> bool:
-    # A paused account still listens: the credential that was refused may be one that only sending needs.
+    # Whether the adapter has a `listen` or `maintain` loop to run. A paused account still listens, because the refused
+    # credential may be needed only for sending.
     if account.load_error:
         return False
     return account.adapter.listens or type(account.adapter).maintain is not Adapter.maintain
 
 
 async def _wait_until_cancelled() -> None:
-    """A link that ended would be started again, so one with nothing to do waits for a change of config."""
+    """Blocks until a config change cancels the task. A task that returned would only be started again."""
     await asyncio.Event().wait()
 
 

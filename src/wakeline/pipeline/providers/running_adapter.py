@@ -1,4 +1,4 @@
-"""One provider account with its running adapter."""
+"""The adapter instance for one provider account."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -34,7 +34,7 @@ class AdapterHost(Protocol):
 
 
 class RunningAdapter:
-    """It is also its adapter's `Context`."""
+    """Builds the adapter from a stored config, and serves as that adapter's `Context`."""
 
     def __init__(self, registry: AdapterHost, config: Any) -> None:
         self.id: str = config.id
@@ -61,7 +61,7 @@ class RunningAdapter:
         return self._adapter
 
     def describe(self, error: BaseException) -> str:
-        """The error in words that hold none of this account's secrets."""
+        """Returns the error's message with this account's secrets removed."""
         worded = isinstance(error, ProviderError | Refusal)
         text = message_of(error) if worded else masked_text(f"{type(error).__name__}: {error}")
         return keep_translatable(text, self.without_secrets(text)[:_MAX_ERROR_LENGTH])

@@ -1,4 +1,4 @@
-"""How much of a call to a callback is kept for the agent."""
+"""Turns an HTTP call to a callback into event data, within limits on headers and body."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from wakeline.wire.text import body_as_text
 _MAX_HEADER_BYTES = 8 << 10
 _MAX_BODY_BYTES = 32 << 10
 
-# `X-Request-Id` is not among them: proxies give one value to every call that a request leads to.
+# Headers that identify a delivery. `X-Request-Id` is left out, as proxies reuse it across different calls.
 _DELIVERY_IDS = (
     "webhook-id",
     "svix-id",
@@ -38,7 +38,7 @@ _KEPT_HEADERS = (
 @dataclass(frozen=True)
 class Call:
     headers: Mapping[str, str]
-    """With lower-case names."""
+    """The header names are in lower case."""
     body: bytes
 
     @property

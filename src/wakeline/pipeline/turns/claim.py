@@ -1,4 +1,4 @@
-"""Claiming a turn: one admission gets it, with the due messages that follow it merged in."""
+"""Handles a daemon's claim: starts an attempt at the turn, and merges in the due messages queued behind it."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -59,6 +59,8 @@ _NEXT_IN_LINE = Prepared(
 
 @dataclass(slots=True)
 class AdvanceRequest:
+    """A daemon's request to claim or finish a turn, with its authenticated caller."""
+
     caller: Caller
     request: TurnAdvance
 
@@ -84,7 +86,7 @@ def turn_state(session: Session, turn: Turn) -> TurnState:
 
 
 def claim_turns(tx: Tx, claims: list[AdvanceRequest]) -> list[Claimed | Refusal]:
-    """The caller adds each `turn_token`."""
+    """Handles a batch of claims. The caller fills in each result's `turn_token`."""
     batch = _Claims(tx, claims)
     results: list[Claimed | Refusal] = []
     for claim in claims:
@@ -148,7 +150,7 @@ class _Claims:
         leads = [
             it for it in self._turns.values() if session_of(it).next_turn_id == it.id and session_of(it).pending > 1
         ]
-        # Most turns have none, which a look at the next in line shows.
+        # Most turns have nothing to merge, so one query first checks the next turn in each queue.
         found = self.tx.all(_NEXT_IN_LINE, ids=[it.id for it in leads]) if leads else []
         next_in_line = {(it.session_id, it.ambient): it for it in found}
         followers = {}
@@ -161,7 +163,7 @@ class _Claims:
 
     def _joins(self, lead: Turn, other: Turn) -> bool:
         same_place = lead.ambient or other.thread_id == lead.thread_id
-        # One that has run before may have members of its own.
+        # A retried turn may already carry merged turns, so it is never merged into another.
         fresh = other.started_at is None and other.not_before <= self.tx.now
         new_from = self.queues.session_of(lead).context_from or ""
         same_conversation = same_place and (lead.id < new_from) == (other.id < new_from)
@@ -177,7 +179,7 @@ class _Claims:
             raise Conflict("That `admissionUuid` has had its attempt; claim with a new one")
         if session.running_turn_id:
             raise Conflict("The session is running another turn")
-        # A turn that has been announced is due, even if this instance's clock is behind the announcer's.
+        # An announced turn counts as due, even if this instance's clock is behind that of the one that announced it.
         due_at = session.announce_at if self._presence.is_connected(turn.agent_id) else session.due_at
         if session.next_turn_id != turn.id or (due_at or 0) > now or (turn.expires_at or now + 1) <= now:
             raise Conflict("The turn is not its session's next due one")
@@ -209,7 +211,7 @@ class _Claims:
         turn.started_at = tx.now
         turn.lease_until = tx.now + millis(min(tx.settings.lease_s, tx.settings.turn_timeout_s))
         session.seen_through = tx.new_id()
-        if session.told != "paused":  # This attempt may fail too, and the pause is mentioned only once.
+        if session.told != "paused":  # "paused" is kept, so a failed probe does not repeat the notice.
             session.told = None
         tx.wake_job(DEADLINE_JOB, turn.lease_until)
 

@@ -1,4 +1,4 @@
-"""The ways in which an attempt ends, and what then becomes of its turn."""
+"""Ends attempts, and decides whether each turn is finished, retried or dead."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ LEASE_LOST = "lease_lost"
 TIMED_OUT = "timed_out"
 
 _MAX_DETAIL_LENGTH = 4000
-# A daemon that keeps restarting spends no attempts, so only this bounds the history.
+# A daemon's shutdown costs a turn no attempt, so without this limit its history could grow without bound.
 _MAX_ATTEMPTS_KEPT = 20
 
 
@@ -30,7 +30,7 @@ def note_loose_end(queues: Queues, turn: Turn, what: str) -> None:
 
 
 class AttemptFinisher:
-    """Ends attempts, then saves them together with all that must be said about them."""
+    """Ends attempts in memory. `save` then writes them together with their replies and notices."""
 
     def __init__(self, tx: Tx) -> None:
         self.tx = tx
@@ -40,7 +40,7 @@ class AttemptFinisher:
         self._with_loose_ends: list[Turn] = []
 
     def end(self, turn: Turn, outcome: str, detail: str | None = None, usage: dict[str, Any] | None = None) -> None:
-        """`outcome` is `ended`, or why the attempt was interrupted."""
+        """Ends the turn's current attempt. `outcome` is `ended`, or the reason why the attempt was interrupted."""
         tx, queues = self.tx, self.queues
         attempt = Attempt(
             number=turn.attempt,
@@ -92,17 +92,17 @@ class AttemptFinisher:
         self.queues.save()
         for turn in self._with_loose_ends:
             end_progress(self.tx, [turn.id])
-            # A comment among the messages may have woken the session, so it is read anew.
+            # A reply posted as a board comment may have woken the session, so a new `Queues` reloads it.
             stop_awaiting(Queues(self.tx), turn)
 
     def _is_excused(self, turn: Turn, attempt: Attempt) -> bool:
-        if attempt["outcome"] == "reply_refused":  # The agent worked, and only this turn's result was at fault.
+        if attempt["outcome"] == "reply_refused":  # The agent works; only this turn's reply was invalid.
             return False
         lost_by = turn.connection_id if attempt["outcome"] == LEASE_LOST else None
         return self._outages.excuses(turn, attempt, lost_by or turn.id)
 
     def _keep_unsent(self, reply: Outgoing) -> None:
-        """Where no outbox row holds a reply, the trace still shows it."""
+        """Keeps a reply that has no outbox row in the attempt's `detail`, so that the trace still shows it."""
         for turn in self.queues.load_turns([reply.turn_id or ""]).values():
             if turn.attempts:
                 turn.attempts[-1]["detail"] = reply.text[:_MAX_DETAIL_LENGTH]

@@ -1,4 +1,4 @@
-"""A daemon's result. It commits together with the reply, and only while the lease is held."""
+"""Handles a daemon's result. It commits together with the reply, and only while the daemon holds the lease."""
 
 from wakeline.errors import Conflict, Refusal
 from wakeline.pipeline.turns.claim import AdvanceRequest, turn_state
@@ -29,8 +29,8 @@ def finish_turns(tx: Tx, finishes: list[AdvanceRequest]) -> list[Finished | Refu
 
 def _commit(finisher: AttemptFinisher, session: Session, turn: Turn, request: TurnAdvance) -> None:
     ended = request.status == "ended"
-    # After a `/new` or a `/cwd` during the turn, the backend conversation that it ran in is not to be resumed.
-    # Nor is that of a turn which was asked for before a `/new` and claimed after it.
+    # The backend session is not kept if `/new` or `/cwd` came during the turn, or if the turn was queued before a
+    # `/new`.
     current = (session.backend_through or "") < (session.seen_through or "") and turn.id > (session.context_from or "")
     if request.backend_session_id and current:
         session.backend_session_id = request.backend_session_id

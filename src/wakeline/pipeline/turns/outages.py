@@ -1,4 +1,7 @@
-"""Tells a broken agent from a poisoned turn: when failures cross sessions, the agent is paused until a probe works."""
+"""Pauses an agent whose turns fail in several sessions, until a probe (one trial turn) succeeds.
+
+Failures in a single session are blamed on its turns instead.
+"""
 
 from sqlalchemy import delete, select
 
@@ -14,14 +17,14 @@ from wakeline.workspace.sessions.pauses import NOTICE_AFTER, Failure, Health, re
 from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues, push_wake
 from wakeline.workspace.sessions.records import Attempt, Turn
 
-# Fewer incidents in a row than this, or any number in a single session, are put down to the turns themselves.
+# The agent is paused after this many incidents in a row, if they span more than one session.
 _INCIDENTS_TO_PAUSE = 5
 _MOST_FAILURES_KEPT = 100
 _LONGEST_PROBE_WAIT = 20 * SECOND
 
 
 class Outages:
-    """Judges the attempts that end in one transaction."""
+    """Updates agents' health from the attempts that end in one transaction."""
 
     def __init__(self, queues: Queues) -> None:
         self._queues = queues
@@ -40,9 +43,9 @@ class Outages:
                 self._resumed.add(agent_id)
 
     def excuses(self, turn: Turn, attempt: Attempt, incident: str) -> bool:
-        """Records a failure, and returns whether it is put down to the agent and so costs the turn no attempt."""
+        """Records a failure. Returns True if the agent is blamed for it, in which case the turn loses no attempt."""
         health = self._health_of(turn.agent_id) or Health(turn.agent_id, turn.workspace_id)
-        # Each turn counts once. Otherwise poisoned turns would pause a healthy agent again with every retry.
+        # Each turn counts once, or a few turns that always fail would pause a healthy agent with every retry.
         if not health.pause_reason and any(earlier.get("counted") for earlier in turn.attempts or ()):
             return False
         self._health[health.id] = health
@@ -58,7 +61,7 @@ class Outages:
         return True
 
     def save(self) -> None:
-        """Call before saving the queues, which push no wake for a paused agent."""
+        """Writes the agents' health. Call it before saving the queues, so that they push no wake to a paused agent."""
         tx = self._tx
         for agent_id in self._changed:
             if health := self._health[agent_id]:
@@ -68,7 +71,7 @@ class Outages:
         self._changed.clear()
 
     def announce(self) -> None:
-        """Call after saving the queues."""
+        """Announces pauses and resumptions. Call it after saving the queues."""
         for agent_id in self._resumed - self._paused.keys():
             _announce_resumption(self._tx, agent_id)
         for health in self._paused.values():
@@ -93,13 +96,13 @@ class Outages:
 
 
 def forget_counted_failures(turn: Turn) -> None:
-    """A dead turn that is retried may show an outage again."""
+    """Clears a dead turn's `counted` marks, so that its failures count again if it is retried."""
     for attempt in turn.attempts or ():
         attempt.pop("counted", None)
 
 
 def offer_probes(tx: Tx, agent_ids: list[str]) -> None:
-    """Lets one turn of each paused agent be claimed. A pause with no turn left to protect ends."""
+    """Offers one turn of each paused agent as a probe. An agent with no turns left is resumed."""
     presence = Presence(tx, agent_ids)
     for health in read_health(tx, agent_ids).values():
         if health.probe_at is None or health.probe_at > tx.now:

@@ -1,3 +1,5 @@
+"""The tables of daemon connections, agent health, sessions and turns."""
+
 from sqlalchemy import Index, Table
 
 from wakeline.store.schema.base import (
@@ -26,7 +28,7 @@ connections = Table(
     number("seen_at"),
     number("open_since", null=True),  # NULL once its latest stream has closed.
     number("silent_at", null=True),  # When it stops counting as live, unless a heartbeat comes first.
-    document("pause"),  # `{detail, since}` while its daemon claims nothing by its own choice.
+    document("pause"),  # `{detail, since}` while the daemon has paused itself.
     index_where_set("open_connections", "agent_id", "open_since"),
     index_where_set("silent_connections", "silent_at"),
     Index("connections_by_workspace", "workspace_id", "seen_at"),
@@ -49,7 +51,7 @@ agent_health = Table(
     index_where_set("agents_to_probe", "probe_at"),
 )
 
-# Tells a daemon that was away which of its turns went to another attempt.
+# Expired leases, so that a daemon that reconnects can be told which turns to stop.
 lost_leases = Table(
     "lost_leases", metadata, primary("connection_id"), key("admission_id"), primary("turn_id"), number("lost_at")
 )
@@ -71,7 +73,7 @@ sessions = Table(
     key("running_turn_id", null=True),
     key("next_turn_id", null=True),
     number("due_at", null=True),  # When the next turn can be claimed; NULL while none waits or one runs.
-    number("announce_at", null=True),  # When its wake is to be pushed, if a daemon is there to hear it.
+    number("announce_at", null=True),  # When to push the wake to a connected daemon.
     number("settle_until"),
     number("quiet_until"),
     key("connection_id", null=True),

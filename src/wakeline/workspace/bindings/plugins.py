@@ -1,4 +1,4 @@
-"""Adapters and webhook handlers, as installed packages declare them. Each is imported when first used."""
+"""Finds adapters and webhook handlers through entry points. Each is imported when first used."""
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -36,7 +36,7 @@ def declared(group: str) -> dict[str, EntryPoint]:
 
 @cache
 def _load(group: str, name: str) -> Any:
-    """None if it is broken, which must not take other plugins down."""
+    """Loads a plugin, or logs the error and returns None, so that a broken plugin does not affect the others."""
     try:
         loaded = declared(group)[name].load()
         if group == HANDLERS:
@@ -69,7 +69,7 @@ def find_handler(handler_id: str) -> Handler[Any] | None:
 @cache
 def door_handlers(adapter_id: str) -> dict[str, str]:
     """The handler's id for each kind of door that an adapter has."""
-    # By convention a handler is named after its adapter, which spares importing all the others.
+    # A handler is named after its adapter by convention, so other adapters' handlers need not be imported.
     names = [adapter_id] if adapter_id in declared(HANDLERS) else []
     names += [name for name in declared(HANDLERS) if name not in declared(ADAPTERS)]
     found = ((name, find_handler(name)) for name in names)

@@ -1,4 +1,4 @@
-"""What callers give the board's operations. REST, MCP and the console share these."""
+"""The input types of the board's operations, shared by REST, MCP and the console."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
@@ -174,4 +174,4 @@ INPUTS: dict[Kind, tuple[type[ItemInput], type[ItemInput]]] = {
     "proposal": (NewProposal, ProposalChanges),
     "document": (NewDocument, DocumentChanges),
 }
-"""For each kind, what creates one and what changes one."""
+"""For each kind, the input types that create and change an item."""

@@ -1,4 +1,4 @@
-"""The agents of a workspace."""
+"""Adds, renames, removes and finds a workspace's agents."""
 
 from typing import Any, TypedDict
 
@@ -20,7 +20,7 @@ class AgentView(TypedDict):
 
 
 def add_agent(tx: Tx, uid: str, name: str | None = None) -> tuple[Any, str]:
-    """The new agent and its first key."""
+    """Adds an agent, and returns it with its first key."""
     folded = _free_uid(tx, uid)
     row = {"id": tx.new_id(), "uid": folded, "name": display_name(name or uid), "created_at": tx.now}
     tx.insert(agents, [{"workspace_id": tx.workspace_id, **row}])
@@ -31,7 +31,7 @@ def add_agent(tx: Tx, uid: str, name: str | None = None) -> tuple[Any, str]:
 
 
 def rename_agent(tx: Tx, uid: str, name: str | None = None, new_uid: str | None = None) -> Any:
-    """Its keys, bindings, webhook URLs and sessions stay as they are."""
+    """Changes an agent's name or uid. Its keys, bindings, webhook URLs and sessions stay as they are."""
     agent = get_agent(tx, tx.workspace_id, uid)
     row = {
         "id": agent.id,
@@ -45,7 +45,7 @@ def rename_agent(tx: Tx, uid: str, name: str | None = None, new_uid: str | None 
 
 
 def retire_agent(tx: Tx, agent: Any) -> None:
-    """The row stays, so that its work keeps its author, under a uid that nobody can choose. Its own is free again."""
+    """Marks an agent as removed and frees its uid for reuse. The row stays, so that its work keeps its author."""
     tx.update(agents, [{"id": agent.id, "uid": f"{agent.uid}~{agent.id[-12:]}", "removed_at": tx.now}])
     credentials.revoke(tx, identity.credentials.c.owner_id == agent.id)
     tx.touch("agents")

@@ -1,4 +1,4 @@
-"""From a token to its caller."""
+"""Authenticates a key, cookie, turn token or local token, and returns the caller."""
 
 import hmac
 import secrets
@@ -41,14 +41,14 @@ _RUNNING_TURN = Prepared(
 
 
 def turn_token(vault: Vault, turn_id: str, admission_id: str) -> str:
-    """Nothing is stored: the token works while that admission holds the turn."""
+    """Returns an attempt's turn token. It is signed, not stored, and works only while that attempt holds the turn."""
     return f"{_TURN_PREFIX}{turn_id}.{vault.sign(turn_id, admission_id)}"
 
 
 class Authenticator:
     def __init__(self, store: Store, vault: Vault) -> None:
         self.local_token = _LOCAL_PREFIX + secrets.token_urlsafe(32)
-        """Written to the data folder. `TOKEN.WORKSPACE_UUID` picks a workspace other than the oldest."""
+        """The admin token for local CLI commands. `TOKEN.WORKSPACE_UUID` selects a workspace other than the oldest."""
         self._store = store
         self._vault = vault
         self._known: FIFOCache[tuple[credentials.Kind, str], Caller] = FIFOCache(_MAX_CACHED)
@@ -73,7 +73,7 @@ class Authenticator:
         while (caller := self._known.get((kind, token))) is None:
             generation = self._generation
             found = await self._store.read(_load_caller, kind, token)
-            # A revocation that committed during the read would otherwise be cached away.
+            # If a config changed during the read, the result is not cached, as the credential may have been revoked.
             if generation == self._generation:
                 self._known[kind, token] = found
         if caller.expires_at is not None and caller.expires_at <= self._store.now():

@@ -20,7 +20,7 @@ MAX_LENGTH = 1024
 
 _WINDOW = 15 * MINUTE
 _GUESSES_PER_ACCOUNT = 10
-# Behind a proxy everyone shares one address, so this one is generous.
+# The limit for an IP address is generous, because behind a proxy everyone shares one.
 _GUESSES_PER_ADDRESS = 100
 _MAX_TRACKED = 50_000
 
@@ -47,7 +47,7 @@ async def matches(stored: str | None, password: str) -> bool:
 
 def _matches(stored: str | None, password: bytes) -> bool:
     if stored is None:
-        # It takes as long as a real check, so the time does not tell which accounts exist.
+        # An unknown account costs a hash too, so that the timing does not reveal which accounts exist.
         _HASHER.hash(password)
         return False
     try:
@@ -61,7 +61,7 @@ def _normal(password: str) -> bytes:
 
 
 class Throttle:
-    """Counts a guess before it is checked, so that guesses sent at once cannot outrun the limit."""
+    """Limits password guesses. Each is counted before it is checked, so concurrent guesses cannot exceed the limit."""
 
     def __init__(self, now: Callable[[], int]) -> None:
         self._now = now
@@ -86,7 +86,10 @@ class Throttle:
         self._windows.update({key: (ends_at, guesses + 1) for key, (ends_at, guesses) in windows.items()})
 
     def forgive(self, account: str, address: str) -> None:
-        """The guess was right. Only that one is taken back, since another workspace may have the same account."""
+        """Uncounts a correct guess.
+
+        Earlier wrong guesses still count, since another workspace may have the same email.
+        """
         for key in {_account_key(account), address}:
             if window := self._windows.get(key):
                 ends_at, guesses = window

@@ -1,4 +1,4 @@
-"""Every change to a turn's state goes through `Queues`, which keeps its session's next turn right and pushes wakes."""
+"""The turn queues. Every change of a turn's state goes through `Queues`, which picks next turns and pushes wakes."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -22,7 +22,7 @@ from wakeline.workspace.sessions.records import Place, Session, Turn, TurnStatus
 
 DEADLINE_JOB = "deadlines"
 
-# A burst that never pauses is cut off after this many settling periods: 10 s in a chat, 5 min of chatter.
+# A continuous burst delays its turn by at most this many settling periods: 10 s in a chat, 5 min if ambient.
 _LONGEST_SETTLING = 20
 _BOT_STREAK_ENDS_AFTER = HOUR
 _FINAL: frozenset[TurnStatus] = frozenset({"ended", "interrupted", "cancelled", "dead"})
@@ -139,7 +139,7 @@ class Queues:
         self._new_sessions: set[str] = set()
         self._touched: dict[str, Session] = {}
         self._reordered: dict[str, Session] = {}
-        """Those of the touched whose next turn, or its time, may have changed."""
+        """The touched sessions whose next turn, or its due time, may have changed."""
         self._new_turns: dict[str, Turn] = {}
         self._changed_turns: dict[str, Turn] = {}
         self._backlogs: dict[str, int] = {}
@@ -155,14 +155,16 @@ class Queues:
                 self._sessions[session.id] = session
 
     def load_turns(self, ids: Iterable[str]) -> dict[str, Turn]:
-        """Those of this workspace, with their sessions."""
+        """Loads the turns and their sessions. Ids from other workspaces are left out."""
         self._drop_outdated()
         wanted = set(ids)
         self.adopt(read_turns(self.tx, wanted - self._turns.keys()))
         return {turn_id: self._turns[turn_id] for turn_id in wanted if turn_id in self._turns}
 
     def adopt(self, found: Iterable[Turn]) -> list[Turn]:
-        """Takes in turns that the caller has read, and returns the copies to change."""
+        """Tracks turns that the caller has read itself, and returns the tracked objects, which are the ones to
+        change.
+        """
         self._drop_outdated()
         mine = [self._turns.setdefault(turn.id, turn) for turn in found if turn.workspace_id == self.tx.workspace_id]
         self.load_sessions(turn.session_id for turn in mine)
@@ -196,7 +198,7 @@ class Queues:
         return session
 
     def touch(self, session: Session) -> None:
-        """Call after changing a session by hand."""
+        """Marks a session for saving. Call it after setting the session's fields directly."""
         self._mark_changed(session)
         self._reordered[session.id] = session
 
@@ -209,7 +211,7 @@ class Queues:
         now = self.tx.now
         self.require_room(place.agent_id)
         session = self.open(place)
-        # A turn that has been offered is not taken back.
+        # A turn that is already due is not delayed by a newer message.
         has_due_turn = session.due_at is not None and session.due_at <= now
         self._mark_changed(session)
         if wake.first or not has_due_turn:
@@ -285,7 +287,7 @@ class Queues:
         self.touch(session)
 
     def changed(self, turn: Turn) -> None:
-        """Call after changing a turn by hand."""
+        """Marks a turn for saving. Call it after setting the turn's fields directly."""
         if turn.id not in self._new_turns and self._changed_turns.setdefault(turn.id, turn) is not turn:
             raise RuntimeError(f"Two copies of turn {turn.id} were changed")
 
@@ -293,7 +295,7 @@ class Queues:
         tx = self.tx
         self._require_current_copies()
         idle = [session for session in self._reordered.values() if session.pending and not session.running_turn_id]
-        # Read first: PostgreSQL can then work through the writes while Python goes on.
+        # This read comes before the writes, so that PostgreSQL can run those while Python continues.
         presence = Presence(tx, {session.agent_id for session in idle})
         tx.insert(turns, list(self._new_turns.values()))
         tx.update(turns, list(self._changed_turns.values()), _TURN_STATE)
@@ -345,7 +347,7 @@ class Queues:
             session.next_turn_id = head.id
             session.due_at = due_at = _due_at(session, head)
             session.announce_at = None
-            # With nobody to tell, it is left to the next daemon that registers.
+            # With no daemon connected, the next one to register schedules the announcement.
             if not presence.is_connected(session.agent_id):
                 continue
             if due_at > now:
@@ -368,7 +370,7 @@ class Queues:
             heads.setdefault(head.session_id, []).append(head)
 
         def first(session: Session) -> _Head:
-            # Chatter that is still settling blocks nothing.
+            # An ambient turn that is still settling does not block the turns behind it.
             now = self.tx.now
             return min(heads[session.id], key=lambda it: (it.ambient and _due_at(session, it) > now, it.position))
 
@@ -380,7 +382,7 @@ class Queues:
             self.tx.wake_job(DEADLINE_JOB, self.tx.now + millis(self.tx.settings.offline_notice_s))
 
     def _wait_again(self, session: Session, turn: Turn) -> None:
-        """Its daemon may be gone for good, so the message can again grow too old or leave its sender waiting."""
+        """Restarts a requeued turn's expiry and waiting notice, since its daemon may never come back."""
         if turn.expires_at:
             self.tx.wake_job(DEADLINE_JOB, turn.expires_at)
         if turn.type == ADDRESSED and not session.bot_streak:

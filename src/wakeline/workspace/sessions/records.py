@@ -1,4 +1,4 @@
-"""Sessions and turns as the code handles them."""
+"""The row types of sessions and turns, and the `Wake` from which a turn is made."""
 
 from typing import Any, Literal, NotRequired, TypedDict
 
@@ -10,7 +10,7 @@ TurnStatus = Literal["pending", "running", "ended", "interrupted", "merged", "ca
 
 
 class Place(Struct, kw_only=True):
-    """What a session is about: a conversation of a binding, or a subject such as a task."""
+    """Identifies a session: a conversation of a binding, or a subject such as a task."""
 
     id: str
     agent_id: str
@@ -20,7 +20,7 @@ class Place(Struct, kw_only=True):
     subject_type: str | None = None
     subject_id: str | None = None
     deliver_to: dict[str, str] | None = None
-    """`{binding, channel_id}`, in place of the binding's own."""
+    """`{binding, channel_id}`. It overrides the binding's own `deliver_to`."""
 
     @classmethod
     def conversation(cls, agent_id: str, binding_id: str, channel_id: str, thread_id: str | None) -> "Place":
@@ -64,7 +64,7 @@ class Session(Struct, gc=False):
     bot_woke_at: int = 0
     waiting_since: int | None = None
     told: str | None = None
-    """The notice that was last given about waiting, so that it is given once."""
+    """The last waiting notice that was sent (offline, paused or expired), so that it is not repeated."""
     active_at: int = 0
 
     def place(self) -> Place:
@@ -72,11 +72,11 @@ class Session(Struct, gc=False):
 
 
 class Wake(Struct, kw_only=True, omit_defaults=True):
-    """A reason to run a turn."""
+    """A request to queue a turn."""
 
     type: str
     cause: Literal["person", "bot", "system"] = "system"
-    """A run of bots is limited, and a person ends it."""
+    """Consecutive turns caused by bots are limited. A turn caused by a person resets the count."""
     entry_id: str | None = None
     """The mirrored entry whose text is read at claim."""
     thread_id: str | None = None
@@ -86,11 +86,11 @@ class Wake(Struct, kw_only=True, omit_defaults=True):
     settle_ms: int = 0
     max_age_ms: int | None = None
     awaited: bool = False
-    """A person waits for the answer, and is told if no daemon is online."""
+    """Whether a person waits for the reply, and so is told if no daemon is online."""
     first: bool = False
-    """It goes ahead of the turns that wait."""
+    """Whether the turn goes to the front of its session's queue."""
     source: str | None = None
-    """The `source_event_id` of its fact, which log lines carry through to the reply."""
+    """The `source_event_id` of the fact behind the turn. It appears in log lines up to the reply."""
 
 
 class Attempt(TypedDict):
@@ -105,7 +105,7 @@ class Attempt(TypedDict):
     detail: str | None
     usage: dict[str, Any] | None
     counted: NotRequired[bool]
-    """This failure was counted as a sign that the agent is broken."""
+    """Whether this failure has been counted towards pausing the agent."""
 
 
 class Turn(Struct, gc=False):
