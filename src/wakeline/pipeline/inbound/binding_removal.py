@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Table, delete, select
 
 from wakeline.errors import Conflict
 from wakeline.i18n import msg
-from wakeline.pipeline.outbox.admin import abandoning
-from wakeline.pipeline.turns.control import halting
+from wakeline.pipeline.outbox.admin import abandon_stages
+from wakeline.pipeline.turns.control import halt_stages
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import bindings, holds, senders
 from wakeline.store.schema.outbox import outbox
@@ -39,7 +39,7 @@ async def delete_binding(store: Store, workspace_id: str, agent_uid: str, name: 
 def drop_bindings(tx: Tx, dropped: list[Binding]) -> None:
     """Deletes only the bindings' rows and unused configs.
 
-    The caller must then run the stages of `clearing_bindings`.
+    The caller must then run the stages of `clear_binding_stages`.
     """
     tx.run(delete(bindings).where(among(bindings.c.id, "ids")), ids=[binding.id for binding in dropped])
     for config_id in {binding.config_id for binding in dropped}:
@@ -48,13 +48,13 @@ def drop_bindings(tx: Tx, dropped: list[Binding]) -> None:
     tx.touch("bindings")
 
 
-def clearing_bindings() -> list[Stage]:
+def clear_binding_stages() -> list[Stage]:
     """Returns bulk write stages that clear the outbox rows and senders of the binding ids in `subject["bindings"]`."""
     their_senders = select(senders.c.id).where(among(senders.c.binding_id, "bindings"))
-    return [*abandoning(among(outbox.c.binding_id, "bindings")), drain_stage(their_senders, _forget_senders)]
+    return [*abandon_stages(among(outbox.c.binding_id, "bindings")), drain_stage(their_senders, _forget_senders)]
 
 
-def cancelling_triggers(whose: Callable[[Table], ColumnElement[bool]]) -> list[Stage]:
+def cancel_trigger_stages(whose: Callable[[Table], ColumnElement[bool]]) -> list[Stage]:
     return [
         scan_stage(
             select(table.c.id).where(table.c.workspace_id == WORKSPACE),
@@ -101,7 +101,9 @@ def _forget_senders(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
 
 _CLEAR_BINDING = BulkWrite(
     "clear binding",
-    *halting(among(sessions.c.binding_id, "bindings"), msg("Its binding was deleted"), "running", "pending", "running"),
-    *clearing_bindings(),
-    *cancelling_triggers(lambda table: among(table.c.binding_id, "bindings")),
+    *halt_stages(
+        among(sessions.c.binding_id, "bindings"), msg("Its binding was deleted"), "running", "pending", "running"
+    ),
+    *clear_binding_stages(),
+    *cancel_trigger_stages(lambda table: among(table.c.binding_id, "bindings")),
 )

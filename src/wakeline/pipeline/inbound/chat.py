@@ -58,7 +58,7 @@ async def submit_message(store: Store, vault: Vault, caller: Caller, agent_uid: 
 
 
 def send_message(
-    tx: Tx, vault: Vault, caller: Caller, agent_uid: str, message: ChatMessage, verdicts: Verdicts | None = None
+    tx: Tx, vault: Vault, caller: Caller, agent_uid: str, message: ChatMessage, filter_results: Verdicts | None = None
 ) -> Outcome:
     binding = web_binding(tx, vault, agent_uid)
     channel = Channel(
@@ -71,7 +71,7 @@ def send_message(
         attachments=[store_file(tx, binding.channel_id(channel.id), *file) for file in message.files],
     )
     fact = Fact(kind="entry", source_event_id=f"{channel.id}/{entry.id}", channel=channel, entry=entry)
-    [outcome] = ingest(tx, [IncomingFact(checked(fact), binding.config_id, binding.id, verdicts or {})])
+    [outcome] = ingest(tx, [IncomingFact(checked(fact), binding.config_id, binding.id, filter_results or {})])
     if isinstance(outcome, Refusal):
         raise outcome
     return outcome

@@ -71,7 +71,7 @@ def _arrival(incoming: IncomingFact, bindings: list[Binding]) -> _Arrival:
     assert entry.author is not None
     quoted = entry_address(channel_id, entry.reply_to_id) if entry.reply_to_id else None
     address = entry_address(channel_id, entry.id)
-    return _Arrival(fact, incoming.verdicts, entry.author, bindings, channel_id, address, quoted)
+    return _Arrival(fact, incoming.filter_results, entry.author, bindings, channel_id, address, quoted)
 
 
 class _Intake:

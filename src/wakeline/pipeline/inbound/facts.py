@@ -8,7 +8,7 @@ from wakeline.errors import BadRequest
 from wakeline.i18n import msg
 from wakeline.wire import json
 from wakeline.wire.facts import Fact
-from wakeline.workspace.bindings.filters import FilterVerdict
+from wakeline.workspace.bindings.filters import FilterResult
 
 MAX_DATA_DEPTH = 32
 MAX_STORED_DATA_BYTES = 64 << 10
@@ -26,7 +26,7 @@ class IncomingFact(msgspec.Struct, gc=False):
     fact: Fact
     config_id: str
     binding_id: str | None = None
-    verdicts: dict[str, FilterVerdict] = {}
+    filter_results: dict[str, FilterResult] = {}
     """The result of each binding's filter for this fact, by binding id."""
 
 

@@ -7,11 +7,11 @@ from typing import TypeVar
 from wakeline.errors import Unavailable
 from wakeline.i18n import msg
 from wakeline.wire.facts import CARD_ID_PREFIX, Fact
-from wakeline.workspace.bindings.filters import FilterVerdict
+from wakeline.workspace.bindings.filters import FilterResult
 from wakeline.workspace.bindings.routing import Binding
 
 T = TypeVar("T")
-Verdicts = dict[str, FilterVerdict]
+Verdicts = dict[str, FilterResult]
 """Filter results, by binding id."""
 
 _MAX_TRIES = 10
@@ -32,27 +32,27 @@ def is_exempt(fact: Fact) -> bool:
     return fact.kind == "entry_removed" or answers_card or (fact.kind == "entry" and fact.entry.own)
 
 
-def is_screened(fact: Fact, bindings: Iterable[Binding], verdicts: Verdicts) -> bool:
-    return all(it.filter is None or it.filter.gave(verdicts.get(it.id)) for it in bindings) or is_exempt(fact)
+def is_screened(fact: Fact, bindings: Iterable[Binding], results: Verdicts) -> bool:
+    return all(it.filter is None or it.filter.is_current(results.get(it.id)) for it in bindings) or is_exempt(fact)
 
 
 async def screen(fact: Fact, bindings: Iterable[Binding]) -> Verdicts:
     filters = {it.id: it.filter for it in bindings if it.filter and it.rules.enabled}
     if not filters or is_exempt(fact):
         return {}
-    judging = [it.judge(fact) for it in filters.values()]
-    verdicts = [await judging[0]] if len(judging) == 1 else await asyncio.gather(*judging)
-    return dict(zip(filters, verdicts, strict=True))
+    evaluations = [it.evaluate(fact) for it in filters.values()]
+    results = [await evaluations[0]] if len(evaluations) == 1 else await asyncio.gather(*evaluations)
+    return dict(zip(filters, results, strict=True))
 
 
-async def write_screened(write: Callable[[Verdicts], Awaitable[T]], verdicts: Verdicts) -> T:
+async def write_screened(write: Callable[[Verdicts], Awaitable[T]], results: Verdicts) -> T:
     """Calls `write`.
 
     Whenever it raises `Unscreened`, runs the current filters and calls it again with their results.
     """
     for _ in range(_MAX_TRIES):
         try:
-            return await write(verdicts)
-        except Unscreened as unscreened:
-            verdicts = await screen(unscreened.fact, unscreened.bindings)
-    return await write(verdicts)
+            return await write(results)
+        except Unscreened as stale:
+            results = await screen(stale.fact, stale.bindings)
+    return await write(results)

@@ -25,14 +25,14 @@ _RANK = {status: rank for rank, status in enumerate(dict.fromkeys(("accepted", "
 def submit(store: Store, workspace_id: str, incoming: IncomingFact) -> Awaitable[Outcome]:
     """Writes one fact.
 
-    If a filter has changed since `incoming.verdicts` were computed, filters it again and retries.
+    If a filter has changed since `incoming.filter_results` were computed, filters it again and retries.
     """
 
-    def write(verdicts: Verdicts) -> Awaitable[Outcome]:
-        incoming.verdicts = verdicts
+    def write(filter_results: Verdicts) -> Awaitable[Outcome]:
+        incoming.filter_results = filter_results
         return store.write_batched(workspace_id, ingest, incoming)
 
-    return write_screened(write, incoming.verdicts)
+    return write_screened(write, incoming.filter_results)
 
 
 def ingest(tx: Tx, batch: list[IncomingFact]) -> list[Outcome | Refusal]:
@@ -48,7 +48,7 @@ def ingest(tx: Tx, batch: list[IncomingFact]) -> list[Outcome | Refusal]:
         enabled = [binding for binding in found if binding.rules.enabled]
         if incoming.binding_id and not enabled:
             taken[index] = Conflict("The binding is disabled") if found else NotFound("Binding not found")
-        elif not is_screened(incoming.fact, enabled, incoming.verdicts):
+        elif not is_screened(incoming.fact, enabled, incoming.filter_results):
             taken[index] = Unscreened(incoming.fact, enabled)
         elif enabled:
             waiting.append((index, incoming, enabled))
@@ -78,15 +78,15 @@ def _bindings_for(routing: Routing, incoming: IncomingFact) -> list[Binding]:
 
 
 def _take_other(tx: Tx, receipts: Receipts, incoming: IncomingFact, bindings: list[Binding]) -> list[Receipt] | Refusal:
-    fact, screened, passing = incoming.fact, [], []
+    fact, rejected, passing = incoming.fact, [], []
     for binding in bindings:
         if receipts.has_had(binding, fact):
-            screened.append(receipts.add(binding, fact, "duplicate", msg("The binding has had this source_event_id")))
-        elif refusal := receipts.filter_refusal(binding, incoming.verdicts.get(binding.id)):
-            screened.append(receipts.add(binding, fact, "filtered", refusal))
+            rejected.append(receipts.add(binding, fact, "duplicate", msg("The binding has had this source_event_id")))
+        elif refusal := receipts.filter_refusal(binding, incoming.filter_results.get(binding.id)):
+            rejected.append(receipts.add(binding, fact, "filtered", refusal))
         else:
             passing.append(binding)
-    return screened + (_TAKERS[fact.kind](tx, receipts, fact, passing) if passing else [])
+    return rejected + (_TAKERS[fact.kind](tx, receipts, fact, passing) if passing else [])
 
 
 def _outcome(made: list[Receipt]) -> Outcome:

@@ -11,7 +11,7 @@ from wakeline.store.schema.bindings import bindings, receipts
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Fact, Outcome, Status
-from wakeline.workspace.bindings.filters import FilterVerdict
+from wakeline.workspace.bindings.filters import FilterResult
 from wakeline.workspace.bindings.routing import Binding, routing_of
 
 # These outcomes store no dedupe key, so a redelivered fact is evaluated again, perhaps by a corrected filter.
@@ -57,15 +57,15 @@ class Receipts:
     def has_had(self, binding: Binding, fact: Fact) -> bool:
         return dedupe_key(binding, fact) in self._known
 
-    def filter_refusal(self, binding: Binding, verdict: FilterVerdict | None) -> str | None:
+    def filter_refusal(self, binding: Binding, result: FilterResult | None) -> str | None:
         """Returns why the binding's filter rejected the fact, or None if the fact passed."""
-        if binding.filter is None or verdict is None:
+        if binding.filter is None or result is None:
             return None
-        if verdict.error:
-            self._filter_errors[binding.id] = verdict.error
-        if verdict.passes:
+        if result.error:
+            self._filter_errors[binding.id] = result.error
+        if result.passes:
             return None
-        if verdict.error is None:
+        if result.error is None:
             return msg("The binding's filter did not match")
         return msg("The filter failed; the binding shows the error")
 

@@ -91,7 +91,7 @@ def cancel_row(tx: Tx, row_id: str) -> OutboxView:
     return show_row(row)
 
 
-def abandoning(whose: ColumnElement[bool]) -> list[Stage]:
+def abandon_stages(whose: ColumnElement[bool]) -> list[Stage]:
     """Stages of a bulk write that fail the unsent rows of deleted bindings."""
     here = select(outbox.c.id).where(outbox.c.workspace_id == WORKSPACE)
     # "sending" comes first, because a row that is being sent can still become "unknown" or "pending".

@@ -146,7 +146,7 @@ async def _screened_offer(account: RunningAdapter, fact: Fact, bindings: list[Bi
         fact = checked(fact)
     except BadRequest as error:
         return error
-    return IncomingFact(fact, account.id, verdicts=await screen(fact, bindings))
+    return IncomingFact(fact, account.id, filter_results=await screen(fact, bindings))
 
 
 def _read_directory(reader: Reader, workspace_id: str) -> tuple[Routing, list[Any]]:

@@ -45,7 +45,7 @@ def halt(queues: Queues, turn: Turn, reason: str) -> None:
         signal_runner(queues.tx, turn, "interrupt")
 
 
-def halting(whose: ColumnElement[bool], reason: str, *statuses: TurnStatus) -> list[Stage]:
+def halt_stages(whose: ColumnElement[bool], reason: str, *statuses: TurnStatus) -> list[Stage]:
     """Stages of a bulk write that halt the turns of the sessions for which `whose` holds."""
 
     def halt_rows(tx: Tx, _subject: Subject, rows: list[Any]) -> None:

@@ -5,9 +5,9 @@ from typing import Any
 from sqlalchemy import bindparam, exists, select
 
 from wakeline.i18n import msg
-from wakeline.pipeline.inbound.binding_removal import cancelling_triggers, clearing_bindings, drop_bindings
+from wakeline.pipeline.inbound.binding_removal import cancel_trigger_stages, clear_binding_stages, drop_bindings
 from wakeline.pipeline.outbox.cards import close_card, open_cards
-from wakeline.pipeline.turns.control import halting
+from wakeline.pipeline.turns.control import halt_stages
 from wakeline.store.schema.outbox import cards
 from wakeline.store.schema.turns import sessions
 from wakeline.store.slices import BulkWrite, Subject, scan_stage
@@ -37,14 +37,14 @@ def _expire_cards(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
 # Triggers and answers to cards queue turns, so they end before the waiting turns are cancelled.
 _CLEAR_AGENT = BulkWrite(
     "clear agent",
-    *halting(_ITS_SESSION, _REASON, "running"),
-    *cancelling_triggers(lambda table: table.c.agent_id == bindparam("agent")),
+    *halt_stages(_ITS_SESSION, _REASON, "running"),
+    *cancel_trigger_stages(lambda table: table.c.agent_id == bindparam("agent")),
     scan_stage(
         _ASKING,
         exists().where(sessions.c.id == cards.c.open_in, _ITS_SESSION),
         _expire_cards,
         _SESSIONS_WITH_CARDS_AT_ONCE,
     ),
-    *halting(_ITS_SESSION, _REASON, "pending", "running"),
-    *clearing_bindings(),
+    *halt_stages(_ITS_SESSION, _REASON, "pending", "running"),
+    *clear_binding_stages(),
 )

@@ -16,7 +16,7 @@ _MAX_ERROR_LENGTH = 300
 _TYPE_NAMES = frozenset({"bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"})
 
 
-class FilterVerdict(msgspec.Struct, gc=False):
+class FilterResult(msgspec.Struct, gc=False):
     rule: dict[str, Any]
     """The `binding` value that the filter saw. It includes the filter's source, so it reveals a stale result."""
     passes: bool
@@ -31,24 +31,24 @@ class Filter:
         self._rule = rule
         self._lane_name = lane_name
 
-    async def judge(self, fact: Fact) -> FilterVerdict:
+    async def evaluate(self, fact: Fact) -> FilterResult:
         inputs = {"signal": msgspec.to_builtins(fact), "binding": self._rule}
         try:
             result = await _lane(self._lane_name).run(self._program, inputs)
         except OverBudget as limit:
             # A fact that exceeds the budget passes, because the largest payloads, such as alert storms, matter most.
-            return FilterVerdict(
+            return FilterResult(
                 self._rule, True, msg("The filter was stopped because {limit}, so the fact was let in", limit=limit)
             )
         except EvaluationError as error:
-            return FilterVerdict(self._rule, False, str(error))
+            return FilterResult(self._rule, False, str(error))
         if isinstance(result, bool):
-            return FilterVerdict(self._rule, result)
+            return FilterResult(self._rule, result)
         kind = result.type_name if isinstance(result, Encoded) else type(result).__name__
-        return FilterVerdict(self._rule, False, msg("The filter gave a {kind}, not true or false", kind=kind))
+        return FilterResult(self._rule, False, msg("The filter gave a {kind}, not true or false", kind=kind))
 
-    def gave(self, verdict: FilterVerdict | None) -> bool:
-        return verdict is not None and verdict.rule == self._rule
+    def is_current(self, result: FilterResult | None) -> bool:
+        return result is not None and result.rule == self._rule
 
 
 def check_filter(source: str) -> None:

@@ -44,7 +44,7 @@ async def try_filter(binding: Binding, source: str | None, facts: list[Fact]) ->
     # Trials have a lane of their own, so they hold up none of the binding's real facts.
     candidate, trials = Filter(source, binding.for_filters, f"trials of {binding.workspace_id}"), []
     for fact in facts:
-        verdict = await candidate.judge(fact)
+        verdict = await candidate.evaluate(fact)
         trials.append(Trial(fact, verdict.passes, verdict.error))
         if verdict.passes and verdict.error:
             break
