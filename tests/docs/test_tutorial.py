@@ -8,17 +8,16 @@ import re
 import shutil
 import signal
 from importlib import metadata
-from pathlib import Path
 
 import pytest
 
+from tests.docs.pages import ROOT
 from tests.fakes.telegram import TOKEN, FakeTelegram
 from tests.support.libraries import link_requirements
 from tests.support.needs import require
 from tests.support.processes import Process, cli
 from tests.support.terminal import in_terminal
 
-ROOT = Path(__file__).parents[2]
 BLOCKS = re.findall(r"(?ms)^```sh\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(encoding="utf-8"))
 BASH = ("bash", "-ec")
 

@@ -1,14 +1,8 @@
 import re
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def prose(page):
-    return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+from tests.docs.pages import PAGES, ROOT, prose
 
 
 def anchors(page):
@@ -27,3 +21,11 @@ def test_local_links_resolve(page):
     text = re.sub(r"`[^`\n]*`", "", prose(page))
     links = re.findall(r"\]\((?!\w+:)([^)\s]+)\)", text)
     assert [link for link in links if not resolves(page, link)] == []
+
+
+def test_every_page_is_in_an_index():
+    indexes = list((ROOT / "docs").rglob("README.md"))
+    listed = {
+        (index.parent / link).resolve() for index in indexes for link in re.findall(r"\]\(([^)#]+)", prose(index))
+    }
+    assert set((ROOT / "docs").rglob("*.md")) - listed == {ROOT / "docs/README.md"}
