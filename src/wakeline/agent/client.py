@@ -30,7 +30,7 @@ class GatewayError(Refusal):
 
     @property
     def transient(self) -> bool:
-        """The same request may succeed later, or may have succeeded already."""
+        """Whether the failure is temporary. A repeated request may succeed, and the first may already have."""
         return self.status >= 500 or self.status in (408, 429)
 
 

@@ -1,4 +1,4 @@
-"""Text that a command reads from a file or from stdin."""
+"""Reads a command's text input from a file or from stdin."""
 
 import io
 import sys

@@ -51,7 +51,7 @@ def read_key(file: Path) -> str:
 
 @dataclass(frozen=True)
 class LocalAccess:
-    """How a command beside a running server reaches it."""
+    """The URL and token with which a command on the same machine reaches the running server."""
 
     url: str
     token: str
@@ -83,7 +83,7 @@ class DataFolder:
     def read_secret_key(self) -> str:
         """Makes the key on first use. Processes that start together get the same one."""
         if not self.secret_key.exists():
-            draft = self._draft(secrets.token_urlsafe(32) + "\n")
+            draft = self._write_temporary(secrets.token_urlsafe(32) + "\n")
             try:
                 os.link(draft, self.secret_key)
             except FileExistsError:
@@ -98,11 +98,11 @@ class DataFolder:
 
     def write_private(self, file: Path, text: str) -> None:
         """After a crash the file has its old content or the new, never a part."""
-        self._draft(text).replace(file)
+        self._write_temporary(text).replace(file)
         sync(self.path)
 
     def remove_local_access(self, access: LocalAccess) -> None:
-        """Unless another instance that shares the folder has replaced it."""
+        """Removes `server.json`, unless another instance that shares the folder has replaced it."""
         if self.read_local_access() == access:
             self.local_access.unlink(missing_ok=True)
 
@@ -128,7 +128,7 @@ class DataFolder:
             with suppress(OSError):
                 file.chmod(0o600)
 
-    def _draft(self, text: str) -> Path:
+    def _write_temporary(self, text: str) -> Path:
         with tempfile.NamedTemporaryFile("w", dir=self.path, delete=False) as draft:
             draft.write(text)
             draft.flush()

@@ -1,4 +1,4 @@
-"""JSON in and out, with text made safe to store."""
+"""Encodes and decodes JSON, replacing the characters that a database cannot store."""
 
 import json
 import re
@@ -47,7 +47,7 @@ def storable(value: Any) -> Any:
 
 
 def all_storable(values: list[Any]) -> list[Any]:
-    """`storable` for many values, which are seldom in need of it."""
+    """`storable` for many values, with a fast path for the usual case in which none needs changing."""
     return values if _encode_if_storable(values) else storable(values)
 
 

@@ -1,4 +1,4 @@
-"""All that an adapter may import from Wakeline."""
+"""The adapter API: everything that an adapter may import from Wakeline."""
 
 from wakeline.adapters.api.adapter import Account, Adapter, AdapterConfig, Capabilities
 from wakeline.adapters.api.context import Context, Link

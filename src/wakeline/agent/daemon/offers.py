@@ -1,4 +1,4 @@
-"""Turns that wait for a free slot, and the record that keeps a turn from being taken twice."""
+"""The queue of offered turns that wait for a free slot. It also keeps a turn from being claimed twice."""
 
 from collections import OrderedDict
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from cachetools import FIFOCache
 
 MAX_WAITING = 1000
-"""What does not fit stays pending at the gateway, where a sweep finds it."""
+"""An offer beyond this limit is dropped. Its turn stays pending at the gateway, where a sweep finds it."""
 MAX_REMEMBERED = 10_000
 
 
@@ -25,7 +25,7 @@ class Offers:
     def __init__(self) -> None:
         self.more_at_gateway = False
         self._waiting: OrderedDict[Offer, None] = OrderedDict()
-        # True for a turn that was offered again after it was taken.
+        # The offers that were taken. The value is True if the turn has been offered again since.
         self._taken: FIFOCache[Offer, bool] = FIFOCache(MAX_REMEMBERED)
 
     def __len__(self) -> int:
@@ -43,7 +43,7 @@ class Offers:
         return False
 
     def take(self, can_start: Callable[[Offer], bool]) -> Offer | None:
-        """The oldest offer that can start."""
+        """Removes and returns the oldest offer that can start."""
         offer = next(filter(can_start, self._waiting), None)
         if offer:
             del self._waiting[offer]
@@ -51,6 +51,6 @@ class Offers:
         return offer
 
     def release(self, offer: Offer) -> None:
-        """Lets the turn be taken again. A wake that overtook the gateway's answer is not lost."""
+        """Lets the turn be taken again, and requeues it if it was offered again while it was taken."""
         if self._taken.pop(offer, False):
             self.add(offer)
