@@ -2,7 +2,7 @@ import pytest
 from markupsafe import escape
 
 from tests.support.markdown import COSTLY
-from wakeline.server.console.markup import guide, markdown, one_page, with_code
+from wakeline.server.console.markup import guide, markdown, page_budget, with_code
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_the_longest_document_is_formatted():
 
 def test_the_texts_of_a_page_share_one_budget_and_ordinary_ones_keep_their_formatting():
     table = "|a|b|\n|-|-|\n" + "|1|2|\n" * 4000
-    with one_page():
+    with page_budget():
         shown = [markdown(table) for _ in range(50)]
         assert markdown("**a**") == "<p><strong>a</strong></p>\n"
     assert ["<table" in html for html in shown] == [True] * 4 + [False] * 46

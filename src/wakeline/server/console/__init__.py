@@ -1,4 +1,4 @@
-"""The web pages."""
+"""The web console: server-rendered pages, and their routers."""
 
 from fastapi import APIRouter
 

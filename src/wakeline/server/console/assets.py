@@ -1,4 +1,4 @@
-"""Scripts, styles and the icon. Their URLs hold a digest of them all, so a browser can keep them for good."""
+"""Serves scripts, styles and the icon. Their URLs contain a hash of all the files, so they can be cached forever."""
 
 import hashlib
 from functools import cache

@@ -1,4 +1,4 @@
-"""An adapter's config schema as the fields of a form, and the filled form as a config."""
+"""Builds a form's fields from an adapter's config schema, and reads the submitted form back into a config."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -27,11 +27,11 @@ class ConfigField:
 
     @property
     def options(self) -> dict[str, str]:
-        """A choice without a default may be left open."""
+        """The options of a select. A field without a default also gets an empty option."""
         return {text: text for text in ([""] if self.default is None else []) + list(self.choices)}
 
     def text(self, value: Any) -> str:
-        """The value as its control shows it."""
+        """Formats a config value for this field's input."""
         if value is None:
             return ""
         if self.control == "json":
@@ -39,7 +39,7 @@ class ConfigField:
         return "\n".join(map(str, value)) if self.control == "lines" else str(value)
 
     def read(self, form: Fields) -> Any:
-        """None where the adapter's default applies."""
+        """Parses this field's submitted value. Returns None if the adapter's default applies."""
         typed = form[self.input_name].strip()
         value: Any = typed
         if self.control == "flag":
@@ -68,7 +68,7 @@ def config_fields(adapter_id: str) -> list[ConfigField]:
 
 
 def read_config(adapter_id: str, form: Fields) -> dict[str, Any]:
-    """As a PATCH wants it: None takes a field away, and a secret that was left empty is not named."""
+    """Reads the form as a PATCH body: None removes a field, and a secret left empty is omitted, so it is kept."""
     values = {}
     for field in config_fields(adapter_id):
         value = field.read(form)

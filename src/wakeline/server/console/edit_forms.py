@@ -1,4 +1,4 @@
-"""An edit form carries, in hidden fields, what it was filled from. The board merges or refuses its Save by that."""
+"""Hidden fields with the values that an edit form started from. The board uses them to merge or refuse an edit."""
 
 import hashlib
 from collections.abc import Mapping
@@ -6,22 +6,22 @@ from collections.abc import Mapping
 from wakeline.errors import BadRequest
 from wakeline.workspace.board.versions import BaseVersion
 
-# A longer text is carried as a digest, since sending it twice could pass the limit on a request's size.
-_MOST_CARRIED_BYTES = 100_000
+# A longer original is sent as a hash, because sending the text twice could exceed the request size limit.
+_MAX_ORIGINAL_BYTES = 100_000
 
 
-def basis_fields(entity: object, *names: str) -> dict[str, str]:
-    """The hidden fields for a form that edits these texts."""
+def base_version_fields(entity: object, *names: str) -> dict[str, str]:
+    """Returns the hidden fields for a form that edits the named text attributes of `entity`."""
     hidden: dict[str, str] = {}
     for name in names:
         text = getattr(entity, name)
-        fits = len(text.encode()) <= _MOST_CARRIED_BYTES
+        fits = len(text.encode()) <= _MAX_ORIGINAL_BYTES
         hidden |= {f"was.{name}": text} if fits else {f"digest.{name}": _digest(text)}
     return hidden
 
 
-def read_basis(fields: Mapping[str, str]) -> BaseVersion:
-    """`overwrite.NAME` is added to the form when it shows a conflict."""
+def read_base_version(fields: Mapping[str, str]) -> BaseVersion:
+    """Reads the hidden fields back. A form that has shown a conflict also sends `overwrite.NAME`."""
     if "version" not in fields:
         return BaseVersion()
     texts = _prefixed(fields, "was.")

@@ -1,4 +1,4 @@
-"""Users' Markdown as HTML. HTML inside it stays text, and an image is only a link."""
+"""Renders users' Markdown as HTML. Embedded HTML is escaped, and an image becomes a link."""
 
 import re
 from collections.abc import Iterator
@@ -14,9 +14,9 @@ from markupsafe import Markup
 
 from wakeline.common.markdown import blocks, events, is_parsable, split_lines, unmarked
 
-# Work is counted in the parser's events. A text that needs more than is left to it is shown plain.
+# A page's rendering budget, in parser events. A text that exceeds the remaining budget is shown as plain text.
 _EVENTS_PER_PAGE = 150_000
-# Every text has these besides, so that one huge text does not spoil the ordinary ones after it.
+# An extra allowance for each text, so that ordinary texts are still rendered after a huge one.
 _EVENTS_PER_TEXT = 1000
 _CHARACTERS_PER_EVENT = 16
 _MAX_DEPTH = 64
@@ -49,8 +49,8 @@ _page_budget: ContextVar[_Budget | None] = ContextVar("page_budget", default=Non
 
 
 @contextmanager
-def one_page() -> Iterator[None]:
-    """The texts that are rendered inside share one budget."""
+def page_budget() -> Iterator[None]:
+    """All Markdown rendered inside this block shares one budget."""
     token = _page_budget.set(_Budget())
     try:
         yield
@@ -77,7 +77,7 @@ class _Writer:
         self._cells: Iterator[tuple[str, str]] = iter(())
 
     def html(self, read: list[tuple[str, Any]]) -> str | None:
-        """None if it is nested too deeply to be read."""
+        """Writes the parser's events as HTML. Returns None if they are nested deeper than `_MAX_DEPTH`."""
         parts = self._parts
         closers: list[str] = []
         for name, value in read:
@@ -130,7 +130,7 @@ class _Writer:
 
 
 def _cells(alignments: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    """The tags of a table's cells. They have classes, since the content security policy allows no `style`."""
+    """Yields each table cell's tags. Alignment uses classes, because the content security policy forbids `style`."""
     classes = ["" if side == "None" else f' class="align-{side.lower()}"' for side in alignments]
     yield from ((f"<th{it}>", "</th>\n") for it in classes)
     yield from cycle((f"<td{it}>", "</td>\n") for it in classes)
@@ -149,6 +149,6 @@ def guide(text: str) -> Markup:
 
 
 def with_code(message: str) -> Markup:
-    """One of Wakeline's own messages, in which only backticks mean anything."""
+    """Renders one of Wakeline's own messages: text in backticks becomes code, and the rest is escaped."""
     parts = message.split("`")
     return Markup().join(Markup("<code>{}</code>").format(part) if i % 2 else part for i, part in enumerate(parts))

@@ -1,4 +1,4 @@
-"""From a view to HTML."""
+"""Renders a view to HTML with Jinja."""
 
 import asyncio
 from datetime import datetime
@@ -12,9 +12,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wakeline.common import clock
 from wakeline.server.console.assets import asset_url
-from wakeline.server.console.edit_forms import basis_fields
+from wakeline.server.console.edit_forms import base_version_fields
 from wakeline.server.console.languages import label, language_of, translate, translate_message
-from wakeline.server.console.markup import guide, markdown, one_page, with_code
+from wakeline.server.console.markup import guide, markdown, page_budget, with_code
 from wakeline.workspace.identity import passwords
 
 THEMES = ("system", "light", "dark")
@@ -34,7 +34,7 @@ HEADERS = {
 
 
 class View:
-    """A template and what it shows."""
+    """A template's name and the values that it is rendered with."""
 
     def __init__(self, template: str, /, **values: Any) -> None:
         self.template = template
@@ -51,14 +51,14 @@ async def render(request: Request, view: View, status: int = 200) -> HTMLRespons
     }
 
     def html() -> str:
-        with one_page():
+        with page_budget():
             return _environment(language).get_template(f"{view.template}.html").render(common | view.values)
 
     return HTMLResponse(await asyncio.to_thread(html), status, HEADERS)
 
 
 def url(*segments: object, **query: object) -> str:
-    """A console URL. With no segments, that of the current page."""
+    """Builds a console URL. Without path segments, it points to the current page with a new query."""
     path = "".join("/" + quote(str(segment), safe="") for segment in segments)
     given = urlencode({name: value for name, value in query.items() if value})
     return f"{path}?{given}" if given or not path else path
@@ -87,7 +87,7 @@ def _environment(language: str) -> Environment:
         _=partial(translate, language),
         url=url,
         asset=asset_url,
-        basis_fields=basis_fields,
+        base_version_fields=base_version_fields,
         between=_millis_between,
         min_password=passwords.MIN_LENGTH,
     )

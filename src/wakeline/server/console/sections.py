@@ -1,4 +1,4 @@
-"""How a page or a form becomes a route: who may use it, its transaction, and what a refusal looks like."""
+"""Turns page and form handlers into routes, with the access check, the transaction and the error page."""
 
 import inspect
 from collections.abc import Awaitable, Callable, Collection
@@ -13,7 +13,7 @@ from starlette.datastructures import UploadFile
 from wakeline.errors import BadRequest, Forbidden, Refusal, Unauthorized, describe_problems
 from wakeline.server.api import auth
 from wakeline.server.api.services import Services
-from wakeline.server.console.edit_forms import read_basis
+from wakeline.server.console.edit_forms import read_base_version
 from wakeline.server.console.rendering import HEADERS, View, render, url
 from wakeline.server.console.shell import read_shell
 from wakeline.store.paging import Paging
@@ -31,7 +31,7 @@ _MAX_FILES = 10
 
 
 class Fields(dict[str, str]):
-    """A form or a query. A field that was not sent is empty."""
+    """The fields of a form or a query string. A field that was not sent reads as an empty string."""
 
     def __missing__(self, name: str) -> str:
         return ""
@@ -51,6 +51,8 @@ class Fields(dict[str, str]):
 
 @dataclass(frozen=True)
 class Visit:
+    """One request to the console by a signed-in user."""
+
     request: Request
     app: Services
     caller: Caller
@@ -67,18 +69,18 @@ class Visit:
         return Paging(cursor=self.fields["cursor"] or None)
 
     @property
-    def basis(self) -> BaseVersion:
-        return read_basis(self.fields)
+    def base_version(self) -> BaseVersion:
+        return read_base_version(self.fields)
 
 
 @dataclass(frozen=True)
-class GoTo:
+class Redirect:
     url: str
 
 
 @dataclass(frozen=True)
 class Secret:
-    """Shown once, in a dialog."""
+    """A handler's result that shows a new key or link once, in a dialog."""
 
     kind: Literal["agent_key", "key", "invitation", "pairing"]
     value: str
@@ -86,24 +88,24 @@ class Secret:
 
 @dataclass(frozen=True)
 class Saved:
-    """For a form that looks the same afterwards."""
+    """A handler's result that shows the "Saved" toast, for a form that does not change visibly."""
 
 
-Result = GoTo | Secret | Saved | View | Response | None
-"""A view is shown inside the form. With None the page only refreshes."""
+Result = Redirect | Secret | Saved | View | Response | None
+"""What a handler returns. A form's `View` is shown inside that form, and None only refreshes the page."""
 
 
 class Section:
-    """Some routes for the same kind of people. A handler gets the path's parameters by name."""
+    """A group of routes with the same access rule. Handlers get path parameters as keyword arguments."""
 
     def __init__(self, *, admins_only: bool) -> None:
         self.router = APIRouter(include_in_schema=False)
         self._admins_only = admins_only
 
     def page(self, path: str) -> Callable[[HandlerT], HandlerT]:
-        """For a function of a reader and a visit. It shares one snapshot with the shell."""
+        """Registers `handler(reader, visit)` for GET. The page and the shell are read from the same snapshot."""
 
-        def read(reader: Reader, visit: Visit, handler: Callable[..., View | GoTo]) -> View | GoTo:
+        def read(reader: Reader, visit: Visit, handler: Callable[..., View | Redirect]) -> View | Redirect:
             view = handler(reader, visit, **visit.request.path_params)
             if isinstance(view, View):
                 view.values["shell"] = read_shell(reader, visit.caller)
@@ -112,11 +114,11 @@ class Section:
         return self._route("GET", path, lambda visit, handler: visit.app.store.read(read, visit, handler))
 
     def form(self, path: str) -> Callable[[HandlerT], HandlerT]:
-        """For a function of a transaction and a visit, or a coroutine of a visit alone."""
+        """Registers `handler(tx, visit)`, which runs in a write transaction, or `async handler(visit)`, for POST."""
         return self._route("POST", path, _run)
 
     def download(self, path: str) -> Callable[[HandlerT], HandlerT]:
-        """For a coroutine of a visit."""
+        """Registers `async handler(visit)` for GET, without the shell."""
         return self._route("GET", path, _run)
 
     def _route(
@@ -129,13 +131,13 @@ class Section:
                     caller = await signed_in(request)
                     if self._admins_only and not caller.admin:
                         raise Forbidden("This is for admins; ask one of your workspace")
-                    return await answer(request, await run(await _visit(request, caller), handler))
+                    return await to_response(request, await run(await _visit(request, caller), handler))
                 except ValidationError as error:
-                    return await refuse(request, BadRequest(describe_problems(error.errors())), caller)
+                    return await refusal_response(request, BadRequest(describe_problems(error.errors())), caller)
                 except Refusal as refusal:
                     if caller is None and isinstance(refusal, Unauthorized):
                         return _to_sign_in(request)
-                    return await refuse(request, refusal, caller)
+                    return await refusal_response(request, refusal, caller)
 
             self.router.add_api_route(path, endpoint, methods=[method])
             return handler
@@ -162,13 +164,13 @@ async def read_form(request: Request) -> tuple[Fields, list[tuple[str, bytes]]]:
     return fields, files
 
 
-async def answer(request: Request, result: Result) -> Response:
+async def to_response(request: Request, result: Result) -> Response:
     match result:
         case Response():
             return result
         case View():
             return await render(request, result)
-        case GoTo():
+        case Redirect():
             return redirect(request, result.url)
         case Secret():
             response: Response = await render(request, View("parts/secret", secret=result))
@@ -188,7 +190,7 @@ def redirect(request: Request, target: str) -> Response:
     return RedirectResponse(target, 303, HEADERS)
 
 
-async def refuse(request: Request, refusal: Refusal, caller: Caller | None = None) -> Response:
+async def refusal_response(request: Request, refusal: Refusal, caller: Caller | None = None) -> Response:
     if isinstance(refusal, EditConflict):
         view = View("parts/conflict", refusal=refusal)
     elif request.method != "GET":
@@ -218,6 +220,6 @@ async def _visit(request: Request, caller: Caller) -> Visit:
 def _to_sign_in(request: Request) -> Response:
     wanted = request.scope["raw_path"].decode("latin-1") + (f"?{request.url.query}" if request.url.query else "")
     response = redirect(request, url("sign-in", next=wanted if request.method == "GET" and wanted != "/" else None))
-    # By this header a page with unsaved text knows not to follow.
+    # This header tells session.js not to follow the redirect while the page has unsaved text.
     response.headers["Wakeline-Signed-Out"] = "true"
     return response

@@ -1,4 +1,4 @@
-"""What surrounds every page: the sidebar, the bell, and the place in the event log that the page shows."""
+"""Data for the frame around every page: the sidebar, the unread count, and the page's position in the event log."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.inbox import unread_count
 from wakeline.workspace.sessions.connections import Presence
 
-_IN_SIDEBAR = 8
+_SIDEBAR_LIMIT = 8
 
 
 @dataclass(frozen=True)
@@ -32,15 +32,15 @@ class Shell:
 
 def read_shell(reader: Reader, caller: Caller) -> Shell:
     workspace = reader.one(select(workspaces).where(workspaces.c.id == caller.workspace_id))
-    found = reader.all(agents_of(caller.workspace_id).order_by(agents.c.uid).limit(_IN_SIDEBAR + 1))
+    found = reader.all(agents_of(caller.workspace_id).order_by(agents.c.uid).limit(_SIDEBAR_LIMIT + 1))
     presence = Presence(reader, [agent.id for agent in found])
     return Shell(
         me=caller,
         workspace=workspace.name,
         cursor=workspace.event_seq,
         unread=unread_count(reader, caller),
-        projects=list_projects(reader, caller, Paging(_IN_SIDEBAR)),
-        agents=found[:_IN_SIDEBAR],
-        more_agents=len(found) > _IN_SIDEBAR,
+        projects=list_projects(reader, caller, Paging(_SIDEBAR_LIMIT)),
+        agents=found[:_SIDEBAR_LIMIT],
+        more_agents=len(found) > _SIDEBAR_LIMIT,
         online={agent.id for agent in found if presence.live(agent.id)},
     )

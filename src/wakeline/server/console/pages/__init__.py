@@ -1,1 +1,1 @@
-"""One module for each part of the console. They hold no rules: each calls the operations that REST calls."""
+"""One module for each part of the console. Pages call the same operations as the REST API."""

@@ -1,4 +1,4 @@
-"""One's own profile, password, language and theme."""
+"""The signed-in user's settings: profile, password, language and theme."""
 
 from fastapi import Response
 
@@ -6,7 +6,7 @@ from wakeline.common.clock import DAY
 from wakeline.errors import Forbidden
 from wakeline.server.api.auth import SESSION_COOKIE
 from wakeline.server.console.languages import LANGUAGE_COOKIE, LANGUAGES
-from wakeline.server.console.pages.entrance import guessing, set_cookie
+from wakeline.server.console.pages.entrance import set_cookie, throttle_password_check
 from wakeline.server.console.rendering import THEME_COOKIE, THEMES, View
 from wakeline.server.console.sections import Saved, Section, Visit, redirect
 from wakeline.store.transaction import Reader, Tx
@@ -40,7 +40,7 @@ async def save_password(visit: Visit) -> Saved:
     store, caller = visit.app.store, visit.caller
     user = await store.read(get_user, visit.workspace_id, caller.id)
     if user.password_hash:
-        with guessing(visit.request, caller.id):
+        with throttle_password_check(visit.request, caller.id):
             if not await passwords.matches(user.password_hash, visit.fields["current"]):
                 raise Forbidden("The current password is wrong")
     hashed = await passwords.hash_password(visit.fields["password"])

@@ -2,7 +2,7 @@
 
 from wakeline.pipeline.turns.views import list_agents, list_turns, show_agents
 from wakeline.server.console.rendering import View
-from wakeline.server.console.sections import GoTo, Secret, Section, Visit
+from wakeline.server.console.sections import Redirect, Secret, Section, Visit
 from wakeline.server.console.views.figures import recent_usage
 from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.store.paging import Paging
@@ -43,6 +43,6 @@ def rename(tx: Tx, visit: Visit, uid: str) -> None:
 
 
 @section.form("/agents/{uid}/delete")
-async def remove(visit: Visit, uid: str) -> GoTo:
+async def remove(visit: Visit, uid: str) -> Redirect:
     await visit.app.store.write(visit.workspace_id, remove_agent, uid)
-    return GoTo("/agents")
+    return Redirect("/agents")

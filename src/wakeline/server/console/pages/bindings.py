@@ -11,7 +11,7 @@ from wakeline.pipeline.inbound.pairing import start_pairing
 from wakeline.pipeline.providers.checks import check_account
 from wakeline.server.console.config_forms import config_fields, read_config
 from wakeline.server.console.rendering import View, url
-from wakeline.server.console.sections import GoTo, Saved, Secret, Section, Visit
+from wakeline.server.console.sections import Redirect, Saved, Secret, Section, Visit
 from wakeline.server.console.views.filter_trials import facts_to_try, try_filter
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
@@ -55,7 +55,7 @@ def new_binding(reader: Reader, visit: Visit, adapter_id: str) -> View:
         guide=agent and adapter.setup_guide(agent.name),
         ways=ways,
         way=way,
-        # Hex is also valid base64, which some schemes want.
+        # Generated secrets are hex, which is also valid for the schemes that require base64.
         generated={name: prefix + secrets.token_hex(24) for name, prefix in way.generates.items()},
         fields=config_fields(adapter_id),
         accounts={it.config_id: f"{it.agent_uid}/{it.name}" for it in sharing},
@@ -68,7 +68,7 @@ def one_binding(reader: Reader, visit: Visit, uuid: str) -> View:
     binding = routing.by_id[uuid]
     loads = binding.capabilities is not None
     carriers = [it.name for it in routing.by_id.values() if it.agent_id == binding.agent_id and it.can("post")]
-    # A target that is gone stays on offer, or saving any other rule would clear it.
+    # A deleted delivery target stays in the list; otherwise saving any other rule would clear it.
     if binding.rules.deliver_to:
         carriers.append(binding.rules.deliver_to.binding)
     return View(
@@ -83,7 +83,7 @@ def one_binding(reader: Reader, visit: Visit, uuid: str) -> View:
 
 
 @section.form("/bindings/new/{adapter_id}")
-def create(tx: Tx, visit: Visit, adapter_id: str) -> GoTo:
+def create(tx: Tx, visit: Visit, adapter_id: str) -> Redirect:
     fields = visit.fields
     if routing_of(tx).of_agent(get_agent(tx, tx.workspace_id, fields["agent"]).id, fold(fields["name"])):
         raise Conflict("The agent has a binding of that name already")
@@ -92,7 +92,9 @@ def create(tx: Tx, visit: Visit, adapter_id: str) -> GoTo:
     else:
         config = read_config(adapter_id, fields)
         change = BindingChange(config={name: value for name, value in config.items() if value is not None})
-    return GoTo(url("bindings", put_binding(tx, visit.app.vault, fields["agent"], adapter_id, fields["name"], change)))
+    return Redirect(
+        url("bindings", put_binding(tx, visit.app.vault, fields["agent"], adapter_id, fields["name"], change))
+    )
 
 
 @section.form("/bindings/{uuid}/rules")
@@ -136,7 +138,7 @@ async def test_filter(visit: Visit, uuid: str) -> View:
 
 @section.form("/bindings/{uuid}/orders")
 def save_standing_order(tx: Tx, visit: Visit, uuid: str) -> Saved:
-    """An empty text takes the order away."""
+    """Saves a channel's standing order. Empty text removes it."""
     orders = _find(routing_of(tx), uuid).rules.standing_orders | {visit.fields["channel"].strip(): visit.fields["text"]}
     return _patch(tx, visit, uuid, standing_orders={channel: text for channel, text in orders.items() if text.strip()})
 
@@ -155,10 +157,10 @@ def pair(tx: Tx, _visit: Visit, uuid: str) -> Secret:
 
 
 @section.form("/bindings/{uuid}/delete")
-async def delete(visit: Visit, uuid: str) -> GoTo:
+async def delete(visit: Visit, uuid: str) -> Redirect:
     binding = await _read(visit, uuid)
     await delete_binding(visit.app.store, visit.workspace_id, binding.agent_uid, binding.name)
-    return GoTo("/bindings")
+    return Redirect("/bindings")
 
 
 @section.page("/senders")

@@ -2,7 +2,7 @@
 
 from wakeline.errors import NotFound
 from wakeline.server.console.rendering import View, url
-from wakeline.server.console.sections import GoTo, Section, Visit
+from wakeline.server.console.sections import Redirect, Section, Visit
 from wakeline.store.paging import Paging
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.board import projects, queries
@@ -53,21 +53,21 @@ def mentions(reader: Reader, visit: Visit) -> View:
 
 
 @section.form("/projects")
-def create(tx: Tx, visit: Visit) -> GoTo:
+def create(tx: Tx, visit: Visit) -> Redirect:
     project = projects.create_project(tx, visit.caller, NewProject.model_validate(visit.fields))
-    return GoTo(url("projects", project.uuid))
+    return Redirect(url("projects", project.uuid))
 
 
 @section.form("/projects/{uuid}")
 def change(tx: Tx, visit: Visit, uuid: str) -> None:
     changes = ProjectChanges.model_validate(visit.fields.only("name", "description"))
-    projects.change_project(tx, visit.caller, uuid, changes, visit.basis)
+    projects.change_project(tx, visit.caller, uuid, changes, visit.base_version)
 
 
 @section.form("/projects/{uuid}/delete")
-def delete(tx: Tx, visit: Visit, uuid: str) -> GoTo:
+def delete(tx: Tx, visit: Visit, uuid: str) -> Redirect:
     projects.delete_project(tx, visit.caller, uuid)
-    return GoTo("/projects")
+    return Redirect("/projects")
 
 
 def _project(reader: Reader, visit: Visit, uuid: str) -> dict[str, object]:

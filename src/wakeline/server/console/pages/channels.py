@@ -1,4 +1,4 @@
-"""The mirror."""
+"""The mirrored channels and their entries."""
 
 from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import Section, Visit

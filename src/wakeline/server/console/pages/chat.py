@@ -56,7 +56,7 @@ async def send(visit: Visit, uid: str) -> View | None:
 
 @section.form("/chat/{uid}/stop")
 async def stop(visit: Visit, uid: str) -> None:
-    """`turn` is the one that the page showed as running. If that has ended meanwhile, nothing else is stopped."""
+    """Stops the turn that the page showed as running. If it has already ended, no later turn is stopped."""
     if shown := visit.request.query_params.get("turn"):
         session = await visit.app.store.read(lambda reader: conversation(reader, visit, uid).values["session"])
         if session is None or session.running_turn_id != shown:

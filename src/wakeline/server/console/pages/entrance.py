@@ -1,4 +1,4 @@
-"""The pages for those who are not signed in."""
+"""The pages that need no session: sign-in, first set-up and invitations."""
 
 import re
 from collections.abc import Awaitable, Callable, Iterator
@@ -12,7 +12,16 @@ from wakeline.i18n import msg
 from wakeline.server.api.auth import SESSION_COOKIE, require_same_origin
 from wakeline.server.api.services import Services
 from wakeline.server.console.rendering import View
-from wakeline.server.console.sections import Fields, GoTo, Result, answer, read_form, redirect, refuse, signed_in
+from wakeline.server.console.sections import (
+    Fields,
+    Redirect,
+    Result,
+    read_form,
+    redirect,
+    refusal_response,
+    signed_in,
+    to_response,
+)
 from wakeline.workspace.identity import credentials, sign_in
 from wakeline.workspace.identity.passwords import Throttle, hash_password
 from wakeline.workspace.identity.users import get_user
@@ -23,8 +32,8 @@ router = APIRouter(include_in_schema=False)
 Handler = Callable[[Request, Services, Fields], Awaitable[Result]]
 
 # Browsers read `//host` and `/\host` as another site, and drop tabs and line ends before they do.
-_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
-_LONGEST_FIELD = 4096
+_LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")
+_MAX_FIELD_LENGTH = 4096
 
 
 def set_cookie(request: Request, response: Response, name: str, value: str, lifetime: int) -> None:
@@ -34,8 +43,8 @@ def set_cookie(request: Request, response: Response, name: str, value: str, life
 
 
 @contextmanager
-def guessing(request: Request, account: str) -> Iterator[None]:
-    """Around the check of a password, which raises if it is wrong."""
+def throttle_password_check(request: Request, account: str) -> Iterator[None]:
+    """Limits wrong passwords. Wrap the password check in it: the attempt counts as failed if the block raises."""
     state, address = request.app.state, request.client.host if request.client else ""
     if not hasattr(state, "throttle"):
         state.throttle = Throttle(state.services.store.now)
@@ -52,13 +61,13 @@ def _public(method: str, path: str) -> Callable[[Handler], Handler]:
                 if method == "POST":
                     require_same_origin(app, dict(request.scope["headers"]))
                     fields, _ = await read_form(request)
-                    if any(len(value) > _LONGEST_FIELD for value in fields.values()):
+                    if any(len(value) > _MAX_FIELD_LENGTH for value in fields.values()):
                         raise BadRequest(
-                            msg("A field may have at most {longest_field} characters", longest_field=_LONGEST_FIELD)
+                            msg("A field may have at most {longest_field} characters", longest_field=_MAX_FIELD_LENGTH)
                         )
-                return await answer(request, await handler(request, app, Fields(fields | request.path_params)))
+                return await to_response(request, await handler(request, app, Fields(fields | request.path_params)))
             except Refusal as refusal:
-                return await refuse(request, refusal)
+                return await refusal_response(request, refusal)
 
         router.add_api_route(path, endpoint, methods=[method])
         return handler
@@ -73,7 +82,7 @@ async def sign_in_page(_request: Request, app: Services, fields: Fields) -> Resu
 
 @_public("POST", "/sign-in")
 async def sign_in_by_password(request: Request, app: Services, fields: Fields) -> Result:
-    with guessing(request, fields["email"]):
+    with throttle_password_check(request, fields["email"]):
         opened = await sign_in.accounts_with_password(app.store, fields["email"], fields["password"])
     chosen = [account for account in opened if account.workspace_id == fields["workspace"]] or opened
     if len(chosen) > 1:
@@ -92,7 +101,7 @@ async def sign_in_by_link(request: Request, app: Services, fields: Fields) -> Re
             await signed_in(request)
         except Unauthorized:
             raise spent from None
-        return GoTo("/")
+        return Redirect("/")
     return _enter(request, await app.store.write(link.workspace_id, sign_in.follow_link, fields["token"]))
 
 
@@ -129,6 +138,6 @@ async def _profile(fields: Fields) -> sign_in.Profile:
 
 
 def _enter(request: Request, session: str, wanted: str = "") -> Response:
-    response = redirect(request, wanted if _OWN_PATH.fullmatch(wanted) else "/")
+    response = redirect(request, wanted if _LOCAL_PATH.fullmatch(wanted) else "/")
     set_cookie(request, response, SESSION_COOKIE, session, credentials.LIFETIMES["session"])
     return response

@@ -1,7 +1,7 @@
-"""One's own notifications."""
+"""The signed-in user's notifications."""
 
 from wakeline.server.console.rendering import View, url
-from wakeline.server.console.sections import GoTo, Section, Visit
+from wakeline.server.console.sections import Redirect, Section, Visit
 from wakeline.store.paging import Page
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.board.rules import STATUSES
@@ -29,9 +29,9 @@ async def read_all(visit: Visit) -> None:
 
 
 @section.form("/inbox/{uuid}/open")
-def open_subject(tx: Tx, visit: Visit, uuid: str) -> GoTo | None:
+def open_subject(tx: Tx, visit: Visit, uuid: str) -> Redirect | None:
     subject = _subject_url(inbox.mark_read(tx, visit.caller, uuid))
-    return GoTo(subject) if subject else None
+    return Redirect(subject) if subject else None
 
 
 @section.form("/inbox/{uuid}/read")
@@ -45,7 +45,7 @@ def archive(tx: Tx, visit: Visit, uuid: str) -> None:
 
 
 def _subject_url(notification: Notification) -> str | None:
-    """None for an application's own kind of entity."""
+    """The URL of a notification's subject, or None if an application defined its entity type."""
     if notification.entity_type in (*STATUSES, "turn", "binding"):
         return url(f"{notification.entity_type}s", notification.entity_uuid)
     return _LISTS.get(notification.entity_type)

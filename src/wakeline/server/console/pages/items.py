@@ -4,7 +4,7 @@ from typing import Any
 
 from wakeline.server.console.pages.board import kind_of
 from wakeline.server.console.rendering import View, url
-from wakeline.server.console.sections import Fields, GoTo, Section, Visit
+from wakeline.server.console.sections import Fields, Redirect, Section, Visit
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.board import comments, items, proposals, queries
 from wakeline.workspace.board.inputs import INPUTS, CommentChanges, NewComment, Review
@@ -18,10 +18,10 @@ section = Section(admins_only=False)
 
 
 @section.form("/projects/{uuid}/{shelf}")
-def create(tx: Tx, visit: Visit, uuid: str, shelf: str) -> GoTo | None:
+def create(tx: Tx, visit: Visit, uuid: str, shelf: str) -> Redirect | None:
     new = INPUTS[kind_of(shelf)][0].model_validate(_given(visit.fields))
     item = items.create_item(tx, visit.caller, uuid, new)
-    return GoTo(url(shelf, item.uuid)) if new.kind in ("proposal", "document") else None
+    return Redirect(url(shelf, item.uuid)) if new.kind in ("proposal", "document") else None
 
 
 def _add_routes(kind: Kind) -> None:
@@ -40,13 +40,15 @@ def _add_routes(kind: Kind) -> None:
 
     @section.form(f"/{kind}s/{{uuid}}")
     def change(tx: Tx, visit: Visit, uuid: str) -> None:
-        items.change_item(tx, visit.caller, uuid, INPUTS[kind][1].model_validate(_given(visit.fields)), visit.basis)
+        items.change_item(
+            tx, visit.caller, uuid, INPUTS[kind][1].model_validate(_given(visit.fields)), visit.base_version
+        )
 
     @section.form(f"/{kind}s/{{uuid}}/delete")
-    def delete(tx: Tx, visit: Visit, uuid: str) -> GoTo:
+    def delete(tx: Tx, visit: Visit, uuid: str) -> Redirect:
         project = url("projects", queries.get_item(tx, visit.caller, kind, uuid).project_uuid)
         items.delete_item(tx, visit.caller, kind, uuid)
-        return GoTo(project if kind == "task" else f"{project}/{kind}s")
+        return Redirect(project if kind == "task" else f"{project}/{kind}s")
 
     @section.form(f"/{kind}s/{{uuid}}/comments")
     def comment(tx: Tx, visit: Visit, uuid: str) -> None:
@@ -66,12 +68,12 @@ def submit(tx: Tx, visit: Visit, uuid: str) -> None:
 @section.form("/proposals/{uuid}/review")
 def review(tx: Tx, visit: Visit, uuid: str) -> None:
     decide = proposals.approve_proposal if visit.fields["verdict"] == "approve" else proposals.reject_proposal
-    decide(tx, visit.caller, uuid, Review(note=visit.fields["note"]).note, visit.basis)
+    decide(tx, visit.caller, uuid, Review(note=visit.fields["note"]).note, visit.base_version)
 
 
 @section.form("/comments/{uuid}")
 def change_comment(tx: Tx, visit: Visit, uuid: str) -> None:
-    comments.change_comment(tx, visit.caller, uuid, CommentChanges(content=visit.fields["content"]), visit.basis)
+    comments.change_comment(tx, visit.caller, uuid, CommentChanges(content=visit.fields["content"]), visit.base_version)
 
 
 @section.form("/comments/{uuid}/delete")

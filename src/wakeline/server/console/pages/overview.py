@@ -4,7 +4,7 @@ from wakeline.pipeline.tools.cards import list_open_cards
 from wakeline.pipeline.turns.views import list_agents
 from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import Section, Visit
-from wakeline.server.console.views.figures import MOST_COUNTED, SAMPLE, count_in_status, count_open_cards, read_figures
+from wakeline.server.console.views.figures import MAX_COUNT, SAMPLE, count_in_status, count_open_cards, read_figures
 from wakeline.store.paging import Paging
 from wakeline.store.schema.bindings import senders
 from wakeline.store.schema.outbox import outbox
@@ -26,7 +26,7 @@ def overview(reader: Reader, visit: Visit) -> View:
         agents=list_agents(reader, workspace_id, paging),
         bindings=visit.bindings.page(reader, workspace_id, None, paging).items,
         sample=SAMPLE,
-        most_counted=MOST_COUNTED,
+        most_counted=MAX_COUNT,
     )
 
 

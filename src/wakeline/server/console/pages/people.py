@@ -1,7 +1,7 @@
 """Members, invitations, and the keys of people and agents."""
 
 from wakeline.server.console.rendering import View
-from wakeline.server.console.sections import GoTo, Saved, Secret, Section, Visit
+from wakeline.server.console.sections import Redirect, Saved, Secret, Section, Visit
 from wakeline.server.ops.offboarding import change_member, remove_member
 from wakeline.server.ops.people import NewKey, NewUser, UserChange, issue_key
 from wakeline.store.transaction import Reader, Tx
@@ -41,9 +41,9 @@ def invite_again(tx: Tx, visit: Visit, uuid: str) -> Secret:
 
 
 @section.form("/people/{uuid}/delete")
-def remove(tx: Tx, _visit: Visit, uuid: str) -> GoTo:
+def remove(tx: Tx, _visit: Visit, uuid: str) -> Redirect:
     remove_member(tx, uuid)
-    return GoTo("/people")
+    return Redirect("/people")
 
 
 @section.form("/keys")

@@ -9,7 +9,7 @@ from wakeline.pipeline.turns import control
 from wakeline.pipeline.turns.views import TurnDetail, get_turn, list_turns
 from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import Section, Visit
-from wakeline.server.console.views.traces import circumstances_of, origins_of, sender_of
+from wakeline.server.console.views.traces import origins_of, sender_of, turn_context_of
 from wakeline.server.console.views.verdicts import verdict_on_fact, verdict_on_turn
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.routing import Routing
@@ -90,6 +90,6 @@ def cancel_delivery(tx: Tx, _visit: Visit, uuid: str) -> None:
 def _about_turn(reader: Reader, routing: Routing, found: TurnDetail | None) -> dict[str, Any]:
     if found is None:
         return {"turn": None, "verdict": None}
-    around = circumstances_of(reader, routing, found)
+    around = turn_context_of(reader, routing, found)
     verdict = verdict_on_turn(found, around, reader.now)
     return {"turn": found, "around": around, "verdict": verdict, "retryable": control.RETRYABLE}

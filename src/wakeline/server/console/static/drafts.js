@@ -1,4 +1,4 @@
-// What the person has entered and not yet saved. No refresh overwrites it, removes it or leaves the page under it.
+// Tracks unsaved input (drafts), so that a live refresh never overwrites it, removes it or navigates away from it.
 
 const TEXT_FIELDS = "textarea, input:not([type=hidden], [type=checkbox], [type=radio], [type=file])";
 const byId = (id) => document.getElementById(id);
@@ -9,7 +9,7 @@ const differs = (field) => field.value !== field.defaultValue;
 const edited = new WeakSet(textFields(document).filter(differs));
 document.addEventListener("input", (event) => edited.add(event.target), true);
 
-// Text that was typed and taken back is no edit.
+// A text field that was changed and then restored to its original value does not count as edited.
 export const isEdited = (field) => edited.has(field) && (!field.matches(TEXT_FIELDS) || differs(field));
 
 export function forgetEdits(fields) {
@@ -18,10 +18,10 @@ export function forgetEdits(fields) {
 
 export const drafts = (root = document) => textFields(root).filter(isEdited);
 
-// Blank text is not worth a notice.
+// The drafts that contain more than whitespace. Only these are worth warning the user about.
 export const writtenDrafts = () => drafts().filter((field) => field.value.trim());
 
-// A refresh pairs old and new elements by id. Without one it could take a draft for the field beside it.
+// A refresh matches old and new elements by id. Without ids, it could move a draft into a neighbouring field.
 export function identifyTextFields(root) {
   for (const field of textFields(root)) {
     if (field.form && field.name) field.id ||= `${field.form.getAttribute("id")}:${field.name}`;

@@ -35,7 +35,7 @@ on("htmx:beforeRequest", ({ target }) => {
 });
 on("htmx:sendError", showFailure);
 on("htmx:beforeSwap", (event) => {
-  // Only the console's own pages are shown, never a proxy's.
+  // An error response is shown only if it comes from the console, not from a proxy.
   const { xhr } = event.detail;
   if (xhr.status < 400) return;
   event.detail.shouldSwap = xhr.getResponseHeader("Content-Security-Policy") !== null;
@@ -47,14 +47,14 @@ on("htmx:afterSwap", ({ target }) => {
   if (target.id === "secret-content") byId("secret").showModal();
 });
 on("htmx:afterRequest", ({ target: form, detail }) => {
-  // A refused choice goes back to what is true.
+  // If a form that saves on every change is refused, reset it to the saved values.
   if (!form.matches("[data-instant]") || [200, 204].includes(detail.xhr.status)) return;
   discard(form);
 });
 
 on("done", ({ target: form }) => {
   const dialog = form.closest("dialog");
-  // What was typed while the form was on its way stays.
+  // Text typed while the request was in flight is still unsaved, so it stays a draft.
   forgetEdits([...(form.elements ?? [])].filter((field) => field.value === sentValues.get(field)));
   if (dialog) {
     discard(form);

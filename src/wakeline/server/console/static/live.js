@@ -1,18 +1,18 @@
-// When the page refreshes: 500 ms after an event that it does not show yet, and at once after one's own change.
+// Refreshes the page 500 ms after an event that it does not show yet, and immediately after the user's own change.
 
 import { writtenDrafts } from "./drafts.js";
 import { morphTo } from "./morph.js";
 import { signedIn, stayForDrafts } from "./session.js";
 import { Stream } from "./stream.js";
 
-const GATHER_MS = 500;
+const DEBOUNCE_MS = 500;
 const RETRY_MS = 2000;
 const TIMEOUT_MS = 20_000;
 
 const page = () => document.getElementById("app").dataset;
 const healthy = { stream: true, refresh: true };
 let newestEvent = 0;
-let unsure = false;
+let mayBeStale = false;
 let timer = null;
 let refreshing = Promise.resolve();
 
@@ -30,13 +30,13 @@ function refreshIn(delay) {
 
 function refreshIfBehind() {
   refreshing = refreshing.then(async () => {
-    if (document.hidden || !(unsure || newestEvent > Number(page().cursor))) return;
-    unsure = false;
+    if (document.hidden || !(mayBeStale || newestEvent > Number(page().cursor))) return;
+    mayBeStale = false;
     try {
       await load();
       report("refresh", true);
     } catch {
-      unsure = true;
+      mayBeStale = true;
       report("refresh", false);
       refreshIn(RETRY_MS);
     }
@@ -56,7 +56,7 @@ async function load() {
 }
 
 export function refresh() {
-  unsure = true;
+  mayBeStale = true;
   refreshIfBehind();
 }
 
@@ -70,14 +70,14 @@ function concernsPage({ type, data }) {
 
 function onEvent(event) {
   if (event.type === "gap") {
-    unsure = true;
+    mayBeStale = true;
     newestEvent = 0;
   } else if (concernsPage(event)) newestEvent = Math.max(newestEvent, event.id);
   else return;
-  refreshIn(GATHER_MS);
+  refreshIn(DEBOUNCE_MS);
 }
 
-// EventSource does not say why it failed, and an ended session is the one cause that waiting will not mend.
+// EventSource does not say why it failed. Retrying cannot fix an expired session, so check for that.
 async function leaveIfSignedOut() {
   const response = await fetch("/api/v1/me").catch(() => null);
   if (response?.status === 401 && !stayForDrafts()) location.reload();

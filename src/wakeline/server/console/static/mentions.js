@@ -28,7 +28,7 @@ document.addEventListener("input", async ({ target: text }) => {
   if (!text.matches("[data-mentions]")) return;
   const search = typing(text);
   if (search === undefined) return close(text);
-  // Until the server answers, a quick Enter must not pick someone who only matched fewer letters.
+  // Until the server answers, Enter must not pick a suggestion that matched only the earlier, shorter query.
   for (const option of listOf(text).querySelectorAll("[role=option]")) {
     if (!option.dataset.name.toLowerCase().includes(search.toLowerCase())) option.remove();
   }

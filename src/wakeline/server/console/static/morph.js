@@ -1,9 +1,9 @@
-// Brings the page up to date in place, and leaves alone whatever the person is in the middle of.
+// Updates the page in place, skipping edited fields, open dialogs and forms that are being submitted.
 
 import { drafts, identifyTextFields, isEdited, keepingDrafts } from "./drafts.js";
 import { showTimes } from "./times.js";
 
-// A draft must be saved with the version that it was made from, so its whole form stays as it is.
+// A form with a draft is not updated at all, because its hidden fields must keep the version that was edited.
 const holdsEdit = (node) => node.matches("form:has([data-basis])") && drafts(node).length > 0;
 
 const inUse = (node) =>

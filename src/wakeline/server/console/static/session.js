@@ -1,4 +1,4 @@
-// When the session has ended, a page with unsaved text stays and says so. Signing in from another tab revives it.
+// When the session expires, a page with unsaved text stays open and shows a banner until the user signs in again.
 
 import { writtenDrafts } from "./drafts.js";
 
@@ -8,7 +8,7 @@ const banner = () => document.getElementById("signed-out");
 export function stayForDrafts() {
   if (!writtenDrafts().length) return false;
   banner().hidden = false;
-  // An open dialog covers the banner.
+  // An open dialog covers the banner, so the dialog gets a copy of it.
   const dialog = document.querySelector("dialog[open]");
   if (dialog && !dialog.querySelector(".signed-out")) dialog.prepend(banner().firstElementChild.cloneNode(true));
   return true;

@@ -1,4 +1,4 @@
-// A visible tab's one event stream.
+// The event stream of a visible tab.
 //
 // Over HTTP/1.1 a browser opens six connections to a host, for all its tabs together. So visible tabs tell each
 // other that they exist; the oldest few hold a stream, and pass its events on to the rest.
@@ -92,7 +92,7 @@ export class Stream {
       this.#listener.connected(true);
       if (cursor === null) this.#pass({ type: "gap" });
     };
-    // EventSource gives up for good on a 5xx, so every retry is made here.
+    // EventSource never reconnects after a 5xx, so this class does all the reconnecting itself.
     source.onerror = () => {
       this.#close(this.#failures + 1);
       const wait = Math.min(FIRST_RETRY_MS * 2 ** (this.#failures - 1), LAST_RETRY_MS);

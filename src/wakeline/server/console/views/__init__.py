@@ -1,1 +1,1 @@
-"""What pages read beyond the API's own views. Each read walks an index and stops at a limit."""
+"""Queries that pages need in addition to the API's views. Each one uses an index and has a row limit."""

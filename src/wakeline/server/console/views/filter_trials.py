@@ -32,16 +32,16 @@ class Trial:
 
 
 def facts_to_try(reader: Reader, binding: Binding, sample: str) -> list[Fact]:
-    """`sample` as a direct message, if there is one, and the latest entries that the binding kept."""
+    """Returns `sample`, if given, as a direct message, and the binding's latest mirrored entries as facts."""
     recent = _recent_facts(reader, Routing(reader, binding.workspace_id), binding)
     return ([_direct_message(sample)] if sample else []) + recent
 
 
 async def try_filter(binding: Binding, source: str | None, facts: list[Fact]) -> list[Trial]:
-    """It ends at the first fact that takes the filter past its budget."""
+    """Runs the filter on each fact, and stops at the first one on which it exceeds its budget."""
     if not source:
         return [Trial(fact, True) for fact in facts]
-    # Trials have a lane of their own, so they hold up none of the binding's real facts.
+    # Trials use a separate CEL queue, so they never delay the filtering of real facts.
     candidate, trials = Filter(source, binding.for_filters, f"trials of {binding.workspace_id}"), []
     for fact in facts:
         verdict = await candidate.evaluate(fact)
@@ -84,7 +84,7 @@ def _rebuilt(receipt: FactView, channel: MirroredChannel, entry: MirroredEntry, 
             id=entry.native_id,
             thread_id=entry.thread_id,
             text=entry.text,
-            # The provider's own flag is not kept. A wake with a reason is chatter that the agent may intervene in.
+            # `addressed` is not stored. An accepted fact has a reason only if it was unaddressed chatter.
             addressed=receipt["status"] == "held" or (receipt["status"] == "accepted" and not receipt["reason"]),
             edited=entry.edited_at is not None,
             author=Author(id=entry.author_id or "", name=entry.author_name, bot=entry.author_bot, trusted=vouched),

@@ -1,4 +1,4 @@
-"""What a person needs beside the trace to understand it: the message, and the state of what it waits for."""
+"""Context for the trace pages: the message behind a fact, and the state of a turn's agent and session."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ from wakeline.workspace.sessions.records import Session
 
 @dataclass
 class Origin:
-    """Each part is None where it was never mirrored, or is gone."""
+    """Where a fact came from. A field is None if it was never mirrored or has been deleted."""
 
     binding: Binding | None = None
     channel: MirroredChannel | None = None
@@ -37,7 +37,7 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Circumstances:
+class TurnContext:
     session: Session | None
     origin: Origin
     online: bool
@@ -45,7 +45,7 @@ class Circumstances:
 
 
 def origins_of(reader: Reader, routing: Routing, facts: Sequence[FactView]) -> list[Origin]:
-    """A fact has its entry only if its own binding kept that, so a filtered one has no text here either."""
+    """An origin includes the entry only if the fact's own binding mirrored it, so a filtered fact shows no text."""
     origins = [Origin(_binding_of(routing, fact)) for fact in facts]
     places = [
         (origin, origin.binding.id, origin.binding.channel_id(fact["channel_id"]), fact["entry_id"] or "")
@@ -63,10 +63,10 @@ def origins_of(reader: Reader, routing: Routing, facts: Sequence[FactView]) -> l
     return origins
 
 
-def circumstances_of(reader: Reader, routing: Routing, turn: TurnDetail) -> Circumstances:
+def turn_context_of(reader: Reader, routing: Routing, turn: TurnDetail) -> TurnContext:
     session = next(iter(read_sessions(reader, [turn["session_uuid"]])), None)
     if session is None:
-        return Circumstances(None, Origin(), online=False)
+        return TurnContext(None, Origin(), online=False)
     channel_id, entry_id = session.channel_id or "", turn["entry_uuid"] or ""
     origin = Origin(
         routing.by_id.get(session.binding_id or ""),
@@ -74,11 +74,11 @@ def circumstances_of(reader: Reader, routing: Routing, turn: TurnDetail) -> Circ
         entries_by_id(reader, [entry_id]).get(entry_id),
     )
     online = bool(Presence(reader, [session.agent_id]).live(session.agent_id))
-    return Circumstances(session, origin, online, paused=bool(pauses_of(reader, [session.agent_id])))
+    return TurnContext(session, origin, online, paused=bool(pauses_of(reader, [session.agent_id])))
 
 
 def sender_of(reader: Reader, binding: Binding, native_id: str | None) -> Any:
-    """None unless the sender is held, approved or blocked."""
+    """Returns the sender's row, which exists only for a sender who is held, approved or blocked."""
     return reader.one(select(senders).where(senders.c.id == derived_id(binding.id, native_id or "")))
 
 

@@ -1,4 +1,4 @@
-"""A channel's entries as a conversation."""
+"""Reads a channel's entries for display as a conversation."""
 
 from typing import Any
 
