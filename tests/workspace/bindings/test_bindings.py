@@ -1,9 +1,9 @@
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from tests.fakes.telegram import FakeTelegram
 from tests.support.api import about, message
-from wakeline.store.schema.bindings import configs
+from wakeline.store.schema.bindings import bindings, configs
 
 BINDINGS = "/api/v1/agents/agent/signal-bindings"
 SIGNALS = "/api/v1/agents/agent/signals"
@@ -140,3 +140,13 @@ async def test_another_telegram_bot_does_not_inherit_the_message_ids(admin, agen
         assert (await admin.signal(message("hello", id="1"), "bot"))["status"] == status
         listed = (await admin.get("/api/v1/signal-bindings"))["signal_bindings"]
     assert len({it["config_ref"] for it in listed if it["name"] == "bot"}) == 1
+
+
+@pytest.mark.sqlite_only
+async def test_a_binding_that_was_stored_before_a_rule_existed_shows_its_default(server, admin, agent):
+    def forget_rules(tx):
+        tx.run(update(bindings).values(rules={"enabled": True}))
+
+    await server.services.store.write(admin.workspace_id, forget_rules)
+    [shown] = (await admin.get("/api/v1/signal-bindings"))["signal_bindings"]
+    assert (shown["sender_policy"], shown["max_age"]) == ("trusted", 86_400)

@@ -108,7 +108,7 @@ def _binding(row: Any) -> Binding:
         capabilities = adapter_class(row.adapter).capabilities
     except Refusal:
         capabilities = None
-    rule = {"name": row.name, "agent_uid": row.uid, "adapter": row.adapter, **row.rules}
+    rule = {"name": row.name, "agent_uid": row.uid, "adapter": row.adapter, **rules.model_dump()}
     return Binding(
         id=row.id,
         workspace_id=row.workspace_id,

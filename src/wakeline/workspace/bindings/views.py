@@ -15,6 +15,7 @@ from wakeline.store.schema.identity import agents
 from wakeline.store.transaction import Reader
 from wakeline.workspace.bindings.configs import parse_config, public_values, secrets_of, stored_values
 from wakeline.workspace.bindings.plugins import webhook_urls
+from wakeline.workspace.bindings.rules import Rules
 from wakeline.workspace.identity.names import fold
 from wakeline.workspace.identity.vault import Vault
 
@@ -85,7 +86,7 @@ class BindingViews:
             "webhook_urls": webhook_urls(self.public_url, row.adapter, row.config_id),
             "config": shown,
             "secrets_set": secrets,
-            **row.rules,
+            **Rules.model_validate(row.rules).model_dump(),
             "unavailable_reason": self.load_errors.get(row.config_id) or unavailable,
             "filter_error": row.filter_error,
             "health": row.health if row.rules["enabled"] else None,
