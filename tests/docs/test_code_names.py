@@ -1,7 +1,7 @@
 """What the docs name in the code exists.
 
 A page writes a file as `folder/file.py`, a definition as `folder/file.py::Class.method`, and a folder as `folder/`.
-A path starts at the repository's root or at `src/wakeline`.
+A path starts at the repository's root or at `src/wakeline`. A file for the reader to create follows "Save this as".
 """
 
 import ast
@@ -40,7 +40,8 @@ def missing_from_code(text):
         found = next(filter(Path.exists, (SOURCE / path, ROOT / path)), None)
         return found and (not name or defines(found, name))
 
-    return [f"{path}::{name}" if name else path for path, name in PATH.findall(text) if not exists(path, name)]
+    named = PATH.findall(re.sub(r"Save this as `.*?`", "", text))
+    return [f"{path}::{name}" if name else path for path, name in named if not exists(path, name)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
