@@ -19,7 +19,7 @@ from wakeline.adapters.github.client import Client as GitHubClient
 from wakeline.adapters.github.config import GitHubConfig
 from wakeline.adapters.lark.history import History as LarkHistory
 from wakeline.adapters.slack.client import Client as SlackClient
-from wakeline.adapters.slack.history import CatchUp
+from wakeline.adapters.slack.history import History as SlackHistory
 from wakeline.adapters.telegram.adapter import TelegramAdapter
 from wakeline.adapters.telegram.config import TelegramConfig
 from wakeline.agent.client import Client
@@ -92,7 +92,7 @@ async def test_slack_stops_at_a_cursor_that_comes_round_again(http):
 async def test_slack_waits_even_when_told_to_wait_no_time(http):
     async with serving(lambda _: web.Response(status=429, headers={"Retry-After": "0"})) as provider:
         client = SlackClient(MemoryContext(http), provider.url, SecretStr("xoxb-made-up"))
-        catching_up = CatchUp(client, None, None).run(1, asyncio.Event())
+        catching_up = SlackHistory(client, None, None).run(1, asyncio.Event())
         assert await time_until(lambda: len(provider.requests) >= 3, catching_up) > 0.45
 
 

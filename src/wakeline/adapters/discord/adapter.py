@@ -95,8 +95,8 @@ class DiscordAdapter(Adapter[DiscordConfig]):
         ids = attachment.ref.split("/")
         if len(ids) != 3 or not all(identifier.isdecimal() for identifier in ids):
             raise Permanent("That is not a file from Discord")
-        room_id, message_id, upload_id = ids
-        message = await self._client.read("GET", f"/channels/{room_id}/messages/{message_id}", Message)
+        channel_id, message_id, upload_id = ids
+        message = await self._client.read("GET", f"/channels/{channel_id}/messages/{message_id}", Message)
         url = next((upload.url for upload in message.uploads if upload.id == upload_id), None)
         if url is None:
             raise Permanent("The file has been removed from its message")

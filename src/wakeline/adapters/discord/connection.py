@@ -46,7 +46,7 @@ _FATAL_CLOSES = {
 }
 _SHORTEST_HEARTBEAT_S = 0.05
 _DISCORD_EPOCH_MS = 1_420_070_400_000
-_DIRECT_ROOMS_REMEMBERED = 100
+_MAX_DIRECT_CHANNELS = 100
 
 
 class _Session(msgspec.Struct):
@@ -211,7 +211,7 @@ class Connection:
                 progress.latest_message = max(progress.latest_message, int(fact.entry.id))
             if fact.channel.kind == "im_dm":
                 recent = dict.fromkeys([fact.channel.id, *progress.direct_room_ids])
-                progress.direct_room_ids = list(recent)[:_DIRECT_ROOMS_REMEMBERED]
+                progress.direct_room_ids = list(recent)[:_MAX_DIRECT_CHANNELS]
 
     async def _end_session(self) -> None:
         self._progress.session = None

@@ -17,14 +17,14 @@ class Directory:
         self._client = client
         self._known: LRUCache[str, Any] = LRUCache(_REMEMBERED)
 
-    def learn(self, room: DiscordChannel) -> None:
-        self._known[f"/channels/{room.id}"] = room
+    def learn(self, discord_channel: DiscordChannel) -> None:
+        self._known[f"/channels/{discord_channel.id}"] = discord_channel
 
     def forget_roles(self, guild_id: str) -> None:
         self._known.pop(f"/guilds/{guild_id}/roles", None)
 
-    async def room(self, room_id: str) -> DiscordChannel:
-        return await self._get(f"/channels/{room_id}", DiscordChannel) or DiscordChannel(room_id)
+    async def channel(self, channel_id: str) -> DiscordChannel:
+        return await self._get(f"/channels/{channel_id}", DiscordChannel) or DiscordChannel(channel_id)
 
     async def roles(self, guild_id: str) -> list[Role]:
         return await self._get(f"/guilds/{guild_id}/roles", list[Role]) or []

@@ -27,21 +27,21 @@ class History:
         self._client = client
         self._link = link
 
-    async def pages(self, after: int, direct_room_ids: Sequence[str]) -> AsyncGenerator[list[dict[str, Any]], None]:
+    async def pages(self, after: int, direct_channel_ids: Sequence[str]) -> AsyncGenerator[list[dict[str, Any]], None]:
         """Yields each channel's messages, oldest first, shaped as the Gateway would have sent them."""
-        rooms: list[tuple[str, str | None]] = [(room_id, None) for room_id in direct_room_ids]
+        to_read: list[tuple[str, str | None]] = [(channel_id, None) for channel_id in direct_channel_ids]
         for guild in await self._get("/users/@me/guilds", list[Identified]) or []:
             channels = await self._get(f"/guilds/{guild.id}/channels", list[DiscordChannel]) or []
             active = await self._get(f"/guilds/{guild.id}/threads/active", _Threads) or _Threads([])
-            rooms += [
-                (room.id, guild.id)
-                for room in channels + active.threads
-                if int(room.last_message_id or 0) > after and room.type not in _FORUM_TYPES
+            to_read += [
+                (channel.id, guild.id)
+                for channel in channels + active.threads
+                if int(channel.last_message_id or 0) > after and channel.type not in _FORUM_TYPES
             ]
-        for room_id, guild_id in rooms:
+        for channel_id, guild_id in to_read:
             position, pager = after, Pager()
             while True:
-                path = f"/channels/{room_id}/messages?after={position}&limit={_PAGE}"
+                path = f"/channels/{channel_id}/messages?after={position}&limit={_PAGE}"
                 page = sorted(await self._get(path, list[dict[str, Any]]) or [], key=lambda item: int(item["id"]))
                 yield [{**message, "guild_id": guild_id} for message in page]
                 if len(page) < _PAGE:

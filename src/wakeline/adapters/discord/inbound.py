@@ -57,13 +57,15 @@ class Inbound:
 
     def actions(self, interaction: Interaction) -> list[Fact]:
         user = interaction.member.user if interaction.member else interaction.user
-        room, message, data = interaction.channel, interaction.message, interaction.data
-        if not (interaction.type == _COMPONENT_USED and user and room and message and data and data.custom_id):
+        discord_channel, message, data = interaction.channel, interaction.message, interaction.data
+        if not (
+            interaction.type == _COMPONENT_USED and user and discord_channel and message and data and data.custom_id
+        ):
             return []
         button, value = data.custom_id, None
         if button.startswith(CARD_ID_PREFIX):
             button, _, value = button.partition(":")
-        channel, thread_id = _channel_and_thread(room, interaction.guild_id)
+        channel, thread_id = _channel_and_thread(discord_channel, interaction.guild_id)
         action = Action(
             id=button,
             value=value or data.values,
@@ -78,9 +80,9 @@ class Inbound:
         # A server's id is also the id of its @everyone role.
         return bool(guild_id and member and self._trusted_roles & {guild_id, *member.roles})
 
-    async def _locate(self, room_id: str, guild_id: str | None) -> tuple[Channel, str | None]:
+    async def _locate(self, channel_id: str, guild_id: str | None) -> tuple[Channel, str | None]:
         return _channel_and_thread(
-            await self._directory.room(room_id) if guild_id else DiscordChannel(room_id), guild_id
+            await self._directory.channel(channel_id) if guild_id else DiscordChannel(channel_id), guild_id
         )
 
     async def _entries(self, message: Message, updated: bool, bot_id: str) -> list[Fact]:
@@ -138,9 +140,9 @@ class Inbound:
                 if role.id in message.mention_roles:
                     names[role.id] = _handle("@", role.name)
                     mentioned.add(bot_id if role.tags and role.tags.bot_id == bot_id else role.id)
-        room_ids = sorted({identifier for sign, identifier in tags if sign == "#"}) if message.guild_id else []
-        for room_id in room_ids[:_MAX_CHANNEL_LOOKUPS]:
-            names[room_id] = _handle("#", (await self._directory.room(room_id)).name or room_id)
+        channel_ids = sorted({identifier for sign, identifier in tags if sign == "#"}) if message.guild_id else []
+        for channel_id in channel_ids[:_MAX_CHANNEL_LOOKUPS]:
+            names[channel_id] = _handle("#", (await self._directory.channel(channel_id)).name or channel_id)
         return names, mentioned
 
     async def _removals(self, deletion: Deletion) -> list[Fact]:
@@ -160,13 +162,19 @@ class Inbound:
         return [Fact(kind="reaction", source_event_id=delivery_id, channel=channel, entry=entry, reaction=reaction)]
 
 
-def _channel_and_thread(room: DiscordChannel, guild_id: str | None) -> tuple[Channel, str | None]:
+def _channel_and_thread(discord_channel: DiscordChannel, guild_id: str | None) -> tuple[Channel, str | None]:
     """In Discord a thread is a channel of its own, whose id is that of the message that started it."""
     if not guild_id:
-        return Channel(id=room.id, kind="im_dm", reply_mode="channel"), None
-    if room.thread_parent_id:
-        return Channel(id=room.thread_parent_id, kind="im_group", reply_mode="entry"), room.id
-    return Channel(id=room.id, kind="im_group", reply_mode="entry", name=room.name, topic=room.topic), None
+        return Channel(id=discord_channel.id, kind="im_dm", reply_mode="channel"), None
+    if discord_channel.thread_parent_id:
+        return Channel(id=discord_channel.thread_parent_id, kind="im_group", reply_mode="entry"), discord_channel.id
+    return Channel(
+        id=discord_channel.id,
+        kind="im_group",
+        reply_mode="entry",
+        name=discord_channel.name,
+        topic=discord_channel.topic,
+    ), None
 
 
 def _handle(sign: str, name: str) -> str:

@@ -54,15 +54,15 @@ class Outbound:
 
         The thread may not exist yet, and its first message lives in the channel.
         """
-        rooms = [send.thread_id, send.channel_id] if send.thread_id else [send.channel_id]
+        channel_ids = [send.thread_id, send.channel_id] if send.thread_id else [send.channel_id]
         if send.thread_id == send.target_entry_id:
-            rooms.reverse()
-        for room_id in rooms:
+            channel_ids.reverse()
+        for channel_id in channel_ids:
             try:
-                await self._client.request(method, f"/channels/{room_id}/{path}", **options)
+                await self._client.request(method, f"/channels/{channel_id}/{path}", **options)
                 return
             except Refused as error:
-                if room_id == rooms[-1] or error.code not in (_UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE):
+                if channel_id == channel_ids[-1] or error.code not in (_UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE):
                     raise
 
     async def _post(self, send: Send) -> Sent:
@@ -87,7 +87,7 @@ class Outbound:
             return error.code == _THREAD_EXISTS
         return True
 
-    async def _create(self, send: Send, room_id: str) -> Sent:
+    async def _create(self, send: Send, channel_id: str) -> Sent:
         message: dict[str, Any] = {
             "content": render(send.text),
             "nonce": send.key,
@@ -95,7 +95,7 @@ class Outbound:
             "allowed_mentions": _USER_MENTIONS_ONLY,
         }
         quoted = send.reply_to_entry_id or send.thread_id
-        if quoted and quoted != room_id:
+        if quoted and quoted != channel_id:
             message["message_reference"] = {"message_id": quoted, "fail_if_not_exists": False}
         if send.card:
             message["components"] = _rows(send.card)
@@ -108,7 +108,7 @@ class Outbound:
                 "files[0]", io.BytesIO(file.content), filename=quote(file.name, safe=""), content_type=file.content_type
             )
             options = {"data": form, "timeout_s": 90}
-        return Sent((await self._client.read("POST", f"/channels/{room_id}/messages", Identified, **options)).id)
+        return Sent((await self._client.read("POST", f"/channels/{channel_id}/messages", Identified, **options)).id)
 
 
 def _rows(card: Card) -> list[dict[str, Any]]:
