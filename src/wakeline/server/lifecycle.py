@@ -11,9 +11,9 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from wakeline.common.data_folder import DataFolder, LocalAccess
 from wakeline.common.settings import Settings
+from wakeline.pipeline.providers.adapter_registry import Gateway
 from wakeline.pipeline.providers.connection_leases import ConnectionLeases
 from wakeline.pipeline.providers.delivery import Delivery
-from wakeline.pipeline.providers.gateway import Gateway
 from wakeline.server import registry
 from wakeline.server.api.app import Application
 from wakeline.server.api.health import metrics_route

@@ -175,9 +175,7 @@ class Store:
         return finished
 
     async def _wait_for_lock(self, workspace_id: str) -> None:
-        """Waits for the workspace's lock on a spare writer and writes one batch, while the main writer serves the
-        others.
-        """
+        """Writes one batch on a spare writer that waits for the lock, while the main writer serves the others."""
         if self._idle_waiters:
             writer, writes = self._idle_waiters.pop(), self._waiting.take_aside(workspace_id)
             for commit in await asyncio.get_running_loop().run_in_executor(self._lock_waiting, writer.run, writes):

@@ -6,7 +6,7 @@ from functools import partial
 from wakeline.errors import Conflict, Refusal
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.facts import IncomingFact, checked
-from wakeline.pipeline.inbound.filtering import Verdicts, write_screened
+from wakeline.pipeline.inbound.filtering import FilterResults, write_filtered
 from wakeline.pipeline.inbound.ingress import ingest
 from wakeline.pipeline.outbox.files import store_file
 from wakeline.store.store import Store
@@ -52,13 +52,18 @@ def web_binding(tx: Tx, vault: Vault, agent_uid: str) -> Binding:
 
 
 async def submit_message(store: Store, vault: Vault, caller: Caller, agent_uid: str, message: ChatMessage) -> Outcome:
-    return await write_screened(
+    return await write_filtered(
         partial(store.write, caller.workspace_id, send_message, vault, caller, agent_uid, message), {}
     )
 
 
 def send_message(
-    tx: Tx, vault: Vault, caller: Caller, agent_uid: str, message: ChatMessage, filter_results: Verdicts | None = None
+    tx: Tx,
+    vault: Vault,
+    caller: Caller,
+    agent_uid: str,
+    message: ChatMessage,
+    filter_results: FilterResults | None = None,
 ) -> Outcome:
     binding = web_binding(tx, vault, agent_uid)
     channel = Channel(

@@ -14,7 +14,7 @@ from wakeline.pipeline.inbound.addressing import addresses_account, choose_bindi
 from wakeline.pipeline.inbound.decide import OWN_ECHO, SAME, Decision, EntryContext, decide
 from wakeline.pipeline.inbound.dispatch import Dispatcher, PendingWake
 from wakeline.pipeline.inbound.facts import IncomingFact, stored_data
-from wakeline.pipeline.inbound.filtering import Verdicts
+from wakeline.pipeline.inbound.filtering import FilterResults
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.store.schema.mirror import entries, sightings
 from wakeline.store.transaction import Tx
@@ -42,7 +42,7 @@ _CHAT_SETTLE_MS = 500
 
 class _Arrival(Struct, gc=False):
     fact: Fact
-    filtered: Verdicts
+    filtered: FilterResults
     author: Author
     bindings: list[Binding]
     channel_id: str

@@ -11,13 +11,13 @@ from wakeline.workspace.bindings.filters import FilterResult
 from wakeline.workspace.bindings.routing import Binding
 
 T = TypeVar("T")
-Verdicts = dict[str, FilterResult]
+FilterResults = dict[str, FilterResult]
 """Filter results, by binding id."""
 
 _MAX_TRIES = 10
 
 
-class Unscreened(Unavailable):
+class StaleFilterResults(Unavailable):
     """The fact was not written, because a filter was added or changed after the fact was filtered."""
 
     def __init__(self, fact: Fact, bindings: list[Binding]) -> None:
@@ -32,11 +32,11 @@ def is_exempt(fact: Fact) -> bool:
     return fact.kind == "entry_removed" or answers_card or (fact.kind == "entry" and fact.entry.own)
 
 
-def is_screened(fact: Fact, bindings: Iterable[Binding], results: Verdicts) -> bool:
+def has_current_results(fact: Fact, bindings: Iterable[Binding], results: FilterResults) -> bool:
     return all(it.filter is None or it.filter.is_current(results.get(it.id)) for it in bindings) or is_exempt(fact)
 
 
-async def screen(fact: Fact, bindings: Iterable[Binding]) -> Verdicts:
+async def run_filters(fact: Fact, bindings: Iterable[Binding]) -> FilterResults:
     filters = {it.id: it.filter for it in bindings if it.filter and it.rules.enabled}
     if not filters or is_exempt(fact):
         return {}
@@ -45,14 +45,14 @@ async def screen(fact: Fact, bindings: Iterable[Binding]) -> Verdicts:
     return dict(zip(filters, results, strict=True))
 
 
-async def write_screened(write: Callable[[Verdicts], Awaitable[T]], results: Verdicts) -> T:
+async def write_filtered(write: Callable[[FilterResults], Awaitable[T]], results: FilterResults) -> T:
     """Calls `write`.
 
-    Whenever it raises `Unscreened`, runs the current filters and calls it again with their results.
+    Whenever it raises `StaleFilterResults`, runs the current filters and calls it again with their results.
     """
     for _ in range(_MAX_TRIES):
         try:
             return await write(results)
-        except Unscreened as stale:
-            results = await screen(stale.fact, stale.bindings)
+        except StaleFilterResults as stale:
+            results = await run_filters(stale.fact, stale.bindings)
     return await write(results)

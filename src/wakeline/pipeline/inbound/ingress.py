@@ -9,7 +9,7 @@ from wakeline.i18n import msg
 from wakeline.pipeline.inbound.actions import take_action, take_reaction
 from wakeline.pipeline.inbound.entries import take_entries
 from wakeline.pipeline.inbound.facts import IncomingFact
-from wakeline.pipeline.inbound.filtering import Unscreened, Verdicts, is_screened, write_screened
+from wakeline.pipeline.inbound.filtering import FilterResults, StaleFilterResults, has_current_results, write_filtered
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts, dedupe_key
 from wakeline.pipeline.inbound.removals import take_removal
 from wakeline.store.store import Store
@@ -28,11 +28,11 @@ def submit(store: Store, workspace_id: str, incoming: IncomingFact) -> Awaitable
     If a filter has changed since `incoming.filter_results` were computed, filters it again and retries.
     """
 
-    def write(filter_results: Verdicts) -> Awaitable[Outcome]:
+    def write(filter_results: FilterResults) -> Awaitable[Outcome]:
         incoming.filter_results = filter_results
         return store.write_batched(workspace_id, ingest, incoming)
 
-    return write_screened(write, incoming.filter_results)
+    return write_filtered(write, incoming.filter_results)
 
 
 def ingest(tx: Tx, batch: list[IncomingFact]) -> list[Outcome | Refusal]:
@@ -48,8 +48,8 @@ def ingest(tx: Tx, batch: list[IncomingFact]) -> list[Outcome | Refusal]:
         enabled = [binding for binding in found if binding.rules.enabled]
         if incoming.binding_id and not enabled:
             taken[index] = Conflict("The binding is disabled") if found else NotFound("Binding not found")
-        elif not is_screened(incoming.fact, enabled, incoming.filter_results):
-            taken[index] = Unscreened(incoming.fact, enabled)
+        elif not has_current_results(incoming.fact, enabled, incoming.filter_results):
+            taken[index] = StaleFilterResults(incoming.fact, enabled)
         elif enabled:
             waiting.append((index, incoming, enabled))
         elif found and incoming.fact.kind == "entry_removed":

@@ -9,8 +9,8 @@ from sqlalchemy import or_, select, update
 
 from wakeline.common.clock import SECOND, millis
 from wakeline.errors import Unavailable
+from wakeline.pipeline.providers.adapter_registry import Gateway
 from wakeline.pipeline.providers.connections import ProviderConnection, needs_lease
-from wakeline.pipeline.providers.gateway import Gateway
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.commits import CONFIG_CHANGED
 from wakeline.store.dialects import among

@@ -18,8 +18,8 @@ from wakeline.pipeline.outbox.provider_calls import labelled, plan_sends
 from wakeline.pipeline.outbox.records import RESTORED
 from wakeline.pipeline.outbox.results import Result, asked_wait, record_results
 from wakeline.pipeline.outbox.sent_entries import SentPart
+from wakeline.pipeline.providers.adapter_registry import Gateway
 from wakeline.pipeline.providers.failures import detached
-from wakeline.pipeline.providers.gateway import Gateway
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.commits import Commit
 from wakeline.workspace.bindings.configs import OUTBOX_JOB

@@ -15,7 +15,7 @@ from wakeline.adapters.api import Permanent
 from wakeline.common.settings import MIB
 from wakeline.errors import Conflict, NotFound, Refusal, TooLarge, Unavailable
 from wakeline.pipeline.outbox.files import read_file
-from wakeline.pipeline.providers.gateway import Gateway
+from wakeline.pipeline.providers.adapter_registry import Gateway
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.pipeline.tools.cards import may_see_channel
 from wakeline.pipeline.tools.conversation import may_read

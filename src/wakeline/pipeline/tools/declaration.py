@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, TypedDict, get_type_hints
 from pydantic import BaseModel, ValidationError
 
 from wakeline.errors import BadRequest, describe_problems
-from wakeline.pipeline.providers.gateway import Gateway
+from wakeline.pipeline.providers.adapter_registry import Gateway
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.turn import Body, Command, ToolDescription

@@ -10,7 +10,7 @@ from wakeline.common.ids import derived_id
 from wakeline.errors import BadRequest, NotFound, Refusal, TooMany
 from wakeline.i18n import msg
 from wakeline.pipeline.triggers.calls import Call
-from wakeline.pipeline.triggers.records import Kind, Origin, Trigger, TriggerView
+from wakeline.pipeline.triggers.records import Origin, Trigger, TriggerTable, TriggerView
 from wakeline.store.dialects import among
 from wakeline.store.schema.triggers import callback_deliveries, callbacks
 from wakeline.store.statements import Prepared
@@ -71,7 +71,7 @@ class Callback(Trigger):
         }
 
 
-CALLBACKS = Kind(Callback, Callback.show)
+CALLBACKS = TriggerTable(Callback, Callback.show)
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,7 @@ T = TypeVar("T", bound=Trigger)
 ViewT = TypeVar("ViewT", default=Any)
 
 
-class Kind(Generic[T, ViewT]):
+class TriggerTable(Generic[T, ViewT]):
     """Reads and writes the triggers of one table.
 
     A `session_id` limits access to what the agent made in that session.

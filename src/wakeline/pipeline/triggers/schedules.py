@@ -5,7 +5,7 @@ from pydantic import Field
 from wakeline.common.clock import MINUTE, SECOND, from_wall, iso, to_wall
 from wakeline.errors import BadRequest, Conflict, TooMany
 from wakeline.i18n import msg
-from wakeline.pipeline.triggers.records import LIVE, Kind, Origin, Trigger, TriggerView
+from wakeline.pipeline.triggers.records import LIVE, Origin, Trigger, TriggerTable, TriggerView
 from wakeline.pipeline.triggers.timing import Timing, parse_timing
 from wakeline.store.schema.triggers import schedules
 from wakeline.store.transaction import Tx
@@ -88,7 +88,7 @@ class Schedule(Trigger):
         }
 
 
-SCHEDULES = Kind(Schedule, Schedule.show)
+SCHEDULES = TriggerTable(Schedule, Schedule.show)
 
 
 def create_schedule(tx: Tx, schedule_id: str, origin: Origin, wanted: NewSchedule, created_by: PartyType) -> Schedule:

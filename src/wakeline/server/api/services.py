@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from wakeline.common.settings import Settings
-from wakeline.pipeline.providers.gateway import Gateway
+from wakeline.pipeline.providers.adapter_registry import Gateway
 from wakeline.server.api.bodies import AnonymousBodies
 from wakeline.server.ops.readiness import Readiness
 from wakeline.store.store import Store

@@ -7,7 +7,7 @@ from wakeline.errors import Conflict, Forbidden
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.chat import ChatMessage, submit_message
 from wakeline.pipeline.inbound.facts import IncomingFact, read_fact
-from wakeline.pipeline.inbound.filtering import screen
+from wakeline.pipeline.inbound.filtering import run_filters
 from wakeline.pipeline.inbound.ingress import submit
 from wakeline.server.api.auth import require_admin
 from wakeline.server.api.dependencies import App, Party
@@ -36,7 +36,7 @@ async def post_fact(call: Call[Outcome]) -> None:
     if account.load_error:
         raise Conflict(msg("The binding is unavailable: {cause}", cause=account.load_error))
     fact = read_fact(await call.body())
-    offer = IncomingFact(fact, binding.config_id, binding.id, await screen(fact, [binding]))
+    offer = IncomingFact(fact, binding.config_id, binding.id, await run_filters(fact, [binding]))
     await call.ok(await submit(services.store, caller.workspace_id, offer))
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import select
 from wakeline.errors import BadRequest, NotFound
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.facts import IncomingFact, checked
-from wakeline.pipeline.inbound.filtering import screen
+from wakeline.pipeline.inbound.filtering import run_filters
 from wakeline.pipeline.inbound.ingress import submit
 from wakeline.pipeline.inbound.receipts import record_refusal
 from wakeline.pipeline.providers.addresses import EVERY_NETWORK
@@ -146,7 +146,7 @@ async def _screened_offer(account: RunningAdapter, fact: Fact, bindings: list[Bi
         fact = checked(fact)
     except BadRequest as error:
         return error
-    return IncomingFact(fact, account.id, filter_results=await screen(fact, bindings))
+    return IncomingFact(fact, account.id, filter_results=await run_filters(fact, bindings))
 
 
 def _read_directory(reader: Reader, workspace_id: str) -> tuple[Routing, list[Any]]:
