@@ -11,7 +11,7 @@ import msgspec
 
 from chaos.history import Run, names_in, reply_of
 from wakeline.agent import Turn
-from wakeline.agent.runners.runner import TurnFailed
+from wakeline.agent.runner import TurnFailed
 
 _FAILS = 0.01
 # Slow turns are the ones that a fault catches halfway, and that make messages queue and merge.

@@ -4,8 +4,8 @@ from wakeline.agent.client import GatewayError
 from wakeline.agent.daemon.settings import Settings
 from wakeline.agent.events import Attachment, Author, Entry, Event, LocalFile
 from wakeline.agent.handler_daemon import serve
+from wakeline.agent.runner import RunnerUnavailable
 from wakeline.agent.runners.handler import Handler
-from wakeline.agent.runners.runner import RunnerUnavailable
 from wakeline.agent.tools import Callback, Schedule
 from wakeline.agent.turn import Turn
 from wakeline.wire.turn import ConversationEntry, Question

@@ -20,7 +20,7 @@ import pydantic
 import structlog
 
 from wakeline.agent.client import Client, GatewayError
-from wakeline.agent.daemon.protocol import until_answered
+from wakeline.agent.retries import until_answered
 from wakeline.errors import BadRequest, Refusal
 from wakeline.wire import json
 from wakeline.wire.turn import ConversationEntry, Question, ToolDescription

@@ -21,7 +21,7 @@ import uvloop
 from wakeline.agent.containment.secrets import environment_without_server_secrets, pipe_output_to_files
 from wakeline.agent.daemon.core import SHUTDOWN_GRACE_S, Daemon
 from wakeline.agent.daemon.settings import Settings
-from wakeline.agent.runners.runner import Runner
+from wakeline.agent.runner import Runner
 from wakeline.cli.output import say
 from wakeline.cli.runner_options import RunnerOptions
 from wakeline.cli.serve import stop_on_signal

@@ -14,7 +14,7 @@ from wakeline.cli.options import option
 from wakeline.errors import BadRequest
 
 if TYPE_CHECKING:
-    from wakeline.agent.runners.runner import Runner
+    from wakeline.agent.runner import Runner
 
 DAEMON = "Daemon"
 

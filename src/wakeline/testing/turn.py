@@ -9,8 +9,8 @@ import msgspec
 
 from wakeline.agent import ConversationEntry, GatewayError, Handler, LocalFile, Question, Turn
 from wakeline.agent.client import Client
+from wakeline.agent.runner import reply_text
 from wakeline.agent.runners.handler import HandlerRunner
-from wakeline.agent.runners.runner import reply_text
 from wakeline.pipeline.tools.attachments import OpenedFile
 from wakeline.pipeline.tools.catalogue import describe_tools, find_tool
 from wakeline.pipeline.tools.declaration import NoResult, TurnTool

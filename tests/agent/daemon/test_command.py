@@ -8,8 +8,8 @@ import pytest
 
 from tests.agent.daemon.support import alive, pids_in
 from tests.support.waiting import until
+from wakeline.agent.runner import TurnFailed
 from wakeline.agent.runners.command import CommandRunner
-from wakeline.agent.runners.runner import TurnFailed
 from wakeline.testing.turn import FakeTurn
 
 

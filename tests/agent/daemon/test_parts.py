@@ -12,8 +12,8 @@ from wakeline.agent.daemon.directories import Directories
 from wakeline.agent.daemon.files import safe_name
 from wakeline.agent.daemon.offers import Offer, Offers
 from wakeline.agent.daemon.throttle import Throttle
+from wakeline.agent.runner import TurnFailed
 from wakeline.agent.runners.permissions import Permissions, request_text
-from wakeline.agent.runners.runner import TurnFailed
 from wakeline.cli.runner_options import RunnerOptions
 from wakeline.errors import BadRequest
 

@@ -19,7 +19,7 @@ from wakeline.agent.daemon.stream import Frame, NewNotification, Stream
 from wakeline.agent.daemon.sweeper import Sweeper
 from wakeline.agent.daemon.takeover import report_dead_peers
 from wakeline.agent.daemon.throttle import Pause, Throttle
-from wakeline.agent.runners.runner import Runner
+from wakeline.agent.runner import Runner
 from wakeline.errors import Forbidden, Unauthorized
 from wakeline.wire.daemon import ConnectionRegistered, Control, Paused
 

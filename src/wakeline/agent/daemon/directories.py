@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wakeline.agent.daemon.processes import child_environment
-from wakeline.agent.runners.runner import TurnFailed
+from wakeline.agent.runner import TurnFailed
 from wakeline.errors import BadRequest
 
 _NAME = re.compile(r"[^\s,=]{1,64}")

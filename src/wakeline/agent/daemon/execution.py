@@ -13,7 +13,7 @@ from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import files, protocol
 from wakeline.agent.daemon.directories import Directories
 from wakeline.agent.daemon.offers import Offer
-from wakeline.agent.runners.runner import Runner, RunnerUnavailable, TurnFailed, reply_text
+from wakeline.agent.runner import Runner, RunnerUnavailable, TurnFailed, reply_text
 from wakeline.agent.turn import Turn
 from wakeline.wire.daemon import Claimed, Reply, TurnAdvance
 

@@ -1,30 +1,18 @@
 """The daemon's requests, and how patiently each is repeated."""
 
-import asyncio
-import itertools
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable
 from functools import partial
 from typing import Any
 
 import aiohttp
 import msgspec
-import structlog
 
-from wakeline.agent.client import Client, GatewayError
-from wakeline.common.backoff import backoff
+from wakeline.agent.client import Client
+from wakeline.agent.retries import until_answered
 from wakeline.wire.daemon import Claimed, DeadConnection, Heartbeat, HeartbeatReply, Paused, PendingTurn, TurnAdvance
-
-log = structlog.get_logger()
 
 # These requests are answered in milliseconds and are safe to repeat, so a long silence means a dead connection.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=15)
-# A request that makes the gateway itself fail for minutes must not hold a slot and a lease for ever.
-_MOST_CRASHES = 60
-
-
-def retry_waits() -> Iterator[float]:
-    """Waits between tries, short enough that a restarted gateway is found within seconds."""
-    return (backoff(failures, first=0.1, longest=3) for failures in itertools.count(1))
 
 
 async def pending_turns(client: Client, connection_uuid: str, turn_uuid: str | None = None) -> list[PendingTurn]:
@@ -57,18 +45,3 @@ async def heartbeat(client: Client, beat: Heartbeat, timeout_s: float) -> Heartb
 
 def _post(client: Client, route: str, body: msgspec.Struct) -> Awaitable[Any]:
     return until_answered(route, partial(client.request, "POST", f"/api/daemon/{route}", json=body, timeout=_TIMEOUT))
-
-
-async def until_answered(route: str, request: Callable[[], Awaitable[Any]]) -> Any:
-    waits, crashes = None, 0
-    while True:
-        try:
-            return await request()
-        except GatewayError as error:
-            crashes += error.status == 500
-            if not error.transient or crashes > _MOST_CRASHES:
-                raise
-            if not waits:
-                log.warning("repeating a request until it is answered", route=route, error=error.message)
-                waits = retry_waits()
-            await asyncio.sleep(next(waits))

@@ -13,7 +13,7 @@ import msgspec
 import structlog
 
 from wakeline.agent.client import Client, GatewayError
-from wakeline.agent.daemon.protocol import retry_waits
+from wakeline.agent.retries import retry_waits
 from wakeline.wire.daemon import Camel, ConnectionRegistered, Control
 
 log = structlog.get_logger()

@@ -11,9 +11,9 @@ import structlog
 from acp import schema
 
 from wakeline.agent.daemon import processes
+from wakeline.agent.runner import RunnerUnavailable, TurnFailed
 from wakeline.agent.runners.coding import CodingRunner, Conversation, ConversationGone, Job
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions, is_own_tool
-from wakeline.agent.runners.runner import RunnerUnavailable, TurnFailed
 from wakeline.errors import BadRequest
 
 log = structlog.get_logger()

@@ -15,9 +15,9 @@ from typing import Any
 import claude_agent_sdk as sdk
 
 from wakeline.agent.daemon.processes import supervised
+from wakeline.agent.runner import RunnerUnavailable, TurnFailed
 from wakeline.agent.runners.coding import TOOL_TIMEOUT_S, CodingRunner, Conversation, ConversationGone, Job, joined
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions
-from wakeline.agent.runners.runner import RunnerUnavailable, TurnFailed
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 

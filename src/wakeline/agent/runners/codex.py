@@ -15,9 +15,9 @@ from openai_codex.errors import CodexError, JsonRpcError
 from openai_codex.generated import v2_all as codex
 
 from wakeline.agent.daemon.processes import supervised
+from wakeline.agent.runner import RunnerUnavailable, TurnFailed
 from wakeline.agent.runners.coding import TOOL_TIMEOUT_S, CodingRunner, Conversation, ConversationGone, Job
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions
-from wakeline.agent.runners.runner import RunnerUnavailable, TurnFailed
 from wakeline.errors import BadRequest
 
 T = TypeVar("T")

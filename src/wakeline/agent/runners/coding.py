@@ -10,8 +10,8 @@ from pathlib import Path
 import structlog
 
 from wakeline.agent.daemon import files
+from wakeline.agent.runner import Runner, RunnerUnavailable, reply_text
 from wakeline.agent.runners.permissions import Permissions, is_own_tool, tool_label
-from wakeline.agent.runners.runner import Runner, RunnerUnavailable, reply_text
 from wakeline.agent.turn import Turn
 from wakeline.errors import Refusal
 from wakeline.wire.daemon import MAY_INTERVENE

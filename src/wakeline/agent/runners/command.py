@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wakeline.agent.daemon import files, processes
-from wakeline.agent.runners.runner import Runner, TurnFailed
+from wakeline.agent.runner import Runner, TurnFailed
 from wakeline.agent.turn import Turn
 
 _MAX_OUTPUT_MIB = 16

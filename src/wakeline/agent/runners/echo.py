@@ -1,6 +1,6 @@
 """The echo runner, for checking a set-up without a model."""
 
-from wakeline.agent.runners.runner import Runner
+from wakeline.agent.runner import Runner
 from wakeline.agent.turn import Turn
 from wakeline.wire.daemon import ENTRY_REMOVED, MAY_INTERVENE
 

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import Self
 
-from wakeline.agent.runners.runner import Runner, TurnFailed
+from wakeline.agent.runner import Runner, TurnFailed
 from wakeline.agent.turn import Turn
 from wakeline.errors import BadRequest
 
