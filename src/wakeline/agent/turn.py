@@ -32,6 +32,8 @@ class Turn(Operations):
         """For a model that still has the conversation `backend_session_id`."""
         self.backend_session_id = claimed.turn.backend_session_id
         """The runner's own id for the conversation. If it is set, the session's next turn gets it back."""
+        self.backend_cost_usd = claimed.turn.backend_cost_usd
+        """What that conversation has cost so far. It is kept together with `backend_session_id`."""
         self.usage: dict[str, float] = {}
         """Recorded with the turn: `input_tokens`, `output_tokens`, `cost_usd`."""
         self.directory = Path()

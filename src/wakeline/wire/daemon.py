@@ -18,6 +18,8 @@ CRON_FIRE = "cron.fire"
 CHECK_BACK = "check_back_later.wakeup"
 NOTIFICATION_RECEIVED = "notification.received"
 
+_COST_MARK = " $"
+
 NO_REPLY = "NO_REPLY"
 PENDING_TURNS_PAGE = 100
 """A sweep that returns this many turns has left some out."""
@@ -31,6 +33,20 @@ def is_silent(reply: str) -> bool:
     last = lines[-1].strip()
     # Models decorate the word, as in `**NO_REPLY**` or `no_reply.`
     return len(last) < 20 and last.strip('`*_."').upper() == NO_REPLY
+
+
+def pack_cost(backend_session_id: str, cost_usd: float) -> str:
+    """The form in which daemons of the first release send and expect a conversation's cost."""
+    return f"{backend_session_id}{_COST_MARK}{cost_usd}"
+
+
+def unpack_cost(backend_session_id: str) -> tuple[str, float]:
+    """Undoes `pack_cost`. Only for a coding agent's id: any other runner's is opaque."""
+    conversation_id, _, cost = backend_session_id.partition(_COST_MARK)
+    try:
+        return conversation_id, float(cost)
+    except ValueError:
+        return conversation_id, 0
 
 
 class Camel(Struct, rename="camel", kw_only=True):
@@ -88,6 +104,10 @@ class TurnAdvance(Camel, omit_defaults=True):
     detail: str | None = None
     """Why it was interrupted, in words for an admin. It is never sent to a conversation."""
     backend_session_id: str | None = None
+    backend_cost_usd: float | None = None
+    """What the conversation `backendSessionId` has cost so far. The next claim returns it, to work out a turn's share."""
+    reads_backend_cost: bool = False
+    """The daemon reads `backendCostUsd`. For one that does not, a stored cost is appended to `backendSessionId`."""
     usage: dict[str, Any] | None = None
 
 
@@ -96,6 +116,7 @@ class TurnState(Camel):
     status: str
     attempt: int
     backend_session_id: str | None = None
+    backend_cost_usd: float | None = None
     cwd: str | None = None
 
 

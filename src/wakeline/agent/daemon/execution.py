@@ -50,7 +50,7 @@ class Execution:
         self._connection_uuid = connection_uuid
         self._detail: str | None = None
         self._reply: Reply | None = None
-        self._resumed: str | None = None
+        self._resumed: tuple[str | None, float | None] = (None, None)
         self._steered = False
         self._work: asyncio.Task[Any] | None = None
         self._settled = False
@@ -80,7 +80,8 @@ class Execution:
             if error.status not in (404, 409):
                 log.warning("claim refused", turn=self.turn_uuid, error=error.message)
             return None
-        self.turn_uuid, self._resumed = claimed.turn.uuid, claimed.turn.backend_session_id
+        self.turn_uuid = claimed.turn.uuid
+        self._resumed = claimed.turn.backend_session_id, claimed.turn.backend_cost_usd
         return claimed
 
     async def run(self, claimed: Claimed) -> None:
@@ -133,7 +134,7 @@ class Execution:
                 if isinstance(error, GatewayError) and error.status not in (400, 413, 422):
                     raise
                 self._fail("reply_refused", f"The result could not be stored: {error}")
-                self.turn.usage, self.turn.backend_session_id = {}, None
+                self.turn.usage, self.turn.backend_session_id, self.turn.backend_cost_usd = {}, None, None
                 await protocol.finish(self._workplace.client, self._result())
         except GatewayError as error:
             if error.status == 401:
@@ -152,8 +153,9 @@ class Execution:
         result.interrupted_reason, result.detail = self.interrupted, self._detail
         result.usage = self.turn.usage or None
         # Naming a conversation tells the gateway that it has seen this turn's prompt.
-        if not self.interrupted or self.turn.backend_session_id != self._resumed:
-            result.backend_session_id = self.turn.backend_session_id
+        conversation = self.turn.backend_session_id, self.turn.backend_cost_usd
+        if not self.interrupted or conversation != self._resumed:
+            result.backend_session_id, result.backend_cost_usd = conversation
         return result
 
     def _advance(self, status: Literal["running", "ended", "interrupted"]) -> TurnAdvance:
@@ -163,4 +165,5 @@ class Execution:
             turn_uuid=self.turn_uuid,
             admission_uuid=self.admission_uuid,
             status=status,
+            reads_backend_cost=True,
         )

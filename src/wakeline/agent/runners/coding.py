@@ -14,14 +14,12 @@ from wakeline.agent.runner import Runner, RunnerUnavailable, reply_text
 from wakeline.agent.runners.permissions import Permissions, is_own_tool, tool_label
 from wakeline.agent.turn import Turn
 from wakeline.errors import Refusal
-from wakeline.wire.daemon import MAY_INTERVENE
+from wakeline.wire.daemon import MAY_INTERVENE, unpack_cost
 
 log = structlog.get_logger()
 
 TOOL_TIMEOUT_S = 86_400
 """For Wakeline's MCP tools, one of which waits for a person. The turn's own limit comes sooner."""
-# Backends report the cost of a whole conversation. To tell a turn's share, the total so far is kept behind its id.
-_COST_MARK = " $"
 
 
 class ConversationGone(Exception):
@@ -50,17 +48,28 @@ class Job:
 
     def set_conversation(self, conversation_id: str) -> None:
         """Names the backend's conversation that the session's next turn resumes."""
-        self._conversation_id = conversation_id
-        self._remember(self.earlier_cost_usd)
+        if conversation_id != self._conversation_id:
+            self._conversation_id = conversation_id
+            self._remember(self.earlier_cost_usd)
+
+    def resume(self) -> str:
+        """The id of the conversation that the session's last turn left, or an empty string."""
+        self._conversation_id, packed_cost = unpack_cost(self.turn.backend_session_id or "")
+        self.earlier_cost_usd = self.turn.backend_cost_usd or packed_cost
+        return self._conversation_id
+
+    def start_afresh(self) -> None:
+        self._conversation_id, self.earlier_cost_usd = "", 0
+
+    def _remember(self, total_usd: float) -> None:
+        self.turn.backend_session_id, self.turn.backend_cost_usd = self._conversation_id, total_usd or None
 
     def set_conversation_cost(self, total_usd: float) -> None:
+        """Backends report the cost of the whole conversation, so the turn's share is what it has added."""
         if total_usd < self.earlier_cost_usd:  # The backend began to count again.
             self.earlier_cost_usd = 0
         self.turn.usage["cost_usd"] = round(total_usd - self.earlier_cost_usd, 8)
         self._remember(total_usd)
-
-    def _remember(self, total_usd: float) -> None:
-        self.turn.backend_session_id = self._conversation_id + (f"{_COST_MARK}{total_usd}" if total_usd else "")
 
     def add_usage(self, input_tokens: int | None, output_tokens: int | None) -> None:
         for name, tokens in (("input_tokens", input_tokens), ("output_tokens", output_tokens)):
@@ -109,23 +118,21 @@ class CodingRunner(Runner):
         """Starts the program. Raises `ConversationGone` if `resume` cannot be resumed."""
 
     async def run(self, turn: Turn) -> str:
-        remembered = turn.backend_session_id
-        resume, _, cost = (remembered or "").partition(_COST_MARK)
+        remembered = turn.backend_session_id, turn.backend_cost_usd
         with files.private_directory() as scratch:
             job = Job(turn, self._permissions, scratch, files.turn_variables(turn, scratch))
             progress = asyncio.create_task(job.report_progress())
             try:
-                if resume:
-                    with contextlib.suppress(ValueError):
-                        job.earlier_cost_usd = float(cost)
+                if resume := job.resume():
                     try:
                         return await self._converse(job, resume, turn.resume_prompt)
                     except ConversationGone:
                         log.info("the conversation cannot be resumed, so it starts afresh", turn=turn.uuid)
-                job.earlier_cost_usd = 0
+                job.start_afresh()
                 return await self._converse(job, None, turn.prompt)
             except RunnerUnavailable:
-                turn.backend_session_id = remembered  # No model has seen the conversation that was just begun.
+                turn.backend_session_id, turn.backend_cost_usd = remembered
+                # No model has seen the conversation that was just begun.
                 raise
             finally:
                 progress.cancel()

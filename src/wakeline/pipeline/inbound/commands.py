@@ -181,7 +181,8 @@ def _cwd(call: Invocation) -> CommandResult:
 
 def _forget_backend(call: Invocation) -> None:
     """Drops the backend session. Advancing `backend_through` keeps a running turn from restoring it when it ends."""
-    call.session.backend_session_id, call.session.backend_through = None, call.queues.tx.new_id()
+    call.session.backend_session_id = call.session.backend_cost_usd = None
+    call.session.backend_through = call.queues.tx.new_id()
 
 
 _COMMANDS: dict[str, Callable[[Invocation], CommandResult]] = {

@@ -12,7 +12,7 @@ from wakeline.pipeline.outbox.files import store_file
 from wakeline.pipeline.tools.conversation import carried_entry_ids, may_read
 from wakeline.pipeline.tools.declaration import NoResult, turn_tool
 from wakeline.pipeline.tools.turn_token import LockedTurn, lock_turn
-from wakeline.pipeline.turns.endings import note_loose_end
+from wakeline.pipeline.turns.endings import request_cleanup
 from wakeline.pipeline.turns.progress import show_progress
 from wakeline.pipeline.turns.replies import is_on_board, speak
 from wakeline.store.schema.board import comments
@@ -127,7 +127,7 @@ def report_progress(tx: Tx, caller: Caller, line: Message) -> NoResult:
     """
     current = lock_turn(tx, caller)
     if show_progress(tx, current.session, current.turn, _not_blank(line.text).strip()):
-        note_loose_end(current.queues, current.turn, current.turn.reason or "It has shown progress")
+        request_cleanup(current.queues, current.turn)
         current.queues.save()
     return {}
 

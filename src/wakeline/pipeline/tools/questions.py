@@ -10,7 +10,7 @@ from wakeline.errors import BadRequest, NotFound, TooMany, Unavailable
 from wakeline.pipeline.outbox.cards import Question, StoredCard, close_card, find_card, mark_read, open_cards, show_card
 from wakeline.pipeline.tools.declaration import ByUuid, ToolContext, turn_tool
 from wakeline.pipeline.tools.turn_token import lock_turn, read_turn
-from wakeline.pipeline.turns.endings import note_loose_end
+from wakeline.pipeline.turns.endings import request_cleanup
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.turn import NewQuestion
 from wakeline.workspace.identity.callers import Caller
@@ -80,7 +80,7 @@ def create_question(tx: Tx, caller: Caller, wanted: NewQuestion) -> QuestionStat
     question = Question(kind=wanted.kind, text=wanted.text, options=options, awaited_until=awaited_until)
     card = show_card(tx, current.session, current.turn, question)
     if wanted.wait:
-        note_loose_end(current.queues, current.turn, "It has asked a question")
+        request_cleanup(current.queues, current.turn)
         current.queues.save()
     return _state(card)
 

@@ -16,7 +16,7 @@ from wakeline.store.dialects import among
 from wakeline.store.schema.turns import turns
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Tx
-from wakeline.wire.daemon import Claimed, TurnAdvance, TurnState
+from wakeline.wire.daemon import Claimed, TurnAdvance, TurnState, pack_cost
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.mirror.channels import channels_by_id
@@ -75,12 +75,16 @@ class AdvanceRequest:
         return turn.status == "running" and (turn.admission_id, turn.connection_id) == mine
 
 
-def turn_state(session: Session, turn: Turn) -> TurnState:
+def turn_state(session: Session, turn: Turn, request: TurnAdvance) -> TurnState:
+    backend_id, cost = session.backend_session_id, session.backend_cost_usd
+    if backend_id and cost and not request.reads_backend_cost:
+        backend_id, cost = pack_cost(backend_id, cost), None
     return TurnState(
         uuid=turn.id,
         status=turn.status,
         attempt=turn.attempt,
-        backend_session_id=session.backend_session_id,
+        backend_session_id=backend_id,
+        backend_cost_usd=cost,
         cwd=session.cwd,
     )
 
@@ -135,7 +139,7 @@ class _Claims:
                 self._admit_probe(paused)
             self._merge(claim.request, session, turn, events)
             self._start(claim.request, session, turn, events[-1].turn)
-        claimed = self._answer(claim.caller, session, turn, events)
+        claimed = self._answer(claim, session, turn, events)
         claimed.probe = paused is not None
         return claimed
 
@@ -215,17 +219,17 @@ class _Claims:
             session.told = None
         tx.wake_job(DEADLINE_JOB, turn.lease_until)
 
-    def _answer(self, caller: Caller, session: Session, turn: Turn, events: list[ActorEvent]) -> Claimed:
+    def _answer(self, claim: Advance, session: Session, turn: Turn, events: list[ActorEvent]) -> Claimed:
         routing = routing_of(self.tx)
         binding, home = routing.by_id.get(session.binding_id or ""), self._home_channels.get(session.channel_id or "")
-        prompt = Prompt(caller.name, binding, turn, events, home)
+        prompt = Prompt(claim.caller.name, binding, turn, events, home)
         conversation = self._conversation(session, events)
         resumed = None
         if session.backend_session_id:
             since = session.backend_through or ""
             resumed = prompt.render([line for line in conversation if line.id > since and not line.own])
         return Claimed(
-            turn=turn_state(session, turn),
+            turn=turn_state(session, turn, claim.request),
             events=[event.as_cloud_event() for event in events],
             prompt=prompt.render(conversation),
             resume_prompt=resumed,

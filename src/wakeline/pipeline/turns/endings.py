@@ -22,10 +22,10 @@ _MAX_DETAIL_LENGTH = 4000
 _MAX_ATTEMPTS_KEPT = 20
 
 
-def note_loose_end(queues: Queues, turn: Turn, what: str) -> None:
-    """Only a running turn that has a `reason` is tidied up after, so the end of any other costs no statement."""
-    if turn.reason != what:
-        turn.reason = what
+def request_cleanup(queues: Queues, turn: Turn) -> None:
+    """Call when a running turn shows progress or waits for an answer, so that the attempt's end clears those away."""
+    if not turn.needs_cleanup:
+        turn.needs_cleanup = True
         queues.changed(turn)
 
 
@@ -37,7 +37,7 @@ class AttemptFinisher:
         self.queues = Queues(tx)
         self._outages = Outages(self.queues)
         self._messages: list[Outgoing] = []
-        self._with_loose_ends: list[Turn] = []
+        self._to_clean_up: list[Turn] = []
 
     def end(self, turn: Turn, outcome: str, detail: str | None = None, usage: dict[str, Any] | None = None) -> None:
         """Ends the turn's current attempt. `outcome` is `ended`, or the reason why the attempt was interrupted."""
@@ -53,8 +53,8 @@ class AttemptFinisher:
             usage=usage,
         )
         turn.attempts = [*(turn.attempts or ()), attempt][-_MAX_ATTEMPTS_KEPT:]
-        if turn.reason:
-            self._with_loose_ends.append(turn)
+        if turn.needs_cleanup:
+            self._to_clean_up.append(turn)
         if turn.stopping or outcome == "user":
             queues.move(turn, "interrupted", "user")
         elif outcome == "ended":
@@ -90,7 +90,7 @@ class AttemptFinisher:
             if row is None and message.purpose == "reply":
                 self._keep_unsent(message)
         self.queues.save()
-        for turn in self._with_loose_ends:
+        for turn in self._to_clean_up:
             end_progress(self.tx, [turn.id])
             # A reply posted as a board comment may have woken the session, so a new `Queues` reloads it.
             stop_awaiting(Queues(self.tx), turn)

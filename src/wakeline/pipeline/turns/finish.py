@@ -20,7 +20,7 @@ def finish_turns(tx: Tx, finishes: list[AdvanceRequest]) -> list[Finished | Refu
                 _commit(finisher, session, turn, finish.request)
             elif not _was_committed(turn, finish.request):
                 raise Conflict("This admission does not hold the turn: its lease was lost, or it never claimed it")
-            results.append(Finished(turn=turn_state(session, turn)))
+            results.append(Finished(turn=turn_state(session, turn, finish.request)))
         except Refusal as refusal:
             results.append(refusal)
     finisher.save()
@@ -33,7 +33,7 @@ def _commit(finisher: AttemptFinisher, session: Session, turn: Turn, request: Tu
     # `/new`.
     current = (session.backend_through or "") < (session.seen_through or "") and turn.id > (session.context_from or "")
     if request.backend_session_id and current:
-        session.backend_session_id = request.backend_session_id
+        session.backend_session_id, session.backend_cost_usd = request.backend_session_id, request.backend_cost_usd
         session.backend_through = session.seen_through
     text = request.reply.text if request.reply and not is_silent(request.reply.text) else None
     reason = request.interrupted_reason if request.interrupted_reason not in ("ended", LEASE_LOST, TIMED_OUT) else None

@@ -1,6 +1,6 @@
 """The tables of daemon connections, agent health, sessions and turns."""
 
-from sqlalchemy import Index, Table
+from sqlalchemy import Boolean, Column, Double, Index, Table, false
 
 from wakeline.store.schema.base import (
     document,
@@ -78,6 +78,7 @@ sessions = Table(
     number("quiet_until"),
     key("connection_id", null=True),
     string("backend_session_id", null=True),
+    Column("backend_cost_usd", Double),
     string("cwd", null=True),
     key("context_from", null=True),
     key("seen_through", null=True),
@@ -120,6 +121,7 @@ turns = Table(
     number("lease_until", null=True),  # NULL unless running.
     number("started_at", null=True),
     flag("stopping"),
+    Column("needs_cleanup", Boolean, nullable=False, server_default=false()),
     number("finished_at", null=True),
     translatable("reason", null=True),
     document("attempts"),

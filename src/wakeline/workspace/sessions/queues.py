@@ -281,6 +281,7 @@ class Queues:
             session.told = None
         turn.status = status
         turn.reason = reason
+        turn.needs_cleanup = False
         turn.position = turn.seq if status == "pending" else None
         turn.finished_at = self.tx.now if status in _FINAL else None
         self.changed(turn)

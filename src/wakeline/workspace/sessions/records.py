@@ -53,6 +53,8 @@ class Session(Struct, gc=False):
     quiet_until: int = 0
     connection_id: str | None = None
     backend_session_id: str | None = None
+    backend_cost_usd: float | None = None
+    """What the backend's conversation has cost so far."""
     cwd: str | None = None
     context_from: str | None = None
     """Prompts leave out entries up to this id: `/new` sets it."""
@@ -136,6 +138,9 @@ class Turn(Struct, gc=False):
     started_at: int | None = None
     stopping: bool = False
     finished_at: int | None = None
+    needs_cleanup: bool = False
+    """The running attempt has shown progress or waits for an answer. Ending any other attempt skips the cleanup."""
     reason: str | None = None
+    """Why the turn has its status, for people to read."""
     attempts: list[Attempt] | None = None
     source: str | None = None

@@ -13,6 +13,16 @@ def upgrade() -> None:
     _add_wall_slots()
     _add_agent_health()
     _add_requesters()
+    _add_cleanup_flag()
+    op.add_column("sessions", sa.Column("backend_cost_usd", sa.Double(), nullable=True))
+
+
+def _add_cleanup_flag() -> None:
+    op.add_column("turns", sa.Column("needs_cleanup", sa.Boolean(), server_default=sa.false(), nullable=False))
+    # The first release marked such a turn by giving it a reason while it ran.
+    op.execute(
+        "UPDATE turns SET needs_cleanup = TRUE, reason = NULL WHERE lease_until IS NOT NULL AND reason IS NOT NULL"
+    )
 
 
 def _add_requesters() -> None:
