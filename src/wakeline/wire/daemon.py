@@ -105,7 +105,7 @@ class TurnAdvance(Camel, omit_defaults=True):
     """Why it was interrupted, in words for an admin. It is never sent to a conversation."""
     backend_session_id: str | None = None
     backend_cost_usd: float | None = None
-    """What the conversation `backendSessionId` has cost so far. The next claim returns it, to work out a turn's share."""
+    """What the conversation `backendSessionId` has cost so far. The next claim returns it."""
     reads_backend_cost: bool = False
     """The daemon reads `backendCostUsd`. For one that does not, a stored cost is appended to `backendSessionId`."""
     usage: dict[str, Any] | None = None

@@ -219,7 +219,7 @@ class _Claims:
             session.told = None
         tx.wake_job(DEADLINE_JOB, turn.lease_until)
 
-    def _answer(self, claim: Advance, session: Session, turn: Turn, events: list[ActorEvent]) -> Claimed:
+    def _answer(self, claim: AdvanceRequest, session: Session, turn: Turn, events: list[ActorEvent]) -> Claimed:
         routing = routing_of(self.tx)
         binding, home = routing.by_id.get(session.binding_id or ""), self._home_channels.get(session.channel_id or "")
         prompt = Prompt(claim.caller.name, binding, turn, events, home)
