@@ -7,6 +7,7 @@ from sqlalchemy import delete, select
 
 from wakeline.common.backoff import backoff
 from wakeline.common.clock import SECOND
+from wakeline.i18n import msg
 from wakeline.pipeline.turns.pending import probe_candidates
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import agent_health, turns
@@ -142,9 +143,11 @@ def _forget(tx: Tx, agent_id: str) -> None:
 
 def _announce_pause(tx: Tx, health: Health) -> None:
     name = tx.scalar(select(agents.c.name).where(agents.c.id == health.id))
-    message = (
-        f"{len(health.failures)} turns failed in a row, in several sessions, so it is paused. Its turns are kept,"
-        f" and it resumes by itself once one succeeds. Last cause: {health.pause_detail}"
+    message = msg(
+        "{count} turns failed in a row, in several sessions, so it is paused. Its turns are kept, and it "
+        "resumes by itself once one succeeds. Last cause: {detail}",
+        count=len(health.failures),
+        detail=health.pause_detail,
     )
     notify_admins(tx, "daemon_paused", entity_type="agent", entity_id=health.id, title=name, message=message)
     tx.note("agent_paused", agent=health.id, reason=health.pause_reason)
