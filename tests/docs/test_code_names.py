@@ -1,7 +1,7 @@
 """What the docs name in the code exists.
 
 A page writes a file as `folder/file.py`, a definition as `folder/file.py::Class.method`, and a folder as `folder/`.
-A path starts at the repository's root or at `src/wakeline`. A file for the reader to create follows "Save this as".
+A path starts at the repository's root or at `src/wakeline`.
 """
 
 import ast
@@ -18,6 +18,8 @@ SOURCE = ROOT / "src" / "wakeline"
 PATH = re.compile(
     r"`(\w[\w./@-]*/|\w[\w./-]*/[\w.@-]+\.(?:py|html|js|toml|po|md|sh|txt)|scripts/\w+)(?:::([\w.]+))?[` ]"
 )
+# A file that the reader is to create follows "Save this as", or has a placeholder in capitals for its name.
+TO_BE_CREATED = re.compile(r"Save this as `.*?`|`[\w/]+/[A-Z]+\.(?!md)\w+`")
 IMPORTABLE = re.compile(r"`(wakeline\.(?:adapters|agent|errors|testing|wire)[\w.]*\w)`")
 
 
@@ -40,7 +42,7 @@ def missing_from_code(text):
         found = next(filter(Path.exists, (SOURCE / path, ROOT / path)), None)
         return found and (not name or defines(found, name))
 
-    named = PATH.findall(re.sub(r"Save this as `.*?`", "", text))
+    named = PATH.findall(TO_BE_CREATED.sub("", text))
     return [f"{path}::{name}" if name else path for path, name in named if not exists(path, name)]
 
 
