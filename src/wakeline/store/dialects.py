@@ -1,4 +1,4 @@
-"""All that differs between SQLite and PostgreSQL."""
+"""Everything that differs between SQLite and PostgreSQL: connections, outages and SQL constructs."""
 
 import re
 import sqlite3

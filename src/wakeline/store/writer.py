@@ -67,7 +67,7 @@ class Writer:
         return writer
 
     def run(self, writes: list[PendingWrite], before_commit: Callable[[], object] | None = None) -> list[Commit]:
-        """Fills in each write's result. One write's failure fails no other, unless the database itself is down."""
+        """Commits the writes and fills in their results. A failed write fails no other, unless the database is down."""
         self._held.clear()
         return self._run(writes, before_commit)
 

@@ -92,7 +92,7 @@ def cancel_row(tx: Tx, row_id: str) -> OutboxView:
 
 
 def abandon_stages(whose: ColumnElement[bool]) -> list[Stage]:
-    """Stages of a bulk write that fail the unsent rows of deleted bindings."""
+    """Returns bulk write stages that fail the unsent rows of deleted bindings."""
     here = select(outbox.c.id).where(outbox.c.workspace_id == WORKSPACE)
     # "sending" comes first, because a row that is being sent can still become "unknown" or "pending".
     return [scan_stage(here.where(outbox.c.status == it), whose, _abandon) for it in ("sending", "unknown", "pending")]

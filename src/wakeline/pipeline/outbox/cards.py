@@ -179,7 +179,7 @@ def stop_awaiting(queues: Queues, turn: Turn) -> None:
     for card in sorted(tx.all(_UNREAD, ids=[turn.id]), key=lambda card: card.outbox_id):
         mark_read(tx, card.id)
         if turn.status != "interrupted":
-            # A full queue must not keep the turn from ending.
+            # If the agent's queue is full the answer starts no turn, since the current turn must still be able to end.
             with suppress(TooMany):
                 wake_with_answer(queues, session, card)
     queues.save()

@@ -1,4 +1,4 @@
-"""Puts what a session has to say into the outbox, addressed to where that session's replies go."""
+"""Adds a session's outgoing messages to the outbox, addressed to where that session's replies go."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -38,13 +38,13 @@ class Outgoing(Struct, kw_only=True):
 
 class Destination(Struct):
     binding: Binding | None
-    """None if the binding that should carry it has been deleted."""
+    """None if the binding that should send the replies has been deleted."""
     channel: MirroredChannel | None
     redirected: bool
 
 
 def destinations(tx: Tx, sessions: Sequence[Session], *, redirect: bool = True) -> list[Destination | None]:
-    """None for a session whose replies go nowhere."""
+    """Returns where each session's replies go, or None for a session whose replies go nowhere."""
     routing = routing_of(tx)
     places: list[tuple[Binding | None, str | None, dict[str, str] | None]] = []
     for session in sessions:
@@ -69,7 +69,7 @@ def destinations(tx: Tx, sessions: Sequence[Session], *, redirect: bool = True) 
 
 
 def enqueue(tx: Tx, items: Sequence[Outgoing], *, redirect: bool = True) -> list[OutboxRow | None]:
-    """One row for each item, or None where the channel takes no replies."""
+    """Adds one row for each item and returns them, with None where the channel takes no replies."""
     if not items:
         return []
     going = destinations(tx, [item.session for item in items], redirect=redirect)
@@ -79,7 +79,11 @@ def enqueue(tx: Tx, items: Sequence[Outgoing], *, redirect: bool = True) -> list
 
 
 def amend(tx: Tx, target: OutboxRow, operation: Literal["edit", "delete"], text: str) -> OutboxRow | None:
-    """Changes what `target` sent, where it went: its session may deliver elsewhere by now. None without its binding."""
+    """Queues an edit or deletion of what `target` sent.
+
+    It goes to the channel of `target`, even if the session now delivers elsewhere. Returns None if the binding has been
+    deleted.
+    """
     if target.binding_id not in routing_of(tx).by_id:
         return None
     row = OutboxRow(

@@ -13,7 +13,7 @@ from wakeline.store.transaction import Reader
 
 OutboxStatus = Literal["pending", "sending", "sent", "failed", "unknown"]
 Purpose = Literal["reply", "notice", "progress"]
-"""Only a reply is shown to the agent again, and only its failure is reported to the admins."""
+"""What an outbox row is for. Only a reply appears in later prompts, and only its failure is reported to the admins."""
 
 RESTORED = "restored"
 """A key in `details`. The row was restored from a backup, so any of its parts may already have been sent."""

@@ -11,7 +11,7 @@ Measure = Callable[[str], int]
 
 _LINE = regex.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _JOINS_PREVIOUS = r"[\p{GCB=Extend}\p{GCB=ZWJ}\p{GCB=SpacingMark}]"
-# Best first, each searched backwards. No word boundary may put a fence marker at the start of a line.
+# Places to cut, best first, each searched backwards. No cut at a space may put a fence marker at a line start.
 _BOUNDARIES = [
     regex.compile(pattern, regex.REVERSE)
     for pattern in (r"\n[ \t]{0,8}\r?\n", r"\n", rf"[ \t。！？](?!{_JOINS_PREVIOUS}|```|~~~)")

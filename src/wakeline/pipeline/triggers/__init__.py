@@ -1,1 +1,1 @@
-"""Callbacks and schedules: wakes that were arranged in advance."""
+"""Triggers: the callbacks and schedules that wake an agent later."""

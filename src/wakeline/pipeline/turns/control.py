@@ -46,7 +46,7 @@ def halt(queues: Queues, turn: Turn, reason: str) -> None:
 
 
 def halt_stages(whose: ColumnElement[bool], reason: str, *statuses: TurnStatus) -> list[Stage]:
-    """Stages of a bulk write that halt the turns of the sessions for which `whose` holds."""
+    """Returns bulk write stages that halt the turns of the sessions that match `whose`."""
 
     def halt_rows(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
         queues = Queues(tx)

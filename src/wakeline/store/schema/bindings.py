@@ -64,7 +64,7 @@ senders = Table(
     Index("senders_by_workspace", "workspace_id", "status", "id"),
 )
 
-# A wake that waits for its sender's approval.
+# Wakes that are held until an admin approves their sender.
 holds = Table(
     "holds",
     metadata,

@@ -1,1 +1,1 @@
-"""Projects, and the tasks, ideas, proposals, documents and comments that people and agents share in them."""
+"""The board: projects, with the tasks, ideas, proposals, documents and comments that people and agents share."""

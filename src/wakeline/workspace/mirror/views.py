@@ -1,4 +1,4 @@
-"""The mirror as admins see it."""
+"""Lists mirrored channels and entries for the admin API and the console."""
 
 from typing import Any, TypedDict
 

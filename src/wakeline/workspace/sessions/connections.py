@@ -76,7 +76,7 @@ class Presence:
         return agent_id in self._open
 
     def takes_turns(self, agent_id: str) -> bool:
-        """Whether the agent is connected and the gateway has not paused it."""
+        """Whether the agent is connected and the server has not paused it."""
         return agent_id in self._open and self._open[agent_id][0].pause_reason is None
 
     def live(self, agent_id: str) -> list[str]:

@@ -24,7 +24,7 @@ PauseReason = Literal["failing", "daemon_paused"]
 class Pause(Struct, frozen=True):
     reason: PauseReason
     detail: str
-    """For admins only: it may quote the agent's output."""
+    """The cause, shown only to admins because it may quote the agent's output."""
     since: int
     probe_at: int | None = None
 
