@@ -11,7 +11,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from wakeline.common.data_folder import DataFolder, LocalAccess
 from wakeline.common.settings import Settings
-from wakeline.pipeline.providers.adapter_registry import Gateway
+from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.connection_leases import ConnectionLeases
 from wakeline.pipeline.providers.delivery import Delivery
 from wakeline.server import registry
@@ -51,11 +51,11 @@ async def run_server(settings: Settings) -> AsyncIterator[RunningServer]:
 
         url = local_url(listener)
         public_url = (settings.public_url or url).rstrip("/")
-        gateway = Gateway(store, vault, public_url)
-        stack.push_async_callback(gateway.close)
-        services = Services(settings, store, vault, Authenticator(store, vault), Hub(store), gateway, public_url)
+        adapters = AdapterRegistry(store, vault, public_url)
+        stack.push_async_callback(adapters.close)
+        services = Services(settings, store, vault, Authenticator(store, vault), Hub(store), adapters, public_url)
 
-        delivery, connection_leases = Delivery(gateway), ConnectionLeases(gateway)
+        delivery, connection_leases = Delivery(adapters), ConnectionLeases(adapters)
         stack.push_async_callback(delivery.drain)
         stack.push_async_callback(connection_leases.close)
         retention = Retention(store)

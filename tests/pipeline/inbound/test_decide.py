@@ -4,7 +4,7 @@ from typing import get_args
 import pytest
 
 from wakeline.pipeline.inbound.decide import EntryContext, decide
-from wakeline.workspace.mirror.records import SightingState
+from wakeline.workspace.mirror.records import BindingEntryState
 
 TABLE = [
     ({"addressed": True}, "accepted", "accepted"),
@@ -40,7 +40,7 @@ def test_only_a_trusted_sender_wakes_and_only_once():
     choices = {
         "policy": ("record_only", "ignore", "may_intervene"),
         "standing": ("trusted", "untrusted", "blocked"),
-        "before": (None, *get_args(SightingState)),
+        "before": (None, *get_args(BindingEntryState)),
     } | dict.fromkeys(flags, (False, True))
     situations = [EntryContext(**dict(zip(choices, it, strict=True))) for it in itertools.product(*choices.values())]
     waking = [it for it in situations if decide(it).status == "accepted"]

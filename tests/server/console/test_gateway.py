@@ -144,6 +144,6 @@ async def test_saving_an_account_keeps_the_secret_of_a_url_that_the_page_hides(s
     await page.locator("#account").get_by_role("button", name="Save").click()
     await expect(page.get_by_text("Saved.")).to_be_visible()
 
-    _, account = await server.services.gateway.binding(admin.workspace_id, "agent", "hook")
+    _, account = await server.services.adapters.binding(admin.workspace_id, "agent", "hook")
     assert (account.adapter.config.reply_url, account.adapter.config.thread) == (url, "body.alert")
     assert not re.search("PASSWORD|QUERYPART", await page.content())

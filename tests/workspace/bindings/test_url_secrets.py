@@ -74,7 +74,7 @@ async def test_a_reply_url_is_hidden_everywhere_and_still_works(server, admin, w
         "/hook/PATHPART?token=QUERYPART",
         "Basic dXNlcjpQQVNTV09SRA==",
     )
-    _, account = await server.services.gateway.binding(admin.workspace_id, "agent", "provider")
+    _, account = await server.services.adapters.binding(admin.workspace_id, "agent", "provider")
     listed = await cli("binding", "list", "--json", data=options["data"])
     assert saved["config"]["reply_url"] in listed.out
     shown = [

@@ -7,7 +7,7 @@ from msgspec import Struct
 from wakeline.i18n import msg
 from wakeline.wire.facts import Status
 from wakeline.workspace.bindings.routing import SenderTrust
-from wakeline.workspace.mirror.records import SightingState
+from wakeline.workspace.mirror.records import BindingEntryState
 
 
 class EntryContext(Struct, kw_only=True, gc=False):
@@ -19,7 +19,7 @@ class EntryContext(Struct, kw_only=True, gc=False):
     open_to_all: bool = True
     """Whether the entry is new (not an edit) and addresses nobody in particular."""
     tombstoned: bool = False
-    before: SightingState | None = None
+    before: BindingEntryState | None = None
     """What this binding did with an earlier version of the entry."""
     same_text: bool = False
     outdated: bool = False
@@ -28,7 +28,7 @@ class EntryContext(Struct, kw_only=True, gc=False):
 
 class Decision(NamedTuple):
     status: Status
-    state: SightingState | None
+    state: BindingEntryState | None
     """The state to store for this entry and binding. With None, nothing is written to the mirror."""
     reason: str | None = None
     wakes: bool = False

@@ -15,7 +15,7 @@ from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import MAY_INTERVENE
 from wakeline.wire.facts import Author, Outcome
 from wakeline.workspace.bindings.routing import Binding
-from wakeline.workspace.mirror.records import Sighting
+from wakeline.workspace.mirror.records import BindingEntry
 from wakeline.workspace.sessions.queues import BotLimit, Queues
 from wakeline.workspace.sessions.records import Place, Session, Wake
 
@@ -27,10 +27,10 @@ class PendingWake(Struct, gc=False):
     place: Place
     wake: Wake
     receipt: Receipt
-    sighting: Sighting
+    binding_entry: BindingEntry
     author: Author
     text: str
-    replaces: Sighting | None
+    replaces: BindingEntry | None
     """The binding's record of the entry before an edit addressed the agent. Its ambient turn may be in this batch."""
 
 
@@ -101,7 +101,7 @@ class Dispatcher:
             ),
         )
         if done.carries_message:
-            pending.sighting.state, pending.sighting.turn_id = "accepted", done.turn_id
+            pending.binding_entry.state, pending.binding_entry.turn_id = "accepted", done.turn_id
         if done.reply:
             self._tell(session, pending, done.reply)
         return True
@@ -128,7 +128,7 @@ class Dispatcher:
 
     def _queue(self, pending: PendingWake) -> None:
         try:
-            pending.receipt.turn_id = pending.sighting.turn_id = self.queues.append(pending.place, pending.wake).id
+            pending.receipt.turn_id = pending.binding_entry.turn_id = self.queues.append(pending.place, pending.wake).id
         except BotLimit as limit:
             pending.receipt.settle(Outcome("recorded", reason=msg("Bots have caused too many turns in a row")))
             if limit.first_time and pending.wake.type != MAY_INTERVENE:
@@ -146,4 +146,4 @@ class Dispatcher:
     @staticmethod
     def _settle(pending: PendingWake, outcome: Outcome) -> None:
         pending.receipt.settle(outcome)
-        pending.sighting.state = "command"
+        pending.binding_entry.state = "command"

@@ -16,7 +16,7 @@ from wakeline.pipeline.inbound.dispatch import Dispatcher, PendingWake
 from wakeline.pipeline.inbound.facts import IncomingFact, stored_data
 from wakeline.pipeline.inbound.filtering import FilterResults
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
-from wakeline.store.schema.mirror import entries, sightings
+from wakeline.store.schema.mirror import binding_entries, entries
 from wakeline.store.transaction import Tx
 from wakeline.wire import daemon
 from wakeline.wire.facts import CHAT_KINDS, Author, Fact
@@ -24,12 +24,12 @@ from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import Channels, MirroredChannel
 from wakeline.workspace.mirror.conversation import written_threads
 from wakeline.workspace.mirror.records import (
+    BindingEntry,
     MirroredEntry,
-    Sighting,
     Thread,
+    binding_entries_of,
     entries_by_address,
     entry_address,
-    sightings_of,
     text_version,
     thread_key,
 )
@@ -84,8 +84,8 @@ class _Intake:
         addresses = {address for it in arrivals for address in (it.address, it.quoted_address) if address}
         self._entries = entries_by_address(tx, addresses)
         self._stored_entries = {entry.id for entry in self._entries.values()}
-        self._sightings = sightings_of(tx, self._stored_entries)
-        self._stored_sightings = set(self._sightings)
+        self._binding_entries = binding_entries_of(tx, self._stored_entries)
+        self._stored_binding_entries = set(self._binding_entries)
         self._threads = written_threads(
             tx,
             routing_of(tx),
@@ -97,7 +97,7 @@ class _Intake:
             },
         )
         self._changed_entries: dict[str, MirroredEntry] = {}
-        self._changed_sightings: dict[tuple[str, str], Sighting] = {}
+        self._changed_binding_entries: dict[tuple[str, str], BindingEntry] = {}
         self._planned: Counter[str] = Counter()
 
     def take(self, arrival: _Arrival) -> list[Receipt]:
@@ -126,7 +126,7 @@ class _Intake:
         self._channels.save()
         self._write(entries, self._changed_entries, self._stored_entries)
         self._dispatcher.run()
-        self._write(sightings, self._changed_sightings, self._stored_sightings)
+        self._write(binding_entries, self._changed_binding_entries, self._stored_binding_entries)
         if self._changed_entries:
             self.tx.touch("entries")
 
@@ -151,9 +151,9 @@ class _Intake:
             return None
         return self._threads.get(thread_key(binding.id, arrival.channel_id, arrival.thread_id))
 
-    def _sighting(self, address: str | None, binding: Binding) -> Sighting | None:
+    def _binding_entry(self, address: str | None, binding: Binding) -> BindingEntry | None:
         entry = self._entries.get(address or "")
-        return self._sightings.get((entry.id, binding.id)) if entry else None
+        return self._binding_entries.get((entry.id, binding.id)) if entry else None
 
     def _early_decision(self, binding: Binding, arrival: _Arrival) -> Decision | None:
         fact = arrival.fact
@@ -168,13 +168,15 @@ class _Intake:
         entry = arrival.fact.entry
         known = arrival.address in self._entries
         earlier = (
-            [seen.state for it in arrival.bindings if (seen := self._sighting(arrival.address, it))] if known else []
+            [seen.state for it in arrival.bindings if (seen := self._binding_entry(arrival.address, it))]
+            if known
+            else []
         )
         # A message wakes only one agent, once, even if an edit now names another agent.
         if any(state in ("accepted", "held", "command") for state in earlier):
             return None
         last_written = {it.id: thread.written_as for it in passing if (thread := self._written(arrival, it))}
-        quoted = (self._sighting(arrival.quoted_address, it) for it in passing) if arrival.quoted_address else ()
+        quoted = (self._binding_entry(arrival.quoted_address, it) for it in passing) if arrival.quoted_address else ()
         answered = {seen.binding_id: "g" for seen in quoted if seen and seen.state in ("sent", "notice")}
         # An edit of an old message does not address the agent merely because the agent has since written in its thread.
         if not addresses_account(channel, entry, bool(answered), bool(last_written) and not earlier):
@@ -183,7 +185,7 @@ class _Intake:
 
     def _decide(self, arrival: _Arrival, binding: Binding, addressee: Binding | None, version: str) -> Decision:
         entry, known = arrival.fact.entry, self._entries.get(arrival.address)
-        before = self._sighting(arrival.address, binding)
+        before = self._binding_entry(arrival.address, binding)
         decision = decide(
             EntryContext(
                 policy=binding.rules.group_message_policy,
@@ -216,22 +218,26 @@ class _Intake:
         assert decision.state is not None
         self._channels.keep(channel)
         entry = self._mirror(arrival)
-        before = self._sighting(arrival.address, binding)
+        before = self._binding_entry(arrival.address, binding)
         thread_id = reply_thread(channel, entry.native_id, arrival.thread_id)
         # Unaddressed top-level messages share the channel's session, so that a burst of them merges into one turn.
         session_thread = thread_id if decision.state in ("accepted", "held") else arrival.thread_id
         place = place_of(binding, channel.id, session_thread, self._written(arrival, binding))
         if before and not decision.wakes:
-            sighting = before
-            sighting.version = version
+            binding_entry = before
+            binding_entry.version = version
         else:
-            sighting = Sighting(entry.id, binding.id, decision.state, arrival.author.trusted, version, place.id)
-        self._sightings[entry.id, binding.id] = self._changed_sightings[entry.id, binding.id] = sighting
+            binding_entry = BindingEntry(
+                entry.id, binding.id, decision.state, arrival.author.trusted, version, place.id
+            )
+        self._binding_entries[entry.id, binding.id] = self._changed_binding_entries[entry.id, binding.id] = (
+            binding_entry
+        )
         if decision.wakes:
             self._planned[binding.agent_id] += 1
             wake = self._wake(binding, channel, entry, thread_id, ambient=decision.state == "ambient")
             self._dispatcher.add(
-                PendingWake(binding, place, wake, receipt, sighting, arrival.author, entry.text, before)
+                PendingWake(binding, place, wake, receipt, binding_entry, arrival.author, entry.text, before)
             )
 
     def _keep_later_time(self, arrival: _Arrival) -> None:

@@ -12,7 +12,7 @@ from wakeline.wire.facts import Fact, Outcome
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror import changes
 from wakeline.workspace.mirror.channels import Channels
-from wakeline.workspace.mirror.records import MirroredEntry, Sighting, entry_address, find_entry, sightings_of
+from wakeline.workspace.mirror.records import BindingEntry, MirroredEntry, binding_entries_of, entry_address, find_entry
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Session, Turn, Wake
 
@@ -27,9 +27,9 @@ def take_removal(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding]
         _update_channel(tx, bindings[0], channel_id, fact)
     queues, outcomes = Queues(tx), {}
     # The mirror is shared, so a removal applies to every binding that had the entry, not only the one that reported it.
-    for sighting in sightings_of(tx, [entry.id]).values():
-        if binding := routing_of(tx).by_id.get(sighting.binding_id):
-            outcomes[binding.id] = _withdraw(queues, binding, entry, sighting, fact)
+    for binding_entry in binding_entries_of(tx, [entry.id]).values():
+        if binding := routing_of(tx).by_id.get(binding_entry.binding_id):
+            outcomes[binding.id] = _withdraw(queues, binding, entry, binding_entry, fact)
     queues.save()
     made = [receipts.add(binding, fact, "recorded") for binding in bindings]
     for receipt in made:
@@ -45,22 +45,24 @@ def _update_channel(tx: Tx, binding: Binding, channel_id: str, fact: Fact) -> No
         channels.save()
 
 
-def _withdraw(queues: Queues, binding: Binding, entry: MirroredEntry, sighting: Sighting, fact: Fact) -> Outcome | None:
+def _withdraw(
+    queues: Queues, binding: Binding, entry: MirroredEntry, binding_entry: BindingEntry, fact: Fact
+) -> Outcome | None:
     if entry.removed_at:
         return Outcome("recorded", reason=msg("It had been removed already"))
-    if sighting.state in ("sent", "notice"):
-        erase_sent_text(queues.tx, sighting.turn_id or "", entry.native_id)
+    if binding_entry.state in ("sent", "notice"):
+        erase_sent_text(queues.tx, binding_entry.turn_id or "", entry.native_id)
         return None
-    session = queues.find(sighting.session_id)
-    if session is None or sighting.state in ("held", "command"):
+    session = queues.find(binding_entry.session_id)
+    if session is None or binding_entry.state in ("held", "command"):
         return None
-    turn = _lead_turn(queues, sighting.turn_id)
+    turn = _lead_turn(queues, binding_entry.turn_id)
     if turn and turn.status in ("pending", "running") and not _has_events(queues.tx, session, turn):
         halt(queues, turn, msg("Its message was removed"))
     # An unaddressed message may have been context in another turn's prompt, so its removal wakes the agent too. An
     # untrusted sender's message never was, and that sender must not be able to wake the agent by deleting.
     as_context = (turn is None or turn.ambient) and (session.seen_through or "") > entry.id
-    trusted = binding.standing(entry.author_id or "", sighting.vouched) == "trusted"
+    trusted = binding.standing(entry.author_id or "", binding_entry.vouched) == "trusted"
     if not (binding.rules.enabled and trusted and (as_context or (turn and turn.started_at))):
         return None
     data = {"entry": {"uuid": entry.id, "id": entry.native_id}, "provider_lifecycle": fact.provider_lifecycle}

@@ -18,7 +18,7 @@ from wakeline.store.slices import WORKSPACE, BulkWrite, Stage, Subject, scan_sta
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import channels_by_id
-from wakeline.workspace.mirror.records import entries_by_id, find_entry, sightings_of
+from wakeline.workspace.mirror.records import binding_entries_of, entries_by_id, find_entry
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Turn
 
@@ -121,8 +121,10 @@ def _was_asked_without_trust(tx: Tx, subject: Subject, trigger: Any) -> bool:
 def _is_trusted(tx: Tx, binding_id: str, sender_id: str, entry_id: str | None) -> bool:
     """Whether the binding's current rules trust the sender, given what the provider said in the entry."""
     binding = routing_of(tx).by_id.get(binding_id)
-    sighting = sightings_of(tx, [entry_id]).get((entry_id, binding_id)) if entry_id else None
-    return binding is not None and binding.standing(sender_id, bool(sighting and sighting.vouched)) == "trusted"
+    binding_entry = binding_entries_of(tx, [entry_id]).get((entry_id, binding_id)) if entry_id else None
+    return (
+        binding is not None and binding.standing(sender_id, bool(binding_entry and binding_entry.vouched)) == "trusted"
+    )
 
 
 def _has_no_trusted_message(tx: Tx, subject: Subject, turn: Turn) -> bool:

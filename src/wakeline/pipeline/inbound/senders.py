@@ -13,7 +13,7 @@ from wakeline.pipeline.inbound.revocation import revoke_sender
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.bindings import bindings, holds, receipts, senders
 from wakeline.store.schema.identity import agents
-from wakeline.store.schema.mirror import sightings
+from wakeline.store.schema.mirror import binding_entries
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.facts import Author
 from wakeline.workspace.bindings.routing import Binding, routing_of
@@ -127,8 +127,8 @@ def _release(tx: Tx, binding: Binding, held: list[Any]) -> int:
         except BotLimit:
             continue
         released += 1
-        seen = (sightings.c.entry_id == wake.entry_id) & (sightings.c.binding_id == binding.id)
-        tx.run(update(sightings).where(seen).values(state="accepted", turn_id=turn.id))
+        seen = (binding_entries.c.entry_id == wake.entry_id) & (binding_entries.c.binding_id == binding.id)
+        tx.run(update(binding_entries).where(seen).values(state="accepted", turn_id=turn.id))
         tx.update(
             receipts,
             [{"id": row.receipt_id, "turn_id": turn.id, "reason": msg("Released when its sender was approved")}],

@@ -5,14 +5,14 @@ from typing import Any
 
 from wakeline.adapters.api import Send, Sent
 from wakeline.pipeline.outbox.claims import ClaimedRow
-from wakeline.store.schema.mirror import entries, sightings, threads
+from wakeline.store.schema.mirror import binding_entries, entries, threads
 from wakeline.store.transaction import Tx
 from wakeline.wire import json
 from wakeline.wire.facts import MAX_ID_LENGTH, Reaction
 from wakeline.workspace.mirror import changes
 from wakeline.workspace.mirror.records import (
+    BindingEntry,
     MirroredEntry,
-    Sighting,
     Thread,
     entries_by_address,
     entry_address,
@@ -76,14 +76,16 @@ def _add_entries(tx: Tx, parts: list[SentPart]) -> None:
             new_entries.append(entry)
         state: Any = "sent" if row.purpose == "reply" else "notice"
         version = text_version(part.send.text)
-        seen[entry.id, binding.id] = Sighting(entry.id, binding.id, state, True, version, row.session_id, row.turn_id)
+        seen[entry.id, binding.id] = BindingEntry(
+            entry.id, binding.id, state, True, version, row.session_id, row.turn_id
+        )
         keys = [thread_key(binding.id, row.channel_id, part.thread_id)]
         if row.own_thread:
             keys.append(own_thread_key(binding.id, row.channel_id, row.session_id))
         for key in keys:
             written[key] = Thread(key, tx.workspace_id, row.session_id, part.thread_id, row.own_thread, entry.id)
     tx.insert(entries, new_entries)
-    tx.upsert(sightings, list(seen.values()))
+    tx.upsert(binding_entries, list(seen.values()))
     tx.upsert(threads, list(written.values()))
     tx.touch("entries")
 

@@ -17,7 +17,7 @@ _CHECK_TIMEOUT_S = 45
 
 @dataclass
 class Check:
-    account: str = ""
+    running: str = ""
     """The provider's name for the account."""
     error: str | None = None
     """Why the account cannot be used at all."""
@@ -26,12 +26,12 @@ class Check:
     next_steps: str = ""
 
 
-async def check_account(account: RunningAdapter, public_url: str) -> Check:
-    if account.load_error:
-        return Check(error=account.load_error)
-    adapter = account.adapter
+async def check_account(running: RunningAdapter, public_url: str) -> Check:
+    if running.load_error:
+        return Check(error=running.load_error)
+    adapter = running.adapter
     result = Check(next_steps=adapter.next_steps())
-    if door_handlers(account.adapter_id) and not adapter.listens and _is_local(public_url):
+    if door_handlers(running.adapter_id) and not adapter.listens and _is_local(public_url):
         result.warnings.append(
             msg(
                 "Only this machine can reach {public_url}. For a sender elsewhere, start the server with --public-url",
@@ -41,13 +41,13 @@ async def check_account(account: RunningAdapter, public_url: str) -> Check:
     try:
         async with asyncio.timeout(_CHECK_TIMEOUT_S):
             found = await adapter.check()
-        result.account, result.problems = found.name, tuple(map(account.without_secrets, found.problems))
+        result.running, result.problems = found.name, tuple(map(running.without_secrets, found.problems))
     except TimeoutError:
         result.error = msg("The provider did not answer within {check_timeout_s} s", check_timeout_s=_CHECK_TIMEOUT_S)
     except CredentialsRefused as error:
-        result.error = msg("The provider refused the credentials: {cause}", cause=account.describe(error))
+        result.error = msg("The provider refused the credentials: {cause}", cause=running.describe(error))
     except Exception as error:
-        result.error = msg("The provider could not be asked: {cause}", cause=account.describe(error))
+        result.error = msg("The provider could not be asked: {cause}", cause=running.describe(error))
     return result
 
 

@@ -9,7 +9,7 @@ from sqlalchemy import or_, select, update
 
 from wakeline.common.clock import SECOND, millis
 from wakeline.errors import Unavailable
-from wakeline.pipeline.providers.adapter_registry import Gateway
+from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.connections import ProviderConnection, needs_lease
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.commits import CONFIG_CHANGED
@@ -22,7 +22,7 @@ _WORKSPACES = select(configs.c.workspace_id).distinct()
 
 @dataclass
 class _LeasedConnection:
-    account: RunningAdapter
+    running: RunningAdapter
     task: asyncio.Task[None]
     expiry: asyncio.TimerHandle | None = None
 
@@ -30,7 +30,7 @@ class _LeasedConnection:
 class ConnectionLeases:
     name = CONFIG_CHANGED
 
-    def __init__(self, registry: Gateway) -> None:
+    def __init__(self, registry: AdapterRegistry) -> None:
         self._registry = registry
         self._store = registry.store
         self._instance = secrets.token_hex(8)
@@ -47,19 +47,19 @@ class ConnectionLeases:
             wanted |= acquired or {}
         for config_id, held in list(self._held.items()):
             # A connection whose lease could not be renewed runs until that lease ends.
-            replaced = held.account.workspace_id not in unanswered and wanted.get(config_id) is not held.account
+            replaced = held.running.workspace_id not in unanswered and wanted.get(config_id) is not held.running
             if replaced or held.task.done():
                 await self._stop(config_id)
-        for config_id, account in wanted.items():
+        for config_id, running in wanted.items():
             if config_id not in self._held:
                 self._held[config_id] = _LeasedConnection(
-                    account, asyncio.create_task(ProviderConnection(self._store, account).run())
+                    running, asyncio.create_task(ProviderConnection(self._store, running).run())
                 )
             self._end_unless_renewed(self._held[config_id], now + lease)
         return now + lease // 4
 
     async def close(self) -> None:
-        workspace_ids = {held.account.workspace_id for held in self._held.values()}
+        workspace_ids = {held.running.workspace_id for held in self._held.values()}
         for config_id in list(self._held):
             await self._stop(config_id)
         if self._store.database.shared:
@@ -72,11 +72,11 @@ class ConnectionLeases:
 
         None if the workspace is stuck.
         """
-        directory = await self._registry.directory(workspace_id)
+        workspace = await self._registry.of_workspace(workspace_id)
         wanted = {
-            account.id: account
-            for account in directory.accounts.values()
-            if needs_lease(account) and any(it.rules.enabled for it in directory.routing.by_config.get(account.id, ()))
+            running.id: running
+            for running in workspace.by_config.values()
+            if needs_lease(running) and any(it.rules.enabled for it in workspace.routing.by_config.get(running.id, ()))
         }
         if not (wanted and self._store.database.shared):
             return wanted

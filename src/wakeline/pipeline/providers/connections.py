@@ -23,12 +23,12 @@ _LONGEST_BACKOFF_S = 120
 _STABLE_AFTER_S = 30
 
 
-def needs_lease(account: RunningAdapter) -> bool:
+def needs_lease(running: RunningAdapter) -> bool:
     # Whether the adapter has a `listen` or `maintain` loop to run. A paused account still listens, because the refused
     # credential may be needed only for sending.
-    if account.load_error:
+    if running.load_error:
         return False
-    return account.adapter.listens or type(account.adapter).maintain is not Adapter.maintain
+    return running.adapter.listens or type(running.adapter).maintain is not Adapter.maintain
 
 
 async def _wait_until_cancelled() -> None:
@@ -37,9 +37,9 @@ async def _wait_until_cancelled() -> None:
 
 
 class ProviderConnection:
-    def __init__(self, store: Store, account: RunningAdapter) -> None:
+    def __init__(self, store: Store, running: RunningAdapter) -> None:
         self._store = store
-        self._account = account
+        self._running = running
         self._watchdog: asyncio.Timeout | None = None
         self._heard = asyncio.Event()
         self._problems: dict[str, str | None] = {}
@@ -48,19 +48,19 @@ class ProviderConnection:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._maintain())
-            if self._account.adapter.listens:
+            if self._running.adapter.listens:
                 group.create_task(self._listen())
                 group.create_task(self._report_connections())
             await _wait_until_cancelled()
 
     def alive(self) -> None:
         if self._watchdog and not self._watchdog.expired():
-            self._watchdog.reschedule(asyncio.get_running_loop().time() + self._account.adapter.silence_limit_s)
+            self._watchdog.reschedule(asyncio.get_running_loop().time() + self._running.adapter.silence_limit_s)
         if self._problems.get("connection", "") is not None:
             self._heard.set()
 
     async def _listen(self) -> None:
-        adapter, clock, failures = self._account.adapter, asyncio.get_running_loop().time, 0
+        adapter, clock, failures = self._running.adapter, asyncio.get_running_loop().time, 0
         while True:
             started, error = clock(), None
             try:
@@ -84,7 +84,7 @@ class ProviderConnection:
         failures = 0
         while True:
             try:
-                again_in_s = await self._account.adapter.maintain()
+                again_in_s = await self._running.adapter.maintain()
             except Exception as error:
                 failures += 1
                 await self._recover("upkeep", detached(error), failures)
@@ -102,14 +102,14 @@ class ProviderConnection:
             await self._report("connection", None)
 
     async def _recover(self, part: str, error: Exception | None, failures: int) -> None:
-        account = self._account
+        running = self._running
         if error:
-            cause = account.describe(error)
-            log.warning(f"a provider's {part} failed", config=account.id, adapter=account.adapter_id, cause=cause)
+            cause = running.describe(error)
+            log.warning(f"a provider's {part} failed", config=running.id, adapter=running.adapter_id, cause=cause)
             await self._report(part, cause)
             if isinstance(error, CredentialsRefused):
                 with suppress(Unavailable):
-                    await self._store.write(account.workspace_id, mark_refused, account.id, account.revision, cause)
+                    await self._store.write(running.workspace_id, mark_refused, running.id, running.revision, cause)
                     await _wait_until_cancelled()
         backoff_s = backoff(failures, first=_FIRST_BACKOFF_S, longest=_LONGEST_BACKOFF_S)
         asked_s = error.after_s or 0 if isinstance(error, Retryable) else 0
@@ -118,11 +118,11 @@ class ProviderConnection:
     async def _report(self, part: str, problem: str | None) -> None:
         self._problems[part] = problem
         detail = "; ".join(filter(None, self._problems.values())) or None
-        state = "degraded" if detail else "connected" if self._account.adapter.listens else "ok"
+        state = "degraded" if detail else "connected" if self._running.adapter.listens else "ok"
         if (state, detail) != self._reported:
             health = {"state": state, "detail": detail, "since": iso(self._store.now())}
             try:
-                await self._store.write(self._account.workspace_id, set_health, self._account.id, health)
+                await self._store.write(self._running.workspace_id, set_health, self._running.id, health)
             except Unavailable:
                 del self._problems[part]
             else:

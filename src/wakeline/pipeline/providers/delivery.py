@@ -18,7 +18,7 @@ from wakeline.pipeline.outbox.provider_calls import labelled, plan_sends
 from wakeline.pipeline.outbox.records import RESTORED
 from wakeline.pipeline.outbox.results import Result, asked_wait, record_results
 from wakeline.pipeline.outbox.sent_entries import SentPart
-from wakeline.pipeline.providers.adapter_registry import Gateway
+from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.failures import detached
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.commits import Commit
@@ -37,7 +37,7 @@ _MAX_PACED_CHANNELS = 10_000
 class Delivery:
     name = OUTBOX_JOB
 
-    def __init__(self, registry: Gateway) -> None:
+    def __init__(self, registry: AdapterRegistry) -> None:
         self._registry = registry
         self._store = registry.store
         self._sending: set[asyncio.Task[None]] = set()
@@ -88,10 +88,10 @@ class Delivery:
     async def _deliver(self, claimed: ClaimedRow) -> None:
         binding = claimed.binding
         try:
-            directory = await self._registry.directory(binding.workspace_id)
-            account = directory.accounts.get(binding.config_id) or await self._registry.account(binding.config_id)
-            if account:
-                await self._send_parts(account, claimed)
+            workspace = await self._registry.of_workspace(binding.workspace_id)
+            running = workspace.by_config.get(binding.config_id) or await self._registry.find(binding.config_id)
+            if running:
+                await self._send_parts(running, claimed)
         except Unavailable:
             pass
         except Exception:
@@ -105,16 +105,16 @@ class Delivery:
                 self._full_lanes.discard(binding.id)
                 self._store.announce(Commit(binding.workspace_id, jobs_due={OUTBOX_JOB: 0}, remote=True))
 
-    async def _send_parts(self, account: RunningAdapter, claimed: ClaimedRow) -> None:
+    async def _send_parts(self, running: RunningAdapter, claimed: ClaimedRow) -> None:
         row = claimed.row
         done, lease_until = len(row.sent_ids), row.due_at
         try:
-            sends = await self._plan(account, claimed)
+            sends = await self._plan(running, claimed)
         except ProviderError as error:
-            await self._record(Result(claimed, account.revision, done, done + 1, error))
+            await self._record(Result(claimed, running.revision, done, done + 1, error))
             return
         if done >= len(sends):
-            await self._record(Result(claimed, account.revision, done, done + 1, None))
+            await self._record(Result(claimed, running.revision, done, done + 1, None))
         for number in range(done, len(sends)):
             if lease_until is None:
                 return
@@ -122,37 +122,37 @@ class Delivery:
             outcome: SentPart | ProviderError
             try:
                 in_doubt = (row.in_doubt and number == done) or RESTORED in (row.details or ())
-                sent = await self._call(account, claimed, send, in_doubt, lease_until)
+                sent = await self._call(running, claimed, send, in_doubt, lease_until)
                 outcome = SentPart(claimed, send, sent)
                 if row.own_thread and row.thread_id is None:
                     row.thread_id = outcome.thread_id
-                    sends = await self._plan(account, claimed)
+                    sends = await self._plan(running, claimed)
             except ProviderError as error:
-                outcome = _redacted(account, error)
-            lease_until = await self._record(Result(claimed, account.revision, number, len(sends), outcome))
+                outcome = _redacted(running, error)
+            lease_until = await self._record(Result(claimed, running.revision, number, len(sends), outcome))
 
-    async def _plan(self, account: RunningAdapter, claimed: ClaimedRow) -> list[Send]:
+    async def _plan(self, running: RunningAdapter, claimed: ClaimedRow) -> list[Send]:
         row = claimed.row
-        if account.load_error:
-            raise CredentialsRefused(account.load_error)
+        if running.load_error:
+            raise CredentialsRefused(running.load_error)
         file = None
         if row.details and "file_id" in row.details:
             file = await self._store.read(read_file, row.channel_id, row.details["file_id"])
         try:
             if len(row.text) > _LONG_TEXT:
-                return await asyncio.to_thread(plan_sends, claimed, account.adapter, file)
-            return plan_sends(claimed, account.adapter, file)
+                return await asyncio.to_thread(plan_sends, claimed, running.adapter, file)
+            return plan_sends(claimed, running.adapter, file)
         except ProviderError:
             raise
         except Exception as error:
             raise Permanent(
-                msg("The text cannot be prepared for this provider: {cause}", cause=account.describe(error))
+                msg("The text cannot be prepared for this provider: {cause}", cause=running.describe(error))
             ) from None
 
     async def _call(
-        self, account: RunningAdapter, claimed: ClaimedRow, send: Send, in_doubt: bool, lease_until: int
+        self, running: RunningAdapter, claimed: ClaimedRow, send: Send, in_doubt: bool, lease_until: int
     ) -> Sent:
-        adapter, now = account.adapter, self._store.now
+        adapter, now = running.adapter, self._store.now
         capabilities = adapter.capabilities
         await self._pace(claimed.channel.id, millis(capabilities.send_interval_s), lease_until)
         try:
@@ -179,7 +179,7 @@ class Delivery:
         except TimeoutError:
             raise UnknownOutcome(msg("The provider did not answer in time")) from None
         except Exception as error:
-            raise UnknownOutcome(msg("The adapter failed: {cause}", cause=account.describe(error))) from None
+            raise UnknownOutcome(msg("The adapter failed: {cause}", cause=running.describe(error))) from None
 
     async def _pace(self, channel_id: str, interval: int, lease_until: int) -> None:
         if not interval and channel_id not in self._next_send_at:
@@ -202,6 +202,6 @@ class Delivery:
                 await asyncio.sleep(_RETRY_RECORDING_S)
 
 
-def _redacted(account: RunningAdapter, error: ProviderError) -> ProviderError:
-    error.args = (account.describe(error),)
+def _redacted(running: RunningAdapter, error: ProviderError) -> ProviderError:
+    error.args = (running.describe(error),)
     return detached(error)

@@ -22,7 +22,7 @@ _MAX_ERROR_LENGTH = 500
 
 
 class AdapterHost(Protocol):
-    """What a running adapter needs from the `Gateway` that runs it."""
+    """What a running adapter needs from the `AdapterRegistry` that runs it."""
 
     store: Store
     vault: Vault

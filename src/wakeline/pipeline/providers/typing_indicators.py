@@ -20,10 +20,10 @@ class TypingIndicators:
     def __init__(self) -> None:
         self._showing: set[asyncio.Task[None]] = set()
 
-    def show(self, account: RunningAdapter, fact: Fact) -> None:
-        outbound, entry = account.adapter.capabilities.outbound, fact.entry
+    def show(self, running: RunningAdapter, fact: Fact) -> None:
+        outbound, entry = running.adapter.capabilities.outbound, fact.entry
         from_a_person = fact.kind == "entry" and entry.author is not None and not entry.author.bot
-        if not from_a_person or outbound.isdisjoint({"typing", "react"}) or account.refused:
+        if not from_a_person or outbound.isdisjoint({"typing", "react"}) or running.refused:
             return
         if len(self._showing) >= _MAX_AT_ONCE:
             return
@@ -38,7 +38,7 @@ class TypingIndicators:
             target_entry_id=None if typing else entry.id,
             reaction=None if typing else "eyes",
         )
-        task = asyncio.create_task(self._send(account, send))
+        task = asyncio.create_task(self._send(running, send))
         self._showing.add(task)
         task.add_done_callback(self._showing.discard)
 
@@ -48,9 +48,9 @@ class TypingIndicators:
         await asyncio.gather(*self._showing, return_exceptions=True)
 
     @staticmethod
-    async def _send(account: RunningAdapter, send: Send) -> None:
+    async def _send(running: RunningAdapter, send: Send) -> None:
         try:
             async with asyncio.timeout(_TIMEOUT_S):
-                await account.adapter.send(send)
+                await running.adapter.send(send)
         except Exception as error:
-            log.debug("a receipt could not be shown", config=account.id, cause=account.describe(error))
+            log.debug("a receipt could not be shown", config=running.id, cause=running.describe(error))

@@ -15,7 +15,7 @@ from wakeline.adapters.api import Permanent
 from wakeline.common.settings import MIB
 from wakeline.errors import Conflict, NotFound, Refusal, TooLarge, Unavailable
 from wakeline.pipeline.outbox.files import read_file
-from wakeline.pipeline.providers.adapter_registry import Gateway
+from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.pipeline.tools.cards import may_see_channel
 from wakeline.pipeline.tools.conversation import may_read
@@ -27,7 +27,7 @@ from wakeline.wire.turn import Body, Command
 from wakeline.workspace.bindings.routing import Routing
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.mirror.changes import STORED_FILE
-from wakeline.workspace.mirror.records import MirroredEntry, entries_by_id, sent_among, sightings_of
+from wakeline.workspace.mirror.records import MirroredEntry, binding_entries_of, entries_by_id, sent_among
 
 _DOWNLOAD_TIMEOUT_S = 300
 _CHUNK = MIB // 4
@@ -68,16 +68,18 @@ class AttachmentAddress(Body):
 )
 async def read_attachment(context: ToolContext, caller: Caller, address: AttachmentAddress) -> OpenedFile:
     """Reads a file that is attached to a message of this conversation."""
-    return await open_attachment(context.gateway, caller, address.entry_uuid.strip(), address.index)
+    return await open_attachment(context.adapters, caller, address.entry_uuid.strip(), address.index)
 
 
-async def open_attachment(gateway: Gateway, caller: Caller, entry_id: str, index: int) -> OpenedFile:
+async def open_attachment(adapters: AdapterRegistry, caller: Caller, entry_id: str, index: int) -> OpenedFile:
     """A turn may open the files of its conversation, a member those of their web chats, and an admin any.
 
     A provider's file is downloaded whole first, so that a broken or oversized download is refused, not truncated.
     """
-    store = gateway.store
-    source = await store.read(_find, (await gateway.directory(caller.workspace_id)).routing, caller, entry_id, index)
+    store = adapters.store
+    source = await store.read(
+        _find, (await adapters.of_workspace(caller.workspace_id)).routing, caller, entry_id, index
+    )
     attachment = source.attachment
     content_type = attachment.content_type or "application/octet-stream"
     if source.stored:
@@ -85,12 +87,12 @@ async def open_attachment(gateway: Gateway, caller: Caller, entry_id: str, index
         if file is None:
             raise NotFound("The file is no longer stored")
         return OpenedFile(attachment.name, content_type, len(file.content), io.BytesIO(file.content))
-    account = await gateway.account(source.config_id)
-    if account is None:
+    running = await adapters.find(source.config_id)
+    if running is None:
         raise NotFound("The binding that received the file has been deleted")
     with ExitStack() as on_failure:
         spool = on_failure.enter_context(SpooledTemporaryFile(MIB))
-        await _download(account, attachment, spool, store.settings.max_attachment_bytes)
+        await _download(running, attachment, spool, store.settings.max_attachment_bytes)
         on_failure.pop_all()
     size = spool.tell()
     spool.seek(0)
@@ -105,7 +107,7 @@ def _find(reader: Reader, routing: Routing, caller: Caller, entry_id: str, index
     if not 0 <= index < len(attachments):
         raise NotFound(f"The message has {len(attachments)} files, counted from 0")
     seen_by = (
-        routing.by_id.get(it.binding_id) for it in sightings_of(reader, [entry.id]).values() if it.state != "held"
+        routing.by_id.get(it.binding_id) for it in binding_entries_of(reader, [entry.id]).values() if it.state != "held"
     )
     binding = next((it for it in seen_by if it and (caller.turn is None or it.agent_id == caller.id)), None)
     if binding is None:
@@ -123,13 +125,13 @@ def _may_open(reader: Reader, routing: Routing, caller: Caller, entry: MirroredE
     return may_read(reader, routing, *read_turn(reader, caller), entry)
 
 
-async def _download(account: RunningAdapter, attachment: Attachment, spool: IO[bytes], limit: int) -> None:
+async def _download(running: RunningAdapter, attachment: Attachment, spool: IO[bytes], limit: int) -> None:
     too_large = TooLarge(f"The file is larger than {limit} bytes (WAKELINE_MAX_ATTACHMENT_BYTES)")
     if (attachment.size or 0) > limit:
         raise too_large
     try:
         async with asyncio.timeout(_DOWNLOAD_TIMEOUT_S):
-            chunks = account.adapter.download(attachment)
+            chunks = running.adapter.download(attachment)
             try:
                 async for chunk in chunks:
                     if spool.tell() + len(chunk) > limit:
@@ -141,6 +143,6 @@ async def _download(account: RunningAdapter, attachment: Attachment, spool: IO[b
     except Refusal:
         raise
     except Permanent as error:
-        raise Conflict(f"The file cannot be fetched: {account.describe(error)}") from None
+        raise Conflict(f"The file cannot be fetched: {running.describe(error)}") from None
     except Exception as error:
-        raise Unavailable(f"The provider did not deliver the file: {account.describe(error)}") from None
+        raise Unavailable(f"The provider did not deliver the file: {running.describe(error)}") from None

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, TypedDict, get_type_hints
 from pydantic import BaseModel, ValidationError
 
 from wakeline.errors import BadRequest, describe_problems
-from wakeline.pipeline.providers.adapter_registry import Gateway
+from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.turn import Body, Command, ToolDescription
@@ -22,7 +22,7 @@ class ToolContext(Protocol):
     """The parts of the server that an async tool may use."""
 
     store: Store
-    gateway: Gateway
+    adapters: AdapterRegistry
     public_url: str
     draining: bool
 

@@ -14,7 +14,7 @@ from wakeline.store.transaction import Reader, Tx
 from wakeline.wire import json
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
-from wakeline.workspace.mirror.records import MirroredEntry, Sighting, entries_by_id, sightings_of
+from wakeline.workspace.mirror.records import BindingEntry, MirroredEntry, binding_entries_of, entries_by_id
 from wakeline.workspace.mirror.views import show_attachments
 from wakeline.workspace.sessions.records import Session, Turn
 
@@ -80,16 +80,16 @@ class EventSource:
         # Unless `sender_policy` is `anyone`, only a trusted sender can have caused a turn.
         if binding.rules.sender_policy != "anyone" or binding.senders.get(entry.author_id or "") == "approved":
             return True
-        sighting = self._sightings.get((entry.id, binding.id))
-        return bool(sighting and sighting.vouched)
+        binding_entry = self._binding_entries.get((entry.id, binding.id))
+        return bool(binding_entry and binding_entry.vouched)
 
     @cached_property
-    def _sightings(self) -> dict[tuple[str, str], Sighting]:
-        return sightings_of(self._tx, self._entries.keys())
+    def _binding_entries(self) -> dict[tuple[str, str], BindingEntry]:
+        return binding_entries_of(self._tx, self._entries.keys())
 
     @cached_property
     def _receivers(self) -> dict[tuple[str, str], str]:
-        return {(seen.entry_id, seen.session_id): seen.binding_id for seen in self._sightings.values()}
+        return {(seen.entry_id, seen.session_id): seen.binding_id for seen in self._binding_entries.values()}
 
 
 def _entry_data(entry: MirroredEntry, channel: MirroredChannel, trusted: bool) -> dict[str, Any]:

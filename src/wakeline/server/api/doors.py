@@ -23,12 +23,12 @@ async def receive_webhook(call: Call) -> None:
 
 
 async def _pass_to_handler(call: Call, held: ExitStack) -> None:
-    gateway, kind = call.services.gateway, call.path["kind"]
+    adapters, kind = call.services.adapters, call.path["kind"]
     handler = find_handler(call.path["handler_id"])
-    account = await gateway.account(call.path["instance_id"]) if handler and kind in handler.kinds else None
-    if handler is None or account is None or account.adapter_id != handler.adapter_id:
+    running = await adapters.find(call.path["instance_id"]) if handler and kind in handler.kinds else None
+    if handler is None or running is None or running.adapter_id != handler.adapter_id:
         raise NotFound("Not found")
-    if account.load_error:
+    if running.load_error:
         raise Unavailable("The binding is unavailable")
     large = call.services.settings.max_large_body_bytes
     try:
@@ -39,19 +39,19 @@ async def _pass_to_handler(call: Call, held: ExitStack) -> None:
         )
         held.enter_context(call.services.anonymous_bodies.holding(body))
         request = DoorRequest(kind=kind, headers=call.text_headers(), query=call.query, body=body)
-        response = await handler.handle(account.adapter, request)
+        response = await handler.handle(running.adapter, request)
     except (Unavailable, ClientDisconnect):
         raise
     except Refusal as refusal:
         with suppress(Unavailable):
-            await gateway.note_refusal(account, join_messages(": ", [str(refusal.status), account.describe(refusal)]))
+            await adapters.note_refusal(running, join_messages(": ", [str(refusal.status), running.describe(refusal)]))
         raise
     except Exception as error:
-        cause = account.describe(error)
-        log.error("a webhook handler failed", config=account.id, cause=cause)
+        cause = running.describe(error)
+        log.error("a webhook handler failed", config=running.id, cause=cause)
         with suppress(Unavailable):
-            await gateway.note_refusal(
-                account,
+            await adapters.note_refusal(
+                running,
                 join_messages(": ", ["500", cause])
                 if isinstance(error, ProviderError)
                 else msg("500: The handler failed"),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from wakeline.common.settings import Settings
-from wakeline.pipeline.providers.adapter_registry import Gateway
+from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.server.api.bodies import AnonymousBodies
 from wakeline.server.ops.readiness import Readiness
 from wakeline.store.store import Store
@@ -20,7 +20,7 @@ class Services:
     vault: Vault
     authenticator: Authenticator
     hub: Hub
-    gateway: Gateway
+    adapters: AdapterRegistry
     public_url: str
     """Without a trailing slash."""
     draining: bool = False

@@ -211,7 +211,7 @@ def _run(visit: Visit, handler: Callable[..., Any]) -> Awaitable[Result]:
 
 async def _visit(request: Request, caller: Caller) -> Visit:
     app = request.app.state.services
-    bindings = await app.gateway.binding_views(caller.workspace_id)
+    bindings = await app.adapters.binding_views(caller.workspace_id)
     if request.method == "GET":
         return Visit(request, app, caller, bindings, Fields(request.query_params))
     return Visit(request, app, caller, bindings, *await read_form(request))

@@ -50,8 +50,8 @@ entries = Table(
 reactions = Table("reactions", metadata, primary("entry_id"), primary("key"), primary("actor_id"))
 
 # What one binding did with one entry. Entries are shared, and this table decides which ones an agent may see.
-sightings = Table(
-    "sightings",
+binding_entries = Table(
+    "sightings",  # The released name of the table.
     metadata,
     primary("entry_id"),
     primary("binding_id"),

@@ -6,12 +6,12 @@ from typing import Any, Literal
 from msgspec import Struct
 from sqlalchemy import ColumnElement, FromClause, Integer, Select, bindparam, func, or_, select, true, union_all
 
-from wakeline.store.schema.mirror import entries, sightings
+from wakeline.store.schema.mirror import binding_entries, entries
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Reader
 from wakeline.workspace.bindings.routing import Binding, Routing
 from wakeline.workspace.mirror.records import (
-    SightingState,
+    BindingEntryState,
     Thread,
     entry_address,
     own_thread_key,
@@ -35,7 +35,7 @@ class Line(Struct, gc=False):
     author_name: str | None
     text: str
     created_at: int
-    state: SightingState
+    state: BindingEntryState
     vouched: bool
     turn_id: str | None
 
@@ -60,19 +60,19 @@ class Window(Struct, frozen=True):
 
 def _lines(source: FromClause, *conditions: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     text = func.substr(source.c.text, 1, bindparam("text_length", type_=Integer)).label("text")
-    seen = (sightings.c.entry_id == source.c.id) & (sightings.c.binding_id == bindparam("binding"))
+    seen = (binding_entries.c.entry_id == source.c.id) & (binding_entries.c.binding_id == bindparam("binding"))
     # An outer join keeps the order of `source`, so the database reads no more of it than is needed.
-    state = func.coalesce(sightings.c.state, "notice")
+    state = func.coalesce(binding_entries.c.state, "notice")
     columns = (*source.c["id", "native_id", "author_id", "author_name"], text, source.c.created_at)
     return (
-        select(*columns, sightings.c.state, sightings.c.vouched, sightings.c.turn_id)
-        .select_from(source.outerjoin(sightings, seen))
+        select(*columns, binding_entries.c.state, binding_entries.c.vouched, binding_entries.c.turn_id)
+        .select_from(source.outerjoin(binding_entries, seen))
         .where(source.c.removed_at.is_(None), state != "notice", state != "command", *conditions)
     )
 
 
-def _latest(where: Literal["channel", "top", "thread"], *states: SightingState) -> Prepared[Line]:
-    state = func.coalesce(sightings.c.state, "")
+def _latest(where: Literal["channel", "top", "thread"], *states: BindingEntryState) -> Prepared[Line]:
+    state = func.coalesce(binding_entries.c.state, "")
 
     def stretch(bound: ColumnElement[bool], look_back: str, *wanted: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
         scope = [entries.c.channel_id == bindparam("channel"), bound]

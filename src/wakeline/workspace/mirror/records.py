@@ -8,11 +8,11 @@ from msgspec import Struct
 
 from wakeline.common.ids import derived_id
 from wakeline.store.dialects import among
-from wakeline.store.schema.mirror import entries, sightings, threads
+from wakeline.store.schema.mirror import binding_entries, entries, threads
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader
 
-SightingState = Literal["recorded", "ambient", "held", "accepted", "command", "sent", "notice"]
+BindingEntryState = Literal["recorded", "ambient", "held", "accepted", "command", "sent", "notice"]
 
 
 class MirroredEntry(Struct, gc=False):
@@ -36,10 +36,10 @@ class MirroredEntry(Struct, gc=False):
     removed_at: int | None = None
 
 
-class Sighting(Struct, gc=False):
+class BindingEntry(Struct, gc=False):
     entry_id: str
     binding_id: str
-    state: SightingState
+    state: BindingEntryState
     vouched: bool
     version: str
     session_id: str
@@ -57,7 +57,9 @@ class Thread(Struct, gc=False):
 
 _BY_ADDRESS = Prepared(select_as(MirroredEntry, entries).where(among(entries.c.address, "keys")), MirroredEntry)
 _BY_ID = Prepared(select_as(MirroredEntry, entries).where(among(entries.c.id, "keys")), MirroredEntry)
-_SIGHTINGS = Prepared(select_as(Sighting, sightings).where(among(sightings.c.entry_id, "keys")), Sighting)
+_BINDING_ENTRIES = Prepared(
+    select_as(BindingEntry, binding_entries).where(among(binding_entries.c.entry_id, "keys")), BindingEntry
+)
 _THREADS = Prepared(select_as(Thread, threads).where(among(threads.c.id, "keys")), Thread)
 
 
@@ -90,15 +92,17 @@ def entries_by_id(reader: Reader, ids: Collection[str]) -> dict[str, MirroredEnt
     return {entry.id: entry for entry in reader.all(_BY_ID, keys=list(ids))} if ids else {}
 
 
-def sightings_of(reader: Reader, entry_ids: Collection[str]) -> dict[tuple[str, str], Sighting]:
+def binding_entries_of(reader: Reader, entry_ids: Collection[str]) -> dict[tuple[str, str], BindingEntry]:
     """Returns what each binding did with these entries, by entry id and binding id."""
-    found = reader.all(_SIGHTINGS, keys=list(entry_ids)) if entry_ids else []
-    return {(sighting.entry_id, sighting.binding_id): sighting for sighting in found}
+    found = reader.all(_BINDING_ENTRIES, keys=list(entry_ids)) if entry_ids else []
+    return {(binding_entry.entry_id, binding_entry.binding_id): binding_entry for binding_entry in found}
 
 
 def sent_among(reader: Reader, entry_ids: Collection[str]) -> set[str]:
     """Returns the ids among `entry_ids` of the entries that Wakeline sent."""
-    return {seen.entry_id for seen in sightings_of(reader, entry_ids).values() if seen.state in ("sent", "notice")}
+    return {
+        seen.entry_id for seen in binding_entries_of(reader, entry_ids).values() if seen.state in ("sent", "notice")
+    }
 
 
 def threads_by_key(reader: Reader, keys: Collection[str]) -> dict[str, Thread]:

@@ -63,7 +63,7 @@ async def list_adapters(_caller: Admin, paging: Paged) -> Ok[AdapterPage]:
 
 @router.get("/signal-bindings")
 async def list_bindings(app: App, caller: Admin, paging: Paged, agent: str | None = None) -> Ok[BindingPage]:
-    views = await app.gateway.binding_views(caller.workspace_id)
+    views = await app.adapters.binding_views(caller.workspace_id)
     page = await app.store.read(views.page, caller.workspace_id, agent, paging)
     return ok({"signal_bindings": page.items, "next_cursor": page.next_cursor})
 
@@ -142,6 +142,6 @@ async def set_sender_status(
 
 
 async def _show(app: Services, workspace_id: str, binding_id: str) -> Ok[BindingResult]:
-    views = await app.gateway.binding_views(workspace_id)
+    views = await app.adapters.binding_views(workspace_id)
     shown = await app.store.read(views.one, workspace_id, binding_id)
     return ok({"signal_binding": shown})

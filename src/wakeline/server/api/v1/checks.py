@@ -79,10 +79,10 @@ async def check_binding(
 ) -> Ok[CheckResult]:
     """Tests the binding's account at its provider. A body gives changes to test it with. Nothing is saved."""
     if body:
-        account: RunningAdapter = await _unsaved_adapter(app, caller.workspace_id, agent_uid, binding_name, body)
+        running: RunningAdapter = await _unsaved_adapter(app, caller.workspace_id, agent_uid, binding_name, body)
     else:
-        _, account = await app.gateway.binding(caller.workspace_id, agent_uid, binding_name)
-    return ok({"check": await check_account(account, app.public_url)})
+        _, running = await app.adapters.binding(caller.workspace_id, agent_uid, binding_name)
+    return ok({"check": await check_account(running, app.public_url)})
 
 
 async def _unsaved_adapter(
@@ -112,5 +112,5 @@ async def _unsaved_adapter(
         revision=0,
         refused=None,
     )
-    await app.gateway.directory(workspace_id)  # The adapter's HTTP client needs this loaded.
-    return _UnsavedAdapter(app.gateway, row)
+    await app.adapters.of_workspace(workspace_id)  # The adapter's HTTP client needs this loaded.
+    return _UnsavedAdapter(app.adapters, row)

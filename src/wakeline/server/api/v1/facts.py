@@ -30,11 +30,11 @@ class NewMessage(Strict):
 async def post_fact(call: Call[Outcome]) -> None:
     """Offers one fact to one binding. The answer is sent after the fact is stored durably."""
     caller, services = require_admin(await call.caller()), call.services
-    binding, account = await services.gateway.binding(
+    binding, running = await services.adapters.binding(
         caller.workspace_id, call.path["agent_uid"], call.path["binding_name"]
     )
-    if account.load_error:
-        raise Conflict(msg("The binding is unavailable: {cause}", cause=account.load_error))
+    if running.load_error:
+        raise Conflict(msg("The binding is unavailable: {cause}", cause=running.load_error))
     fact = read_fact(await call.body())
     offer = IncomingFact(fact, binding.config_id, binding.id, await run_filters(fact, [binding]))
     await call.ok(await submit(services.store, caller.workspace_id, offer))

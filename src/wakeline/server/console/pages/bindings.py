@@ -146,8 +146,8 @@ def save_standing_order(tx: Tx, visit: Visit, uuid: str) -> Saved:
 @section.form("/bindings/{uuid}/check")
 async def check(visit: Visit, uuid: str) -> View:
     binding = await _read(visit, uuid)
-    _, account = await visit.app.gateway.binding(visit.workspace_id, binding.agent_uid, binding.name)
-    return View("bindings/check", check=await check_account(account, visit.app.public_url))
+    _, running = await visit.app.adapters.binding(visit.workspace_id, binding.agent_uid, binding.name)
+    return View("bindings/check", check=await check_account(running, visit.app.public_url))
 
 
 @section.form("/bindings/{uuid}/pairing")

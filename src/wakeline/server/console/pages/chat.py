@@ -86,4 +86,4 @@ async def whole_text(visit: Visit, uuid: str) -> Response:
 async def attachment(visit: Visit, uuid: str, index: str) -> Response:
     if not (index.isdecimal() and len(index) < 4):
         raise NotFound("No such file")
-    return download(await open_attachment(visit.app.gateway, visit.caller, uuid, int(index)))
+    return download(await open_attachment(visit.app.adapters, visit.caller, uuid, int(index)))

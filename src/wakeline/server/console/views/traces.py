@@ -16,10 +16,10 @@ from wakeline.workspace.bindings.routing import Binding, Routing
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.workspace.mirror.records import (
     MirroredEntry,
+    binding_entries_of,
     entries_by_address,
     entries_by_id,
     entry_address,
-    sightings_of,
 )
 from wakeline.workspace.sessions.connections import Presence, pauses_of
 from wakeline.workspace.sessions.queues import read_sessions
@@ -54,7 +54,7 @@ def origins_of(reader: Reader, routing: Routing, facts: Sequence[FactView]) -> l
     ]
     channels = channels_by_id(reader, {channel_id for _, _, channel_id, _ in places})
     entries = entries_by_address(reader, {entry_address(*place[2:]) for place in places})
-    sightings = sightings_of(reader, [entry.id for entry in entries.values()])
+    sightings = binding_entries_of(reader, [entry.id for entry in entries.values()])
     for origin, binding_id, channel_id, entry_id in places:
         entry = entries.get(entry_address(channel_id, entry_id))
         origin.channel = channels.get(channel_id)

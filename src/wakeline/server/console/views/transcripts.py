@@ -5,7 +5,7 @@ from typing import Any
 from wakeline.pipeline.tools.cards import cards_by_id
 from wakeline.store.paging import Page, Paging
 from wakeline.store.transaction import Reader
-from wakeline.workspace.mirror.records import sightings_of
+from wakeline.workspace.mirror.records import binding_entries_of
 from wakeline.workspace.mirror.views import list_entries
 
 
@@ -13,9 +13,9 @@ def read_transcript(reader: Reader, workspace_id: str, channel_id: str, paging: 
     """Each entry also has its `card`, its `turn_uuid`, and whether it is an `aside`: a notice or a command."""
     page = list_entries(reader, workspace_id, channel_id, paging)
     cards = cards_by_id(reader, workspace_id, [entry["card_uuid"] for entry in page.items if entry["card_uuid"]])
-    sightings = sightings_of(reader, [entry["uuid"] for entry in page.items]).values()
-    asides = {seen.entry_id for seen in sightings if seen.state in ("notice", "command")}
-    turns = {seen.entry_id: seen.turn_id for seen in sightings if seen.turn_id}
+    binding_entries = binding_entries_of(reader, [entry["uuid"] for entry in page.items]).values()
+    asides = {seen.entry_id for seen in binding_entries if seen.state in ("notice", "command")}
+    turns = {seen.entry_id: seen.turn_id for seen in binding_entries if seen.turn_id}
     shown = [
         {
             **it,

@@ -20,7 +20,7 @@ from wakeline.server.ops.retention.sweeps import (
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import holds, receipts, senders
 from wakeline.store.schema.identity import credentials
-from wakeline.store.schema.mirror import entries, reactions, sightings, threads
+from wakeline.store.schema.mirror import binding_entries, entries, reactions, threads
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.schema.outbox import cards, files, outbox
 from wakeline.store.schema.triggers import callback_deliveries, callbacks, schedules
@@ -81,15 +81,15 @@ def _merge_target_is_gone() -> Condition:
 
 def _entry_is_needed() -> Condition:
     """An entry is kept while a turn or a held sender refers to it, since its text is stored only in the mirror."""
-    of_a_turn = exists().where(turns.c.id == sightings.c.turn_id).correlate_except(turns)
+    of_a_turn = exists().where(turns.c.id == binding_entries.c.turn_id).correlate_except(turns)
     its_sender_waits = (
         exists()
-        .where(senders.c.binding_id == sightings.c.binding_id, senders.c.status == "held")
+        .where(senders.c.binding_id == binding_entries.c.binding_id, senders.c.status == "held")
         .where(senders.c.native_id == entries.c.author_id)
         .correlate_except(senders)
     )
-    held = (sightings.c.state == "held") & its_sender_waits
-    return exists().where(sightings.c.entry_id == entries.c.id, of_a_turn | held)
+    held = (binding_entries.c.state == "held") & its_sender_waits
+    return exists().where(binding_entries.c.entry_id == entries.c.id, of_a_turn | held)
 
 
 def _file_is_needed(before: int) -> Condition:
@@ -138,7 +138,7 @@ def _connection_is_gone(before: Cutoffs) -> Condition:
 
 
 def _delete_entry_children(tx: Tx, ids: list[str]) -> None:
-    for table in (sightings, reactions):
+    for table in (binding_entries, reactions):
         tx.run(delete(table).where(among(table.c.entry_id, "ids")), ids=ids)
 
 
