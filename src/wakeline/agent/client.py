@@ -77,7 +77,7 @@ class Client:
     async def request(
         self, method: str, path: str, *, json: Any = None, params: Params | None = None, **options: Any
     ) -> Any:
-        """Returns the envelope's `data`. `options` are aiohttp's, such as `data` and `timeout`."""
+        """Returns the envelope's `data`, or a file's bytes. `options` are aiohttp's, such as `data` and `timeout`."""
         if json is not None:
             encoded = encode(json)
             # aiohttp wants a large body as a file, which it sends in pieces.
@@ -85,6 +85,8 @@ class Client:
             options.update(data=data, headers={"Content-Type": "application/json"})
         async with self.open(method, path, params=params, **options) as response:
             body = await response.read()
+        if response.content_disposition and response.content_disposition.type == "attachment":
+            return body
         try:
             return _decode(body).data if body else None
         except msgspec.DecodeError:

@@ -22,7 +22,6 @@ import structlog
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.retries import until_answered
 from wakeline.errors import BadRequest, Refusal
-from wakeline.wire import json
 from wakeline.wire.turn import ConversationEntry, Question, ToolDescription
 
 log = structlog.get_logger()
@@ -74,10 +73,7 @@ class Operations:
         return msgspec.convert(listed["tools"], list[ToolDescription])
 
     async def _call_tool(self, name: str, arguments: dict[str, Any]) -> Any:
-        path, body = f"/api/v1/turn/tools/{quote(name, safe='')}", io.BytesIO(json.encode(arguments))
-        async with self._client.open("POST", path, data=body) as response:
-            answer = await response.read()
-        return answer if response.content_disposition else json.parse(answer)["data"]
+        return await self._client.request("POST", f"/api/v1/turn/tools/{quote(name, safe='')}", json=arguments)
 
     async def _upload(self, name: str, content: bytes, comment: str | None) -> str:
         params = {"name": name, "comment": comment}

@@ -1,4 +1,4 @@
-"""`wakeline schedule`, and the options that `wakeline turn schedule` shares with it."""
+"""`wakeline schedule`: the schedules that an admin manages."""
 
 from dataclasses import dataclass
 from typing import Annotated

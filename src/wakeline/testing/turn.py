@@ -1,6 +1,7 @@
 """A turn for testing a handler without a gateway."""
 
 import uuid
+from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -92,8 +93,8 @@ class FakeTurn(Turn):
         return self._results[name] if name in self._results else await self._simulate(tool, parsed)
 
     async def _upload(self, name: str, content: bytes, comment: str | None) -> str:
-        self.sent_files.append(SentFile(name, content, comment or None))
-        return str(uuid.uuid4())
+        sent = await self.tools.send_file(name=name, base64=b64encode(content).decode(), comment=comment)
+        return str(sent["uuid"])
 
     async def _simulate(self, tool: TurnTool, given: Any) -> Any:
         new_uuid = str(uuid.uuid4())
@@ -108,7 +109,8 @@ class FakeTurn(Turn):
                 self.sent.append(given.text)
                 return {"uuid": new_uuid}
             case "send_file":
-                return {"uuid": await self._upload(given.name, given.content(), given.comment)}
+                self.sent_files.append(SentFile(given.name, given.content(), given.comment or None))
+                return {"uuid": new_uuid}
             case "react":
                 self.reactions.append(given.key)
                 return {"uuid": new_uuid}

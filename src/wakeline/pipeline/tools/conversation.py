@@ -1,6 +1,6 @@
 """Tools that read the session's conversation and take the `/steer` messages that wait for the turn."""
 
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from msgspec import Struct
 from pydantic import Field
@@ -22,7 +22,7 @@ from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.mirror import conversation
 from wakeline.workspace.mirror.conversation import AFTER_ALL, Window
 from wakeline.workspace.mirror.records import MirroredEntry
-from wakeline.workspace.mirror.views import show_attachments
+from wakeline.workspace.mirror.views import AttachmentView, show_attachments
 from wakeline.workspace.sessions.records import Session, Turn
 
 _MAX_ENTRIES = 200
@@ -46,7 +46,7 @@ class ShownEntry(Struct):
     own: bool
     text: str
     time: str
-    attachments: list[dict[str, Any]]
+    attachments: list[AttachmentView]
 
 
 class ConversationRange(Body):

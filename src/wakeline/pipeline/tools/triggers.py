@@ -1,12 +1,14 @@
 """Tools that make the session wake later: callbacks and schedules."""
 
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.tools.declaration import ByUuid, NoArguments, ToolContext, turn_tool
 from wakeline.pipeline.tools.turn_token import lock_turn, read_turn
 from wakeline.pipeline.triggers import callbacks, schedules
+from wakeline.pipeline.triggers.callbacks import CallbackView, CreatedCallback
 from wakeline.pipeline.triggers.records import Origin
+from wakeline.pipeline.triggers.schedules import ScheduleView
 from wakeline.pipeline.turns.replies import speak
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.turn import Command, NewCallback, NewSchedule
@@ -16,30 +18,30 @@ _MAX_ANNOUNCED_LENGTH = 300
 
 
 class OneCallback(TypedDict):
-    callback: dict[str, Any]
+    callback: CallbackView
 
 
 class SessionCallbacks(TypedDict):
-    callbacks: list[dict[str, Any]]
+    callbacks: list[CallbackView]
 
 
 class OneSchedule(TypedDict):
-    schedule: dict[str, Any]
+    schedule: ScheduleView
 
 
 class SessionSchedules(TypedDict):
-    schedules: list[dict[str, Any]]
+    schedules: list[ScheduleView]
 
 
 @turn_tool("POST /callbacks", command=False)
-async def create_callback(context: ToolContext, caller: Caller, wanted: NewCallback) -> dict[str, Any]:
+async def create_callback(context: ToolContext, caller: Caller, wanted: NewCallback) -> CreatedCallback:
     """Makes a URL that wakes you in this conversation when something POSTs to it, such as a CI job that has finished.
     Hand it to that system and end your turn instead of polling. It is secret and shown only once: never post it in the
     conversation. `one_shot` works once and lasts 7 days by default; `standing` works until it expires, by default after
     30 days.
     """
 
-    def create(tx: Tx) -> dict[str, Any]:
+    def create(tx: Tx) -> CreatedCallback:
         current = lock_turn(tx, caller)
         origin = Origin.of_turn(tx, current.session, current.turn)
         return callbacks.create_callback(tx, origin, wanted, context.public_url)

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from msgspec import Struct
 from pydantic import Field, create_model
 
+from wakeline.pipeline.tools.declaration import Effect
 from wakeline.server.api.services import Services
-from wakeline.server.mcp.tool import Effect, Tool
+from wakeline.server.mcp.tool import Tool
 from wakeline.store.paging import Page, Paging
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.board import comments, items, projects, proposals, queries
