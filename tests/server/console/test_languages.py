@@ -30,6 +30,10 @@ def test_the_catalogue_has_every_text_and_no_other(script, language):
     assert not problems, "Run scripts/translations; see docs/how-to/translate-the-console.md"
 
 
+def test_no_refusal_is_an_f_string(script):
+    assert not script["f_strings"]()
+
+
 def test_the_script_finds_what_is_missing_stale_or_mismatched(script):
     texts = {(None, text) for text in ("New", "Empty", "{n} left", "Good {n}")}
     known = {"Empty": "", "{n} left": "残り {m}", "Good {n}": "良い {n}", "Gone": "なし"}
@@ -140,3 +144,18 @@ async def test_the_settings_change_the_language_and_the_theme(page):
     await expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
     await page.get_by_label("テーマ").select_option("dark")
     await expect(page.locator("body")).to_have_css("background-color", "rgb(19, 20, 23)")
+
+
+@pytest.mark.settings(turn_attempts=1)
+async def test_a_dead_turn_is_reported_in_japanese_and_stays_english_in_the_api(admin, worker, browse_as):
+    page = await browse_as(admin, locale="ja-JP")
+    await page.goto("/chat/agent")
+    await page.locator("form.composer textarea").fill("Hello")
+    await page.keyboard.press("Enter")
+    await worker.finish(await worker.claim(), status="interrupted", interruptedReason="crash", detail="Broken {tries}")
+    await expect(page.get_by_role("main")).to_contain_text("1 回試しましたが完了できませんでした")
+
+    await page.goto("/inbox")
+    await expect(page.get_by_role("main")).to_contain_text("1 回失敗したため断念しました。最後の原因: Broken {tries}")
+    [note] = (await admin.get("/api/notifications"))["notifications"]
+    assert note["message"] == "A turn failed 1 times and was given up. Last cause: Broken {tries}"

@@ -9,6 +9,7 @@ from itertools import takewhile
 from sqlalchemy import Select, select
 
 from wakeline.common.clock import SECOND
+from wakeline.i18n import join_messages, msg
 from wakeline.pipeline.turns.control import RETRYABLE, halt, requeue, signal_runner
 from wakeline.pipeline.turns.deadlines import EXPIRED
 from wakeline.store.dialects import among
@@ -22,7 +23,10 @@ from wakeline.workspace.sessions.records import Session, Turn, Wake
 
 # Slack reserves `/` (hence `!`), Telegram appends `@bot`, and a Japanese keyboard types the full-width forms.
 _COMMAND = re.compile(r"[/!／！](\w++)(?:@\w++)?[.,:!。！]*+(?:\s+(.*))?", re.DOTALL)
-_PAUSE_CAUSES = {"failing": "my turns keep failing", "daemon_paused": "a quota, a limit or a login holds me up"}
+_PAUSE_CAUSES = {
+    "failing": msg("my turns keep failing"),
+    "daemon_paused": msg("a quota, a limit or a login holds me up"),
+}
 _MAX_AT_ONCE = 500
 _REPEAT_WITHIN = 3 * SECOND
 _LONGEST_NAME = 32
@@ -101,10 +105,10 @@ def _stop(call: Invocation) -> CommandResult:
         stopping = call.turns(leased.where(turns.c.lease_until.is_not(None), here))
     meant = _without_successors(call, stopping)
     for turn in meant:
-        halt(call.queues, turn, "Stopped by a command")
+        halt(call.queues, turn, msg("Stopped by a command"))
     if stopping and not meant:
-        return CommandResult("Already stopped. To stop the next message too, say so again in a few seconds.")
-    return CommandResult("Stopped." if stopping else "Nothing is running.")
+        return CommandResult(msg("Already stopped. To stop the next message too, say so again in a few seconds."))
+    return CommandResult(msg("Stopped.") if stopping else msg("Nothing is running."))
 
 
 def _without_successors(call: Invocation, candidates: list[Turn]) -> list[Turn]:
@@ -124,7 +128,7 @@ def _new(call: Invocation) -> CommandResult:
     call.session.context_from = call.queues.tx.new_id()
     if call.command.argument:
         return CommandResult(None, call.queues.append(call.session.place(), call.wake).id, carries_message=True)
-    return CommandResult("Starting afresh: I will not remember what came before.")
+    return CommandResult(msg("Starting afresh: I will not remember what came before."))
 
 
 def _retry(call: Invocation) -> CommandResult:
@@ -132,7 +136,7 @@ def _retry(call: Invocation) -> CommandResult:
     latest = call.turns(finished.order_by(turns.c.finished_at.desc(), turns.c.id.desc()))
     again = list(takewhile(lambda turn: turn.reason == EXPIRED, latest)) or latest[:1]
     if not again or again[0].status not in RETRYABLE:
-        return CommandResult("There is nothing to retry: the last turn here did not fail.")
+        return CommandResult(msg("There is nothing to retry: the last turn here did not fail."))
     for turn in again:
         requeue(call.queues, turn)
     return CommandResult(None, again[-1].id)
@@ -140,22 +144,23 @@ def _retry(call: Invocation) -> CommandResult:
 
 def _status(call: Invocation) -> CommandResult:
     session, tx, running = call.session, call.queues.tx, call.running()
-    lines = ["Online." if live_connections(tx, [session.agent_id]) else "Offline: no daemon is connected."]
+    lines = [msg("Online.") if live_connections(tx, [session.agent_id]) else msg("Offline: no daemon is connected.")]
     if pause := pauses_of(tx, [session.agent_id]).get(session.agent_id):
-        lines.append(f"Paused: {_PAUSE_CAUSES[pause.reason]}. Messages are kept, and the admins know.")
+        lines.append(msg("Paused: {cause}. Messages are kept, and the admins know.", cause=_PAUSE_CAUSES[pause.reason]))
     if running:
-        lines.append(f"Working for {(tx.now - (running.started_at or 0)) // SECOND} s, attempt {running.attempt}.")
+        seconds = (tx.now - (running.started_at or 0)) // SECOND
+        lines.append(msg("Working for {seconds} s, attempt {attempt}.", seconds=seconds, attempt=running.attempt))
     else:
-        lines.append("Nothing is running here.")
-    lines.append(f"Waiting: {session.pending}.")
+        lines.append(msg("Nothing is running here."))
+    lines.append(msg("Waiting: {count}.", count=session.pending))
     if session.cwd:
-        lines.append(f"Directory: `{session.cwd}`.")
-    return CommandResult(" ".join(lines))
+        lines.append(msg("Directory: `{name}`.", name=session.cwd))
+    return CommandResult(join_messages(" ", lines))
 
 
 def _steer(call: Invocation) -> CommandResult:
     if not call.command.argument:
-        return CommandResult("Say what to change, as in `!steer use the staging database`.")
+        return CommandResult(msg("Say what to change, as in `!steer use the staging database`."))
     call.wake.first, call.wake.settle_ms, call.wake.data = True, 0, {"steer": True}
     turn = call.queues.append(call.session.place(), call.wake)
     if running := call.running():
@@ -170,13 +175,15 @@ def _cwd(call: Invocation) -> CommandResult:
     if chosen is None:
         names = ", ".join(f"`{name}`" for name in sorted(offered.values()))
         return CommandResult(
-            f"The directories are {names}." if names else "No connected daemon was started with `--cwd NAME=DIR`."
+            msg("The directories are {names}.", names=names)
+            if names
+            else msg("No connected daemon was started with `--cwd NAME=DIR`.")
         )
     if chosen != session.cwd:
         # A backend session is tied to its working directory, so it cannot be resumed in another.
         _forget_backend(call)
         session.cwd, session.next_turn_id = chosen, None
-    return CommandResult(f"Working in `{chosen}` from now on.")
+    return CommandResult(msg("Working in `{chosen}` from now on.", chosen=chosen))
 
 
 def _forget_backend(call: Invocation) -> None:

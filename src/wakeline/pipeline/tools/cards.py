@@ -7,6 +7,7 @@ from sqlalchemy import Select, select
 
 from wakeline.common.clock import iso
 from wakeline.errors import BadRequest, Forbidden, NotFound
+from wakeline.i18n import msg
 from wakeline.pipeline.inbound.answers import Answer, answer_card
 from wakeline.pipeline.outbox.cards import CardKind, CardStatus, find_card
 from wakeline.store.dialects import among
@@ -73,7 +74,9 @@ def answer_as_user(tx: Tx, caller: Caller, card_id: str, value: str | int) -> Ou
     if card is None or not (caller.admin or may_see_channel(tx, caller, card.channel_id)):
         raise NotFound("Card not found")
     if card.option(value) is None:
-        raise BadRequest(f"`value` must be an option's label, or its number from 1 to {len(card.options)}")
+        raise BadRequest(
+            msg("`value` must be an option's label, or its number from 1 to {count}", count=len(card.options))
+        )
     queues, answer = Queues(tx), Answer(value, caller.id, caller.name, vouched=True, by_admin=caller.admin)
     outcome = answer_card(queues, routing_of(tx).by_id.get(card.binding_id), card, answer)
     if outcome.status == "ignored":

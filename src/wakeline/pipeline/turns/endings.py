@@ -4,6 +4,7 @@ from typing import Any
 
 from wakeline.common.backoff import backoff
 from wakeline.common.clock import HOUR, millis
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.cards import stop_awaiting
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.outages import Outages, forget_counted_failures
@@ -111,12 +112,24 @@ class AttemptFinisher:
     def _report_death(self, turn: Turn, last: Attempt) -> None:
         tries = self.tx.settings.turn_attempts
         cause = last["detail"] or last["outcome"]
-        message = f"A turn failed {tries} times and was given up. Last cause: {cause[:500]}"
+        message = msg(
+            "A turn failed {tries} times and was given up. Last cause: {detail}", tries=tries, detail=cause[:500]
+        )
         notify_admins(
-            self.tx, "turn_dead", entity_type="turn", entity_id=turn.id, title="A turn is dead", message=message
+            self.tx, "turn_dead", entity_type="turn", entity_id=turn.id, title=msg("A turn is dead"), message=message
         )
         if not turn.ambient:
             again = (
-                "An admin can retry it." if is_on_board(self.queues.session_of(turn)) else "Send `!retry` to try again."
+                msg("An admin can retry it.")
+                if is_on_board(self.queues.session_of(turn))
+                else msg("Send `!retry` to try again.")
             )
-            self.say(turn, f"I could not finish this after {tries} attempts, and the admins know. {again}", notice=True)
+            self.say(
+                turn,
+                msg(
+                    "I could not finish this after {tries} attempts, and the admins know. {cause}",
+                    tries=tries,
+                    cause=again,
+                ),
+                notice=True,
+            )
