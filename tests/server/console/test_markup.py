@@ -28,7 +28,7 @@ def test_a_message_marks_only_its_code():
 
 
 def test_a_guide_links_its_addresses_but_not_those_in_code():
-    html = guide(str, "Open https://example.com/apps, then\ntype `https://example.com/x` here.")
+    html = guide("Open https://example.com/apps, then\ntype `https://example.com/x` here.")
     assert html.count('<a href="https://example.com/apps"') == html.count("<a ") == 1
 
 
