@@ -10,7 +10,7 @@ from wakeline.pipeline.inbound.receipts import Receipt
 from wakeline.pipeline.outbox.cards import StoredCard, close_card, open_cards
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.control import halt
-from wakeline.pipeline.turns.replies import speak
+from wakeline.pipeline.turns.replies import send_messages
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import MAY_INTERVENE
 from wakeline.wire.facts import Author, Outcome
@@ -82,7 +82,7 @@ class Dispatcher:
             if not (from_a_person and (self._command(pending) or self._answer(pending))):
                 self._queue(pending)
         self.queues.save()
-        speak(self.tx, self._notices)
+        send_messages(self.tx, self._notices)
         for it in self._paired:
             senders.set_sender_status(self.tx, it.binding.agent_uid, it.binding.name, it.author.id, "approved")
 

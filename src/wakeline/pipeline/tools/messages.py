@@ -12,9 +12,9 @@ from wakeline.pipeline.outbox.files import store_file
 from wakeline.pipeline.tools.conversation import carried_entry_ids, may_read
 from wakeline.pipeline.tools.declaration import NoResult, turn_tool
 from wakeline.pipeline.tools.turn_token import LockedTurn, lock_turn
-from wakeline.pipeline.turns.endings import request_cleanup
+from wakeline.pipeline.turns.attempts import request_cleanup
 from wakeline.pipeline.turns.progress import show_progress
-from wakeline.pipeline.turns.replies import is_on_board, speak
+from wakeline.pipeline.turns.replies import is_on_board, send_messages
 from wakeline.store.schema.board import comments
 from wakeline.store.transaction import Tx
 from wakeline.wire import json
@@ -71,7 +71,7 @@ def send_message(tx: Tx, caller: Caller, wanted: Message) -> Posted:
     if not is_on_board(current.session):
         _conversation(current)
         return _enqueued(tx, message)
-    speak(tx, [message])
+    send_messages(tx, [message])
     here = (comments.c.workspace_id == tx.workspace_id) & (comments.c.target_id == current.session.subject_id)
     newest = select(func.max(comments.c.id)).where(here, comments.c.target_type == current.session.subject_type)
     return {"uuid": str(tx.scalar(newest))}

@@ -10,7 +10,7 @@ from wakeline.errors import BadRequest, NotFound, TooMany, Unavailable
 from wakeline.pipeline.outbox.cards import Question, StoredCard, close_card, find_card, mark_read, open_cards, show_card
 from wakeline.pipeline.tools.declaration import ByUuid, ToolContext, turn_tool
 from wakeline.pipeline.tools.turn_token import lock_turn, read_turn
-from wakeline.pipeline.turns.endings import request_cleanup
+from wakeline.pipeline.turns.attempts import request_cleanup
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.turn import NewQuestion
 from wakeline.workspace.identity.callers import Caller

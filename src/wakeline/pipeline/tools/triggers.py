@@ -9,7 +9,7 @@ from wakeline.pipeline.triggers import callbacks, schedules
 from wakeline.pipeline.triggers.callbacks import CallbackView, CreatedCallback
 from wakeline.pipeline.triggers.records import Origin
 from wakeline.pipeline.triggers.schedules import ScheduleView
-from wakeline.pipeline.turns.replies import speak
+from wakeline.pipeline.turns.replies import send_messages
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.turn import Command, NewCallback, NewSchedule
 from wakeline.workspace.identity.callers import Caller
@@ -78,7 +78,7 @@ def create_schedule(tx: Tx, caller: Caller, wanted: NewSchedule) -> OneSchedule:
             f"A schedule now wakes {caller.name} here {schedule.timing.in_words()}:\n\n> {task}\n\n"
             f"To end it, ask for that here, or have an admin run `wakeline schedule cancel {schedule.id}`."
         )
-        speak(tx, [Outgoing.of_turn(current.session, current.turn, text=text, purpose="notice")])
+        send_messages(tx, [Outgoing.of_turn(current.session, current.turn, text=text, purpose="notice")])
     return {"schedule": schedules.SCHEDULES.show(tx, schedule)}
 
 

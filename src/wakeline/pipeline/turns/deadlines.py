@@ -7,11 +7,11 @@ from sqlalchemy import select
 from wakeline.common.clock import SECOND, millis
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.enqueue import Outgoing
+from wakeline.pipeline.turns.attempts import AttemptFinisher
 from wakeline.pipeline.turns.claim import WAITING
-from wakeline.pipeline.turns.endings import AttemptFinisher
 from wakeline.pipeline.turns.leases import expire_leases
 from wakeline.pipeline.turns.outages import offer_probes
-from wakeline.pipeline.turns.replies import speak
+from wakeline.pipeline.turns.replies import send_messages
 from wakeline.store.due_rows import BATCH, DueRows, write_by_workspace
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import agent_health, connections, sessions, turns
@@ -129,4 +129,4 @@ def _tell_waiting(tx: Tx, session_ids: list[str]) -> None:
         for turn in tx.all(WAITING, session=session.id, is_ambient=False, most=1):
             notices.append(Outgoing.of_turn(session, turn, text=_NOTICES[why], purpose="notice"))
     queues.save()
-    speak(tx, notices)
+    send_messages(tx, notices)

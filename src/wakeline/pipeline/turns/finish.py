@@ -1,8 +1,8 @@
 """Handles a daemon's result. It commits together with the reply, and only while the daemon holds the lease."""
 
 from wakeline.errors import Conflict, Refusal
+from wakeline.pipeline.turns.attempts import LEASE_LOST, TIMED_OUT, AttemptFinisher
 from wakeline.pipeline.turns.claim import AdvanceRequest, turn_state
-from wakeline.pipeline.turns.endings import LEASE_LOST, TIMED_OUT, AttemptFinisher
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import Finished, TurnAdvance, is_silent
 from wakeline.workspace.sessions.records import Session, Turn

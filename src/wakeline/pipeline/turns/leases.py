@@ -3,7 +3,7 @@
 from sqlalchemy import bindparam, delete, select
 
 from wakeline.common.clock import millis
-from wakeline.pipeline.turns.endings import LEASE_LOST, TIMED_OUT, AttemptFinisher
+from wakeline.pipeline.turns.attempts import LEASE_LOST, TIMED_OUT, AttemptFinisher
 from wakeline.pipeline.turns.pending import require_connection
 from wakeline.store.schema.turns import connections, lost_leases, turns
 from wakeline.store.statements import Prepared

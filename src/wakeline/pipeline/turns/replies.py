@@ -11,7 +11,7 @@ def is_on_board(session: Session) -> bool:
     return session.subject_type not in (None, "schedule")
 
 
-def speak(tx: Tx, messages: list[Outgoing]) -> list[OutboxRow | None]:
+def send_messages(tx: Tx, messages: list[Outgoing]) -> list[OutboxRow | None]:
     """Returns each message's outbox row, or None if it has none.
 
     Save any `Queues` first: a comment may wake an agent.

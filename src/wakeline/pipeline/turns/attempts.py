@@ -9,7 +9,7 @@ from wakeline.pipeline.outbox.cards import stop_awaiting
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.outages import Outages, forget_counted_failures
 from wakeline.pipeline.turns.progress import end_progress
-from wakeline.pipeline.turns.replies import is_on_board, speak
+from wakeline.pipeline.turns.replies import is_on_board, send_messages
 from wakeline.store.transaction import Tx
 from wakeline.workspace.notifications.admins import notify_admins
 from wakeline.workspace.sessions.queues import Queues
@@ -87,7 +87,7 @@ class AttemptFinisher:
         self._outages.save()
         self.queues.save()
         self._outages.announce()
-        for message, row in zip(self._messages, speak(self.tx, self._messages), strict=True):
+        for message, row in zip(self._messages, send_messages(self.tx, self._messages), strict=True):
             if row is None and message.purpose == "reply":
                 self._keep_unsent(message)
         self.queues.save()
