@@ -13,7 +13,7 @@ from wakeline.i18n import msg
 from wakeline.pipeline.providers.failures import detached
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.store import Store
-from wakeline.workspace.bindings.configs import mark_refused, set_health
+from wakeline.workspace.bindings.configs import BindingHealth, mark_refused, set_health
 
 log = structlog.get_logger()
 
@@ -120,7 +120,7 @@ class ProviderConnection:
         detail = "; ".join(filter(None, self._problems.values())) or None
         state = "degraded" if detail else "connected" if self._running.adapter.listens else "ok"
         if (state, detail) != self._reported:
-            health = {"state": state, "detail": detail, "since": iso(self._store.now())}
+            health = BindingHealth(state=state, detail=detail, since=iso(self._store.now()))
             try:
                 await self._store.write(self._running.workspace_id, set_health, self._running.id, health)
             except Unavailable:

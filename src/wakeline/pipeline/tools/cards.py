@@ -42,7 +42,7 @@ class CardView(TypedDict):
     answer: str | None
     answered_by: str | None
     agent_uid: str
-    turn_uuid: str
+    turn_uuid: str | None
     channel_uuid: str | None
     subject: CardSubject | None
     created_at: str

@@ -1,7 +1,7 @@
 """Stores the configs of provider accounts. They are encrypted at rest, and their secrets are never shown."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from pydantic import SecretStr, ValidationError
 from sqlalchemy import delete, select, update
@@ -18,6 +18,12 @@ from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.notifications.admins import notify_admins
 
 OUTBOX_JOB = "outbox"
+
+
+class BindingHealth(TypedDict):
+    state: str
+    detail: str | None
+    since: str
 
 
 def parse_config(adapter_id: str, values: dict[str, Any]) -> AdapterConfig:
@@ -154,7 +160,7 @@ def resume_account(tx: Tx, config_id: str) -> None:
         tx.wake_job(OUTBOX_JOB)
 
 
-def set_health(tx: Tx, config_id: str, health: dict[str, Any]) -> None:
+def set_health(tx: Tx, config_id: str, health: BindingHealth) -> None:
     tx.update(configs, [{"id": config_id, "health": health}])
     tx.touch("bindings")
 

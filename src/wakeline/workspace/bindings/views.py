@@ -13,7 +13,7 @@ from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.bindings import bindings, configs
 from wakeline.store.schema.identity import agents
 from wakeline.store.transaction import Reader
-from wakeline.workspace.bindings.configs import parse_config, public_values, secrets_of, stored_values
+from wakeline.workspace.bindings.configs import BindingHealth, parse_config, public_values, secrets_of, stored_values
 from wakeline.workspace.bindings.plugins import webhook_urls
 from wakeline.workspace.bindings.rules import Rules
 from wakeline.workspace.identity.names import fold
@@ -24,12 +24,6 @@ _JOINED = (
     .join(agents, agents.c.id == bindings.c.agent_id)
     .join(configs, configs.c.id == bindings.c.config_id)
 )
-
-
-class BindingHealth(TypedDict):
-    state: str
-    detail: str | None
-    since: str
 
 
 class BindingView(TypedDict):

@@ -2,10 +2,8 @@
 
 from inspect import Parameter, Signature
 from typing import Annotated, Any, TypedDict
-from urllib.parse import quote
 
 from fastapi import APIRouter, Body, Path, Query, Request, Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, create_model
 
 from wakeline.pipeline.tools.attachments import OpenedFile
@@ -13,6 +11,7 @@ from wakeline.pipeline.tools.catalogue import all_tools, describe_tools, find_to
 from wakeline.pipeline.tools.declaration import TurnTool
 from wakeline.pipeline.tools.messages import Posted, send_bytes
 from wakeline.server.api.dependencies import App, InTurn
+from wakeline.server.api.downloads import download
 from wakeline.server.api.envelope import Ok, ok
 from wakeline.wire.turn import ToolDescription
 
@@ -23,16 +22,6 @@ _BYTES = {"content": {"application/octet-stream": {"schema": {"type": "string", 
 
 class ToolList(TypedDict):
     tools: list[ToolDescription]
-
-
-def download(file: OpenedFile) -> Response:
-    """The content type that the sender claims is not used, so that a browser saves the file and never runs it."""
-    headers = {
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(file.name, safe='')}",
-        "Content-Length": str(file.size),
-        "X-Content-Type-Options": "nosniff",
-    }
-    return StreamingResponse(file.chunks(), headers=headers, media_type="application/octet-stream")
 
 
 @router.get("/tools")

@@ -8,7 +8,7 @@ from wakeline.pipeline.inbound.chat import WEB, ChatMessage, chat_channel, submi
 from wakeline.pipeline.tools.attachments import open_attachment
 from wakeline.pipeline.tools.cards import answer_as_user, may_see_channel
 from wakeline.pipeline.turns.views import list_agents
-from wakeline.server.api.v1.turn import download
+from wakeline.server.api.downloads import download
 from wakeline.server.console.rendering import HEADERS, View
 from wakeline.server.console.sections import Section, Visit
 from wakeline.server.console.views.transcripts import read_transcript
