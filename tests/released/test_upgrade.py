@@ -41,6 +41,7 @@ async def old(release, settings, http, tmp_path):
     server = await release.spawn("serve", **settings)
     url = (await server.wait_for(r"listening on (\S+)"))[1]
     admin = Api(http, url, json.loads(await release.out("workspace", "create", "Old", "--json", **settings))["apiKey"])
+    admin.checks_answers = False
     agent = await admin.add_agent()
     await admin.bind()
     await fill(admin, agent)

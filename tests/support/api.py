@@ -6,6 +6,7 @@ import json
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from tests.support.openapi import document
 from tests.support.waiting import until
 
 _numbers = itertools.count(1)
@@ -49,6 +50,8 @@ class Stream:
             block = await self.response.content.readuntil(b"\n\n")
         fields = dict(line.partition(": ")[::2] for line in block.decode().split("\n") if line)
         data = json.loads(fields["data"]) if "data" in fields else None
+        if data is not None:
+            document().check_event(self.response.url.path, data)
         return Frame(fields.get("id"), fields.get("event"), data, fields.get("")) if block else None
 
     async def data(self, **wanted):
@@ -61,18 +64,24 @@ class Stream:
 
 
 class Api:
-    def __init__(self, http, url, key=None):
-        self.http, self.url, self.key = http, url, key
+    """Checks every answer against the OpenAPI document. Turn `checks_answers` off for a server of an older release."""
+
+    def __init__(self, http, url, key=None, checks_answers=True):
+        self.http, self.url, self.key, self.checks_answers = http, url, key, checks_answers
 
     def with_key(self, key):
-        return Api(self.http, self.url, key)
+        return Api(self.http, self.url, key, self.checks_answers)
 
     def at(self, url):
         return Api(self.http, url, self.key)
 
     async def call(self, method, path, body=None, *, headers=None, **options):
         async with self._open(method, path, headers, json=body, **options) as response:
-            return Answer(response.status, await response.text(errors="replace"), response.headers)
+            answer = Answer(response.status, await response.text(errors="replace"), response.headers)
+        if self.checks_answers:
+            content_type = answer.headers.get("Content-Type")
+            document().check_answer(method, response.url.path, answer.status, content_type, answer.text)
+        return answer
 
     async def get(self, path, **params):
         return (await self.call("GET", path, params=params)).data

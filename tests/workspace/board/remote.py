@@ -8,6 +8,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from tests.support.openapi import document
 from tests.workspace.board.support import Team
 from wakeline.workspace.identity.credentials import issue
 
@@ -18,8 +19,12 @@ class Api:
     def __init__(self, office, headers):
         self.office, self.headers = office, headers
 
-    def request(self, method, path, body=None, **options):
-        return self.office.http.request(method, self.office.url + path, json=body, headers=self.headers, **options)
+    async def request(self, method, path, body=None, **options):
+        url = self.office.url + path
+        response = await self.office.http.request(method, url, json=body, headers=self.headers, **options)
+        content_type = response.headers.get("Content-Type")
+        document().check_answer(method, response.url.path, response.status_code, content_type, response.text)
+        return response
 
     async def data(self, method, path, body=None):
         response = await self.request(method, path, body)
