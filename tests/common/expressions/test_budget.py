@@ -1,4 +1,4 @@
-"""Costly CEL delays nobody else, loses no fact, and is judged by the rules at the time of the commit."""
+"""Costly CEL delays nobody else, loses no fact, and is evaluated by the rules at the time of the commit."""
 
 import asyncio
 import subprocess
@@ -69,15 +69,15 @@ async def test_a_call_whose_thread_is_too_costly_gets_in_and_the_binding_says_wh
 )
 async def test_a_filter_changed_during_the_evaluation_decides(admin, agent, monkeypatch, before, after, status):
     await admin.bind(filters={"cel": before})
-    judge = Filter.judge
+    evaluate = Filter.evaluate
 
-    async def judge_then_change(self, fact):
+    async def evaluate_then_change(self, fact):
         monkeypatch.undo()
-        verdict = await judge(self, fact)
+        verdict = await evaluate(self, fact)
         await admin.patch(f"{BINDINGS}/chat", {"filters": {"cel": after}})
         return verdict
 
-    monkeypatch.setattr(Filter, "judge", judge_then_change)
+    monkeypatch.setattr(Filter, "evaluate", evaluate_then_change)
     assert (await admin.signal(direct_message()))["status"] == status
 
 

@@ -11,6 +11,7 @@ from tests.support.api import message
 from tests.support.replies import attach, binding_when, reply
 from tests.support.waiting import until
 from wakeline.adapters.webhook import WebhookAdapter
+from wakeline.adapters.webhook.inbound import Inbound
 from wakeline.workspace.bindings import plugins
 
 pytestmark = pytest.mark.sqlite_only
@@ -55,7 +56,7 @@ async def test_a_handler_that_fails_gives_a_generic_500(admin, hook, monkeypatch
     def crash(adapter, request):
         raise RuntimeError(f"{SECRET} {request.body}")
 
-    monkeypatch.setattr(WebhookAdapter, "fact", crash)
+    monkeypatch.setattr(Inbound, "fact", crash)
     body = b'{"text": "private"}'
     answer = await admin.call("POST", hook.webhook_urls["events"], data=body, headers=signed(body, "d1"))
     assert (answer.status, answer.text) == (500, "Internal error")
@@ -63,8 +64,12 @@ async def test_a_handler_that_fails_gives_a_generic_500(admin, hook, monkeypatch
 
 
 async def test_an_invalid_fact_is_traced_and_not_asked_for_again(admin, hook, monkeypatch):
-    make = WebhookAdapter.fact
-    monkeypatch.setattr(WebhookAdapter, "fact", lambda *given: replace(make(*given), source_event_id=""))
+    make = Inbound.fact
+
+    async def without_an_id(*given):
+        return replace(await make(*given), source_event_id="")
+
+    monkeypatch.setattr(Inbound, "fact", without_an_id)
     assert await hook.post(b"{}", "d1") == 200
     [(status, reason)] = await trace(admin)
     assert status == "refused" and "source_event_id" in reason
