@@ -22,7 +22,7 @@ _COST_MARK = " $"
 
 NO_REPLY = "NO_REPLY"
 PENDING_TURNS_PAGE = 100
-"""A sweep that returns this many turns has left some out."""
+"""The page size of pending turns. A full page means that there may be more."""
 
 
 def is_silent(reply: str) -> bool:
@@ -130,7 +130,7 @@ class Claimed(Camel):
     An attachment's `path` is fetched from the gateway with the turn token.
     """
     prompt: str
-    """Complete in itself: the recent conversation, then the events."""
+    """A self-contained prompt: the recent conversation, then the events."""
     turn_token: str
     resume_prompt: str | None = None
     """For a backend that resumes `backendSessionId`: the prompt without what that conversation already holds."""

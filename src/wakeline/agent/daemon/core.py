@@ -11,7 +11,7 @@ import structlog
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import protocol, run_lock
 from wakeline.agent.daemon.directories import Directories
-from wakeline.agent.daemon.execution import Execution, Workplace
+from wakeline.agent.daemon.execution import Execution, ExecutionContext
 from wakeline.agent.daemon.leases import Leases
 from wakeline.agent.daemon.offers import Offer, Offers
 from wakeline.agent.daemon.settings import Settings
@@ -35,7 +35,7 @@ class Daemon:
         self._settings = settings
         self._client = Client(url, key)
         self._directories = Directories(settings.cwd, worktree=settings.worktree)
-        self._workplace = Workplace(self._client, runner, self._directories)
+        self._context = ExecutionContext(self._client, runner, self._directories)
         self._throttle = Throttle(runner.turns_per_hour if limit is None else limit)
         self._offers = Offers()
         self._sweeper = Sweeper(self._client, self._offers, settings.sweep_s, self._start_turns)
@@ -163,7 +163,7 @@ class Daemon:
             if not offer:
                 break
             execution = self._running_by_session[offer.session_id] = Execution(
-                self._workplace, offer, self._connection_uuid
+                self._context, offer, self._connection_uuid
             )
             self._executions.add(execution)
             self._claims_in_flight += 1
@@ -186,7 +186,7 @@ class Daemon:
     def _can_start(self, offer: Offer) -> bool:
         if offer.session_id in self._running_by_session:
             return False
-        if not self._workplace.one_turn_per_directory:
+        if not self._context.one_turn_per_directory:
             return True
         find = self._directories.find
         return all(find(other.offer.cwd) != find(offer.cwd) for other in self._running_by_session.values())

@@ -1,4 +1,4 @@
-"""One turn's way through the daemon: claim, run, finish."""
+"""Runs one attempt at a turn: claim, run, finish."""
 
 import asyncio
 import contextlib
@@ -20,11 +20,11 @@ from wakeline.wire.daemon import Claimed, Reply, TurnAdvance
 log = structlog.get_logger()
 
 Reason = Literal["user", "shutdown", "error", "reply_refused"]
-_LONGEST_DETAIL = 2000
+_MAX_DETAIL_LENGTH = 2000
 
 
 @dataclass(frozen=True)
-class Workplace:
+class ExecutionContext:
     """What all of a daemon's turns share."""
 
     client: Client
@@ -40,40 +40,40 @@ class Execution:
     turn: Turn
     """Set by a successful claim."""
 
-    def __init__(self, workplace: Workplace, offer: Offer, connection_uuid: str) -> None:
+    def __init__(self, context: ExecutionContext, offer: Offer, connection_uuid: str) -> None:
         self.offer = offer
         self.turn_uuid = offer.turn_uuid
         self.admission_uuid = str(uuid.uuid4())
         self.interrupted: Reason | None = None
         self.unavailable: RunnerUnavailable | None = None
-        self._workplace = workplace
+        self._context = context
         self._connection_uuid = connection_uuid
         self._detail: str | None = None
         self._reply: Reply | None = None
         self._resumed: tuple[str | None, float | None] = (None, None)
         self._steered = False
-        self._work: asyncio.Task[Any] | None = None
-        self._settled = False
+        self._runner_task: asyncio.Task[Any] | None = None
+        self._runner_done = False
         self._started = time.monotonic()
 
     def stop(self, reason: Reason) -> None:
-        """Ends the runner's work. Once that has ended by itself, its result stands."""
-        if self._settled or self.interrupted:
+        """Cancels the runner. If it has already finished, its result is kept."""
+        if self._runner_done or self.interrupted:
             return
         self.interrupted = reason
-        if self._work:
+        if self._runner_task:
             self.turn.stopped = True
-            self._work.cancel()
+            self._runner_task.cancel()
 
     def steer(self) -> None:
         self._steered = True
-        if self._work:
+        if self._runner_task:
             self.turn.steered.set()
 
     async def claim(self) -> Claimed | None:
-        """None if the turn is not this daemon's to run."""
+        """Claims the turn. Returns None if the gateway refuses, as when another daemon has it."""
         try:
-            claimed = await protocol.claim(self._workplace.client, self._advance("running"))
+            claimed = await protocol.claim(self._context.client, self._advance("running"))
         except GatewayError as error:
             if error.status == 401:
                 raise
@@ -85,16 +85,16 @@ class Execution:
         return claimed
 
     async def run(self, claimed: Claimed) -> None:
-        client = self._workplace.client.with_token(claimed.turn_token)
+        client = self._context.client.with_token(claimed.turn_token)
         self.turn = Turn(client, claimed, self.offer.session_id)
         if self.interrupted:
             return
-        self._work = task = asyncio.current_task()
+        self._runner_task = task = asyncio.current_task()
         assert task
         if self._steered:
             self.turn.steered.set()
         try:
-            text = reply_text(await self._run_in_place(claimed, client))
+            text = reply_text(await self._run_in_directory(claimed, client))
             self._reply = Reply(text=text) if text else None
         except asyncio.CancelledError:
             self._fail("shutdown" if task.cancelling() else "error", "It was cancelled")
@@ -107,35 +107,35 @@ class Execution:
             log.exception("the runner raised", turn=self.turn_uuid)
             self._fail("error", f"{type(error).__name__}: {error}")
         finally:
-            self._settled, self._work = True, None
+            self._runner_done, self._runner_task = True, None
             task.uncancel()
 
-    async def _run_in_place(self, claimed: Claimed, client: Client) -> str | None:
-        workplace, turn = self._workplace, self.turn
-        turn.directory = await workplace.directories.enter(claimed.turn.cwd, turn.session_id)
+    async def _run_in_directory(self, claimed: Claimed, client: Client) -> str | None:
+        context, turn = self._context, self.turn
+        turn.directory = await context.directories.enter(claimed.turn.cwd, turn.session_id)
         async with contextlib.AsyncExitStack() as stack:
-            if workplace.one_turn_per_directory:
+            if context.one_turn_per_directory:
                 # Claims already wait for their directory, but `/cwd` may have changed it since the offer.
-                await stack.enter_async_context(workplace.directories.locks[turn.directory])
+                await stack.enter_async_context(context.directories.locks[turn.directory])
             if files.has_attachments(claimed):
                 await stack.enter_async_context(files.attachments_fetched(turn, client))
-            return await workplace.runner.run(turn)
+            return await context.runner.run(turn)
 
     def _fail(self, reason: Reason, detail: str) -> None:
         if not self.interrupted:
             self.interrupted = reason
-            self._detail = detail.replace(self.turn.token, "[turn token]")[:_LONGEST_DETAIL]
+            self._detail = detail.replace(self.turn.token, "[turn token]")[:_MAX_DETAIL_LENGTH]
 
     async def finish(self) -> None:
         try:
             try:
-                await protocol.finish(self._workplace.client, self._result())
+                await protocol.finish(self._context.client, self._result())
             except (GatewayError, TypeError) as error:  # A handler's `usage` may not be JSON.
                 if isinstance(error, GatewayError) and error.status not in (400, 413, 422):
                     raise
                 self._fail("reply_refused", f"The result could not be stored: {error}")
                 self.turn.usage, self.turn.backend_session_id, self.turn.backend_cost_usd = {}, None, None
-                await protocol.finish(self._workplace.client, self._result())
+                await protocol.finish(self._context.client, self._result())
         except GatewayError as error:
             if error.status == 401:
                 raise
@@ -152,7 +152,7 @@ class Execution:
         result.reply = None if self.interrupted else self._reply
         result.interrupted_reason, result.detail = self.interrupted, self._detail
         result.usage = self.turn.usage or None
-        # Naming a conversation tells the gateway that it has seen this turn's prompt.
+        # Reporting a `backend_session_id` tells the gateway that the backend has seen this turn's prompt.
         conversation = self.turn.backend_session_id, self.turn.backend_cost_usd
         if not self.interrupted or conversation != self._resumed:
             result.backend_session_id, result.backend_cost_usd = conversation

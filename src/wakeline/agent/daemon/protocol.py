@@ -1,4 +1,4 @@
-"""The daemon's requests, and how patiently each is repeated."""
+"""The daemon's requests to the gateway, and how each is retried."""
 
 from collections.abc import Awaitable
 from functools import partial

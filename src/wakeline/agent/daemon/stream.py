@@ -34,8 +34,8 @@ class Stream:
     def __init__(self, client: Client, cwd_names: Iterable[str], silence_s: float) -> None:
         self._client = client
         self._timeout = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=silence_s)
-        # The gateway gives the same connection uuid for as long as these match.
-        self._identity = {
+        # The gateway gives a reconnecting daemon the same connection uuid as long as these values are unchanged.
+        self._registration = {
             "clientType": "wakeline",
             "host": socket.gethostname(),
             "cwd": os.getcwd(),
@@ -45,7 +45,7 @@ class Stream:
 
     async def follow(self, on_frame: Callable[[Frame], None], on_lost: Callable[[], None]) -> None:
         """Runs until cancelled, or until the gateway refuses the key."""
-        waits, complaint = retry_waits(), None
+        waits, last_logged = retry_waits(), None
         while True:
             registered_at = None
             try:
@@ -61,17 +61,17 @@ class Stream:
                 problem = error.message
             on_lost()
             if registered_at is not None and time.monotonic() - registered_at > _STABLE_AFTER_S:
-                waits, complaint = retry_waits(), None
-            if problem != complaint:
+                waits, last_logged = retry_waits(), None
+            if problem != last_logged:
                 log.warning("reconnecting", reason=problem)
-                complaint = problem
+                last_logged = problem
             await asyncio.sleep(next(waits))
 
     async def _frames(self) -> AsyncGenerator[Frame, None]:
         async with self._client.open(
             "GET",
             "/api/events/notifications",
-            params=self._identity,
+            params=self._registration,
             headers={"Accept": "text/event-stream"},
             timeout=self._timeout,
         ) as response:

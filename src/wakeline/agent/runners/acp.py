@@ -12,7 +12,7 @@ from acp import schema
 
 from wakeline.agent.daemon import processes
 from wakeline.agent.runner import RunnerUnavailable, TurnFailed
-from wakeline.agent.runners.coding import CodingRunner, Conversation, ConversationGone, Job
+from wakeline.agent.runners.coding import CodingRunner, CodingTurn, Conversation, ConversationGone
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions, is_own_tool
 from wakeline.errors import BadRequest
 
@@ -32,9 +32,9 @@ class AcpRunner(CodingRunner):
             raise BadRequest(f"--acp is not a valid command line: {error}") from None
 
     @contextlib.asynccontextmanager
-    async def open(self, job: Job, resume: str | None) -> AsyncIterator[Conversation]:
-        async with processes.spawn(self._command, job.turn.directory, job.variables) as child:
-            conversation = _AcpConversation(job, child)
+    async def open(self, coding_turn: CodingTurn, resume: str | None) -> AsyncIterator[Conversation]:
+        async with processes.spawn(self._command, coding_turn.turn.directory, coding_turn.variables) as child:
+            conversation = _AcpConversation(coding_turn, child)
             try:
                 await conversation.start(resume)
                 yield conversation
@@ -62,8 +62,8 @@ def _failure(error: acp.RequestError) -> Exception:
 class _AcpConversation(Conversation):
     """A conversation that is also the ACP client: the agent calls `session_update` and `request_permission`."""
 
-    def __init__(self, job: Job, child: processes.Child) -> None:
-        self._job = job
+    def __init__(self, coding_turn: CodingTurn, child: processes.Child) -> None:
+        self._coding_turn = coding_turn
         self._agent = acp.connect_to_agent(cast(acp.Client, self), child.stdin, child.stdout)
         self._session_id = ""
         self._prompting = False
@@ -80,7 +80,7 @@ class _AcpConversation(Conversation):
             raise TurnFailed("The program does not answer in ACP. Does it need an option such as --acp?") from None
         capabilities = initialized.agent_capabilities or schema.AgentCapabilities()
         session_options: dict[str, Any] = {
-            "cwd": str(self._job.turn.directory),
+            "cwd": str(self._coding_turn.turn.directory),
             "mcp_servers": self._mcp_servers(capabilities),
         }
         if not resume:
@@ -103,15 +103,15 @@ class _AcpConversation(Conversation):
         if not (capabilities.mcp_capabilities and capabilities.mcp_capabilities.http):
             log.info("the agent takes no MCP server over HTTP, so it gets no Wakeline tools")
             return []
-        token = schema.HttpHeader(name="Authorization", value=f"Bearer {self._job.turn.token}")
-        return [schema.HttpMcpServer(type="http", name=MCP_SERVER, url=self._job.mcp_url, headers=[token])]
+        token = schema.HttpHeader(name="Authorization", value=f"Bearer {self._coding_turn.turn.token}")
+        return [schema.HttpMcpServer(type="http", name=MCP_SERVER, url=self._coding_turn.mcp_url, headers=[token])]
 
     async def close(self) -> None:
         with contextlib.suppress(ConnectionError):
             await self._agent.close()
 
     async def ask(self, prompt: str) -> str:
-        self._job.set_conversation(self._session_id)
+        self._coding_turn.set_conversation(self._session_id)
         self._prompting = True
         text = schema.TextContentBlock(type="text", text=prompt)
         stop_reason = (await self._agent.prompt(session_id=self._session_id, prompt=[text])).stop_reason
@@ -126,7 +126,7 @@ class _AcpConversation(Conversation):
             case _ if not self._prompting:
                 pass  # Loading a session replays its history.
             case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=total)):
-                self._job.set_conversation_cost(total)
+                self._coding_turn.set_conversation_cost(total)
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 if self._reply_is_stale:
                     self._reply, self._reply_is_stale = [], False
@@ -134,9 +134,9 @@ class _AcpConversation(Conversation):
             case schema.ToolCallStart():
                 self._reply_is_stale = True  # What came before a tool call was commentary, if anything follows it.
                 self._tool_calls[update.tool_call_id] = update
-                self._job.show_tool(_tool_name(update.name, update.kind, update.title))
+                self._coding_turn.show_tool(_tool_name(update.name, update.kind, update.title))
             case schema.SessionUpdateTokenUsage(usage=usage):
-                self._job.add_usage(usage.input_tokens, usage.output_tokens)
+                self._coding_turn.add_usage(usage.input_tokens, usage.output_tokens)
 
     async def request_permission(
         self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
@@ -149,7 +149,9 @@ class _AcpConversation(Conversation):
         }
         shown = {name: call[name] for name in ("title", "raw_input", "content") if call.get(name)}
         tool = _tool_name(call.get("name"), call.get("kind"), call.get("title"))
-        granted = self._job.permissions.allows(call.get("kind", "")) or await self._job.may_use(tool, shown)
+        granted = self._coding_turn.permissions.allows(call.get("kind", "")) or await self._coding_turn.may_use(
+            tool, shown
+        )
         # Never `allow_always`: one approval is for one call.
         wanted = "allow_once" if granted else "reject_once"
         for option in options:

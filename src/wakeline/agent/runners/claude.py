@@ -16,7 +16,14 @@ import claude_agent_sdk as sdk
 
 from wakeline.agent.daemon.processes import supervised
 from wakeline.agent.runner import RunnerUnavailable, TurnFailed
-from wakeline.agent.runners.coding import TOOL_TIMEOUT_S, CodingRunner, Conversation, ConversationGone, Job, joined
+from wakeline.agent.runners.coding import (
+    TOOL_TIMEOUT_S,
+    CodingRunner,
+    CodingTurn,
+    Conversation,
+    ConversationGone,
+    joined,
+)
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions
 from wakeline.errors import BadRequest
 from wakeline.wire import json
@@ -36,12 +43,12 @@ class ClaudeRunner(CodingRunner):
         self._program = str(program)
 
     @contextlib.asynccontextmanager
-    async def open(self, job: Job, resume: str | None) -> AsyncIterator[Conversation]:
+    async def open(self, coding_turn: CodingTurn, resume: str | None) -> AsyncIterator[Conversation]:
         stderr: deque[str] = deque(maxlen=10)
-        client = sdk.ClaudeSDKClient(self._options(job, resume, stderr))
+        client = sdk.ClaudeSDKClient(self._options(coding_turn, resume, stderr))
         try:
             await client.connect()
-            yield _ClaudeConversation(client, job)
+            yield _ClaudeConversation(client, coding_turn)
         except sdk.ClaudeSDKError as error:
             problem = " ".join([str(error), *stderr])
             if resume and "No conversation found" in problem:
@@ -50,32 +57,32 @@ class ClaudeRunner(CodingRunner):
         except BaseException:
             # Claude Code is stopped at once, since the SDK would let it work on for five seconds.
             with contextlib.suppress(OSError, ValueError):
-                os.kill(int((job.scratch / "pid").read_text()), signal.SIGTERM)
+                os.kill(int((coding_turn.scratch / "pid").read_text()), signal.SIGTERM)
             raise
         finally:
             await client.disconnect()
-            (job.scratch / "pid").unlink(missing_ok=True)
+            (coding_turn.scratch / "pid").unlink(missing_ok=True)
 
-    def _options(self, job: Job, resume: str | None, stderr: deque[str]) -> sdk.ClaudeAgentOptions:
+    def _options(self, coding_turn: CodingTurn, resume: str | None, stderr: deque[str]) -> sdk.ClaudeAgentOptions:
         async def can_use_tool(tool: str, tool_input: dict[str, Any], _: object) -> sdk.PermissionResult:
-            if await job.may_use(tool, tool_input):
+            if await coding_turn.may_use(tool, tool_input):
                 return sdk.PermissionResultAllow()
             return sdk.PermissionResultDeny(message="This was not approved. Do not try to get around that.")
 
         # The SDK takes only an executable's path, so a script wraps the supervised command.
-        launcher, pid = job.scratch / "claude", shlex.quote(str(job.scratch / "pid"))
+        launcher, pid = coding_turn.scratch / "claude", shlex.quote(str(coding_turn.scratch / "pid"))
         launcher.write_text(f'#!/bin/sh\necho $$ > {pid}\nexec {shlex.join(supervised([self._program]))} "$@"\n')
         launcher.chmod(0o700)
         # The MCP config holds the turn token. It is a file, since the SDK puts any other form on the command line.
-        servers = job.scratch / "mcp.json"
-        headers = {"Authorization": f"Bearer {job.turn.token}"}
-        server = {"type": "http", "url": job.mcp_url, "headers": headers, "timeout": TOOL_TIMEOUT_S * 1000}
+        servers = coding_turn.scratch / "mcp.json"
+        headers = {"Authorization": f"Bearer {coding_turn.turn.token}"}
+        server = {"type": "http", "url": coding_turn.mcp_url, "headers": headers, "timeout": TOOL_TIMEOUT_S * 1000}
         servers.write_bytes(json.encode({"mcpServers": {MCP_SERVER: server}}))
         return sdk.ClaudeAgentOptions(
             cli_path=launcher,
-            cwd=job.turn.directory,
+            cwd=coding_turn.turn.directory,
             # Claude Code exits with the turn, so a background task's result would be lost.
-            env={**job.variables, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"},
+            env={**coding_turn.variables, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"},
             model=self._model,
             resume=resume,
             system_prompt={"type": "preset", "preset": "claude_code"},
@@ -85,10 +92,10 @@ class ClaudeRunner(CodingRunner):
             permission_mode="default",
             can_use_tool=can_use_tool,
             # Rules such as `Bash(git status:*)` are Claude Code's to match; plain names are matched by `may_use`.
-            allowed_tools=[rule for rule in job.permissions.allowed_tools if "(" in rule],
+            allowed_tools=[rule for rule in coding_turn.permissions.allowed_tools if "(" in rule],
             # These tools need a terminal or a long-lived process. Wakeline's own tools replace them.
             disallowed_tools=["AskUserQuestion", "ScheduleWakeup", "CronCreate"],
-            add_dirs=list({file.path.parent for file in job.turn.files}),
+            add_dirs=list({file.path.parent for file in coding_turn.turn.files}),
             max_buffer_size=_MAX_MESSAGE_BYTES,
             stderr=stderr.append,
         )
@@ -97,9 +104,9 @@ class ClaudeRunner(CodingRunner):
 class _ClaudeConversation(Conversation):
     can_steer = True
 
-    def __init__(self, client: sdk.ClaudeSDKClient, job: Job) -> None:
+    def __init__(self, client: sdk.ClaudeSDKClient, coding_turn: CodingTurn) -> None:
         self._client = client
-        self._job = job
+        self._coding_turn = coding_turn
         self._unanswered: set[str] = set()
         self._error: str | None = None
         self._quota_resets_at: int | None = None
@@ -136,7 +143,7 @@ class _ClaudeConversation(Conversation):
     def _observe(self, message: sdk.Message) -> None:
         match message:
             case sdk.SystemMessage(subtype="init"):
-                self._job.set_conversation(message.data["session_id"])
+                self._coding_turn.set_conversation(message.data["session_id"])
             case sdk.SystemMessage(subtype="api_retry") if message.data.get("error_status") == 401:
                 # Claude Code would retry for minutes. One 401 may be an expired token, but a second means a bad login.
                 if self._error == "authentication_failed":
@@ -148,13 +155,13 @@ class _ClaudeConversation(Conversation):
                 self._error = message.error
                 for block in message.content:
                     if isinstance(block, sdk.ToolUseBlock):
-                        self._job.show_tool(block.name)
+                        self._coding_turn.show_tool(block.name)
 
     def _reply(self, result: sdk.ResultMessage) -> str:
         if usage := result.usage:
-            self._job.add_usage(sum(usage.get(name) or 0 for name in _INPUT_TOKENS), usage.get("output_tokens"))
+            self._coding_turn.add_usage(sum(usage.get(name) or 0 for name in _INPUT_TOKENS), usage.get("output_tokens"))
         if result.total_cost_usd:
-            self._job.set_conversation_cost(result.total_cost_usd)
+            self._coding_turn.set_conversation_cost(result.total_cost_usd)
         if not result.is_error:
             return result.result or ""
         problem = result.result or " ".join(result.errors or [result.subtype])

@@ -16,7 +16,7 @@ from openai_codex.generated import v2_all as codex
 
 from wakeline.agent.daemon.processes import supervised
 from wakeline.agent.runner import RunnerUnavailable, TurnFailed
-from wakeline.agent.runners.coding import TOOL_TIMEOUT_S, CodingRunner, Conversation, ConversationGone, Job
+from wakeline.agent.runners.coding import TOOL_TIMEOUT_S, CodingRunner, CodingTurn, Conversation, ConversationGone
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions
 from wakeline.errors import BadRequest
 
@@ -39,34 +39,36 @@ class CodexRunner(CodingRunner):
         os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(spare)])
 
     @contextlib.asynccontextmanager
-    async def open(self, job: Job, resume: str | None) -> AsyncIterator[Conversation]:
-        path = os.pathsep.join(map(str, filter(None, [codex_cli_bin.bundled_path_dir(), job.variables["PATH"]])))
+    async def open(self, coding_turn: CodingTurn, resume: str | None) -> AsyncIterator[Conversation]:
+        path = os.pathsep.join(
+            map(str, filter(None, [codex_cli_bin.bundled_path_dir(), coding_turn.variables["PATH"]]))
+        )
         config = CodexConfig(
             launch_args_override=tuple(supervised([self._program, "app-server", "--listen", "stdio://"])),
-            cwd=str(job.turn.directory),
-            env={**job.variables, "PATH": path},
+            cwd=str(coding_turn.turn.directory),
+            env={**coding_turn.variables, "PATH": path},
             client_name="wakeline",
             client_title="Wakeline",
         )
-        conversation = _CodexConversation(config, job)
+        conversation = _CodexConversation(config, coding_turn)
         try:
-            await conversation.start(resume, self._thread_settings(job))
+            await conversation.start(resume, self._thread_settings(coding_turn))
             yield conversation
         except (CodexError, OSError) as error:
             raise TurnFailed(f"Codex failed: {error}") from None
         finally:
             await conversation.close()
 
-    def _thread_settings(self, job: Job) -> dict[str, Any]:
+    def _thread_settings(self, coding_turn: CodingTurn) -> dict[str, Any]:
         server = {
-            "url": job.mcp_url,
+            "url": coding_turn.mcp_url,
             "bearer_token_env_var": "WAKELINE_TURN_TOKEN",
             "default_tools_approval_mode": "approve",
             "tool_timeout_sec": TOOL_TIMEOUT_S,
             "required": True,
         }
         return {
-            "cwd": str(job.turn.directory),
+            "cwd": str(coding_turn.turn.directory),
             "model": self._model,
             "approvalPolicy": "untrusted",
             "approvalsReviewer": "user",
@@ -80,9 +82,9 @@ class _CodexConversation(Conversation):
 
     can_steer = True
 
-    def __init__(self, config: CodexConfig, job: Job) -> None:
+    def __init__(self, config: CodexConfig, coding_turn: CodingTurn) -> None:
         self._client = CodexClient(config, approval_handler=self._answer_from_reader_thread)
-        self._job = job
+        self._coding_turn = coding_turn
         self._loop = asyncio.get_running_loop()
         self._threads = concurrent.futures.ThreadPoolExecutor(max_workers=3)
         self._thread_id = ""
@@ -122,7 +124,7 @@ class _CodexConversation(Conversation):
     async def ask(self, prompt: str) -> str:
         self._turn_id = turn_id = (await self._call(self._client.turn_start, self._thread_id, prompt)).turn.id
         self._started.set()
-        self._job.set_conversation(self._thread_id)
+        self._coding_turn.set_conversation(self._thread_id)
         reply = ""
         while True:
             match (await self._call(self._client.next_turn_notification, turn_id)).payload:
@@ -133,7 +135,7 @@ class _CodexConversation(Conversation):
                 ):
                     reply = said.text
                 case codex.ThreadTokenUsageUpdatedNotification(token_usage=usage):
-                    self._job.add_usage(usage.last.input_tokens, usage.last.output_tokens)
+                    self._coding_turn.add_usage(usage.last.input_tokens, usage.last.output_tokens)
                 case codex.TurnCompletedNotification(turn=turn):
                     self._turn_id = None
                     if turn.status is not codex.TurnStatus.completed:
@@ -153,20 +155,20 @@ class _CodexConversation(Conversation):
     def _observe(self, item: object) -> None:
         match item:
             case codex.CommandExecutionThreadItem():
-                self._job.show_tool("shell")
+                self._coding_turn.show_tool("shell")
             case codex.FileChangeThreadItem():
-                self._job.show_tool("apply_patch")
+                self._coding_turn.show_tool("apply_patch")
                 if not (changes := self._changes[item.id]).done():
                     changes.set_result("\n".join(f"{change.path}\n{change.diff}" for change in item.changes))
             case codex.McpToolCallThreadItem():
-                self._job.show_tool(f"mcp__{item.server}__{item.tool}")
+                self._coding_turn.show_tool(f"mcp__{item.server}__{item.tool}")
 
     def _answer_from_reader_thread(self, method: str, request: dict[str, Any] | None) -> dict[str, Any]:
         self._answer = asyncio.run_coroutine_threadsafe(self._answer_to(method, request or {}), self._loop)
         return self._answer.result()
 
     async def _answer_to(self, method: str, request: dict[str, Any]) -> dict[str, Any]:
-        may_use = self._job.may_use
+        may_use = self._coding_turn.may_use
         match method:
             case "item/commandExecution/requestApproval":
                 shown = {name: request[name] for name in _COMMAND_FIELDS if request.get(name)}

@@ -1,4 +1,4 @@
-"""What the coding agents' runners share: resuming, steering and progress."""
+"""The base of the coding agents' runners (Claude Code, Codex and ACP): resuming, steering and progress."""
 
 import asyncio
 import contextlib
@@ -19,7 +19,7 @@ from wakeline.wire.daemon import MAY_INTERVENE, unpack_cost
 log = structlog.get_logger()
 
 TOOL_TIMEOUT_S = 86_400
-"""For Wakeline's MCP tools, one of which waits for a person. The turn's own limit comes sooner."""
+"""The timeout of Wakeline's MCP tools. It is long because asking waits for a person; the turn times out first."""
 
 
 class ConversationGone(Exception):
@@ -27,7 +27,7 @@ class ConversationGone(Exception):
 
 
 @dataclass
-class Job:
+class CodingTurn:
     """A turn, with what its agent program needs."""
 
     turn: Turn
@@ -84,7 +84,7 @@ class Job:
 
     async def report_progress(self) -> None:
         if all(event.type == MAY_INTERVENE for event in self.turn.events):
-            return  # Nobody asked, and the agent will most likely stay silent.
+            return  # Nobody addressed the agent, so it will most likely stay silent.
         while await self._active.wait():
             self._active.clear()
             with contextlib.suppress(Refusal):
@@ -99,7 +99,7 @@ class Conversation(ABC):
 
     @abstractmethod
     async def ask(self, prompt: str) -> str:
-        """Returns the agent's last word. Tells the job of its conversation and its usage."""
+        """Sends the prompt and returns the agent's final message. Records the conversation's id and usage."""
 
     async def steer(self, prompt: str) -> bool:
         """Adds to what `ask` is working on, and returns False if it is too late for that."""
@@ -114,22 +114,22 @@ class CodingRunner(Runner):
         self._permissions = permissions
 
     @abstractmethod
-    def open(self, job: Job, resume: str | None) -> contextlib.AbstractAsyncContextManager[Conversation]:
+    def open(self, coding_turn: CodingTurn, resume: str | None) -> contextlib.AbstractAsyncContextManager[Conversation]:
         """Starts the program. Raises `ConversationGone` if `resume` cannot be resumed."""
 
     async def run(self, turn: Turn) -> str:
         remembered = turn.backend_session_id, turn.backend_cost_usd
         with files.private_directory() as scratch:
-            job = Job(turn, self._permissions, scratch, files.turn_variables(turn, scratch))
-            progress = asyncio.create_task(job.report_progress())
+            coding_turn = CodingTurn(turn, self._permissions, scratch, files.turn_variables(turn, scratch))
+            progress = asyncio.create_task(coding_turn.report_progress())
             try:
-                if resume := job.resume():
+                if resume := coding_turn.resume():
                     try:
-                        return await self._converse(job, resume, turn.resume_prompt)
+                        return await self._converse(coding_turn, resume, turn.resume_prompt)
                     except ConversationGone:
                         log.info("the conversation cannot be resumed, so it starts afresh", turn=turn.uuid)
-                job.start_afresh()
-                return await self._converse(job, None, turn.prompt)
+                coding_turn.start_afresh()
+                return await self._converse(coding_turn, None, turn.prompt)
             except RunnerUnavailable:
                 turn.backend_session_id, turn.backend_cost_usd = remembered
                 # No model has seen the conversation that was just begun.
@@ -137,11 +137,11 @@ class CodingRunner(Runner):
             finally:
                 progress.cancel()
 
-    async def _converse(self, job: Job, resume: str | None, prompt: str) -> str:
+    async def _converse(self, coding_turn: CodingTurn, resume: str | None, prompt: str) -> str:
         replies = []
-        async with self.open(job, resume) as conversation:
+        async with self.open(coding_turn, resume) as conversation:
             while prompt:
-                async with _steering(job.turn, conversation) as too_late:
+                async with _steering(coding_turn.turn, conversation) as too_late:
                     replies.append(await conversation.ask(prompt))
                 prompt = "\n\n".join(too_late)
         return joined(replies)
