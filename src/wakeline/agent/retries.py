@@ -12,8 +12,8 @@ from wakeline.common.backoff import backoff
 
 log = structlog.get_logger()
 
-# A request that makes the gateway itself fail for minutes must not hold a slot and a lease for ever.
-_MOST_CRASHES = 60
+# A request is given up after this many 500s, so that it does not hold a slot and a lease for ever.
+_MAX_SERVER_ERRORS = 60
 
 
 def retry_waits() -> Iterator[float]:
@@ -22,13 +22,13 @@ def retry_waits() -> Iterator[float]:
 
 
 async def until_answered(route: str, request: Callable[[], Awaitable[Any]]) -> Any:
-    waits, crashes = None, 0
+    waits, server_errors = None, 0
     while True:
         try:
             return await request()
         except GatewayError as error:
-            crashes += error.status == 500
-            if not error.transient or crashes > _MOST_CRASHES:
+            server_errors += error.status == 500
+            if not error.transient or server_errors > _MAX_SERVER_ERRORS:
                 raise
             if not waits:
                 log.warning("repeating a request until it is answered", route=route, error=error.message)
