@@ -28,7 +28,7 @@ async def served(admin):
 def has_success_schema(operation):
     successes = {status: it for status, it in operation.spec["responses"].items() if status.startswith("2")}
     content = successes.get("200", {}).get("content", {})
-    if list(content) == [JSON]:
+    if JSON in content and "text/plain" not in content:
         schema = content[JSON]["schema"]
         return bool(schema.get("properties", {}).get("data", schema))
     return list(successes) == ["204"] or any(it["schema"] for it in content.values())

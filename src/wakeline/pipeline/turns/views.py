@@ -44,7 +44,7 @@ class TurnView(TypedDict):
     attempts: list[AttemptView]
     usage: dict[str, Any] | None
     created_at: str
-    not_before: str | None
+    not_before: str
     started_at: str | None
     finished_at: str | None
 

@@ -36,7 +36,7 @@ def complete(document: Schema, routers: Sequence[APIRouter], direct: Sequence[Di
             responses.pop("422", None)
             result = get_type_hints(route.endpoint).get("return")
             if isinstance(result, type) and issubclass(result, Ok):
-                responses["200"] = _success(schemas.of(result.shape))
+                responses["200"]["content"] |= _success(schemas.of(result.shape))["content"]
             responses |= _failures(_JSON, schemas.of(Failure))
     for direct_route in direct:
         if direct_route.documented:
@@ -133,7 +133,9 @@ def _add_implied_fields(schemas: _Schemas) -> None:
     components = schemas.components
     # A binding's rules are a pydantic model, whose fields are shown beside the binding's own.
     schemas.of_model(Rules)
-    components["BindingView"]["properties"] |= components.pop("Rules")["properties"]
+    rules = components.pop("Rules")["properties"]
+    components["BindingView"]["properties"] |= rules
+    components["BindingView"]["required"] += rules
     # An `Entity` is always one of its subclasses, and `type` says which.
     components["Entity"] = {"oneOf": [{"$ref": _REFERENCE.format(view.__name__)} for view in ITEM_VIEWS.values()]}
     for kind, view in ITEM_VIEWS.items():

@@ -70,6 +70,8 @@ class BindingViews:
             unavailable = row.refused and msg("The provider refused the credentials: {cause}", cause=row.refused)
         except Refusal as refusal:
             shown, secrets, unavailable = {}, [], refusal.message
+        # mypy cannot unpack a model's fields into a TypedDict. The OpenAPI document takes them from `Rules`.
+        rules: Any = Rules.model_validate(row.rules).model_dump()
         return {
             "uuid": row.id,
             "agent_uid": row.uid,
@@ -80,7 +82,7 @@ class BindingViews:
             "webhook_urls": webhook_urls(self.public_url, row.adapter, row.config_id),
             "config": shown,
             "secrets_set": secrets,
-            **Rules.model_validate(row.rules).model_dump(),
+            **rules,
             "unavailable_reason": self.load_errors.get(row.config_id) or unavailable,
             "filter_error": row.filter_error,
             "health": row.health if row.rules["enabled"] else None,

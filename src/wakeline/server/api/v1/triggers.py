@@ -4,6 +4,7 @@ from typing import Literal, TypedDict
 
 from fastapi import APIRouter
 
+from wakeline.pipeline.tools.triggers import OneSchedule
 from wakeline.pipeline.triggers import callbacks, calls, schedules
 from wakeline.pipeline.triggers.callbacks import CALLBACKS
 from wakeline.pipeline.triggers.schedules import SCHEDULES
@@ -24,10 +25,6 @@ class CallbackResult(TypedDict):
 
 class SchedulePage(Paginated):
     schedules: list[schedules.ScheduleView]
-
-
-class ScheduleResult(TypedDict):
-    schedule: schedules.ScheduleView
 
 
 async def receive_callback(call: Call) -> None:
@@ -60,7 +57,7 @@ async def cancel_callback(app: App, caller: Admin, uuid: str) -> Ok[CallbackResu
 
 
 @router.post("/schedules")
-async def create_schedule(app: App, caller: Admin, body: schedules.AdminSchedule) -> Ok[ScheduleResult]:
+async def create_schedule(app: App, caller: Admin, body: schedules.AdminSchedule) -> Ok[OneSchedule]:
     made = await app.store.write(caller.workspace_id, schedules.create_admin_schedule, body, caller.id)
     return ok({"schedule": made})
 
@@ -79,7 +76,7 @@ async def list_schedules(
 
 
 @router.get("/schedules/{uuid}")
-async def get_schedule(app: App, caller: Admin, uuid: str) -> Ok[ScheduleResult]:
+async def get_schedule(app: App, caller: Admin, uuid: str) -> Ok[OneSchedule]:
     found = await app.store.read(
         lambda reader: SCHEDULES.show(reader, SCHEDULES.get(reader, caller.workspace_id, uuid))
     )
@@ -87,16 +84,16 @@ async def get_schedule(app: App, caller: Admin, uuid: str) -> Ok[ScheduleResult]
 
 
 @router.post("/schedules/{uuid}/pause")
-async def pause_schedule(app: App, caller: Admin, uuid: str) -> Ok[ScheduleResult]:
+async def pause_schedule(app: App, caller: Admin, uuid: str) -> Ok[OneSchedule]:
     return ok({"schedule": await app.store.write(caller.workspace_id, schedules.pause_schedule, uuid)})
 
 
 @router.post("/schedules/{uuid}/resume")
-async def resume_schedule(app: App, caller: Admin, uuid: str) -> Ok[ScheduleResult]:
+async def resume_schedule(app: App, caller: Admin, uuid: str) -> Ok[OneSchedule]:
     return ok({"schedule": await app.store.write(caller.workspace_id, schedules.resume_schedule, uuid)})
 
 
 @router.delete("/schedules/{uuid}")
-async def cancel_schedule(app: App, caller: Admin, uuid: str) -> Ok[ScheduleResult]:
+async def cancel_schedule(app: App, caller: Admin, uuid: str) -> Ok[OneSchedule]:
     """Cancels the schedule, and its last turn if that is still pending."""
     return ok({"schedule": await app.store.write(caller.workspace_id, schedules.cancel_schedule, uuid)})

@@ -30,7 +30,7 @@ async def list_tools(_caller: InTurn) -> Ok[ToolList]:
     return ok({"tools": describe_tools()})
 
 
-@router.post("/tools/{name}")
+@router.post("/tools/{name}", responses={200: _BYTES})
 async def call_tool(
     app: App, caller: InTurn, name: str, arguments: Annotated[dict[str, Any] | None, Body()] = None
 ) -> Ok[dict[str, Any]]:
