@@ -23,6 +23,11 @@ _COST_MARK = " $"
 NO_REPLY = "NO_REPLY"
 PENDING_TURNS_PAGE = 100
 """The page size of pending turns. A full page means that there may be more."""
+DRAFT_INTERVAL_S = 0.1
+"""The shortest pause between one daemon's requests with drafts."""
+MAX_DRAFT_UPDATES = 200
+MAX_DRAFT_LENGTH = 32_000
+"""A draft shows only this many characters of the reply."""
 
 
 def is_silent(reply: str) -> bool:
@@ -134,12 +139,32 @@ class Claimed(Camel):
     turn_token: str
     resume_prompt: str | None = None
     """For a backend that resumes `backendSessionId`: the prompt without what that conversation already holds."""
+    drafts: bool = False
+    """Whether the gateway wants the reply's text while it is written."""
     probe: bool = False
     """The agent is paused, and this attempt tests whether it works again."""
 
 
 class Finished(Camel):
     turn: TurnState
+
+
+class DraftUpdate(Camel):
+    turn_uuid: Uuid
+    admission_uuid: Uuid
+    sequence: int
+    """Rises with each update of one admission. An update that arrives after a higher one is ignored."""
+    text: str
+    """The whole reply so far. Empty text withdraws the draft."""
+
+
+class DraftUpdates(Camel):
+    drafts: Annotated[list[DraftUpdate], Meta(max_length=MAX_DRAFT_UPDATES)]
+
+
+class DraftsReceived(Camel):
+    unwanted: list[str]
+    """The admissions that need send no more drafts."""
 
 
 class Heartbeat(Camel, omit_defaults=True):

@@ -2,6 +2,7 @@
 
 from wakeline.adapters.api.adapter import Account, Adapter, AdapterConfig, Capabilities
 from wakeline.adapters.api.context import Context, Link
+from wakeline.adapters.api.drafts import Draft, Drafter, DraftExpired, DraftStopped, MessageDrafter
 from wakeline.adapters.api.http import Response, call, fetch_file, is_provider_url
 from wakeline.adapters.api.outbound import (
     Card,
@@ -71,12 +72,17 @@ __all__ = [
     "CredentialsRefused",
     "DoorRequest",
     "DoorResponse",
+    "Draft",
+    "DraftExpired",
+    "DraftStopped",
+    "Drafter",
     "Entry",
     "Fact",
     "File",
     "Forbidden",
     "Handler",
     "Link",
+    "MessageDrafter",
     "Operation",
     "Option",
     "Outcome",

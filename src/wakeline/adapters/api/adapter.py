@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args, get_origi
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from wakeline.adapters.api.context import Context, Link
+from wakeline.adapters.api.drafts import Draft, Drafter, MessageDrafter
 from wakeline.adapters.api.outbound import File, Operation, Permanent, Send, Sent
 from wakeline.adapters.api.setup import Way
 from wakeline.wire.facts import Attachment
@@ -66,6 +67,8 @@ class Capabilities:
     """The pause that the provider wants between messages to one channel."""
     global_ids: bool = False
     """Channel ids mean the same for every account, so accounts share their mirror."""
+    drafts: bool = False
+    """Whether a reply is shown while it is written. `Adapter.drafter` says how."""
     may_be_public: bool = False
     """A channel counts as public until a fact says that it is not."""
 
@@ -129,6 +132,10 @@ class Adapter(Generic[ConfigT]):
     async def find_sent(self, send: Send) -> Sent | None:
         """For `read_back` recovery: what an earlier try left at the provider, or None if it left nothing."""
         raise Permanent("This adapter cannot read back")
+
+    def drafter(self, draft: Draft) -> Drafter | None:
+        """The way to show this draft, or None if its chat has none. Asked before each call, so it does no I/O."""
+        return MessageDrafter(self) if {"edit", "delete"} <= self.capabilities.outbound else None
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         """The file's content, from the provider's own hosts only."""
