@@ -55,7 +55,7 @@ class Discord:
         ]
 
     async def deliver(self, rig, event, payload):
-        facts = await rig.adapter.translator.facts_of(event, payload, bot_id=rig.fake.bot["id"], delivery_id="1")
+        facts = await rig.adapter.inbound.facts_of(event, payload, bot_id=rig.fake.bot["id"], delivery_id="1")
         await rig.context.ingest(facts)
 
 
@@ -102,7 +102,7 @@ class Lark:
         return [("", event) for event in events]
 
     async def deliver(self, rig, event, payload):
-        await rig.adapter.intake.take(payload)
+        await rig.adapter.inbound.ingest(payload)
 
 
 class Slack:
