@@ -7,7 +7,7 @@ import json
 import re
 import shutil
 import signal
-from importlib import metadata
+import tomllib
 
 import pytest
 
@@ -45,7 +45,8 @@ def reader(tmp_path, telegram):
     home, libraries, config = tmp_path / "home", tmp_path / "libraries", tmp_path / "telegram.json"
     home.mkdir()
     libraries.mkdir()
-    link_requirements([*metadata.requires("wakeline"), "hatchling", "editables"], libraries)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    link_requirements([*project["dependencies"], "hatchling", "editables"], libraries)
     config.write_text(json.dumps({"api_url": telegram.url}))
     # pip reads PIP_NO_BUILD_ISOLATION=0 as --no-build-isolation.
     offline = {"PIP_NO_INDEX": 1, "PIP_NO_BUILD_ISOLATION": 0, "PYTHONPATH": libraries}
