@@ -17,7 +17,7 @@ _CHECK_TIMEOUT_S = 45
 
 @dataclass
 class Check:
-    running: str = ""
+    account: str = ""
     """The provider's name for the account."""
     error: str | None = None
     """Why the account cannot be used at all."""
@@ -41,7 +41,7 @@ async def check_account(running: RunningAdapter, public_url: str) -> Check:
     try:
         async with asyncio.timeout(_CHECK_TIMEOUT_S):
             found = await adapter.check()
-        result.running, result.problems = found.name, tuple(map(running.without_secrets, found.problems))
+        result.account, result.problems = found.name, tuple(map(running.without_secrets, found.problems))
     except TimeoutError:
         result.error = msg("The provider did not answer within {check_timeout_s} s", check_timeout_s=_CHECK_TIMEOUT_S)
     except CredentialsRefused as error:
