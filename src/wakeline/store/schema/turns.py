@@ -87,9 +87,12 @@ sessions = Table(
     number("bot_woke_at"),
     number("waiting_since", null=True),
     string("told", null=True),
+    string("notice_id", null=True),
+    number("notice_ends_at", null=True),
     number("active_at"),
     index_where_set("due_sessions", "agent_id", "due_at"),
     index_where_set("sessions_to_announce", "announce_at"),
+    index_where_set("notices_to_remove", "notice_ends_at"),
     index_where_set("waiting_sessions", "agent_id", "waiting_since"),
 )
 
@@ -126,6 +129,10 @@ turns = Table(
     translatable("reason", null=True),
     document("attempts"),
     string("source", null=True),  # The `source_event_id` of the fact that caused it, for the log.
+    string("sender_id", null=True),
+    number("burst_until", null=True),
+    number("hold_until", null=True),
+    Column("superseded", Boolean, nullable=False, server_default=false()),
     index_where_set("turn_queues", "session_id", "ambient", "position"),
     index_where_set("finished_turns", "session_id", "finished_at"),
     index_where_set("turn_leases", "lease_until"),

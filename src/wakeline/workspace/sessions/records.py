@@ -66,7 +66,11 @@ class Session(Struct, gc=False):
     bot_woke_at: int = 0
     waiting_since: int | None = None
     told: str | None = None
-    """The last waiting notice that was sent (offline, paused or expired), so that it is not repeated."""
+    """The reason given in the last waiting notice, or "expired", so that the notice is not repeated."""
+    notice_id: str | None = None
+    """The outbox row of the waiting notice that is on show."""
+    notice_ends_at: int | None = None
+    """When that notice became outdated. A job then removes it."""
     active_at: int = 0
 
     def place(self) -> Place:
@@ -86,6 +90,12 @@ class Wake(Struct, kw_only=True, omit_defaults=True):
     data: dict[str, Any] | None = None
     """The event's data, for a turn without an entry."""
     settle_ms: int = 0
+    burst_ms: int = 0
+    """For how long the sender's next message counts as another part of this one."""
+    hold_ms: int = 0
+    """For how long a reply is held back, in case another part is on its way."""
+    sender_id: str | None = None
+    """The provider's id of the person who addressed the agent in a chat."""
     max_age_ms: int | None = None
     awaited: bool = False
     """Whether a person waits for the reply, and so is told if no daemon is online."""
@@ -144,3 +154,9 @@ class Turn(Struct, gc=False):
     """Why the turn has its status, for people to read."""
     attempts: list[Attempt] | None = None
     source: str | None = None
+    sender_id: str | None = None
+    """The person who is being answered. Once the turn runs, this and the next two are those of its newest message."""
+    burst_until: int | None = None
+    hold_until: int | None = None
+    superseded: bool = False
+    """The attempt is stopping because more of its message has arrived, so the turn will run again."""

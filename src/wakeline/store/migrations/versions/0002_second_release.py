@@ -14,6 +14,8 @@ def upgrade() -> None:
     _add_agent_health()
     _add_requesters()
     _add_cleanup_flag()
+    _add_bursts()
+    _add_waiting_notices()
     op.add_column("sessions", sa.Column("backend_cost_usd", sa.Double(), nullable=True))
 
 
@@ -23,6 +25,20 @@ def _add_cleanup_flag() -> None:
     op.execute(
         "UPDATE turns SET needs_cleanup = TRUE, reason = NULL WHERE lease_until IS NOT NULL AND reason IS NOT NULL"
     )
+
+
+def _add_bursts() -> None:
+    op.add_column("turns", sa.Column("sender_id", sa.Text(), nullable=True))
+    op.add_column("turns", sa.Column("burst_until", sa.BigInteger(), nullable=True))
+    op.add_column("turns", sa.Column("hold_until", sa.BigInteger(), nullable=True))
+    op.add_column("turns", sa.Column("superseded", sa.Boolean(), server_default=sa.false(), nullable=False))
+
+
+def _add_waiting_notices() -> None:
+    op.add_column("sessions", sa.Column("notice_id", sa.Text(), nullable=True))
+    op.add_column("sessions", sa.Column("notice_ends_at", sa.BigInteger(), nullable=True))
+    is_set = sa.text("notice_ends_at IS NOT NULL")
+    op.create_index("notices_to_remove", "sessions", ["notice_ends_at"], sqlite_where=is_set, postgresql_where=is_set)
 
 
 def _add_requesters() -> None:
