@@ -29,6 +29,7 @@ from wakeline.adapters.api import (
 from wakeline.pipeline.outbox.splitting import split_markdown
 from wakeline.testing.provider import FakeProvider, Fault
 from wakeline.testing.rig import Rig, installed, open_rig
+from wakeline.testing.visibility import missing_from, prompt_of
 
 _FAULT_CLASSES: dict[Fault, type[ProviderError]] = {
     "rate_limit": Retryable,
@@ -77,6 +78,27 @@ class AdapterConformance:
         assert following.channel.id == fact.channel.id
         assert following.entry.id != fact.entry.id and following.source_event_id != fact.source_event_id
         assert all(echo.entry.own for echo in rig.context.facts if "Done:" in echo.entry.text), "An echo needs `own`"
+
+    async def test_all_that_a_person_sees_is_in_the_prompt(self, rig: Rig) -> None:
+        assert "Plain words" in prompt_of([await rig.converse("Plain words")])
+        facts, missing = rig.context.facts, {}
+        for sample in rig.fake.samples():
+            facts.clear()
+            await rig.fake.deliver_sample(sample)
+            await rig.until(lambda: any(it.kind == "entry" for it in facts), f"an entry for the sample {sample.name}")
+            missing[sample.name] = missing_from(prompt_of(facts), sample, rig.fake.invisible, rig.fake.as_seen)
+        assert not any(missing.values()), f"Not in the prompt: { {name: it for name, it in missing.items() if it} }"
+
+    async def test_what_is_declared_readable_can_be_read_back(self, rig: Rig) -> None:
+        fact, reads = await rig.converse("Read me back"), rig.adapter.capabilities.reads
+        if "entry" in reads:
+            found = await rig.adapter.read_entry(fact.channel, fact.entry.id)
+            assert found and (found.id, found.text) == (fact.entry.id, fact.entry.text)
+        send = rig.answer(fact, text="My answer")
+        if "thread" in reads and send.thread_id:
+            await rig.adapter.send(send)
+            history = await rig.adapter.read_thread(fact.channel, send.thread_id, 100)
+            assert [(it.text, it.own) for it in history.entries[-2:]] == [(fact.entry.text, False), ("My answer", True)]
 
     async def test_a_redelivery_has_the_same_ids_and_text(self, rig: Rig) -> None:
         deliver_again = await rig.fake.say("Only once")

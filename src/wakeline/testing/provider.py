@@ -3,12 +3,14 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
 import aiohttp
 from aiohttp import web
+
+from wakeline.testing.visibility import Sample
 
 Fault = Literal["rate_limit", "permanent", "bad_credentials", "reset_after_accept"]
 
@@ -29,6 +31,8 @@ class FakeProvider(ABC):
     adapter_id: ClassVar[str]
     transports: ClassVar[tuple[str, ...]]
     """How events can reach the adapter. `webhook` means its door; any other name means a long connection."""
+    invisible: ClassVar[frozenset[str]] = frozenset()
+    """The keys in `samples` whose strings no person sees, such as ids and type names."""
 
     url: str
     http: aiohttp.ClientSession
@@ -57,6 +61,18 @@ class FakeProvider(ABC):
     @abstractmethod
     async def forge(self, text: str) -> int:
         """Posts a message to the webhook with a wrong signature, and returns the HTTP status."""
+
+    def samples(self) -> Sequence[Sample]:
+        """One message of each type that the provider has. The suite checks that all they show reaches the prompt."""
+        return ()
+
+    async def deliver_sample(self, sample: Sample) -> None:
+        """Delivers the sample's payload, and serves what the adapter then asks for."""
+        raise NotImplementedError("A fake that has `samples` needs `deliver_sample`")
+
+    def as_seen(self, text: str) -> str:
+        """A payload's string without the markup that has words of its own, such as the id in a mention."""
+        return text
 
     async def accept(self, message: Delivered) -> None:
         async with self._changed:

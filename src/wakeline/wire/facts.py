@@ -5,6 +5,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from wakeline.wire.content import Attachment as Attachment
+from wakeline.wire.content import Part
+
 # Short enough for a PostgreSQL index entry, even at four bytes a character.
 MAX_ID_LENGTH = 512
 NativeId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
@@ -50,14 +53,8 @@ class Author(Struct, kw_only=True):
     bot: bool = False
     trusted: bool = False
     """The provider vouches for this sender."""
-
-
-class Attachment(Struct, kw_only=True):
-    name: str
-    ref: str
-    """What the adapter's `download` needs, such as a file id. Never a secret."""
-    content_type: str | None = None
-    size: int | None = None
+    timezone: Annotated[str, Meta(max_length=64)] | None = None
+    """The sender's IANA zone, such as `Asia/Tokyo`, if the provider gives it."""
 
 
 class Entry(Struct, kw_only=True):
@@ -68,7 +65,12 @@ class Entry(Struct, kw_only=True):
     """None at the top level. In a thread that starts from an entry, that entry's id."""
     reply_to_id: NativeId | None = None
     """The entry that this one quotes. Without a `thread_id`, this one joins that entry's thread."""
+    reply_to: "Entry | None" = None
+    """That entry itself, if the payload has it. It sets `reply_to_id`, and never wakes an agent."""
     text: str = ""
+    """The sender's own words. Only these can be a command, a mention, a card's answer or a pairing code."""
+    content: list[Part] = []
+    """All else that the message shows, in reading order."""
     addressed: bool = False
     """Whether the entry mentions or replies to the account. The core works out direct messages and threads."""
     mentions_others: bool = False

@@ -3,6 +3,7 @@
 from wakeline.adapters.api.adapter import Account, Adapter, AdapterConfig, Capabilities
 from wakeline.adapters.api.context import Context, Link
 from wakeline.adapters.api.drafts import Draft, Drafter, DraftExpired, DraftStopped, MessageDrafter
+from wakeline.adapters.api.history import ThreadHistory
 from wakeline.adapters.api.http import Response, call, fetch_file, is_provider_url
 from wakeline.adapters.api.outbound import (
     Card,
@@ -33,6 +34,18 @@ from wakeline.common.expressions.program import OverBudget as CelOverBudget
 from wakeline.common.expressions.program import Program as CelProgram
 from wakeline.errors import BadRequest, Forbidden, Unauthorized
 from wakeline.i18n import join_messages, msg
+from wakeline.wire.content import (
+    AttachedFile,
+    CodeLocation,
+    Embed,
+    Forward,
+    Part,
+    Placeholder,
+    Quote,
+    Table,
+    Text,
+    Voice,
+)
 from wakeline.wire.facts import (
     CARD_ID_PREFIX,
     MAX_ID_LENGTH,
@@ -58,6 +71,7 @@ __all__ = [
     "Adapter",
     "AdapterConfig",
     "AnswerTooLarge",
+    "AttachedFile",
     "Attachment",
     "Author",
     "BadRequest",
@@ -68,6 +82,7 @@ __all__ = [
     "CelOverBudget",
     "CelProgram",
     "Channel",
+    "CodeLocation",
     "Context",
     "CredentialsRefused",
     "DoorRequest",
@@ -76,10 +91,12 @@ __all__ = [
     "DraftExpired",
     "DraftStopped",
     "Drafter",
+    "Embed",
     "Entry",
     "Fact",
     "File",
     "Forbidden",
+    "Forward",
     "Handler",
     "Link",
     "MessageDrafter",
@@ -87,16 +104,23 @@ __all__ = [
     "Option",
     "Outcome",
     "Pager",
+    "Part",
     "Permanent",
+    "Placeholder",
     "ProviderError",
+    "Quote",
     "Reaction",
     "Response",
     "Retryable",
     "Send",
     "Sent",
+    "Table",
+    "Text",
+    "ThreadHistory",
     "TokenCache",
     "Unauthorized",
     "UnknownOutcome",
+    "Voice",
     "Way",
     "body_as_text",
     "call",

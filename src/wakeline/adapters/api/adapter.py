@@ -9,9 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validat
 
 from wakeline.adapters.api.context import Context, Link
 from wakeline.adapters.api.drafts import Draft, Drafter, MessageDrafter
+from wakeline.adapters.api.history import ThreadHistory
 from wakeline.adapters.api.outbound import File, Operation, Permanent, Send, Sent
 from wakeline.adapters.api.setup import Way
-from wakeline.wire.facts import Attachment
+from wakeline.wire.facts import Attachment, Channel, Entry
 
 Inbound = Literal["entry", "edit", "removal", "reaction", "action", "attachment", "thread", "trust"]
 
@@ -71,6 +72,8 @@ class Capabilities:
     """Whether a reply is shown while it is written. `Adapter.drafter` says how."""
     may_be_public: bool = False
     """A channel counts as public until a fact says that it is not."""
+    reads: frozenset[Literal["thread", "entry"]] = frozenset()
+    """Which of `Adapter.read_thread` and `Adapter.read_entry` work."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +139,14 @@ class Adapter(Generic[ConfigT]):
     def drafter(self, draft: Draft) -> Drafter | None:
         """The way to show this draft, or None if its chat has none. Asked before each call, so it does no I/O."""
         return MessageDrafter(self) if {"edit", "delete"} <= self.capabilities.outbound else None
+
+    async def read_thread(self, channel: Channel, thread_id: str, limit: int) -> ThreadHistory:
+        """The thread's first message and its latest `limit`, for a turn in a thread whose start the gateway missed."""
+        raise Permanent("This adapter cannot read a thread")
+
+    async def read_entry(self, channel: Channel, entry_id: str) -> Entry | None:
+        """One message that a reply points at, or None if it is gone."""
+        raise Permanent("This adapter cannot read a message")
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         """The file's content, from the provider's own hosts only."""

@@ -6,15 +6,15 @@ import msgspec
 
 from wakeline.errors import BadRequest
 from wakeline.i18n import msg
+from wakeline.pipeline.inbound.content import MAX_ATTACHMENTS, normalize_content
 from wakeline.wire import json
 from wakeline.wire.facts import Fact
 from wakeline.workspace.bindings.filters import FilterResult
 
 MAX_DATA_DEPTH = 32
 MAX_STORED_DATA_BYTES = 64 << 10
-MAX_ATTACHMENTS = 50
 
-_PARTS = frozenset({"channel", "entry", "author", "reaction", "action"})
+_PARTS = frozenset({"channel", "entry", "author", "reaction", "action", "reply_to", "content"})
 _decoder = msgspec.json.Decoder(Fact)
 # Floats stay as they were written, so that one out of range is refused by `_decoder`, which names its field.
 _any_json = msgspec.json.Decoder(float_hook=msgspec.Raw)
@@ -65,8 +65,10 @@ def shallow(data: Any) -> Any:
     return _pruned(data, MAX_DATA_DEPTH) if json.nested_deeper_than(data, MAX_DATA_DEPTH) else data
 
 
-def _without_nulls(part: Any, depth: int = 2) -> Any:
+def _without_nulls(part: Any, depth: int = 10) -> Any:
     """Removes nulls from the fact's own fields. Nulls inside the provider's data stay."""
+    if isinstance(part, list) and depth:
+        return [_without_nulls(item, depth) if isinstance(item, dict) else item for item in part]
     if not isinstance(part, dict):
         return part
     given = {name: value for name, value in part.items() if value is not None}
@@ -78,6 +80,7 @@ def _bounded(fact: Fact) -> Fact:
         raise BadRequest(
             msg("`entry.attachments` may have at most {max_attachments} items", max_attachments=MAX_ATTACHMENTS)
         )
+    normalize_content(fact.entry)
     fact.entry.data = shallow(fact.entry.data)
     fact.channel.route = shallow(fact.channel.route)
     if fact.action:
