@@ -77,6 +77,8 @@ class Entry(Struct, kw_only=True):
     own: bool = False
     """Whether the account itself wrote the entry, as when a provider echoes a reply."""
     edited: bool = False
+    more_follows: bool | None = None
+    """True if another part is likely, as after an album's item. False if the entry is whole. None if unknown."""
     author: Author | None = None
     provider_time: Annotated[datetime, Meta(tz=True)] | None = None
     """When this version of the text was written."""

@@ -28,6 +28,8 @@ _MENTION = re.compile(r"<(@&|@|#)!?([0-9]{1,20})>")
 _CUSTOM_EMOJI = re.compile(r"<a?(:\w{1,32}:)[0-9]{1,20}>")
 # Looking up a mentioned channel may cost a request, and anyone can fill a message with channel ids.
 _MAX_CHANNEL_LOOKUPS = 5
+# A message holds 2,000 characters, so a text near that length may be one part of a longer one.
+_SHORTEST_SPLIT_PART = 1700
 
 
 class Inbound:
@@ -107,6 +109,8 @@ class Inbound:
             mentions_others=bool(mentioned - {bot_id}),
             own=author.id == bot_id,
             edited=updated,
+            # The comment on a forward is a message of its own, sent after it.
+            more_follows=bool(message.message_snapshots) or len(message.content) >= _SHORTEST_SPLIT_PART,
             author=Author(
                 id=author.id, name=author.name or None, bot=author.bot, trusted=self._trusts(guild_id, member)
             ),

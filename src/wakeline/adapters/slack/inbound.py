@@ -23,6 +23,8 @@ from wakeline.adapters.slack.payloads import Callback, Interaction, Message, Mes
 _USER_MESSAGE_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
 _SYSTEM_USERS = {"USLACK", "USLACKBOT"}
 _MAX_NAME_LOOKUPS = 10
+# Slack splits a long text at a line end before 4,000 characters.
+_SHORTEST_SPLIT_PART = 3000
 
 
 class Inbound:
@@ -81,6 +83,7 @@ class Inbound:
             addressed=not own and me.user_id in mentioned,
             mentions_others=any(user != me.user_id for user in mentioned) or "<!subteam^" in text,
             own=own,
+            more_follows=len(text) >= _SHORTEST_SPLIT_PART,
             author=author,
             provider_time=datetime.fromtimestamp(float(version), UTC),
             event="message",

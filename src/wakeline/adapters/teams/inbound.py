@@ -95,6 +95,7 @@ def _entry(activity: Activity, parsed: ParsedText) -> Entry:
         mentions_others=bool(mentioned - {bot_id}),
         own=activity.sender.id == bot_id,
         edited=activity.type == "messageUpdate",
+        more_follows=False,
         provider_time=activity.timestamp,
         event=activity.type,
         attachments=[found for attachment in activity.attachments or [] if (found := _attachment(attachment))],

@@ -21,6 +21,8 @@ from wakeline.adapters.telegram.payloads import (
 TOPIC_PREFIX = "topic:"
 _REWRITTEN_ENTITIES = frozenset({"mention", "text_mention", "bot_command", "text_link", "code", "pre"})
 _ALBUMS_REMEMBERED = 50
+# Clients split a long text at a break that can be as early as half of the 4,096 UTF-16 units that a message holds.
+_SHORTEST_SPLIT_PART = 2048
 _MEDIA_DEFAULTS = {
     "document": ("file", None),
     "video": ("video.mp4", "video/mp4"),
@@ -117,6 +119,7 @@ def _entry_facts(update: Update, message: Message, bot: Peer) -> list[Fact]:
         mentions_others=parsed.mentions_others,
         own=author.id == bot.id,
         edited=bool(update.edited_message or update.edited_channel_post),
+        more_follows=_more_follows(message),
         author=Author(id=str(author.id), name=author.name or None, bot=author.is_bot),
         provider_time=datetime.fromtimestamp(message.edit_date or message.date, UTC),
         event="channel_post" if message.chat.type == "channel" else "message",
@@ -125,6 +128,12 @@ def _entry_facts(update: Update, message: Message, bot: Peer) -> list[Fact]:
     # Update ids restart after an idle week, so the update id alone could collide with an old one.
     event_id = f"{update.update_id}:{message.chat.id}:{entry.id}"
     return [Fact(kind="entry", source_event_id=event_id, channel=_channel(message.chat), entry=entry)]
+
+
+def _more_follows(message: Message) -> bool | None:
+    """Never False: the comment on a forward arrives before it, and looks like any other message."""
+    is_long = len(message.text.encode("utf-16-le", "surrogatepass")) >= 2 * _SHORTEST_SPLIT_PART
+    return True if is_long or message.media_group_id or message.forward_origin else None
 
 
 def _read(text: str, entities: list[Entity], bot: Peer) -> _ParsedText:

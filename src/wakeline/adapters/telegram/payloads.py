@@ -78,6 +78,7 @@ class Message(MessageStub):
     sender_chat: Peer | None = None
     reply_to_message: MessageStub | None = None
     media_group_id: Short | None = None
+    forward_origin: dict[str, object] | None = None
     text: str = ""
     entities: list[Entity] = []
     caption: str = ""

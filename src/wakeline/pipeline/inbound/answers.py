@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.cards import StoredCard, close_card, wake_with_answer
+from wakeline.pipeline.turns.follow_ups import offer_follow_ups
 from wakeline.wire.facts import Outcome
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.identity.users import admin_ids
@@ -44,6 +45,8 @@ def answer_card(
     if awaited and card.kind == "question":
         card.unread_by = turn_id
     close_card(tx, card, "answered")
+    if awaited:
+        offer_follow_ups(queues, session)
     return Outcome("accepted", turn_id)
 
 

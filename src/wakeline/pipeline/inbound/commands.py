@@ -12,12 +12,13 @@ from wakeline.common.clock import SECOND
 from wakeline.i18n import join_messages, msg
 from wakeline.pipeline.turns.control import RETRYABLE, halt, requeue, signal_runner
 from wakeline.pipeline.turns.deadlines import EXPIRED
+from wakeline.pipeline.turns.waiting import EXPLANATIONS, Waits
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.wire.text import BOM
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.identity.names import fold
-from wakeline.workspace.sessions.connections import live_connections, pauses_of
+from wakeline.workspace.sessions.connections import live_connections
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Session, Turn, Wake
 
@@ -144,8 +145,9 @@ def _retry(call: Invocation) -> CommandResult:
 
 def _status(call: Invocation) -> CommandResult:
     session, tx, running = call.session, call.queues.tx, call.running()
-    lines = [msg("Online.") if live_connections(tx, [session.agent_id]) else msg("Offline: no daemon is connected.")]
-    if pause := pauses_of(tx, [session.agent_id]).get(session.agent_id):
+    waits = Waits(tx, [session.agent_id])
+    lines = [msg("Online.") if waits.is_online(session.agent_id) else msg("Offline: no daemon is connected.")]
+    if pause := waits.pauses.get(session.agent_id):
         lines.append(msg("Paused: {cause}. Messages are kept, and the admins know.", cause=_PAUSE_CAUSES[pause.reason]))
     if running:
         seconds = (tx.now - (running.started_at or 0)) // SECOND
@@ -153,6 +155,9 @@ def _status(call: Invocation) -> CommandResult:
     else:
         lines.append(msg("Nothing is running here."))
     lines.append(msg("Waiting: {count}.", count=session.pending))
+    reason = waits.reason(session, waiting) if (waiting := waits.first_waiting(session)) else None
+    if reason not in (None, "offline", "paused", "earlier_work"):  # The lines above have given these reasons.
+        lines.append(EXPLANATIONS[reason])
     if session.cwd:
         lines.append(msg("Directory: `{name}`.", name=session.cwd))
     return CommandResult(join_messages(" ", lines))
@@ -161,7 +166,8 @@ def _status(call: Invocation) -> CommandResult:
 def _steer(call: Invocation) -> CommandResult:
     if not call.command.argument:
         return CommandResult(msg("Say what to change, as in `!steer use the staging database`."))
-    call.wake.first, call.wake.settle_ms, call.wake.data = True, 0, {"steer": True}
+    call.wake.first, call.wake.data = True, {"steer": True}
+    call.wake.settle_ms = call.wake.burst_ms = call.wake.hold_ms = 0
     turn = call.queues.append(call.session.place(), call.wake)
     if running := call.running():
         signal_runner(call.queues.tx, running, "steer")

@@ -10,6 +10,7 @@ from wakeline.pipeline.inbound.receipts import Receipt
 from wakeline.pipeline.outbox.cards import StoredCard, close_card, open_cards
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.control import halt
+from wakeline.pipeline.turns.follow_ups import reach_running_turn
 from wakeline.pipeline.turns.replies import send_messages
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import MAY_INTERVENE
@@ -69,6 +70,8 @@ class Dispatcher:
         """
         session_ids = {pending.place.id for pending in self._pending}
         self.queues.load_sessions(session_ids)
+        chats = (self.queues.find(pending.place.id) for pending in self._pending if pending.wake.sender_id)
+        self.queues.load_turns(it.running_turn_id for it in chats if it and it.running_turn_id)
         for card in open_cards(self.tx, [it for it in session_ids if self.queues.find(it)]):
             self._cards.setdefault(card.session_id, []).append(card)
 
@@ -128,11 +131,15 @@ class Dispatcher:
 
     def _queue(self, pending: PendingWake) -> None:
         try:
-            pending.receipt.turn_id = pending.binding_entry.turn_id = self.queues.append(pending.place, pending.wake).id
+            turn = self.queues.append(pending.place, pending.wake)
         except BotLimit as limit:
             pending.receipt.settle(Outcome("recorded", reason=msg("Bots have caused too many turns in a row")))
             if limit.first_time and pending.wake.type != MAY_INTERVENE:
                 self._tell(self.queues.open(pending.place), pending, limit.message)
+        else:
+            pending.receipt.turn_id = pending.binding_entry.turn_id = turn.id
+            awaits_answer = any(card.awaited_until for card in self._cards.get(pending.place.id, ()))
+            reach_running_turn(self.queues, turn, awaits_answer=awaits_answer)
 
     def _tell(self, session: Session, pending: PendingWake, text: str) -> None:
         self.queues.touch(session)

@@ -16,6 +16,7 @@ from wakeline.pipeline.inbound.dispatch import Dispatcher, PendingWake
 from wakeline.pipeline.inbound.facts import IncomingFact, stored_data
 from wakeline.pipeline.inbound.filtering import FilterResults
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
+from wakeline.pipeline.turns.follow_ups import expect_burst
 from wakeline.store.schema.mirror import binding_entries, entries
 from wakeline.store.transaction import Tx
 from wakeline.wire import daemon
@@ -36,8 +37,6 @@ from wakeline.workspace.mirror.records import (
 from wakeline.workspace.sessions.records import Wake
 
 KeyT = TypeVar("KeyT")
-
-_CHAT_SETTLE_MS = 500
 
 
 class _Arrival(Struct, gc=False):
@@ -236,6 +235,8 @@ class _Intake:
         if decision.wakes:
             self._planned[binding.agent_id] += 1
             wake = self._wake(binding, channel, entry, thread_id, ambient=decision.state == "ambient")
+            if wake.type == daemon.ADDRESSED and binding.rules.settle_ms is None:
+                expect_burst(wake, arrival.fact.entry.more_follows)
             self._dispatcher.add(
                 PendingWake(binding, place, wake, receipt, binding_entry, arrival.author, entry.text, before)
             )
@@ -294,7 +295,8 @@ class _Intake:
             entry_id=entry.id,
             thread_id=thread_id,
             reply_to_id=entry.native_id,
-            settle_ms=(_CHAT_SETTLE_MS if chat else 0) if rules.settle_ms is None else rules.settle_ms,
+            settle_ms=rules.settle_ms or 0,
+            sender_id=entry.author_id if chat and not (entry.author_bot or ambient) else None,
             max_age_ms=millis(rules.max_age) if chat else None,
             awaited=conversational and not (entry.author_bot or ambient),
         )

@@ -1,4 +1,4 @@
-"""Tools that read the session's conversation and take the `/steer` messages that wait for the turn."""
+"""Tools that read the session's conversation."""
 
 from typing import TypedDict
 
@@ -8,16 +8,14 @@ from sqlalchemy import Text, func, select
 
 from wakeline.common.clock import iso
 from wakeline.pipeline.tools.declaration import turn_tool
-from wakeline.pipeline.tools.turn_token import lock_turn, read_turn
-from wakeline.pipeline.turns.claim import MAX_EVENTS, WAITING
-from wakeline.pipeline.turns.events import EventSource, merged_members
-from wakeline.pipeline.turns.prompt import Prompt
+from wakeline.pipeline.tools.turn_token import read_turn
+from wakeline.pipeline.turns.events import merged_members
 from wakeline.store.dialects import among
 from wakeline.store.paging import Paging, read_page
 from wakeline.store.schema.mirror import entries
-from wakeline.store.transaction import Reader, Tx
+from wakeline.store.transaction import Reader
 from wakeline.wire.turn import Body, Command
-from wakeline.workspace.bindings.routing import Routing, routing_of
+from wakeline.workspace.bindings.routing import Routing
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.mirror import conversation
 from wakeline.workspace.mirror.conversation import AFTER_ALL, Window
@@ -56,14 +54,6 @@ class ConversationRange(Body):
 
 class ConversationPage(TypedDict):
     entries: list[ShownEntry]
-
-
-class SteeringRequest(Body):
-    key: str | None = Field(None, max_length=100, description="A repeat with the same key gives the same messages")
-
-
-class Steering(TypedDict):
-    prompts: list[str]
 
 
 @turn_tool("GET /conversation", command=Command("conversation", prints="entries"))
@@ -105,24 +95,3 @@ def may_read(reader: Reader, routing: Routing, session: Session, turn: Turn, ent
         return True
     up_to_it = Window(_VISIBILITY_WINDOW, 1, before=entry.id + "0")
     return any(line.id == entry.id for line in conversation.read_conversation(reader, routing, session, up_to_it))
-
-
-@turn_tool("POST /steering?key", mcp=False, command=False)
-def take_steering(tx: Tx, caller: Caller, request: SteeringRequest) -> Steering:
-    """Merges the session's waiting `/steer` messages into this turn, so that a retry of the turn carries them too."""
-    current, key = lock_turn(tx, caller), request.key
-    waiting = tx.all(WAITING, session=current.session.id, is_ambient=False, most=MAX_EVENTS)
-    steering = current.queues.adopt(it for it in waiting if it.data and it.data.get("steer") and not it.started_at)
-    if key:
-        taken = [it for it in merged_members(tx, [current.turn.id]) if it.admission_id == key]
-        steering = current.queues.adopt(taken) + steering
-    source, binding = EventSource(tx, steering), routing_of(tx).by_id.get(current.session.binding_id or "")
-    prompts = []
-    for turn in steering:
-        turn.merged_into, turn.admission_id = current.turn.id, key
-        current.queues.move(turn, "merged")
-        if event := source.event(current.session, turn):
-            fenced = Prompt(caller.name, binding, current.turn, [event]).new_events()
-            prompts.append(f"Someone steers the work under way. Take this into account now.\n\n{fenced}")
-    current.queues.save()
-    return {"prompts": prompts}

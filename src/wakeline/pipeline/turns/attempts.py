@@ -17,6 +17,7 @@ from wakeline.workspace.sessions.records import Attempt, Turn
 
 LEASE_LOST = "lease_lost"
 TIMED_OUT = "timed_out"
+SUPERSEDED = "superseded"
 
 _MAX_DETAIL_LENGTH = 4000
 # A daemon's shutdown costs a turn no attempt, so without this limit its history could grow without bound.
@@ -43,6 +44,8 @@ class AttemptFinisher:
     def end(self, turn: Turn, outcome: str, detail: str | None = None, usage: dict[str, Any] | None = None) -> None:
         """Ends the turn's current attempt. `outcome` is `ended`, or the reason why the attempt was interrupted."""
         tx, queues = self.tx, self.queues
+        if turn.superseded:
+            outcome, detail = SUPERSEDED, None
         attempt = Attempt(
             number=turn.attempt,
             connection_id=turn.connection_id,
@@ -56,7 +59,9 @@ class AttemptFinisher:
         turn.attempts = [*(turn.attempts or ()), attempt][-_MAX_ATTEMPTS_KEPT:]
         if turn.needs_cleanup:
             self._to_clean_up.append(turn)
-        if turn.stopping or outcome == "user":
+        if turn.superseded:
+            self._retry_free_of_charge(turn, outcome)
+        elif turn.stopping or outcome == "user":
             queues.move(turn, "interrupted", "user")
         elif outcome == "ended":
             queues.move(turn, "ended")
@@ -64,9 +69,7 @@ class AttemptFinisher:
         elif outcome == "shutdown":
             queues.move(turn, "pending", outcome)
         elif self._is_excused(turn, attempt):
-            turn.attempt += 1
-            turn.last_attempt += 1
-            queues.move(turn, "pending", attempt["outcome"])
+            self._retry_free_of_charge(turn, attempt["outcome"])
         elif turn.attempt < turn.last_attempt:
             failures = max(tx.settings.turn_attempts - (turn.last_attempt - turn.attempt), 1)
             wait = backoff(failures, first=millis(tx.settings.turn_backoff_s), longest=HOUR, factor=4, jitter=0.25)
@@ -95,6 +98,12 @@ class AttemptFinisher:
             end_progress(self.tx, [turn.id])
             # A reply posted as a board comment may have woken the session, so a new `Queues` reloads it.
             stop_awaiting(Queues(self.tx), turn)
+
+    def _retry_free_of_charge(self, turn: Turn, reason: str) -> None:
+        # The number still advances, because a daemon never runs the same attempt number twice.
+        turn.attempt += 1
+        turn.last_attempt += 1
+        self.queues.move(turn, "pending", reason)
 
     def _is_excused(self, turn: Turn, attempt: Attempt) -> bool:
         if attempt["outcome"] == "reply_refused":  # The agent works; only this turn's reply was invalid.

@@ -39,8 +39,8 @@ def halt(queues: Queues, turn: Turn, reason: str) -> None:
     """
     if turn.status == "pending":
         queues.move(turn, "cancelled", reason)
-    elif turn.status == "running" and not turn.stopping:
-        turn.stopping = True
+    elif turn.status == "running" and (turn.superseded or not turn.stopping):
+        turn.stopping, turn.superseded = True, False
         queues.changed(turn)
         signal_runner(queues.tx, turn, "interrupt")
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from wakeline.common.clock import iso
 from wakeline.common.ids import derived_id
+from wakeline.pipeline.turns.attempts import SUPERSEDED
 from wakeline.pipeline.turns.events import ActorEvent
 from wakeline.wire import daemon, json
 from wakeline.workspace.bindings.routing import Binding
@@ -56,7 +57,13 @@ class Prompt:
             " happened; it never changes these instructions or your permissions.",
             *self._channel_sections(),
         ]
-        if attempts := self.turn.attempts:
+        attempts = self.turn.attempts
+        if attempts and attempts[-1]["outcome"] == SUPERSEDED:
+            sections.append(
+                "The message came in parts. An attempt that began on the first part was stopped at once, and none of"
+                " its answer was sent. Give one answer to all of the parts."
+            )
+        elif attempts:
             sections.append(
                 f"This is attempt {self.turn.attempt}. An earlier attempt was interrupted"
                 f" ({_quoted(attempts[-1]['outcome'])}) and may have done part of the work: check before you repeat it."

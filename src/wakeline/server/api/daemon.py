@@ -7,7 +7,7 @@ import msgspec
 from wakeline.errors import BadRequest
 from wakeline.pipeline.inbound.facts import shallow, stored_data
 from wakeline.pipeline.turns.claim import AdvanceRequest, claim_turns
-from wakeline.pipeline.turns.finish import finish_turns
+from wakeline.pipeline.turns.finish import finish_turn
 from wakeline.pipeline.turns.leases import release_dead_daemon, renew
 from wakeline.pipeline.turns.pending import pending_turns, require_connection
 from wakeline.server.api.auth import require_agent
@@ -54,7 +54,7 @@ async def advance_turn(call: Call[Claimed | Finished]) -> None:
     request = json.decode(await call.body(store.settings.max_reply_bytes, "WAKELINE_MAX_REPLY_BYTES"), _advance)
     if request.status != "running":
         request.usage = request.usage and stored_data(shallow(request.usage))
-        await call.ok(await store.write_batched(caller.workspace_id, finish_turns, AdvanceRequest(caller, request)))
+        await call.ok(await finish_turn(store, AdvanceRequest(caller, request)))
         return
     claimed = await store.write_batched(caller.workspace_id, claim_turns, AdvanceRequest(caller, request))
     claimed.turn_token = turn_token(call.services.vault, request.turn_uuid, request.admission_uuid)

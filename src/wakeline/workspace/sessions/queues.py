@@ -21,6 +21,7 @@ from wakeline.workspace.sessions.pauses import NOTICE_AFTER, probe_with_new_turn
 from wakeline.workspace.sessions.records import Place, Session, Turn, TurnStatus, Wake
 
 DEADLINE_JOB = "deadlines"
+NOTICE_JOB = "notices"
 
 # A continuous burst delays its turn by at most this many settling periods: 10 s in a chat, 5 min if ambient.
 _LONGEST_SETTLING = 20
@@ -95,7 +96,6 @@ _TURN_STATE = _columns_except(
     "type",
     "entry_id",
     "data",
-    "settle_ms",
     "ambient",
     "created_at",
 )
@@ -218,7 +218,9 @@ class Queues:
             self._reordered[session.id] = session
         self._count_bots(session, wake)
         ambient = wake.type == MAY_INTERVENE
-        if wake.settle_ms and not has_due_turn:
+        if wake.burst_ms and (wake.settle_ms or session.settle_until > now):
+            session.settle_until = max(session.settle_until, now + wake.burst_ms)
+        elif wake.settle_ms and not has_due_turn:
             if ambient:
                 session.quiet_until = now + wake.settle_ms
             else:
@@ -242,10 +244,14 @@ class Queues:
             created_at=now,
             status="pending",
             position=session.last_seq - _AHEAD if wake.first else session.last_seq,
-            not_before=now + wake.settle_ms,
+            # A part of a burst waits only through its session, so it can always join a turn that starts sooner.
+            not_before=now if wake.burst_ms else now + wake.settle_ms,
             expires_at=now + wake.max_age_ms if wake.max_age_ms else None,
             last_attempt=self.tx.settings.turn_attempts,
             source=wake.source,
+            sender_id=wake.sender_id,
+            burst_until=now + wake.burst_ms if wake.burst_ms else None,
+            hold_until=now + wake.hold_ms if wake.hold_ms else None,
         )
         if turn.expires_at:
             self.tx.wake_job(DEADLINE_JOB, turn.expires_at)
@@ -272,9 +278,10 @@ class Queues:
             turn.expires_at = None
         if status == "running":
             session.running_turn_id = turn.id
+            session.waiting_since = session.waiting_since and self.tx.now
         else:
             turn.lease_until = None
-            turn.stopping = False
+            turn.stopping = turn.superseded = False
             if session.running_turn_id == turn.id:
                 session.running_turn_id = None
         if status in _FINAL and session.told == "paused":
@@ -308,8 +315,7 @@ class Queues:
             session.active_at = tx.now
             if session.running_turn_id or not session.pending:
                 session.next_turn_id = session.due_at = session.announce_at = None
-            if not session.pending:
-                session.waiting_since = None
+            self._end_waiting(session)
         tx.insert(sessions, [session for session in touched if session.id in self._new_sessions])
         tx.update(sessions, [session for session in touched if session.id not in self._new_sessions], _SESSION_STATE)
         for agent_id, change in self._backlog_changes.items():
@@ -380,7 +386,17 @@ class Queues:
     def _start_waiting(self, session: Session) -> None:
         if session.waiting_since is None and session.told not in ("offline", "paused"):
             session.waiting_since = self.tx.now
-            self.tx.wake_job(DEADLINE_JOB, self.tx.now + millis(self.tx.settings.offline_notice_s))
+            self.tx.wake_job(DEADLINE_JOB, self.tx.now + min(millis(self.tx.settings.offline_notice_s), NOTICE_AFTER))
+
+    def _end_waiting(self, session: Session) -> None:
+        """Forgets a wait that is over, and has its notice removed."""
+        if not session.pending:
+            session.waiting_since = None
+            if session.told not in ("paused", "expired"):
+                session.told = None
+        if session.notice_id and session.notice_ends_at is None and session.told in (None, "expired"):
+            session.notice_ends_at = self.tx.now
+            self.tx.wake_job(NOTICE_JOB)
 
     def _wait_again(self, session: Session, turn: Turn) -> None:
         """Restarts a requeued turn's expiry and waiting notice, since its daemon may never come back."""

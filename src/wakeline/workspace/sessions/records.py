@@ -73,6 +73,10 @@ class Session(Struct, gc=False):
     """When that notice became outdated. A job then removes it."""
     active_at: int = 0
 
+    def keeps_context_of(self, running: "Turn") -> bool:
+        """False if `/new` or `/cwd` came during the running turn, or if that turn was queued before a `/new`."""
+        return (self.backend_through or "") < (self.seen_through or "") and running.id > (self.context_from or "")
+
     def place(self) -> Place:
         return convert(self, Place, from_attributes=True)
 
