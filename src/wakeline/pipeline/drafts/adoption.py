@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from wakeline.adapters.api import Permanent, Send, Sent, converted, safe_to_repeat
 from wakeline.common.clock import SECOND
-from wakeline.pipeline.drafts.records import DraftRow, drafts_by_id, refuse_adoption
+from wakeline.pipeline.outbox.drafts import DraftRow, drafts_by_id, refuse_adoption
 from wakeline.pipeline.drafts.text import mentions_somebody
 from wakeline.pipeline.drafts.writer import DraftWriter
 from wakeline.pipeline.outbox.claims import ClaimedRow
@@ -29,7 +29,7 @@ async def adopt(
     row = await _released(store, draft_id, writer)
     if row is None or not row.adoptable:
         return None
-    if not row.held and row.handle is not None:
+    if not row.held and row.handle is not None and send.operation in ("post", "reply"):
         shown = writer.shown if writer and writer.row and writer.row.id == row.id else None
         draft = replace(row.for_adapter(claimed.channel, store.now()), shown=shown)
         drafter = running.adapter.drafter(draft)

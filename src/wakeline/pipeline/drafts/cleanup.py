@@ -11,7 +11,7 @@ from wakeline.common.backoff import backoff
 from wakeline.common.clock import DAY, MINUTE, SECOND, millis
 from wakeline.errors import Unavailable
 from wakeline.pipeline.drafts.pacing import DraftPacer
-from wakeline.pipeline.drafts.records import (
+from wakeline.pipeline.outbox.drafts import (
     CALL_TIMEOUT_S,
     DRAFT_JOB,
     RECHECK,
@@ -20,7 +20,7 @@ from wakeline.pipeline.drafts.records import (
     forget,
     release_all,
 )
-from wakeline.pipeline.drafts.targets import writing_admissions
+from wakeline.pipeline.turns.draft_targets import writing_admissions
 from wakeline.pipeline.outbox.records import rows_by_id
 from wakeline.pipeline.outbox.results import asked_wait
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
@@ -132,6 +132,6 @@ def _claim_abandoned(tx: Tx, ids: list[str]) -> list[DraftRow]:
 
 
 def _postpone(tx: Tx, row: DraftRow, wait: int) -> None:
-    found = {"handle": row.handle} if row.handle is not None else {}
+    found = {"handle_json": row.handle_json} if row.handle is not None else {}
     tx.update(drafts, [{"id": row.id, "due_at": tx.now + wait, **found}])
     tx.wake_job(DRAFT_JOB, tx.now + wait)

@@ -13,9 +13,9 @@ from wakeline.adapters.api import Send, Sent
 from wakeline.common.clock import SECOND
 from wakeline.pipeline.drafts.adoption import adopt
 from wakeline.pipeline.drafts.pacing import DraftPacer
-from wakeline.pipeline.drafts.records import DRAFT, shows_a_message
+from wakeline.pipeline.outbox.drafts import DRAFT, shows_a_message
 from wakeline.pipeline.drafts.relay import Relay, Revision
-from wakeline.pipeline.drafts.targets import Target, read_targets, writing_admissions
+from wakeline.pipeline.turns.draft_targets import Target, read_targets, writing_admissions
 from wakeline.pipeline.drafts.text import cleaned
 from wakeline.pipeline.drafts.writer import DraftWriter
 from wakeline.pipeline.outbox.claims import ClaimedRow
@@ -119,7 +119,7 @@ class LiveDrafts:
         row = claimed.row
         self.pacer.note_delivery(row.channel_id)
         if draft_id := (row.details or {}).get(DRAFT):
-            if part or send.operation not in ("post", "reply"):
+            if part:
                 return None
             if attempt := self._attempts.get(row.turn_id or ""):
                 self._end(attempt)
@@ -129,6 +129,12 @@ class LiveDrafts:
         if attempt and attempt.writer and shows_a_message(row.operation, row.purpose):
             attempt.writer.note_overtaken()
         return None
+
+    def limited_until(self, channel_id: str) -> int:
+        return self.pacer.limited_until(channel_id)
+
+    def note_rate_limit(self, claimed: ClaimedRow, wait: int) -> None:
+        self.pacer.note_rate_limit(claimed.channel.id, claimed.binding.config_id, wait)
 
     async def run_once(self, now: int) -> int:
         self._relay.start()

@@ -5,7 +5,7 @@ from typing import Literal
 
 from sqlalchemy import bindparam, select
 
-from wakeline.pipeline.drafts.records import (
+from wakeline.pipeline.outbox.drafts import (
     RECHECK,
     DraftRow,
     drafts_by_id,
@@ -13,7 +13,7 @@ from wakeline.pipeline.drafts.records import (
     open_drafts,
     retire,
 )
-from wakeline.pipeline.drafts.targets import Target, is_writing
+from wakeline.pipeline.turns.draft_targets import Target, is_writing
 from wakeline.pipeline.turns.attempts import request_cleanup
 from wakeline.store.schema.drafts import drafts
 from wakeline.store.schema.outbox import outbox

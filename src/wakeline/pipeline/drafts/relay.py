@@ -13,7 +13,7 @@ import msgspec
 import structlog
 
 from wakeline.errors import Refusal
-from wakeline.pipeline.drafts.targets import Target
+from wakeline.pipeline.turns.draft_targets import Target
 from wakeline.store.store import Store
 from wakeline.workspace.identity.vault import Vault
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Index, Table
 
-from wakeline.store.schema.base import document, flag, index_where_set, key, metadata, number, primary, string
+from wakeline.store.schema.base import flag, index_where_set, key, metadata, number, primary, string
 
 drafts = Table(
     "drafts",
@@ -20,7 +20,7 @@ drafts = Table(
     number("due_at"),  # When the cleanup job next looks at it.
     flag("held"),  # Whether an instance may still be updating it.
     flag("adoptable"),  # Whether the reply may still take its place.
-    document("handle"),  # NULL until the provider has answered the first call.
+    string("handle_json", null=True),  # NULL until the provider has answered the first call.
     key("outbox_id", null=True),  # The reply that it waits for.
     number("tries"),  # Tries at clearing it.
     index_where_set("open_drafts", "turn_id"),

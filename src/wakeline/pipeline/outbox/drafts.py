@@ -18,6 +18,7 @@ from wakeline.store.schema.drafts import drafts
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
+from wakeline.wire import json
 from wakeline.workspace.mirror.channels import MirroredChannel
 
 DRAFT_JOB = "drafts"
@@ -42,9 +43,17 @@ class DraftRow(Struct):
     due_at: int
     held: bool = True
     adoptable: bool = True
-    handle: Any = None
+    handle_json: str | None = None
     outbox_id: str | None = None
     tries: int = 0
+
+    @property
+    def handle(self) -> Any:
+        return None if self.handle_json is None else json.parse(self.handle_json.encode())
+
+    @handle.setter
+    def handle(self, value: Any) -> None:
+        self.handle_json = None if value is None else json.encode(value).decode()
 
     def for_adapter(self, channel: MirroredChannel, now: int) -> Draft:
         return Draft(
@@ -145,11 +154,13 @@ def end_drafts(tx: Tx, turn_ids: Sequence[str], queued: Iterable[OutboxRow | Non
         tx.update(outbox, [{"id": reply.id, "details": {**(reply.details or {}), DRAFT: row.id}}])
 
 
-def settle_draft(tx: Tx, reply: OutboxRow, *, adopted: bool) -> None:
+def settle_draft(tx: Tx, reply: OutboxRow) -> None:
     """Call when a reply's first part has been sent. Its draft has either become that part, or can now be cleared."""
-    if draft_id := (reply.details or {}).get(DRAFT):
-        if adopted:
-            forget(tx, [draft_id])
+    draft_id = (reply.details or {}).get(DRAFT)
+    for row in drafts_by_id(tx, [draft_id]).values() if draft_id else ():
+        # `refuse_adoption` comes before any new message, so a draft that is still adoptable was adopted.
+        if row.adoptable:
+            forget(tx, [row.id])
         else:
-            tx.update(drafts, [{"id": draft_id, "outbox_id": None, "adoptable": False, "due_at": tx.now}])
-            tx.wake_job(DRAFT_JOB)
+            row.outbox_id = None
+            retire(tx, row)

@@ -1,7 +1,7 @@
 """Stops a turn when the person presses the provider's own Stop button on its draft."""
 
 from wakeline.i18n import msg
-from wakeline.pipeline.drafts.records import drafts_in_channel
+from wakeline.pipeline.outbox.drafts import drafts_in_channel
 from wakeline.pipeline.turns.control import halt
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.routing import routing_of
