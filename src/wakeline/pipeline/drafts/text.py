@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from wakeline.common.markdown import blocks, split_code_spans, split_lines
-from wakeline.wire.daemon import NO_REPLY, SILENCE_DECORATION, is_silent
+from wakeline.wire.daemon import NO_REPLY, is_silent
 from wakeline.wire.text import without_bom
 
 _MORE = " …"
@@ -28,7 +28,7 @@ def cleaned(raw: str, *, append_only: bool = False) -> str:
         return ""
     lines = split_lines(without_bom(raw).strip())
     last_is_whole = raw.rstrip(" \t").endswith("\n")
-    if NO_REPLY.startswith(lines[-1].strip().strip(SILENCE_DECORATION).upper()):
+    if any(is_silent(lines[-1] + NO_REPLY[written:]) for written in range(len(NO_REPLY))):
         lines, last_is_whole = split_lines("\n".join(lines[:-1]).rstrip()), True
     if closing := _closing_fence(lines):
         return "\n".join(lines if append_only else [*lines, closing])
