@@ -11,6 +11,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from wakeline.common.data_folder import DataFolder, LocalAccess
 from wakeline.common.settings import Settings
+from wakeline.pipeline.drafts.cleanup import DraftCleanup
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.connection_leases import ConnectionLeases
 from wakeline.pipeline.providers.delivery import Delivery
@@ -25,7 +26,7 @@ from wakeline.server.ops.commit_observer import CommitObserver
 from wakeline.server.ops.metrics import Metrics
 from wakeline.server.ops.retention import Retention
 from wakeline.server.ops.secret_key import open_vault
-from wakeline.store.jobs import Supervisor
+from wakeline.store.jobs import Job, Supervisor
 from wakeline.workspace.events.bus import open_bus
 from wakeline.workspace.events.hub import Hub
 from wakeline.workspace.identity.authenticator import Authenticator
@@ -55,11 +56,15 @@ async def run_server(settings: Settings) -> AsyncIterator[RunningServer]:
         stack.push_async_callback(adapters.close)
         services = Services(settings, store, vault, Authenticator(store, vault), Hub(store), adapters, public_url)
 
-        delivery, connection_leases = Delivery(adapters), ConnectionLeases(adapters)
+        draft_cleanup = DraftCleanup(adapters, services.drafts.pacer)
+        stack.push_async_callback(draft_cleanup.close)
+        stack.push_async_callback(services.drafts.close)
+        delivery, connection_leases = Delivery(adapters, services.drafts), ConnectionLeases(adapters)
         stack.push_async_callback(delivery.drain)
         stack.push_async_callback(connection_leases.close)
         retention = Retention(store)
-        supervisor = Supervisor(store, [delivery, connection_leases, retention, *registry.background_jobs(services)])
+        jobs: list[Job] = [delivery, services.drafts, draft_cleanup, connection_leases, retention]
+        supervisor = Supervisor(store, [*jobs, *registry.background_jobs(services)])
         supervisor.start()
         stack.push_async_callback(supervisor.stop)
 

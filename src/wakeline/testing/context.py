@@ -22,6 +22,7 @@ class MemoryContext:
         self.state: dict[str, Any] = {}
         self.files: dict[str, File] = {}
         self.expression_errors: list[str] = []
+        self.stopped_drafts: list[tuple[str, str | None]] = []
         self.signs_of_life = 0
         self.ingest_error: Exception | None = None
         """While set, `ingest` raises it, as the gateway does when its database is down."""
@@ -43,6 +44,9 @@ class MemoryContext:
 
     async def save(self, key: str, value: Any) -> None:
         self.state[key] = json.parse(json.encode(value))
+
+    async def stop_draft(self, channel_id: str, thread_id: str | None = None) -> None:
+        self.stopped_drafts.append((channel_id, thread_id))
 
     async def file(self, file_id: str) -> File | None:
         return self.files.get(file_id)

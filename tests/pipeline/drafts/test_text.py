@@ -63,7 +63,9 @@ def test_an_append_only_text_never_contradicts_an_earlier_one(limit):
     assert shown.replace("\u200b", "") == REPLY if limit > len(REPLY) else len(shown) > limit / 2
 
 
-@pytest.mark.parametrize("mention", ["@ada", "<@U1>", "<@&7>", "<!here>", "<at id=all>", "你好@ada", "[a](tg://user?id=1)"])
+@pytest.mark.parametrize(
+    "mention", ["@ada", "<@U1>", "<@&7>", "<!here>", "<at id=all>", "你好@ada", "[a](tg://user?id=1)"]
+)
 def test_a_mention_is_broken(mention):
     text = for_provider(f"Hi {mention} there", 100, len, append_only=False)
     assert mention not in text and text.replace("\u200b", "") == f"Hi {mention} there"

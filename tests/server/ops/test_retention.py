@@ -16,7 +16,7 @@ from wakeline.store.schema import metadata
 MADE_BY_PEOPLE = {"installation", "workspaces", "users", "agents", "configs", "adapter_state", "bindings", "inboxes"}
 BOARD = {"projects", "items", "item_counts", "comments"}
 # These go with their entry, or with their turn's attempt.
-DEPENDENT = {"agent_health", "bulk_writes", "sightings", "reactions", "progress"}
+DEPENDENT = {"agent_health", "bulk_writes", "drafts", "sightings", "reactions", "progress"}
 
 
 @pytest.fixture
@@ -43,7 +43,14 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
     await fill(admin, agent)
     await until(lambda: not contents(server.services.store.database)["connections"][0].open_since)
     tables = set(before := contents(server.services.store.database))
-    assert set(metadata.tables) - tables == {"adapter_state", "agent_health", "bulk_writes", "progress", "lost_leases"}
+    assert set(metadata.tables) - tables == {
+        "adapter_state",
+        "agent_health",
+        "bulk_writes",
+        "drafts",
+        "progress",
+        "lost_leases",
+    }
     assert {name: len(rows) for name, rows in (await sweep(6)).items()} == {name: len(before[name]) for name in before}
 
     assert tables - set(await sweep(8)) == {"events", "holds", "senders", "connections"}

@@ -31,6 +31,9 @@ class Context(Protocol):
     async def report_expression_error(self, error: str) -> None:
         """Shows the failure of a CEL expression in the config as `filter_error` on the account's bindings."""
 
+    async def stop_draft(self, channel_id: str, thread_id: str | None = None) -> None:
+        """Stops the turn whose draft is showing there, when the person has pressed the provider's own Stop button."""
+
     async def file(self, file_id: str) -> File | None:
         """A file that a `Send` has carried, for as long as the gateway keeps it."""
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from wakeline.adapters.api import Permanent, Send, Sent, converted, safe_to_repeat
 from wakeline.common.clock import SECOND
-from wakeline.pipeline.outbox.drafts import DraftRow, drafts_by_id, refuse_adoption
 from wakeline.pipeline.drafts.text import mentions_somebody
 from wakeline.pipeline.drafts.writer import DraftWriter
 from wakeline.pipeline.outbox.claims import ClaimedRow
+from wakeline.pipeline.outbox.drafts import DraftRow, drafts_by_id, refuse_adoption
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.store import Store
 

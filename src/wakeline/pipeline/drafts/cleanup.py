@@ -20,10 +20,10 @@ from wakeline.pipeline.outbox.drafts import (
     forget,
     release_all,
 )
-from wakeline.pipeline.turns.draft_targets import writing_admissions
 from wakeline.pipeline.outbox.records import rows_by_id
 from wakeline.pipeline.outbox.results import asked_wait
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
+from wakeline.pipeline.turns.draft_targets import writing_admissions
 from wakeline.store.schema.drafts import drafts
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx

@@ -13,14 +13,14 @@ from wakeline.adapters.api import Send, Sent
 from wakeline.common.clock import SECOND
 from wakeline.pipeline.drafts.adoption import adopt
 from wakeline.pipeline.drafts.pacing import DraftPacer
-from wakeline.pipeline.outbox.drafts import DRAFT, shows_a_message
 from wakeline.pipeline.drafts.relay import Relay, Revision
-from wakeline.pipeline.turns.draft_targets import Target, read_targets, writing_admissions
 from wakeline.pipeline.drafts.text import cleaned
 from wakeline.pipeline.drafts.writer import DraftWriter
 from wakeline.pipeline.outbox.claims import ClaimedRow
+from wakeline.pipeline.outbox.drafts import DRAFT, shows_a_message
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
+from wakeline.pipeline.turns.draft_targets import Target, read_targets, writing_admissions
 from wakeline.store.commits import Commit
 from wakeline.wire.daemon import MAX_DRAFT_LENGTH, DraftUpdate
 from wakeline.workspace.identity.callers import Caller
@@ -234,5 +234,12 @@ class LiveDrafts:
 def _draft_text(revision: Revision) -> DraftText:
     it = revision.target
     return DraftText(
-        it.turn_id, it.session_id, it.agent_id, it.binding_id, it.channel_id, it.thread_id, revision.text, revision.ended
+        it.turn_id,
+        it.session_id,
+        it.agent_id,
+        it.binding_id,
+        it.channel_id,
+        it.thread_id,
+        revision.text,
+        revision.ended,
     )

@@ -13,8 +13,8 @@ from wakeline.pipeline.outbox.drafts import (
     open_drafts,
     retire,
 )
-from wakeline.pipeline.turns.draft_targets import Target, is_writing
 from wakeline.pipeline.turns.attempts import request_cleanup
+from wakeline.pipeline.turns.draft_targets import Target, is_writing
 from wakeline.store.schema.drafts import drafts
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.statements import Prepared

@@ -24,12 +24,12 @@ from wakeline.common.clock import SECOND, millis
 from wakeline.errors import Unavailable
 from wakeline.pipeline.drafts import ownership
 from wakeline.pipeline.drafts.pacing import DraftPacer
-from wakeline.pipeline.outbox.drafts import CALL_TIMEOUT_S, DraftRow, forget
-from wakeline.pipeline.turns.draft_stops import stop_attempt
-from wakeline.pipeline.turns.draft_targets import Target
 from wakeline.pipeline.drafts.text import for_provider
+from wakeline.pipeline.outbox.drafts import CALL_TIMEOUT_S, DraftRow, forget
 from wakeline.pipeline.outbox.results import asked_wait
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
+from wakeline.pipeline.turns.draft_stops import stop_attempt
+from wakeline.pipeline.turns.draft_targets import Target
 from wakeline.store.store import Store
 from wakeline.workspace.mirror.channels import MirroredChannel
 

@@ -7,6 +7,7 @@ from wakeline.common.backoff import backoff
 from wakeline.common.clock import DAY, MINUTE, SECOND, millis
 from wakeline.i18n import message_of, msg
 from wakeline.pipeline.outbox.claims import ClaimedRow, lease_end
+from wakeline.pipeline.outbox.drafts import settle_draft
 from wakeline.pipeline.outbox.order import fail, finish, save_rows
 from wakeline.pipeline.outbox.records import OutboxRow, rows_by_id
 from wakeline.pipeline.outbox.sent_entries import SentPart, mirror_sent
@@ -46,6 +47,8 @@ def record_results(tx: Tx, results: list[Result]) -> list[int | None]:
             if result.outcome:
                 row.sent_ids.append(result.outcome.entry_id)
                 sent.append(result.outcome)
+                if result.part == 0:
+                    settle_draft(tx, row)
             if result.part + 1 == result.parts:
                 finish(tx, row, "sent")
         goes_on = holds_lease and row.status == "sending"

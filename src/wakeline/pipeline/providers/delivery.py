@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 import structlog
 
@@ -34,11 +34,22 @@ _LONG_TEXT = 1000
 _MAX_PACED_CHANNELS = 10_000
 
 
+class Drafts(Protocol):
+    """The drafts with which the outbox shares its channels."""
+
+    async def make_way(self, running: RunningAdapter, claimed: ClaimedRow, send: Send, part: int) -> Sent | None: ...
+
+    def limited_until(self, channel_id: str) -> int: ...
+
+    def note_rate_limit(self, claimed: ClaimedRow, wait: int) -> None: ...
+
+
 class Delivery:
     name = OUTBOX_JOB
 
-    def __init__(self, registry: AdapterRegistry) -> None:
+    def __init__(self, registry: AdapterRegistry, drafts: Drafts) -> None:
         self._registry = registry
+        self._drafts = drafts
         self._store = registry.store
         self._sending: set[asyncio.Task[None]] = set()
         self._in_lane: Counter[str] = Counter()
@@ -122,7 +133,7 @@ class Delivery:
             outcome: SentPart | ProviderError
             try:
                 in_doubt = (row.in_doubt and number == done) or RESTORED in (row.details or ())
-                sent = await self._call(running, claimed, send, in_doubt, lease_until)
+                sent = await self._call(running, claimed, send, number, in_doubt, lease_until)
                 outcome = SentPart(claimed, send, sent)
                 if row.own_thread and row.thread_id is None:
                     row.thread_id = outcome.thread_id
@@ -150,7 +161,7 @@ class Delivery:
             ) from None
 
     async def _call(
-        self, running: RunningAdapter, claimed: ClaimedRow, send: Send, in_doubt: bool, lease_until: int
+        self, running: RunningAdapter, claimed: ClaimedRow, send: Send, part: int, in_doubt: bool, lease_until: int
     ) -> Sent:
         adapter, now = running.adapter, self._store.now
         capabilities = adapter.capabilities
@@ -158,6 +169,8 @@ class Delivery:
         try:
             # The timeout is shorter than the lease, so that the call ends before another instance may claim the row.
             async with asyncio.timeout((lease_until - now()) * 0.9 / SECOND):
+                if adopted := await self._drafts.make_way(running, claimed, send, part):
+                    return adopted
                 if in_doubt and send.target_entry_id is None:
                     age_s = (now() - claimed.row.created_at) / SECOND
                     if capabilities.recovery == "read_back":
@@ -175,6 +188,7 @@ class Delivery:
             if asked_wait(error):
                 # The whole channel waits, because providers extend a rate limit that is ignored.
                 self._next_send_at[claimed.channel.id] = now() + asked_wait(error)
+                self._drafts.note_rate_limit(claimed, asked_wait(error))
             raise
         except TimeoutError:
             raise UnknownOutcome(msg("The provider did not answer in time")) from None
@@ -182,6 +196,8 @@ class Delivery:
             raise UnknownOutcome(msg("The adapter failed: {cause}", cause=running.describe(error))) from None
 
     async def _pace(self, channel_id: str, interval: int, lease_until: int) -> None:
+        if (limited_until := self._drafts.limited_until(channel_id)) > self._next_send_at.get(channel_id, 0):
+            self._next_send_at[channel_id] = limited_until
         if not interval and channel_id not in self._next_send_at:
             return
         now = self._store.now()

@@ -11,6 +11,7 @@ from wakeline.errors import Conflict, Refusal
 from wakeline.i18n import keep_translatable, message_of, msg
 from wakeline.pipeline.inbound.receipts import record_expression_error
 from wakeline.pipeline.outbox.files import read_workspace_file
+from wakeline.pipeline.turns.draft_stops import stop_drafting_turns
 from wakeline.store.store import Store
 from wakeline.wire.facts import Fact, Outcome
 from wakeline.workspace.bindings import configs
@@ -81,6 +82,9 @@ class RunningAdapter:
 
     async def report_expression_error(self, error: str) -> None:
         await self._registry.store.write(self.workspace_id, record_expression_error, self.id, error)
+
+    async def stop_draft(self, channel_id: str, thread_id: str | None = None) -> None:
+        await self._registry.store.write(self.workspace_id, stop_drafting_turns, self.id, channel_id, thread_id)
 
     async def file(self, file_id: str) -> File | None:
         return await self._registry.store.read(read_workspace_file, self.workspace_id, file_id)

@@ -6,6 +6,7 @@ from wakeline.common.backoff import backoff
 from wakeline.common.clock import HOUR, millis
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.cards import stop_awaiting
+from wakeline.pipeline.outbox.drafts import end_drafts
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.outages import Outages, forget_counted_failures
 from wakeline.pipeline.turns.progress import end_progress
@@ -90,7 +91,9 @@ class AttemptFinisher:
         self._outages.save()
         self.queues.save()
         self._outages.announce()
-        for message, row in zip(self._messages, send_messages(self.tx, self._messages), strict=True):
+        queued = send_messages(self.tx, self._messages)
+        end_drafts(self.tx, [turn.id for turn in self._to_clean_up], queued)
+        for message, row in zip(self._messages, queued, strict=True):
             if row is None and message.purpose == "reply":
                 self._keep_unsent(message)
         self.queues.save()

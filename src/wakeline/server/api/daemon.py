@@ -18,6 +18,8 @@ from wakeline.wire import json
 from wakeline.wire.daemon import (
     Claimed,
     DeadConnection,
+    DraftsReceived,
+    DraftUpdates,
     Finished,
     Heartbeat,
     HeartbeatReply,
@@ -30,6 +32,7 @@ from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.admins import notify_admins
 
 _advance = msgspec.json.Decoder(TurnAdvance)
+_drafts = msgspec.json.Decoder(DraftUpdates)
 _heartbeat = msgspec.json.Decoder(Heartbeat)
 _dead = msgspec.json.Decoder(DeadConnection)
 _paused = msgspec.json.Decoder(Paused)
@@ -59,6 +62,13 @@ async def advance_turn(call: Call[Claimed | Finished]) -> None:
     claimed = await store.write_batched(caller.workspace_id, claim_turns, AdvanceRequest(caller, request))
     claimed.turn_token = turn_token(call.services.vault, request.turn_uuid, request.admission_uuid)
     await call.ok(claimed)
+
+
+async def send_drafts(call: Call[DraftsReceived]) -> None:
+    """Gives the newest text of replies that are being written. It is shown, and never stored."""
+    caller, services = require_agent(await call.caller()), call.services
+    request = json.decode(await call.body(services.settings.max_reply_bytes, "WAKELINE_MAX_REPLY_BYTES"), _drafts)
+    await call.ok(DraftsReceived(unwanted=await services.drafts.receive(caller, request.drafts)))
 
 
 async def send_heartbeat(call: Call[HeartbeatReply]) -> None:
@@ -91,6 +101,7 @@ def _report_pause(tx: Tx, agent: Caller, pause: Paused) -> None:
 routes = [
     DirectRoute("GET", "/api/daemon/pending-turns", list_pending_turns, query=("connectionUuid", "turnUuid")),
     DirectRoute("POST", "/api/daemon/turn-advance", advance_turn, TurnAdvance),
+    DirectRoute("POST", "/api/daemon/drafts", send_drafts, DraftUpdates),
     DirectRoute("POST", "/api/daemon/connection-heartbeat", send_heartbeat, Heartbeat),
     DirectRoute("POST", "/api/daemon/dead-connection", report_dead_connection, DeadConnection),
     DirectRoute("POST", "/api/daemon/paused", report_paused, Paused),

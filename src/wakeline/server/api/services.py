@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from wakeline.common.settings import Settings
+from wakeline.pipeline.drafts.live import LiveDrafts
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.server.api.bodies import AnonymousBodies
 from wakeline.server.ops.readiness import Readiness
@@ -25,9 +26,11 @@ class Services:
     """Without a trailing slash."""
     draining: bool = False
     anonymous_bodies: AnonymousBodies = field(init=False)
+    drafts: LiveDrafts = field(init=False)
 
     def __post_init__(self) -> None:
         self.anonymous_bodies = AnonymousBodies(self.settings)
+        self.drafts = LiveDrafts(self.adapters)
 
     @cached_property
     def readiness(self) -> Readiness:

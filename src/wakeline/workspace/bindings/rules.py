@@ -49,6 +49,7 @@ class Rules(Strict):
     deliver_to: DeliverTo | None = None
     approvers: list[NativeId] = Field([], max_length=100, description="Senders who may allow a tool request")
     board_access: bool = False
+    streaming: bool = Field(True, description="Show a reply while it is written")
     standing_orders: dict[NativeId, Annotated[str, Field(max_length=8000)]] = Field(
         {}, max_length=1000, description="By channel id: what the agent is told in every turn there"
     )

@@ -14,6 +14,7 @@ def upgrade() -> None:
     _add_agent_health()
     _add_requesters()
     _add_cleanup_flag()
+    _add_drafts()
     _add_bursts()
     _add_waiting_notices()
     op.add_column("sessions", sa.Column("backend_cost_usd", sa.Double(), nullable=True))
@@ -39,6 +40,29 @@ def _add_waiting_notices() -> None:
     op.add_column("sessions", sa.Column("notice_ends_at", sa.BigInteger(), nullable=True))
     is_set = sa.text("notice_ends_at IS NOT NULL")
     op.create_index("notices_to_remove", "sessions", ["notice_ends_at"], sqlite_where=is_set, postgresql_where=is_set)
+
+
+def _add_drafts() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "drafts",
+        sa.Column("id", key, primary_key=True),
+        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "binding_id", "channel_id")),
+        *(sa.Column(name, sa.Text(), nullable=True) for name in ("thread_id", "reply_to_id", "recipient_id")),
+        sa.Column("turn_id", key, nullable=True),
+        sa.Column("admission_id", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("due_at", sa.BigInteger(), nullable=False),
+        sa.Column("held", sa.Boolean(), nullable=False),
+        sa.Column("adoptable", sa.Boolean(), nullable=False),
+        sa.Column("handle_json", sa.Text(), nullable=True),
+        sa.Column("outbox_id", key, nullable=True),
+        sa.Column("tries", sa.BigInteger(), nullable=False),
+    )
+    is_open = sa.text("turn_id IS NOT NULL")
+    op.create_index("open_drafts", "drafts", ["turn_id"], sqlite_where=is_open, postgresql_where=is_open)
+    op.create_index("drafts_by_channel", "drafts", ["channel_id"])
+    op.create_index("drafts_by_due_time", "drafts", ["due_at"])
 
 
 def _add_requesters() -> None:
