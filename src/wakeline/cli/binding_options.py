@@ -62,6 +62,9 @@ class RuleOptions:
     board_access: Annotated[
         bool | None, option("board-access", "Whether its turns may change the board.", "Rules", off="no-board-access")
     ] = None
+    streaming: Annotated[
+        bool | None, option("streaming", "Whether a reply is shown while it is written.", "Rules", off="no-streaming")
+    ] = None
     enabled: Annotated[bool | None, option("enabled", "Whether it takes facts.", "Rules", off="disabled")] = None
 
     def body(self) -> dict[str, Any]:

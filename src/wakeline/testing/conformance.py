@@ -7,6 +7,7 @@ class TestMyAdapter(AdapterConformance):
 import asyncio
 import traceback
 from collections.abc import AsyncIterator, Awaitable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, get_args
 
@@ -18,18 +19,25 @@ from wakeline.adapters.api import (
     CARD_ID_PREFIX,
     Card,
     CredentialsRefused,
+    Draft,
+    Drafter,
+    Fact,
     File,
     Operation,
     Option,
     Permanent,
     ProviderError,
     Retryable,
+    Send,
+    Sent,
     UnknownOutcome,
 )
+from wakeline.pipeline.drafts.text import for_provider
 from wakeline.pipeline.outbox.splitting import split_markdown
 from wakeline.testing.provider import FakeProvider, Fault
 from wakeline.testing.rig import Rig, installed, open_rig
 from wakeline.testing.visibility import missing_from, prompt_of
+from wakeline.wire import json
 
 _FAULT_CLASSES: dict[Fault, type[ProviderError]] = {
     "rate_limit": Retryable,
@@ -219,6 +227,72 @@ class AdapterConformance:
                 assert texts == ["First"]
             case _:
                 assert texts[0] == "First" and any("Second" in text for text in texts[1:])
+
+    async def test_drafts_leave_one_whole_answer_or_nothing(self, rig: Rig) -> None:
+        """Passes at once for an adapter that shows no drafts in the fake's chat."""
+        fact = await rig.converse()
+        if not rig.adapter.capabilities.drafts or rig.adapter.drafter(rig.draft(fact)) is None:
+            return
+        expected: list[str] = []
+
+        async def answer(draft: Draft, text: str, failure: str) -> None:
+            await _finish(rig, draft, rig.answer(fact, text=text))
+            expected.append(text)
+            assert [message.text for message in rig.fake.delivered] == expected, failure
+
+        grown = await _grow(rig, fact, "It is", "It is **nearly** 你好 😀")
+        await answer(grown, "Noon", "A reply that differs must replace its draft")
+        await answer(await _grow(rig, fact, "One", "One two"), "One two three", "A reply must complete its draft")
+        crashed = replace(await _grow(rig, fact, "Before"), shown=None)
+        await answer(crashed, "Before and after", "The handle alone must be enough to finish a draft")
+        longest = "字 😀 " * rig.adapter.capabilities.text_limit
+        await answer(await _grow(rig, fact, "字", longest), "Short", "The longest draft must be replaced too")
+
+        abandoned = replace(await _grow(rig, fact, "Never", "Never mind"), shown=None)
+        await _drafter(rig, abandoned).clear(abandoned)
+        with suppress(Permanent):
+            await _drafter(rig, abandoned).clear(replace(abandoned, sequence=abandoned.sequence + 100))
+        assert [message.text for message in rig.fake.delivered] == expected, "`clear` must leave nothing"
+        await rig.converse("And again")
+        echoes = [it for it in rig.context.facts if it.kind == "entry" and "Never" in it.entry.text]
+        assert all(echo.entry.own for echo in echoes), "A draft's echo needs `own`"
+
+
+def _drafter(rig: Rig, draft: Draft) -> Drafter:
+    """Each call goes to a new adapter, as it may go to another instance."""
+    drafter = rig.make_adapter().drafter(draft)
+    assert drafter is not None, "A draft that has begun needs a drafter until it ends"
+    return drafter
+
+
+async def _grow(rig: Rig, fact: Fact, *texts: str) -> Draft:
+    """Shows the texts in one new draft, and returns it as `finish` or `clear` would get it."""
+    draft, limit = rig.draft(fact), rig.adapter.capabilities.text_limit
+    for raw in texts:
+        drafter = _drafter(rig, draft)
+        text = for_provider(raw, limit, rig.adapter.measure, append_only=drafter.append_only)
+        handle = await drafter.show(replace(draft, text=text))
+        if draft.handle is None:
+            assert handle is not None, "The first `show` must return a handle"
+            draft = replace(draft, handle=json.parse(json.encode(handle)))
+        draft = replace(draft, shown=text, sequence=draft.sequence + 1)
+    return replace(draft, sequence=draft.sequence + 1000)
+
+
+async def _finish(rig: Rig, draft: Draft, send: Send) -> None:
+    """Does what the outbox does, and then finishes again as it would if the result had been lost."""
+    sent: Sent | None = None
+    with suppress(Permanent):
+        sent = await _drafter(rig, draft).finish(draft, send)
+    if sent:
+        assert sent.entry_id == rig.fake.delivered[-1].id, "`finish` must return the answer's entry id"
+        draft, sent = replace(draft, sequence=draft.sequence + 100, shown=None), None
+        with suppress(Permanent):
+            sent = await _drafter(rig, draft).finish(draft, send)
+    if not sent:
+        await rig.adapter.send(send)
+        with suppress(Permanent):
+            await _drafter(rig, draft).clear(replace(draft, sequence=draft.sequence + 100))
 
 
 async def _failure(rig: Rig, call: Awaitable[object]) -> ProviderError:

@@ -11,7 +11,7 @@ from typing import Any
 import aiohttp
 from aiohttp import web
 
-from wakeline.adapters.api import Adapter, DoorRequest, Fact, Handler, Operation, Outcome, Send
+from wakeline.adapters.api import Adapter, DoorRequest, Draft, Fact, Handler, Operation, Outcome, Send
 from wakeline.errors import Refusal
 from wakeline.testing.context import MemoryContext
 from wakeline.testing.provider import FakeProvider
@@ -101,6 +101,21 @@ class Rig:
             "reply_to_entry_id": fact.entry.id if operation == "reply" else None,
         }
         return Send(operation=operation, **(usual | fields))
+
+    def draft(self, fact: Fact) -> Draft:
+        """The `Draft` with which the gateway would start to answer `fact`."""
+        send = self.answer(fact)
+        return Draft(
+            key=send.key,
+            started_at=send.queued_at,
+            channel_id=send.channel_id,
+            route=send.route,
+            thread_id=send.thread_id,
+            reply_to_entry_id=send.reply_to_entry_id,
+            direct=fact.channel.kind == "im_dm",
+            recipient_id=fact.entry.author.id if fact.entry.author else None,
+            shown="",
+        )
 
     async def _listen(self) -> None:
         while True:

@@ -55,7 +55,7 @@ class Drafter(ABC):
     account_interval_s: float = 0
     """The pause between updates across the whole account."""
     start_interval_s: float = 0
-    """The average pause between new drafts across the account. Beyond that rate, a reply has no draft."""
+    """The average pause between new drafts across the account. Beyond a short burst, a new draft waits."""
     refresh_s: float | None = None
     """For a draft that fades: `show` is repeated this often, even if the text is the same."""
     lifetime_s: float | None = None
@@ -97,7 +97,7 @@ class MessageDrafter(Drafter):
     def __init__(self, adapter: "Adapter[Any]", *, interval_s: float = 1, account_interval_s: float = 0) -> None:
         self._adapter = adapter
         self.interval_s = interval_s
-        self.account_interval_s = account_interval_s
+        self.account_interval_s = self.start_interval_s = account_interval_s
 
     async def show(self, draft: Draft) -> str | None:
         if draft.handle is None:

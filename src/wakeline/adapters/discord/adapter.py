@@ -8,7 +8,10 @@ from wakeline.adapters.api import (
     Attachment,
     Capabilities,
     Context,
+    Draft,
+    Drafter,
     Link,
+    MessageDrafter,
     Permanent,
     Send,
     Sent,
@@ -40,6 +43,7 @@ class DiscordAdapter(Adapter[DiscordConfig]):
         idempotency_window_s=120,  # Discord promises only "a few minutes".
         send_interval_s=1,
         global_ids=True,
+        drafts=True,
     )
     silence_limit_s = 120  # Heartbeats are about 41 seconds apart.
 
@@ -87,6 +91,10 @@ class DiscordAdapter(Adapter[DiscordConfig]):
 
     def measure(self, markdown: str) -> int:
         return measure(markdown)
+
+    def drafter(self, draft: Draft) -> Drafter:
+        # Discord allows about 5 edits in 5 seconds in a channel, and a bot 50 requests a second.
+        return MessageDrafter(self, interval_s=1.25, account_interval_s=0.06)
 
     async def send(self, send: Send) -> Sent:
         return await self._outbound.send(send)

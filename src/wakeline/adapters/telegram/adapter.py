@@ -4,7 +4,21 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
-from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Context, Link, Send, Sent, Way, msg
+from wakeline.adapters.api import (
+    Account,
+    Adapter,
+    Attachment,
+    Capabilities,
+    Context,
+    Draft,
+    Drafter,
+    Link,
+    MessageDrafter,
+    Send,
+    Sent,
+    Way,
+    msg,
+)
 from wakeline.adapters.telegram.client import Client
 from wakeline.adapters.telegram.config import TelegramConfig
 from wakeline.adapters.telegram.connection import Connection
@@ -30,6 +44,7 @@ class TelegramAdapter(Adapter[TelegramConfig]):
         outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "file", "typing"}),
         text_limit=TEXT_LIMIT,
         send_interval_s=1,
+        drafts=True,
     )
     ways = (
         Way("Polling, which needs no public address", sets={"transport": "polling"}),
@@ -78,6 +93,10 @@ class TelegramAdapter(Adapter[TelegramConfig]):
 
     def measure(self, markdown: str) -> int:
         return measure(markdown)
+
+    def drafter(self, draft: Draft) -> Drafter:
+        # Telegram allows a bot 20 messages a minute in a group, one a second in other chats, and 30 a second in all.
+        return MessageDrafter(self, interval_s=1.5 if draft.direct else 4, account_interval_s=0.1)
 
     async def send(self, send: Send) -> Sent:
         return await self._outbound.send(send)

@@ -8,6 +8,7 @@ from msgspec import Struct
 from sqlalchemy import delete
 
 from wakeline.common.clock import MINUTE, SECOND
+from wakeline.pipeline.outbox.drafts import is_drafting
 from wakeline.pipeline.outbox.enqueue import Outgoing, amend, destinations, enqueue
 from wakeline.pipeline.outbox.records import OutboxRow, rows_by_id
 from wakeline.store.dialects import among
@@ -76,7 +77,7 @@ def advance_progress(tx: Tx, ids: list[str]) -> None:
 
 
 def _may_show(tx: Tx, session: Session, turn: Turn) -> bool:
-    if turn.ambient or turn.type == ENTRY_REMOVED:
+    if turn.ambient or turn.type == ENTRY_REMOVED or is_drafting(tx, turn.id):
         return False
     [where] = destinations(tx, [session])
     if not (where and where.binding and where.channel) or where.channel.public or not where.binding.can("edit"):

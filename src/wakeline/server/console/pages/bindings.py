@@ -110,6 +110,7 @@ def save_rules(tx: Tx, visit: Visit, uuid: str) -> Saved:
         deliver_to=target if target["binding"] else None,
         approvers=fields.lines("approvers"),
         board_access="board_access" in fields,
+        streaming="streaming" in fields,
     )
 
 
