@@ -62,6 +62,8 @@ class Operations:
 
     def __init__(self, client: Client) -> None:
         self._client = client
+        self.on_draft: Callable[[str], None] | None = None
+        """Receives what `draft` is given. None where replies do not stream."""
 
     @property
     def tools(self) -> Tools:
@@ -104,6 +106,16 @@ class Operations:
     async def react(self, key: str, *, entry_id: str | None = None) -> str:
         """Adds an emoji to a message, by default to the one being answered."""
         return Created(**await self.tools.react(key=key, entry_id=entry_id)).uuid
+
+    def draft(self, text: str) -> None:
+        """Shows `text` as the whole reply so far, until the reply takes its place. Empty text withdraws it.
+
+        It returns at once, works from any thread, and raises nothing if the draft cannot be shown.
+        """
+        if not isinstance(text, str):
+            raise TypeError(f"A draft must be a string, but is {type(text).__name__}")
+        if self.on_draft:
+            self.on_draft(text)
 
     async def progress(self, text: str) -> None:
         """Shows what the agent is doing, in one message that is edited in place."""

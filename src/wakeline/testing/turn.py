@@ -64,6 +64,9 @@ class FakeTurn(Turn):
         self.sent_files: list[SentFile] = []
         self.reactions: list[str] = []
         self.progress_shown: list[str] = []
+        self.drafts: list[str] = []
+        """Each text that the reply had while it was written."""
+        self.on_draft = self.drafts.append
         self.asked: list[NewQuestion] = []
         self.open_callbacks: dict[str, NewCallback] = {}
         self.open_schedules: dict[str, NewSchedule] = {}

@@ -5,6 +5,7 @@ import contextlib
 import time
 import uuid
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import structlog
@@ -12,6 +13,7 @@ import structlog
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import files, protocol
 from wakeline.agent.daemon.directories import Directories
+from wakeline.agent.daemon.drafts import DraftSender
 from wakeline.agent.daemon.offers import Offer
 from wakeline.agent.runner import Runner, RunnerUnavailable, TurnFailed, reply_text
 from wakeline.agent.turn import Turn
@@ -30,6 +32,10 @@ class ExecutionContext:
     client: Client
     runner: Runner
     directories: Directories
+
+    @cached_property
+    def drafts(self) -> DraftSender:
+        return DraftSender(self.client)
 
     @property
     def one_turn_per_directory(self) -> bool:
@@ -119,6 +125,8 @@ class Execution:
                 await stack.enter_async_context(context.directories.locks[turn.directory])
             if files.has_attachments(claimed):
                 await stack.enter_async_context(files.attachments_fetched(turn, client))
+            if claimed.drafts:
+                turn.on_draft = stack.enter_context(context.drafts.drafting(self.turn_uuid, self.admission_uuid))
             return await context.runner.run(turn)
 
     def _fail(self, reason: Reason, detail: str) -> None:

@@ -7,12 +7,24 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from wakeline.agent.client import Client
+from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.retries import until_answered
-from wakeline.wire.daemon import Claimed, DeadConnection, Heartbeat, HeartbeatReply, Paused, PendingTurn, TurnAdvance
+from wakeline.wire.daemon import (
+    Claimed,
+    DeadConnection,
+    DraftsReceived,
+    DraftUpdate,
+    DraftUpdates,
+    Heartbeat,
+    HeartbeatReply,
+    Paused,
+    PendingTurn,
+    TurnAdvance,
+)
 
 # These requests are answered in milliseconds and are safe to repeat, so a long silence means a dead connection.
 _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=15)
+_DRAFTS_TIMEOUT = aiohttp.ClientTimeout(total=5)
 
 
 async def pending_turns(client: Client, connection_uuid: str, turn_uuid: str | None = None) -> list[PendingTurn]:
@@ -41,6 +53,16 @@ async def heartbeat(client: Client, beat: Heartbeat, timeout_s: float) -> Heartb
     timeout = aiohttp.ClientTimeout(total=timeout_s)
     data = await client.request("POST", "/api/daemon/connection-heartbeat", json=beat, timeout=timeout)
     return msgspec.convert(data, HeartbeatReply)
+
+
+async def send_drafts(client: Client, updates: list[DraftUpdate]) -> list[str]:
+    """Tries once. Returns the admissions whose drafts the gateway does not want."""
+    body = DraftUpdates(drafts=updates)
+    data = await client.request("POST", "/api/daemon/drafts", json=body, timeout=_DRAFTS_TIMEOUT)
+    try:
+        return msgspec.convert(data, DraftsReceived).unwanted
+    except msgspec.ValidationError as error:
+        raise GatewayError(502, "NOT_A_GATEWAY", str(error)) from None
 
 
 def _post(client: Client, route: str, body: msgspec.Struct) -> Awaitable[Any]:

@@ -2,21 +2,23 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import contextvars
 import inspect
 import os
 import pkgutil
 import sys
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
 from typing import Self
 
 from wakeline.agent.runner import Runner, TurnFailed
+from wakeline.agent.runners.pieces import ReplyPieces
 from wakeline.agent.turn import Turn
 from wakeline.errors import BadRequest
 
-Handler = Callable[[Turn], Awaitable[str | None] | str | None]
-"""Returns the reply, or None to stay silent."""
+Handler = Callable[[Turn], Awaitable[str | None] | AsyncIterator[str | None] | Iterator[str | None] | str | None]
+"""Returns the reply, or None to stay silent. A generator yields the reply in pieces, which are shown as they come."""
 
 
 class HandlerRunner(Runner):
@@ -28,7 +30,7 @@ class HandlerRunner(Runner):
         except (TypeError, ValueError):
             raise BadRequest("A handler must be a function that takes one argument, the turn") from None
         self._handler = handler
-        self._is_async = inspect.iscoroutinefunction(handler)
+        self._is_async = inspect.iscoroutinefunction(handler) or inspect.isasyncgenfunction(handler)
 
     @classmethod
     def named(cls, name: str) -> Self:
@@ -51,6 +53,9 @@ class HandlerRunner(Runner):
         if inspect.isawaitable(reply):
             turn.loop = None
             reply = await reply
+        if inspect.isasyncgen(reply):
+            turn.loop = None
+            return await _collect_async(reply, turn)
         if not isinstance(reply, str | None):
             raise TurnFailed(f"The handler must return a string or None, but returned {type(reply).__name__}")
         return reply
@@ -66,7 +71,8 @@ class HandlerRunner(Runner):
 
         def call() -> None:
             try:
-                outcome.set_result(self._handler(turn))
+                reply = self._handler(turn)
+                outcome.set_result(_collect(reply, turn) if inspect.isgenerator(reply) else reply)
             except StopIteration:  # An asyncio future cannot hold `StopIteration`.
                 outcome.set_exception(RuntimeError("The handler raised StopIteration"))
             except BaseException as error:
@@ -74,3 +80,29 @@ class HandlerRunner(Runner):
 
         threading.Thread(target=contextvars.copy_context().run, args=[call], daemon=True).start()
         return await asyncio.wrap_future(outcome)
+
+
+async def _collect_async(generator: AsyncGenerator[object, None], turn: Turn) -> str:
+    pieces = ReplyPieces(turn)
+    async with contextlib.aclosing(generator):
+        async for piece in generator:
+            pieces.add(_as_text(piece))
+            await asyncio.sleep(0)  # A generator that never waits could otherwise not be stopped.
+    return pieces.text
+
+
+def _collect(generator: Generator[object, None, object], turn: Turn) -> str:
+    pieces = ReplyPieces(turn)
+    with contextlib.closing(generator):
+        for piece in generator:
+            if turn.stopped:
+                break
+            pieces.add(_as_text(piece))
+    return pieces.text
+
+
+def _as_text(piece: object) -> str:
+    """Model SDKs give None for a chunk that has no text."""
+    if not isinstance(piece, str | None):
+        raise TurnFailed(f"The handler must yield strings, but yielded {type(piece).__name__}")
+    return piece or ""
