@@ -25,6 +25,7 @@ class Site:
     async def start(self):
         server = await self._running.enter_async_context(run_server(Settings(**self._options)))
         self._options["port"] = int(server.url.rpartition(":")[2])
+        self.services = server.services
         if self.agent is None:
             member = await ensure_workspace(store := server.services.store)
             key = await store.write(member.workspace_id, credentials.issue, "key", "user", member.user_id)
