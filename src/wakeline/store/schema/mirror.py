@@ -1,4 +1,4 @@
-"""The tables of the mirror: channels, entries, reactions and threads."""
+"""The tables of the mirror: channels, entries, reactions, quotations, threads and read-backs."""
 
 from sqlalchemy import Index, Table
 
@@ -41,6 +41,8 @@ entries = Table(
     number("created_at"),
     number("edited_at", null=True),
     number("removed_at", null=True),  # A removed entry stays, without its content, as a tombstone.
+    document("content"),  # See `workspace.mirror.content`.
+    string("reply_to_id", null=True),
     Index("entries_by_address", "address", unique=True),
     Index("entries_by_channel", "channel_id", "id"),
     index_where_set("entries_by_thread", "channel_id", "thread_id", "id", when="thread_id"),
@@ -48,6 +50,21 @@ entries = Table(
 )
 
 reactions = Table("reactions", metadata, primary("entry_id"), primary("key"), primary("actor_id"))
+
+# The entries that quote or forward the entry at the address `source`, so that its removal can erase their copies.
+quotations = Table(
+    "quotations", metadata, primary("source"), primary("entry_id"), Index("quotations_by_entry", "entry_id")
+)
+
+read_backs = Table(
+    "read_backs",
+    metadata,
+    primary(),  # Derived from the binding, the channel and the thread or entry that was fetched.
+    key("workspace_id"),
+    string("outcome"),
+    key("turn_id"),
+    number("created_at"),
+)
 
 # What one binding did with one entry. Entries are shared, and this table decides which ones an agent may see.
 binding_entries = Table(
@@ -57,7 +74,7 @@ binding_entries = Table(
     primary("binding_id"),
     string("state"),  # One of the states listed in `workspace.mirror.records`.
     flag("vouched"),  # Whether the provider marked the author as trusted.
-    key("version"),  # A digest of the text that this binding last had.
+    key("version"),  # A digest of the text and content that this binding last had.
     key("session_id"),
     key("turn_id", null=True),
     sqlite_with_rowid=False,

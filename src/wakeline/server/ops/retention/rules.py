@@ -20,7 +20,7 @@ from wakeline.server.ops.retention.sweeps import (
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import holds, receipts, senders
 from wakeline.store.schema.identity import credentials
-from wakeline.store.schema.mirror import binding_entries, entries, reactions, threads
+from wakeline.store.schema.mirror import binding_entries, entries, quotations, reactions, read_backs, threads
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.schema.outbox import cards, files, outbox
 from wakeline.store.schema.triggers import callback_deliveries, callbacks, schedules
@@ -50,6 +50,7 @@ def rules(before: Cutoffs) -> list[Rule]:
         Expired(entries, entries.c.removed_at.is_(None) & ~_entry_is_needed(), before.history, _delete_entry_children),
         Indexed(entries, entries.c.removed_at < before.dedupe, before_delete=_delete_entry_children),
         Expired(files, ~_file_is_needed(before.history), before.history),
+        Expired(read_backs, read_backs.c.created_at < before.history),
         Expired(threads, _thread_is_over(before.history)),
         Expired(sessions, ~_session_is_needed(before.history)),
         UnusedChannels(),
@@ -138,7 +139,7 @@ def _connection_is_gone(before: Cutoffs) -> Condition:
 
 
 def _delete_entry_children(tx: Tx, ids: list[str]) -> None:
-    for table in (binding_entries, reactions):
+    for table in (binding_entries, quotations, reactions):
         tx.run(delete(table).where(among(table.c.entry_id, "ids")), ids=ids)
 
 

@@ -14,6 +14,7 @@ def upgrade() -> None:
     _add_agent_health()
     _add_requesters()
     _add_cleanup_flag()
+    _add_content()
     _add_drafts()
     _add_bursts()
     _add_waiting_notices()
@@ -63,6 +64,24 @@ def _add_drafts() -> None:
     op.create_index("open_drafts", "drafts", ["turn_id"], sqlite_where=is_open, postgresql_where=is_open)
     op.create_index("drafts_by_channel", "drafts", ["channel_id"])
     op.create_index("drafts_by_due_time", "drafts", ["due_at"])
+
+
+def _add_content() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    for column in ("content", "reply_to_id"):
+        op.add_column("entries", sa.Column(column, sa.Text(), nullable=True))
+    op.create_table(
+        "quotations", sa.Column("source", key, primary_key=True), sa.Column("entry_id", key, primary_key=True)
+    )
+    op.create_index("quotations_by_entry", "quotations", ["entry_id"])
+    op.create_table(
+        "read_backs",
+        sa.Column("id", key, primary_key=True),
+        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("turn_id", key, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+    )
 
 
 def _add_requesters() -> None:
