@@ -5,12 +5,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
-from chaos.history import STRANGER, History, Post, Reading, Run, run_in
+from chaos.history import STRANGER, History, Post, Preview, Reading, Run, is_draft, run_in
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 LABEL = "Possible duplicate"
+# The longest that a server may need to store a draft's id, while the database recovers from a crash.
+_STORING_S = 5
 PROMISES = {
     1: "What was acknowledged survives",
     2: "One message wakes an agent once",
@@ -41,6 +43,28 @@ def committed_runs(history: History) -> list[Run]:
     """From outside, a result is known to have committed once its reply shows up."""
     shown = copies_by_run(history).keys() | history.failed
     return [run for run in history.runs if run.id in shown]
+
+
+def leftover_drafts(history: History) -> list[Preview]:
+    return [it for it in history.previews if not it.deleted and is_draft(it.texts[-1])]
+
+
+def orphans(history: History) -> list[Preview]:
+    """Telegram cannot be searched, so a leftover draft is excused if its id may never have been stored."""
+
+    def had_id(preview: Preview) -> bool:
+        struck = any(began - _STORING_S <= preview.posted <= ended for began, ended in history.server_faults)
+        return preview.id_used or (preview.id_told and not struck)
+
+    return [it for it in leftover_drafts(history) if had_id(it)]
+
+
+def _drafts(history: History) -> Iterator[str]:
+    for preview in orphans(history):
+        yield f"the draft {preview.id} was left in {preview.conversation}"
+    for preview in history.previews:
+        if not all(map(is_draft, preview.texts)) and (preview.deleted or is_draft(preview.texts[-1])):
+            yield f"the reply that took the place of draft {preview.id} was deleted or overwritten"
 
 
 def _survival(history: History) -> Iterator[str]:
@@ -111,6 +135,7 @@ def _delivery(history: History) -> Iterator[str]:
         if asked.number < latest.get(asked[:2], 0):
             yield f"the reply to {asked} arrived after a later one"
         latest[asked[:2]] = asked.number
+    yield from _drafts(history)
 
 
 def _streams(history: History) -> Iterator[str]:

@@ -42,7 +42,10 @@ class Faults:
             async with self._targets[fault.target]:
                 with (self._cluster.folder / "faults.log").open("a") as log:
                     print(time.strftime("%T", time.gmtime()), fault.kind, fault.target, file=log)
+                began = time.monotonic()
                 await fault.strike()
+            if fault.kind.endswith("server"):
+                self._history.server_faults.append((began, time.monotonic()))
             self._history.faults.append(fault.kind)
             room.release()
 

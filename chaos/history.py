@@ -10,6 +10,7 @@ STRANGER = "stranger"
 
 _NAME = re.compile(r"msg\.([a-z]+)\.([a-z]+\d*)\.(\d+)")
 _RUN = re.compile(r"run\.([0-9a-f]+)")
+_DRAFT = re.compile(r"draft\.([0-9a-f]+)")
 
 
 class Name(NamedTuple):
@@ -35,6 +36,14 @@ def run_in(text: str) -> str | None:
     """None for a notice of Wakeline's own."""
     found = _RUN.search(text)
     return found and found[1]
+
+
+def draft_of(run_id: str, words: int) -> str:
+    return f"draft.{run_id}" + " word" * words
+
+
+def is_draft(text: str) -> bool:
+    return bool(_DRAFT.match(text))
 
 
 class Message(Struct):
@@ -68,6 +77,22 @@ class Post(Struct):
     """The idempotency key, where the provider has such a thing."""
 
 
+class Preview(Struct):
+    """A message that began as a draft."""
+
+    id: int
+    workspace: str
+    conversation: str
+    posted: float
+    texts: list[str]
+    """Every text that it has had, in order."""
+    id_told: bool = False
+    """The provider answered the post, with the message's id."""
+    id_used: bool = False
+    """A later call named that id, so the gateway had it."""
+    deleted: bool = False
+
+
 class Change(Struct):
     """An event published by an application."""
 
@@ -97,6 +122,7 @@ class History(Struct):
     runs: list[Run] = []
     posts: list[Post] = []
     """In order of arrival."""
+    previews: list[Preview] = []
     refused: set[str] = set()
     """The runs whose reply the provider refused for good."""
     failed: set[str] = set()
@@ -106,5 +132,7 @@ class History(Struct):
     replays: list[Reading] = []
     """Each workspace's log, read once more after the last fault."""
     faults: list[str] = []
+    server_faults: list[tuple[float, float]] = []
+    """When each fault of a server began and ended."""
     surprises: list[str] = []
     """What no promise covers but should not happen: a crash, a traceback, a 500, work that never ends."""

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from chaos.checker import LABEL, PROMISES, Breach, committed_runs, copies_by_run
-from chaos.history import STRANGER, History
+from chaos.checker import LABEL, PROMISES, Breach, committed_runs, copies_by_run, leftover_drafts
+from chaos.history import STRANGER, History, is_draft
 
 _EXAMPLES = 5
 
@@ -24,6 +24,10 @@ def figures(history: History) -> dict[str, int]:
         "replies refused and shown as failed": len(history.failed),
         "replies repeated under one key": sum(posts[0].key is not None for posts in resent),
         "replies repeated with a label": sum(any(LABEL in post.text for post in posts) for posts in resent),
+        "drafts": len(history.previews),
+        "drafts that became the reply": sum(not is_draft(it.texts[-1]) for it in history.previews),
+        "drafts deleted": sum(it.deleted for it in history.previews),
+        "drafts left in the chat": len(leftover_drafts(history)),
         "events acknowledged": sum(it.acknowledged for it in history.changes),
         "stream connections": sum(it.connections for it in history.readings),
         "stream resets": sum(frame.name is None for it in history.readings for frame in it.frames),

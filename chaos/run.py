@@ -13,6 +13,7 @@ import aiohttp
 from yarl import URL
 
 from chaos.agent import read_runs
+from chaos.checker import orphans
 from chaos.clients import ROUTES, UNREACHABLE, Clients, Workspace
 from chaos.cluster import Cluster
 from chaos.faults import Faults
@@ -84,7 +85,7 @@ async def _set_up(name: str, nobody: Api, cluster: Cluster, provider: Provider, 
     config = {"auth": "bearer", "secret": secret, "reply_url": f"{account}/replies", **keys}
     hook = await admin.bind("webhook", "hook", config=config)
     config = {"api_url": account, "bot_token": f"1:{secret}"}
-    await admin.bind("telegram", "chat", config=config, sender_policy="anyone")
+    await admin.bind("telegram", "chat", config=config, sender_policy="anyone", session_scope="channel")
     settings = {"url": admin.url, "api_key": agent.key, "CHAOS_WORKSPACE": name, "CHAOS_SEED": plan.seed}
     names = (f"daemon-{name}{number}" for number in range(_DAEMONS_EACH))
     await asyncio.gather(*(cluster.add_daemon(name, **settings, **_DAEMON_SETTINGS) for name in names))
@@ -104,6 +105,7 @@ class _Trial:
             await faults.inflict(plan.faults, self._progress, plan.chance("faults"))
             await self._wait("the senders", lambda: all(task.done() for task in load))
             await self._wait("the queues", self._idle)
+            await self._wait("the drafts", lambda: not orphans(self._history))
             for workspace in self._workspaces:
                 await self._take_stock(workspace)
             for task in (*load, *self._reading):

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from chaos.checker import LABEL, committed_runs, copies_by_run
-from chaos.history import STRANGER, Frame, Name, reply_of, run_in
+from chaos.history import STRANGER, Frame, Name, Preview, draft_of, reply_of, run_in
 
 PLANTS = []
 
@@ -127,6 +127,26 @@ def a_reply_in_the_wrong_place(history):
 @breaks(4, "answers nothing")
 def a_reply_from_nowhere(history):
     history.posts.append(replace(history.posts[0], text=reply_of("aaa")))
+
+
+@breaks(4, "was left in")
+def an_orphaned_draft(history):
+    history.previews.append(Preview(1, "north", "chat1", -99, [draft_of("aaa", 1)], id_told=True))
+
+
+@breaks(4, "deleted or overwritten")
+def a_late_update_over_the_reply(history):
+    history.previews.append(Preview(1, "north", "chat1", 0, [draft_of("aaa", 1), reply_of("aaa"), draft_of("aaa", 2)]))
+
+
+@breaks(4, "deleted or overwritten")
+def a_reply_cleared_as_if_it_were_a_draft(history):
+    history.previews.append(Preview(1, "north", "chat1", 0, [draft_of("aaa", 1), reply_of("aaa")], deleted=True))
+
+
+@breaks(4, "neither a label nor one key")
+def a_reply_both_edited_in_and_posted(history):
+    history.posts.append(replace(bare_post(history, keyed=False), key="1"))
 
 
 @breaks(5, "missed 1 events")
