@@ -14,6 +14,7 @@ from tests.support.waiting import until
 from wakeline.adapters.api import DraftExpired, DraftStopped, MessageDrafter
 from wakeline.adapters.discord.adapter import DiscordAdapter
 from wakeline.pipeline.drafts import adoption, writer
+from wakeline.server.ops.recovery import recover
 from wakeline.store.schema.drafts import drafts
 
 pytestmark = pytest.mark.settings(outbox_backoff_s=0.01, turn_backoff_s=0.01)
@@ -249,6 +250,21 @@ async def test_a_gateway_that_dies_before_it_stores_the_handle_leaves_no_orphan(
     await shows(chat.fake, "Before and after")
     await chat.finish("Whole")
     await chat.ends_with("Whole")
+
+
+@sqlite_only
+async def test_a_restore_leaves_alone_a_draft_that_may_have_become_the_answer(chat):
+    await chat.draft("Perhaps the answer")
+    await chat.site.restart()
+    await recover(chat.site.services.store)
+    await chat.ends_with("Perhaps the answer")
+
+
+@sqlite_only
+async def test_the_draft_of_a_dead_daemon_goes_with_its_attempt(chat):
+    await chat.draft("Half")
+    await chat.site.agent.post("/api/daemon/dead-connection", {"connectionUuid": chat.site.worker.uuid})
+    await chat.ends_with()
 
 
 @sqlite_only

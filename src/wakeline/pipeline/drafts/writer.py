@@ -62,6 +62,10 @@ class DraftWriter:
         self.task = asyncio.create_task(self._run())
 
     def write(self, raw: str) -> None:
+        # Only the beginning of a long text is shown, so what is added past the limit changes nothing.
+        raw = raw[: self._running.adapter.capabilities.text_limit + 1]
+        if self._ended or raw == self._raw:
+            return
         if not self._raw:
             self._raw_since = self._store.now()
         self._raw = raw
@@ -88,7 +92,7 @@ class DraftWriter:
         except Exception as error:
             log.warning("a draft failed", turn=self._target.turn_id, cause=self._running.describe(error))
         finally:
-            self._ended = True
+            self._ended, self._raw = True, ""
             if self.row:
                 self.row.held = False
                 await self._save(self.row, discard=False)

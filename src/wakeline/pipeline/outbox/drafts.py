@@ -109,6 +109,11 @@ def forget(tx: Tx, ids: Sequence[str]) -> None:
         tx.send(_DELETE, ids=list(ids))
 
 
+def forget_all_drafts(tx: Tx) -> None:
+    """For a restore. A draft in the backup may since have become its reply, which clearing it would delete."""
+    tx.run(delete(drafts).where(drafts.c.workspace_id == tx.workspace_id))
+
+
 def retire(tx: Tx, row: DraftRow) -> None:
     """Hands the draft to the job that clears it."""
     row.turn_id, row.adoptable, row.due_at = None, False, tx.now

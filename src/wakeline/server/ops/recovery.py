@@ -6,6 +6,7 @@ from functools import partial
 
 from sqlalchemy import ColumnElement, delete, select, update
 
+from wakeline.pipeline.outbox.drafts import forget_all_drafts
 from wakeline.pipeline.outbox.records import RESTORED
 from wakeline.pipeline.triggers.schedules import fire_schedules
 from wakeline.pipeline.turns.leases import expire_leases
@@ -40,6 +41,7 @@ class Recovered:
 async def recover(store: Store) -> Recovered:
     recovered = Recovered()
     for workspace_id in await store.read(workspace_ids):
+        await store.write(workspace_id, forget_all_drafts)
         await store.write(workspace_id, _fire_overdue_schedules)
         await _in_batches(store, workspace_id, _end_attempts)
         recovered.held_turns += await _in_batches(store, workspace_id, _hold)
