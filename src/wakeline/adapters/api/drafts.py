@@ -3,12 +3,9 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from wakeline.adapters.api.outbound import Operation, Permanent, Send, Sent
-
-if TYPE_CHECKING:
-    from wakeline.adapters.api.adapter import Adapter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,10 +88,21 @@ class Drafter(ABC):
         return None
 
 
+class _Sender(Protocol):
+    """The part of an `Adapter` that `MessageDrafter` uses."""
+
+    @property
+    def capabilities(self) -> Any: ...
+
+    async def send(self, send: Send) -> Sent: ...
+
+    async def find_sent(self, send: Send) -> Sent | None: ...
+
+
 class MessageDrafter(Drafter):
     """Shows a draft as an ordinary message: posts it, edits it, and deletes it. The handle is the entry id."""
 
-    def __init__(self, adapter: "Adapter[Any]", *, interval_s: float = 1, account_interval_s: float = 0) -> None:
+    def __init__(self, adapter: _Sender, *, interval_s: float = 1, account_interval_s: float = 0) -> None:
         self._adapter = adapter
         self.interval_s = interval_s
         self.account_interval_s = self.start_interval_s = account_interval_s
