@@ -51,7 +51,7 @@ class Settings(BaseSettings):
     turn_timeout_s: PositiveFloat = Field(3600, description="The longest that one attempt at a turn may run")
     turn_attempts: PositiveInt = Field(3, description="Attempts before a turn is dead")
     turn_backoff_s: PositiveFloat = Field(2, description="The wait before a turn's second attempt; it then grows")
-    offline_notice_s: PositiveFloat = Field(60, description="How long a message waits before its sender hears why")
+    offline_notice_s: PositiveFloat = Field(10, description="How long a message waits for a daemon before a notice")
     ambient_quiet_s: PositiveFloat = Field(15, description="The quiet that ends a burst under `may_intervene`")
     outbox_backoff_s: PositiveFloat = Field(1, description="The wait before a reply's second try; it then doubles")
     outbox_retry_s: PositiveFloat = Field(86_400, description="How long a reply is tried before it has failed")

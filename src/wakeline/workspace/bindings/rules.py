@@ -42,7 +42,7 @@ class Rules(Strict):
     group_message_policy: Annotated[Literal["record_only", "ignore", "may_intervene"], Folded] = "record_only"
     sender_policy: Annotated[Literal["trusted", "approved", "anyone"], Folded] = "trusted"
     session_scope: Annotated[Literal["thread", "channel"], Folded] = "thread"
-    settle_ms: int | None = Field(None, ge=0, le=600_000, description="By default 500 in a chat, else 0")
+    settle_ms: int | None = Field(None, ge=0, le=600_000, description="If unset, a turn starts at once")
     max_age: float = Field(
         86_400, gt=0, le=31_536_000, description="Seconds after which a chat turn is not run unasked"
     )
