@@ -26,11 +26,20 @@ class Entry(Struct):
     id: str
     uuid: str | None = None
     thread_id: str | None = None
+    reply_to_id: str | None = None
     text: str | None = None
+    """The sender's own words."""
+    content: list[dict[str, Any]] = field(default_factory=list)
+    """The message's forwards, quotations, tables and other parts, each with a `type`."""
+    full_text: str | None = None
+    """`text`, followed by each part of `content` under a label."""
+    refers_to: "list[Entry]" = field(default_factory=list)
+    """The message replied to, and the thread's first. Check `author.trusted`: anyone may have written them."""
     event: str | None = None
     data: Any = None
     author: Author | None = None
     attachments: list[Attachment] = field(default_factory=list)
+    """The message's own files, then those of `refers_to`."""
 
 
 class LocalFile(Struct):
@@ -62,6 +71,7 @@ class Event(Struct):
         data = self.data
         candidates = (
             data.get("action", {}).get("value") if isinstance(data.get("action"), dict) else None,
+            (data.get("entry") or {}).get("full_text"),
             (data.get("entry") or {}).get("text"),
             (data.get("notification") or data).get("message"),
             data.get("prompt"),

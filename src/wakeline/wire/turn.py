@@ -78,3 +78,8 @@ class ConversationEntry(BaseModel):
     text: str
     time: str
     attachments: list[ConversationFile] = []
+    full_text: str | None = None
+    """`text` followed by the message's forwards, tables and other content. None if it has none."""
+    reply_to_id: str | None = None
+    cut: bool = False
+    """The message is longer than shown. The tool `read_message` gives all of it."""

@@ -45,5 +45,5 @@ def test_only_a_trusted_sender_wakes_and_only_once():
     situations = [EntryContext(**dict(zip(choices, it, strict=True))) for it in itertools.product(*choices.values())]
     waking = [it for it in situations if decide(it).status == "accepted"]
     assert {it.standing for it in waking} == {"trusted"}
-    assert {it.before for it in waking} == {None, "recorded", "ambient"}
+    assert {it.before for it in waking} == {None, "recorded", "ambient", "fetched"}
     assert {it.tombstoned for it in waking} == {False}

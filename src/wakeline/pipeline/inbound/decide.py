@@ -56,7 +56,7 @@ def decide(it: EntryContext) -> Decision:
         return BLOCKED
     if it.before and it.outdated:
         return _OUTDATED
-    if it.addressed and it.before in (None, "recorded", "ambient"):
+    if it.addressed and it.before in (None, "recorded", "ambient", "fetched"):
         return _WAKE if it.standing == "trusted" else _HOLD
     if it.before:
         return SAME if it.same_text else Decision("recorded", it.before, msg("An edit"))

@@ -8,21 +8,24 @@ from msgspec import Struct
 from sqlalchemy import Table
 
 from wakeline.common.clock import from_datetime, millis
+from wakeline.common.ids import STAMPS_PER_MILLISECOND, ordered_id, stamp_of
 from wakeline.errors import Refusal
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.addressing import addresses_account, choose_binding, place_of, reply_thread
 from wakeline.pipeline.inbound.decide import OWN_ECHO, SAME, Decision, EntryContext, decide
 from wakeline.pipeline.inbound.dispatch import Dispatcher, PendingWake
-from wakeline.pipeline.inbound.facts import IncomingFact, stored_data
+from wakeline.pipeline.inbound.facts import IncomingFact
 from wakeline.pipeline.inbound.filtering import FilterResults
+from wakeline.pipeline.inbound.mirroring import fetched_entry, track_copies, update_entry
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.pipeline.turns.follow_ups import expect_burst
 from wakeline.store.schema.mirror import binding_entries, entries
 from wakeline.store.transaction import Tx
 from wakeline.wire import daemon
-from wakeline.wire.facts import CHAT_KINDS, Author, Fact
+from wakeline.wire.facts import CHAT_KINDS, Author, Entry, Fact
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import Channels, MirroredChannel
+from wakeline.workspace.mirror.content import from_stored
 from wakeline.workspace.mirror.conversation import written_threads
 from wakeline.workspace.mirror.records import (
     BindingEntry,
@@ -31,7 +34,7 @@ from wakeline.workspace.mirror.records import (
     binding_entries_of,
     entries_by_address,
     entry_address,
-    text_version,
+    entry_version,
     thread_key,
 )
 from wakeline.workspace.sessions.records import Wake
@@ -105,7 +108,7 @@ class _Intake:
         channel = self._channels.updated_from(arrival.bindings[0], arrival.channel_id, fact.channel)
         decisions = {binding.id: self._early_decision(binding, arrival) for binding in arrival.bindings}
         if passing := [binding for binding in arrival.bindings if decisions[binding.id] is None]:
-            version = text_version(fact.entry.text)
+            version = self._version(arrival)
             addressee = self._addressee(arrival, channel, passing)
             for binding in passing:
                 decisions[binding.id] = self._decide(arrival, binding, addressee, version)
@@ -123,6 +126,7 @@ class _Intake:
     def save(self) -> None:
         self._dispatcher.load()
         self._channels.save()
+        track_copies(self.tx, self._changed_entries.values())
         self._write(entries, self._changed_entries, self._stored_entries)
         self._dispatcher.run()
         self._write(binding_entries, self._changed_binding_entries, self._stored_binding_entries)
@@ -154,6 +158,17 @@ class _Intake:
         entry = self._entries.get(address or "")
         return self._binding_entries.get((entry.id, binding.id)) if entry else None
 
+    def _version(self, arrival: _Arrival) -> str:
+        """A copy that is no edit and has no content keeps the mirrored content, as in `update_entry`."""
+        entry, known = arrival.fact.entry, self._entries.get(arrival.address)
+        keeps_content = known and not (entry.content or entry.edited)
+        return entry_version(entry.text, from_stored(known.content) if known and keeps_content else entry.content)
+
+    def _earlier_version(self, arrival: _Arrival, binding: Binding) -> BindingEntry | None:
+        """A fetched copy does not count, since the message itself may arrive just after it and must still wake."""
+        seen = self._binding_entry(arrival.address, binding)
+        return None if seen and seen.state == "fetched" and not arrival.fact.entry.edited else seen
+
     def _early_decision(self, binding: Binding, arrival: _Arrival) -> Decision | None:
         fact = arrival.fact
         if self._receipts.has_had(binding, fact):
@@ -167,9 +182,7 @@ class _Intake:
         entry = arrival.fact.entry
         known = arrival.address in self._entries
         earlier = (
-            [seen.state for it in arrival.bindings if (seen := self._binding_entry(arrival.address, it))]
-            if known
-            else []
+            [seen.state for it in arrival.bindings if (seen := self._earlier_version(arrival, it))] if known else []
         )
         # A message wakes only one agent, once, even if an edit now names another agent.
         if any(state in ("accepted", "held", "command") for state in earlier):
@@ -184,7 +197,7 @@ class _Intake:
 
     def _decide(self, arrival: _Arrival, binding: Binding, addressee: Binding | None, version: str) -> Decision:
         entry, known = arrival.fact.entry, self._entries.get(arrival.address)
-        before = self._binding_entry(arrival.address, binding)
+        before = self._earlier_version(arrival, binding)
         decision = decide(
             EntryContext(
                 policy=binding.rules.group_message_policy,
@@ -193,7 +206,7 @@ class _Intake:
                 open_to_all=addressee is None and not (entry.edited or entry.mentions_others),
                 tombstoned=bool(known and known.removed_at),
                 before=before.state if before else None,
-                same_text=bool(before and before.version == version),
+                same_text=bool(before and before.version == version and known and not _has_new_files(entry, known)),
                 outdated=bool(known and _is_outdated(arrival.fact, known)),
             )
         )
@@ -217,7 +230,8 @@ class _Intake:
         assert decision.state is not None
         self._channels.keep(channel)
         entry = self._mirror(arrival)
-        before = self._binding_entry(arrival.address, binding)
+        self._mirror_replied_to(arrival, binding, entry)
+        before = self._earlier_version(arrival, binding)
         thread_id = reply_thread(channel, entry.native_id, arrival.thread_id)
         # Unaddressed top-level messages share the channel's session, so that a burst of them merges into one turn.
         session_thread = thread_id if decision.state in ("accepted", "held") else arrival.thread_id
@@ -240,6 +254,21 @@ class _Intake:
             self._dispatcher.add(
                 PendingWake(binding, place, wake, receipt, binding_entry, arrival.author, entry.text, before)
             )
+
+    def _mirror_replied_to(self, arrival: _Arrival, binding: Binding, reply: MirroredEntry) -> None:
+        """Mirrors the copy that a reply carries of a message that this binding has not had."""
+        carried, address = arrival.fact.entry.reply_to, arrival.quoted_address
+        if not (carried and address) or address == arrival.address or self._binding_entry(address, binding):
+            return
+        known, filtered = self._entries.get(address), arrival.filtered.get(binding.id)
+        blocked = carried.author is not None and binding.senders.get(carried.author.id) == "blocked"
+        if blocked or (known and known.removed_at) or (filtered and not filtered.replied_to_passes):
+            return
+        # The id leaves room before the reply for the messages of a thread that is read back later.
+        earlier_id = ordered_id(stamp_of(reply.id) - STAMPS_PER_MILLISECOND)
+        entry, seen = fetched_entry(self.tx, binding, arrival.channel_id, carried, known, earlier_id)
+        self._entries[address] = self._changed_entries[entry.id] = entry
+        self._binding_entries[entry.id, binding.id] = self._changed_binding_entries[entry.id, binding.id] = seen
 
     def _keep_later_time(self, arrival: _Arrival) -> None:
         """Stores the newer `provider_time` of an unchanged text.
@@ -265,22 +294,9 @@ class _Intake:
             self._entries[arrival.address] = entry
         elif _is_outdated(arrival.fact, entry):
             return entry
-        elif entry.text != reported.text:
+        elif entry.text != reported.text or (reported.edited and from_stored(entry.content) != reported.content):
             entry.edited_at = now
-        entry.text = reported.text
-        # An entry that Wakeline sent has no author id until the provider reports it to another binding.
-        entry.author_id = entry.author_id or arrival.author.id
-        entry.author_name = arrival.author.name[:200] if arrival.author.name else entry.author_name
-        entry.event = reported.event[:200] if reported.event else entry.event
-        if reported.provider_time:
-            entry.provider_time = from_datetime(reported.provider_time)
-        if reported.data is not None:
-            entry.payload = {"data": stored_data(reported.data)}
-        if reported.attachments:
-            entry.attachments = [
-                {"name": it.name[:255], "ref": it.ref, "content_type": it.content_type, "size": it.size}
-                for it in reported.attachments
-            ]
+        update_entry(entry, reported, arrival.bindings[0])
         self._changed_entries[entry.id] = entry
         return entry
 
@@ -303,6 +319,14 @@ class _Intake:
         if ambient:
             wake.type, wake.settle_ms = daemon.MAY_INTERVENE, millis(self.tx.settings.ambient_quiet_s)
         return wake
+
+
+def _has_new_files(reported: Entry, known: MirroredEntry) -> bool:
+    """Compares names and sizes, since a provider may sign a file's address anew each time."""
+    if not (reported.edited and reported.attachments):
+        return False
+    files = [(it.name[:255], it.size) for it in reported.attachments]
+    return files != [(it["name"], it["size"]) for it in known.attachments or ()]
 
 
 def _is_outdated(fact: Fact, known: MirroredEntry) -> bool:

@@ -59,7 +59,7 @@ class _Source:
 
 
 class AttachmentAddress(Body):
-    entry_uuid: str = Field(description="The message's `uuid`, from `read_conversation`")
+    entry_uuid: str = Field(description="The message's `uuid`, from your prompt or `read_conversation`")
     index: int = Field(0, description="Which of its `attachments`, counted from 0")
 
 
@@ -106,10 +106,10 @@ def _find(reader: Reader, routing: Routing, caller: Caller, entry_id: str, index
     attachments = entry.attachments or []
     if not 0 <= index < len(attachments):
         raise NotFound(f"The message has {len(attachments)} files, counted from 0")
-    seen_by = (
-        routing.by_id.get(it.binding_id) for it in binding_entries_of(reader, [entry.id]).values() if it.state != "held"
-    )
-    binding = next((it for it in seen_by if it and (caller.turn is None or it.agent_id == caller.id)), None)
+    # A turn gets this far with a held message only if a trusted person has pointed at it.
+    seen = [it for it in binding_entries_of(reader, [entry.id]).values() if caller.turn or it.state != "held"]
+    seen_by = [routing.by_id[it.binding_id] for it in seen if it.binding_id in routing.by_id]
+    binding = max(seen_by, key=lambda it: it.agent_id == caller.id, default=None)
     if binding is None:
         raise Conflict("The file is not fetched while its sender awaits approval, or once its binding is deleted")
     attachment = msgspec.convert(attachments[index], Attachment)

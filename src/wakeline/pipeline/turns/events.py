@@ -1,12 +1,13 @@
 """Builds a turn's events. Text is read from the mirror at claim time, so that edits and removals apply."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
 from wakeline.common.clock import iso
+from wakeline.pipeline.turns.references import Reference
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import turns
 from wakeline.store.statements import Prepared, select_as
@@ -15,7 +16,7 @@ from wakeline.wire import json
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.workspace.mirror.records import BindingEntry, MirroredEntry, binding_entries_of, entries_by_id
-from wakeline.workspace.mirror.views import show_attachments
+from wakeline.workspace.mirror.views import show_attachments, show_content
 from wakeline.workspace.sessions.records import Session, Turn
 
 _MERGED = Prepared(
@@ -29,11 +30,15 @@ class ActorEvent(Struct, gc=False):
     channel: MirroredChannel | None = None
     trusted: bool = True
     """Whether an admin approved the entry's author, or the provider vouches for them."""
+    binding: Binding | None = None
+    """The binding that received the entry."""
+    references: Sequence[Reference] = ()
 
     def size(self) -> int:
         if self.entry is None:
             return len(json.encode(self.turn.data))
-        return len(self.entry.text.encode()) + (len(json.encode(self.entry.payload)) if self.entry.payload else 0)
+        documents = filter(None, (self.entry.payload, self.entry.content))
+        return len(self.entry.text.encode()) + sum(len(json.encode(it)) for it in documents)
 
     def as_cloud_event(self) -> dict[str, Any]:
         turn, entry, channel = self.turn, self.entry, self.channel
@@ -44,8 +49,22 @@ class ActorEvent(Struct, gc=False):
             "type": turn.type,
             "time": iso(turn.created_at),
             "datacontenttype": "application/json",
-            "data": _entry_data(entry, channel, self.trusted) if entry and channel else turn.data or {},
+            "data": self._entry_data(entry, channel) if entry and channel else turn.data or {},
         }
+
+    def _entry_data(self, entry: MirroredEntry, channel: MirroredChannel) -> dict[str, Any]:
+        shown = _show_entry(entry, self.trusted)
+        shown["refers_to"] = []
+        for reference in self.references:
+            if reference.entry:
+                other = _show_entry(reference.entry, reference.trusted) | {"data": None}
+                shown["refers_to"].append(other)
+                if reference.is_new:
+                    # Every daemon downloads the files in this list.
+                    shown["attachments"] = shown["attachments"] + other["attachments"]
+        data = {"channel": {"id": channel.native_id, "kind": channel.kind, "name": channel.name}, "entry": shown}
+        # A daemon that does not know `full_text` takes `message` as the event's text when `text` is empty.
+        return data | {"message": shown["full_text"]} if entry.content and not entry.text else data
 
 
 def merged_members(reader: Reader, lead_ids: Collection[str]) -> list[Turn]:
@@ -74,7 +93,8 @@ class EventSource:
         binding = self._routing.by_id.get(binding_id or "")
         if binding and binding.senders.get(entry.author_id or "") == "blocked":
             return None
-        return ActorEvent(turn, entry, self._channels[entry.channel_id], not binding or self._trusts(binding, entry))
+        trusted = not binding or self._trusts(binding, entry)
+        return ActorEvent(turn, entry, self._channels[entry.channel_id], trusted, binding)
 
     def _trusts(self, binding: Binding, entry: MirroredEntry) -> bool:
         # Unless `sender_policy` is `anyone`, only a trusted sender can have caused a turn.
@@ -92,21 +112,21 @@ class EventSource:
         return {(seen.entry_id, seen.session_id): seen.binding_id for seen in self._binding_entries.values()}
 
 
-def _entry_data(entry: MirroredEntry, channel: MirroredChannel, trusted: bool) -> dict[str, Any]:
+def _show_entry(entry: MirroredEntry, trusted: bool) -> dict[str, Any]:
     attachments = [
         {**attachment, "path": f"/api/v1/turn/attachments/{entry.id}/{index}"}
         for index, attachment in enumerate(show_attachments(entry))
     ]
     return {
-        "channel": {"id": channel.native_id, "kind": channel.kind, "name": channel.name},
-        "entry": {
-            "uuid": entry.id,
-            "id": entry.native_id,
-            "thread_id": entry.thread_id,
-            "text": entry.text,
-            "event": entry.event,
-            "data": entry.payload["data"] if entry.payload else None,
-            "author": {"id": entry.author_id, "name": entry.author_name, "bot": entry.author_bot, "trusted": trusted},
-            "attachments": attachments,
-        },
+        "uuid": entry.id,
+        "id": entry.native_id,
+        "thread_id": entry.thread_id,
+        "reply_to_id": entry.reply_to_id,
+        "text": entry.text,
+        "content": show_content(entry, attachments),
+        "full_text": entry.full_text,
+        "event": entry.event,
+        "data": entry.payload.get("data") if entry.payload else None,
+        "author": {"id": entry.author_id, "name": entry.author_name, "bot": entry.author_bot, "trusted": trusted},
+        "attachments": attachments,
     }

@@ -4,11 +4,13 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from wakeline.common.expressions.lanes import Lane
 from wakeline.common.expressions.program import Encoded, EvaluationError, OverBudget, Program
 from wakeline.i18n import msg
-from wakeline.wire.facts import Fact
+from wakeline.wire.facts import Author, Fact
+from wakeline.workspace.mirror.content_text import full_text
 
 MAX_LENGTH = 4096
 _INPUTS = frozenset({"signal", "binding"})
@@ -21,6 +23,8 @@ class FilterResult(msgspec.Struct, gc=False):
     """The `binding` value that the filter saw. It includes the filter's source, so it reveals a stale result."""
     passes: bool
     error: str | None = None
+    replied_to_passes: bool = True
+    """The result for the copy that a reply carries of the message it answers."""
 
 
 class Filter:
@@ -28,11 +32,22 @@ class Filter:
 
     def __init__(self, source: str, rule: dict[str, Any], lane_name: str) -> None:
         self._program = _program(source)
+        self._reads_full_text = "full_text" in source
         self._rule = rule
         self._lane_name = lane_name
 
     async def evaluate(self, fact: Fact) -> FilterResult:
-        inputs = {"signal": msgspec.to_builtins(fact), "binding": self._rule}
+        result = await self._evaluate(fact)
+        if result.passes and (replied_to := fact.entry.reply_to) and not replied_to.own:
+            replied_to = replace(replied_to, author=replied_to.author or Author(id="unknown"))
+            result.replied_to_passes = (await self._evaluate(replace(fact, entry=replied_to))).passes
+        return result
+
+    async def _evaluate(self, fact: Fact) -> FilterResult:
+        signal = msgspec.to_builtins(fact)
+        if self._reads_full_text:
+            signal["entry"]["full_text"] = full_text(fact.entry.text, fact.entry.content)
+        inputs = {"signal": signal, "binding": self._rule}
         try:
             result = await _lane(self._lane_name).run(self._program, inputs)
         except OverBudget as limit:

@@ -13,6 +13,7 @@ from wakeline.wire.facts import Channel, ChannelKind, ReplyMode
 from wakeline.workspace.bindings.routing import Binding
 
 _MAX_TOPIC_LENGTH = 16_000
+_TOPIC_IS_CUT = "\n[Cut here for length. The rest can be read only where it was written.]"
 
 
 class MirroredChannel(Struct, gc=False):
@@ -39,6 +40,12 @@ _BY_ID = Prepared(select_as(MirroredChannel, channels).where(among(channels.c.id
 
 def channels_by_id(reader: Reader, ids: Collection[str]) -> dict[str, MirroredChannel]:
     return {channel.id: channel for channel in reader.all(_BY_ID, ids=list(ids))} if ids else {}
+
+
+def _cut_topic(topic: str) -> str:
+    if len(topic) <= _MAX_TOPIC_LENGTH:
+        return topic
+    return topic[: _MAX_TOPIC_LENGTH - len(_TOPIC_IS_CUT)] + _TOPIC_IS_CUT
 
 
 class Channels:
@@ -68,7 +75,7 @@ class Channels:
             reported.kind or known.kind,
             reported.reply_mode or known.reply_mode,
             known.name if reported.name is None else reported.name[:200],
-            known.topic if reported.topic is None else reported.topic[:_MAX_TOPIC_LENGTH],
+            known.topic if reported.topic is None else _cut_topic(reported.topic),
             known.public if reported.public is None else reported.public,
             known.route if reported.route is None else reported.route,
         )

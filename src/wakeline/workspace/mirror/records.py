@@ -11,8 +11,13 @@ from wakeline.store.dialects import among
 from wakeline.store.schema.mirror import binding_entries, entries, threads
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader
+from wakeline.wire import json
+from wakeline.wire.content import Part
+from wakeline.workspace.mirror.content import StoredPart, file_refs, from_stored, without_copies
+from wakeline.workspace.mirror.content_text import full_text
 
-BindingEntryState = Literal["recorded", "ambient", "held", "accepted", "command", "sent", "notice"]
+BindingEntryState = Literal["recorded", "ambient", "held", "accepted", "command", "sent", "notice", "fetched"]
+"""`fetched` is an entry that the binding did not see arrive: it was read back, or a reply carried it."""
 
 
 class MirroredEntry(Struct, gc=False):
@@ -34,6 +39,22 @@ class MirroredEntry(Struct, gc=False):
     provider_time: int | None = None
     edited_at: int | None = None
     removed_at: int | None = None
+    content: list[StoredPart] | None = None
+    reply_to_id: str | None = None
+
+    @property
+    def full_text(self) -> str:
+        return full_text(self.text, from_stored(self.content))
+
+    def set_content(self, content: list[StoredPart]) -> None:
+        """Also drops the attachments that only the earlier content had."""
+        if gone := file_refs(self.content) - file_refs(content):
+            self.attachments = [it for it in self.attachments or () if it["ref"] not in gone] or None
+        self.content = content or None
+
+    def erase_copies(self, sources: Collection[str]) -> None:
+        if self.content and sources:
+            self.set_content(without_copies(self.content, sources))
 
 
 class BindingEntry(Struct, gc=False):
@@ -69,6 +90,10 @@ def entry_address(channel_id: str, native_id: str) -> str:
 
 def text_version(text: str) -> str:
     return blake2b(text.encode(), digest_size=8).hexdigest()
+
+
+def entry_version(text: str, content: list[Part]) -> str:
+    return text_version(text + json.encode(content).decode() if content else text)
 
 
 def thread_key(binding_id: str, channel_id: str, thread_id: str) -> str:

@@ -1,5 +1,6 @@
 """Lists mirrored channels and entries for the admin API and the console."""
 
+from collections.abc import Sequence
 from typing import Any, TypedDict
 
 from sqlalchemy import select
@@ -14,6 +15,7 @@ from wakeline.store.schema.mirror import channels, entries, reactions
 from wakeline.store.transaction import Reader
 from wakeline.wire.facts import ChannelKind, ReplyMode
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
+from wakeline.workspace.mirror.content import for_clients
 from wakeline.workspace.mirror.records import sent_among
 
 
@@ -44,7 +46,9 @@ class EntryView(TypedDict):
     uuid: str
     id: str
     thread_id: str | None
+    reply_to_id: str | None
     text: str
+    content: list[dict[str, Any]]
     author: AuthorView
     own: bool
     event: str | None
@@ -98,6 +102,15 @@ def show_attachments(entry: Any) -> list[AttachmentView]:
     ]
 
 
+def show_content(entry: Any, files: Sequence[Any]) -> list[dict[str, Any]]:
+    """`files` has a view of each of the entry's attachments, which takes the place of that file in the content."""
+    if not entry.content:
+        return []
+    return for_clients(
+        entry.content, {it["ref"]: view for it, view in zip(entry.attachments or (), files, strict=True)}
+    )
+
+
 def _text(entry: Any) -> str:
     """A notice is returned as a translatable message, unless it was split or changed when it was sent."""
     packed = (entry.payload or {}).get("message")
@@ -109,7 +122,9 @@ def _show_entry(entry: Any, reacted: dict[str, list[str]], *, own: bool) -> Entr
         "uuid": entry.id,
         "id": entry.native_id,
         "thread_id": entry.thread_id,
+        "reply_to_id": entry.reply_to_id,
         "text": _text(entry),
+        "content": show_content(entry, show_attachments(entry)),
         "author": {"id": entry.author_id, "name": entry.author_name, "bot": entry.author_bot},
         "own": own,
         "event": entry.event,

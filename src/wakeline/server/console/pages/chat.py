@@ -77,7 +77,7 @@ async def whole_text(visit: Visit, uuid: str) -> Response:
         entry = entries_by_id(reader, [uuid]).get(uuid)
         if entry is None or not may_see_channel(reader, visit.caller, entry.channel_id):
             raise NotFound("Message not found")
-        return entry.text
+        return entry.full_text
 
     return PlainTextResponse(await visit.app.store.read(read), headers=HEADERS)
 

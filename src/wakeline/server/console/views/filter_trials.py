@@ -14,6 +14,7 @@ from wakeline.wire.facts import Attachment, Author, Channel, Entry, Fact
 from wakeline.workspace.bindings.filters import Filter
 from wakeline.workspace.bindings.routing import Binding, Routing
 from wakeline.workspace.mirror.channels import MirroredChannel
+from wakeline.workspace.mirror.content import from_stored
 from wakeline.workspace.mirror.records import MirroredEntry
 
 _LOOK_BACK = 200
@@ -83,7 +84,9 @@ def _rebuilt(receipt: FactView, channel: MirroredChannel, entry: MirroredEntry, 
         entry=Entry(
             id=entry.native_id,
             thread_id=entry.thread_id,
+            reply_to_id=entry.reply_to_id,
             text=entry.text,
+            content=from_stored(entry.content),
             # `addressed` is not stored. An accepted fact has a reason only if it was unaddressed chatter.
             addressed=receipt["status"] == "held" or (receipt["status"] == "accepted" and not receipt["reason"]),
             edited=entry.edited_at is not None,

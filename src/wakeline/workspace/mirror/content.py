@@ -1,0 +1,73 @@
+"""Converts a message's content to and from the form in which the mirror stores it.
+
+A stored part is the part as JSON. One that copies another entry also has `source`, that entry's address.
+"""
+
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from wakeline.wire import json
+from wakeline.wire.content import Part, Placeholder
+
+StoredPart = dict[str, Any]
+
+_ERASED = json.to_builtins(Placeholder("a copy of a message that has been deleted"))
+
+
+def to_stored(
+    content: Sequence[Part], replied_to: str | None, address_of: Callable[[str, str], str]
+) -> list[StoredPart]:
+    """`replied_to` is the address of the entry replied to. `address_of` takes a channel's and an entry's native ids."""
+    stored: list[StoredPart] = msgspec.json.decode(json.encode(content))
+    for part in _walk(stored):
+        if part.get("channel_id") and part.get("entry_id"):
+            part["source"] = address_of(part["channel_id"], part["entry_id"])
+    for part in stored:
+        if part["type"] == "quote" and replied_to:
+            part["source"] = replied_to
+    return stored
+
+
+def from_stored(stored: list[StoredPart] | None) -> list[Part]:
+    return msgspec.convert(stored, list[Part]) if stored else []
+
+
+def sources_of(stored: list[StoredPart] | None) -> set[str]:
+    return {part["source"] for part in _walk(stored or []) if "source" in part}
+
+
+def without_copies(stored: list[StoredPart], sources: Container[str]) -> list[StoredPart]:
+    """Replaces each part that copies one of `sources` with a placeholder."""
+
+    def kept(part: StoredPart) -> StoredPart:
+        if part.get("source", "") in sources:
+            return _ERASED
+        return part | {"content": without_copies(part["content"], sources)} if "content" in part else part
+
+    return list(map(kept, stored))
+
+
+def file_refs(stored: list[StoredPart] | None) -> set[str]:
+    return {part["file"]["ref"] for part in _walk(stored or []) if "file" in part}
+
+
+def for_clients(stored: list[StoredPart] | None, files: dict[str, Any]) -> list[StoredPart]:
+    """The parts without what only the gateway uses. Each file is replaced by its value in `files`, found by `ref`."""
+
+    def shown(part: StoredPart) -> StoredPart:
+        result = {name: value for name, value in part.items() if name != "source"}
+        if "file" in part:
+            result["file"] = files.get(part["file"]["ref"])
+        if "content" in part:
+            result["content"] = for_clients(part["content"], files)
+        return result
+
+    return list(map(shown, stored or ()))
+
+
+def _walk(stored: list[StoredPart]) -> Iterator[StoredPart]:
+    for part in stored:
+        yield part
+        yield from _walk(part.get("content", []))
