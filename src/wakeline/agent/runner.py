@@ -1,7 +1,10 @@
 """The interface between the daemon and whatever does the agent's work."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractAsyncContextManager, nullcontext
+from pathlib import Path
 
+from wakeline.agent.client import Client
 from wakeline.agent.turn import Turn
 from wakeline.wire.daemon import is_silent
 from wakeline.wire.text import without_bom
@@ -25,6 +28,13 @@ class Runner(ABC):
     turns_per_hour = 0
     """The default hourly limit on turns. 0 means no limit."""
     needs_directory_alone = False
+
+    def running(self, gateway: Client, next_directory: Path | None) -> AbstractAsyncContextManager[None]:
+        """Holds what outlasts a turn. `next_directory` is where a new session works, if that is known in advance."""
+        return nullcontext()
+
+    async def keep_ready(self) -> None:  # noqa: B027
+        """Prepares for turns. It starts once the daemon has connected, and is cancelled when the daemon stops."""
 
     @abstractmethod
     async def run(self, turn: Turn) -> str | None:

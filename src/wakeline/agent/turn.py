@@ -34,6 +34,12 @@ class Turn(Operations):
         """The runner's own id for the conversation. If it is set, the session's next turn gets it back."""
         self.backend_cost_usd = claimed.turn.backend_cost_usd
         """What that conversation has cost so far. It is kept together with `backend_session_id`."""
+        self.backend_revision = claimed.backend_revision
+        """A copy of that conversation in memory is up to date only if it has this revision."""
+        self.next_backend_revision = claimed.next_backend_revision
+        """The conversation's revision once this turn has ended."""
+        self.board_access = claimed.board_access
+        """Whether this turn may change the board."""
         self.usage: dict[str, float] = {}
         """Recorded with the turn: `input_tokens`, `output_tokens`, `cost_usd`."""
         self.directory = Path()

@@ -20,6 +20,9 @@ NOTIFICATION_RECEIVED = "notification.received"
 
 _COST_MARK = " $"
 
+TOOLS_PREVIEW_HEADER = "wakeline-tools-preview"
+"""With an agent's key, MCP lists a turn's tools and runs none. The value is `turn`, or `board` for board access."""
+
 NO_REPLY = "NO_REPLY"
 PENDING_TURNS_PAGE = 100
 """The page size of pending turns. A full page means that there may be more."""
@@ -141,6 +144,12 @@ class Claimed(Camel):
     """For a backend that resumes `backendSessionId`: the prompt without what that conversation already holds."""
     drafts: bool = False
     """Whether the gateway wants the reply's text while it is written."""
+    backend_revision: str | None = None
+    """Changes whenever a turn continues the conversation `backendSessionId`, on any daemon."""
+    next_backend_revision: str | None = None
+    """What `backendRevision` becomes if this attempt's finish names a conversation."""
+    board_access: bool = False
+    """The turn token may change the board."""
     probe: bool = False
     """The agent is paused, and this attempt tests whether it works again."""
 

@@ -42,6 +42,7 @@ class Daemon:
         self._leases = Leases(self._client, settings.lease_s, self._start_turns)
         self._lock = run_lock.RunLock()
         self._connection_uuid = ""
+        self._registered = asyncio.Event()
         self._executions: set[Execution] = set()
         """Each execution takes a concurrency slot, from its claim until the gateway has accepted its result."""
         self._running_by_session: dict[str, Execution] = {}
@@ -56,13 +57,15 @@ class Daemon:
         """Works until `stop` is set or the task is cancelled. Either way, running turns go back to the queue."""
         stream = Stream(self._client, self._directories.named, self._settings.silence_s)
         run_lock.current.set(self._lock)
-        async with self._client, self._leases.renewing():
+        next_directory = None if self._directories.worktree else self._directories.default
+        async with self._client, self._leases.renewing(), self._context.runner.running(self._client, next_directory):
             listeners = [
                 self._spawn(stream.follow(self._on_frame, self._sweeper.suspend)),
                 self._spawn(self._sweeper.run()),
                 self._spawn(report_dead_peers(self._client, self._lock)),
                 self._spawn(self._end_on(stop)),
                 self._spawn(self._require_agent_key()),
+                self._spawn(self._keep_runner_ready()),
             ]
             try:
                 await self._ended
@@ -88,6 +91,10 @@ class Daemon:
                 if error.status == 403 and error.code == Forbidden.code:
                     raise Forbidden("This is not an agent's key. A daemon needs the key of the agent it runs") from None
             await asyncio.sleep(5)
+
+    async def _keep_runner_ready(self) -> None:
+        await self._registered.wait()  # The runner's processes share the run lock, which is taken at registration.
+        await self._context.runner.keep_ready()
 
     async def _end_on(self, stop: asyncio.Event) -> None:
         await stop.wait()
@@ -131,6 +138,7 @@ class Daemon:
                 if frame.agent_uuid and not self._connection_uuid:
                     self._lock.hold(frame.agent_uuid, frame.connection_uuid)
                 self._connection_uuid = frame.connection_uuid
+                self._registered.set()
                 self._leases.register(frame)
                 self._sweeper.resume(frame.connection_uuid)
             case Control() if frame.target_connection_uuid == self._connection_uuid:

@@ -18,7 +18,7 @@ from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import Claimed, TurnAdvance, TurnState, pack_cost
 from wakeline.workspace.bindings.routing import routing_of
-from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.identity.callers import Caller, has_board_access
 from wakeline.workspace.mirror.channels import channels_by_id
 from wakeline.workspace.mirror.conversation import Line, Window, read_conversation
 from wakeline.workspace.sessions.connections import Presence
@@ -233,6 +233,9 @@ class _Claims:
             events=[event.as_cloud_event() for event in events],
             prompt=prompt.render(conversation),
             resume_prompt=resumed,
+            backend_revision=session.backend_through,
+            next_backend_revision=session.seen_through,
+            board_access=has_board_access(session.subject_type, bool(binding and binding.rules.board_access)),
             turn_token="",
         )
 

@@ -21,6 +21,7 @@ from wakeline.server.api.services import Services
 from wakeline.server.mcp import board_tools, notification_tools, turn_tools
 from wakeline.server.mcp.tool import Tool
 from wakeline.wire import json
+from wakeline.wire.daemon import TOOLS_PREVIEW_HEADER
 from wakeline.workspace.identity.callers import Caller
 
 log = structlog.get_logger()
@@ -57,10 +58,17 @@ def _caller(context: ServerRequestContext[Any]) -> Caller:
     return caller
 
 
+def _preview(context: ServerRequestContext[Any]) -> str | None:
+    assert context.request is not None
+    preview: str | None = context.request.headers.get(TOOLS_PREVIEW_HEADER)
+    return preview
+
+
 async def _list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
-    turn = _caller(context).turn
-    hidden = _WRITING_THE_BOARD if turn and not turn.board_access else ()
-    offered = _FOR_TURNS if turn else _FOR_KEYS
+    turn, preview = _caller(context).turn, _preview(context)
+    board_access = turn.board_access if turn else preview in (None, "board")
+    hidden = () if board_access else _WRITING_THE_BOARD
+    offered = _FOR_TURNS if turn or preview else _FOR_KEYS
     return types.ListToolsResult(tools=[_DESCRIBED[name] for name in offered if name not in hidden])
 
 
@@ -68,6 +76,8 @@ async def _call_tool(
     services: Services, context: ServerRequestContext[Any], params: types.CallToolRequestParams
 ) -> types.CallToolResult:
     caller = _caller(context)
+    if _preview(context) is not None:
+        return _failure("FORBIDDEN", "A preview only lists the tools")
     tool = (_FOR_TURNS if caller.turn else _FOR_KEYS).get(params.name)
     if tool is None:
         why = "needs a turn token" if params.name in _FOR_TURNS else "does not exist; list the tools"

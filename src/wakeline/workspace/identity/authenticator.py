@@ -15,7 +15,7 @@ from wakeline.store.statements import Prepared
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader
 from wakeline.workspace.identity import credentials
-from wakeline.workspace.identity.callers import Caller, TurnScope
+from wakeline.workspace.identity.callers import Caller, TurnScope, has_board_access
 from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.identity.workspaces import first_admin
 
@@ -92,7 +92,7 @@ class Authenticator:
             token.encode(), turn_token(self._vault, turn_id, turn.admission_id).encode()
         ):
             raise Unauthorized
-        board_access = turn.subject_type not in (None, "schedule") or bool(turn.rules and turn.rules["board_access"])
+        board_access = has_board_access(turn.subject_type, bool(turn.rules and turn.rules["board_access"]))
         scope = TurnScope(turn_id, turn.admission_id, turn.session_id, board_access)
         return Caller(workspace_id=turn.workspace_id, type="agent", id=turn.agent_id, name=turn.name, turn=scope)
 

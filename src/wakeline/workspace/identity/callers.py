@@ -18,6 +18,11 @@ class TurnScope(Struct, frozen=True):
     board_access: bool
 
 
+def has_board_access(subject_type: str | None, binding_allows: bool) -> bool:
+    """A session about an item on the board may change the board. Any other needs its binding's `board_access`."""
+    return subject_type not in (None, "schedule") or binding_allows
+
+
 class Caller(Struct, frozen=True, kw_only=True):
     workspace_id: str
     type: PartyType
