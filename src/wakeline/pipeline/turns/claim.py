@@ -9,6 +9,7 @@ from sqlalchemy import Integer, bindparam, select
 from wakeline.common.clock import millis
 from wakeline.errors import Conflict, NotFound, Refusal
 from wakeline.i18n import msg
+from wakeline.pipeline.turns.draft_targets import wants_drafts
 from wakeline.pipeline.turns.events import ActorEvent, EventSource, merged_members
 from wakeline.pipeline.turns.pending import require_connection
 from wakeline.pipeline.turns.prompt import Prompt
@@ -237,6 +238,7 @@ class _Claims:
             next_backend_revision=session.seen_through,
             board_access=has_board_access(session.subject_type, bool(binding and binding.rules.board_access)),
             turn_token="",
+            drafts=wants_drafts(routing, session, turn, events[-1].channel or home),
         )
 
     def _conversation(self, session: Session, events: list[ActorEvent]) -> list[Line]:
