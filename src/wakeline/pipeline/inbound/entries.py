@@ -12,6 +12,7 @@ from wakeline.common.ids import STAMPS_PER_MILLISECOND, ordered_id, stamp_of
 from wakeline.errors import Refusal
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.addressing import addresses_account, choose_binding, place_of, reply_thread
+from wakeline.pipeline.inbound.continuations import OpenBurst, open_bursts
 from wakeline.pipeline.inbound.decide import OWN_ECHO, SAME, Decision, EntryContext, decide
 from wakeline.pipeline.inbound.dispatch import Dispatcher, PendingWake
 from wakeline.pipeline.inbound.facts import IncomingFact
@@ -51,6 +52,7 @@ class _Arrival(Struct, gc=False):
     address: str
     quoted_address: str | None
     thread_id: str | None = None
+    continues: OpenBurst | None = None
 
 
 def take_entries(
@@ -101,10 +103,14 @@ class _Intake:
         self._changed_entries: dict[str, MirroredEntry] = {}
         self._changed_binding_entries: dict[tuple[str, str], BindingEntry] = {}
         self._planned: Counter[str] = Counter()
+        self._bursts = open_bursts(tx, {it.channel_id for it in arrivals if _may_continue(it)})
 
     def take(self, arrival: _Arrival) -> list[Receipt]:
         fact = arrival.fact
         arrival.thread_id = self._thread_of(arrival)
+        burst = self._bursts.pop(arrival.channel_id, None) if arrival.address not in self._entries else None
+        if burst and _may_continue(arrival) and burst.is_continued_by(fact.entry, arrival.thread_id):
+            arrival.continues, arrival.thread_id = burst, burst.thread_id
         channel = self._channels.updated_from(arrival.bindings[0], arrival.channel_id, fact.channel)
         decisions = {binding.id: self._early_decision(binding, arrival) for binding in arrival.bindings}
         if passing := [binding for binding in arrival.bindings if decisions[binding.id] is None]:
@@ -187,6 +193,8 @@ class _Intake:
         # A message wakes only one agent, once, even if an edit now names another agent.
         if any(state in ("accepted", "held", "command") for state in earlier):
             return None
+        if arrival.continues and (first := [it for it in passing if it.id == arrival.continues.binding_id]):
+            return first[0]
         last_written = {it.id: thread.written_as for it in passing if (thread := self._written(arrival, it))}
         quoted = (self._binding_entry(arrival.quoted_address, it) for it in passing) if arrival.quoted_address else ()
         answered = {seen.binding_id: "g" for seen in quoted if seen and seen.state in ("sent", "notice")}
@@ -251,6 +259,7 @@ class _Intake:
             wake = self._wake(binding, channel, entry, thread_id, ambient=decision.state == "ambient")
             if wake.type == daemon.ADDRESSED and binding.rules.settle_ms is None:
                 expect_burst(wake, arrival.fact.entry.more_follows)
+                self._bursts[channel.id] = OpenBurst(channel.id, binding.id, wake.sender_id, thread_id, wake.settle_ms)
             self._dispatcher.add(
                 PendingWake(binding, place, wake, receipt, binding_entry, arrival.author, entry.text, before)
             )
@@ -327,6 +336,10 @@ def _has_new_files(reported: Entry, known: MirroredEntry) -> bool:
         return False
     files = [(it.name[:255], it.size) for it in reported.attachments]
     return files != [(it["name"], it["size"]) for it in known.attachments or ()]
+
+
+def _may_continue(arrival: _Arrival) -> bool:
+    return arrival.fact.channel.kind == "im_group" and any(it.rules.settle_ms is None for it in arrival.bindings)
 
 
 def _is_outdated(fact: Fact, known: MirroredEntry) -> bool:
