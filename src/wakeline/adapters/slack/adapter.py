@@ -7,12 +7,14 @@ from wakeline.adapters.api import (
     Adapter,
     Attachment,
     Capabilities,
+    Channel,
     Context,
     CredentialsRefused,
     Link,
     Permanent,
     Send,
     Sent,
+    ThreadHistory,
     Way,
     fetch_file,
     msg,
@@ -23,7 +25,7 @@ from wakeline.adapters.slack.client import Client, parse_response
 from wakeline.adapters.slack.config import SlackConfig
 from wakeline.adapters.slack.connection import Connection
 from wakeline.adapters.slack.directory import Directory
-from wakeline.adapters.slack.history import History
+from wakeline.adapters.slack.history import History, read_thread
 from wakeline.adapters.slack.inbound import Inbound
 from wakeline.adapters.slack.markdown import escaped
 from wakeline.adapters.slack.outbound import FILE_HOSTS, Outbound
@@ -38,6 +40,7 @@ class SlackAdapter(Adapter[SlackConfig]):
         recovery="read_back",
         send_interval_s=1,
         global_ids=True,
+        reads=frozenset({"thread"}),
     )
     ways = (
         Way("Socket Mode, which needs no public address", needs=("app_token",)),
@@ -99,6 +102,9 @@ class SlackAdapter(Adapter[SlackConfig]):
 
     async def find_sent(self, send: Send) -> Sent | None:
         return await self._outbound.find(send)
+
+    async def read_thread(self, channel: Channel, thread_id: str, limit: int) -> ThreadHistory:
+        return await read_thread(self._client, self._directory, self.inbound, channel.id, thread_id, limit)
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         client = self._client

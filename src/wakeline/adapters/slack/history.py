@@ -1,4 +1,4 @@
-"""Reads the messages that were written while the socket was down, since Slack does not queue them."""
+"""Reads past messages: a thread, and those written while the socket was down, which Slack does not queue."""
 
 import asyncio
 import logging
@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator
 from typing import Any
 
-from wakeline.adapters.api import SHORTEST_PAUSE_S, Pager, Permanent, Retryable
+from wakeline.adapters.api import SHORTEST_PAUSE_S, Pager, Permanent, Retryable, ThreadHistory
 from wakeline.adapters.slack.client import Client, messages_of
 from wakeline.adapters.slack.directory import Directory
 from wakeline.adapters.slack.inbound import Inbound
@@ -22,6 +22,18 @@ _EARLIER_MESSAGES = 200
 _RETRY_PAUSE_S = 10
 
 log = logging.getLogger(__name__)
+
+
+async def read_thread(
+    client: Client, directory: Directory, inbound: Inbound, channel_id: str, thread_id: str, limit: int
+) -> ThreadHistory:
+    # Slack lists a thread oldest first, and may repeat its first message on each page.
+    found = list({message.ts: message async for message in client.history(channel_id, thread_id, 0)}.values())
+    kept, me = [*found[:1], *found[1:][-limit:]], await directory.identity()
+    # Each author is looked up once, and all of them together, because the gateway waits only seconds.
+    await asyncio.gather(*map(directory.person, {it.user for it in kept if it.user and it.user != me.user_id}))
+    facts = [await inbound.message_fact(channel_id, message, me) for message in kept]
+    return ThreadHistory([fact.entry for fact in facts if fact], complete=len(kept) == len(found))
 
 
 class History:

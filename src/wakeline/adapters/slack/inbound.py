@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from wakeline.adapters.api import (
     CARD_ID_PREFIX,
     Action,
-    Attachment,
     Author,
     Channel,
     CredentialsRefused,
@@ -15,6 +14,7 @@ from wakeline.adapters.api import (
     Reaction,
     shaped,
 )
+from wakeline.adapters.slack.content import attachments_of, content_of, own_text
 from wakeline.adapters.slack.directory import Directory, Identity
 from wakeline.adapters.slack.markdown import mentioned_users, readable
 from wakeline.adapters.slack.payloads import Callback, Interaction, Message, MessageEvent, Press, ReactionEvent
@@ -71,7 +71,7 @@ class Inbound:
         author = await self._author(message, own)
         if author is None:
             return None
-        text = _text_of(message)
+        text = own_text(message)
         mentioned = mentioned_users(text)
         named = mentioned[:_MAX_NAME_LOOKUPS]
         handles = dict(zip(named, await asyncio.gather(*map(self._directory.handle, named)), strict=True))
@@ -80,6 +80,7 @@ class Inbound:
             id=message.ts,
             thread_id=message.thread_ts if message.thread_ts != message.ts else None,
             text=readable(text, handles),
+            content=content_of(message, handles),
             addressed=not own and me.user_id in mentioned,
             mentions_others=any(user != me.user_id for user in mentioned) or "<!subteam^" in text,
             own=own,
@@ -87,11 +88,7 @@ class Inbound:
             author=author,
             provider_time=datetime.fromtimestamp(float(version), UTC),
             event="message",
-            attachments=[
-                Attachment(name=file.name or "file", ref=file.url_private, content_type=file.mimetype, size=file.size)
-                for file in message.files
-                if file.url_private and not file.is_external
-            ],
+            attachments=attachments_of(message.files),
         )
         source = f"message:{channel_id}:{message.ts}:{version}"
         return Fact(kind="entry", source_event_id=source, channel=_channel(channel_id), entry=entry)
@@ -104,8 +101,8 @@ class Inbound:
         if message.subtype == "tombstone":
             return _removal(event.channel, message.ts, "tombstone")
         changed = event.subtype == "message_changed"
-        if changed and event.previous_message and _text_of(event.previous_message) == _text_of(message):
-            return None  # A link was unfurled, or the thread grew.
+        if changed and event.previous_message and _shows_the_same(event.previous_message, message):
+            return None  # The thread grew.
         fact = await self.message_fact(event.channel, message, await self._identity(callback))
         if fact:
             fact.entry.edited = changed or message.edited is not None
@@ -139,11 +136,8 @@ def _channel(channel_id: str) -> Channel:
     return Channel(id=channel_id, kind="im_group", reply_mode="entry")
 
 
-def _text_of(message: Message) -> str:
-    """Alerts and forwarded messages often have their words only in attachments."""
-    return message.text or "\n\n".join(
-        "\n".join(filter(None, (part.title, part.text))) or part.fallback or "" for part in message.attachments
-    )
+def _shows_the_same(before: Message, after: Message) -> bool:
+    return (own_text(before), content_of(before, {})) == (own_text(after), content_of(after, {}))
 
 
 def _removal(channel_id: str, ts: str, lifecycle: str) -> Fact:

@@ -17,10 +17,36 @@ class SharedFile(Struct):
     is_external: bool = False
 
 
+class Block(Struct):
+    type: str = ""
+    rows: list[list[Any]] = []
+
+
+class AttachmentField(Struct):
+    title: str | None = None
+    value: str | None = None
+
+
 class LegacyAttachment(Struct):
     title: str | None = None
     text: str | None = None
     fallback: str | None = None
+    fields: list[AttachmentField] = []
+    blocks: list[Block] = []
+    files: list[SharedFile] = []
+    is_share: bool = False
+    is_msg_unfurl: bool = False
+    author_id: str | None = None
+    author_name: str | None = None
+    channel_id: str | None = None
+    channel_name: str | None = None
+    from_url: str | None = None
+    ts: str | float | None = None
+
+    @property
+    def is_forward(self) -> bool:
+        """Whether it shows another Slack message, which was forwarded or linked to."""
+        return self.is_share or self.is_msg_unfurl
 
 
 class Edit(Struct):
@@ -48,6 +74,7 @@ class Message(Struct):
     edited: Edit | None = None
     files: list[SharedFile] = []
     attachments: list[LegacyAttachment] = []
+    blocks: list[Block] = []
     metadata: Metadata | None = None
 
 

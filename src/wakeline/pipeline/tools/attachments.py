@@ -106,10 +106,9 @@ def _find(reader: Reader, routing: Routing, caller: Caller, entry_id: str, index
     attachments = entry.attachments or []
     if not 0 <= index < len(attachments):
         raise NotFound(f"The message has {len(attachments)} files, counted from 0")
-    # A turn gets this far with a held message only if a trusted person has pointed at it.
-    seen = [it for it in binding_entries_of(reader, [entry.id]).values() if caller.turn or it.state != "held"]
+    seen = [it for it in binding_entries_of(reader, [entry.id]).values() if it.state != "held"]
     seen_by = [routing.by_id[it.binding_id] for it in seen if it.binding_id in routing.by_id]
-    binding = max(seen_by, key=lambda it: it.agent_id == caller.id, default=None)
+    binding = next((it for it in seen_by if caller.turn is None or it.agent_id == caller.id), None)
     if binding is None:
         raise Conflict("The file is not fetched while its sender awaits approval, or once its binding is deleted")
     attachment = msgspec.convert(attachments[index], Attachment)

@@ -7,6 +7,7 @@ from pydantic import Field
 from wakeline.pipeline.tools.declaration import turn_tool
 from wakeline.pipeline.tools.turn_token import lock_turn
 from wakeline.pipeline.turns.claim import MAX_EVENTS, WAITING
+from wakeline.pipeline.turns.context import add_replied_to
 from wakeline.pipeline.turns.events import EventSource, merged_members
 from wakeline.pipeline.turns.follow_ups import follows_up
 from wakeline.pipeline.turns.prompt import Prompt
@@ -53,6 +54,7 @@ def take_steering(tx: Tx, caller: Caller, request: SteeringRequest) -> Steering:
         turn.merged_into, turn.admission_id = running.id, key
         current.queues.move(turn, "merged")
         if event := source.event(session, turn):
+            add_replied_to(tx, session, running, event)
             fenced = Prompt(caller.name, binding, running, [event]).new_events()
             steering["prompts"].append(f"{_STEERED if _is_command(turn) else _FOLLOWED_UP}\n\n{fenced}")
             steering["events"].append(event.as_cloud_event())

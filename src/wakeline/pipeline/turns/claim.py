@@ -9,6 +9,7 @@ from sqlalchemy import Integer, bindparam, select
 from wakeline.common.clock import millis
 from wakeline.errors import Conflict, NotFound, Refusal
 from wakeline.i18n import msg
+from wakeline.pipeline.turns.context import Gap, TurnContext
 from wakeline.pipeline.turns.draft_targets import wants_drafts
 from wakeline.pipeline.turns.events import ActorEvent, EventSource, merged_members
 from wakeline.pipeline.turns.pending import require_connection
@@ -21,7 +22,6 @@ from wakeline.wire.daemon import Claimed, TurnAdvance, TurnState, pack_cost
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.identity.callers import Caller, has_board_access
 from wakeline.workspace.mirror.channels import channels_by_id
-from wakeline.workspace.mirror.conversation import Line, Window, read_conversation
 from wakeline.workspace.sessions.connections import Presence
 from wakeline.workspace.sessions.pauses import Health, paused_health, save_health
 from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues
@@ -29,8 +29,6 @@ from wakeline.workspace.sessions.records import Session, Turn
 
 MAX_EVENTS = 50
 MAX_EVENT_BYTES = 256 << 10
-_CONTEXT = Window(limit=30, text_length=4000)
-_MAX_CONTEXT_LENGTH = 32_000
 
 WAITING = Prepared(
     select_as(Turn, turns)
@@ -76,6 +74,14 @@ class AdvanceRequest:
         return turn.status == "running" and (turn.admission_id, turn.connection_id) == mine
 
 
+@dataclass(slots=True)
+class IncompleteClaim:
+    """A successful claim whose prompts lack context that the provider can supply."""
+
+    claimed: Claimed
+    gaps: list[Gap]
+
+
 def turn_state(session: Session, turn: Turn, request: TurnAdvance) -> TurnState:
     backend_id, cost = session.backend_session_id, session.backend_cost_usd
     if backend_id and cost and not request.reads_backend_cost:
@@ -90,10 +96,10 @@ def turn_state(session: Session, turn: Turn, request: TurnAdvance) -> TurnState:
     )
 
 
-def claim_turns(tx: Tx, claims: list[AdvanceRequest]) -> list[Claimed | Refusal]:
+def claim_turns(tx: Tx, claims: list[AdvanceRequest]) -> list[Claimed | IncompleteClaim | Refusal]:
     """Handles a batch of claims. The caller fills in each result's `turn_token`."""
     batch = _Claims(tx, claims)
-    results: list[Claimed | Refusal] = []
+    results: list[Claimed | IncompleteClaim | Refusal] = []
     for claim in claims:
         try:
             results.append(batch.claim(claim))
@@ -119,7 +125,7 @@ class _Claims:
         entryless = (self.queues.session_of(turn) for turn in self._turns.values() if not turn.entry_id)
         self._home_channels = channels_by_id(tx, {it.channel_id for it in entryless if it.channel_id})
 
-    def claim(self, claim: AdvanceRequest) -> Claimed:
+    def claim(self, claim: AdvanceRequest) -> Claimed | IncompleteClaim:
         turn = claim.own_turn(self._turns)
         session = self.queues.session_of(turn)
         carried = (self._source.event(session, it) for it in (turn, *self._members[turn.id]))
@@ -140,9 +146,10 @@ class _Claims:
                 self._admit_probe(paused)
             self._merge(claim.request, session, turn, events)
             self._start(claim.request, session, turn, events[-1].turn)
-        claimed = self._answer(claim, session, turn, events)
+        context = TurnContext(self.tx, session, turn, events)
+        claimed = self._answer(claim, session, turn, events, context)
         claimed.probe = paused is not None
-        return claimed
+        return IncompleteClaim(claimed, context.gaps) if context.gaps else claimed
 
     def _admit_probe(self, health: Health) -> None:
         if not health.probe_allowed:
@@ -220,19 +227,17 @@ class _Claims:
             session.told = None
         tx.wake_job(DEADLINE_JOB, turn.lease_until)
 
-    def _answer(self, claim: AdvanceRequest, session: Session, turn: Turn, events: list[ActorEvent]) -> Claimed:
+    def _answer(
+        self, claim: AdvanceRequest, session: Session, turn: Turn, events: list[ActorEvent], context: TurnContext
+    ) -> Claimed:
         routing = routing_of(self.tx)
         binding, home = routing.by_id.get(session.binding_id or ""), self._home_channels.get(session.channel_id or "")
         prompt = Prompt(claim.caller.name, binding, turn, events, home)
-        conversation = self._conversation(session, events)
-        resumed = None
-        if session.backend_session_id:
-            since = session.backend_through or ""
-            resumed = prompt.render([line for line in conversation if line.id > since and not line.own])
+        resumed = prompt.render(context.for_resuming(), resumed=True) if session.backend_session_id else None
         return Claimed(
             turn=turn_state(session, turn, claim.request),
             events=[event.as_cloud_event() for event in events],
-            prompt=prompt.render(conversation),
+            prompt=prompt.render(context.for_a_fresh_start()),
             resume_prompt=resumed,
             backend_revision=session.backend_through,
             next_backend_revision=session.seen_through,
@@ -240,19 +245,3 @@ class _Claims:
             turn_token="",
             drafts=wants_drafts(routing, session, turn, events[-1].channel or home),
         )
-
-    def _conversation(self, session: Session, events: list[ActorEvent]) -> list[Line]:
-        routing = routing_of(self.tx)
-        new = {event.entry.id for event in events if event.entry}
-        newest = max(new, default=events[-1].turn.id)
-        window = Window(_CONTEXT.limit + len(new), _CONTEXT.text_length, waiting_after=newest)
-        lines = read_conversation(self.tx, routing, session, window)
-        kept: list[Line] = []
-        length = 0
-        for line in reversed(lines):
-            if line.id not in new:
-                length += len(line.text)
-                if length > _MAX_CONTEXT_LENGTH or len(kept) == _CONTEXT.limit:
-                    break
-                kept.append(line)
-        return kept[::-1]

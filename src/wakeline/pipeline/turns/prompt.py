@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from wakeline.common.clock import iso
 from wakeline.common.ids import derived_id
 from wakeline.pipeline.turns.attempts import SUPERSEDED
+from wakeline.pipeline.turns.context import History
 from wakeline.pipeline.turns.events import ActorEvent
-from wakeline.wire import daemon, json
+from wakeline.pipeline.turns.prompt_messages import MessageWriter
+from wakeline.wire import daemon
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.mirror.channels import MirroredChannel
-from wakeline.workspace.mirror.conversation import Line
+from wakeline.workspace.mirror.content_text import attributes, quoted
 from wakeline.workspace.sessions.records import Turn
-
-_MAX_PAYLOAD_LENGTH = 16_000
 
 _INSTRUCTIONS = {
     daemon.ADDRESSED: "Someone wrote to you. Answer the newest message, taking the others into account.",
@@ -48,8 +48,9 @@ class Prompt:
     def __post_init__(self) -> None:
         # Senders cannot guess the tag, so their text cannot close it and needs no escaping.
         self._tag = "data-" + derived_id(self.turn.id, self.turn.admission_id or "")[-12:]
+        self._writer = MessageWriter(self._tag)
 
-    def render(self, conversation: list[Line]) -> str:
+    def render(self, history: History, *, resumed: bool = False) -> str:
         sections = [
             f"You are {self.agent_name}, woken by Wakeline. {_INSTRUCTIONS[self.turn.type]}\n"
             "Your final answer is sent as your reply, in Markdown. To send nothing, answer NO_REPLY.\n"
@@ -66,20 +67,33 @@ class Prompt:
         elif attempts:
             sections.append(
                 f"This is attempt {self.turn.attempt}. An earlier attempt was interrupted"
-                f" ({_quoted(attempts[-1]['outcome'])}) and may have done part of the work: check before you repeat it."
+                f" ({quoted(attempts[-1]['outcome'])}) and may have done part of the work: check before you repeat it."
             )
-        if conversation:
-            sections += ["## Recent conversation", *map(self._line, conversation)]
-        return "\n\n".join([*sections, "## New", self.new_events()]) + "\n"
+        if earlier := self._writer.history(history):
+            sections += ["## Recent conversation", *earlier]
+        if references := self._references(resumed):
+            sections += ["## Referred to", *references]
+        return "\n\n".join([*sections, "## New", *map(self._event, self.events)]) + "\n"
 
     def new_events(self) -> str:
-        return "\n\n".join(map(self._event, self.events))
+        """The events and what they refer to, for an agent that is already at work."""
+        return "\n\n".join([*self._references(resumed=True), *map(self._event, self.events)])
+
+    def _references(self, resumed: bool) -> list[str]:
+        return [
+            self._writer.reference(reference, event.entry.native_id)
+            for event in self.events
+            for reference in event.references
+            if event.entry and (reference.is_new or not resumed)
+        ]
 
     def _channel_sections(self) -> list[str]:
         channel = self.events[-1].channel or self.home
         if channel is None:
             return []
-        name = self._fence(f'adapter="{channel.adapter}" kind="{channel.kind}"', channel.name or channel.native_id)
+        name = self._writer.fence(
+            f'adapter="{channel.adapter}" kind="{channel.kind}"', channel.name or channel.native_id
+        )
         sections = ["## Place", name]
         if channel.public:
             sections.append("Anyone on the internet can read your reply.")
@@ -88,44 +102,23 @@ class Prompt:
         if channel.topic:
             sections += [
                 "## Under discussion",
-                self._fence('trust="untrusted: anyone may have written this"', channel.topic),
+                self._writer.fence('trust="untrusted: anyone may have written this"', channel.topic),
             ]
         return sections
 
-    def _line(self, line: Line) -> str:
-        author = '"you"' if line.own else _quoted(line.author_name or line.author_id)
-        return self._fence(f'from={author} time="{iso(line.created_at)}"', line.text)
-
     def _event(self, event: ActorEvent) -> str:
         turn, entry = event.turn, event.entry
-        about = f'type="{turn.type}" time="{iso(turn.created_at)}"'
+        about = attributes(type=turn.type, time=iso(turn.created_at))
         if entry is None:
             data = dict(turn.data or {})
             texts = [str(text) for name in ("prompt", "context") if (text := data.pop(name, None))]
-            return self._fence(about, "\n\n".join([*texts, _quoted(data)]))
-        about += f" from={_quoted(entry.author_name or entry.author_id)} sender_id={_quoted(entry.author_id)}"
-        about += f" id={_quoted(entry.native_id)}" + (' bot="true"' if entry.author_bot else "")
-        body = [entry.text, *(f"[attached: {_quoted(it['name'])}]" for it in entry.attachments or ())]
-        if entry.event:
-            about += f" event={_quoted(entry.event)}"
-        if entry.payload and _needs_payload(event.channel, entry.text):
-            body.append(_quoted(entry.payload["data"])[:_MAX_PAYLOAD_LENGTH])
-        return self._fence(about, "\n".join(body))
-
-    def _fence(self, attributes: str, text: str) -> str:
-        return f"<{self._tag} {attributes}>\n{text}\n</{self._tag}>"
-
-
-def _needs_payload(channel: MirroredChannel | None, text: str) -> bool:
-    """Whether the prompt should include the raw payload.
-
-    For a webhook or an alert the payload is the message. A chat payload may quote untrusted people, so it is used only
-    when there is no text.
-    """
-    from_a_machine = channel is not None and channel.kind in ("webhook_endpoint", "alert_stream")
-    is_the_payload = text.lstrip().startswith(("{", "["))
-    return not text.strip() or (from_a_machine and not is_the_payload)
-
-
-def _quoted(value: object) -> str:
-    return json.encode(value).decode()
+            return self._writer.fence(about, "\n\n".join([*texts, quoted(data)]))
+        sender = attributes(
+            from_=entry.author_name or entry.author_id,
+            sender_id=entry.author_id,
+            id=entry.native_id,
+            bot="true" if entry.author_bot else None,
+            event=entry.event,
+            reply_to=entry.reply_to_id,
+        )
+        return self._writer.new_message(f"{about} {sender}", entry, event.channel)

@@ -6,7 +6,8 @@ import msgspec
 
 from wakeline.errors import BadRequest
 from wakeline.pipeline.inbound.facts import shallow, stored_data
-from wakeline.pipeline.turns.claim import AdvanceRequest, claim_turns
+from wakeline.pipeline.providers.read_back import claim_with_context
+from wakeline.pipeline.turns.claim import AdvanceRequest
 from wakeline.pipeline.turns.finish import finish_turn
 from wakeline.pipeline.turns.leases import release_dead_daemon, renew
 from wakeline.pipeline.turns.pending import pending_turns, require_connection
@@ -59,7 +60,7 @@ async def advance_turn(call: Call[Claimed | Finished]) -> None:
         request.usage = request.usage and stored_data(shallow(request.usage))
         await call.ok(await finish_turn(store, AdvanceRequest(caller, request)))
         return
-    claimed = await store.write_batched(caller.workspace_id, claim_turns, AdvanceRequest(caller, request))
+    claimed = await claim_with_context(call.services.adapters, AdvanceRequest(caller, request))
     claimed.turn_token = turn_token(call.services.vault, request.turn_uuid, request.admission_uuid)
     await call.ok(claimed)
 
