@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wakeline.pipeline.inbound.facts import checked
+from wakeline.wire.content_text import full_text
 from wakeline.wire.facts import Entry, Fact
-from wakeline.workspace.mirror.content_text import full_text
 
 _WORD = re.compile(r"\w+|[^\w\s\x00-\x7f]")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
@@ -56,7 +56,7 @@ def missing_from(
 
 
 def _message(entry: Entry) -> str:
-    names = [entry.author and entry.author.name, *(file.name for file in entry.attachments)]
+    names = [entry.author.name if entry.author else None, *(file.name for file in entry.attachments)]
     return "\n".join([*filter(None, names), full_text(entry.text, entry.content)])
 
 

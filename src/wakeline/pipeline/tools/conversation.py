@@ -17,13 +17,13 @@ from wakeline.store.dialects import among
 from wakeline.store.paging import Paging, read_page
 from wakeline.store.schema.mirror import entries
 from wakeline.store.transaction import Reader
+from wakeline.wire.content_text import full_text
 from wakeline.wire.turn import Body, Command
 from wakeline.workspace.bindings.routing import Routing
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.mirror import conversation
 from wakeline.workspace.mirror.channels import channels_by_id
 from wakeline.workspace.mirror.content import from_stored
-from wakeline.workspace.mirror.content_text import full_text
 from wakeline.workspace.mirror.conversation import AFTER_ALL, Line, Window
 from wakeline.workspace.mirror.records import MirroredEntry, binding_entries_of, entries_by_id, find_entry
 from wakeline.workspace.mirror.views import AttachmentView, show_attachments

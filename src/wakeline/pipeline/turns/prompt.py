@@ -9,9 +9,9 @@ from wakeline.pipeline.turns.context import History
 from wakeline.pipeline.turns.events import ActorEvent
 from wakeline.pipeline.turns.prompt_messages import MessageWriter
 from wakeline.wire import daemon
+from wakeline.wire.content_text import attributes, quoted
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.mirror.channels import MirroredChannel
-from wakeline.workspace.mirror.content_text import attributes, quoted
 from wakeline.workspace.sessions.records import Turn
 
 _INSTRUCTIONS = {

@@ -8,9 +8,9 @@ from wakeline.common.clock import iso, wall_iso
 from wakeline.pipeline.turns.context import MAX_LINE_LENGTH, History
 from wakeline.pipeline.turns.references import Reference
 from wakeline.wire.content import Part, Placeholder
+from wakeline.wire.content_text import attributes, full_text, quoted
 from wakeline.workspace.mirror.channels import MirroredChannel
 from wakeline.workspace.mirror.content import from_stored
-from wakeline.workspace.mirror.content_text import attributes, full_text, quoted
 from wakeline.workspace.mirror.conversation import Line
 from wakeline.workspace.mirror.records import MirroredEntry
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from wakeline.common.expressions.lanes import Lane
 from wakeline.common.expressions.program import Encoded, EvaluationError, OverBudget, Program
 from wakeline.i18n import msg
+from wakeline.wire.content_text import full_text
 from wakeline.wire.facts import Author, Fact
-from wakeline.workspace.mirror.content_text import full_text
 
 MAX_LENGTH = 4096
 _INPUTS = frozenset({"signal", "binding"})

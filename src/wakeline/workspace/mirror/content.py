@@ -13,7 +13,7 @@ from wakeline.wire.content import Part, Placeholder
 
 StoredPart = dict[str, Any]
 
-_ERASED = json.to_builtins(Placeholder("a copy of a message that has been deleted"))
+_ERASED: StoredPart = json.to_builtins(Placeholder("a copy of a message that has been deleted"))
 
 
 def to_stored(

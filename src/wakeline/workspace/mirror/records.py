@@ -13,8 +13,8 @@ from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader
 from wakeline.wire import json
 from wakeline.wire.content import Part
+from wakeline.wire.content_text import full_text
 from wakeline.workspace.mirror.content import StoredPart, file_refs, from_stored, without_copies
-from wakeline.workspace.mirror.content_text import full_text
 
 BindingEntryState = Literal["recorded", "ambient", "held", "accepted", "command", "sent", "notice", "fetched"]
 """`fetched` is an entry that the binding did not see arrive: it was read back, or a reply carried it."""
