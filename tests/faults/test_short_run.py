@@ -28,6 +28,7 @@ async def test_the_promises_hold_under_every_kind_of_fault(engine, tmp_path):
     assert len(set(history.faults)) == KINDS_OF_FAULT[engine]
     assert counted["facts answered"] == counted["facts acknowledged"] >= 600
     assert counted["facts delivered more than once"] and counted["strangers' messages"]
+    assert counted["drafts that became the reply"]
     assert counted["stream connections"] > len(history.readings) and counted["stream resets"] == 0
 
     for plant, promise, words in PLANTS:
