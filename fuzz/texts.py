@@ -14,9 +14,9 @@ from wakeline.adapters.slack import markdown as slack
 from wakeline.adapters.teams import content as teams_reading
 from wakeline.adapters.teams import markdown as teams
 from wakeline.adapters.telegram import markdown as telegram
+from wakeline.common.markdown_html import markdown
 from wakeline.pipeline.inbound import commands
 from wakeline.pipeline.outbox.splitting import split_markdown
-from wakeline.server.console.markup import markdown
 from wakeline.wire import json
 from wakeline.workspace.board.mentions import with_plain_mentions
 

@@ -30,6 +30,11 @@ class Worker:
         reply = {} if text is None else {"reply": {"text": text}}
         return (await self.advance(claimed["ids"], status, **reply, **fields)).data["turn"]
 
+    async def draft(self, claimed, text):
+        ids = {name: claimed["ids"][name] for name in ("turnUuid", "admissionUuid")}
+        claimed["drafts_sent"] = sequence = claimed.get("drafts_sent", 0) + 1
+        await self.agent.post("/api/daemon/drafts", {"drafts": [{**ids, "sequence": sequence, "text": text}]})
+
     async def answer(self, text=None):
         claimed = await self.claim()
         await self.finish(claimed, text)

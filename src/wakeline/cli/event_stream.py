@@ -18,7 +18,9 @@ _MIN_POLL_INTERVAL_S = 0.05
 _RECONNECT_S = 1
 
 
-async def watch(server: AdminOptions, poll: Callable[[Client], Awaitable[T | None]]) -> T:
+async def watch(
+    server: AdminOptions, poll: Callable[[Client], Awaitable[T | None]], on_lost: Callable[[], None] = lambda: None
+) -> T:
     """Calls `poll` on each stream activity until it returns a value. Reconnects if the server restarts."""
     lost = False
     while True:
@@ -38,6 +40,7 @@ async def watch(server: AdminOptions, poll: Callable[[Client], Awaitable[T | Non
             if refusal.status < 500:
                 raise
         if not lost:
+            on_lost()
             say("The server is away; waiting for it to come back.", err=True)
             lost = True
         await asyncio.sleep(_RECONNECT_S)

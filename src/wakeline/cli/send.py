@@ -1,5 +1,6 @@
 """`wakeline send`: sends a message to an agent and prints its reply."""
 
+import sys
 import time
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +16,7 @@ from wakeline.errors import BadRequest, Conflict
 
 if TYPE_CHECKING:
     from wakeline.agent.client import Client
+    from wakeline.cli.draft_view import DraftView
 
 app = typer.Typer()
 
@@ -71,16 +73,27 @@ class _TurnFollower:
         self._quiet = quiet
         self._printed: set[object] = set()
         self._online_at = time.monotonic()
+        self._draft: DraftView | None = None
 
     async def finish(self, server: AdminOptions) -> Row:
         import asyncio
 
         from wakeline.cli.event_stream import watch
 
+        drafting = None
+        if sys.stdout.isatty() and not self._quiet:
+            from wakeline.cli.draft_view import DraftView
+
+            self._draft = DraftView(self._uuid)
+            drafting = asyncio.create_task(self._draft.follow(server))
         try:
-            return await asyncio.wait_for(watch(server, self._poll), self._timeout_s)
+            return await asyncio.wait_for(watch(server, self._poll, self._erase_draft), self._timeout_s)
         except TimeoutError:
             raise self._give_up(f"No reply within {self._timeout_s:g} s") from None
+        finally:
+            if drafting:
+                drafting.cancel()
+            self._erase_draft()
 
     async def _poll(self, client: "Client") -> Row | None:
         turn: Row = (await client.request("GET", v1("turns", self._uuid)))["turn"]
@@ -102,6 +115,8 @@ class _TurnFollower:
             await self._check_daemon(client, turn["agent_uid"])
         else:
             self._online_at = time.monotonic()
+        if self._draft:
+            self._draft.draw(self._uuid)
         return None
 
     async def _check_daemon(self, client: "Client", uid: str) -> None:
@@ -121,7 +136,12 @@ class _TurnFollower:
     def _print_once(self, key: object, text: str, *, err: bool = True) -> None:
         if key not in self._printed:
             self._printed.add(key)
+            self._erase_draft()
             say(text, err=err)
+
+    def _erase_draft(self) -> None:
+        if self._draft:
+            self._draft.erase()
 
     def _give_up(self, why: str) -> Conflict:
         return Conflict(f"{why}. The message is kept; `wakeline turns show {self._uuid}` follows it")

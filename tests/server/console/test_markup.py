@@ -2,7 +2,8 @@ import pytest
 from markupsafe import escape
 
 from tests.support.markdown import COSTLY
-from wakeline.server.console.markup import guide, markdown, page_budget, with_code
+from wakeline.common.markdown_html import markdown, page_budget
+from wakeline.server.console.markup import guide, with_code
 
 
 @pytest.mark.parametrize(

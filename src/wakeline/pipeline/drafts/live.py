@@ -83,7 +83,7 @@ class LiveDrafts:
         """By turn id."""
         self._ended: OrderedDict[str, _Attempt] = OrderedDict()
         """By admission id: for late updates, and for the text that a reply's draft last showed."""
-        self._subscribers: dict[str, list[Subscriber]] = {}
+        self._subscribers: dict[tuple[str, str | None], list[Subscriber]] = {}
         self._writing: set[asyncio.Task[None]] = set()
         self._store.listen(self._on_commit)
 
@@ -102,17 +102,25 @@ class LiveDrafts:
         return unwanted
 
     @contextmanager
-    def subscribe(self, workspace_id: str, subscriber: Subscriber) -> Iterator[None]:
-        """Calls `subscriber` with the workspace's current drafts, and then with every change. It must not block."""
+    def subscribe(
+        self, workspace_id: str, subscriber: Subscriber, *, chatting_user_id: str | None = None
+    ) -> Iterator[None]:
+        """Calls `subscriber` with the current drafts, and then with every change. It must not block.
+
+        It gets those of one user's web chats, or without `chatting_user_id` all of the workspace's.
+        """
+        audience = workspace_id, chatting_user_id
         for attempt in self._attempts.values():
-            if attempt.target.workspace_id == workspace_id and attempt.newest and attempt.newest.text:
+            if audience in _audiences(attempt.target) and attempt.newest and attempt.newest.text:
                 subscriber(_draft_text(attempt.newest))
-        subscribers = self._subscribers.setdefault(workspace_id, [])
+        subscribers = self._subscribers.setdefault(audience, [])
         subscribers.append(subscriber)
         try:
             yield
         finally:
             subscribers.remove(subscriber)
+            if not subscribers:
+                del self._subscribers[audience]
 
     async def make_way(self, running: RunningAdapter, claimed: ClaimedRow, send: Send, part: int) -> Sent | None:
         """Call before each of the outbox's sends. If this returns a result, a draft has become the message."""
@@ -210,9 +218,9 @@ class LiveDrafts:
             self._relay.publish(last)
 
     def _notify(self, revision: Revision) -> None:
-        if subscribers := self._subscribers.get(revision.target.workspace_id):
+        if subscribers := [it for key in _audiences(revision.target) for it in self._subscribers.get(key, ())]:
             draft = _draft_text(revision)
-            for subscriber in tuple(subscribers):
+            for subscriber in subscribers:
                 try:
                     subscriber(draft)
                 except Exception:
@@ -229,6 +237,10 @@ class LiveDrafts:
         for event, fields in commit.notes if self._attempts else ():
             if event == "turn" and "attempt" in fields and (attempt := self._attempts.get(fields["turn"])):
                 self._end(attempt)
+
+
+def _audiences(target: Target) -> set[tuple[str, str | None]]:
+    return {(target.workspace_id, None), (target.workspace_id, target.chatting_user_id)}
 
 
 def _draft_text(revision: Revision) -> DraftText:

@@ -28,6 +28,8 @@ class Target(Struct, frozen=True):
     thread_id: str | None
     reply_to_id: str | None
     recipient_id: str | None
+    chatting_user_id: str | None
+    """The user whose web chat this is."""
 
 
 def wants_drafts(routing: Routing, session: Session, turn: Turn, channel: MirroredChannel | None) -> bool:
@@ -72,6 +74,7 @@ def read_targets(reader: Reader, routing: Routing, turn_ids: Collection[str]) ->
                 thread_id=thread_id,
                 reply_to_id=(turn.reply_to_id or thread_id) if channel.reply_mode == "entry" else None,
                 recipient_id=entry.author_id if entry else None,
+                chatting_user_id=channel.chatting_user_id,
             )
             targets.append(target)
     return targets

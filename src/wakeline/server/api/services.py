@@ -7,6 +7,7 @@ from wakeline.common.settings import Settings
 from wakeline.pipeline.drafts.live import LiveDrafts
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.server.api.bodies import AnonymousBodies
+from wakeline.server.api.draft_frames import DraftFrames
 from wakeline.server.ops.readiness import Readiness
 from wakeline.store.store import Store
 from wakeline.workspace.events.hub import Hub
@@ -31,6 +32,10 @@ class Services:
     def __post_init__(self) -> None:
         self.anonymous_bodies = AnonymousBodies(self.settings)
         self.drafts = LiveDrafts(self.adapters)
+
+    @cached_property
+    def draft_frames(self) -> DraftFrames:
+        return DraftFrames(self.drafts)
 
     @cached_property
     def readiness(self) -> Readiness:

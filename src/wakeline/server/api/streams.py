@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Protocol
 
 from wakeline.common.clock import iso
@@ -10,6 +10,7 @@ from wakeline.errors import BadRequest, Unauthorized, Unavailable
 from wakeline.i18n import msg
 from wakeline.server.api.auth import require_key_or_session
 from wakeline.server.api.direct import Answer, Call, DirectRoute
+from wakeline.server.api.draft_frames import DraftFrame
 from wakeline.server.api.envelope import Empty
 from wakeline.store.transaction import Activity
 from wakeline.wire import json
@@ -35,7 +36,8 @@ _START = {
     ],
 }
 _CLIENT_FIELDS = ("clientType", "host", "cwd", "startedAt")
-_INCLUDES = {"notifications", "activity"}
+_DRAFT_INCLUDES = {"drafts", "drafts-html"}
+_INCLUDES = {"notifications", "activity", *_DRAFT_INCLUDES}
 _MAX_FIELD_LENGTH = 4096
 
 
@@ -50,9 +52,13 @@ class Connection(Protocol):
 
 
 async def stream_changes(call: Call) -> None:
-    """Streams the workspace's change events, and with `include=notifications,activity` those as named events."""
-    caller = await _caller(call)
-    await _serve(call, _admit(call, caller, _interest_in_changes(caller, call.query)))
+    """Streams the workspace's change events, and with `include=notifications,activity,drafts` those as named events."""
+    caller, include = await _caller(call), _included(call.query)
+    stream = _admit(call, caller, _interest_in_changes(caller, call.query, include))
+    drafts = None
+    if include & _DRAFT_INCLUDES:
+        drafts = call.services.draft_frames.following(stream, as_html="drafts-html" in include)
+    await _serve(call, stream, drafts=drafts)
 
 
 async def stream_notifications(call: Call) -> None:
@@ -91,10 +97,14 @@ async def _caller(call: Call) -> Caller:
         raise Unauthorized("Unauthorized") from None
 
 
-def _interest_in_changes(caller: Caller, query: dict[str, str]) -> Subscription:
+def _included(query: dict[str, str]) -> set[str]:
     include = {name.strip().lower() for name in query.get("include", "").split(",")} - {""}
-    if include - _INCLUDES:
-        raise BadRequest("`include` takes notifications and activity, separated by a comma")
+    if include - _INCLUDES or include >= _DRAFT_INCLUDES:
+        raise BadRequest("`include` takes notifications, activity, and drafts or drafts-html, separated by commas")
+    return include
+
+
+def _interest_in_changes(caller: Caller, query: dict[str, str], include: set[str]) -> Subscription:
     party_id = caller.id if "notifications" in include else None
     return Subscription.in_changes(query.get("projectUuid", "").strip().lower(), party_id, "activity" in include)
 
@@ -127,11 +137,14 @@ def _admit(call: Call, caller: Caller, subscription: Subscription) -> Stream:
     return stream
 
 
-async def _serve(call: Call, stream: Stream, greeting: bytes = b"") -> None:
+async def _serve(
+    call: Call, stream: Stream, greeting: bytes = b"", drafts: AbstractContextManager[None] | None = None
+) -> None:
     connection: Connection = call.scope["state"][CONNECTION]
     try:
         await _open(call, stream, greeting)
-        await connection.closed()
+        with drafts or nullcontext():
+            await connection.closed()
     finally:
         call.services.hub.release(stream)
 
@@ -157,7 +170,9 @@ async def _open(call: Call, stream: Stream, greeting: bytes) -> None:
 
 
 # `Empty` is the data of a `reset` event.
-_CHANGES = Answer("200", "text/event-stream", ChangeFrame | NotificationFrame | CountUpdate | Activity | Empty)
+_CHANGES = Answer(
+    "200", "text/event-stream", ChangeFrame | NotificationFrame | CountUpdate | Activity | DraftFrame | Empty
+)
 _NOTIFICATIONS = Answer(
     "200", "text/event-stream", NotificationFrame | CountUpdate | ConnectionRegistered | Control | Empty
 )

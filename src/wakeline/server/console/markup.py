@@ -1,139 +1,14 @@
-"""Renders users' Markdown as HTML. Embedded HTML is escaped, and an image becomes a link."""
+"""Renders the console's own texts as HTML: adapters' guides and Wakeline's messages."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
-from html import escape
-from itertools import cycle, islice
-from typing import Any
-from urllib.parse import quote
 
 from markupsafe import Markup
 
-from wakeline.common.markdown import blocks, events, is_parsable, split_lines, unmarked
-
-# A page's rendering budget, in parser events. A text that exceeds the remaining budget is shown as plain text.
-_EVENTS_PER_PAGE = 150_000
-# An extra allowance for each text, so that ordinary texts are still rendered after a huge one.
-_EVENTS_PER_TEXT = 1000
-_CHARACTERS_PER_EVENT = 16
-_MAX_DEPTH = 64
-_MAX_GROWTH = 16
-_SPARE_CHARACTERS = 4000
+from wakeline.common.markdown import blocks, split_lines
+from wakeline.common.markdown_html import markdown
 
 _URL = re.compile(r"(?<![`\w])https://[\w./-]*[\w/](?=[.,]?(?:\s|$))")
 _LINE_MARGIN = re.compile(r"[ >]*(?:(?:[-*+]|\d+[.)]|#+) +)*")
-_UNSAFE_SCHEMES = ("javascript:", "vbscript:", "file:", "data:")
-_TAGS = {
-    "Paragraph": ("<p>", "</p>\n"),
-    "BlockQuote": ("<blockquote>\n", "</blockquote>\n"),
-    "Item": ("<li>", "</li>\n"),
-    "Emphasis": ("<em>", "</em>"),
-    "Strong": ("<strong>", "</strong>"),
-    "Strikethrough": ("<s>", "</s>"),
-    "TableHead": ("<thead>\n<tr>\n", "</tr>\n</thead>\n<tbody>\n"),
-    "TableRow": ("<tr>\n", "</tr>\n"),
-    "HtmlBlock": ("<p>", "</p>\n"),
-}
-_EMPTY_TAGS = {"SoftBreak": "<br>\n", "HardBreak": "<br>\n", "Rule": "<hr>\n"}
-
-
-@dataclass
-class _Budget:
-    events: int = _EVENTS_PER_PAGE
-
-
-_page_budget: ContextVar[_Budget | None] = ContextVar("page_budget", default=None)
-
-
-@contextmanager
-def page_budget() -> Iterator[None]:
-    """All Markdown rendered inside this block shares one budget."""
-    token = _page_budget.set(_Budget())
-    try:
-        yield
-    finally:
-        _page_budget.reset(token)
-
-
-def markdown(text: str) -> Markup:
-    budget = _page_budget.get() or _Budget()
-    left = budget.events + _EVENTS_PER_TEXT - len(text) // _CHARACTERS_PER_EVENT
-    if left > 0:
-        read = list(islice(events(text), left)) if is_parsable(text) else None
-        left -= len(read or ())
-        budget.events = min(budget.events, left)
-        html = _Writer().html(read) if read is not None and left else None
-        if html is not None and len(html) <= _MAX_GROWTH * len(text) + _SPARE_CHARACTERS:
-            return Markup(html)
-    return Markup('<p class="plain">{}</p>\n').format(text)
-
-
-class _Writer:
-    def __init__(self) -> None:
-        self._parts: list[str] = []
-        self._cells: Iterator[tuple[str, str]] = iter(())
-
-    def html(self, read: list[tuple[str, Any]]) -> str | None:
-        """Writes the parser's events as HTML. Returns None if they are nested deeper than `_MAX_DEPTH`."""
-        parts = self._parts
-        closers: list[str] = []
-        for name, value in read:
-            if name == "End":
-                parts.append(closers.pop())
-            elif name in ("Text", "Html", "InlineHtml"):
-                parts.append(escape(value))
-            elif name == "Code":
-                parts.append(f"<code>{escape(value)}</code>")
-            elif name in _EMPTY_TAGS:
-                parts.append(_EMPTY_TAGS[name])
-            elif len(closers) == _MAX_DEPTH:
-                return None
-            else:
-                opener, closer = _TAGS.get(name) or self._tags(name, value)
-                parts.append(opener)
-                closers.append(closer)
-        return unmarked("".join(parts))
-
-    def _tags(self, name: str, value: Any) -> tuple[str, str]:
-        """Code and tables scroll sideways, and `tabindex` lets a keyboard do so too."""
-        match name:
-            case "TableCell":
-                return next(self._cells)
-            case "Table":
-                self._cells = _cells(value)
-                return '<table tabindex="0">\n', "</tbody>\n</table>\n"
-            case "Heading":
-                tag = value["level"].lower()
-                return f"<{tag}>", f"</{tag}>\n"
-            case "List" if value is None:
-                return "<ul>\n", "</ul>\n"
-            case "List":
-                return "<ol>\n" if value == 1 else f'<ol start="{value}">\n', "</ol>\n"
-            case "CodeBlock":
-                return '<pre><code tabindex="0">', "</code></pre>\n"
-        return self._link(value)
-
-    def _link(self, link: dict[str, str]) -> tuple[str, str]:
-        target = ("mailto:" if link["link_type"] == "Email" else "") + unmarked(link["dest_url"]).strip()
-        # Quoting leaves no space or control character, which a browser would skip in a scheme.
-        href = quote(target, safe="%;/?:@&=+$,!*'()#")
-        if href.lower().startswith(_UNSAFE_SCHEMES):
-            return ("&lt;", "&gt;") if link["link_type"] == "Autolink" else ("[", f"]({escape(target)})")
-        if href.lower().startswith(("user:", "agent:")):
-            self._parts[-1] = self._parts[-1].removesuffix("@")
-            return '<span class="mention">', "</span>"
-        title = f' title="{escape(link["title"])}"' if link["title"] else ""
-        return f'<a href="{escape(href)}"{title} rel="noreferrer" target="_blank">', "</a>"
-
-
-def _cells(alignments: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    """Yields each table cell's tags. Alignment uses classes, because the content security policy forbids `style`."""
-    classes = ["" if side == "None" else f' class="align-{side.lower()}"' for side in alignments]
-    yield from ((f"<th{it}>", "</th>\n") for it in classes)
-    yield from cycle((f"<td{it}>", "</td>\n") for it in classes)
 
 
 def guide(text: str) -> Markup:

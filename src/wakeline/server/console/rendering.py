@@ -11,10 +11,11 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wakeline.common import clock
+from wakeline.common.markdown_html import markdown, page_budget
 from wakeline.server.console.assets import asset_url
 from wakeline.server.console.edit_forms import base_version_fields
 from wakeline.server.console.languages import label, language_of, translate, translate_message
-from wakeline.server.console.markup import guide, markdown, page_budget, with_code
+from wakeline.server.console.markup import guide, with_code
 from wakeline.workspace.identity import passwords
 
 THEMES = ("system", "light", "dark")

@@ -11,7 +11,7 @@ from wakeline.pipeline.turns.views import list_agents
 from wakeline.server.api.downloads import download
 from wakeline.server.console.rendering import HEADERS, View
 from wakeline.server.console.sections import Section, Visit
-from wakeline.server.console.views.transcripts import read_transcript
+from wakeline.server.console.views.transcripts import read_transcript, turns_being_delivered
 from wakeline.store.paging import Page
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.routing import Routing
@@ -39,7 +39,8 @@ def conversation(reader: Reader, visit: Visit, uid: str) -> View:
     if binding and may_see_channel(reader, visit.caller, channel := binding.channel_id(chat_channel(visit.caller.id))):
         sessions = read_sessions(reader, [Place.conversation(agent.id, binding.id, channel, None).id])
         view.values["page"] = read_transcript(reader, visit.workspace_id, channel, visit.paging)
-        view.values["session"] = next(iter(sessions), None)
+        view.values["session"] = session = next(iter(sessions), None)
+        view.values["delivering"] = turns_being_delivered(reader, session.id) if session else []
     return view
 
 

@@ -2,6 +2,7 @@
 
 import { writtenDrafts } from "./drafts.js";
 import { morphTo } from "./morph.js";
+import { beginLoad, doubtDrafts, takeDraft } from "./replies.js";
 import { signedIn, stayForDrafts } from "./session.js";
 import { Stream } from "./stream.js";
 
@@ -44,6 +45,7 @@ function refreshIfBehind() {
 }
 
 async function load() {
+  const withDraft = beginLoad();
   const response = await fetch(location.href, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (response.redirected) {
     if (!writtenDrafts().length) return location.assign(response.url);
@@ -52,7 +54,7 @@ async function load() {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (!fresh.getElementById("app")) throw new Error(`The server answered ${response.status}`);
   signedIn();
-  morphTo(fresh);
+  withDraft(() => morphTo(fresh));
 }
 
 export function refresh() {
@@ -69,7 +71,12 @@ function concernsPage({ type, data }) {
 }
 
 function onEvent(event) {
+  if (event.type === "draft") {
+    if (takeDraft(event.data)) refresh();
+    return;
+  }
   if (event.type === "gap") {
+    doubtDrafts();
     mayBeStale = true;
     newestEvent = 0;
   } else if (concernsPage(event)) newestEvent = Math.max(newestEvent, event.id);

@@ -16,6 +16,7 @@ export class Stream {
   #source;
   #rank;
   #elders = new Map();
+  #drafts = new Map(); // The newest event of each reply that is being written, for tabs that arrive later.
   #hello;
   #retry;
   #failures = 0;
@@ -62,12 +63,20 @@ export class Stream {
     this.#takePlace();
   }
 
-  #hear({ rank, arriving, leaving, failing, event }) {
+  #hear({ rank, arriving, leaving, failing, wantsDrafts, event }) {
     if (leaving) this.#elders.delete(rank);
     else if (rank < this.#rank) this.#elders.set(rank, { heardAt: Date.now(), failing });
     if (arriving) this.#tell();
     this.#takePlace();
-    if (event && !this.#holding) this.#listener.event(event);
+    if (wantsDrafts) for (const draft of this.#drafts.values()) this.#tell({ event: draft });
+    if (!event || this.#holding) return;
+    // Drafts have no ids to order them by, so they are taken from one tab only.
+    if (event.type !== "draft" || rank === this.#eldest()) this.#listener.event(event);
+    if (event.type === "gap") this.#tell({ wantsDrafts: true });
+  }
+
+  #eldest() {
+    return Math.min(...[...this.#elders].filter(([, { failing }]) => !failing).map(([rank]) => rank));
   }
 
   #takePlace() {
@@ -79,6 +88,7 @@ export class Stream {
     if (holding) return this.#open();
     this.#close();
     this.#listener.event({ type: "gap" });
+    this.#tell({ wantsDrafts: true });
   }
 
   #open() {
@@ -86,7 +96,8 @@ export class Stream {
     const cursor = this.#cursor;
     this.#cursor = null;
     const resume = cursor === null ? "" : `&lastEventId=${cursor}`;
-    const source = (this.#source = new EventSource(`/api/events?include=notifications,activity${resume}`));
+    const source = new EventSource(`/api/events?include=notifications,activity,drafts-html${resume}`);
+    this.#source = source;
     source.onopen = () => {
       this.#failures = 0;
       this.#listener.connected(true);
@@ -101,6 +112,12 @@ export class Stream {
       this.#listener.failed();
     };
     source.addEventListener("reset", () => this.#pass({ type: "gap" }));
+    source.addEventListener("draft", ({ data }) => {
+      const event = { type: "draft", data: JSON.parse(data) };
+      if (event.data.ended) this.#drafts.delete(event.data.turnUuid);
+      else this.#drafts.set(event.data.turnUuid, event);
+      this.#pass(event);
+    });
     for (const type of ["message", "notifications", "activity"]) {
       source.addEventListener(type, ({ data, lastEventId }) => {
         this.#pass({ type, id: Number(lastEventId), data: JSON.parse(data) });
@@ -117,5 +134,6 @@ export class Stream {
     this.#failures = failures;
     clearTimeout(this.#retry);
     this.#source?.close();
+    this.#drafts.clear();
   }
 }

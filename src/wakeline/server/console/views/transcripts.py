@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from sqlalchemy import select
+
 from wakeline.pipeline.tools.cards import cards_by_id
 from wakeline.store.paging import Page, Paging
+from wakeline.store.schema.outbox import outbox
 from wakeline.store.transaction import Reader
 from wakeline.workspace.mirror.records import binding_entries_of
 from wakeline.workspace.mirror.views import list_entries
@@ -26,3 +29,9 @@ def read_transcript(reader: Reader, workspace_id: str, channel_id: str, paging: 
         for it in page.items
     ]
     return Page(shown, page.next_cursor)
+
+
+def turns_being_delivered(reader: Reader, session_id: str) -> list[str]:
+    """The session's turns whose reply is in the outbox, and so not yet in the transcript."""
+    queued = select(outbox.c.turn_id).where(outbox.c.queue == session_id, outbox.c.purpose == "reply")
+    return [row.turn_id for row in reader.all(queued.order_by(outbox.c.id).limit(20)) if row.turn_id]
