@@ -162,8 +162,10 @@ class Operations:
 
     async def take_steering(self) -> list[str]:
         """Takes the session's waiting `/steer` messages into this turn. It waits out an outage of the gateway."""
-        take = partial(self.tools.take_steering, key=secrets.token_hex(8))
-        return list((await until_answered("steering", take))["prompts"])
+        return list((await self._take_waiting_messages())["prompts"])
+
+    async def _take_waiting_messages(self, **options: bool) -> Any:
+        return await until_answered("steering", partial(self.tools.take_steering, key=secrets.token_hex(8), **options))
 
     async def create_callback(
         self, label: str, *, mode: Literal["one_shot", "standing"] = "one_shot", expires_at: datetime | None = None

@@ -1,7 +1,7 @@
 """The object that a handler is given for each turn."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -47,7 +47,11 @@ class Turn(Operations):
         self.stopped = False
         """The turn was stopped. A synchronous handler cannot be cancelled, so a long one should look at this."""
         self.steered = asyncio.Event()
-        """Set when a `/steer` message waits for `take_steering`."""
+        """Set when a `/steer` message, or another from the person being answered, waits for `take_steering`."""
+        self.fetch_attachments: Callable[[Event], Awaitable[str]] | None = None
+        """Set by the daemon. It adds a later event's attachments to `files`, and returns a note for the prompt."""
+        self.files_folder: Path | None = None
+        """Where those attachments go, if the runner cannot read the system's temporary folder."""
         self.cloud_events = claimed.events
         """`events` as the gateway sent them."""
         self.loop: asyncio.AbstractEventLoop | None = None
@@ -73,8 +77,14 @@ class Turn(Operations):
         return "\n".join(text for event in self.events if (text := event.text))
 
     async def take_steering(self) -> list[str]:
+        """Takes the waiting `/steer` messages and follow-ups, with their files. This turn must then answer them."""
         self.steered.clear()
-        return await super().take_steering()
+        taken = await self._take_waiting_messages(follow_ups=True)
+        prompts = list(taken["prompts"])
+        if self.fetch_attachments:
+            for index, event in enumerate(msgspec.convert(taken["events"], list[Event])):
+                prompts[index] += await self.fetch_attachments(event)
+        return prompts
 
     def wait(self, operation: Coroutine[Any, Any, T]) -> T:
         """Runs an operation from a synchronous handler: `turn.wait(turn.send("hello"))`."""

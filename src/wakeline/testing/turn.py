@@ -126,7 +126,7 @@ class FakeTurn(Turn):
                 return self._questions[_known(given.uuid, self._questions)].model_dump()
             case "take_steering":
                 prompts, self._steering = self._steering, []
-                return {"prompts": prompts}
+                return {"prompts": prompts, "events": []}
             case "create_callback":
                 self.open_callbacks[new_uuid] = given
                 return {"uuid": new_uuid, "url": f"{_URL}/webhooks/v1/event-callbacks/wh_{new_uuid}"}

@@ -69,7 +69,7 @@ class ConnectionRegistered(Camel, tag_field="type", tag="connection_registered")
 
 
 class Control(Camel, tag_field="type", tag="control", omit_defaults=True):
-    """`command` is `deliver_turn`, `interrupt`, `steer` or `sweep`. A daemon ignores one that it does not know."""
+    """`command` is `deliver_turn`, `interrupt`, `steer`, `follow_up` or `sweep`. A daemon ignores any other."""
 
     command: str
     target_connection_uuid: str

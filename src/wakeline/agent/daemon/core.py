@@ -153,7 +153,7 @@ class Daemon:
             for execution in self._executions:
                 if execution.turn_uuid == control.turn_uuid and control.command == "interrupt":
                     execution.stop("user")
-                elif execution.turn_uuid == control.turn_uuid and control.command == "steer":
+                elif execution.turn_uuid == control.turn_uuid and control.command in ("steer", "follow_up"):
                     execution.steer()
         elif control.session_id is None or control.attempt is None:
             self._sweeper.read(control.turn_uuid)

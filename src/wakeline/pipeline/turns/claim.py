@@ -218,6 +218,7 @@ class _Claims:
         tx = self.tx
         self.queues.move(turn, "running")
         turn.thread_id, turn.reply_to_id = newest.thread_id, newest.reply_to_id
+        turn.sender_id, turn.burst_until, turn.hold_until = newest.sender_id, newest.burst_until, newest.hold_until
         turn.admission_id = request.admission_uuid
         turn.connection_id = session.connection_id = request.connection_uuid
         turn.started_at = tx.now
