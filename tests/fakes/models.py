@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import json
+import re
+import time
 import uuid
 from collections import deque
 from dataclasses import dataclass, field
@@ -17,6 +19,12 @@ INPUT_TOKENS, OUTPUT_TOKENS = 100, 7
 class Say:
     text: str
     after: asyncio.Event | None = None
+    seconds: float = 0
+    """If set, the text is streamed word by word over this time."""
+
+    @property
+    def pieces(self):
+        return re.findall(r"\s*\S+\s*", self.text) if self.seconds else [self.text]
 
 
 @dataclass
@@ -48,6 +56,8 @@ class FakeModel:
     def __init__(self):
         self.script = deque()
         self.requests = []
+        self.first_words_at = None
+        """When the latest text that has `seconds` began, on the wall clock."""
         self.key = KEY
         self.strays = []
         """What the program tried to reach through its proxy. Nothing is passed on."""
@@ -92,8 +102,24 @@ class FakeModel:
         step = self.script.popleft() if self.script else Say("The script has run out.")
         if isinstance(step, Say) and step.after:
             await step.after.wait()
-        frames = (f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in self._events(step, body))
-        return web.Response(text="".join(frames), content_type="text/event-stream")
+        events = self._events(step, body)
+        if isinstance(step, Say) and step.seconds:
+            return await self._stream(request, events, step.seconds / len(step.pieces))
+        return web.Response(text="".join(map(_frame, events)), content_type="text/event-stream")
+
+    async def _stream(self, request, events, pause_s):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        self.first_words_at = time.time()
+        for event in events:
+            await response.write(_frame(event).encode())
+            if event["type"] in ("content_block_delta", "response.output_text.delta"):
+                await asyncio.sleep(pause_s)
+        return response
+
+
+def _frame(event):
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n"
 
 
 def _id(prefix):
@@ -129,9 +155,9 @@ class FakeAnthropic(FakeModel):
                 call = None
         if call:
             block = {"type": "tool_use", "id": _id("toolu"), "name": call[0], "input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(call[1])}]
         else:
-            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.text}
+            block, deltas = {"type": "text", "text": ""}, [{"type": "text_delta", "text": it} for it in step.pieces]
         message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": body["model"], "content": []}
         end = {"stop_reason": "tool_use" if call else "end_turn", "stop_sequence": None}
         return [
@@ -140,7 +166,7 @@ class FakeAnthropic(FakeModel):
                 "message": message | {"usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}},
             },
             {"type": "content_block_start", "index": 0, "content_block": block},
-            {"type": "content_block_delta", "index": 0, "delta": delta},
+            *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
             {"type": "content_block_stop", "index": 0},
             {"type": "message_delta", "delta": end, "usage": {"output_tokens": OUTPUT_TOKENS}},
             {"type": "message_stop"},
@@ -199,9 +225,16 @@ class FakeOpenAI(FakeModel):
             "output_tokens": OUTPUT_TOKENS,
             "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
         }
-        response = {"id": _id("resp")}
+        response, writing = {"id": _id("resp")}, []
+        if isinstance(step, Say):
+            place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
+            writing = [
+                {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": []}},
+                *({"type": "response.output_text.delta", "delta": piece, **place} for piece in step.pieces),
+            ]
         return [
             {"type": "response.created", "response": response},
+            *writing,
             {"type": "response.output_item.done", "output_index": 0, "item": item},
             {"type": "response.completed", "response": response | {"usage": usage}},
         ]
