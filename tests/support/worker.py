@@ -3,6 +3,7 @@
 import uuid
 from contextlib import asynccontextmanager
 
+from tests.support import drafts
 from tests.support.waiting import until
 
 
@@ -31,9 +32,7 @@ class Worker:
         return (await self.advance(claimed["ids"], status, **reply, **fields)).data["turn"]
 
     async def draft(self, claimed, text):
-        ids = {name: claimed["ids"][name] for name in ("turnUuid", "admissionUuid")}
-        claimed["drafts_sent"] = sequence = claimed.get("drafts_sent", 0) + 1
-        await self.agent.post("/api/daemon/drafts", {"drafts": [{**ids, "sequence": sequence, "text": text}]})
+        return await drafts.write(self.agent, claimed, text)
 
     async def answer(self, text=None):
         claimed = await self.claim()
