@@ -39,6 +39,9 @@ class RunnerOptions:
     approval_timeout_s: Annotated[
         float, _option("approval-timeout-s", "A tool request is denied after this long.", "Runner")
     ] = 600
+    keep_warm: Annotated[
+        int, _option("keep-warm", "How many conversations keep their program between turns.", "Runner")
+    ] = 8
     concurrency: Annotated[int, _option("concurrency", "How many turns run at once.")] = Settings.concurrency
     cwd: Annotated[
         list[str] | None,
@@ -120,20 +123,23 @@ class RunnerOptions:
 
     def _coding_runner(self, name: str) -> "Runner":
         from wakeline.agent.runners.permissions import Permissions
+        from wakeline.agent.runners.pool import Limits
 
-        permissions = Permissions(self.allow_tool or (), self.approval_timeout_s)
+        if self.keep_warm < 0:
+            raise BadRequest("--keep-warm must be 0 (start a program for each turn) or more")
+        permissions, limits = Permissions(self.allow_tool or (), self.approval_timeout_s), Limits(self.keep_warm)
         try:
             if name == "claude":
                 from wakeline.agent.runners.claude import ClaudeRunner
 
-                return ClaudeRunner(permissions, self.model)
+                return ClaudeRunner(permissions, limits, self.model)
             if name == "codex":
                 from wakeline.agent.runners.codex import CodexRunner
 
-                return CodexRunner(permissions, self.model)
+                return CodexRunner(permissions, limits, self.model)
             from wakeline.agent.runners.acp import AcpRunner
 
-            return AcpRunner(permissions, self.acp or "")
+            return AcpRunner(permissions, limits, self.acp or "")
         except ModuleNotFoundError as error:
             raise BadRequest(
                 f"The {name} runner needs {error.name}. In Wakeline's checkout, run: pip install '.[{name}]'"

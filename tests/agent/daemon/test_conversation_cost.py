@@ -1,11 +1,10 @@
 """A conversation's cost reaches the next turn, whichever release of the daemon ran the last one."""
 
-import contextlib
 
 import pytest
 
 from tests.support.api import direct_message
-from wakeline.agent.runners.coding import CodingRunner, Conversation
+from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.testing.turn import FakeTurn
 
 SEPARATE = {"backendSessionId": "abc", "backendCostUsd": 0.25}
@@ -33,22 +32,11 @@ async def test_the_gateway_returns_the_cost_in_a_form_that_the_daemon_reads(
     assert {name: turn[name] for name in claimed_with} == claimed_with
 
 
-class Backend(CodingRunner, Conversation):
-    """Its conversation has cost one dollar by the end of the turn."""
-
-    @contextlib.asynccontextmanager
-    async def open(self, job, resume):
-        job.set_conversation(resume)
-        job.set_conversation_cost(1.0)
-        yield self
-
-    async def ask(self, prompt):
-        return "Done"
-
-
 @pytest.mark.parametrize("claimed", [SEPARATE, PACKED])
 async def test_a_coding_runner_resumes_from_either_form(claimed):
     turn = FakeTurn("Go on")
     turn.backend_session_id, turn.backend_cost_usd = claimed.values()
-    await Backend(permissions=None).run(turn)
+    coding_turn = CodingTurn(turn, permissions=None)
+    coding_turn.set_conversation(coding_turn.resume())
+    coding_turn.set_conversation_cost(1.0)
     assert (turn.backend_session_id, turn.backend_cost_usd, turn.usage) == ("abc", 1.0, {"cost_usd": 0.75})

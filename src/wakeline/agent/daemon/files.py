@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
+import msgspec
+
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.events import Attachment, LocalFile
 from wakeline.agent.turn import Turn
@@ -16,6 +18,7 @@ from wakeline.wire.daemon import Claimed
 
 # A file name may have 255 bytes, and a character takes up to four.
 _MAX_NAME_LENGTH = 60
+_TURN_FILE = "turn.json"
 
 
 @contextlib.contextmanager
@@ -60,9 +63,31 @@ async def _download(client: Client, attachment: Attachment, path: Path) -> None:
                 file.write(chunk)
 
 
-def turn_variables(turn: Turn, directory: Path) -> dict[str, str]:
-    """Writes the turn file into `directory`, and returns what a child process gets in its environment."""
-    path = directory / "turn.json"
+@contextlib.contextmanager
+def attachments_moved(turn: Turn, folder: Path) -> Iterator[None]:
+    """Keeps the attachments within `folder` for the length of the block. The turn's paths and prompts follow them."""
+    with contextlib.ExitStack() as moves:
+        for source in {file.path.parent for file in turn.files}:
+            _move_attachments(turn, source, folder / source.name)
+            moves.callback(_move_attachments, turn, folder / source.name, source)
+        yield
+
+
+def _move_attachments(turn: Turn, source: Path, target: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):  # The agent may have deleted the folder.
+        source.rename(target)
+    turn.files = [
+        msgspec.structs.replace(file, path=target / file.path.name) if file.path.parent == source else file
+        for file in turn.files
+    ]
+    turn.prompt = turn.prompt.replace(str(source), str(target))
+    turn.resume_prompt = turn.resume_prompt.replace(str(source), str(target))
+
+
+@contextlib.contextmanager
+def turn_file(turn: Turn, directory: Path) -> Iterator[None]:
+    """Keeps the turn as JSON in `directory` for the length of the block."""
+    path = directory / _TURN_FILE
     described = {
         "uuid": turn.uuid,
         "session_id": turn.session_id,
@@ -75,10 +100,18 @@ def turn_variables(turn: Turn, directory: Path) -> dict[str, str]:
         ],
     }
     path.write_bytes(json.encode(described))
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def turn_variables(url: str, token: str, directory: Path) -> dict[str, str]:
+    """What a child process gets in its environment. `directory` is the one that is given to `turn_file`."""
     return {
-        "WAKELINE_URL": turn.url,
-        "WAKELINE_TURN_TOKEN": turn.token,
-        "WAKELINE_TURN_FILE": str(path),
+        "WAKELINE_URL": url,
+        "WAKELINE_TURN_TOKEN": token,
+        "WAKELINE_TURN_FILE": str(directory / _TURN_FILE),
         # So that `wakeline turn` is found even if the daemon was started by its full path.
         "PATH": os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")]),
     }

@@ -12,8 +12,12 @@ from acp import schema
 
 from wakeline.agent.daemon import processes
 from wakeline.agent.runner import RunnerUnavailable, TurnFailed
-from wakeline.agent.runners.coding import CodingRunner, CodingTurn, Conversation, ConversationGone
+from wakeline.agent.runners.activity import PlanStep
+from wakeline.agent.runners.coding import CodingRunner
+from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions, is_own_tool
+from wakeline.agent.runners.pool import Limits
+from wakeline.agent.runners.program import ConversationGone, Launch, Program
 from wakeline.errors import BadRequest
 
 log = structlog.get_logger()
@@ -24,31 +28,15 @@ _HANDSHAKE_S = 120  # `npx` may have to download the agent first.
 
 
 class AcpRunner(CodingRunner):
-    def __init__(self, permissions: Permissions, command_line: str) -> None:
-        super().__init__(permissions)
+    def __init__(self, permissions: Permissions, limits: Limits, command_line: str) -> None:
+        super().__init__(permissions, limits)
         try:
             self._command = processes.located(shlex.split(command_line))
         except ValueError as error:
             raise BadRequest(f"--acp is not a valid command line: {error}") from None
 
-    @contextlib.asynccontextmanager
-    async def open(self, coding_turn: CodingTurn, resume: str | None) -> AsyncIterator[Conversation]:
-        async with processes.spawn(self._command, coding_turn.turn.directory, coding_turn.variables) as child:
-            conversation = _AcpConversation(coding_turn, child)
-            try:
-                await conversation.start(resume)
-                yield conversation
-                await conversation.close()
-                # An agent may save its session only when it exits, so it is given a moment to do that.
-                child.stdin.close()
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(child.process.wait(), 1)
-            except acp.RequestError as error:
-                raise _failure(error) from None
-            except ConnectionError:
-                raise TurnFailed(f"The ACP agent ended without an answer. {await child.failure() or ''}") from None
-            finally:
-                await conversation.close()
+    def launch(self, launch: Launch) -> Program:
+        return _AcpAgent(launch, self._command)
 
 
 def _failure(error: acp.RequestError) -> Exception:
@@ -59,39 +47,52 @@ def _failure(error: acp.RequestError) -> Exception:
     return TurnFailed(f"The ACP agent failed: {error} {error.data or ''}")
 
 
-class _AcpConversation(Conversation):
-    """A conversation that is also the ACP client: the agent calls `session_update` and `request_permission`."""
+class _AcpAgent(Program):
+    """It is also the ACP client: the agent calls `session_update` and `request_permission`."""
 
-    def __init__(self, coding_turn: CodingTurn, child: processes.Child) -> None:
-        self._coding_turn = coding_turn
-        self._agent = acp.connect_to_agent(cast(acp.Client, self), child.stdin, child.stdout)
+    _child: processes.Child
+
+    def __init__(self, launch: Launch, command: list[str]) -> None:
+        super().__init__(launch)
+        self._command = command
+        self._connection = contextlib.AsyncExitStack()
+        self._capabilities = schema.AgentCapabilities()
         self._session_id = ""
-        self._prompting = False
+        self._prompted = False
         self._reply: list[str] = []
         self._reply_is_stale = False
         self._tool_calls: dict[str, schema.ToolCallStart] = {}
 
-    async def start(self, resume: str | None) -> None:
+    async def start(self) -> None:
+        spawning = processes.spawn(self._command, self.setup.directory, self.variables)
+        self._child = await self._connection.enter_async_context(spawning)
+        self.pid = self._child.process.pid
+        self._agent = acp.connect_to_agent(cast(acp.Client, self), self._child.stdin, self._child.stdout)
+        self._connection.push_async_callback(self._let_it_exit)
         offered = schema.ClientCapabilities.model_validate({"session": {"tokenUsage": {}}})
         try:
-            async with asyncio.timeout(_HANDSHAKE_S):
+            async with self._translated_errors(), asyncio.timeout(_HANDSHAKE_S):
                 initialized = await self._agent.initialize(acp.PROTOCOL_VERSION, offered)
         except TimeoutError:
             raise TurnFailed("The program does not answer in ACP. Does it need an option such as --acp?") from None
-        capabilities = initialized.agent_capabilities or schema.AgentCapabilities()
-        session_options: dict[str, Any] = {
-            "cwd": str(self._coding_turn.turn.directory),
-            "mcp_servers": self._mcp_servers(capabilities),
-        }
-        if not resume:
-            self._session_id = (await self._agent.new_session(**session_options)).session_id
-            return
-        self._session_id = resume
+        self._capabilities = initialized.agent_capabilities or self._capabilities
+
+    async def open_conversation(self) -> None:
+        """A spare has not done this, since an agent may store a new session or contact its model for it."""
+        options: dict[str, Any] = {"cwd": str(self.setup.directory), "mcp_servers": self._mcp_servers()}
+        async with self._translated_errors():
+            if self.resume:
+                self._session_id = self.resume
+                await self._resume_session(options)
+            else:
+                self._session_id = (await self._agent.new_session(**options)).session_id
+
+    async def _resume_session(self, options: dict[str, Any]) -> None:
         try:
-            if capabilities.session_capabilities and capabilities.session_capabilities.resume:
-                await self._agent.resume_session(session_id=resume, **session_options)
-            elif capabilities.load_session:
-                await self._agent.load_session(session_id=resume, **session_options)
+            if self._capabilities.session_capabilities and self._capabilities.session_capabilities.resume:
+                await self._agent.resume_session(session_id=self._session_id, **options)
+            elif self._capabilities.load_session:
+                await self._agent.load_session(session_id=self._session_id, **options)
             else:
                 raise ConversationGone
         except acp.RequestError as error:
@@ -99,44 +100,69 @@ class _AcpConversation(Conversation):
                 raise
             raise ConversationGone from None
 
-    def _mcp_servers(self, capabilities: schema.AgentCapabilities) -> list[schema.HttpMcpServer]:
-        if not (capabilities.mcp_capabilities and capabilities.mcp_capabilities.http):
+    def _mcp_servers(self) -> list[schema.HttpMcpServer]:
+        if not (self._capabilities.mcp_capabilities and self._capabilities.mcp_capabilities.http):
             log.info("the agent takes no MCP server over HTTP, so it gets no Wakeline tools")
             return []
-        token = schema.HttpHeader(name="Authorization", value=f"Bearer {self._coding_turn.turn.token}")
-        return [schema.HttpMcpServer(type="http", name=MCP_SERVER, url=self._coding_turn.mcp_url, headers=[token])]
+        token = schema.HttpHeader(name="Authorization", value=f"Bearer {self.token}")
+        return [schema.HttpMcpServer(type="http", name=MCP_SERVER, url=self.mcp_url, headers=[token])]
 
-    async def close(self) -> None:
+    @contextlib.asynccontextmanager
+    async def _translated_errors(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except acp.RequestError as error:
+            raise _failure(error) from None
+        except ConnectionError:
+            raise TurnFailed(f"The ACP agent ended without an answer. {await self._child.failure() or ''}") from None
+
+    async def disconnect(self) -> None:
+        await self._connection.aclose()
+
+    async def _let_it_exit(self) -> None:
         with contextlib.suppress(ConnectionError):
             await self._agent.close()
+        # An agent may save its session only when it exits, so it is given a moment to do that.
+        self._child.stdin.close()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._child.process.wait(), 1)
 
-    async def ask(self, prompt: str) -> str:
-        self._coding_turn.set_conversation(self._session_id)
-        self._prompting = True
+    async def ask(self, coding_turn: CodingTurn, prompt: str) -> None:
+        coding_turn.set_conversation(self._session_id)
+        self._prompted, self._reply, self._tool_calls = True, [], {}
         text = schema.TextContentBlock(type="text", text=prompt)
-        stop_reason = (await self._agent.prompt(session_id=self._session_id, prompt=[text])).stop_reason
+        async with self._translated_errors():
+            stop_reason = (await self._agent.prompt(session_id=self._session_id, prompt=[text])).stop_reason
         if stop_reason != "end_turn" and not self._reply:
             raise TurnFailed(f"The ACP agent stopped without an answer: {stop_reason}")
-        return "".join(self._reply)
+        coding_turn.add_answer("".join(self._reply))
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
+        if not self._prompted:
+            return  # Loading a session replays its history.
+        if not self.coding_turn:
+            if isinstance(update, schema.AgentMessageChunk | schema.AgentThoughtChunk | schema.ToolCallStart):
+                self.acted_without_turn()
+        elif session_id == self._session_id:  # Any other is a subagent's.
+            self._observe(self.coding_turn, update)
+
+    def _observe(self, coding_turn: CodingTurn, update: object) -> None:
         match update:
-            case _ if session_id != self._session_id:
-                pass  # The update is from a subagent.
-            case _ if not self._prompting:
-                pass  # Loading a session replays its history.
             case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=total)):
-                self._coding_turn.set_conversation_cost(total)
+                coding_turn.set_conversation_cost(total)
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 if self._reply_is_stale:
                     self._reply, self._reply_is_stale = [], False
                 self._reply.append(text)
+                coding_turn.add_text(text)
             case schema.ToolCallStart():
                 self._reply_is_stale = True  # What came before a tool call was commentary, if anything follows it.
                 self._tool_calls[update.tool_call_id] = update
-                self._coding_turn.show_tool(_tool_name(update.name, update.kind, update.title))
+                coding_turn.tool_called(_tool_name(update.name, update.kind, update.title), _tool_input(update))
+            case schema.AgentPlanUpdate(entries=entries):
+                coding_turn.activity.plan_changed([PlanStep.of(entry.content, entry.status) for entry in entries])
             case schema.SessionUpdateTokenUsage(usage=usage):
-                self._coding_turn.add_usage(usage.input_tokens, usage.output_tokens)
+                coding_turn.add_usage(usage.input_tokens, usage.output_tokens)
 
     async def request_permission(
         self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
@@ -149,8 +175,9 @@ class _AcpConversation(Conversation):
         }
         shown = {name: call[name] for name in ("title", "raw_input", "content") if call.get(name)}
         tool = _tool_name(call.get("name"), call.get("kind"), call.get("title"))
-        granted = self._coding_turn.permissions.allows(call.get("kind", "")) or await self._coding_turn.may_use(
-            tool, shown
+        coding_turn = self.coding_turn
+        granted = coding_turn and (
+            coding_turn.permissions.allows(call.get("kind", "")) or await coding_turn.may_use(tool, shown)
         )
         # Never `allow_always`: one approval is for one call.
         wanted = "allow_once" if granted else "reject_once"
@@ -166,3 +193,9 @@ def _tool_name(name: str | None, kind: str | None, title: str | None) -> str:
     if not name and kind in (None, "other") and title and is_own_tool(title):
         return title
     return name or kind or "other"
+
+
+def _tool_input(call: schema.ToolCallStart) -> dict[str, Any]:
+    """The tool's own input, which has no fixed form, beside ACP's `title` and the `paths` of its `locations`."""
+    described = {"title": call.title, "paths": [location.path for location in call.locations or ()]}
+    return described | (call.raw_input if isinstance(call.raw_input, dict) else {})

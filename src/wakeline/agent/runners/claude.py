@@ -1,128 +1,166 @@
 """The runner for Claude Code, through claude-agent-sdk."""
 
+import asyncio
 import contextlib
 import os
-import shlex
 import shutil
-import signal
 import time
 import uuid
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any
 
 import claude_agent_sdk as sdk
 
-from wakeline.agent.daemon.processes import supervised
 from wakeline.agent.runner import RunnerUnavailable, TurnFailed
-from wakeline.agent.runners.coding import (
-    TOOL_TIMEOUT_S,
-    CodingRunner,
-    CodingTurn,
-    Conversation,
-    ConversationGone,
-    joined,
-)
+from wakeline.agent.runners.activity import PlanStep
+from wakeline.agent.runners.coding import CodingRunner
+from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions
+from wakeline.agent.runners.pool import Limits
+from wakeline.agent.runners.program import MCP_START_S, TOOL_TIMEOUT_S, ConversationGone, Launch, Program
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 
 _MAX_MESSAGE_BYTES = 64 << 20
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _LOGIN = "Claude Code is not logged in. On the daemon's machine, run `claude auth login` or set ANTHROPIC_API_KEY"
+_USER_FILES = ("CLAUDE.md", "settings.json", ".credentials.json")
+_PROJECT_FILES = (
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    ".mcp.json",
+    ".claude/CLAUDE.md",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+)
 
 
 class ClaudeRunner(CodingRunner):
-    def __init__(self, permissions: Permissions, model: str | None) -> None:
-        super().__init__(permissions)
+    def __init__(self, permissions: Permissions, limits: Limits, model: str | None) -> None:
+        super().__init__(permissions, limits)
         self._model = model
-        program = shutil.which(Path(sdk.__file__).parent / "_bundled" / "claude") or shutil.which("claude")
-        if not program:
+        executable = shutil.which(Path(sdk.__file__).parent / "_bundled" / "claude") or shutil.which("claude")
+        if not executable:
             raise BadRequest("Claude Code is not installed. Run: npm install -g @anthropic-ai/claude-code")
-        self._program = str(program)
+        self._executable = str(executable)
 
-    @contextlib.asynccontextmanager
-    async def open(self, coding_turn: CodingTurn, resume: str | None) -> AsyncIterator[Conversation]:
-        stderr: deque[str] = deque(maxlen=10)
-        client = sdk.ClaudeSDKClient(self._options(coding_turn, resume, stderr))
-        try:
-            await client.connect()
-            yield _ClaudeConversation(client, coding_turn)
-        except sdk.ClaudeSDKError as error:
-            problem = " ".join([str(error), *stderr])
-            if resume and "No conversation found" in problem:
-                raise ConversationGone from None
-            raise TurnFailed(f"Claude Code failed: {problem}") from None
-        except BaseException:
-            # Claude Code is stopped at once, since the SDK would let it work on for five seconds.
-            with contextlib.suppress(OSError, ValueError):
-                os.kill(int((coding_turn.scratch / "pid").read_text()), signal.SIGTERM)
-            raise
-        finally:
-            await client.disconnect()
-            (coding_turn.scratch / "pid").unlink(missing_ok=True)
-
-    def _options(self, coding_turn: CodingTurn, resume: str | None, stderr: deque[str]) -> sdk.ClaudeAgentOptions:
-        async def can_use_tool(tool: str, tool_input: dict[str, Any], _: object) -> sdk.PermissionResult:
-            if await coding_turn.may_use(tool, tool_input):
-                return sdk.PermissionResultAllow()
-            return sdk.PermissionResultDeny(message="This was not approved. Do not try to get around that.")
-
-        # The SDK takes only an executable's path, so a script wraps the supervised command.
-        launcher, pid = coding_turn.scratch / "claude", shlex.quote(str(coding_turn.scratch / "pid"))
-        launcher.write_text(f'#!/bin/sh\necho $$ > {pid}\nexec {shlex.join(supervised([self._program]))} "$@"\n')
-        launcher.chmod(0o700)
-        # The MCP config holds the turn token. It is a file, since the SDK puts any other form on the command line.
-        servers = coding_turn.scratch / "mcp.json"
-        headers = {"Authorization": f"Bearer {coding_turn.turn.token}"}
-        server = {"type": "http", "url": coding_turn.mcp_url, "headers": headers, "timeout": TOOL_TIMEOUT_S * 1000}
-        servers.write_bytes(json.encode({"mcpServers": {MCP_SERVER: server}}))
-        return sdk.ClaudeAgentOptions(
-            cli_path=launcher,
-            cwd=coding_turn.turn.directory,
-            # Claude Code exits with the turn, so a background task's result would be lost.
-            env={**coding_turn.variables, "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"},
-            model=self._model,
-            resume=resume,
-            system_prompt={"type": "preset", "preset": "claude_code"},
-            # Otherwise an `@/path` in someone's message would make Claude Code read that file.
-            verbatim_prompts=True,
-            mcp_servers=servers,
-            permission_mode="default",
-            can_use_tool=can_use_tool,
-            # Rules such as `Bash(git status:*)` are Claude Code's to match; plain names are matched by `may_use`.
-            allowed_tools=[rule for rule in coding_turn.permissions.allowed_tools if "(" in rule],
-            # These tools need a terminal or a long-lived process. Wakeline's own tools replace them.
-            disallowed_tools=["AskUserQuestion", "ScheduleWakeup", "CronCreate"],
-            add_dirs=list({file.path.parent for file in coding_turn.turn.files}),
-            max_buffer_size=_MAX_MESSAGE_BYTES,
-            stderr=stderr.append,
-        )
+    def launch(self, launch: Launch) -> Program:
+        return _ClaudeCode(launch, self._executable, self._model, self._permissions)
 
 
-class _ClaudeConversation(Conversation):
+class _ClaudeCode(Program):
     can_steer = True
 
-    def __init__(self, client: sdk.ClaudeSDKClient, coding_turn: CodingTurn) -> None:
-        self._client = client
-        self._coding_turn = coding_turn
+    def __init__(self, launch: Launch, executable: str, model: str | None, permissions: Permissions) -> None:
+        super().__init__(launch)
+        self._stderr: deque[str] = deque(maxlen=10)
+        self._client = sdk.ClaudeSDKClient(self._options(executable, model, permissions))
+        self._reader: asyncio.Task[None] | None = None
+        self._messages: asyncio.Queue[sdk.Message | Exception] = asyncio.Queue()
         self._unanswered: set[str] = set()
         self._error: str | None = None
         self._quota_resets_at: int | None = None
+        self._tasks: dict[str, PlanStep] = {}
 
-    async def ask(self, prompt: str) -> str:
-        await self._send(prompt)
-        replies = []
-        async for message in self._client.receive_messages():
-            self._observe(message)
-            if isinstance(message, sdk.ResultMessage):
-                replies.append(self._reply(message))
-                # A steering message that missed this result gets one of its own.
-                self._unanswered -= set(message.user_message_uuids or self._unanswered)
-                if not self._unanswered:
-                    return joined(replies)
-        raise TurnFailed("Claude Code ended without an answer")
+    def _options(self, executable: str, model: str | None, permissions: Permissions) -> sdk.ClaudeAgentOptions:
+        # The MCP config holds the token. It is a file, since the SDK puts any other form on the command line.
+        servers = self.scratch / "mcp.json"
+        headers = {"Authorization": f"Bearer {self.token}"}
+        server = {"type": "http", "url": self.mcp_url, "headers": headers, "timeout": TOOL_TIMEOUT_S * 1000}
+        servers.write_bytes(json.encode({"mcpServers": {MCP_SERVER: server}}))
+        return sdk.ClaudeAgentOptions(
+            cli_path=self.launcher([executable]),
+            cwd=self.setup.directory,
+            env={
+                **self.variables,
+                # Nothing may run on after the turn, so a background task's result would be lost.
+                "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+                # The conversation is saved before each result, since the process may be killed while it is idle.
+                "CLAUDE_CODE_EAGER_FLUSH": "1",
+            },
+            model=model,
+            resume=self.resume,
+            system_prompt={"type": "preset", "preset": "claude_code"},
+            # Otherwise an `@/path` in someone's message would make Claude Code read that file.
+            verbatim_prompts=True,
+            include_partial_messages=True,
+            mcp_servers=servers,
+            permission_mode="default",
+            can_use_tool=self._can_use_tool,
+            # Rules such as `Bash(git status:*)` are Claude Code's to match; plain names are matched by `may_use`.
+            allowed_tools=[rule for rule in permissions.allowed_tools if "(" in rule],
+            # These tools need a terminal, or act between turns. Wakeline's own tools replace them.
+            disallowed_tools=["AskUserQuestion", "ScheduleWakeup", "CronCreate"],
+            add_dirs=[self.attachments],
+            max_buffer_size=_MAX_MESSAGE_BYTES,
+            stderr=self._stderr.append,
+        )
+
+    def settings_files(self) -> Iterator[Path]:
+        home = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+        yield from (home / name for name in _USER_FILES)
+        yield from self.setup.in_directory_and_parents(_PROJECT_FILES)
+
+    async def start(self) -> None:
+        with self._translated_errors():
+            await self._client.connect()
+            self._reader = asyncio.create_task(self._read())
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(MCP_START_S):
+                    while "pending" in (statuses := await self._mcp_statuses()).values():  # noqa: ASYNC110
+                        await asyncio.sleep(0.02)
+                if not self.coding_turn and statuses.get(MCP_SERVER) == "failed":
+                    raise TurnFailed("Claude Code could not list Wakeline's tools")
+
+    async def _mcp_statuses(self) -> dict[str, str]:
+        return {server["name"]: server["status"] for server in (await self._client.get_mcp_status())["mcpServers"]}
+
+    async def disconnect(self) -> None:
+        if self._reader:
+            self._reader.cancel()
+        await self._client.disconnect()
+
+    @contextlib.contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sdk.ClaudeSDKError as error:
+            problem = " ".join([str(error), *self._stderr])
+            if self.resume and "No conversation found" in problem:
+                raise ConversationGone from None
+            raise TurnFailed(f"Claude Code failed: {problem}") from None
+
+    async def _can_use_tool(self, tool: str, tool_input: dict[str, Any], _: object) -> sdk.PermissionResult:
+        if self.coding_turn and await self.coding_turn.may_use(tool, tool_input):
+            return sdk.PermissionResultAllow()
+        return sdk.PermissionResultDeny(message="This was not approved. Do not try to get around that.")
+
+    async def _read(self) -> None:
+        ending: Exception = TurnFailed("Claude Code ended without an answer")
+        try:
+            async for message in self._client.receive_messages():
+                if self.coding_turn:
+                    self._messages.put_nowait(message)
+                elif isinstance(message, sdk.StreamEvent | sdk.AssistantMessage):
+                    self.acted_without_turn()
+        except Exception as error:
+            ending = error
+        self._messages.put_nowait(ending)
+
+    async def ask(self, coding_turn: CodingTurn, prompt: str) -> None:
+        with self._translated_errors():
+            await self._send(prompt)
+            while self._unanswered:
+                message = await self._messages.get()
+                if isinstance(message, Exception):
+                    raise message
+                self._observe(coding_turn, message)
+                if isinstance(message, sdk.ResultMessage):
+                    coding_turn.add_answer(self._reply(coding_turn, message))
+                    # A steering message that missed this result gets one of its own.
+                    self._unanswered -= set(message.user_message_uuids or self._unanswered)
 
     async def steer(self, prompt: str) -> bool:
         if not self._unanswered:
@@ -140,10 +178,13 @@ class _ClaudeConversation(Conversation):
 
         await self._client.query(messages())
 
-    def _observe(self, message: sdk.Message) -> None:
+    def _observe(self, coding_turn: CodingTurn, message: sdk.Message) -> None:
         match message:
             case sdk.SystemMessage(subtype="init"):
-                self._coding_turn.set_conversation(message.data["session_id"])
+                coding_turn.set_conversation(message.data["session_id"])
+                servers = {server["name"]: server["status"] for server in message.data.get("mcp_servers", ())}
+                if servers.get(MCP_SERVER) in ("failed", "needs-auth"):
+                    self.reusable = False  # A new process would try again to list Wakeline's tools.
             case sdk.SystemMessage(subtype="api_retry") if message.data.get("error_status") == 401:
                 # Claude Code would retry for minutes. One 401 may be an expired token, but a second means a bad login.
                 if self._error == "authentication_failed":
@@ -151,17 +192,37 @@ class _ClaudeConversation(Conversation):
                 self._error = "authentication_failed"
             case sdk.RateLimitEvent(rate_limit_info=limit) if limit.status == "rejected":
                 self._quota_resets_at = limit.resets_at
+            case sdk.StreamEvent(parent_tool_use_id=None):
+                _observe_stream(coding_turn, message.event)
             case sdk.AssistantMessage():
                 self._error = message.error
                 for block in message.content:
                     if isinstance(block, sdk.ToolUseBlock):
-                        self._coding_turn.show_tool(block.name)
+                        coding_turn.tool_called(block.name, block.input)
+                        if not message.parent_tool_use_id:
+                            self._observe_plan(coding_turn, block.name, block.input)
+            case sdk.UserMessage(tool_use_result={"task": {"id": str(task_id), "subject": str(subject)}}):
+                # A task that `TaskCreate` adds to the plan gets its id only in the tool's result.
+                self._tasks.setdefault(task_id, PlanStep(subject, "pending"))
+                coding_turn.activity.plan_changed(list(self._tasks.values()))
 
-    def _reply(self, result: sdk.ResultMessage) -> str:
+    def _observe_plan(self, coding_turn: CodingTurn, tool: str, tool_input: dict[str, Any]) -> None:
+        match tool, tool_input:
+            case "TodoWrite", {"todos": list(todos)}:
+                steps = (PlanStep.of(todo.get("content"), todo.get("status")) for todo in todos if type(todo) is dict)
+                coding_turn.activity.plan_changed(list(steps))
+            case "TaskUpdate", {"taskId": str(task_id)} if task := self._tasks.get(task_id):
+                status = tool_input.get("status", task.status)
+                self._tasks[task_id] = PlanStep.of(tool_input.get("subject", task.text), status)
+                if status == "deleted":
+                    del self._tasks[task_id]
+                coding_turn.activity.plan_changed(list(self._tasks.values()))
+
+    def _reply(self, coding_turn: CodingTurn, result: sdk.ResultMessage) -> str:
         if usage := result.usage:
-            self._coding_turn.add_usage(sum(usage.get(name) or 0 for name in _INPUT_TOKENS), usage.get("output_tokens"))
+            coding_turn.add_usage(sum(usage.get(name) or 0 for name in _INPUT_TOKENS), usage.get("output_tokens"))
         if result.total_cost_usd:
-            self._coding_turn.set_conversation_cost(result.total_cost_usd)
+            coding_turn.set_conversation_cost(result.total_cost_usd)
         if not result.is_error:
             return result.result or ""
         problem = result.result or " ".join(result.errors or [result.subtype])
@@ -171,3 +232,13 @@ class _ClaudeConversation(Conversation):
             wait_s = max(self._quota_resets_at - time.time(), 1) if self._quota_resets_at else None
             raise RunnerUnavailable(f"Claude's quota is spent: {problem}", retry_in_s=wait_s)
         raise sdk.ClaudeSDKError(problem)
+
+
+def _observe_stream(coding_turn: CodingTurn, event: dict[str, Any]) -> None:
+    match event:
+        case {"type": "message_start"}:
+            coding_turn.start_message()
+        case {"type": "content_block_start", "content_block": {"type": "tool_use"}}:
+            coding_turn.start_tool_call()
+        case {"type": "content_block_delta", "delta": {"type": "text_delta", "text": str(text)}}:
+            coding_turn.add_text(text)

@@ -6,7 +6,8 @@ import contextlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import codex_cli_bin  # type: ignore[import-untyped]
@@ -14,61 +15,118 @@ from openai_codex.client import CodexClient, CodexConfig
 from openai_codex.errors import CodexError, JsonRpcError
 from openai_codex.generated import v2_all as codex
 
-from wakeline.agent.daemon.processes import supervised
 from wakeline.agent.runner import RunnerUnavailable, TurnFailed
-from wakeline.agent.runners.coding import TOOL_TIMEOUT_S, CodingRunner, CodingTurn, Conversation, ConversationGone
+from wakeline.agent.runners.activity import PlanStep
+from wakeline.agent.runners.coding import CodingRunner
+from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions
+from wakeline.agent.runners.pool import Limits
+from wakeline.agent.runners.program import MCP_START_S, TOOL_TIMEOUT_S, ConversationGone, Launch, Program
 from wakeline.errors import BadRequest
 
 T = TypeVar("T")
 
 _LOGIN = "Codex is not logged in. On the daemon's machine, run `codex login`"
 _COMMAND_FIELDS = ("command", "cwd", "reason", "networkApprovalContext", "additionalPermissions")
+_USER_FILES = ("AGENTS.md", "AGENTS.override.md", "config.toml", "auth.json")
+_PROJECT_FILES = ("AGENTS.md", "AGENTS.override.md", ".codex/config.toml")
 
 
 class CodexRunner(CodingRunner):
-    def __init__(self, permissions: Permissions, model: str | None) -> None:
-        super().__init__(permissions)
+    def __init__(self, permissions: Permissions, limits: Limits, model: str | None) -> None:
+        super().__init__(permissions, limits)
         self._model = model
         try:
-            self._program = str(codex_cli_bin.bundled_codex_path())
+            self._executable = str(codex_cli_bin.bundled_codex_path())
         except FileNotFoundError:
             raise BadRequest("The Codex program is missing. Run: pip install --force-reinstall openai-codex") from None
         # Codex's own sandbox cannot start under Landlock. If the system has no bwrap, containment uses Codex's.
-        spare = codex_cli_bin.bundled_package_dir() / "codex-resources"
-        os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(spare)])
+        resources = codex_cli_bin.bundled_package_dir() / "codex-resources"
+        os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(resources)])
 
-    @contextlib.asynccontextmanager
-    async def open(self, coding_turn: CodingTurn, resume: str | None) -> AsyncIterator[Conversation]:
-        path = os.pathsep.join(
-            map(str, filter(None, [codex_cli_bin.bundled_path_dir(), coding_turn.variables["PATH"]]))
-        )
+    def launch(self, launch: Launch) -> Program:
+        return _Codex(launch, self._executable, self._model)
+
+
+class _Codex(Program):
+    """Calls the SDK's blocking client from threads, since its asynchronous client approves every request.
+
+    Each conversation has an app server of its own, because the client reads nothing while an approval waits.
+    """
+
+    can_steer = True
+
+    def __init__(self, launch: Launch, executable: str, model: str | None) -> None:
+        super().__init__(launch)
+        path = os.pathsep.join(map(str, filter(None, [codex_cli_bin.bundled_path_dir(), self.variables["PATH"]])))
         config = CodexConfig(
-            launch_args_override=tuple(supervised([self._program, "app-server", "--listen", "stdio://"])),
-            cwd=str(coding_turn.turn.directory),
-            env={**coding_turn.variables, "PATH": path},
+            launch_args_override=(str(self.launcher([executable, "app-server", "--listen", "stdio://"])),),
+            cwd=str(self.setup.directory),
+            env={**self.variables, "PATH": path},
             client_name="wakeline",
             client_title="Wakeline",
         )
-        conversation = _CodexConversation(config, coding_turn)
-        try:
-            await conversation.start(resume, self._thread_settings(coding_turn))
-            yield conversation
-        except (CodexError, OSError) as error:
-            raise TurnFailed(f"Codex failed: {error}") from None
-        finally:
-            await conversation.close()
+        self._client = CodexClient(config, approval_handler=self._answer_from_reader_thread)
+        self._model = model
+        self._loop = asyncio.get_running_loop()
+        self._threads = concurrent.futures.ThreadPoolExecutor(max_workers=4)
+        self._watcher: asyncio.Task[None] | None = None
+        self._starting_servers: set[str] = set()
+        self._thread_id = ""
+        self._turn_id: str | None = None
+        self._is_commentary = False
+        self._answer: concurrent.futures.Future[dict[str, Any]] | None = None
+        self._changes: defaultdict[str, asyncio.Future[str]] = defaultdict(self._loop.create_future)
+        self._started = asyncio.Event()
 
-    def _thread_settings(self, coding_turn: CodingTurn) -> dict[str, Any]:
+    def settings_files(self) -> Iterator[Path]:
+        home = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+        yield from (home / name for name in _USER_FILES)
+        yield from self.setup.in_directory_and_parents(_PROJECT_FILES)
+
+    async def _call(self, function: Callable[..., T], *arguments: Any) -> T:
+        return await self._loop.run_in_executor(self._threads, function, *arguments)
+
+    async def start(self) -> None:
+        with _translated_errors():
+            self._client.start()
+            await self._call(self._client.initialize)
+            self._watcher = asyncio.create_task(self._watch())
+            login = await self._call(self._client.account_read)
+        if login.requires_openai_auth and not login.account:
+            raise RunnerUnavailable(_LOGIN)
+
+    async def open_conversation(self) -> None:
+        """A spare has not done this, since Codex may connect to the model's API as soon as it has a thread."""
+        with _translated_errors():
+            self._thread_id = await self._open_thread()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(MCP_START_S):
+                while self._starting_servers - {MCP_SERVER}:  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)
+
+    async def _open_thread(self) -> str:
+        settings = self._thread_settings()
+        if not self.resume:
+            return (await self._call(self._client.thread_start, settings)).thread.id
+        try:
+            await self._call(self._client.thread_resume, self.resume, {**settings, "excludeTurns": True})
+        except JsonRpcError as error:
+            if "MCP" in error.message:  # The gateway is unreachable, but the conversation still exists.
+                raise
+            raise ConversationGone from None
+        return self.resume
+
+    def _thread_settings(self) -> dict[str, Any]:
         server = {
-            "url": coding_turn.mcp_url,
+            "url": self.mcp_url,
             "bearer_token_env_var": "WAKELINE_TURN_TOKEN",
             "default_tools_approval_mode": "approve",
             "tool_timeout_sec": TOOL_TIMEOUT_S,
             "required": True,
         }
         return {
-            "cwd": str(coding_turn.turn.directory),
+            "cwd": str(self.setup.directory),
             "model": self._model,
             "approvalPolicy": "untrusted",
             "approvalsReviewer": "user",
@@ -76,66 +134,57 @@ class CodexRunner(CodingRunner):
             "config": {f"mcp_servers.{MCP_SERVER}": server},
         }
 
+    async def _watch(self) -> None:
+        """Reads the notifications that belong to no turn."""
+        with contextlib.suppress(CodexError, OSError, ValueError):
+            while True:
+                match (await self._call(self._client.next_notification)).payload:
+                    case codex.McpServerStatusUpdatedNotification(name=name, status=status):
+                        self._starting_servers.discard(name)
+                        if status is codex.McpServerStartupState.starting:
+                            self._starting_servers.add(name)
+                    case codex.ThreadStatusChangedNotification(
+                        status=codex.ThreadStatus(root=codex.ActiveThreadStatus())
+                    ) if not self.coding_turn:
+                        self.acted_without_turn()  # A thread that has a goal starts turns by itself.
 
-class _CodexConversation(Conversation):
-    """Calls the SDK's blocking client from threads, since its asynchronous client approves every request."""
-
-    can_steer = True
-
-    def __init__(self, config: CodexConfig, coding_turn: CodingTurn) -> None:
-        self._client = CodexClient(config, approval_handler=self._answer_from_reader_thread)
-        self._coding_turn = coding_turn
-        self._loop = asyncio.get_running_loop()
-        self._threads = concurrent.futures.ThreadPoolExecutor(max_workers=3)
-        self._thread_id = ""
-        self._turn_id: str | None = None
-        self._answer: concurrent.futures.Future[dict[str, Any]] | None = None
-        self._changes: defaultdict[str, asyncio.Future[str]] = defaultdict(self._loop.create_future)
-        self._started = asyncio.Event()
-
-    async def _call(self, function: Callable[..., T], *arguments: Any) -> T:
-        return await self._loop.run_in_executor(self._threads, function, *arguments)
-
-    async def start(self, resume: str | None, settings: dict[str, Any]) -> None:
-        self._client.start()
-        await self._call(self._client.initialize)
-        login = await self._call(self._client.account_read)
-        if login.requires_openai_auth and not login.account:
-            raise RunnerUnavailable(_LOGIN)
-        if not resume:
-            self._thread_id = (await self._call(self._client.thread_start, settings)).thread.id
-            return
+    async def disconnect(self) -> None:
+        for waiting in (self._answer, self._watcher):
+            if waiting:
+                waiting.cancel()
         try:
-            await self._call(self._client.thread_resume, resume, {**settings, "excludeTurns": True})
-        except JsonRpcError as error:
-            if "MCP" in error.message:  # The gateway is unreachable, but the conversation still exists.
-                raise
-            raise ConversationGone from None
-        self._thread_id = resume
-
-    async def close(self) -> None:
-        if self._answer:
-            self._answer.cancel()
-        try:
-            await asyncio.shield(self._loop.run_in_executor(self._threads, self._client.close))
+            await asyncio.to_thread(self._client.close)
         finally:
             self._threads.shutdown(wait=False)
 
-    async def ask(self, prompt: str) -> str:
-        self._turn_id = turn_id = (await self._call(self._client.turn_start, self._thread_id, prompt)).turn.id
-        self._started.set()
-        self._coding_turn.set_conversation(self._thread_id)
+    async def ask(self, coding_turn: CodingTurn, prompt: str) -> None:
+        with _translated_errors():
+            self._turn_id = turn_id = (await self._call(self._client.turn_start, self._thread_id, prompt)).turn.id
+            self._started.set()
+            coding_turn.set_conversation(self._thread_id)
+            coding_turn.add_answer(await self._follow(coding_turn, turn_id))
+        self._client.unregister_turn_notifications(turn_id)
+        self._changes.clear()
+        self._started.clear()
+
+    async def _follow(self, coding_turn: CodingTurn, turn_id: str) -> str:
         reply = ""
         while True:
             match (await self._call(self._client.next_turn_notification, turn_id)).payload:
                 case codex.ItemStartedNotification(item=item):
-                    self._observe(item.root)
+                    self._observe(coding_turn, item.root)
+                case codex.AgentMessageDeltaNotification(delta=text) if not self._is_commentary:
+                    coding_turn.add_text(text)
                 case codex.ItemCompletedNotification(
                     item=codex.ThreadItem(root=codex.AgentMessageThreadItem() as said)
                 ):
                     reply = said.text
+                    if said.phase is codex.MessagePhase.commentary:
+                        coding_turn.activity.narrated(said.text)
+                case codex.TurnPlanUpdatedNotification(plan=plan):
+                    coding_turn.activity.plan_changed([PlanStep.of(step.step, step.status.name) for step in plan])
                 case codex.ThreadTokenUsageUpdatedNotification(token_usage=usage):
-                    self._coding_turn.add_usage(usage.last.input_tokens, usage.last.output_tokens)
+                    coding_turn.add_usage(usage.last.input_tokens, usage.last.output_tokens)
                 case codex.TurnCompletedNotification(turn=turn):
                     self._turn_id = None
                     if turn.status is not codex.TurnStatus.completed:
@@ -152,23 +201,35 @@ class _CodexConversation(Conversation):
             return False
         return True
 
-    def _observe(self, item: object) -> None:
+    def _observe(self, coding_turn: CodingTurn, item: object) -> None:
         match item:
+            case codex.AgentMessageThreadItem():
+                self._is_commentary = item.phase is codex.MessagePhase.commentary
+                coding_turn.start_message()
             case codex.CommandExecutionThreadItem():
-                self._coding_turn.show_tool("shell")
+                coding_turn.tool_called("shell", {"command": item.command})
             case codex.FileChangeThreadItem():
-                self._coding_turn.show_tool("apply_patch")
+                coding_turn.tool_called("apply_patch", {"paths": [change.path for change in item.changes]})
                 if not (changes := self._changes[item.id]).done():
                     changes.set_result("\n".join(f"{change.path}\n{change.diff}" for change in item.changes))
             case codex.McpToolCallThreadItem():
-                self._coding_turn.show_tool(f"mcp__{item.server}__{item.tool}")
+                arguments = item.arguments if isinstance(item.arguments, dict) else {}
+                coding_turn.tool_called(f"mcp__{item.server}__{item.tool}", arguments)
+            case codex.WebSearchThreadItem():
+                coding_turn.tool_called("web_search", {"query": item.query})
+            case codex.CollabAgentToolCallThreadItem() | codex.SubAgentActivityThreadItem():
+                coding_turn.start_tool_call()
+                self.reusable = False  # A subagent is a thread in the same process, and may outlast the turn.
 
     def _answer_from_reader_thread(self, method: str, request: dict[str, Any] | None) -> dict[str, Any]:
         self._answer = asyncio.run_coroutine_threadsafe(self._answer_to(method, request or {}), self._loop)
         return self._answer.result()
 
+    async def _may_use(self, tool: str, tool_input: object) -> bool:
+        return bool(self.coding_turn and await self.coding_turn.may_use(tool, tool_input))
+
     async def _answer_to(self, method: str, request: dict[str, Any]) -> dict[str, Any]:
-        may_use = self._coding_turn.may_use
+        may_use = self._may_use
         match method:
             case "item/commandExecution/requestApproval":
                 shown = {name: request[name] for name in _COMMAND_FIELDS if request.get(name)}
@@ -204,3 +265,11 @@ def _failure(error: codex.TurnError | None) -> Exception:
     if re.search(r'LimitExceeded"|"httpStatusCode":429', cause):
         return RunnerUnavailable(f"Codex's quota is spent: {error.message}")
     return TurnFailed(f"Codex failed: {error.message}")
+
+
+@contextlib.contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        yield
+    except (CodexError, OSError) as error:
+        raise TurnFailed(f"Codex failed: {error}") from None

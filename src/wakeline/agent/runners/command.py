@@ -16,8 +16,9 @@ class CommandRunner(Runner):
         self._command = processes.located(command)
 
     async def run(self, turn: Turn) -> str:
-        with files.private_directory() as scratch:
-            async with processes.spawn(self._command, turn.directory, files.turn_variables(turn, scratch)) as child:
+        with files.private_directory() as scratch, files.turn_file(turn, scratch):
+            variables = files.turn_variables(turn.url, turn.token, scratch)
+            async with processes.spawn(self._command, turn.directory, variables) as child:
                 if not child.stdin.is_closing():
                     child.stdin.write(turn.prompt.encode(errors="replace"))
                     child.stdin.close()
