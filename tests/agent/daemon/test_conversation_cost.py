@@ -1,6 +1,5 @@
 """A conversation's cost reaches the next turn, whichever release of the daemon ran the last one."""
 
-
 import pytest
 
 from tests.support.api import direct_message

@@ -54,7 +54,7 @@ class CodingTurn:
         self.activity.tool_called(tool, tool_input)
 
     def _show_draft(self) -> None:
-        self.draft = "\n\n".join(filter(None, [*self._answers, self._unfinished]))
+        self.turn.draft("\n\n".join(filter(None, [*self._answers, self._unfinished])))
 
     def set_conversation(self, conversation_id: str) -> None:
         """Names the backend's conversation that the session's next turn resumes."""
