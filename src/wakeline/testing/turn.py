@@ -106,6 +106,9 @@ class FakeTurn(Turn):
                 uuids = [entry.uuid for entry in self._history]
                 earlier = self._history[: uuids.index(given.before) if given.before else None]
                 return {"entries": [entry.model_dump() for entry in earlier[-given.limit :]]}
+            case "read_message" if found := [it for it in self._history if given.entry_uuid in (it.uuid, it.id)]:
+                shown = found[0].model_dump(include={"uuid", "author", "attachments"})
+                return shown | {"text": (found[0].full_text or found[0].text)[given.offset :], "next_offset": None}
             case "read_attachment":
                 return self.files[given.index].path.read_bytes()
             case "send_message":

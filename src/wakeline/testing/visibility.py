@@ -7,8 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wakeline.pipeline.inbound.facts import checked
-from wakeline.wire.content_text import full_text
-from wakeline.wire.facts import Entry, Fact
+from wakeline.pipeline.inbound.mirroring import update_entry
+from wakeline.pipeline.turns.prompt_messages import MessageWriter
+from wakeline.wire.content_text import attributes
+from wakeline.wire.facts import Channel, Entry, Fact
+from wakeline.workspace.mirror.channels import MirroredChannel
+from wakeline.workspace.mirror.records import MirroredEntry
 
 _WORD = re.compile(r"\w+|[^\w\s\x00-\x7f]")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
@@ -30,11 +34,8 @@ def prompt_of(facts: Sequence[Fact]) -> str:
     """What a prompt shows of these facts, if a trusted person sent them."""
     shown: list[str | None] = []
     for fact in map(checked, facts):
-        shown += [
-            fact.channel.name,
-            fact.channel.topic,
-            *map(_message, filter(None, (fact.entry.reply_to, fact.entry))),
-        ]
+        shown += [fact.channel.name, fact.channel.topic]
+        shown += [_message(entry, fact.channel) for entry in (fact.entry.reply_to, fact.entry) if entry]
     return "\n".join(filter(None, shown))
 
 
@@ -55,9 +56,13 @@ def missing_from(
     return missing
 
 
-def _message(entry: Entry) -> str:
-    names = [entry.author.name if entry.author else None, *(file.name for file in entry.attachments)]
-    return "\n".join([*filter(None, names), full_text(entry.text, entry.content)])
+def _message(reported: Entry, channel: Channel) -> str:
+    """Stores and writes the entry with the gateway's own code."""
+    entry = MirroredEntry("uuid", "workspace", channel.id, "address", reported.id, created_at=0)
+    update_entry(entry, reported, str)
+    place = MirroredChannel(channel.id, "workspace", "adapter", "", channel.id, channel.kind or "im_group")
+    about = attributes(from_=entry.author_name or entry.author_id, event=entry.event)
+    return MessageWriter("data").new_message(about, entry, place)
 
 
 def _in_order(wanted: list[str], words: list[str]) -> bool:

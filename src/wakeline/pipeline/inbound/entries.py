@@ -305,7 +305,7 @@ class _Intake:
             return entry
         elif entry.text != reported.text or (reported.edited and from_stored(entry.content) != reported.content):
             entry.edited_at = now
-        update_entry(entry, reported, arrival.bindings[0])
+        update_entry(entry, reported, arrival.bindings[0].channel_id)
         self._changed_entries[entry.id] = entry
         return entry
 

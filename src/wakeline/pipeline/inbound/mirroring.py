@@ -1,6 +1,6 @@
 """Copies what a provider reports of an entry into the entry's row in the mirror."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from wakeline.common.clock import from_datetime
 from wakeline.pipeline.inbound.facts import stored_data
@@ -18,8 +18,11 @@ from wakeline.workspace.mirror.records import (
 )
 
 
-def update_entry(entry: MirroredEntry, reported: Entry, binding: Binding) -> None:
-    """A value that `reported` omits is kept, because some providers send one message twice, in part the second time."""
+def update_entry(entry: MirroredEntry, reported: Entry, channel_id_of: Callable[[str], str]) -> None:
+    """A value that `reported` omits is kept, because some providers send one message twice, in part the second time.
+
+    `channel_id_of` gives the mirror's id of a channel from its native id.
+    """
     entry.text = reported.text
     if author := reported.author:
         # An entry that Wakeline sent has no author id until the provider reports it to another binding.
@@ -33,7 +36,7 @@ def update_entry(entry: MirroredEntry, reported: Entry, binding: Binding) -> Non
         kept = stored_data(reported.data)
         entry.payload = {"data": kept} if kept is reported.data else {"data": kept, "cut": True}
     if reported.content or (reported.edited and entry.content):
-        entry.set_content(_stored_content(entry, reported, binding))
+        entry.set_content(_stored_content(entry, reported, channel_id_of))
     if reported.attachments:
         entry.attachments = [
             {"name": it.name[:255], "ref": it.ref, "content_type": it.content_type, "size": it.size}
@@ -50,7 +53,7 @@ def fetched_entry(
         address = entry_address(channel_id, reported.id)
         entry = MirroredEntry(new_id, tx.workspace_id, channel_id, address, reported.id, tx.now, reported.thread_id)
         entry.author_bot = bool(author and author.bot)
-        update_entry(entry, reported, binding)
+        update_entry(entry, reported, binding.channel_id)
     # No author id marks the agent's own message. On a shared account, which agent wrote it is not known.
     if reported.own and len(routing_of(tx).by_config[binding.config_id]) == 1:
         entry.author_id = entry.author_id if known else None
@@ -74,8 +77,8 @@ def track_copies(tx: Tx, changed: Iterable[MirroredEntry]) -> None:
     tx.insert_new(quotations, rows)
 
 
-def _stored_content(entry: MirroredEntry, reported: Entry, binding: Binding) -> list[StoredPart]:
+def _stored_content(entry: MirroredEntry, reported: Entry, channel_id_of: Callable[[str], str]) -> list[StoredPart]:
     replied_to = entry_address(entry.channel_id, entry.reply_to_id) if entry.reply_to_id else None
     return to_stored(
-        reported.content, replied_to, lambda channel, native_id: entry_address(binding.channel_id(channel), native_id)
+        reported.content, replied_to, lambda channel, native_id: entry_address(channel_id_of(channel), native_id)
     )

@@ -1,5 +1,6 @@
 """The tools, served by the official SDK."""
 
+import base64
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
@@ -19,7 +20,7 @@ from wakeline.errors import Refusal, describe_problems
 from wakeline.server.api.direct import Call
 from wakeline.server.api.services import Services
 from wakeline.server.mcp import board_tools, notification_tools, turn_tools
-from wakeline.server.mcp.tool import Tool
+from wakeline.server.mcp.tool import Image, Tool
 from wakeline.wire import json
 from wakeline.wire.daemon import TOOLS_PREVIEW_HEADER
 from wakeline.workspace.identity.callers import Caller
@@ -87,7 +88,10 @@ async def _call_tool(
     except ValidationError as error:
         return _failure("BAD_REQUEST", describe_problems(error.errors()))
     try:
-        encoded = json.encode(await tool.run(services, caller, arguments))
+        result = await tool.run(services, caller, arguments)
+        if isinstance(result, Image):
+            return _image_result(result)
+        encoded = json.encode(result)
     except Refusal as refusal:
         details = f"\n{json.encode(refusal.details).decode()}" if refusal.details else ""
         return _failure(refusal.code, refusal.message + details)
@@ -96,6 +100,13 @@ async def _call_tool(
         return _failure("INTERNAL_ERROR", "The tool failed; the gateway's log has the cause")
     content = types.TextContent(text=encoded.decode())
     return types.CallToolResult(content=[content], structured_content=msgspec.json.decode(encoded))
+
+
+def _image_result(image: Image) -> types.CallToolResult:
+    """It has no structured content, which a client would show the model in place of the image."""
+    about = types.TextContent(text=json.encode({"name": image.name, "content_type": image.media_type}).decode())
+    data = base64.b64encode(image.content).decode()
+    return types.CallToolResult(content=[about, types.ImageContent(data=data, mime_type=image.media_type)])
 
 
 def _failure(code: str, message: str) -> types.CallToolResult:

@@ -12,11 +12,20 @@ from wakeline.workspace.identity.callers import Caller
 
 
 @dataclass(frozen=True)
+class Image:
+    """A tool's result that a model can see."""
+
+    name: str
+    media_type: str
+    content: bytes
+
+
+@dataclass(frozen=True)
 class Tool:
     name: str
     description: str
     """For a model: what it does, when to use it, and what follows."""
     arguments: type[BaseModel]
     run: Callable[[Services, Caller, Any], Awaitable[object]]
-    """Gets the validated `arguments`. Returns what msgspec encodes as a JSON object, or raises a `Refusal`."""
+    """Gets the validated `arguments`. Returns an `Image` or what encodes as a JSON object, or raises a `Refusal`."""
     effect: Effect = "writes"
