@@ -48,8 +48,8 @@ class Turn(Operations):
         """The turn was stopped. A synchronous handler cannot be cancelled, so a long one should look at this."""
         self.steered = asyncio.Event()
         """Set when a `/steer` message, or another from the person being answered, waits for `take_steering`."""
-        self.fetch_attachments: Callable[[Event], Awaitable[str]] | None = None
-        """Set by the daemon. It adds a later event's attachments to `files`, and returns a note for the prompt."""
+        self.fetch_attachments: Callable[[list[Event]], Awaitable[str]] | None = None
+        """Set by the daemon. It adds the events' attachments to `files`, and returns a note for the prompt."""
         self.files_folder: Path | None = None
         """Where those attachments go, if the runner cannot read the system's temporary folder."""
         self.cloud_events = claimed.events
@@ -83,7 +83,7 @@ class Turn(Operations):
         prompts = list(taken["prompts"])
         if self.fetch_attachments:
             for index, event in enumerate(msgspec.convert(taken["events"], list[Event])):
-                prompts[index] += await self.fetch_attachments(event)
+                prompts[index] += await self.fetch_attachments([event])
         return prompts
 
     def wait(self, operation: Coroutine[Any, Any, T]) -> T:

@@ -15,8 +15,10 @@ from tests.agent.daemon.support import alive, commit, descendants
 from tests.fakes import models
 from tests.fakes.models import Mcp, OutOfQuota, Say, Shell, WriteFile
 from tests.fakes.slack import DM
+from tests.support.turns import travel
 from tests.support.waiting import until
 
+__all__ = ["travel"]
 pytestmark = pytest.mark.sqlite_only
 
 ACP_AGENT = shlex.join([sys.executable, str(Path(models.__file__).with_name("acp_agent.py"))])
@@ -215,3 +217,34 @@ async def test_codex_keeps_its_own_sandbox_inside_the_daemons_unless_that_is_lan
     [_, filters] = (coder.work / "seen").read_text().split()
     assert (f"Seccomp_filters:\t{filters}\n" in Path("/proc/self/status").read_text()) == (bubblewrap == "refused")
     assert (coder.work / "written").read_text().strip() == "text"
+
+
+async def test_a_follow_up_and_its_file_reach_the_running_turn_where_the_agent_can_take_them(coder, desk):
+    await coder.start()
+    written = asyncio.Event()
+    await coder.ask("Paint it", Say("Painted it blue", after=written), Say("Painted it red"))
+    await until(lambda: coder.model.requests)
+    await desk.slack.share("colour.txt", b"red")
+    if coder.name != "acp":
+        path = await until(lambda: next((it for it in desk.home.rglob("1-colour.txt") if it.read_bytes()), None))
+        assert path.read_bytes() == b"red"
+    written.set()
+    await until(lambda: any("Painted it red" in text for text in desk.heard))
+    assert "1-colour.txt" in coder.model.last_input
+    assert len(await desk.turns("ended")) == (2 if coder.name == "acp" else 1)
+
+
+async def test_a_second_part_restarts_the_turn_and_both_get_one_answer(coder, desk, travel):
+    await desk.admin.request("PATCH", "/api/v1/agents/agent/signal-bindings/chat", json={"settle_ms": None})
+    await coder.start(WAKELINE_SWEEP_S="0.2")
+    await travel(0)
+    await coder.ask("Is this true?", Say("Is what true?", after=asyncio.Event()), Say("No, it is rock"))
+    await until(lambda: coder.model.requests)
+    await desk.slack.say("The moon is cheese")
+    await desk.has_turns("pending", 2)
+    await travel(1)
+    [turn] = await desk.has_turns("ended", 1)
+    replies = (await desk.admin.request("GET", "/api/v1/outbox"))["outbox"]
+    assert [row["text"] for row in replies if row["purpose"] == "reply"] == ["No, it is rock"]
+    assert "Is this true?" in coder.model.last_input and "The moon is cheese" in coder.model.last_input
+    assert turn["attempt"] == 2

@@ -5,7 +5,7 @@ import contextlib
 import time
 import uuid
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import structlog
@@ -123,8 +123,11 @@ class Execution:
             if context.one_turn_per_directory:
                 # Claims already wait for their directory, but `/cwd` may have changed it since the offer.
                 await stack.enter_async_context(context.directories.locks[turn.directory])
+            turn.fetch_attachments = partial(files.fetch_attachments, turn, client, stack)
             if files.has_attachments(claimed):
-                await stack.enter_async_context(files.attachments_fetched(turn, client))
+                note = await turn.fetch_attachments(turn.events)
+                turn.prompt += note
+                turn.resume_prompt += note
             if claimed.drafts:
                 turn.on_draft = stack.enter_context(context.drafts.drafting(self.turn_uuid, self.admission_uuid))
             return await context.runner.run(turn)

@@ -78,7 +78,7 @@ class CodingRunner(Runner):
 
 @contextlib.asynccontextmanager
 async def _steering(turn: Turn, program: Program) -> AsyncIterator[list[str]]:
-    """Passes `/steer` messages on. Yields those that were taken from the gateway just as the agent finished."""
+    """Passes `/steer` messages and follow-ups on. Yields those that were taken just as the agent finished."""
     too_late: list[str] = []
     taking = asyncio.Lock()
 
@@ -92,5 +92,7 @@ async def _steering(turn: Turn, program: Program) -> AsyncIterator[list[str]]:
     try:
         yield too_late
         await taking.acquire()
+        if task.done():
+            task.result()  # If a message was taken but not passed on, the attempt must fail, so that a retry has it.
     finally:
         task.cancel()

@@ -20,7 +20,7 @@ from wakeline.workspace.sessions.records import Turn
 _STEERED = "Someone steers the work under way. Take this into account now."
 _FOLLOWED_UP = (
     "The person whom you are answering has written again. Take this into account now. It gets no reply of its own, so"
-    " your final answer must cover it as well as what they asked before."
+    " answer it in this turn, and leave nothing that they asked before unanswered."
 )
 
 
