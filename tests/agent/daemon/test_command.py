@@ -8,7 +8,8 @@ import pytest
 
 from tests.agent.daemon.support import alive, pids_in
 from tests.support.waiting import until
-from wakeline.agent.runner import TurnFailed
+from wakeline.agent.runner import TurnFailed, reply_text
+from wakeline.agent.runners import command
 from wakeline.agent.runners.command import CommandRunner
 from wakeline.testing.turn import FakeTurn
 
@@ -26,6 +27,24 @@ async def test_a_long_line_passes_both_ways(tmp_path):
 
 async def test_a_command_need_not_read_its_prompt(tmp_path):
     assert await run(r"printf 'a\r\n\377'", tmp_path, "x" * (1 << 20)) == "a\n\ufffd"
+
+
+async def test_a_slow_commands_drafts_never_end_inside_a_character_or_a_line_end(tmp_path):
+    turn = FakeTurn()
+    turn.directory = tmp_path
+    turn.on_draft = lambda text: (turn.drafts.append(text), (tmp_path / str(len(turn.drafts))).touch())
+    shown = "; until [ -e {} ]; do sleep 0.02; done; ".format
+    script = rf"printf '\357\273\277a\350\252'{shown(1)}printf '\236\r'{shown(2)}printf '\nb'"
+    assert reply_text(await CommandRunner(["sh", "-c", script]).run(turn)) == "a語\nb"
+    assert [reply_text(draft) for draft in turn.drafts] == ["a", "a語", "a語\nb"]
+    assert not any("\r" in draft for draft in turn.drafts)
+
+
+async def test_a_quick_command_shows_no_draft(tmp_path, monkeypatch):
+    monkeypatch.setattr(command, "_STREAM_AFTER_S", 600)
+    turn = FakeTurn()
+    turn.directory = tmp_path
+    assert (await CommandRunner(["echo", "hi"]).run(turn), turn.drafts) == ("hi\n", [])
 
 
 async def test_a_command_sees_its_turn_and_no_other_wakeline_variable(tmp_path, monkeypatch):

@@ -6,11 +6,11 @@ import pytest
 from playwright.async_api import expect
 
 from tests.server.console.test_chat import chat, say
+from tests.support import drafts
+from tests.support.waiting import until
 from wakeline.adapters.web.adapter import WebAdapter
 
 __all__ = ["chat"]
-
-pytestmark = pytest.mark.sqlite_only
 
 # Records how many copies of the reply's first words the page holds after each change.
 _COUNT_COPIES = """words => {
@@ -25,6 +25,7 @@ async def shows(tab, text):
     await expect(tab.locator("#draft")).to_be_visible()
 
 
+@pytest.mark.sqlite_only
 async def test_the_reply_grows_safely_and_is_replaced_without_a_gap_or_a_copy(chat, worker, monkeypatch):
     may_deliver, send = asyncio.Event(), WebAdapter.send
 
@@ -53,6 +54,7 @@ async def test_the_reply_grows_safely_and_is_replaced_without_a_gap_or_a_copy(ch
     await expect(chat.locator("#text")).to_have_value("and also")
 
 
+@pytest.mark.sqlite_only
 async def test_a_draft_goes_when_it_is_withdrawn_retried_silent_or_stopped(chat, worker):
     async def shown_then_gone(claimed, ending):
         await worker.draft(claimed, "Let me see")
@@ -69,6 +71,7 @@ async def test_a_draft_goes_when_it_is_withdrawn_retried_silent_or_stopped(chat,
     await shown_then_gone(second, chat.get_by_role("button", name="Stop").click)
 
 
+@pytest.mark.sqlite_only
 async def test_someone_who_has_scrolled_up_keeps_their_place(chat, worker):
     turn = await say(chat, worker, "Write a lot")
     lines = [f"Line {number}." for number in range(120)]
@@ -86,6 +89,7 @@ async def test_someone_who_has_scrolled_up_keeps_their_place(chat, worker):
     assert (await reading.bounding_box())["y"] == pytest.approx(place, abs=4)
 
 
+@pytest.mark.sqlite_only
 async def test_a_reloaded_a_reconnected_and_a_relayed_tab_catch_up(chat, worker):
     claimed = (await say(chat, worker, "Hello")).claimed
     await worker.draft(claimed, "First words")
@@ -106,9 +110,26 @@ async def test_a_reloaded_a_reconnected_and_a_relayed_tab_catch_up(chat, worker)
         await shows(tab, "For all tabs")
 
 
+@pytest.mark.sqlite_only
 async def test_another_conversations_draft_is_not_shown(chat, worker, admin):
     own = (await say(chat, worker, "Here")).claimed
     await admin.post("/api/v1/agents/agent/messages", {"text": "There", "conversation": "other"})
     await worker.draft(await worker.claim(), "For the other")
     await worker.draft(own, "For this one")
     await shows(chat, "For this one")
+
+
+@pytest.mark.postgres_only
+async def test_a_draft_sent_to_another_instance_shows(chat, worker, spawn_server):
+    elsewhere = worker.agent.at((await spawn_server()).url)
+    claimed = (await say(chat, worker, "Hello")).claimed
+
+    # The instances may not have found each other yet, and each revision makes up for a lost one.
+    async def arrived():
+        await drafts.write(elsewhere, claimed, "From afar")
+        return await chat.locator("#draft").is_visible()
+
+    await until(arrived)
+    await shows(chat, "From afar")
+    await worker.finish(claimed, "From afar, whole")
+    await expect(chat.locator(".message:visible .prose")).to_have_text(["Hello", "From afar, whole"])

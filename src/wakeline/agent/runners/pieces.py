@@ -6,7 +6,7 @@ from wakeline.agent.runner import TurnFailed
 from wakeline.agent.turn import Turn
 from wakeline.wire.daemon import MAX_DRAFT_LENGTH
 
-MAX_REPLY_MIB = 16
+_MAX_REPLY_MIB = 16
 
 
 class ReplyPieces:
@@ -16,6 +16,7 @@ class ReplyPieces:
         self._turn = turn
         self._shown = shown
         self._whole = io.StringIO()
+        self._bytes = 0
         self._beginning = ""
 
     @property
@@ -24,8 +25,9 @@ class ReplyPieces:
 
     def add(self, piece: str) -> None:
         self._whole.write(piece)
-        if self._whole.tell() > MAX_REPLY_MIB << 20:
-            raise TurnFailed(f"The reply grew to more than {MAX_REPLY_MIB} MiB")
+        self._bytes += len(piece.encode(errors="replace"))
+        if self._bytes > _MAX_REPLY_MIB << 20:
+            raise TurnFailed(f"The reply grew to more than {_MAX_REPLY_MIB} MiB")
         if piece and (room := MAX_DRAFT_LENGTH - len(self._beginning)):
             self._beginning += piece[:room]
             if self._shown:
