@@ -10,12 +10,14 @@ from bench.bulk import bulk_writes
 from bench.notifications import inbox_costs
 from bench.others import others
 from bench.scale import scale
+from bench.streaming import streaming
 from tests.support.postgres import Postgres
 
 SECTIONS = {
     "intake": comparisons.intake,
     "turns": comparisons.turns,
     "streams": comparisons.streams,
+    "streaming": streaming,
     "others": others,
     "bulk": bulk_writes,
     "inbox": inbox_costs,

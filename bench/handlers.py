@@ -1,6 +1,13 @@
 """What the daemon runs in the benchmarks."""
 
+import asyncio
+import itertools
+
 from bench.work import report_start
+
+_PARAGRAPH = (
+    "Certainly, the **staging** build failed because `make test` found two faults, which are these:\n\n- one\n- two\n\n"
+)
 
 
 async def nothing(turn):
@@ -13,6 +20,14 @@ async def report(turn):
 
 async def reply(turn):
     return "Done."
+
+
+async def write(turn):
+    """Begins with as many characters as the message says, and then adds 20 words a second until it is stopped."""
+    yield _PARAGRAPH * (int(turn.text) // len(_PARAGRAPH))
+    for word in itertools.cycle(_PARAGRAPH.split(" ")):
+        yield f"{word} "
+        await asyncio.sleep(0.05)
 
 
 async def receiver(scope, receive, send):

@@ -25,6 +25,7 @@ class Server:
 
     def __init__(self, installation, port, pid):
         self.installation, self.port, self.pid = installation, port, pid
+        self.url = f"http://127.0.0.1:{port}"
         self.authorization = {"Authorization": f"Bearer {installation.key}"}
         self.header = f"Authorization: Bearer {installation.key}"
         self.event = json.dumps(change(str(uuid.uuid4())))
@@ -76,7 +77,7 @@ class Agent:
 
     @contextmanager
     def daemon(self, handler, concurrency=64):
-        options = ["--url", f"http://127.0.0.1:{self.server.port}", "--concurrency", concurrency]
+        options = ["--url", self.server.url, "--concurrency", concurrency]
         command = [*WAKELINE, "daemon", *options, "--handler", f"bench.handlers:{handler}"]
         with running(command, self.server.installation.log, environment(api_key=self.key)) as process:
             work.wait_until(lambda: self.state()["online"])
