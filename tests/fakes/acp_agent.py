@@ -10,6 +10,7 @@ import acp
 import aiohttp
 from acp import schema
 
+SEES = "BLIND" not in os.environ
 OPTIONS = [
     schema.PermissionOption(option_id=kind, name=kind, kind=kind)
     for kind in ("allow_always", "allow_once", "reject_always", "reject_once")
@@ -23,6 +24,7 @@ class Agent:
     async def initialize(self, protocol_version, client_capabilities=None, **_):
         self.client_counts_tokens = client_capabilities.session.token_usage is not None
         able = schema.AgentCapabilities(load_session=True, mcp_capabilities=schema.McpCapabilities(http=True))
+        able.prompt_capabilities = schema.PromptCapabilities(image=SEES)
         return schema.InitializeResponse(protocol_version=protocol_version, agent_capabilities=able)
 
     async def new_session(self, cwd, mcp_servers, **_):
@@ -51,6 +53,9 @@ class Agent:
 
     async def prompt(self, session_id, prompt, **_):
         self.messages.append(prompt[0].text)
+        if prompt[1:] and not SEES:
+            raise acp.RequestError.invalid_params("This agent did not declare that it takes images")
+        self.messages += [{"type": "image", "data": block.data} for block in prompt[1:]]
         async with aiohttp.ClientSession() as self.http:
             while (step := await self.next_step())["kind"] != "Say":
                 await self.say("Let me see.")

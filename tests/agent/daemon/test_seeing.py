@@ -70,3 +70,32 @@ async def test_a_model_sees_an_earlier_messages_image_by_asking(coder, desk):
     await coder.ask("Look again", Mcp("read_attachment", {"entry_uuid": uuid}), Say("Seen"))
     await desk.hears("Seen")
     assert images_in(coder.model.requests[-1]) == [*before, png()]
+
+
+async def test_a_model_sees_an_attached_image_once(coder, desk):
+    await coder.start()
+    for answer, name, content in (("Seen", "shot", png()), ("Read", "notes.png", b"not an image")):
+        coder.model.script.append(Say(answer))
+        await desk.slack.share(name, content)
+        await desk.hears(answer)
+        assert images_in(coder.model.requests[-1]) == [png()]
+
+
+@test_coding_agents.only("claude", "codex")
+async def test_a_large_image_fits_the_apis_limit_and_a_broken_one_is_not_sent(coder, desk):
+    await coder.start()
+    for answer, content in (("Large", png(side=1500)), ("Broken", png()[:40])):
+        coder.model.script.append(Say(answer))
+        await desk.slack.share("shot.png", content)
+        await desk.hears(answer)
+        [image] = images_in(coder.model.requests[-1])
+        assert len(base64.b64encode(image)) < {"claude": 5 << 20, "codex": 20 << 20}[coder.name]
+
+
+@test_coding_agents.only("acp")
+async def test_an_agent_that_declares_no_images_gets_the_path(coder, desk):
+    await coder.start(BLIND="1")
+    coder.model.script.append(Say("Noted"))
+    await desk.slack.share("shot.png", png())
+    await desk.hears("Noted")
+    assert "1-shot.png" in coder.model.last_input and images_in(coder.model.requests[-1]) == []

@@ -117,6 +117,14 @@ async def test_a_change_of_content_alone_is_an_edit(admin, worker):
     assert (await shown(admin))[0]["content"] == []
 
 
+@pytest.mark.sqlite_only
+async def test_a_second_copy_without_the_content_keeps_its_files(admin, worker):
+    own = {"id": "m", "attachments": [{"name": "own.txt", "ref": "1"}]}
+    await admin.signal(direct_message("a", content=[{"type": "file", "file": {"name": "in.txt", "ref": "2"}}], **own))
+    await admin.signal(direct_message("b", **own))
+    assert [file["name"] for file in (await shown(admin))[0]["attachments"]] == ["own.txt", "in.txt"]
+
+
 @pytest.mark.parametrize("removed_first", [False, True])
 async def test_a_removal_erases_the_copies_too(admin, worker, removed_first):
     secret = {"id": "s", "text": "hunter2", "author": {"id": "u2", "trusted": True}}

@@ -19,6 +19,7 @@ from wakeline.agent.runners.permissions import MCP_SERVER, Permissions, is_own_t
 from wakeline.agent.runners.pool import Limits
 from wakeline.agent.runners.program import ConversationGone, Launch, Program
 from wakeline.errors import BadRequest
+from wakeline.wire.images import MAX_INLINE_IMAGE_BYTES
 
 log = structlog.get_logger()
 
@@ -130,9 +131,15 @@ class _AcpAgent(Program):
     async def ask(self, coding_turn: CodingTurn, prompt: str) -> None:
         coding_turn.set_conversation(self._session_id)
         self._prompted, self._reply, self._tool_calls = True, [], {}
-        text = schema.TextContentBlock(type="text", text=prompt)
+        blocks: list[Any] = [schema.TextContentBlock(type="text", text=prompt)]
+        if self._capabilities.prompt_capabilities and self._capabilities.prompt_capabilities.image:
+            with coding_turn.new_images(MAX_INLINE_IMAGE_BYTES) as images:
+                blocks += [
+                    schema.ImageContentBlock(type="image", mime_type=it.media_type, data=it.as_base64())
+                    for it in images
+                ]
         async with self._translated_errors():
-            stop_reason = (await self._agent.prompt(session_id=self._session_id, prompt=[text])).stop_reason
+            stop_reason = (await self._agent.prompt(session_id=self._session_id, prompt=blocks)).stop_reason
         if stop_reason != "end_turn" and not self._reply:
             raise TurnFailed(f"The ACP agent stopped without an answer: {stop_reason}")
         coding_turn.add_answer("".join(self._reply))

@@ -171,9 +171,15 @@ class _ClaudeCode(Program):
     async def _send(self, prompt: str) -> None:
         message_uuid = str(uuid.uuid4())
         self._unanswered.add(message_uuid)
+        blocks: list[dict[str, Any]] = []
+        if self.coding_turn:
+            with self.coding_turn.new_images() as images:
+                for image in images:
+                    source = {"type": "base64", "media_type": image.media_type, "data": image.as_base64()}
+                    blocks.append({"type": "image", "source": source})
 
         async def messages() -> AsyncIterator[dict[str, Any]]:
-            content = {"role": "user", "content": prompt}
+            content = {"role": "user", "content": [*blocks, {"type": "text", "text": prompt}] if blocks else prompt}
             yield {"type": "user", "uuid": message_uuid, "message": content, "parent_tool_use_id": None}
 
         await self._client.query(messages())

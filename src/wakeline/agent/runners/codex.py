@@ -19,6 +19,7 @@ from wakeline.agent.runner import RunnerUnavailable, TurnFailed
 from wakeline.agent.runners.activity import PlanStep
 from wakeline.agent.runners.coding import CodingRunner
 from wakeline.agent.runners.coding_turn import CodingTurn
+from wakeline.agent.runners.images import Image
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions
 from wakeline.agent.runners.pool import Limits
 from wakeline.agent.runners.program import MCP_START_S, TOOL_TIMEOUT_S, ConversationGone, Launch, Program
@@ -159,7 +160,9 @@ class _Codex(Program):
 
     async def ask(self, coding_turn: CodingTurn, prompt: str) -> None:
         with _translated_errors():
-            self._turn_id = turn_id = (await self._call(self._client.turn_start, self._thread_id, prompt)).turn.id
+            with coding_turn.new_images() as images:
+                started = await self._call(self._client.turn_start, self._thread_id, _input(prompt, images))
+            self._turn_id = turn_id = started.turn.id
             self._started.set()
             coding_turn.set_conversation(self._thread_id)
             coding_turn.add_answer(await self._follow(coding_turn, turn_id))
@@ -193,10 +196,11 @@ class _Codex(Program):
 
     async def steer(self, prompt: str) -> bool:
         await self._started.wait()
-        if not self._turn_id:
+        if not (self._turn_id and self.coding_turn):
             return False
         try:
-            await self._call(self._client.turn_steer, self._thread_id, self._turn_id, prompt)
+            with self.coding_turn.new_images() as images:
+                await self._call(self._client.turn_steer, self._thread_id, self._turn_id, _input(prompt, images))
         except CodexError:
             return False
         return True
@@ -252,6 +256,10 @@ class _Codex(Program):
             case "item/tool/requestUserInput":
                 return {"answers": {}}
         return {}
+
+
+def _input(prompt: str, images: list[Image]) -> list[dict[str, str]]:
+    return [{"type": "text", "text": prompt}, *({"type": "localImage", "path": str(it.path)} for it in images)]
 
 
 def _failure(error: codex.TurnError | None) -> Exception:

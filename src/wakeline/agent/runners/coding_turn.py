@@ -1,10 +1,12 @@
 """What a coding agent's program asks of its turn and reports to it."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from wakeline.agent.runner import reply_text
 from wakeline.agent.runners.activity import Activity
+from wakeline.agent.runners.images import Image, images_among
 from wakeline.agent.runners.permissions import Permissions
 from wakeline.agent.turn import Turn
 from wakeline.wire.daemon import unpack_cost
@@ -19,6 +21,14 @@ class CodingTurn:
         self._conversation_id = ""
         self._answers: list[str] = []
         self._unfinished = ""
+        self._files_shown = 0
+
+    @contextlib.contextmanager
+    def new_images(self, max_bytes: int | None = None) -> Iterator[list[Image]]:
+        """The turn's images that the model has not been sent. They count as sent unless the block raises."""
+        files = self.turn.files[self._files_shown :]
+        yield images_among(files, max_bytes)
+        self._files_shown += len(files)
 
     async def may_use(self, tool: str, tool_input: object) -> bool:
         return await self.permissions.grant(self.turn, tool, tool_input)
@@ -70,6 +80,7 @@ class CodingTurn:
 
     def start_afresh(self) -> None:
         self._conversation_id, self.earlier_cost_usd = "", 0
+        self._files_shown = 0
 
     def _remember(self, total_usd: float) -> None:
         self.turn.backend_session_id, self.turn.backend_cost_usd = self._conversation_id, total_usd or None

@@ -8,7 +8,7 @@ from wakeline.store.schema.mirror import quotations
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Entry
 from wakeline.workspace.bindings.routing import Binding, routing_of
-from wakeline.workspace.mirror.content import StoredPart, sources_of, to_stored
+from wakeline.workspace.mirror.content import StoredPart, file_refs, sources_of, to_stored
 from wakeline.workspace.mirror.records import (
     BindingEntry,
     MirroredEntry,
@@ -38,10 +38,12 @@ def update_entry(entry: MirroredEntry, reported: Entry, channel_id_of: Callable[
     if reported.content or (reported.edited and entry.content):
         entry.set_content(_stored_content(entry, reported, channel_id_of))
     if reported.attachments:
+        in_kept_content = file_refs(entry.content) - {it.ref for it in reported.attachments}
+        kept_files = [it for it in entry.attachments or () if it["ref"] in in_kept_content]
         entry.attachments = [
             {"name": it.name[:255], "ref": it.ref, "content_type": it.content_type, "size": it.size}
             for it in reported.attachments
-        ]
+        ] + kept_files
 
 
 def fetched_entry(
