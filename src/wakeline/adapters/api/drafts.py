@@ -49,6 +49,8 @@ class Drafter(ABC):
 
     interval_s: float = 1
     """The pause between updates in one channel. A draft's first `show` does not wait for it."""
+    paced_by_thread: bool = False
+    """Each thread has its own `interval_s`, as a channel does."""
     account_interval_s: float = 0
     """The pause between updates across the whole account."""
     start_interval_s: float = 0

@@ -94,7 +94,9 @@ class DiscordAdapter(Adapter[DiscordConfig]):
 
     def drafter(self, draft: Draft) -> Drafter:
         # Discord allows about 5 edits in 5 seconds in a channel, and a bot 50 requests a second.
-        return MessageDrafter(self, interval_s=1.25, account_interval_s=0.06)
+        drafter = MessageDrafter(self, interval_s=1.25, account_interval_s=0.06)
+        drafter.paced_by_thread = self.config.reply_in_threads and not draft.direct
+        return drafter
 
     async def send(self, send: Send) -> Sent:
         return await self._outbound.send(send)

@@ -114,7 +114,7 @@ class DraftWriter:
         elif self._failures >= _MAX_FAILURES:
             await self._rest(expires_at)
         elif text != self.shown or (refresh_at and refresh_at <= now):
-            await self._pacer.wait_to_update(drafter, self._channel.id, self._running.id)
+            await self._pacer.wait_to_update(drafter, self._target, self._running.id)
             if text := await self._text(drafter):
                 with self._uninterrupted():
                     await self._show(drafter, text)
@@ -132,7 +132,7 @@ class DraftWriter:
         if self._started and not drafter.finish_notifies and len(self._raw) < _SUBSTANTIAL_LENGTH and now < due_at:
             await self._rest(due_at)
             return
-        await self._pacer.wait_to_start(drafter, self._channel.id, self._running.id)
+        await self._pacer.wait_to_start(drafter, self._target, self._running.id)
         with self._uninterrupted():
             begun = await self._write(ownership.begin, self._target, drafter.one_per_channel)
             if isinstance(begun, DraftRow):
