@@ -92,8 +92,9 @@ async def test_an_endless_head_is_refused(process, admin):
 
 async def test_a_full_body_of_awkward_text_goes_all_the_way(admin, worker):
     units = ["x", "\n", "😀", "[", "*a", "`", "> ", "@[a](user:", "<", "\\"]
-    for unit in units:
-        body = padded(MIB, lambda text: direct_message("." + text), unit)
+    for number, unit in enumerate(units):
+        ids = {"id": f"m{number}", "event_id": f"e{number}"}
+        body = padded(MIB, lambda text, ids=ids: direct_message("." + text, **ids), unit)
         assert (await admin.call("POST", FACTS, data=chunks(body + b" "))).status == 413
         assert (await admin.call("POST", FACTS, data=chunks(body))).data["status"] == "accepted"
         claimed = await worker.claim()
@@ -103,7 +104,13 @@ async def test_a_full_body_of_awkward_text_goes_all_the_way(admin, worker):
 
 
 async def _all_sent(admin, count):
-    return len((await admin.get("/api/v1/outbox", status="sent"))["outbox"]) == count
+    """Such long replies fill several pages."""
+    page = await admin.get("/api/v1/outbox", status="sent")
+    sent = len(page["outbox"])
+    while cursor := page["next_cursor"]:
+        page = await admin.get("/api/v1/outbox", status="sent", cursor=cursor)
+        sent += len(page["outbox"])
+    return sent == count
 
 
 async def test_a_full_body_of_awkward_json_gets_through_a_door(admin, worker):

@@ -34,7 +34,7 @@ class DatabaseConnection:
         try:
             if self._driver and self._driver.is_stale():
                 self.close()
-            driver = self._driver = self._driver or self._database.connect()
+            driver = self._driver or self._connect(begin)
             driver.send(begin)
             yield Reader(self._database, driver, self._settings, self._clock)
             driver.execute("COMMIT")
@@ -54,6 +54,12 @@ class DatabaseConnection:
             with suppress(Exception):
                 self._driver.close()
             self._driver = None
+
+    def _connect(self, begin: str) -> Driver:
+        driver = self._driver = self._database.connect()
+        if self._database.writer_setup and begin == self._database.begin_write:
+            driver.send(self._database.writer_setup)
+        return driver
 
     def _roll_back(self) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -31,6 +32,7 @@ class Database(ABC):
     begin_write: str
     begin_read: str
     lock_schema: str | None = None
+    writer_setup: str | None = None
     dialect: Dialect
     """The dialect that compiles statements for the driver, with positional parameters."""
 
@@ -54,13 +56,14 @@ class Sqlite(Database):
     shared = False
     begin_write = "BEGIN IMMEDIATE"
     begin_read = "BEGIN"
+    # Only a writer gains from a large cache: SQLite empties a reader's whenever another connection has committed.
+    writer_setup = "PRAGMA cache_size=-65536"
 
+    _BUSY_TIMEOUT_S = 20
     _SETUP = (
-        "PRAGMA journal_mode=WAL",
         "PRAGMA synchronous=FULL",
         "PRAGMA fullfsync=ON",
         "PRAGMA secure_delete=FAST",
-        "PRAGMA cache_size=-65536",
         "PRAGMA temp_store=MEMORY",
         # Checkpoints are rare, so that a page changed by many commits is copied to the main file only once.
         "PRAGMA wal_autocheckpoint=8000",
@@ -78,12 +81,25 @@ class Sqlite(Database):
         self.engine = _engine(
             URL.create("sqlite", database=str(path)),
             self._SETUP,
-            connect_args={"check_same_thread": False, "timeout": 20, "cached_statements": 1024},
+            connect_args={"check_same_thread": False, "timeout": self._BUSY_TIMEOUT_S, "cached_statements": 1024},
         )
+        event.listen(self.engine, "connect", self._use_wal)
         self.dialect = self.engine.dialect
 
     def connect(self) -> Driver:
         return SqliteDriver(self.engine.connect())
+
+    def _use_wal(self, connection: sqlite3.Connection, _record: object) -> None:
+        """SQLite refuses this switch without waiting when several processes open a new file together."""
+        deadline = time.monotonic() + self._BUSY_TIMEOUT_S
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode=WAL").close()
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
 
     def write_rows(self, kind: bulk.Kind, table: Table, columns: tuple[str, ...], rows: bulk.Rows) -> bulk.Statements:
         return bulk.for_sqlite(kind, table, columns, rows)
