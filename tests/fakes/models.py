@@ -21,6 +21,7 @@ class Say:
     after: asyncio.Event | None = None
     seconds: float = 0
     """If set, the text is streamed word by word over this time."""
+    thinking: str = ""
 
     @property
     def pieces(self):
@@ -30,6 +31,7 @@ class Say:
 @dataclass
 class Shell:
     command: str
+    narration: str = ""
 
 
 @dataclass
@@ -42,6 +44,15 @@ class WriteFile:
 class Mcp:
     tool: str
     arguments: dict = field(default_factory=dict)
+
+
+@dataclass
+class Tool:
+    """A call of one of the program's own tools."""
+
+    name: str
+    arguments: dict
+    after: asyncio.Event | None = None
 
 
 class OutOfQuota:
@@ -58,6 +69,8 @@ class FakeModel:
         self.requests = []
         self.first_words_at = None
         """When the latest text that has `seconds` began, on the wall clock."""
+        self.other_requests = []
+        """The method and path of each request to the API that is not a step of the conversation."""
         self.key = KEY
         self.strays = []
         """What the program tried to reach through its proxy. Nothing is passed on."""
@@ -66,6 +79,7 @@ class FakeModel:
     async def running(self):
         app = web.Application(client_max_size=64 << 20)
         app.router.add_post(self.path, self._handle)
+        app.router.add_route("*", "/{path:.*}", self._note_other)
         runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await runner.setup()
         await web.TCPSite(runner, "127.0.0.1", 0).start()
@@ -76,6 +90,10 @@ class FakeModel:
                 yield self
             finally:
                 await runner.cleanup()
+
+    async def _note_other(self, request):
+        self.other_requests.append(f"{request.method} {request.path}")
+        return web.Response(status=404)
 
     async def _note_stray(self, reader, writer):
         self.strays.append(await reader.readline())
@@ -97,10 +115,11 @@ class FakeModel:
             return web.json_response(self.bad_key, status=401)
         body = await request.json()
         self.requests.append(body)
+        self.called_at = time.monotonic()
         if self.script and isinstance(self.script[0], OutOfQuota):
             return web.json_response(self.no_quota[1], status=self.no_quota[0])
         step = self.script.popleft() if self.script else Say("The script has run out.")
-        if isinstance(step, Say) and step.after:
+        if isinstance(step, Say | Tool) and step.after:
             await step.after.wait()
         events = self._events(step, body)
         if isinstance(step, Say) and step.seconds:
@@ -151,6 +170,8 @@ class FakeAnthropic(FakeModel):
                 call = "Write", {"file_path": path, "content": text}
             case Mcp(tool, arguments):
                 call = f"mcp__wakeline__{tool}", arguments
+            case Tool(name, arguments):
+                call = name, arguments
             case _:
                 call = None
         if call:
@@ -158,6 +179,17 @@ class FakeAnthropic(FakeModel):
             deltas = [{"type": "input_json_delta", "partial_json": json.dumps(call[1])}]
         else:
             block, deltas = {"type": "text", "text": ""}, [{"type": "text_delta", "text": it} for it in step.pieces]
+        blocks = [(block, deltas)]
+        if thinking := getattr(step, "thinking", ""):
+            deltas = [{"type": "thinking_delta", "thinking": thinking}, {"type": "signature_delta", "signature": "s"}]
+            blocks.insert(0, ({"type": "thinking", "thinking": "", "signature": ""}, deltas))
+        if narration := getattr(step, "narration", ""):
+            blocks.insert(0, ({"type": "text", "text": ""}, [{"type": "text_delta", "text": narration}]))
+        content = []
+        for index, (block, deltas) in enumerate(blocks):
+            content.append({"type": "content_block_start", "index": index, "content_block": block})
+            content += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+            content.append({"type": "content_block_stop", "index": index})
         message = {"id": _id("msg"), "type": "message", "role": "assistant", "model": body["model"], "content": []}
         end = {"stop_reason": "tool_use" if call else "end_turn", "stop_sequence": None}
         return [
@@ -165,9 +197,7 @@ class FakeAnthropic(FakeModel):
                 "type": "message_start",
                 "message": message | {"usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 1}},
             },
-            {"type": "content_block_start", "index": 0, "content_block": block},
-            *({"type": "content_block_delta", "index": 0, "delta": delta} for delta in deltas),
-            {"type": "content_block_stop", "index": 0},
+            *content,
             {"type": "message_delta", "delta": end, "usage": {"output_tokens": OUTPUT_TOKENS}},
             {"type": "message_stop"},
         ]
@@ -179,6 +209,8 @@ def _openai_error(kind, code, message):
 
 class FakeOpenAI(FakeModel):
     path = "/v1/responses"
+    websockets = False
+    """OpenAI's own API has them. Codex then connects as soon as it has a thread."""
     bad_key = _openai_error("invalid_request_error", "invalid_api_key", "Incorrect API key provided")
     no_quota = 429, _openai_error("insufficient_quota", "insufficient_quota", "You exceeded your current quota")
 
@@ -195,6 +227,7 @@ class FakeOpenAI(FakeModel):
             name = "Fake"
             base_url = "{self.url}/v1"
             env_key = "OPENAI_API_KEY"
+            supports_websockets = {json.dumps(self.websockets)}
             request_max_retries = 0
             stream_max_retries = 0
         """)
@@ -217,6 +250,8 @@ class FakeOpenAI(FakeModel):
                 item = call("exec_command", {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF"})
             case Mcp(tool, arguments):
                 item = call(tool, arguments, namespace="mcp__wakeline")
+            case Tool(name, arguments):
+                item = call(name, arguments)
             case Say(text):
                 content = [{"type": "output_text", "text": text}]
                 item = {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}
@@ -232,6 +267,16 @@ class FakeOpenAI(FakeModel):
                 {"type": "response.output_item.added", "output_index": 0, "item": item | {"content": []}},
                 *({"type": "response.output_text.delta", "delta": piece, **place} for piece in step.pieces),
             ]
+        if thinking := getattr(step, "thinking", ""):
+            thought = {"type": "reasoning", "id": _id("rs"), "summary": []}
+            delta = {"type": "response.reasoning_summary_text.delta", "delta": thinking, "summary_index": 0}
+            writing[:0] = [
+                {"type": "response.output_item.added", "output_index": 0, "item": thought},
+                delta | {"item_id": thought["id"], "output_index": 0},
+                {"type": "response.output_item.done", "output_index": 0, "item": thought},
+            ]
+        if narration := getattr(step, "narration", ""):
+            writing = self._events(Say(narration), body)[1:-1]
         return [
             {"type": "response.created", "response": response},
             *writing,

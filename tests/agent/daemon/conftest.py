@@ -2,9 +2,10 @@ import os
 
 import pytest
 
+from tests.agent.daemon.coder import coder
 from tests.agent.daemon.desk import desk, proxy, remote_desk
 
-__all__ = ["desk", "proxy", "remote_desk"]
+__all__ = ["coder", "desk", "proxy", "remote_desk"]
 
 
 @pytest.fixture

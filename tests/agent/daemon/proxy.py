@@ -40,6 +40,13 @@ class Proxy:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    @contextlib.asynccontextmanager
+    async def down(self):
+        """Cuts every connection and refuses new ones for the length of the block."""
+        await self.__aexit__()
+        yield
+        self._server = await asyncio.start_server(self._connect, "127.0.0.1", URL(self.url).port)
+
     async def _connect(self, from_daemon, to_daemon):
         self._tasks.add(asyncio.current_task())
         doomed = False

@@ -4,13 +4,12 @@ import asyncio
 import json
 import os
 import re
-import shlex
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
 
+from tests.agent.daemon.coder import only
 from tests.agent.daemon.support import alive, commit, descendants
 from tests.fakes import models
 from tests.fakes.models import Mcp, OutOfQuota, Say, Shell, WriteFile
@@ -21,44 +20,9 @@ from tests.support.waiting import until
 __all__ = ["travel"]
 pytestmark = pytest.mark.sqlite_only
 
-ACP_AGENT = shlex.join([sys.executable, str(Path(models.__file__).with_name("acp_agent.py"))])
-AGENTS = {
-    "claude": (models.FakeAnthropic, ["--runner", "claude"], "Bash"),
-    "codex": (models.FakeOpenAI, ["--runner", "codex"], "shell"),
-    "acp": (models.FakeAcpModel, ["--acp", ACP_AGENT], "execute"),
-}
-
-
-class Coder:
-    def __init__(self, desk, name, model):
-        _, self._runner, self.shell_tool = AGENTS[name]
-        self._desk, self.name, self.model = desk, name, model
-        self.work = desk.home / "work"
-        self.work.mkdir()
-
-    async def start(self, *options, **variables):
-        environment = self.model.environment(self._desk.home) | variables
-        return await self._desk.start(*self._runner, "--cwd", f"work={self.work}", *options, env=environment)
-
-    async def ask(self, text, *steps):
-        self.model.script.extend(steps)
-        await self._desk.slack.say(text)
-
-
-@pytest.fixture(params=AGENTS)
-async def coder(request, desk):
-    async with AGENTS[request.param][0]().running() as model:
-        yield Coder(desk, request.param, model)
-        await desk.stop_daemons()
-    assert model.strays == []
-
-
-def only(*names):
-    return pytest.mark.parametrize("coder", names, indirect=True)
-
 
 async def test_it_answers_resumes_and_starts_afresh_when_its_conversation_is_gone(coder, desk):
-    await coder.start("--allow-tool", coder.shell_tool)
+    await coder.start("--allow-tool", coder.shell_tool, "--keep-warm", "0")
     await coder.ask("My name is Sam", Shell("true"), Say("Hello, Sam"))
     await desk.hears("Hello, Sam")
 
