@@ -9,6 +9,7 @@ from sqlalchemy import select
 from tests.fakes.telegram import FakeTelegram
 from tests.support.api import direct_message, message
 from tests.support.drafts import ShakyDiscord, shows, write
+from tests.support.processes import cli
 from tests.support.turns import HeldTurn, shown
 from tests.support.waiting import until
 from wakeline.adapters.api import DraftExpired, DraftStopped, MessageDrafter
@@ -338,3 +339,20 @@ async def test_where_drafts_are_wanted(site, rules, fact, wanted):
         assert claimed["drafts"] == await write(site.agent, claimed, "It is *so") == wanted
         await site.worker.finish(claimed, "It is so")
     assert [(it.text, it.ended) for it in seen] == [("It is *so*", False), ("", True)] * wanted
+
+
+@sqlite_only
+async def test_a_real_daemon_streams_to_discord_and_the_cli_sets_the_rule(installed, spawn, tmp_path):
+    process, admin = installed
+    agent, go_on = await admin.add_agent(), tmp_path / "go-on"
+    script = f"echo One; until [ -e {go_on} ]; do sleep 0.05; done; echo two"
+    async with ShakyDiscord() as fake:
+        await admin.bind("discord", "discord", config=fake.config())
+        await spawn("daemon", "--no-containment", "--", "sh", "-c", script, url=admin.url, api_key=agent.key)
+        await fake.say("hello")
+        first = await shows(fake, "One")
+        go_on.touch()
+        assert await shows(fake, "One\ntwo") == first
+        await cli("binding", "change", "agent", "discord", "--no-streaming", url=admin.url, api_key=admin.key)
+        assert [it["streaming"] for it in (await admin.get("/api/v1/signal-bindings"))["signal_bindings"]] == [False]
+        await process.stop()
