@@ -58,8 +58,13 @@ class Agent:
         self.messages += [{"type": "image", "data": block.data} for block in prompt[1:]]
         async with aiohttp.ClientSession() as self.http:
             while (step := await self.next_step())["kind"] != "Say":
-                await self.say("Let me see.")
+                if step["kind"] == "Tool":
+                    await self.tell(schema.AgentPlanUpdate(session_update="plan", **step["arguments"]))
+                    continue
+                await self.say(step.get("narration") or "Let me see.")
                 self.messages.append(await self.use_tool(step))
+        thought = schema.TextContentBlock(type="text", text=step["thinking"])
+        await self.tell(schema.AgentThoughtChunk(session_update="agent_thought_chunk", content=thought))
         await self.say(step["text"])
         self.file.parent.mkdir(exist_ok=True)
         self.file.write_text(json.dumps(self.messages))

@@ -159,6 +159,7 @@ class FakeAnthropic(FakeModel):
             "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": KEY,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1",
             "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
         }
 
@@ -220,6 +221,7 @@ class FakeOpenAI(FakeModel):
             model = "fake-model"
             model_provider = "fake"
             check_for_update_on_startup = false
+            tools.update_plan.enabled = true
             analytics.enabled = false
             feedback.enabled = false
             features = {{ apps = false, plugins = false, remote_plugin = false }}

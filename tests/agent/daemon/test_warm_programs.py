@@ -217,4 +217,4 @@ async def test_a_plan_reaches_the_progress(coder, desk, monkeypatch):
     }
     async with coder.serving(Limits(0)):
         await exchange(coder, desk, "one", *steps[coder.name])
-    assert plans[-1:] == [[PlanStep("Look", "in_progress")]], coder.model.last_input[-600:]
+    assert plans[-1:] == [[PlanStep("Look", "in_progress")]]

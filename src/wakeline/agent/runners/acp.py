@@ -78,7 +78,7 @@ class _AcpAgent(Program):
             raise TurnFailed("The program does not answer in ACP. Does it need an option such as --acp?") from None
         self._capabilities = initialized.agent_capabilities or self._capabilities
 
-    async def open_conversation(self) -> None:
+    async def open_conversation(self, coding_turn: CodingTurn) -> None:
         """A spare has not done this, since an agent may store a new session or contact its model for it."""
         options: dict[str, Any] = {"cwd": str(self.setup.directory), "mcp_servers": self._mcp_servers()}
         async with self._translated_errors():
@@ -146,7 +146,10 @@ class _AcpAgent(Program):
 
     async def session_update(self, session_id: str, update: object, **_: Any) -> None:
         if not self._prompted:
-            return  # Loading a session replays its history.
+            # Loading a session replays its history. Only the total cost counts: after a kill it may be an older one.
+            if self.coding_turn and isinstance(update, schema.UsageUpdate) and update.cost:
+                self.coding_turn.earlier_cost_usd = update.cost.amount
+            return
         if not self.coding_turn:
             if isinstance(update, schema.AgentMessageChunk | schema.AgentThoughtChunk | schema.ToolCallStart):
                 self.acted_without_turn()

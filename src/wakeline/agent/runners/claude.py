@@ -114,6 +114,15 @@ class _ClaudeCode(Program):
                 if not self.coding_turn and statuses.get(MCP_SERVER) == "failed":
                     raise TurnFailed("Claude Code could not list Wakeline's tools")
 
+    async def open_conversation(self, coding_turn: CodingTurn) -> None:
+        """Claude Code saves its running cost only as it exits, so after a kill it resumes from an older total."""
+        if self.resume:
+            # The SDK has no method for this request. If it fails, the total that the last turn reported is assumed.
+            with contextlib.suppress(Exception):
+                request = {"subtype": "get_usage", "skip_behaviors": True}
+                usage = await self._client._query._send_control_request(request, timeout=2)  # type: ignore[union-attr]
+                coding_turn.earlier_cost_usd = float(usage["session"]["total_cost_usd"])
+
     async def _mcp_statuses(self) -> dict[str, str]:
         return {server["name"]: server["status"] for server in (await self._client.get_mcp_status())["mcpServers"]}
 

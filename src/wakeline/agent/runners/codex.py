@@ -97,7 +97,7 @@ class _Codex(Program):
         if login.requires_openai_auth and not login.account:
             raise RunnerUnavailable(_LOGIN)
 
-    async def open_conversation(self) -> None:
+    async def open_conversation(self, coding_turn: CodingTurn) -> None:
         """A spare has not done this, since Codex may connect to the model's API as soon as it has a thread."""
         with _translated_errors():
             self._thread_id = await self._open_thread()

@@ -76,7 +76,7 @@ class Program(ABC):
     async def start(self) -> None:
         """Starts the process. A spare does this before there is a turn, so it must not contact the model's API."""
 
-    async def open_conversation(self) -> None:  # noqa: B027
+    async def open_conversation(self, coding_turn: CodingTurn) -> None:  # noqa: B027
         """Runs before the first `ask`. This or `start` raises `ConversationGone` if `resume` cannot be resumed."""
 
     @abstractmethod
@@ -123,7 +123,7 @@ class Program(ABC):
             try:
                 await asyncio.shield(self.starting)
                 if self._own_processes is None:
-                    await self.open_conversation()
+                    await self.open_conversation(coding_turn)
                     self._note_settings()  # Codex writes to its settings when it opens a conversation.
                     self._own_processes = process_tree.members(self.pid)
                 yield
