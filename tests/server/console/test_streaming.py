@@ -21,8 +21,8 @@ _COUNT_COPIES = """words => {
 
 
 async def shows(tab, text):
-    await expect(tab.locator("#draft .prose")).to_have_text(text)
-    await expect(tab.locator("#draft")).to_be_visible()
+    await expect(tab.locator("#draft-place .prose")).to_have_text(text)
+    await expect(tab.locator("#draft-place")).to_be_visible()
 
 
 @pytest.mark.sqlite_only
@@ -38,8 +38,8 @@ async def test_the_reply_grows_safely_and_is_replaced_without_a_gap_or_a_copy(ch
     await expect(chat.locator("#text")).to_have_value("")
     await chat.keyboard.type("and al")
     await worker.draft(turn.claimed, "There are **thr")
-    await expect(chat.locator("#draft strong")).to_have_text("thr")
-    await expect(chat.locator("#draft")).to_have_attribute("aria-live", "off")
+    await expect(chat.locator("#draft-place strong")).to_have_text("thr")
+    await expect(chat.locator("#draft-place")).to_have_attribute("aria-live", "off")
     await chat.evaluate(_COUNT_COPIES, "There are")
 
     await worker.draft(turn.claimed, "There are **three** <img src=x onerror=alert(1)> [a](javascript:b) ok")
@@ -47,8 +47,8 @@ async def test_the_reply_grows_safely_and_is_replaced_without_a_gap_or_a_copy(ch
     await turn.finish("There are **four**.")
     await expect(chat.locator("#working")).to_have_count(0)
     may_deliver.set()
-    await expect(chat.locator(".message:not(#draft) strong")).to_have_text("four")
-    await expect(chat.locator("#draft")).to_be_hidden()
+    await expect(chat.locator("#messages > .message strong")).to_have_text("four")
+    await expect(chat.locator("#draft-place")).to_be_hidden()
     assert await chat.evaluate("[...copies]") == [1]
     await chat.keyboard.type("so")
     await expect(chat.locator("#text")).to_have_value("and also")
@@ -60,7 +60,7 @@ async def test_a_draft_goes_when_it_is_withdrawn_retried_silent_or_stopped(chat,
         await worker.draft(claimed, "Let me see")
         await shows(chat, "Let me see")
         await ending()
-        await expect(chat.locator("#draft")).to_be_hidden()
+        await expect(chat.locator("#draft-place")).to_be_hidden()
 
     first = (await say(chat, worker, "One")).claimed
     await shown_then_gone(first, lambda: worker.draft(first, ""))
@@ -127,9 +127,9 @@ async def test_a_draft_sent_to_another_instance_shows(chat, worker, spawn_server
     # The instances may not have found each other yet, and each revision makes up for a lost one.
     async def arrived():
         await drafts.write(elsewhere, claimed, "From afar")
-        return await chat.locator("#draft").is_visible()
+        return await chat.locator("#draft-place").is_visible()
 
     await until(arrived)
     await shows(chat, "From afar")
     await worker.finish(claimed, "From afar, whole")
-    await expect(chat.locator(".message:visible .prose")).to_have_text(["Hello", "From afar, whole"])
+    await expect(chat.locator(".message .prose")).to_have_text(["Hello", "From afar, whole"])

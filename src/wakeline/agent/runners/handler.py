@@ -10,7 +10,7 @@ import pkgutil
 import sys
 import threading
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Generator, Iterator
-from typing import Self
+from typing import Never, Self
 
 from wakeline.agent.runner import Runner, TurnFailed
 from wakeline.agent.runners.pieces import ReplyPieces
@@ -82,7 +82,7 @@ class HandlerRunner(Runner):
         return await asyncio.wrap_future(outcome)
 
 
-async def _collect_async(generator: AsyncGenerator[object, None], turn: Turn) -> str:
+async def _collect_async(generator: AsyncGenerator[object, Never], turn: Turn) -> str:
     pieces = ReplyPieces(turn)
     async with contextlib.aclosing(generator):
         async for piece in generator:
@@ -91,7 +91,7 @@ async def _collect_async(generator: AsyncGenerator[object, None], turn: Turn) ->
     return pieces.text
 
 
-def _collect(generator: Generator[object, None, object], turn: Turn) -> str:
+def _collect(generator: Generator[object, Never, object], turn: Turn) -> str:
     pieces = ReplyPieces(turn)
     with contextlib.closing(generator):
         for piece in generator:

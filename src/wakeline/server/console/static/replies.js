@@ -7,7 +7,7 @@ let loadsStarted = 0;
 let newestLoad = 0;
 let shownHtml = "";
 
-const place = () => document.getElementById("draft");
+const template = () => document.getElementById("draft-template");
 
 // Returns whether the page should be refreshed now, because an attempt has begun or ended.
 export function takeDraft({ turnUuid, channelUuid, html, ended }) {
@@ -17,7 +17,7 @@ export function takeDraft({ turnUuid, channelUuid, html, ended }) {
   const draft = { channelUuid, ended, html: ended ? known.html : html, since: changed ? loadsStarted : known.since };
   drafts.set(turnUuid, draft);
   keepingScroll(show);
-  return changed && (place()?.dataset.channel ?? channelUuid) === channelUuid;
+  return changed && (template()?.dataset.channel ?? channelUuid) === channelUuid;
 }
 
 // After a break in the stream, the drafts that are still being written are sent again.
@@ -38,7 +38,7 @@ export function beginLoad() {
 }
 
 function isCurrent(turn, { channelUuid, ended, since }) {
-  const { channel, running, delivering = "", answered = "" } = place()?.dataset ?? {};
+  const { channel, running, delivering = "", answered = "" } = template()?.dataset ?? {};
   const pageIsOlder = newestLoad <= since;
   if (channel !== channelUuid) return false;
   if (delivering.includes(turn)) return true;
@@ -51,19 +51,20 @@ function show() {
     if (isCurrent(turn, draft)) html ||= draft.html;
     else if (draft.ended) drafts.delete(turn);
   }
-  const prose = place()?.querySelector(".prose");
-  if (!prose || (html === shownHtml && prose.hasChildNodes() === Boolean(html))) return;
+  const place = document.getElementById("draft-place");
+  if (!html) return place?.replaceChildren();
+  if (!place.hasChildNodes()) place.append(document.importNode(template().content, true));
+  else if (html === shownHtml) return;
   shownHtml = html;
   // Morphing keeps a selection, and the sideways scroll of code and tables.
-  if (html) Idiomorph.morph(prose, html, { morphStyle: "innerHTML" });
-  else prose.replaceChildren();
+  Idiomorph.morph(place.querySelector(".prose"), html, { morphStyle: "innerHTML" });
 }
 
 // The transcript is anchored at its end, so growth there would move the text of someone who has scrolled up.
 function keepingScroll(change) {
   const transcript = document.getElementById("transcript");
   const scrolledUp = drafts.size && transcript?.scrollTop < -1;
-  const anchor = scrolledUp && [...transcript.querySelectorAll(".message:not(.aside, #draft)")].at(-1);
+  const anchor = scrolledUp && [...transcript.querySelectorAll("#messages > .message:not(.aside)")].at(-1);
   const top = anchor && anchor.getBoundingClientRect().top;
   change();
   if (anchor && anchor.isConnected) transcript.scrollTop += anchor.getBoundingClientRect().top - top;
