@@ -81,12 +81,14 @@ class MessageWriter:
         return "\n".join([self.fence(about, text), *notes])
 
     def _line(self, line: Line, is_answered: bool) -> str:
-        about = attributes(
-            from_="you" if line.own else line.author_name or line.author_id,
-            time=written_at(line, line.state != "fetched"),
-            id=line.native_id if is_answered else None,
-            reply_to=line.reply_to_id,
-        )
+        # A claim writes up to 30 lines under the workspace lock, so a plain one takes the fewest steps.
+        about = f"from={quoted('you' if line.own else line.author_name or line.author_id)}"
+        if time := written_at(line, line.state != "fetched"):
+            about += f' time="{time}"'
+        if is_answered or line.reply_to_id:
+            about += " " + attributes(id=line.native_id if is_answered else None, reply_to=line.reply_to_id)
+        if not (line.content or line.attachments) and len(line.text) <= MAX_LINE_LENGTH:
+            return self.fence(about, line.text)
         try:
             content = _stored_content.decode(line.content) if line.content else []
         except msgspec.DecodeError:
