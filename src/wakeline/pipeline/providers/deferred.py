@@ -1,0 +1,123 @@
+"""The job that turns stored provider events into facts, for events that could not be translated when they arrived."""
+
+import asyncio
+from typing import Any
+
+import structlog
+from sqlalchemy import delete, exists, select
+
+from wakeline.adapters.api import CredentialsRefused, Permanent, Retryable
+from wakeline.common.backoff import backoff
+from wakeline.common.clock import DAY, MINUTE, SECOND
+from wakeline.errors import BadRequest, Unavailable
+from wakeline.i18n import msg
+from wakeline.pipeline.inbound.receipts import record_refusal
+from wakeline.pipeline.outbox.results import asked_wait
+from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
+from wakeline.pipeline.providers.running_adapter import RunningAdapter
+from wakeline.store.dialects import among
+from wakeline.store.schema.bindings import configs, deferred_events
+from wakeline.store.statements import Prepared
+from wakeline.store.transaction import Tx
+from wakeline.workspace.bindings.configs import mark_refused
+from wakeline.workspace.bindings.deferred import DEFERRED_JOB
+
+log = structlog.get_logger()
+
+_AT_ONCE = 16
+_TIMEOUT_S = 25
+# If the instance that claimed an event dies, another takes the event after this long.
+_CLAIM = 30 * SECOND
+_WHILE_BUSY = SECOND // 20
+# After this many tries an event leaves its queue, so that one which always fails does not block its channel.
+_TRIES_IN_ORDER = 8
+_GIVE_UP_AFTER = 7 * DAY
+
+_event, _earlier = deferred_events.c, deferred_events.alias("earlier").c
+_FIRST_OF_EACH_QUEUE: Prepared[Any] = Prepared(
+    select(_event.id, _event.workspace_id, _event.due_at)
+    .where(~exists().where(_earlier.queue == _event.queue, _earlier.id < _event.id))
+    .where(~among(_event.workspace_id, "stuck"))
+    .order_by(_event.due_at)
+    .limit(_AT_ONCE)
+)
+
+
+class DeferredEvents:
+    name = DEFERRED_JOB
+
+    def __init__(self, registry: AdapterRegistry) -> None:
+        self._registry = registry
+        self._store = registry.store
+        self._working: set[asyncio.Task[None]] = set()
+
+    async def run_once(self, now: int) -> int | None:
+        store = self._store
+        if len(self._working) >= _AT_ONCE:
+            return now + _WHILE_BUSY
+        stuck = store.stuck_workspaces()
+        rows = await store.read(lambda reader: reader.all(_FIRST_OF_EACH_QUEUE, stuck=stuck))
+        due = [row for row in rows if row.due_at <= now]
+        for workspace_id in {row.workspace_id for row in due}:
+            ids = [row.id for row in due if row.workspace_id == workspace_id]
+            for event in await store.write(workspace_id, _claim, ids):
+                task = asyncio.create_task(self._handle(event))
+                self._working.add(task)
+                task.add_done_callback(self._working.discard)
+        return now if due else rows[0].due_at if rows else None
+
+    async def close(self) -> None:
+        for task in self._working:
+            task.cancel()
+        await asyncio.gather(*self._working, return_exceptions=True)
+
+    async def _handle(self, event: Any) -> None:
+        try:
+            running = await self._registry.find(event.config_id)
+            if running and (error := await _ingest(running, event.payload)):
+                cause = running.describe(error)
+                log.warning("a deferred event failed", config=running.id, adapter=running.adapter_id, cause=cause)
+                await self._store.write(event.workspace_id, _record_failure, event, running.revision, error, cause)
+            else:
+                await self._store.write(event.workspace_id, _remove, event)
+        except Unavailable:
+            pass  # The claim runs out, and the job tries again.
+
+
+async def _ingest(running: RunningAdapter, payload: Any) -> Exception | None:
+    try:
+        async with asyncio.timeout(_TIMEOUT_S):
+            facts = await running.adapter.resolve(payload)
+        await running.ingest(facts)
+    except Exception as error:
+        return error
+    return None
+
+
+def _claim(tx: Tx, ids: list[str]) -> list[Any]:
+    events = tx.all(select(deferred_events).where(among(_event.id, "ids"), _event.due_at <= tx.now), ids=ids)
+    tx.update(deferred_events, [{"id": event.id, "due_at": tx.now + _CLAIM} for event in events])
+    return events
+
+
+def _remove(tx: Tx, event: Any) -> None:
+    tx.run(delete(deferred_events).where(_event.id == event.id))
+    tx.wake_job(DEFERRED_JOB)
+
+
+def _record_failure(tx: Tx, event: Any, revision: int, error: Exception, cause: str) -> None:
+    if isinstance(error, Permanent | BadRequest) or tx.now - event.created_at > _GIVE_UP_AFTER:
+        record_refusal(tx, event.config_id, msg("A stored event could not be read: {cause}", cause=cause))
+        _remove(tx, event)
+        return
+    queue, tries = event.queue, event.tries + 1
+    if isinstance(error, CredentialsRefused):
+        mark_refused(tx, event.config_id, revision, cause)
+    elif tries >= _TRIES_IN_ORDER:
+        queue = event.id
+    asked = asked_wait(error) if isinstance(error, Retryable) else 0
+    wait = max(asked, round(backoff(tries, first=SECOND, longest=5 * MINUTE)))
+    if tx.scalar(select(configs.c.revision).where(configs.c.id == event.config_id)) != revision:
+        wait = _WHILE_BUSY  # The config was saved during this try, and may work now.
+    tx.update(deferred_events, [{"id": event.id, "queue": queue, "tries": tries, "due_at": tx.now + wait}])
+    tx.wake_job(DEFERRED_JOB)
