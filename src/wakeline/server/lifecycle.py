@@ -14,6 +14,7 @@ from wakeline.common.settings import Settings
 from wakeline.pipeline.drafts.cleanup import DraftCleanup
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.connection_leases import ConnectionLeases
+from wakeline.pipeline.providers.deferred import DeferredEvents
 from wakeline.pipeline.providers.delivery import Delivery
 from wakeline.server import registry
 from wakeline.server.api.app import Application
@@ -62,8 +63,10 @@ async def run_server(settings: Settings) -> AsyncIterator[RunningServer]:
         delivery, connection_leases = Delivery(adapters, services.drafts), ConnectionLeases(adapters)
         stack.push_async_callback(delivery.drain)
         stack.push_async_callback(connection_leases.close)
+        deferred_events = DeferredEvents(adapters)
+        stack.push_async_callback(deferred_events.close)
         retention = Retention(store)
-        jobs: list[Job] = [delivery, services.drafts, draft_cleanup, connection_leases, retention]
+        jobs: list[Job] = [delivery, services.drafts, draft_cleanup, connection_leases, deferred_events, retention]
         supervisor = Supervisor(store, [*jobs, *registry.background_jobs(services)])
         supervisor.start()
         stack.push_async_callback(supervisor.stop)

@@ -93,6 +93,7 @@ class AdapterConformance:
         for sample in rig.fake.samples():
             facts.clear()
             await rig.fake.deliver_sample(sample)
+            await rig.resolve_deferred()
             await rig.until(lambda: any(it.kind == "entry" for it in facts), f"an entry for the sample {sample.name}")
             missing[sample.name] = missing_from(prompt_of(facts), sample, rig.fake.invisible, rig.fake.as_seen)
         assert not any(missing.values()), f"Not in the prompt: { {name: it for name, it in missing.items() if it} }"

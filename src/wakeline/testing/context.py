@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from wakeline.adapters.api import File
+from wakeline.adapters.api import Deferred, File
 from wakeline.wire import json
 from wakeline.wire.facts import Fact, Outcome
 
@@ -19,6 +19,7 @@ class MemoryContext:
         self.http = http
         self.door_url = door_url
         self.facts: list[Fact] = []
+        self.deferred: list[Deferred] = []
         self.state: dict[str, Any] = {}
         self.files: dict[str, File] = {}
         self.expression_errors: list[str] = []
@@ -38,6 +39,11 @@ class MemoryContext:
             self.facts += [msgspec.json.decode(json.encode(fact), type=Fact) for fact in facts]
             self._arrived.notify_all()
         return [Outcome("accepted") for _ in facts]
+
+    async def defer(self, events: Sequence[Deferred]) -> None:
+        if self.ingest_error:
+            raise self.ingest_error
+        self.deferred += [Deferred(event.channel_id, json.parse(json.encode(event.payload))) for event in events]
 
     async def load(self, key: str) -> Any:
         return self.state.get(key)

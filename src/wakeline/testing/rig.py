@@ -76,6 +76,12 @@ class Rig:
                 raise AssertionError(f"Waited in vain for {what}. Last errors: {self.errors[-3:]}")
             await asyncio.sleep(0.01)
 
+    async def resolve_deferred(self) -> None:
+        """Ingests the deferred events in order. One that raises stays deferred."""
+        while self.context.deferred:
+            await self.context.ingest(await self.adapter.resolve(self.context.deferred[0].payload))
+            del self.context.deferred[0]
+
     def heard(self, text: str) -> list[Fact]:
         return [fact for fact in self.context.facts if text in fact.entry.text and not fact.entry.own]
 

@@ -17,6 +17,8 @@ MADE_BY_PEOPLE = {"installation", "workspaces", "users", "agents", "configs", "a
 BOARD = {"projects", "items", "item_counts", "comments"}
 # These go with their entry, or with their turn's attempt.
 DEPENDENT = {"agent_health", "bulk_writes", "drafts", "sightings", "reactions", "progress"}
+# The job that works through these removes them.
+QUEUES = {"deferred_events"}
 
 
 @pytest.fixture
@@ -36,7 +38,7 @@ def sweep(server, monkeypatch):
 
 def test_every_table_is_swept_or_known_not_to_grow_by_itself():
     swept = {rule.table.name for rule in rules(Cutoffs.at(0, Settings()))}
-    assert set(metadata.tables) - swept == MADE_BY_PEOPLE | BOARD | DEPENDENT
+    assert set(metadata.tables) - swept == MADE_BY_PEOPLE | BOARD | DEPENDENT | QUEUES
 
 
 async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, admin, agent, sweep):
@@ -47,6 +49,7 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
         "adapter_state",
         "agent_health",
         "bulk_writes",
+        "deferred_events",
         "drafts",
         "progress",
         "lost_leases",

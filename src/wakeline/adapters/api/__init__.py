@@ -1,7 +1,7 @@
 """The adapter API: everything that an adapter may import from Wakeline."""
 
 from wakeline.adapters.api.adapter import Account, Adapter, AdapterConfig, Capabilities
-from wakeline.adapters.api.context import Context, Link
+from wakeline.adapters.api.context import Context, Deferred, Link
 from wakeline.adapters.api.drafts import Draft, Drafter, DraftExpired, DraftStopped, MessageDrafter
 from wakeline.adapters.api.history import ThreadHistory
 from wakeline.adapters.api.http import Response, call, fetch_file, is_provider_url
@@ -85,6 +85,7 @@ __all__ = [
     "CodeLocation",
     "Context",
     "CredentialsRefused",
+    "Deferred",
     "DoorRequest",
     "DoorResponse",
     "Draft",

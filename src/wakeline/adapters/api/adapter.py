@@ -1,7 +1,7 @@
 """The `Adapter` base class, with its config and capabilities. Entry point: `wakeline.signals_gateway.adapter`."""
 
 import unicodedata
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args, get_origin
 
@@ -12,7 +12,7 @@ from wakeline.adapters.api.drafts import Draft, Drafter, MessageDrafter
 from wakeline.adapters.api.history import ThreadHistory
 from wakeline.adapters.api.outbound import File, Operation, Permanent, Send, Sent
 from wakeline.adapters.api.setup import Way
-from wakeline.wire.facts import Attachment, Channel, Entry
+from wakeline.wire.facts import Attachment, Channel, Entry, Fact
 
 Inbound = Literal["entry", "edit", "removal", "reaction", "action", "attachment", "thread", "trust"]
 
@@ -147,6 +147,13 @@ class Adapter(Generic[ConfigT]):
     async def read_entry(self, channel: Channel, entry_id: str) -> Entry | None:
         """One message that a reply points at, or None if it is gone."""
         raise Permanent("This adapter cannot read a message")
+
+    async def resolve(self, payload: dict[str, Any]) -> Sequence[Fact]:
+        """The facts of an event that was given to `Context.defer`. It must be safe to repeat.
+
+        `Permanent` and `BadRequest` drop the event. After any other error the gateway asks again.
+        """
+        raise Permanent("This adapter defers no events")
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         """The file's content, from the provider's own hosts only."""

@@ -1,12 +1,23 @@
 """The services that the gateway gives an adapter: HTTP, ingestion, stored state and connection liveness."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import aiohttp
 
 from wakeline.adapters.api.outbound import File
 from wakeline.wire.facts import Fact, Outcome
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """An authenticated event that needs a call to the provider before it can become facts."""
+
+    channel_id: str
+    """The deferred events of one channel are resolved one at a time, in order."""
+    payload: dict[str, Any]
+    """JSON for `Adapter.resolve`. Never a secret."""
 
 
 class Context(Protocol):
@@ -21,6 +32,9 @@ class Context(Protocol):
 
     async def ingest(self, facts: Sequence[Fact]) -> list[Outcome]:
         """Stores the facts durably and returns one outcome for each. Acknowledge the provider only afterwards."""
+
+    async def defer(self, events: Sequence[Deferred]) -> None:
+        """Stores the events durably, so that the provider may be acknowledged. `Adapter.resolve` then gets each."""
 
     async def load(self, key: str) -> Any:
         """What `save` stored under `key` for this account, on any instance, or None."""

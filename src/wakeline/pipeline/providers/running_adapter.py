@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import aiohttp
 
-from wakeline.adapters.api import Adapter, File, ProviderError
+from wakeline.adapters.api import Adapter, Deferred, File, ProviderError
 from wakeline.errors import Conflict, Refusal
 from wakeline.i18n import keep_translatable, message_of, msg
 from wakeline.pipeline.inbound.receipts import record_expression_error
@@ -15,6 +15,7 @@ from wakeline.pipeline.turns.draft_stops import stop_drafting_turns
 from wakeline.store.store import Store
 from wakeline.wire.facts import Fact, Outcome
 from wakeline.workspace.bindings import configs
+from wakeline.workspace.bindings.deferred import defer_events
 from wakeline.workspace.bindings.plugins import adapter_class, webhook_urls
 from wakeline.workspace.bindings.url_secrets import masked_text, url_secrets, without
 from wakeline.workspace.identity.vault import Vault
@@ -79,6 +80,9 @@ class RunningAdapter:
 
     async def ingest(self, facts: Sequence[Fact]) -> list[Outcome]:
         return await self._registry.ingest(self, facts)
+
+    async def defer(self, events: Sequence[Deferred]) -> None:
+        await self._registry.store.write(self.workspace_id, defer_events, self.id, events)
 
     async def report_expression_error(self, error: str) -> None:
         await self._registry.store.write(self.workspace_id, record_expression_error, self.id, error)

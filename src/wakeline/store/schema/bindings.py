@@ -33,6 +33,21 @@ configs = Table(
 
 adapter_state = Table("adapter_state", metadata, primary("config_id"), primary("name"), document("value"))
 
+# Provider events that were acknowledged, and that their adapter has yet to turn into facts.
+deferred_events = Table(
+    "deferred_events",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("config_id"),
+    key("queue"),  # Events with the same value are resolved in id order.
+    document("payload", null=False),
+    number("created_at"),
+    number("due_at"),
+    number("tries"),
+    Index("deferred_events_by_queue", "queue", "id"),
+)
+
 bindings = Table(
     "bindings",
     metadata,

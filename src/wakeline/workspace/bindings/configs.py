@@ -12,6 +12,7 @@ from wakeline.i18n import keep_translatable, msg
 from wakeline.store.schema.bindings import adapter_state, bindings, configs
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire import json
+from wakeline.workspace.bindings.deferred import drop_deferred_events, retry_deferred_events
 from wakeline.workspace.bindings.plugins import adapter_class
 from wakeline.workspace.bindings.url_secrets import masked, unmasked, url_secrets, without
 from wakeline.workspace.identity.vault import Vault
@@ -111,6 +112,7 @@ def save_config(tx: Tx, vault: Vault, slot: ConfigTarget, values: dict[str, Any]
         using = (bindings.c.workspace_id == tx.workspace_id) & (bindings.c.config_id == existing.id)
         tx.run(update(bindings).where(using).values(config_id=config_id))
     tx.wake_job(OUTBOX_JOB)
+    retry_deferred_events(tx, config_id)
     return config_id
 
 
@@ -131,6 +133,7 @@ def drop_if_unused(tx: Tx, config_id: str) -> None:
     ):
         tx.run(delete(configs).where(configs.c.id == config_id))
         tx.run(delete(adapter_state).where(adapter_state.c.config_id == config_id))
+        drop_deferred_events(tx, config_id)
 
 
 def mark_refused(tx: Tx, config_id: str, revision: int, reason: str) -> None:
@@ -158,6 +161,7 @@ def resume_account(tx: Tx, config_id: str) -> None:
         tx.config_changed()
         tx.touch("bindings")
         tx.wake_job(OUTBOX_JOB)
+        retry_deferred_events(tx, config_id)
 
 
 def set_health(tx: Tx, config_id: str, health: BindingHealth) -> None:

@@ -16,6 +16,7 @@ def upgrade() -> None:
     _add_cleanup_flag()
     _add_content()
     _add_drafts()
+    _add_deferred_events()
     _add_bursts()
     _add_waiting_notices()
     op.add_column("sessions", sa.Column("backend_cost_usd", sa.Double(), nullable=True))
@@ -41,6 +42,18 @@ def _add_waiting_notices() -> None:
     op.add_column("sessions", sa.Column("notice_ends_at", sa.BigInteger(), nullable=True))
     is_set = sa.text("notice_ends_at IS NOT NULL")
     op.create_index("notices_to_remove", "sessions", ["notice_ends_at"], sqlite_where=is_set, postgresql_where=is_set)
+
+
+def _add_deferred_events() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "deferred_events",
+        sa.Column("id", key, primary_key=True),
+        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "config_id", "queue")),
+        sa.Column("payload", sa.Text(), nullable=False),
+        *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("created_at", "due_at", "tries")),
+    )
+    op.create_index("deferred_events_by_queue", "deferred_events", ["queue", "id"])
 
 
 def _add_drafts() -> None:
