@@ -32,6 +32,28 @@ class File:
     """For `Context.file`, where the provider asks for the content only later. Empty if the file is not kept."""
 
 
+@dataclass(frozen=True)
+class Step:
+    text: str
+    """One line of plain text, of up to 100 characters."""
+    status: Literal["pending", "in_progress", "completed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """The parts of a progress message, for a provider that has its own display. `Send.text` has them all."""
+
+    text: str
+    """What the agent is doing, as Markdown."""
+    steps: tuple[Step, ...] = ()
+    elapsed: str = ""
+    """Such as `1 min 5 s`. Empty in the first seconds."""
+    recipient_id: str | None = None
+    """The author id of the person who is being answered."""
+    steps_removed: bool = False
+    """The plan has at some time been longer than it is now."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Send:
     """One provider call. Its text is Markdown and already fits the adapter's limit."""
@@ -47,12 +69,14 @@ class Send:
     thread_id: str | None = None
     reply_to_entry_id: str | None = None
     target_entry_id: str | None = None
-    """The entry to edit, delete or react to. An edit of a card also takes its buttons away."""
+    """The entry to edit, delete or react to. An edit takes the entry's buttons away, unless it has a `card`."""
     text: str = ""
     reaction: str | None = None
     """An emoji or its short name. `eyes` acknowledges a message, so every adapter that reacts must accept it."""
     card: Card | None = None
     file: File | None = None
+    progress: Progress | None = None
+    """Set when the call posts, edits or deletes a progress message."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,8 @@ class Outbound:
         target = f"messages/{send.target_entry_id}"
         match send.operation:
             case "edit":
-                changes = {"content": render(send.text), "components": [], "allowed_mentions": _USER_MENTIONS_ONLY}
+                rows = _rows(send.card) if send.card else []
+                changes = {"content": render(send.text), "components": rows, "allowed_mentions": _USER_MENTIONS_ONLY}
                 await self._request_in_thread_or_channel(send, "PATCH", target, json=changes)
             case "delete":
                 try:

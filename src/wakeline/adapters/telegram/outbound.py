@@ -57,7 +57,8 @@ class Outbound:
     async def _perform(self, send: Send) -> Sent:
         match send.operation:
             case "edit":
-                await self._with_text("editMessageText", _target(send), send.text)
+                fields = {**_target(send), "reply_markup": send.card and _keyboard(send.card)}
+                await self._with_text("editMessageText", fields, send.text)
             case "delete":
                 await self._client.call("deleteMessage", _target(send), bool)
             case "react":
