@@ -60,7 +60,10 @@ async def fill(admin, agent):
     await admin.post("/api/comments", {"targetType": "task", "targetUuid": task["uuid"], "content": mention})
     await admin.signal(message(author={"id": "stranger", "trusted": False}))
     await admin.signal(about("entry_removed", "never seen"))
-    await admin.signal(message(author={"id": "stranger", "trusted": False}, addressed=False, channel="quiet"))
+    quoting = {"reply_to_id": "earlier", "content": [{"type": "quote", "text": "a passage"}]}
+    await admin.signal(
+        message(author={"id": "stranger", "trusted": False}, addressed=False, channel="quiet", **quoting)
+    )
     for entry_id in ("first", "second"):
         await admin.signal(message(id=entry_id, thread_id="thread"))
     await admin.signal(about("reaction", "first", reaction={"key": "+1", "actor_id": "u1", "op": "add"}))

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.fakes.slack import FakeSlack
 from tests.fakes.webhook import FakeWebhook
 from tests.server.ops.support import METRICS_TOKEN, add_task, contents, fill, next_event, scrape
 from tests.support.api import about, direct_message, message
@@ -16,7 +17,7 @@ from wakeline.store.schema import metadata
 MADE_BY_PEOPLE = {"installation", "workspaces", "users", "agents", "configs", "adapter_state", "bindings", "inboxes"}
 BOARD = {"projects", "items", "item_counts", "comments"}
 # These go with their entry, or with their turn's attempt.
-DEPENDENT = {"agent_health", "bulk_writes", "drafts", "sightings", "reactions", "progress"}
+DEPENDENT = {"agent_health", "bulk_writes", "drafts", "sightings", "quotations", "reactions", "progress"}
 # The job that works through these removes them.
 QUEUES = {"deferred_events"}
 
@@ -53,6 +54,7 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
         "drafts",
         "progress",
         "lost_leases",
+        "read_backs",
     }
     assert {name: len(rows) for name, rows in (await sweep(6)).items()} == {name: len(before[name]) for name in before}
 
@@ -71,6 +73,16 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
     async with connect(agent) as worker:
         assert texts(await worker.answer("still here")) == ["again"]
     assert [row["text"] for row in await admin.outbox(1)] == ["still here"]
+
+
+async def test_a_thread_that_was_read_back_expires_with_the_record_of_reading_it(admin, worker, sweep):
+    async with FakeSlack("webhook") as slack:
+        slack.webhook_urls.update((await admin.bind("slack", "slack", config=slack.config()))["webhook_urls"])
+        await slack.mention("well?", thread=slack.record("the start")["ts"])
+        await worker.answer()
+    kept = await sweep(31)
+    assert (len(kept["read_backs"]), len(kept["entries"])) == (1, 2)
+    assert not {"read_backs", "entries"} & set(await sweep(91))
 
 
 async def test_waiting_and_running_turns_outlive_any_sweep(admin, worker, sweep):
