@@ -7,6 +7,7 @@ import resource
 
 from bench import comparisons
 from bench.bulk import bulk_writes
+from bench.model_call import model_call
 from bench.notifications import inbox_costs
 from bench.others import others
 from bench.scale import scale
@@ -17,6 +18,7 @@ SECTIONS = {
     "intake": comparisons.intake,
     "turns": comparisons.turns,
     "streams": comparisons.streams,
+    "model-call": model_call,
     "streaming": streaming,
     "others": others,
     "bulk": bulk_writes,

@@ -1,31 +1,26 @@
 """Replies that stream: how soon their first words show, and what many of them cost the gateway."""
 
 import asyncio
-import os
 import re
 import shutil
-import tempfile
 import time
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
 from functools import partial
-from pathlib import Path
 
 import aiohttp
 from aiohttp import web
 from playwright.async_api import async_playwright
 
-from bench import work
+from bench.coding_agents import MODELS, coding_daemon
 from bench.installation import Installation, fresh_server
-from bench.processes import cpu_seconds, running
+from bench.processes import cpu_seconds
 from bench.report import heading, medians, row
 from tests.fakes.discord import FakeDiscord
-from tests.fakes.models import FakeAnthropic, FakeOpenAI, Say
+from tests.fakes.models import Say
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import DIRECT, PERSON, FakeTelegram
-from tests.support.processes import WAKELINE
 from tests.support.waiting import until
 
-MODELS = {"claude": FakeAnthropic, "codex": FakeOpenAI}
 PROVIDERS = {"Slack": FakeSlack, "Telegram": FakeTelegram, "Discord": FakeDiscord}
 FIRST_WORD = "Certainly"
 ANSWER = Say(f"{FIRST_WORD} " + "and so on " * 40, seconds=6)
@@ -67,7 +62,7 @@ async def first_words_ms(runner):
     with fresh_server() as server:
         async with MODELS[runner]().running() as model, AsyncExitStack() as stack:
             agent = server.add_agent()
-            stack.enter_context(_coding_daemon(agent, runner, model))
+            stack.enter_context(coding_daemon(agent, runner, model))
             ask = {"Console": await _console(stack, agent)}
             for name, fake in PROVIDERS.items():
                 ask[name] = partial(_ask_at_provider, *await _connect(stack, agent, fake()))
@@ -77,19 +72,6 @@ async def first_words_ms(runner):
                 waits[name] = (await shown_at() - model.first_words_at) * 1000
                 await asyncio.to_thread(agent.wait_until_done)
             return waits
-
-
-@contextmanager
-def _coding_daemon(agent, runner, model):
-    """The program gets an empty environment and an empty HOME, so that it finds no real login."""
-    with tempfile.TemporaryDirectory(prefix="wakeline-bench-") as folder:
-        home = Path(folder)
-        (home / "work").mkdir()
-        env = {"HOME": folder, "PATH": os.defpath, "WAKELINE_API_KEY": agent.key, **model.environment(home)}
-        options = ["--url", agent.server.url, "--runner", runner, "--cwd", f"work={home / 'work'}"]
-        with running([*WAKELINE, "daemon", *options], agent.server.installation.log, env):
-            work.wait_until(lambda: agent.state()["online"])
-            yield
 
 
 async def _console(stack, agent):
