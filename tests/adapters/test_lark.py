@@ -16,6 +16,7 @@ from wakeline.adapters.lark import LarkConfig, frames
 from wakeline.adapters.lark import markdown as writing
 from wakeline.adapters.lark.client import compact
 from wakeline.testing.rig import open_rig
+from wakeline.testing.visibility import Sample, missing_from, prompt_of
 
 CARD = Card("card_" + "a" * 32, (Option("yes", "Yes"), Option("no", "No")))
 REACTED_TO = "om_dc1326***************51dba21dcf"
@@ -69,6 +70,7 @@ async def test_a_sample_gives_its_fact(rig, name):
     entry = fact.entry
     assert (fact.kind, fact.channel.id, entry.id) == SAMPLE_FACTS[name]
     if fact.kind == "entry":
+        assert not missing_from(prompt_of([fact]), Sample(name, event), FakeLark.invisible, rig.fake.as_seen)
         assert (entry.text, entry.thread_id) == ("@Tom hello", "om_5ce6d572455d361153b7cb5xxfsdfsdfdsf")
         assert (entry.addressed, entry.mentions_others, entry.author.trusted) == (False, True, False)
         assert entry.provider_time.timestamp() == 1609073151.345

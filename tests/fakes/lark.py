@@ -1,7 +1,6 @@
 """Lark's Open Platform, with its long connection and webhook, and the people who use it."""
 
 import base64
-import html
 import json
 import re
 import secrets
@@ -13,10 +12,12 @@ from hashlib import sha256
 
 from aiohttp import WSMsgType, web
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from markdown_it import MarkdownIt
 
+from tests.fakes import lark_samples
+from tests.fakes.lark_cards import FLATTENED_V2, CardKit, shown
 from wakeline.adapters.lark.frames import Frame, headers_of
 from wakeline.testing.provider import Delivered, FakeProvider
+from wakeline.testing.visibility import Sample
 
 APP_ID, SECRET = "cli_fake", "made-up-lark-secret"
 ENCRYPT_KEY, VERIFICATION_TOKEN = "made-up-encrypt-key", "made-up-verification-token"
@@ -26,7 +27,6 @@ BOT_MENTION = {"key": "@_user_1", "id": {"open_id": BOT}, "name": "Wake Bot"}
 
 _SERVICE_ID = 33554678
 _REACTIONS = {"GLANCE", "THUMBSUP", "DONE", "HEART", "OnIt"}
-_MARKDOWN = MarkdownIt("commonmark").enable("table")
 
 
 def success(**data):
@@ -49,22 +49,14 @@ def seal(payload, key=ENCRYPT_KEY):
     return body, {"X-Lark-Request-Timestamp": timestamp, "X-Lark-Request-Nonce": nonce, "X-Lark-Signature": signature}
 
 
-def _shown(message_type, content):
-    """What a reader sees, or None for a card that Lark would reject."""
-    if message_type != "interactive":
-        return ""
-    element = content["body"]["elements"][0]
-    if element["tag"] == "div":
-        return element["text"]["content"]
-    rendered = _MARKDOWN.render(element["content"])
-    if "<img" in rendered or rendered.count("<table>") > 4:
-        return None
-    return html.unescape(re.sub(r"<[^<>]*>", "", rendered)).strip()
+def _flattened(kind, content):
+    return json.dumps(FLATTENED_V2) if kind == "interactive" and '"schema"' in content else content
 
 
 class FakeLark(FakeProvider):
     adapter_id = "lark"
     transports = ("socket", "webhook")
+    invisible = lark_samples.INVISIBLE
 
     def __init__(self, transport=None):
         super().__init__(transport)
@@ -73,6 +65,9 @@ class FakeLark(FakeProvider):
         """The code and status with which each named handler answers instead."""
         self.calls = Counter()
         self.messages, self.uploads, self.tokens, self.reactions = {}, {}, set(), []
+        self.cards = CardKit()
+        self.forwarded = {}
+        """The messages inside each merged forward, at any depth."""
         self.has_threads = True
         self.socket = None
         self.unacknowledged, self.acknowledgements = {}, []
@@ -91,6 +86,11 @@ class FakeLark(FakeProvider):
             ("GET", "tenant/v2/tenant/query", self._tenant),
             ("GET", "contact/v3/users/{user}", self._user),
             ("GET", "im/v1/chats", self._chats),
+            ("GET", "im/v1/chats/{chat}", self._chat),
+            ("POST", "cardkit/v1/cards", self._create_card),
+            ("PUT", "cardkit/v1/cards/{card}", self._update_card),
+            ("PATCH", "cardkit/v1/cards/{card}/settings", self._update_card),
+            ("PUT", "cardkit/v1/cards/{card}/elements/{element}/content", self._update_card),
             ("GET", "im/v1/messages", self._history),
             ("POST", "im/v1/messages", self._create),
             ("POST", "im/v1/messages/{id}/reply", self._create),
@@ -141,7 +141,37 @@ class FakeLark(FakeProvider):
         return success(tenant={"name": "Ours", "tenant_key": self.tenant_key})
 
     async def _user(self, request):
-        return success(user={"name": "Mem Ber"}) if request.match_info["user"] == MEMBER else refusal(41050)
+        member = {"name": "Mem Ber", "time_zone": "Asia/Shanghai"}
+        return success(user=member) if request.match_info["user"] == MEMBER else refusal(41050)
+
+    async def _chat(self, request):
+        return success(name="Group") if request.match_info["chat"] == GROUP else refusal(232011)
+
+    async def _create_card(self, request):
+        code, card_id = self.cards.create(await request.json())
+        return refusal(code) if code else success(card_id=card_id)
+
+    async def _update_card(self, request):
+        if (entity := self.cards.get(request.match_info["card"])) is None:
+            return refusal(200740)
+        if code := self.cards.update(entity, await request.json(), request.match_info.get("element")):
+            return refusal(code)
+        if entity.message_id and not self.messages[entity.message_id]["deleted"]:
+            self._rewrite(entity.message_id, json.dumps(entity.card))
+        return success()
+
+    def _rewrite(self, message_id, content):
+        self.messages[message_id]["body"]["content"] = content
+        next(each for each in self.delivered if each.id == message_id).text = shown(json.loads(content))
+
+    def _as_asked(self, request, messages):
+        as_written = request.query.get("card_msg_content_type") == "user_card_content"
+        return [
+            each
+            if as_written or "body" not in each
+            else each | {"body": {"content": _flattened(each["msg_type"], each["body"]["content"])}}
+            for each in messages
+        ]
 
     async def _chats(self, request):
         return success(items=[{"chat_id": GROUP, "name": "Group"}], has_more=False, page_token="")
@@ -160,11 +190,13 @@ class FakeLark(FakeProvider):
                 and not (each.get("thread_id") and each.get("root_id"))
                 and int(each["create_time"]) >= 1000 * int(query.get("start_time", 0))
             ]
+        found = self._as_asked(request, found[::-1] if query.get("sort_type") == "ByCreateTimeDesc" else found)
         end = int(query.get("page_token", 0)) + size
         return success(items=found[end - size : end], has_more=end < len(found), page_token=str(end))
 
     async def _get(self, request):
-        return success(items=[self.messages[request.match_info["id"]]])
+        message_id = request.match_info["id"]
+        return success(items=self._as_asked(request, [self.messages[message_id], *self.forwarded.get(message_id, [])]))
 
     def _store(self, chat_id, message_type, content, sender, parent_id=None, in_thread=False):
         message = {
@@ -199,7 +231,12 @@ class FakeLark(FakeProvider):
         kind, content = body["msg_type"], json.loads(body["content"])
         if kind != "interactive" and content[f"{kind}_key"] not in self.uploads:
             return refusal(230001)
-        if (text := _shown(kind, content)) is None:
+        entity = self.cards.get(content["data"]["card_id"]) if content.get("type") == "card" else None
+        if entity:
+            if entity.message_id:
+                return refusal(230099)  # A card entity can be sent only once.
+            content, body["content"] = entity.card, json.dumps(entity.card)
+        if (text := shown(content) if kind == "interactive" else "") is None:
             return refusal(230099)
         fault = self.next_fault()
         if fault == "rate_limit":
@@ -212,6 +249,8 @@ class FakeLark(FakeProvider):
         sender = {"id": APP_ID, "id_type": "app_id", "sender_type": "app", "tenant_key": TENANT}
         message = self._store(chat_id, kind, body["content"], sender, parent_id, body.get("reply_in_thread"))
         self._by_uuid[body["uuid"]] = message
+        if entity:
+            entity.message_id = message["message_id"]
         thread_id = message["root_id"] if "thread_id" in message else None
         await self.accept(Delivered(message["message_id"], chat_id, text, thread_id))
         return self.reset(request) if fault else success(**message)
@@ -221,14 +260,14 @@ class FakeLark(FakeProvider):
         if message["msg_type"] != "interactive" or not self.content_of(message["message_id"])["config"]["update_multi"]:
             return refusal(230001)
         content = (await request.json())["content"]
-        if (text := _shown("interactive", json.loads(content))) is None:
+        if shown(json.loads(content)) is None:
             return refusal(230099)
-        message["body"]["content"] = content
-        next(each for each in self.delivered if each.id == message["message_id"]).text = text
+        self._rewrite(message["message_id"], content)
         return success()
 
     async def _delete(self, request):
         self.messages[request.match_info["id"]]["deleted"] = True
+        self.delivered[:] = [each for each in self.delivered if each.id != request.match_info["id"]]
         return success()
 
     async def _react(self, request):
@@ -239,8 +278,10 @@ class FakeLark(FakeProvider):
         return success(reaction_id=secrets.token_hex(8))
 
     async def _resource(self, request):
-        key = request.match_info["key"]
-        if key not in self.messages[request.match_info["id"]]["body"]["content"]:
+        key, message = request.match_info["key"], self.messages[request.match_info["id"]]
+        if message["msg_type"] == "interactive":
+            return refusal(234043)
+        if key not in json.dumps([message, self.forwarded.get(message["message_id"])]):
             return refusal(234003)
         return web.Response(body=f"{request.query['type']} {key}".encode())
 
@@ -329,18 +370,54 @@ class FakeLark(FakeProvider):
 
     def write(self, content, *, where=DIRECT, kind="text", tenant=TENANT, mentions=(), **place):
         """A person writes a message. Returns its event, which is not yet delivered."""
-        content = json.dumps({"text": content} if isinstance(content, str) else content, ensure_ascii=False)
+        if kind != "merge_forward":
+            content = json.dumps({"text": content} if isinstance(content, str) else content, ensure_ascii=False)
         sender = {"id": MEMBER, "id_type": "open_id", "sender_type": "user", "tenant_key": tenant}
         stored = self._store(where, kind, content, sender, **place)
         stored["mentions"] = [each | {"id": each["id"]["open_id"], "id_type": "open_id"} for each in mentions]
         shared = ("message_id", "chat_id", "create_time", "root_id", "parent_id", "thread_id")
         message = {name: stored[name] for name in shared if name in stored}
-        message |= {"chat_type": "p2p" if where == DIRECT else "group", "message_type": kind, "content": content}
+        message |= {"chat_type": "p2p" if where == DIRECT else "group", "message_type": kind}
+        message["content"] = _flattened(kind, content)
         return self.event(
             "im.message.receive_v1",
             sender={"sender_id": {"open_id": MEMBER}, "sender_type": "user", "tenant_key": tenant},
             message=message | {"mentions": list(mentions)},
         )
+
+    def forward(self, *inside, **more):
+        """A person forwards messages as one. Each of `inside` is a type, a content and optionally other fields."""
+        event = self.write(lark_samples.MERGED, kind="merge_forward", **more)
+        message_id = event["event"]["message"]["message_id"]
+        self.forwarded[message_id] = [
+            lark_samples.forwarded(f"om_inner{number}", message_id, kind, content) | dict(*fields)
+            for number, (kind, content, *fields) in enumerate(inside)
+        ]
+        return event
+
+    def alert(self, card):
+        """Another app posts a card in the group, for which Lark sends no event. Returns the message's id."""
+        sender = {"id": "cli_monitor", "id_type": "app_id", "sender_type": "app", "tenant_key": TENANT}
+        return self._store(GROUP, "interactive", json.dumps(card), sender)["message_id"]
+
+    def samples(self):
+        samples = []
+        for number, (kind, content, instead) in enumerate(lark_samples.CONTENTS):
+            if kind == "interactive" and "schema" in content:
+                instead = {
+                    "event.message.content": 'part="card"'
+                }  # The event's stand-in for the card is shown to nobody.
+            samples.append(Sample(f"{number} {kind}", self.write(content, kind=kind), instead, fetched=content))
+            # Each type can also be inside a merged forward.
+            instead = instead | {"event.message.content": "forwarded message"}
+            samples.append(Sample(f"{number} forwarded {kind}", self.forward((kind, content)), instead, content))
+        return samples
+
+    async def deliver_sample(self, sample):
+        await self.deliver(sample.payload)
+
+    def as_seen(self, text):
+        return re.sub(r"@_user_\d+", "", text)
 
     async def say(self, text):
         event = self.write(text)

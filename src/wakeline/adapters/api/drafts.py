@@ -111,7 +111,7 @@ class MessageDrafter(Drafter):
 
     async def show(self, draft: Draft) -> str | None:
         if draft.handle is None:
-            return (await self._adapter.send(self._post(draft))).entry_id
+            return (await self._adapter.send(self.first_message(draft))).entry_id
         await self._adapter.send(self._call("edit", draft))
         return None
 
@@ -123,7 +123,7 @@ class MessageDrafter(Drafter):
         await self._adapter.send(self._call("delete", draft))
 
     async def find(self, draft: Draft) -> str | None:
-        adapter, post = self._adapter, replace(self._post(draft), text="…")
+        adapter, post = self._adapter, replace(self.first_message(draft), text="…")
         capabilities = adapter.capabilities
         age_s = (datetime.now(UTC) - draft.started_at).total_seconds()
         found = None
@@ -134,7 +134,8 @@ class MessageDrafter(Drafter):
             found = await adapter.send(post)
         return found.entry_id if found else None
 
-    def _post(self, draft: Draft) -> Send:
+    def first_message(self, draft: Draft) -> Send:
+        """The send that starts the draft. `find` looks for its key."""
         replies = draft.reply_to_entry_id and "reply" in self._adapter.capabilities.outbound
         return replace(self._call("reply" if replies else "post", draft), key=draft.key, target_entry_id=None)
 

@@ -7,22 +7,30 @@ from wakeline.adapters.api import (
     Adapter,
     Attachment,
     Capabilities,
+    Channel,
     Context,
+    Draft,
+    Drafter,
+    Entry,
     Link,
+    MessageDrafter,
     Permanent,
     Send,
     Sent,
+    ThreadHistory,
     Way,
     msg,
 )
 from wakeline.adapters.lark.client import Client, parse_response
 from wakeline.adapters.lark.config import LarkConfig
 from wakeline.adapters.lark.directory import Directory, Located
+from wakeline.adapters.lark.drafts import ACCOUNT_INTERVAL_S, INTERVAL_S, CardDrafter
 from wakeline.adapters.lark.history import History
 from wakeline.adapters.lark.inbound import Inbound
 from wakeline.adapters.lark.markdown import measure
 from wakeline.adapters.lark.outbound import Outbound
 from wakeline.adapters.lark.payloads import Page
+from wakeline.adapters.lark.read_back import ReadBack
 
 _CHECK_TIMEOUT_S = 15
 _SYNC_EVERY_S = 300
@@ -32,7 +40,9 @@ _SCOPES = (
     "im:message.p2p_msg:readonly",
     "im:message.group_at_msg:readonly",
     "im:message.group_msg",
+    "im:message.reactions:read",
     "im:resource",
+    "cardkit:card:write",
     "im:chat:readonly",
     "tenant:tenant:readonly",
     "contact:contact.base:readonly",
@@ -51,6 +61,8 @@ class LarkAdapter(Adapter[LarkConfig]):
         # Lark remembers a `uuid` for an hour.
         idempotency_window_s=3500,
         send_interval_s=0.2,
+        drafts=True,
+        reads=frozenset({"thread", "entry"}),
     )
     ways = (
         Way("The long connection, which needs no public address", sets={"transport": "socket"}),
@@ -64,6 +76,7 @@ class LarkAdapter(Adapter[LarkConfig]):
         self._directory = Directory(self._client)
         self.inbound = Inbound(config.app_id, context, self._directory)
         self._outbound = Outbound(self._client, self.inbound.threads)
+        self._read_back = ReadBack(self._client, self._directory, self.inbound)
         self._webhook_history = History(context, self._client, self.inbound, on_progress=lambda: None)
 
     @classmethod
@@ -125,6 +138,16 @@ class LarkAdapter(Adapter[LarkConfig]):
 
     async def send(self, send: Send) -> Sent:
         return await self._outbound.send(send)
+
+    def drafter(self, draft: Draft) -> Drafter:
+        patcher = MessageDrafter(self, interval_s=INTERVAL_S, account_interval_s=ACCOUNT_INTERVAL_S)
+        return patcher if isinstance(draft.handle, str) else CardDrafter(self._client, self._outbound, patcher)
+
+    async def read_thread(self, channel: Channel, thread_id: str, limit: int) -> ThreadHistory:
+        return await self._read_back.thread(channel.id, thread_id, limit)
+
+    async def read_entry(self, channel: Channel, entry_id: str) -> Entry | None:
+        return await self._read_back.entry(channel.id, entry_id)
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         return self._client.download(attachment.ref)

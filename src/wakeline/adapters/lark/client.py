@@ -1,7 +1,7 @@
 """Calls Lark's Open Platform API, which reports success in the body's `code` rather than the HTTP status."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -11,6 +11,7 @@ import msgspec
 from wakeline.adapters.api import (
     BadRequest,
     CredentialsRefused,
+    Pager,
     Permanent,
     ProviderError,
     Response,
@@ -21,9 +22,12 @@ from wakeline.adapters.api import (
     fetch_file,
 )
 from wakeline.adapters.lark.config import LarkConfig
-from wakeline.adapters.lark.payloads import shaped
+from wakeline.adapters.lark.payloads import Page, shaped
 
 T = TypeVar("T")
+
+CARDS_AS_WRITTEN = {"card_msg_content_type": "user_card_content"}
+"""Without this query, Lark returns a JSON 2.0 card as a request to upgrade the client."""
 
 _RATE_LIMITED = frozenset({230020, 99991400, 11232, 11233})
 _STILL_SENDING = 230049
@@ -135,6 +139,15 @@ class Client:
             raise failure
         whole = response.json()
         return whole.get("data", whole)
+
+    async def pages(self, path: str, query: dict[str, str]) -> AsyncGenerator[list[Any], None]:
+        query, pager = query | {"page_size": "50"}, Pager()
+        while True:
+            page = parse_response(await self.request("GET", path, params=query), Page)
+            yield page.items or []
+            if not (page.has_more and page.page_token and await pager.goes_on(page.page_token, empty=not page.items)):
+                return
+            query["page_token"] = page.page_token
 
     async def download(self, ref: str) -> AsyncIterator[bytes]:
         message_id, _, rest = ref.partition(" ")

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any
 
-from wakeline.adapters.api import BadRequest, Context, Pager, Permanent
-from wakeline.adapters.lark.client import Client, parse_response
+from wakeline.adapters.api import BadRequest, Context, Permanent
+from wakeline.adapters.lark.client import CARDS_AS_WRITTEN, Client, parse_response
 from wakeline.adapters.lark.directory import Located
 from wakeline.adapters.lark.inbound import Inbound
-from wakeline.adapters.lark.payloads import Page, PastMessage, shaped
+from wakeline.adapters.lark.payloads import PastMessage, shaped
 
 _STATE_KEY = "heard_until"
 # The stored time lags by this much, to cover events in transit and clock skew with Lark.
@@ -51,7 +51,7 @@ class History:
     async def _read(self, query: dict[str, str], since: float, direct_chats: list[str]) -> list[str]:
         """Ingests one chat or thread, and returns the threads that it met."""
         threads = []
-        async for page in self._pages("im/v1/messages", query | {"sort_type": "ByCreateTimeAsc"}):
+        async for page in self._pages("im/v1/messages", query | CARDS_AS_WRITTEN | {"sort_type": "ByCreateTimeAsc"}):
             facts = []
             for item in page:
                 with suppress(BadRequest):
@@ -67,14 +67,8 @@ class History:
         return threads
 
     async def _pages(self, path: str, query: dict[str, str]) -> AsyncIterator[list[Any]]:
-        query, pager = query | {"page_size": "50"}, Pager()
-        while True:
-            try:
-                page = parse_response(await self._client.request("GET", path, params=query), Page)
-            except Permanent:
-                return  # The bot has left the chat, or lacks the scope, which `check` reports.
-            self._on_progress()
-            yield page.items or []
-            if not (page.has_more and page.page_token and await pager.goes_on(page.page_token, empty=not page.items)):
-                return
-            query["page_token"] = page.page_token
+        # Lark refuses if the bot has left the chat, or lacks the scope, which `check` reports.
+        with suppress(Permanent):
+            async for page in self._client.pages(path, query):
+                self._on_progress()
+                yield page

@@ -4,10 +4,11 @@ import asyncio
 from datetime import UTC, datetime
 from typing import Any
 
-from wakeline.adapters.api import MAX_ID_LENGTH, Action, Author, Channel, Context, Entry, Fact, Reaction
+from wakeline.adapters.api import MAX_ID_LENGTH, Action, Author, Channel, Context, Embed, Entry, Fact, Reaction, Text
 from wakeline.adapters.lark import reactions
-from wakeline.adapters.lark.content import read
-from wakeline.adapters.lark.directory import Directory
+from wakeline.adapters.lark.content import Body
+from wakeline.adapters.lark.directory import Directory, Person
+from wakeline.adapters.lark.markdown import unescaped
 from wakeline.adapters.lark.payloads import (
     Event,
     Message,
@@ -20,10 +21,12 @@ from wakeline.adapters.lark.payloads import (
     UserId,
     shaped,
 )
+from wakeline.adapters.lark.reading import Reader
 
 _RECEIVED = "im.message.receive_v1"
 _REACTION_ADDED = "im.message.reaction.created_v1"
 _REACTION_REMOVED = "im.message.reaction.deleted_v1"
+_LONGEST_TIME_ZONE = 64
 
 
 class RecentIds:
@@ -52,6 +55,7 @@ class Inbound:
         self._app_id = app_id
         self._context = context
         self._directory = directory
+        self._reader = Reader(directory)
         self.direct_chats = RecentIds(context, "direct_chats", 200)
         self.threads = RecentIds(context, "threads", 100)
 
@@ -65,7 +69,8 @@ class Inbound:
         if event_type == _RECEIVED:
             received = shaped(event.event, Received)
             message = received.message
-            entry = await self._entry(message, received.sender, message.message_type, message.content)
+            source = await self._reader.card_source(message.message_id) if message.message_type == "interactive" else ""
+            entry = await self._entry(message, received.sender, message.message_type, source or message.content)
             return await self._entry_fact(message, entry, direct=message.chat_type == "p2p")
         if event_type == "im.message.recalled_v1":
             return _removal(shaped(event.event, Recall))
@@ -81,35 +86,40 @@ class Inbound:
             return _removal(message)
         if message.sender.sender_type != "user":
             return None
-        sender = Sender(UserId(message.sender.id), "user", message.sender.tenant_key)
-        entry = await self._entry(message, sender, message.msg_type, message.body.content)
-        return await self._entry_fact(message, entry, direct=direct)
+        return await self._entry_fact(message, await self.past_entry(message), direct=direct)
+
+    async def past_entry(self, message: PastMessage) -> Entry:
+        sender = Sender(UserId(message.sender.id), message.sender.sender_type, message.sender.tenant_key)
+        return await self._entry(message, sender, message.msg_type, message.body.content)
 
     async def _entry(self, message: Message, sender: Sender, message_type: str, content: str) -> Entry:
-        text, attachments = read(message, message_type, content)
+        body = await self._reader.read(message.message_id, message_type, content, message.mentions or [])
         author_id, is_person = sender.sender_id.open_id or "unknown", sender.sender_type == "user"
         own_ids = {await self._directory.bot_id(), self._app_id} - {None}
-        mentioned = {mention.target for mention in message.mentions or []}
+        if author_id in own_ids:
+            body = _own_words(body)
         trusted = is_person and await self._directory.is_own_tenant(sender.tenant_key)
-        name = await self._directory.name_of(author_id) if trusted else None
+        person = await self._directory.person(author_id) if trusted else Person()
+        timezone = person.time_zone if 0 < len(person.time_zone or "") <= _LONGEST_TIME_ZONE else None
         # `root_id` is also set in a chain of quotes, which is no thread.
         thread_id = message.root_id if message.thread_id and message.root_id != message.message_id else None
         quoted_id = message.parent_id if message.parent_id not in ("", thread_id) else None
-        addressed = bool(mentioned & own_ids)
+        addressed = bool(body.mentioned & own_ids)
         if quoted_id and not addressed:
             addressed = await self._directory.author_of(quoted_id) in own_ids
         return Entry(
             id=message.message_id,
             thread_id=thread_id or None,
             reply_to_id=quoted_id,
-            text=text,
+            text=body.text,
+            content=body.parts,
             addressed=addressed,
-            mentions_others=bool(mentioned - own_ids),
+            mentions_others=bool(body.mentioned - own_ids),
             own=author_id in own_ids,
-            author=Author(id=author_id, name=name, bot=not is_person, trusted=trusted),
+            author=Author(id=author_id, name=person.name, bot=not is_person, trusted=trusted, timezone=timezone),
             provider_time=datetime.fromtimestamp(message.create_time / 1000, UTC),
             event=_RECEIVED,
-            attachments=attachments,
+            attachments=body.attachments,
         )
 
     async def _entry_fact(self, message: Message, entry: Entry, *, direct: bool) -> Fact:
@@ -156,7 +166,7 @@ class Inbound:
             id=name[:MAX_ID_LENGTH] or "button",
             value=value,
             actor_id=press.operator.open_id,
-            actor_name=await self._directory.name_of(press.operator.open_id) if trusted else None,
+            actor_name=(await self._directory.person(press.operator.open_id)).name if trusted else None,
             trusted=trusted,
         )
         return Fact(
@@ -166,6 +176,14 @@ class Inbound:
             entry=Entry(id=press.context.open_message_id),
             action=action,
         )
+
+
+def _own_words(body: Body) -> Body:
+    """The agent's replies are sent as cards, and are read back as the text that they were made from."""
+    match body.parts:
+        case [Embed(content=[Text(text=text)])]:
+            return Body(unescaped(text))
+    return body
 
 
 def _removal(message: Recall | Message) -> Fact:

@@ -7,6 +7,8 @@ from typing import Any
 from wakeline.adapters.api import Card, outside_code
 from wakeline.adapters.lark.client import compact
 
+STREAMED_ELEMENT_ID = "reply"
+
 _SUMMARY_LENGTH = 80
 _MENTION_TAG = re.compile(r"<(?=at\b)", re.IGNORECASE)
 _FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
@@ -45,6 +47,10 @@ def to_lark(markdown: str) -> str:
     return _without_mentions("\n".join(lines))
 
 
+def unescaped(card_markdown: str) -> str:
+    return card_markdown.replace("&#60;", "<")
+
+
 def card_content(markdown: str, card: Card | None, *, plain: bool = False) -> str:
     body: dict[str, Any] = {"tag": "markdown", "content": to_lark(markdown)}
     if plain:
@@ -58,10 +64,23 @@ def card_content(markdown: str, card: Card | None, *, plain: bool = False) -> st
         for option in (card.options if card else ())
         if card
     ]
-    # The summary is what the chat list and notifications show.
-    summary = _without_mentions(" ".join(markdown.split())[:_SUMMARY_LENGTH])
-    config = {"update_multi": True, "summary": {"content": summary}}
-    return compact({"schema": "2.0", "config": config, "body": {"elements": [body, *buttons]}})
+    return _card([body, *buttons], summary=summary(markdown))
+
+
+def streaming_card(markdown: str) -> str:
+    body = {"tag": "markdown", "element_id": STREAMED_ELEMENT_ID, "content": to_lark(markdown)}
+    # Lark types out new text, by default one character every 70 ms, which is far slower than a model writes.
+    typing = {"print_frequency_ms": {"default": 30}, "print_step": {"default": 4}, "print_strategy": "fast"}
+    return _card([body], summary=summary(markdown), streaming_mode=True, streaming_config=typing)
+
+
+def summary(markdown: str) -> dict[str, str]:
+    """What the chat list and notifications show."""
+    return {"content": _without_mentions(" ".join(markdown.split())[:_SUMMARY_LENGTH])}
+
+
+def _card(elements: list[dict[str, Any]], **config: object) -> str:
+    return compact({"schema": "2.0", "config": {"update_multi": True, **config}, "body": {"elements": elements}})
 
 
 def _plain(text: str) -> dict[str, str]:

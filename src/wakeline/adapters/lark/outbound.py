@@ -17,7 +17,7 @@ from wakeline.adapters.lark.payloads import Id, OptionalId
 
 T = TypeVar("T")
 
-_CARD_REJECTED = 230099
+_CARD_REJECTED = frozenset({200220, 230099, 300305})
 _NO_THREADS_HERE = frozenset({230071, 230072})
 _TARGET_GONE = frozenset({230011, 230019, 231003})
 _MAX_FILE_BYTES = 30 << 20
@@ -45,10 +45,10 @@ class Outbound:
                 message_type, content = await self._upload(send.file)
                 if send.text:
                     await self._send_text(replace(send, key=f"{send.key}-caption"))
-                return await self._create(send, message_type, content)
+                return await self.create(send, message_type, content)
             case "edit":
                 path = message_path(send.target_entry_id)
-                await _as_card(
+                await as_card(
                     replace(send, card=None), lambda card: self._client.request("PATCH", path, {"content": card})
                 )
                 return Sent(send.target_entry_id)
@@ -62,9 +62,9 @@ class Outbound:
         raise Permanent(f"Lark has no way to send this {send.operation}")
 
     async def _send_text(self, send: Send) -> Sent:
-        return await _as_card(send, lambda card: self._create(send, "interactive", card))
+        return await as_card(send, lambda card: self.create(send, "interactive", card))
 
-    async def _create(self, send: Send, message_type: str, content: str) -> Sent:
+    async def create(self, send: Send, message_type: str, content: str) -> Sent:
         body = {"msg_type": message_type, "content": content, "uuid": send.key}
         data = await self._reply(send, body)
         if data is None:
@@ -108,11 +108,11 @@ class Outbound:
         return kind, compact({f"{kind}_key": keys.get(f"{kind}_key")})
 
 
-async def _as_card(send: Send, deliver: Callable[[str], Awaitable[T]]) -> T:
+async def as_card(send: Send, deliver: Callable[[str], Awaitable[T]]) -> T:
     """Sends the text as a card, and resends it unformatted if Lark rejects the Markdown, as for too many tables."""
     try:
         return await deliver(card_content(send.text, send.card))
     except Refused as refusal:
-        if refusal.code != _CARD_REJECTED:
+        if refusal.code not in _CARD_REJECTED:
             raise
     return await deliver(card_content(send.text, send.card, plain=True))

@@ -74,6 +74,7 @@ class Received(Struct):
 class PastSender(Struct):
     id: OptionalId = None
     sender_type: str = ""
+    sender_name: str | None = None
     tenant_key: str | None = None
 
 
@@ -84,6 +85,19 @@ class PastBody(Struct):
 class PastMessage(Message, kw_only=True):
     msg_type: str = ""
     deleted: bool = False
+    sender: PastSender = field(default_factory=PastSender)
+    body: PastBody = field(default_factory=PastBody)
+
+
+class StoredMessage(Struct, kw_only=True):
+    """A message as Lark returns it by id. One inside a merged forward may lack the other fields."""
+
+    message_id: Id
+    upper_message_id: OptionalId = None
+    chat_id: OptionalId = None
+    create_time: Milliseconds | None = None
+    msg_type: str = ""
+    mentions: list[Mention] | None = None
     sender: PastSender = field(default_factory=PastSender)
     body: PastBody = field(default_factory=PastBody)
 
