@@ -19,7 +19,11 @@ TEAM, BOT, BOT_ID, MEMBER, CHANNEL = "T00FAKE00AA", "U00FAKEBOT01", "B00FAKEBOT0
 GUEST, OUTSIDER, DM = "UGUEST", "UOUTSIDER", "D0A5319PS02"
 
 SCOPE_OF = {
+    "assistant.threads.setStatus": "chat:write",
+    "chat.appendStream": "chat:write",
     "chat.delete": "chat:write",
+    "chat.startStream": "chat:write",
+    "chat.stopStream": "chat:write",
     "chat.postMessage": "chat:write",
     "chat.update": "chat:write",
     "conversations.history": "channels:history",
@@ -75,6 +79,10 @@ class FakeSlack(FakeProvider):
         self.channels = {CHANNEL: [], DM: []}
         """The messages of each channel that the app is in, oldest first."""
         self.reactions = []
+        self.statuses = {}
+        """The app's status by channel and thread."""
+        self._streams = {}
+        """By `ts`: whether an open stream takes `chunks` or `markdown_text`, or the error that ended it."""
         self.files = {}
         self.calls = []
         self.errors = {}
@@ -153,6 +161,11 @@ class FakeSlack(FakeProvider):
         }
         await self.deliver(payload)
 
+    def end_stream(self, ts, error="message_not_in_streaming_state", *, channel=CHANNEL):
+        """As after about five minutes, or with `stopped_by_user`."""
+        self._streams[ts] = error
+        self.find(channel, ts)["streaming_state"] = "errored"
+
     def find(self, channel, ts):
         return next((message for message in self.channels[channel] if message["ts"] == ts), None)
 
@@ -224,7 +237,7 @@ class FakeSlack(FakeProvider):
                 raise Refusal("invalid_auth")
             if method in SCOPE_OF and SCOPE_OF[method] not in self.scopes:
                 raise Refusal("missing_scope")
-            if method in ("chat.postMessage", "files.completeUploadExternal"):
+            if method in ("chat.postMessage", "chat.startStream", "files.completeUploadExternal"):
                 fault = self.next_fault()
             error = self.errors[method].pop(0) if self.errors.get(method) else None
             if fault == "rate_limit" or error == "ratelimited":
@@ -269,6 +282,8 @@ class FakeSlack(FakeProvider):
 
     async def _chat_update(self, form):
         message = self._target(form, "ts")
+        if message.get("streaming_state") == "in_progress":
+            raise Refusal("streaming_state_conflict")
         if len(form["text"]) > 4000:
             raise Refusal("msg_too_long")
         content, seen = _content(form)
@@ -278,6 +293,52 @@ class FakeSlack(FakeProvider):
 
     async def _chat_delete(self, form):
         self._messages(form).remove(self._target(form, "ts"))
+        self.delivered[:] = [item for item in self.delivered if item.id != form["ts"]]
+        return {}
+
+    async def _chat_startstream(self, form):
+        self._messages(form)
+        if not self.find(form["channel"], form.get("thread_ts")):
+            raise Refusal("invalid_thread_ts")
+        for name in ("recipient_user_id", "recipient_team_id"):
+            if not (form["channel"].startswith("D") or form.get(name)):
+                raise Refusal(f"missing_{name}")
+        if form.get("task_display_mode", "timeline") not in ("timeline", "plan") or "metadata" in form:
+            raise Refusal("invalid_arguments")
+        content = _streamed({"text": "", "blocks": []}, form)
+        seen = _seen_in_stream(content)
+        answer = await self._create(form["channel"], form["thread_ts"], seen, streaming_state="in_progress", **content)
+        self._streams[answer["ts"]] = "chunks" if "chunks" in form else "markdown_text"
+        return answer
+
+    async def _chat_appendstream(self, form):
+        if not (form.get("markdown_text") or form.get("chunks")):
+            raise Refusal("no_text")
+        return self._extend_stream(form)
+
+    async def _chat_stopstream(self, form):
+        answer = self._extend_stream(form)
+        self._streams.pop(form["ts"])
+        self._target(form, "ts").update(streaming_state="completed", metadata=json.loads(form.get("metadata", "null")))
+        return answer
+
+    def _extend_stream(self, form):
+        message, mode = self._target(form, "ts"), self._streams.get(form["ts"], "message_not_in_streaming_state")
+        if mode not in ("chunks", "markdown_text"):
+            raise Refusal(mode)
+        if ("markdown_text" if mode == "chunks" else "chunks") in form:
+            raise Refusal("streaming_mode_mismatch")
+        message.update(_streamed(message, form))
+        next(item for item in self.delivered if item.id == message["ts"]).text = _seen_in_stream(message)
+        return {"channel": form["channel"], "ts": message["ts"]}
+
+    async def _assistant_threads_setstatus(self, form):
+        self._messages({"channel": form["channel_id"]})
+        if not self.find(form["channel_id"], form.get("thread_ts")):
+            raise Refusal("invalid_thread_ts")
+        self.statuses.pop(thread := (form["channel_id"], form["thread_ts"]), None)
+        if form["status"]:
+            self.statuses[thread] = form["status"]
         return {}
 
     async def _reactions_add(self, form):
@@ -315,6 +376,7 @@ class FakeSlack(FakeProvider):
 
     async def _create(self, channel, thread, seen, **content):
         message = self.record(channel=channel, user=BOT, bot_id=BOT_ID, thread=thread, **content)
+        self.statuses.pop((channel, thread), None)
         await self.accept(Delivered(message["ts"], channel, seen, thread))
         return {"channel": channel, "ts": message["ts"]}
 
@@ -353,6 +415,45 @@ def _unescape(text):
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
+def _streamed(message, form):
+    """The message's text and blocks with a stream call's content added."""
+    if "chunks" in form and "markdown_text" in form:
+        raise Refusal("cannot_provide_both_markdown_text_and_chunks")
+    text, blocks = message["text"] + form.get("markdown_text", ""), json.loads(json.dumps(message["blocks"]))
+    for chunk in json.loads(form.get("chunks", "[]")):
+        if chunk["type"] == "markdown_text":
+            text += chunk["text"]
+        elif chunk["type"] == "blocks":
+            blocks += chunk["blocks"]
+        elif chunk["type"] not in ("plan_update", "task_update") or not 0 < len(chunk["title"]) <= 256:
+            raise Refusal("invalid_chunks")
+        else:
+            if not (plan := next((block for block in blocks if block["type"] == "plan"), None)):
+                blocks.append(plan := {"type": "plan", "title": "Thinking", "tasks": []})
+            if chunk["type"] == "plan_update":
+                plan["title"] = chunk["title"]
+            else:
+                tasks = {task["task_id"]: task for task in plan["tasks"]}
+                tasks[chunk["id"]] = {"task_id": chunk["id"], "title": chunk["title"], "status": chunk["status"]}
+                plan["tasks"] = list(tasks.values())
+    if len(text) > 12_000:
+        raise Refusal("msg_too_long")
+    if not _plans_are_valid(blocks):
+        raise Refusal("invalid_chunks")
+    return {"text": text, "blocks": blocks}
+
+
+def _seen_in_stream(message):
+    return message["text"] or "".join(block["title"] for block in message["blocks"] if block["type"] == "plan")
+
+
+def _plans_are_valid(blocks):
+    tasks = [task for block in blocks if block["type"] == "plan" for task in block["tasks"]]
+    return len({task["task_id"] for task in tasks}) == len(tasks) <= 50 and all(
+        task["title"] and task["status"] in ("pending", "in_progress", "complete", "error") for task in tasks
+    )
+
+
 def _content(form):
     """The fields to store, and the text that a reader sees."""
     text, blocks = form.get("text", ""), json.loads(form.get("blocks", "[]"))
@@ -368,6 +469,7 @@ def _content(form):
         any(len(section) > 3000 for section in sections)
         or any(len(row) > 25 or any(len(button["text"]["text"]) > 75 for button in row) for row in rows)
         or len(names) != len(set(names))
+        or not _plans_are_valid(blocks)
     ):
         raise Refusal("invalid_blocks")
     return {"text": text, "blocks": blocks}, markdown or "".join(sections) or _unescape(text)

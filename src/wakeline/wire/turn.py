@@ -83,3 +83,12 @@ class ConversationEntry(BaseModel):
     reply_to_id: str | None = None
     cut: bool = False
     """The message is longer than shown. The tool `read_message` gives all of it."""
+
+
+StepStatus = Literal["pending", "in_progress", "completed"]
+MAX_PLAN_STEPS = 50
+
+
+class ProgressStep(Body):
+    text: str = Field(min_length=1, description="Plain text")
+    status: StepStatus = "pending"

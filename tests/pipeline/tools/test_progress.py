@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.api import message
@@ -52,3 +54,20 @@ async def test_an_ambient_turn_shows_none(admin, begin):
     await turn.post("progress", {"text": "Thinking"})
     await turn.finish("A word")
     assert await said(admin, 1) == ["A word"]
+
+
+async def test_the_time_so_far_keeps_running_beside_the_plan_while_the_agent_is_silent(admin, turn, travel):
+    await travel(0)
+    steps = [{"text": "Ask @here", "status": "completed"}, {"text": "Fix\n*it*"}]
+    await turn.post("progress", {"text": "Telling <@U1>", "steps": steps})
+    expected = "Telling <@\u200bU1>\n\n- ✓ Ask @\u200bhere\n- ○ Fix \\*it\\*"
+    await becomes(admin, expected)
+    await travel(10)
+
+    async def shows_the_time():
+        [(_, text)] = await own(admin)
+        return re.fullmatch(re.escape(expected) + r"\n\n⏱ 1\d s", text)
+
+    await until(shows_the_time)
+    await turn.finish("Done")
+    await becomes(admin, "Done")

@@ -10,7 +10,10 @@ from wakeline.adapters.api import (
     Channel,
     Context,
     CredentialsRefused,
+    Draft,
+    Drafter,
     Link,
+    MessageDrafter,
     Permanent,
     Send,
     Sent,
@@ -25,10 +28,12 @@ from wakeline.adapters.slack.client import Client, parse_response
 from wakeline.adapters.slack.config import SlackConfig
 from wakeline.adapters.slack.connection import Connection
 from wakeline.adapters.slack.directory import Directory
+from wakeline.adapters.slack.drafts import choose_drafter
 from wakeline.adapters.slack.history import History, read_thread
 from wakeline.adapters.slack.inbound import Inbound
 from wakeline.adapters.slack.markdown import escaped
 from wakeline.adapters.slack.outbound import FILE_HOSTS, Outbound
+from wakeline.adapters.slack.streams import Streams
 
 
 class SlackAdapter(Adapter[SlackConfig]):
@@ -40,6 +45,7 @@ class SlackAdapter(Adapter[SlackConfig]):
         recovery="read_back",
         send_interval_s=1,
         global_ids=True,
+        drafts=True,
         reads=frozenset({"thread"}),
     )
     ways = (
@@ -52,7 +58,8 @@ class SlackAdapter(Adapter[SlackConfig]):
         self._client = Client(context, config.api_url, config.bot_token)
         self._app_client = Client(context, config.api_url, config.app_token) if config.app_token else None
         self._directory = Directory(self._client)
-        self._outbound = Outbound(self._client, self._directory)
+        self._streams = Streams(self._client, self._directory)
+        self._outbound = Outbound(self._client, self._directory, self._streams)
         self.inbound = Inbound(self._directory)
 
     @classmethod
@@ -99,6 +106,12 @@ class SlackAdapter(Adapter[SlackConfig]):
 
     async def send(self, send: Send) -> Sent:
         return await self._outbound.send(send)
+
+    def drafter(self, draft: Draft) -> Drafter:
+        # A workspace may edit 50 times a minute, of which progress messages take up to 20. Posts have a higher limit.
+        editing = MessageDrafter(self, account_interval_s=2)
+        editing.start_interval_s = 0.2
+        return choose_drafter(draft, self._streams, self._outbound, editing)
 
     async def find_sent(self, send: Send) -> Sent | None:
         return await self._outbound.find(send)

@@ -1,12 +1,14 @@
 """Sends outbox operations to Slack, and finds a message whose send had an unknown outcome."""
 
 import io
+from contextlib import suppress
 from typing import Any
 
 from wakeline.adapters.api import (
     Card,
     File,
     Permanent,
+    ProviderError,
     Retryable,
     Send,
     Sent,
@@ -15,10 +17,13 @@ from wakeline.adapters.api import (
     is_provider_url,
     safe_to_repeat,
 )
+from wakeline.adapters.api.outbound import Progress
 from wakeline.adapters.slack.client import Client, Refused
 from wakeline.adapters.slack.directory import Directory
 from wakeline.adapters.slack.markdown import escaped, without_broadcasts
 from wakeline.adapters.slack.payloads import Message
+from wakeline.adapters.slack.streams import Streams
+from wakeline.adapters.slack.tasks import task_blocks, task_chunks
 
 FILE_HOSTS = ("files.slack.com", "files-origin.slack.com")
 
@@ -30,19 +35,65 @@ _SECTION_LENGTH = 1500
 _BUTTONS_PER_BLOCK = 25
 _BLOCKS_REJECTED = {"invalid_blocks", "msg_blocks_too_long"}
 _CLOCK_SKEW_S = 300
+_STATUS = "is working…"
+_STATUS_TIMEOUT_S = 2
 
 
 class Outbound:
-    def __init__(self, client: Client, directory: Directory) -> None:
+    def __init__(self, client: Client, directory: Directory, streams: Streams) -> None:
         self._client = client
         self._directory = directory
+        self._streams = streams
 
     async def send(self, send: Send) -> Sent:
-        if send.operation in ("post", "reply", "card"):
-            marker = {"event_type": "wakeline_message", "event_payload": {"key": send.key}}
-            return await self._write("chat.postMessage", send, thread_ts=_thread_of(send), metadata=marker)
-        if send.operation == "edit":
+        if send.progress is None:
+            return await self._perform(send)
+        sent = await self._stream_tasks(send, send.progress) or await self._perform(send)
+        # Slack clears the status when the app posts and after two minutes, so it is set again after every call.
+        await self._set_status(send, "" if send.operation == "delete" else _STATUS)
+        return sent
+
+    async def _stream_tasks(self, send: Send, progress: Progress) -> Sent | None:
+        """Returns None if the progress is not a stream, and must be sent as an ordinary message."""
+        channel, ts = send.channel_id, send.target_entry_id
+        # A stream cannot take a task away.
+        if not (_thread_of(send) and progress.steps) or progress.steps_removed:
+            return None
+        chunks = task_chunks(progress)
+        if ts is None:
+            chunks += [{"type": "blocks", "blocks": _buttons(send.card)}] if send.card else []
+            ts = await self._streams.start(
+                channel, _thread_of(send), progress.recipient_id, chunks=chunks, task_display_mode="plan"
+            )
+            return Sent(ts) if ts else None
+        try:
+            await self._streams.append(channel, ts, chunks=chunks)
+        except Refused:
+            return None
+        return Sent(ts)
+
+    async def _set_status(self, send: Send, status: str) -> None:
+        if thread := _thread_of(send):
+            with suppress(ProviderError):
+                where: dict[str, Any] = {"channel_id": send.channel_id, "thread_ts": thread}
+                await self._client.write(
+                    "assistant.threads.setStatus", status=status, timeout_s=_STATUS_TIMEOUT_S, **where
+                )
+
+    async def _edit(self, send: Send) -> Sent:
+        try:
             return await self._write("chat.update", send, ts=send.target_entry_id)
+        except Refused as error:
+            if error.code != "streaming_state_conflict":
+                raise
+        await self._streams.stop(send.channel_id, send.target_entry_id)
+        return await self._write("chat.update", send, ts=send.target_entry_id)
+
+    async def _perform(self, send: Send) -> Sent:
+        if send.operation in ("post", "reply", "card"):
+            return await self._write("chat.postMessage", send, thread_ts=_thread_of(send), metadata=marker(send))
+        if send.operation == "edit":
+            return await self._edit(send)
         if send.operation == "delete":
             return await self._write_idempotent("chat.delete", "message_not_found", send, ts=send.target_entry_id)
         if send.operation == "react":
@@ -63,12 +114,17 @@ class Outbound:
         async for message in self._client.history(send.channel_id, _thread_of(send), oldest):
             if me.wrote(message.user, message.bot_id) and _matches_send(message, send):
                 found = Sent(entry_id=message.ts)
+        if found is None and send.progress and send.progress.steps:
+            ts = await self._streams.find(send.channel_id, _thread_of(send), send.queued_at, shows_tasks=True)
+            return Sent(ts) if ts else None
         return found
 
     async def _write(self, method: str, send: Send, **where: Any) -> Sent:
-        buttons = _buttons(send.card) if send.card and send.operation == "card" else []
+        buttons = _buttons(send.card) if send.card and send.operation in ("card", "edit") else []
         where |= {"channel": send.channel_id, "unfurl_links": False, "unfurl_media": False}
         blocks = [{"type": "markdown", "text": without_broadcasts(send.text)}, *buttons]
+        if send.progress and send.progress.steps:
+            blocks = [*task_blocks(send.progress), *buttons]
         try:
             answer = await self._client.write(method, text=escaped(send.text[:_PREVIEW_LENGTH]), blocks=blocks, **where)
         except Refused as error:
@@ -105,6 +161,11 @@ class Outbound:
             initial_comment=escaped(send.text) or None,
         )
         return Sent()
+
+
+def marker(send: Send) -> dict[str, Any]:
+    """The metadata by which `find` knows the message."""
+    return {"event_type": "wakeline_message", "event_payload": {"key": send.key}}
 
 
 def _thread_of(send: Send) -> str | None:

@@ -76,6 +76,7 @@ class Message(Struct):
     attachments: list[LegacyAttachment] = []
     blocks: list[Block] = []
     metadata: Metadata | None = None
+    streaming_state: str | None = None
 
 
 class MessageEvent(Struct):

@@ -8,7 +8,7 @@ SCOPES = {
     "app_mentions:read": "mentions are not received",
     "channels:history": "messages in public channels are not received",
     "channels:read": "nothing is caught up on after downtime",
-    "chat:write": "replies cannot be sent",
+    "chat:write": "replies, streams and the status cannot be sent",
     "files:read": "attachments cannot be fetched",
     "files:write": "files cannot be sent",
     "groups:history": "messages in private channels are not received",

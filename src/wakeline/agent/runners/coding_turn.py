@@ -50,6 +50,7 @@ class CodingTurn:
     def add_text(self, text: str) -> None:
         """A piece of the main agent's message. It must not be thinking, a subagent's text or replayed history."""
         self._unfinished += text
+        self.activity.began_writing()
         self._show_draft()
 
     def start_tool_call(self) -> None:

@@ -44,7 +44,7 @@ def for_provider(raw: str, limit: int, measure: Callable[[str], int], *, append_
     """Returns the cleaned text with its mentions broken. Of a text past the limit, only the beginning is kept."""
     length = min(len(raw), limit)
     while length:
-        text = _MENTION_START.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", cleaned(raw[:length], append_only=append_only))
+        text = with_mentions_broken(cleaned(raw[:length], append_only=append_only))
         if text and length < len(raw) and not append_only:
             text += f"\n{_MORE.strip()}" if _is_fence(text.rpartition("\n")[2]) else _MORE
         size = measure(text)
@@ -52,6 +52,10 @@ def for_provider(raw: str, limit: int, measure: Callable[[str], int], *, append_
             return text
         length = min(length * limit // size, length * 19 // 20)
     return ""
+
+
+def with_mentions_broken(text: str) -> str:
+    return _MENTION_START.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
 
 
 def mentions_somebody(text: str) -> bool:

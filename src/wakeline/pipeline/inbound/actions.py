@@ -7,7 +7,9 @@ from wakeline.pipeline.inbound.answers import Answer, answer_card
 from wakeline.pipeline.inbound.decide import BLOCKED
 from wakeline.pipeline.inbound.facts import stored_data
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
+from wakeline.pipeline.inbound.stop_button import press_stop
 from wakeline.pipeline.outbox.cards import find_card
+from wakeline.pipeline.turns.progress import find_by_button
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import ACTION_INVOKED
 from wakeline.wire.facts import CARD_ID_PREFIX, Action, Author, Fact
@@ -38,13 +40,17 @@ def take_action(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding])
         first = _take_own_button(tx, receipts, fact, action, bindings[0])
         return [first, *(receipts.add(binding, fact, "recorded", _FOR_ANOTHER) for binding in bindings[1:])]
     card = find_card(tx, tx.workspace_id, action.id)
-    shown_by = next((binding for binding in bindings if card and binding.id == card.binding_id), None)
-    if card is None or shown_by is None:
+    progress, binding_id = (None, card.binding_id) if card else find_by_button(tx, action.id)
+    shown_by = next((binding for binding in bindings if binding.id == binding_id), None)
+    if shown_by and card:
+        queues = Queues(tx)
+        answer = Answer(action.value, action.actor_id, action.actor_name, action.trusted)
+        outcome = answer_card(queues, shown_by, card, answer, fact.source_event_id)
+        queues.save()
+    elif shown_by and progress:
+        outcome = press_stop(tx, shown_by, progress, action)
+    else:
         return [receipts.add(binding, fact, "stale_action", msg("The card is unknown")) for binding in bindings]
-    queues = Queues(tx)
-    answer = Answer(action.value, action.actor_id, action.actor_name, action.trusted)
-    outcome = answer_card(queues, shown_by, card, answer, fact.source_event_id)
-    queues.save()
     receipt = receipts.add(shown_by, fact, outcome.status)
     receipt.settle(outcome)
     return [receipt, *(receipts.add(it, fact, "ignored", _FOR_ANOTHER) for it in bindings if it is not shown_by)]

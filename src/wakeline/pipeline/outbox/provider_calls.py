@@ -8,6 +8,7 @@ from wakeline.adapters.api import Adapter, Card, File, Operation, Option, Perman
 from wakeline.common.clock import to_datetime, to_wall
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.claims import ClaimedRow
+from wakeline.pipeline.outbox.progress_display import PROGRESS, with_progress
 from wakeline.pipeline.outbox.splitting import split_markdown
 
 DUPLICATE_LABEL = "(Possible duplicate: an earlier try may have arrived.)"
@@ -66,6 +67,9 @@ def plan_sends(claimed: ClaimedRow, adapter: Adapter[Any], file: File | None) ->
         sends = [split(row.text[:_LONGEST_SPLIT_TEXT])[0], replace(base, operation="file", text=_IN_FILE, file=whole)]
     else:
         sends = split(row.text)
+    if PROGRESS in details:
+        # Only the last part of a split message could be edited and deleted, so progress is cut to one part.
+        sends = [with_progress(sends[0], row, has_buttons=can("card"))]
     return [replace(send, key=_key(row.id, number)) for number, send in enumerate(sends)]
 
 

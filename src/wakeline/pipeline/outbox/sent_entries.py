@@ -108,6 +108,6 @@ def _entry(tx: Tx, part: SentPart, address: str) -> MirroredEntry:
         text=send.text,
         author_name=part.claimed.binding.agent_name,
         author_bot=True,
-        payload={"card": send.card.id} if send.card else part.payload,
+        payload={"card": send.card.id} if send.card and not send.progress else part.payload,
         attachments=attachments,
     )

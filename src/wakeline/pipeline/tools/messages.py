@@ -19,7 +19,7 @@ from wakeline.store.schema.board import comments
 from wakeline.store.transaction import Tx
 from wakeline.wire import json
 from wakeline.wire.facts import MAX_ID_LENGTH
-from wakeline.wire.turn import Body, Command
+from wakeline.wire.turn import MAX_PLAN_STEPS, Body, Command, ProgressStep
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.mirror.changes import STORED_FILE
@@ -29,6 +29,12 @@ from wakeline.workspace.mirror.records import MirroredEntry, entries_by_id, find
 
 class Message(Body):
     text: str = Field(min_length=1, description="Markdown")
+
+
+class ProgressReport(Message):
+    steps: list[ProgressStep] | None = Field(
+        None, max_length=MAX_PLAN_STEPS, description="The whole plan. If left out, the plan stays as it was"
+    )
 
 
 class NewFile(Body):
@@ -121,12 +127,12 @@ def react(tx: Tx, caller: Caller, reaction: NewReaction) -> Posted:
 
 
 @turn_tool("POST /progress", command=Command("progress", prints=False))
-def report_progress(tx: Tx, caller: Caller, line: Message) -> NoResult:
+def report_progress(tx: Tx, caller: Caller, line: ProgressReport) -> NoResult:
     """Shows one short line on what you are doing. It replaces the line before and vanishes when you finish, so put
     nothing in it that must be read.
     """
     current = lock_turn(tx, caller)
-    if show_progress(tx, current.session, current.turn, _not_blank(line.text).strip()):
+    if show_progress(tx, current.session, current.turn, _not_blank(line.text).strip(), line.steps):
         request_cleanup(current.queues, current.turn)
         current.queues.save()
     return {}

@@ -87,6 +87,7 @@ progress = Table(
     string("shown"),
     number("shown_at"),
     number("due_at", null=True),
+    document("details"),
     index_where_set("progress_by_turn", "turn_id"),
     index_where_set("due_progress", "due_at"),
 )

@@ -19,6 +19,7 @@ def upgrade() -> None:
     _add_deferred_events()
     _add_bursts()
     _add_waiting_notices()
+    op.add_column("progress", sa.Column("details", sa.Text(), nullable=True))
     op.add_column("sessions", sa.Column("backend_cost_usd", sa.Double(), nullable=True))
 
 
