@@ -7,6 +7,8 @@ COPY src src
 RUN python -m venv /opt/wakeline && /opt/wakeline/bin/pip install --no-cache-dir -c constraints.txt ".[${EXTRAS}]"
 
 FROM python:3.11-slim
+# Coding agents and --worktree need git.
+RUN apt-get update && apt-get install -y --no-install-recommends git && rm -rf /var/lib/apt/lists/*
 # Agents run as a user of their own: whoever can read the data folder is an admin.
 RUN useradd --uid 10001 --no-create-home wakeline \
     && useradd --uid 10002 --create-home agent \

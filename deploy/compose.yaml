@@ -10,6 +10,7 @@ services:
       WAKELINE_PUBLIC_URL: ${PUBLIC_URL:-http://localhost:8470}
       WAKELINE_DATABASE_URL: postgresql://wakeline:${POSTGRES_PASSWORD:?set it in .env}@postgres/wakeline
       WAKELINE_REDIS_URL: redis://redis
+      WAKELINE_TRUSTED_PROXIES: ${SUBNET:-172.30.84}.1
     ports: ["127.0.0.1:8470:8470"]
     volumes: ["gateway:/var/lib/wakeline"]
     networks: [default, storage]
@@ -37,6 +38,7 @@ services:
       WAKELINE_URL: http://gateway:8470
       WAKELINE_API_KEY: ${AGENT_KEY:-}
       WAKELINE_RUNNER: ${RUNNER:-echo}
+      ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
     volumes: ["agent:/home/agent"]
     stop_grace_period: 30s
     restart: unless-stopped
@@ -60,6 +62,11 @@ services:
     restart: unless-stopped
 
 networks:
+  default:
+    ipam:
+      config:
+        - subnet: ${SUBNET:-172.30.84}.0/24
+          gateway: ${SUBNET:-172.30.84}.1
   storage: {internal: true}
 
 volumes:

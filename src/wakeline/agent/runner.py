@@ -28,6 +28,8 @@ class Runner(ABC):
     turns_per_hour = 0
     """The default hourly limit on turns. 0 means no limit."""
     needs_directory_alone = False
+    login_command: tuple[str, ...] = ()
+    """What `wakeline login` runs, for a runner whose program has an account."""
 
     def running(self, gateway: Client, next_directory: Path | None) -> AbstractAsyncContextManager[None]:
         """Holds what outlasts a turn. `next_directory` is where a new session works, if that is known in advance."""

@@ -11,6 +11,7 @@ from wakeline.cli import (
     daemon,
     doctor,
     identity,
+    login,
     maintenance,
     schedule,
     send,
@@ -35,7 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for _module in (up, serve, daemon, send, sign_in, connect, doctor, trace, maintenance):
+for _module in (up, serve, daemon, send, sign_in, login, connect, doctor, trace, maintenance):
     app.add_typer(_module.app)
 app.add_typer(turn.app, name="turn", rich_help_panel=RUN)
 app.add_typer(workspace.app, name="workspace", rich_help_panel=SET_UP)

@@ -22,7 +22,7 @@ from tests.support.needs import require
 from tests.support.postgres import free_port
 from tests.support.processes import cli
 from tests.support.waiting import until
-from wakeline.common.settings import MIB
+from wakeline.common.settings import MIB, Settings
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
 UNITS = ["wakeline.service", "wakeline-daemon@.service"]
@@ -78,6 +78,16 @@ def test_a_daemon_has_neither_the_gateways_user_nor_its_data():
     assert [volume.partition(":")[0] for volume in agent["volumes"]] == ["agent"]
     for store in ("postgres", "redis"):
         assert set(services[store]["networks"]).isdisjoint(agent.get("networks", ["default"]))
+
+
+def test_the_containers_have_a_model_key_git_and_one_trusted_proxy():
+    compose = yaml.safe_load(re.sub(r"\$\{SUBNET:-(.*?)\}", r"\1", (DEPLOY / "compose.yaml").read_text()))
+    gateway, agent = (compose["services"][name]["environment"] for name in ("gateway", "agent"))
+    assert "ANTHROPIC_API_KEY" in agent.keys() - gateway.keys()
+    [bridge] = compose["networks"]["default"]["ipam"]["config"]
+    [trusted] = Settings(trusted_proxies=gateway["WAKELINE_TRUSTED_PROXIES"]).trusted_proxies
+    assert str(trusted) == f"{bridge['gateway']}/32"
+    assert re.search(r"apt-get install .* git ", (DEPLOY / "Dockerfile").read_text().rpartition("\nFROM ")[2])
 
 
 @pytest.fixture

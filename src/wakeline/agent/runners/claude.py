@@ -25,7 +25,7 @@ from wakeline.wire import json
 
 _MAX_MESSAGE_BYTES = 64 << 20
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-_LOGIN = "Claude Code is not logged in. On the daemon's machine, run `claude auth login` or set ANTHROPIC_API_KEY"
+_LOGIN = "Claude Code is not logged in. On the daemon's machine, run `wakeline login claude` or set ANTHROPIC_API_KEY"
 _USER_FILES = ("CLAUDE.md", "settings.json", ".credentials.json")
 _PROJECT_FILES = (
     "CLAUDE.md",
@@ -45,6 +45,7 @@ class ClaudeRunner(CodingRunner):
         if not executable:
             raise BadRequest("Claude Code is not installed. Run: npm install -g @anthropic-ai/claude-code")
         self._executable = str(executable)
+        self.login_command = (self._executable, "auth", "login")
 
     def launch(self, launch: Launch) -> Program:
         return _ClaudeCode(launch, self._executable, self._model, self._permissions)

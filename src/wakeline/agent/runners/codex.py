@@ -27,7 +27,7 @@ from wakeline.errors import BadRequest
 
 T = TypeVar("T")
 
-_LOGIN = "Codex is not logged in. On the daemon's machine, run `codex login`"
+_LOGIN = "Codex is not logged in. On the daemon's machine, run `wakeline login codex`"
 _COMMAND_FIELDS = ("command", "cwd", "reason", "networkApprovalContext", "additionalPermissions")
 _USER_FILES = ("AGENTS.md", "AGENTS.override.md", "config.toml", "auth.json")
 _PROJECT_FILES = ("AGENTS.md", "AGENTS.override.md", ".codex/config.toml")
@@ -41,6 +41,7 @@ class CodexRunner(CodingRunner):
             self._executable = str(codex_cli_bin.bundled_codex_path())
         except FileNotFoundError:
             raise BadRequest("The Codex program is missing. Run: pip install --force-reinstall openai-codex") from None
+        self.login_command = (self._executable, "login")
         # Codex's own sandbox cannot start under Landlock. If the system has no bwrap, containment uses Codex's.
         resources = codex_cli_bin.bundled_package_dir() / "codex-resources"
         os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(resources)])
