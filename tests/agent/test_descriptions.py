@@ -78,6 +78,7 @@ def test_other_tools_show_their_file_or_pattern_and_unknown_ones_only_their_name
         "Searching for `def 'main`": ("Grep", {"pattern": "def\n`main"}),
         "Searching for `…`": ("search", {"query": "orchard-gate"}),
         "Fetching `https://example.com/…`": ("WebFetch", {"url": "https://example.com/?key=x"}),
+        "Running `git status`": ("execute", {"title": "`git status`"}),
         "Running `ls src`": ("execute", {"command": ["ls", "src"]}),
         "Using `vault: write`": ("mcp__vault__write", {"command": "x", "path": "y"}),
     }

@@ -72,7 +72,7 @@ async def test_it_obeys_stop_and_no_command_line_shows_the_token(coder, desk):
         "Take your time", Shell("env > env; touch started; exec sleep 600"), Say("Too late", asyncio.Event())
     )
     await until((coder.work / "started").exists)
-    await until(lambda: any(f"Using `{coder.shell_tool}`" in text for text in desk.heard))
+    await until(lambda: any("Running `" in text and "sleep 600`" in text for text in desk.heard))
     processes = descendants(daemon.process.pid)
     [token] = re.findall("WAKELINE_TURN_TOKEN=(.+)", (coder.work / "env").read_text())
     assert any("600" in command for command in processes.values())

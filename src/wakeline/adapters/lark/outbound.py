@@ -48,9 +48,7 @@ class Outbound:
                 return await self.create(send, message_type, content)
             case "edit":
                 path = message_path(send.target_entry_id)
-                await as_card(
-                    replace(send, card=None), lambda card: self._client.request("PATCH", path, {"content": card})
-                )
+                await as_card(send, lambda card: self._client.request("PATCH", path, {"content": card}))
                 return Sent(send.target_entry_id)
             case "delete":
                 await self._client.request("DELETE", message_path(send.target_entry_id))

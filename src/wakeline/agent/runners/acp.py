@@ -168,7 +168,13 @@ class _AcpAgent(Program):
             case schema.ToolCallStart():
                 self._reply_is_stale = True  # What came before a tool call was commentary, if anything follows it.
                 self._tool_calls[update.tool_call_id] = update
-                coding_turn.tool_called(_tool_name(update.name, update.kind, update.title), _tool_input(update))
+                coding_turn.tool_called(_shown_name(update), _tool_input(update))
+            case schema.ToolCallProgress(status=None | "pending" | "in_progress") if (
+                started := self._tool_calls.get(update.tool_call_id)
+            ) and (update.raw_input or update.locations):
+                # Some agents announce a call before the model has written its input.
+                given = {name: getattr(update, name) or getattr(started, name) for name in ("raw_input", "locations")}
+                coding_turn.activity.tool_called(_shown_name(started), _tool_input(started.model_copy(update=given)))
             case schema.AgentPlanUpdate(entries=entries):
                 coding_turn.activity.plan_changed([PlanStep.of(entry.content, entry.status) for entry in entries])
             case schema.SessionUpdateTokenUsage(usage=usage):
@@ -203,6 +209,12 @@ def _tool_name(name: str | None, kind: str | None, title: str | None) -> str:
     if not name and kind in (None, "other") and title and is_own_tool(title):
         return title
     return name or kind or "other"
+
+
+def _shown_name(call: schema.ToolCallStart) -> str:
+    """The call's kind where it has one, since each agent has its own names for its tools."""
+    name = _tool_name(call.name, call.kind, call.title)
+    return call.kind if call.kind and call.kind != "other" and not is_own_tool(name) else name
 
 
 def _tool_input(call: schema.ToolCallStart) -> dict[str, Any]:

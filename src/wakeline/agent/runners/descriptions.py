@@ -85,7 +85,10 @@ def _first_text(tool_input: Mapping[str, Any], *names: str) -> str:
 
 def _command(tool_input: Mapping[str, Any]) -> str:
     words = tool_input.get("command")
-    return shlex.join(map(str, words)) if isinstance(words, list) else _first_text(tool_input, "command", "cmd")
+    if isinstance(words, list):
+        return shlex.join(map(str, words))
+    # An ACP agent may give the command only as the call's title.
+    return _first_text(tool_input, "command", "cmd") or _first_text(tool_input, "title").strip("`")
 
 
 def _paths(tool_input: Mapping[str, Any]) -> list[str]:
