@@ -4,13 +4,11 @@ import re
 from collections.abc import Callable
 
 from wakeline.common.markdown import blocks, split_code_spans, split_lines
+from wakeline.common.mentions import with_mentions_broken
 from wakeline.wire.daemon import NO_REPLY, is_silent
 from wakeline.wire.text import without_bom
 
 _MORE = " …"
-_ZERO_WIDTH_SPACE = "\u200b"
-# What starts a mention at some provider: `@name`, `<@id>`, `<!here>`, `<at>`, or Telegram's link to a user.
-_MENTION_START = re.compile(r"(?<![A-Za-z0-9])@|(?:<|&lt;)(?=\\?!|at\b)|\btg:(?=//user)", re.IGNORECASE)
 _MENTION = re.compile(r"(?<!\w)@\w|<@|<at\b|\btg://user", re.IGNORECASE)
 _UNFINISHED_TAIL = re.compile(r"(?:<[^\s<>]{0,300}|&#?\w{0,8}|\\|\btg:/?/?[a-z]{0,3})\Z")
 _UNFINISHED_LINK = re.compile(r"!?\[([^\[\]]{0,300})(?:\](?:\([^()\s]{0,2000})?)?\Z")
@@ -52,10 +50,6 @@ def for_provider(raw: str, limit: int, measure: Callable[[str], int], *, append_
             return text
         length = min(length * limit // size, length * 19 // 20)
     return ""
-
-
-def with_mentions_broken(text: str) -> str:
-    return _MENTION_START.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
 
 
 def mentions_somebody(text: str) -> bool:

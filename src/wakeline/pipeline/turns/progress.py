@@ -13,7 +13,7 @@ from sqlalchemy import bindparam, delete, func, select
 from wakeline.adapters.api.outbound import Progress, Step
 from wakeline.common.clock import MINUTE, SECOND
 from wakeline.common.inline_text import one_line
-from wakeline.pipeline.drafts.text import with_mentions_broken
+from wakeline.common.mentions import with_mentions_broken
 from wakeline.pipeline.outbox.drafts import is_drafting
 from wakeline.pipeline.outbox.enqueue import Outgoing, amend, destinations, enqueue
 from wakeline.pipeline.outbox.progress_display import as_details, as_markdown, elapsed_text, post_id_of
