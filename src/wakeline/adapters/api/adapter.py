@@ -136,6 +136,10 @@ class Adapter(Generic[ConfigT]):
         """For `read_back` recovery: what an earlier try left at the provider, or None if it left nothing."""
         raise Permanent("This adapter cannot read back")
 
+    async def direct_channel(self, user_id: str, route: Mapping[str, Any]) -> Channel | None:
+        """The private chat with this user, for a reply whose own place is gone. `route` is that of the lost channel."""
+        return None
+
     def drafter(self, draft: Draft) -> Drafter | None:
         """The way to show this draft, or None if its chat has none. Asked before each call, so it does no I/O."""
         return MessageDrafter(self) if {"edit", "delete"} <= self.capabilities.outbound else None

@@ -103,6 +103,21 @@ class Permanent(ProviderError):
     """The same call would fail again."""
 
 
+class PlaceGone(Permanent):
+    """The place of a new message is deleted, closed or locked. The gateway looks for another with no wider audience.
+
+    `gone` names the place: the `parent` that is replied to, the `thread` or topic, or the whole `channel`.
+    `open_to_channel` says that everyone who can read the channel could read the thread, so the channel may stand in.
+    """
+
+    def __init__(
+        self, message: str, *, gone: Literal["parent", "thread", "channel"], open_to_channel: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.gone = gone
+        self.open_to_channel = open_to_channel
+
+
 class UnknownOutcome(ProviderError):
     """The provider may or may not have carried out the call."""
 
