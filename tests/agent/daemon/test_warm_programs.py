@@ -38,6 +38,14 @@ def lent(monkeypatch):
     return programs
 
 
+@pytest.fixture
+def spares(monkeypatch):
+    """The pool's spare, each time that the pool has made sure of one."""
+    seen, start_spare = [], Pool._start_spare
+    monkeypatch.setattr(Pool, "_start_spare", lambda pool: (start_spare(pool), seen.append(pool._spare)))
+    return seen
+
+
 def supervisors():
     return {pid for pid, command in descendants(os.getpid()).items() if "supervisor.py" in command and alive(pid)}
 
@@ -88,9 +96,7 @@ async def test_a_spare_serves_a_conversations_turns_with_each_turns_own_authorit
 
 
 @only("claude", "codex")
-async def test_a_spare_does_not_contact_the_models_api(coder, monkeypatch):
-    spares, start_spare = [], Pool._start_spare
-    monkeypatch.setattr(Pool, "_start_spare", lambda pool: (start_spare(pool), spares.append(pool._spare)))
+async def test_a_spare_does_not_contact_the_models_api(coder, spares):
     coder.model.websockets = True
     async with coder.serving(LIMITS):
         await until(lambda: spares)
@@ -159,6 +165,18 @@ async def test_a_warm_program_reads_each_turns_attachments_and_new_instructions_
         assert lent[0] is lent[1] is not lent[2]
 
 
+@only("claude")
+async def test_a_new_conversation_knows_the_directory_as_the_last_turn_left_it(coder, desk, spares):
+    (rules := coder.work / ".claude" / "rules").mkdir(parents=True)
+    async with coder.serving(LIMITS, "Bash"):
+        await exchange(coder, desk, "one")
+        await spares[-1].program.starting
+        await exchange(coder, desk, "two", Shell(f"echo Answer in French > {rules}/language.md"))
+        await desk.post_fact("Hello")
+        await desk.has_turns("ended", 3)
+    assert "Answer in French" in json.dumps(coder.model.requests[-1])
+
+
 @only("acp")
 async def test_a_program_is_not_reused_once_its_conversation_directory_or_tools_have_changed(coder, desk, lent):
     (other := desk.home / "other").mkdir()
@@ -218,3 +236,16 @@ async def test_a_plan_reaches_the_progress(coder, desk, monkeypatch):
     async with coder.serving(Limits(0)):
         await exchange(coder, desk, "one", *steps[coder.name])
     assert plans[-1:] == [[PlanStep("Look", "in_progress")]]
+
+
+async def test_a_preview_lists_a_turns_tools_and_runs_none(desk):
+    async def call(preview, method, **params):
+        headers = {"Accept": "application/json, text/event-stream", "Wakeline-Tools-Preview": preview}
+        message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {desk.key}", **headers}) as http:
+            return (await (await http.post(f"{desk.url}/api/mcp", json=message)).json())["result"]
+
+    plain, board = [{tool["name"] for tool in (await call(it, "tools/list"))["tools"]} for it in ("turn", "board")]
+    assert "send_message" in plain
+    assert plain < board
+    assert (await call("board", "tools/call", name="chorus_checkin"))["isError"]

@@ -53,6 +53,7 @@ class ClaudeRunner(CodingRunner):
 
 class _ClaudeCode(Program):
     can_steer = True
+    surveys_directory_at_start = True  # It reads the project's rules and its own memory files.
 
     def __init__(self, launch: Launch, executable: str, model: str | None, permissions: Permissions) -> None:
         super().__init__(launch)

@@ -18,6 +18,7 @@ class CodingTurn:
         self.permissions = permissions
         self.activity = Activity(turn)
         self.earlier_cost_usd: float = 0
+        self.used_tools = False
         self._conversation_id = ""
         self._answers: list[str] = []
         self._unfinished = ""
@@ -62,6 +63,7 @@ class CodingTurn:
 
     def tool_called(self, tool: str, tool_input: Mapping[str, Any]) -> None:
         self.start_tool_call()
+        self.used_tools = True
         self.activity.tool_called(tool, tool_input)
 
     def _show_draft(self) -> None:

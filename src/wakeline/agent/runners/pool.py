@@ -80,6 +80,8 @@ class Pool:
             raise
         finally:
             self._lent.discard(program)
+            if coding_turn.used_tools and program.surveys_directory_at_start:
+                self._end_spare()
         self._next_spare_at = 0
         self._trim()
         self._start_spare()

@@ -17,7 +17,7 @@ from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.relay import MCP_PATH, Relay
 
 TOOL_TIMEOUT_S = 86_400
-"""For Wakeline's MCP tools, one of which waits for a person. The turn's own limit comes sooner."""
+"""The timeout of Wakeline's MCP tools. It is long because asking waits for a person; the turn times out first."""
 MCP_START_S = 5
 """How long a new program is given to start its MCP servers, so that their processes count as its own."""
 # A program's own short commands, such as `git status`, may outlast a quick turn by this long.
@@ -51,6 +51,8 @@ class Program(ABC):
     """A subclass translates for one kind of agent. Its methods raise `TurnFailed` or `RunnerUnavailable`."""
 
     can_steer = False
+    surveys_directory_at_start = False
+    """Such a spare knows the directory as it was, so it is replaced after a turn that may have changed it."""
 
     def __init__(self, launch: Launch) -> None:
         self.setup, self.resume = launch.setup, launch.resume
