@@ -66,7 +66,7 @@ async def test_the_time_so_far_keeps_running_beside_the_plan_while_the_agent_is_
 
     async def shows_the_time():
         [(_, text)] = await own(admin)
-        return re.fullmatch(re.escape(expected) + r"\n\n⏱ 1\d s", text)
+        return re.fullmatch(re.escape(expected) + r"\n\n1\d s so far", text)
 
     await until(shows_the_time)
     await turn.finish("Done")

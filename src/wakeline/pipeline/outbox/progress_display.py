@@ -30,7 +30,7 @@ def elapsed_text(seconds: int) -> str:
 
 
 def as_markdown(progress: Progress) -> str:
-    parts = (progress.text, _checklist(progress.steps), progress.elapsed and f"⏱ {progress.elapsed}")
+    parts = (progress.text, _checklist(progress.steps), progress.elapsed and f"{progress.elapsed} so far")
     return "\n\n".join(filter(None, parts))
 
 
