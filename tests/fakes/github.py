@@ -14,6 +14,7 @@ from aiohttp import ClientError, web
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from tests.fakes import github_discussions, github_samples
 from wakeline.testing.provider import Delivered, FakeProvider
 
 TOKEN, WEBHOOK_SECRET, APP_ID, LOGIN = "ghp_made_up_token", "made-up-webhook-secret", "4242", "agent"
@@ -22,6 +23,7 @@ CHANNEL = f"{REPOSITORY}#1"
 MEMBER = {"login": "sam", "type": "User"}
 STRANGER = {"login": "passer-by", "type": "User"}
 REACTIONS = {"+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"}
+_ENTRY_KINDS = {"issues": "comment", "pulls": "review_comment", "commits": "commit_comment", "discussions": "discussion_comment"}
 
 
 @cache
@@ -50,6 +52,7 @@ class FakeGitHub(FakeProvider):
 
     adapter_id = "github"
     transports = ("webhook",)
+    invisible = github_samples.INVISIBLE
 
     def __init__(self, transport=None, *, as_app=False):
         super().__init__(transport)
@@ -62,7 +65,10 @@ class FakeGitHub(FakeProvider):
             "events": ["issue_comment"],
         }
         self.scopes = "repo"
-        self.comments = {}
+        self.token = TOKEN
+        self.subjects, self.comments, self.reviews = {}, {}, []
+        self.uploads = {}
+        """The content of each uploaded image by its id. In a private repository, only a signed URL serves it."""
         self.reactions = []
         self.deliveries = []
         """The webhook's log, oldest first."""
@@ -78,21 +84,30 @@ class FakeGitHub(FakeProvider):
             ("GET", "/app" if self.as_app else "/user", self._whoami),
             ("GET", f"{repo}/installation", self._installation),
             ("POST", "/app/installations/9/access_tokens", self._grant),
-            ("GET", repo + "/{kind:issues|pulls}/{number:[0-9]+}/comments", self._list),
-            ("POST", repo + "/{kind:issues}/{number:[0-9]+}/comments", self._create),
+            ("POST", "/graphql", self._graphql),
+            ("GET", repo + "/{kind:issues|pulls}/{number:[0-9]+}", self._subject),
+            ("GET", repo + "/commits/{sha}", self._commit),
+            ("GET", repo + "/pulls/{number:[0-9]+}/reviews", self._reviews),
+            ("GET", repo + "/pulls/{number:[0-9]+}/reviews/{id}/comments", self._line_comments),
+            ("GET", repo + "/{kind:issues|pulls}/comments/{id}", self._rendered),
+            ("GET", repo + "/{kind:issues|pulls|commits}/{number:[0-9a-f]+}/comments", self._list),
+            ("POST", repo + "/{kind:issues|commits}/{number:[0-9a-f]+}/comments", self._create),
+            ("PATCH", repo + "/comments/{id}", self._change),
+            ("DELETE", repo + "/comments/{id}", self._change),
             ("POST", repo + "/{kind:pulls}/{number:[0-9]+}/comments/{root}/replies", self._create),
             ("PATCH", repo + "/{kind:issues|pulls}/comments/{id}", self._change),
             ("DELETE", repo + "/{kind:issues|pulls}/comments/{id}", self._change),
-            ("POST", repo + "/{target:issues/[0-9]+|(?:issues|pulls)/comments/[0-9]+}/reactions", self._react),
+            ("POST", repo + "/{target:issues/[0-9]+|(?:issues/|pulls/)?comments/[0-9]+}/reactions", self._react),
             ("GET", f"{hook}/deliveries", self._log),
             ("POST", hook + "/deliveries/{id}/attempts", self._redeliver),
         ]
-        return [web.route(method, path, self._guarded(handler)) for method, path, handler in table]
+        files = [web.get("/user-attachments/assets/{id}", self._upload), web.get("/signed/1-{id}.png", self._upload)]
+        return [*files, *(web.route(method, path, self._guarded(handler)) for method, path, handler in table)]
 
     def config(self):
         config = {"api_url": self.url, "webhook_secret": WEBHOOK_SECRET}
         if not self.as_app:
-            return config | {"token": TOKEN}
+            return config | {"token": self.token}
         pem = app_key().private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
         )
@@ -108,14 +123,48 @@ class FakeGitHub(FakeProvider):
         return await self._post(body, signed(body, "issue_comment", secret="another secret"))
 
     def issue(self, number=1, *, user=MEMBER, title="Widgets wobble", body="They should not."):
-        return self._writing(body, user) | {"number": number, "title": title}
+        self.subjects[number] = self._writing(body, user) | {"number": number, "title": title}
+        return self.subjects[number]
+
+    def pull(self, number, **more):
+        self.issue(number, **more).update(head={"ref": "round-down", "repo": {"id": 1}}, base={"ref": "main"})
+        return self.subjects[number]
+
+    def discussion(self, number, **more):
+        self.issue(number, **more).update(category={"name": "Ideas"})
+        return self.subjects[number]
+
+    def review(self, text, state, number=3):
+        self.reviews.append(review := self._writing(text, MEMBER) | {"state": state, "submitted_at": _now()})
+        return {"action": "submitted", "review": review, "pull_request": self.subjects.get(number) or self.pull(number)}
+
+    def upload(self, content):
+        self.uploads[upload_id := str(uuid.uuid4())] = content
+        return f"{self.url}/user-attachments/assets/{upload_id}"
+
+    def samples(self):
+        return github_samples.samples(self)
+
+    async def deliver_sample(self, sample):
+        await self.emit(sample.payload["event"], sample.payload)
 
     def comment(self, text, *, user=MEMBER, number=1, kind="issues", **more):
-        """Adds a comment, on a line of code if `kind` is `pulls`, and returns the payload of its event."""
+        """Adds a comment, on a line of code if `kind` is `pulls`, and returns the payload of its event.
+
+        For `commits`, `number` is the commit's SHA.
+        """
         comment = self._writing(text, user) | {"kind": kind, "number": number, **more}
         self.comments[comment["id"]] = comment
-        subject = {"issue" if kind == "issues" else "pull_request": self.issue(number)}
-        return {"action": "created", "comment": comment, "sender": user, **subject}
+        payload = {"action": "created", "comment": comment, "sender": user}
+        if kind == "commits":
+            comment["commit_id"] = number
+            return payload
+        field, create = {
+            "issues": ("issue", self.issue),
+            "pulls": ("pull_request", self.pull),
+            "discussions": ("discussion", self.discussion),
+        }[kind]
+        return payload | {field: self.subjects.get(number) or create(number)}
 
     async def edit(self, payload, text):
         payload["comment"].update(body=text, updated_at=_now())
@@ -156,9 +205,8 @@ class FakeGitHub(FakeProvider):
 
     def _writing(self, body, user):
         association = "MEMBER" if user == MEMBER else "NONE"
-        return {"id": next(self._ids), "body": body, "user": user, "author_association": association} | {
-            "updated_at": _now()
-        }
+        ids = {"id": next(self._ids), "node_id": f"N_{uuid.uuid4().hex}"}
+        return ids | {"body": body, "user": user, "author_association": association, "created_at": _now(), "updated_at": _now()}
 
     # The REST API.
 
@@ -175,7 +223,7 @@ class FakeGitHub(FakeProvider):
     def _is_authorised(self, request):
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
         if not self.as_app:
-            return token == TOKEN
+            return token == self.token
         if not (request.path.startswith("/app") or request.path.endswith("/installation")):
             return token in self.installation_tokens
         try:
@@ -208,21 +256,68 @@ class FakeGitHub(FakeProvider):
         root = int(where["root"]) if "root" in where else None
         if root and (root not in self.comments or self.comments[root].get("in_reply_to_id")):
             return refusal(404, "Not Found")
-        number, kind = int(where["number"]), where["kind"]
-        comment = self.comment(body, user=self.account, number=number, kind=kind, in_reply_to_id=root)["comment"]
-        thread = f"review_comment:{root}" if root else None
-        await self.accept(Delivered(_entry_id(comment), f"{REPOSITORY}#{number}", _seen(body), thread))
+        comment = await self.write_as_account(body, *_place(request), root)
         return self.reset(request) if fault else web.json_response(comment, status=201)
+
+    async def write_as_account(self, body, kind, number, root):
+        parent = {"parent_id" if kind == "discussions" else "in_reply_to_id": root}
+        comment = self.comment(body, user=self.account, number=number, kind=kind, **parent)["comment"]
+        channel = f"{REPOSITORY}{'@' if kind == 'commits' else '#'}{number}"
+        await self.accept(Delivered(_entry_id(comment), channel, _seen(body), root and f"{_ENTRY_KINDS[kind]}:{root}"))
+        return comment
+
+    def rewrite(self, comment, body):
+        comment.update(body=body, updated_at=_now())
+        next(item for item in self.delivered if item.id == _entry_id(comment)).text = _seen(body)
+
+    async def _graphql(self, request):
+        body = await request.json()
+        return web.json_response(await github_discussions.answer(self, body["query"], body["variables"]))
+
+    async def _subject(self, request):
+        kind, number = _place(request)
+        subject = self.subjects.get(number)
+        if not subject or "category" in subject or (kind == "pulls" and "head" not in subject):
+            return refusal(404, "Not Found")
+        if kind == "issues" and "head" in subject:
+            subject = {key: value for key, value in subject.items() if key not in ("head", "base")}
+            subject["pull_request"] = {"html_url": f"{self.url}/{REPOSITORY}/pull/{number}"}
+        return web.json_response(subject | {"comments": len(self._comments_on("issues", number))})
+
+    async def _commit(self, _):
+        files = [{"filename": "a.py", "status": "modified"}]
+        return web.json_response({"commit": {"message": "Tighten the bolts"}, "files": files})
+
+    async def _reviews(self, request):
+        return self._page(request, [review | {"state": review["state"].upper()} for review in self.reviews])
+
+    async def _line_comments(self, request):
+        review_id = int(request.match_info["id"])
+        return self._page(request, [it for it in self.comments.values() if it.get("pull_request_review_id") == review_id])
+
+    async def _rendered(self, request):
+        comment = self.comments[int(request.match_info["id"])]
+        if request.headers["Accept"] not in ("application/vnd.github.html+json", "application/vnd.github.full+json"):
+            return web.json_response(comment)
+        images = [f'<img src="{self.url}/signed/1-{it}.png?v=4&amp;jwt=ok">' for it in self.uploads if it in comment["body"]]
+        return web.json_response({"id": comment["id"], "body_html": "".join(images)})
+
+    async def _upload(self, request):
+        if "Authorization" in request.headers or (self.repository["private"] and request.query.get("jwt") != "ok"):
+            return web.Response(status=404)
+        return web.Response(body=self.uploads[request.match_info["id"]])
+
+    def _comments_on(self, kind, number):
+        return [item for item in self.comments.values() if (item["kind"], item["number"]) == (kind, number)]
 
     async def _change(self, request):
         comment = self.comments.get(int(request.match_info["id"]))
-        if not comment or comment["kind"] != request.match_info["kind"]:
+        if not comment or comment["kind"] != request.match_info.get("kind", "commits"):
             return refusal(404, "Not Found")
         if request.method == "DELETE":
             del self.comments[comment["id"]]
             return web.Response(status=204)
-        comment.update(body=(await request.json())["body"], updated_at=_now())
-        next(item for item in self.delivered if item.id == _entry_id(comment)).text = _seen(comment["body"])
+        self.rewrite(comment, (await request.json())["body"])
         return web.json_response(comment)
 
     async def _react(self, request):
@@ -233,8 +328,7 @@ class FakeGitHub(FakeProvider):
         return web.json_response({"content": content}, status=201)
 
     async def _list(self, request):
-        where, since = (request.match_info["kind"], int(request.match_info["number"])), request.query.get("since", "")
-        comments = [item for item in self.comments.values() if (item["kind"], item["number"]) == where]
+        comments, since = self._comments_on(*_place(request)), request.query.get("since", "")
         return self._page(request, [item for item in comments if item["updated_at"] >= since])
 
     async def _log(self, request):
@@ -252,7 +346,12 @@ class FakeGitHub(FakeProvider):
 
 
 def _entry_id(comment):
-    return f"{'comment' if comment['kind'] == 'issues' else 'review_comment'}:{comment['id']}"
+    return f"{_ENTRY_KINDS[comment['kind']]}:{comment['id']}"
+
+
+def _place(request):
+    kind, number = request.match_info["kind"], request.match_info["number"]
+    return kind, number if kind == "commits" else int(number)
 
 
 def _seen(body):

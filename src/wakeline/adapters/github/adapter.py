@@ -1,6 +1,12 @@
 """The GitHub adapter class: capabilities, set-up guide and config check."""
 
-from wakeline.adapters.api import Account, Adapter, Capabilities, Context, Send, Sent, Way, msg
+from collections.abc import AsyncIterator
+
+from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Channel, Context, Send, Sent, ThreadHistory, Way, msg
+from wakeline.adapters.github.discussions import Discussions
+from wakeline.adapters.github.files import Files
+from wakeline.adapters.github.posts import Posts
+from wakeline.adapters.github.read_back import ReadBack
 from wakeline.adapters.github.client import Client
 from wakeline.adapters.github.config import GitHubConfig
 from wakeline.adapters.github.identity import APP_SUFFIX, Identity
@@ -16,12 +22,13 @@ _EVENTS = "Issues, Issue comments, Pull requests, Pull request reviews and Pull 
 class GitHubAdapter(Adapter[GitHubConfig]):
     config_model = GitHubConfig
     capabilities = Capabilities(
-        inbound=frozenset({"entry", "edit", "removal", "action", "thread", "trust"}),
+        inbound=frozenset({"entry", "edit", "removal", "action", "attachment", "thread", "trust"}),
         outbound=frozenset({"post", "reply", "edit", "delete", "react"}),
         text_limit=65_536,
         recovery="read_back",
         send_interval_s=1,
         may_be_public=True,
+        reads=frozenset({"thread"}),
     )
     ways = (
         Way("As a user, with a token", needs=("token",), generates={"webhook_secret": ""}),
@@ -33,8 +40,11 @@ class GitHubAdapter(Adapter[GitHubConfig]):
         is_app = config.token is None
         self._client = Client(config, context)
         self._identity = Identity(self._client, context, is_app=is_app)
-        self._outbound = Outbound(self._client, self._identity)
-        self.inbound = Inbound(config, self._identity)
+        self._files = Files(self._client, context.http, config.api_url)
+        discussions, posts = Discussions(self._client), Posts(self._identity, self._files, config.mention)
+        self._outbound = Outbound(self._client, self._identity, discussions)
+        self._read_back = ReadBack(self._client, discussions, posts)
+        self.inbound = Inbound(config, self._client, posts)
         self.redelivery = Redelivery(self._client, context, is_app=is_app)
 
     @classmethod
@@ -44,6 +54,9 @@ class GitHubAdapter(Adapter[GitHubConfig]):
             "- **A user.** Create a token at https://github.com/settings/personal-access-tokens/new with "
             "write access to *Issues*\n  and *Pull requests*, and to *Webhooks* so that missed events can be "
             "fetched again. That is `token`.\n"
+            "  Such a fine-grained token cannot write where its user is only a collaborator, as an invited bot account "
+            "is, nor in\n  several organisations. There, use an App, or a classic token with the scope `repo` from "
+            "https://github.com/settings/tokens/new\n"
             "- **A GitHub App.** Create one at https://github.com/settings/apps/new with write access to "
             "*Issues* and\n  *Pull requests*, generate a private key, and install the App. Give `app_id` and "
             "`private_key`.\n\n"
@@ -97,6 +110,12 @@ class GitHubAdapter(Adapter[GitHubConfig]):
 
     async def find_sent(self, send: Send) -> Sent | None:
         return await self._outbound.find(send)
+
+    async def read_thread(self, channel: Channel, thread_id: str, limit: int) -> ThreadHistory:
+        return await self._read_back.thread(channel, thread_id, limit)
+
+    def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
+        return self._files.download(attachment.ref)
 
     async def maintain(self) -> float:
         await self._identity.refresh()

@@ -3,12 +3,23 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from wakeline.adapters.api import Action, Author, Channel, Entry, Fact, converted, shaped
+from wakeline.adapters.api import (
+    OPENING_ENTRY_ID,
+    Action,
+    Channel,
+    Entry,
+    Fact,
+    Placeholder,
+    ProviderError,
+    Text,
+    shaped,
+)
+from wakeline.adapters.github.client import PAGE_SIZE, Client, parse_response
 from wakeline.adapters.github.config import GitHubConfig
-from wakeline.adapters.github.identity import APP_SUFFIX, Identity
-from wakeline.adapters.github.markdown import mentions, split_marker
-from wakeline.adapters.github.payloads import Issue, Payload, Post, User, trimmed
-from wakeline.adapters.github.trust import by_insider, is_trusted_event
+from wakeline.adapters.github.event_details import event_details
+from wakeline.adapters.github.payloads import Issue, Payload, Post, fields_that_fit, trimmed
+from wakeline.adapters.github.posts import Posts, author_of, entry_id_of
+from wakeline.adapters.github.trust import is_trusted_event
 
 # The events that carry someone's text: the payload's field for it, and the prefix of its entry id.
 _POST_EVENTS = {
@@ -17,9 +28,13 @@ _POST_EVENTS = {
     "issue_comment": ("comment", "comment"),
     "pull_request_review": ("review", "review"),
     "pull_request_review_comment": ("comment", "review_comment"),
+    "commit_comment": ("comment", "commit_comment"),
+    "discussion": ("discussion", "discussion"),
+    "discussion_comment": ("comment", "discussion_comment"),
 }
 _POST_ACTIONS = {"opened", "created", "submitted", "edited", "deleted"}
-_GHOST = User("ghost")
+# GitHub waits only ten seconds for a webhook's response.
+_FETCH_TIMEOUT_S = 4
 
 
 @dataclass(frozen=True)
@@ -33,7 +48,12 @@ class Event:
 
     @classmethod
     def of(cls, delivery_id: str, name: str, raw: Any) -> "Event":
-        return cls(delivery_id, name, shaped(raw, Payload), raw)
+        """Only someone's text must have the expected shape. Other events give the same names to other things."""
+        action = raw.get("action") if isinstance(raw, dict) else None
+        is_other = name not in _POST_EVENTS or (isinstance(action, str) and action not in _POST_ACTIONS)
+        if is_other:
+            raw = raw if isinstance(raw, dict) else {}
+        return cls(delivery_id, name, fields_that_fit(raw) if is_other else shaped(raw, Payload), raw)
 
     @property
     def full_name(self) -> str:
@@ -44,22 +64,15 @@ class Event:
 
 
 class Inbound:
-    def __init__(self, config: GitHubConfig, identity: Identity) -> None:
+    def __init__(self, config: GitHubConfig, client: Client, posts: Posts) -> None:
         self._rules = frozenset(config.wake_on)
-        self._alias = (config.mention or "").lstrip("@").lower()
-        self._identity = identity
+        self._client = client
+        self._posts = posts
 
     async def fact(self, event: Event) -> Fact | None:
         payload = event.payload
         if event.name in _POST_EVENTS and payload.action in _POST_ACTIONS:
-            field, prefix = _POST_EVENTS[event.name]
-            post: Post | None = getattr(payload, field)
-            if not (post and payload.subject and payload.repository):
-                return None
-            entry_id = f"{prefix}:{post.number if isinstance(post, Issue) else post.id}"
-            if payload.action == "deleted":
-                return event.fact("entry_removed", Entry(id=entry_id), provider_lifecycle=event.full_name)
-            return await self._post_fact(event, post, entry_id)
+            return await self._post_fact(event)
         if event.name == "check_run" and payload.requested_action and payload.check_run and payload.sender:
             # GitHub shows a check's buttons only to people with write access.
             button, sender = payload.requested_action.identifier, payload.sender.login
@@ -70,41 +83,49 @@ class Inbound:
         entry = Entry(
             id=f"event:{event.id}",
             text=_summary(event),
+            content=event_details(event.raw),
             addressed=True,
-            author=_author(payload.sender, is_trusted_event(event.name, payload)),
+            author=author_of(payload.sender, is_trusted_event(event.name, payload)),
             event=event.full_name,
             data=trimmed(event.raw),
         )
         return event.fact("entry", entry)
 
-    async def _post_fact(self, event: Event, post: Post, entry_id: str) -> Fact | None:
-        key, text = split_marker(post.body or "")
-        if isinstance(post, Issue):
-            text = _topic(post)
+    async def _post_fact(self, event: Event) -> Fact | None:
+        payload, (field, kind) = event.payload, _POST_EVENTS[event.name]
+        post: Post | None = getattr(payload, field)
+        if not (post and payload.repository and (payload.subject or payload.commented_commit)):
+            return None
+        if payload.action == "deleted":
+            return event.fact("entry_removed", Entry(id=entry_id_of(kind, post)), provider_lifecycle=event.full_name)
         wakes = self._wakes(event)
-        if not (text or wakes):
-            return None  # A review that only holds line comments, which come as events of their own.
-        login = await self._identity.login()
-        author = _author(post.user, by_insider(post))
-        # A token may belong to a person who also comments, so only comments with Wakeline's marker count as `own`.
-        own = author.id == login and (key is not None or login.endswith(APP_SUFFIX))
-        names = {login.lower().removesuffix(APP_SUFFIX), self._alias}
-        mentioned = await converted(mentions, text)
-        on_a_line = event.name == "pull_request_review_comment"
-        entry = Entry(
-            id=entry_id,
-            thread_id=f"review_comment:{post.in_reply_to_id or post.id}" if on_a_line else None,
-            text=text or _summary(event),
-            addressed=not own and (wakes or bool(mentioned & names)),
-            mentions_others=bool(mentioned - names),
-            own=own,
-            edited=event.payload.action == "edited",
-            author=author,
-            provider_time=post.updated_at or post.submitted_at,
-            event=event.full_name,
-            data=trimmed(event.raw),
-        )
+        if kind == "review" and not (post.says_something or wakes):
+            return None  # The review only holds line comments, which come as events of their own.
+        entry = await self._posts.entry(payload.repository.full_name, kind, post, payload.subject)
+        if wakes and not entry.own:
+            entry.addressed = True
+        if not (entry.text or post.body):
+            entry.text = _summary(event)
+        if kind == "review" and entry.addressed and payload.subject:
+            await self._add_line_comments(entry, payload.repository.full_name, payload.subject, post)
+        entry.edited, entry.event, entry.data = payload.action == "edited", event.full_name, trimmed(event.raw)
         return event.fact("entry", entry)
+
+    async def _add_line_comments(self, entry: Entry, repository: str, pull: Issue, review: Post) -> None:
+        """A review is shown with its line comments. Their own events go to other sessions, one for each thread."""
+        path = f"/repos/{repository}/pulls/{pull.number}/reviews/{review.id}/comments"
+        try:
+            response = await self._client.read(path, params={"per_page": PAGE_SIZE}, timeout_s=_FETCH_TIMEOUT_S)
+            comments = parse_response(response.json(), list[Post])
+        except ProviderError:
+            entry.content.append(Placeholder("the review's line comments, if any, which could not be fetched"))
+            return
+        for comment in comments:
+            inner = await self._posts.entry(repository, "review_comment", comment, pull)
+            entry.content += [*inner.content, Text(inner.text)]
+            entry.attachments += inner.attachments
+        if len(comments) == PAGE_SIZE:
+            entry.content.append(Placeholder(f"any line comments after the first {PAGE_SIZE}"))
 
     def _wakes(self, event: Event) -> bool:
         names = {event.name, event.full_name.lower()}
@@ -119,25 +140,25 @@ def _channel(payload: Payload) -> Channel:
         owner = payload.organization.login if payload.organization else "github"
         return Channel(id=owner, name=owner, kind="issue", reply_mode="none")
     number = subject.number if subject else next((pull.number for pull in payload.pulls), None)
-    name = repository.full_name if number is None else f"{repository.full_name}#{number}"
+    name, opening = repository.full_name, None
+    if number is not None:
+        name, opening = f"{name}#{number}", f"{'discussion' if subject and subject is payload.discussion else 'issue'}:{number}"
+    elif sha := payload.commented_commit:
+        name, opening = f"{name}@{sha}", f"commit:{sha}"
     erased = payload.action == "deleted" and payload.comment is None
     return Channel(
         id=name,
         name=name,
         kind="issue",
-        reply_mode="none" if number is None else "entry",
+        reply_mode="entry" if opening else "none",
         topic=("" if erased else _topic(subject)) if subject else None,
         public=not repository.private,
+        route={OPENING_ENTRY_ID: opening} if opening else None,
     )
 
 
 def _topic(issue: Issue) -> str:
     return f"{issue.title}\n\n{issue.body or ''}".strip()
-
-
-def _author(user: User | None, trusted: bool) -> Author:
-    user = user or _GHOST
-    return Author(id=user.login, name=user.login, bot=user.type == "Bot", trusted=trusted)
 
 
 def _summary(event: Event) -> str:

@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Literal
 
 from wakeline.adapters.api import commonmark
@@ -12,6 +13,9 @@ _MENTION = re.compile(r"(?<![A-Za-z0-9_/`])@([A-Za-z0-9][A-Za-z0-9_-]*+)(/[A-Za-
 # The `@` that starts `@org/team`, including its HTML entity spellings.
 _TEAM_MENTION_START = re.compile(r"(?<![A-Za-z0-9/])(?:@|&#0*64;|&#x0*40;|&commat;)(?=[\w\\-]*+[/&])", re.IGNORECASE)
 _ZERO_WIDTH_SPACE = "\u200b"
+_QUOTE_MARK = re.compile(r" {0,3}> ?")
+# An alert is written like a quotation, but holds the writer's own words.
+_ALERT = re.compile(r"\[!(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", re.IGNORECASE)
 
 
 def marked(markdown: str, key: str) -> str:
@@ -26,6 +30,36 @@ def split_marker(body: str) -> tuple[str | None, str]:
 
 def marked_length(markdown: str) -> int:
     return len(marked("", "0" * 24)) + len(markdown) + len(_TEAM_MENTION_START.findall(markdown))
+
+
+def split_quotations(markdown: str) -> tuple[str, list[str]]:
+    """The writer's own words, and the passages quoted. A numbered mark stands where each quotation was.
+
+    A single quotation at the start, as "Quote reply" makes, gets no mark, so that a command can follow it.
+    """
+    if ">" not in markdown:
+        return markdown, []
+    lines = commonmark.split_lines(markdown)
+    quoted = [bool(_QUOTE_MARK.match(line)) for line in lines]
+    for block in commonmark.blocks(markdown):
+        # A line of code may start with `>`, and a quoted paragraph may go on without it.
+        if block.kind == "fence" or (block.nested and quoted[block.first]):
+            for number in range(block.first, min(block.end, len(lines))):
+                quoted[number] = quoted[block.first]
+    own: list[str] = []
+    quotations: list[str] = []
+    for is_quoted, group in groupby(zip(quoted, lines, strict=True), lambda pair: pair[0]):
+        run = [line for _, line in group]
+        passage = "\n".join(line[mark.end() :] if (mark := _QUOTE_MARK.match(line)) else line for line in run)
+        if is_quoted and not _ALERT.match(passage):
+            quotations.append(passage)
+            own.append(f"[quotation {len(quotations)}]")
+        else:
+            own += run
+    if not quotations:
+        return markdown, []
+    text = "\n".join(own).strip()
+    return (text.removeprefix("[quotation 1]").lstrip("\n") if len(quotations) == 1 else text), quotations
 
 
 def mentions(markdown: str) -> set[str]:
@@ -45,6 +79,8 @@ def _texts(markdown: str, wanted: Literal["prose", "code"]) -> Iterator[str]:
             quotes += 1
         elif name == "End" and "BlockQuote" in value:
             quotes -= 1
+        elif name in ("Html", "InlineHtml"):
+            quotes = max(quotes + value.lower().count("<blockquote") - value.lower().count("</blockquote"), 0)
         elif name == "Code" or (name == "Text" and in_code):
             if wanted == "code":
                 yield value

@@ -1,9 +1,12 @@
 """The parts of GitHub's payloads that Wakeline reads."""
 
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
+
+from wakeline.adapters.api import BadRequest, shaped
 
 Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Number = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -13,7 +16,7 @@ _MAX_DEPTH = 8
 _MAX_ITEMS = 100
 _NOISE = {"_links", "node_id", "gravatar_id", "url"}
 _REPOSITORY_FIELDS = ("id", "name", "full_name", "html_url", "private", "fork", "default_branch")
-_POST_FIELDS = {"issue", "pull_request", "comment", "review"}
+_POST_FIELDS = {"issue", "pull_request", "discussion", "comment", "review"}
 
 
 def trimmed(value: Any, name: str = "", depth: int = 0) -> Any:
@@ -29,11 +32,11 @@ def trimmed(value: Any, name: str = "", depth: int = 0) -> Any:
     return {
         key: trimmed(item, key, depth + 1)
         for key, item in value.items()
-        if not (key in _NOISE or _is_api_link(key) or (key == "body" and name in _POST_FIELDS))
+        if not (key in _NOISE or is_api_link(key) or (key == "body" and name in _POST_FIELDS))
     }
 
 
-def _is_api_link(key: str) -> bool:
+def is_api_link(key: str) -> bool:
     return key.endswith("_url") and key not in ("html_url", "details_url", "target_url", "log_url")
 
 
@@ -53,6 +56,22 @@ class Repository(RepositoryId):
 
 class Branch(Struct):
     repo: RepositoryId | None = None
+    ref: str | None = None
+
+
+class Label(Struct):
+    name: str
+
+
+class Milestone(Struct):
+    title: str | None = None
+
+
+class Reviewer(Struct):
+    """A person, who has a login, or a team, which has a name."""
+
+    login: str | None = None
+    name: str | None = None
 
 
 class Post(Struct, kw_only=True):
@@ -65,7 +84,26 @@ class Post(Struct, kw_only=True):
     state: str | None = None
     updated_at: Time | None = None
     submitted_at: Time | None = None
+    created_at: Time | None = None
+    node_id: str | None = None
     in_reply_to_id: Number | None = None
+    """The first comment of a review thread."""
+    parent_id: Number | None = None
+    """The first comment of a discussion's thread."""
+    path: str | None = None
+    line: Number | None = None
+    start_line: Number | None = None
+    original_line: Number | None = None
+    original_start_line: Number | None = None
+    side: str | None = None
+    diff_hunk: str | None = None
+    commit_id: Name | None = None
+    original_commit_id: str | None = None
+
+    @property
+    def says_something(self) -> bool:
+        """Whether a review has a text or a verdict."""
+        return bool(self.body) or (self.state or "commented").lower() != "commented"
 
 
 class Issue(Post, kw_only=True):
@@ -73,7 +111,17 @@ class Issue(Post, kw_only=True):
     title: str = ""
     html_url: str | None = None
     head: Branch | None = None
+    base: Branch | None = None
     merged: bool | None = None
+    draft: bool | None = None
+    category: Label | None = None
+    labels: list[Label | None] | None = None
+    assignees: list[User | None] | None = None
+    requested_reviewers: list[Reviewer | None] | None = None
+    milestone: Milestone | None = None
+    comments: Number | None = None
+    pull_request: dict[str, Any] | None = None
+    """Set on an issue that is a pull request."""
 
 
 class LinkedPull(Struct):
@@ -94,8 +142,18 @@ class Run(Struct):
     pull_requests: list[LinkedPull | None] | None = None
 
 
-class Label(Struct):
-    name: str
+class CommitText(Struct):
+    message: str
+
+
+class ChangedFile(Struct):
+    filename: str
+    status: str
+
+
+class Commit(Struct):
+    commit: CommitText
+    files: list[ChangedFile] = []
 
 
 class Button(Struct):
@@ -109,7 +167,7 @@ class Payload(Struct):
     organization: User | None = None
     issue: Issue | None = None
     pull_request: Issue | None = None
-    discussion: Post | None = None
+    discussion: Issue | None = None
     comment: Post | None = None
     review: Post | None = None
     label: Label | None = None
@@ -124,7 +182,11 @@ class Payload(Struct):
 
     @property
     def subject(self) -> Issue | None:
-        return self.pull_request or self.issue
+        return self.pull_request or self.issue or self.discussion
+
+    @property
+    def commented_commit(self) -> str | None:
+        return self.comment.commit_id if self.comment and not self.subject else None
 
     @property
     def run(self) -> Run | None:
@@ -147,6 +209,15 @@ class Payload(Struct):
         if self.label:
             return self.label.name
         return "merged" if self.pull_request and self.pull_request.merged else self.state
+
+
+def fields_that_fit(raw: dict[str, Any]) -> Payload:
+    """The payload without each field that has another shape, such as the string `comment` of `deployment_review`."""
+    payload = Payload()
+    for name in raw.keys() & set(Payload.__struct_fields__):
+        with suppress(BadRequest):
+            setattr(payload, name, getattr(shaped({name: raw[name]}, Payload), name))
+    return payload
 
 
 class Delivery(Struct):
