@@ -6,6 +6,7 @@ from tests.fakes.github import REPOSITORY, STRANGER, FakeGitHub, refusal
 from tests.fakes.github_samples import HUNK, ON_A_LINE
 from tests.support.samples import SAMPLES, sample
 from wakeline.adapters.api import CodeLocation, Permanent, Placeholder, Quote
+from wakeline.adapters.api.outbound import PlaceGone
 from wakeline.adapters.github.markdown import split_quotations
 from wakeline.testing.rig import open_rig
 from wakeline.testing.visibility import Sample, missing_from, prompt_of
@@ -49,7 +50,9 @@ async def test_all_that_the_published_payloads_show_is_in_the_prompt(rig):
         fact = await fact_of(rig, name.partition(".")[0], payload)
         if fact.kind == "entry":
             invisible = NOT_SHOWN | (set() if fact.entry.id.startswith("event:") else NOT_SHOWN_WITH_TEXT)
-            invisible |= (SIDEBAR if "comment" in payload else set()) | (SIDEBAR | {"head"} if "review" in payload else set())
+            invisible |= (SIDEBAR if "comment" in payload else set()) | (
+                SIDEBAR | {"head"} if "review" in payload else set()
+            )
             missing[name] = missing_from(prompt_of([fact]), Sample(name, without_links_and_times(payload)), invisible)
     assert len(missing) == 14 and not {name: it for name, it in missing.items() if it}
 
@@ -108,7 +111,11 @@ async def test_uploads_are_attachments_and_other_images_are_named(rig, private):
 
 async def test_any_shape_of_an_event_without_text_is_taken(rig):
     approved = {"action": "approved", "comment": "Ship it", "workflow_run": {"id": 5, "head_repository": {"id": 1}}}
-    for event, payload in [("deployment_review", approved), ("issues", {"action": "pinned", "issue": 5}), ("x", {"ref": 1})]:
+    for event, payload in [
+        ("deployment_review", approved),
+        ("issues", {"action": "pinned", "issue": 5}),
+        ("x", {"ref": 1}),
+    ]:
         await rig.fake.emit(event, payload)
     assert await rig.fake.attempt("unheard_of", b"[]", "a-list") == 200
     assert not rig.context.facts
@@ -173,3 +180,19 @@ async def test_a_refused_comment_names_the_limits_of_a_fine_grained_token(rig):
         with pytest.raises(Permanent) as refused:
             await rig.adapter.send(send)
         assert ("classic token" in str(refused.value)) == is_named
+
+
+@pytest.mark.parametrize(
+    ("event", "kind"), [("pull_request_review_comment", "pulls"), ("discussion_comment", "discussions")]
+)
+async def test_a_deleted_thread_or_issue_is_reported_as_gone(rig, event, kind):
+    fact = await fact_of(rig, event, rig.fake.comment("@agent why?", kind=kind, number=4))
+    rig.fake.comments.clear()
+    with pytest.raises(PlaceGone) as thread:
+        await rig.adapter.send(rig.answer(fact, text="Because"))
+    assert (thread.value.gone, thread.value.open_to_channel) == ("thread", True)
+    send = rig.answer(await rig.converse(), text="Hello")
+    rig.fake.answers.append(refusal(410, "This issue was deleted"))
+    with pytest.raises(PlaceGone) as issue:
+        await rig.adapter.send(send)
+    assert issue.value.gone == "channel"

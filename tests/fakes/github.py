@@ -23,7 +23,12 @@ CHANNEL = f"{REPOSITORY}#1"
 MEMBER = {"login": "sam", "type": "User"}
 STRANGER = {"login": "passer-by", "type": "User"}
 REACTIONS = {"+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"}
-_ENTRY_KINDS = {"issues": "comment", "pulls": "review_comment", "commits": "commit_comment", "discussions": "discussion_comment"}
+_ENTRY_KINDS = {
+    "issues": "comment",
+    "pulls": "review_comment",
+    "commits": "commit_comment",
+    "discussions": "discussion_comment",
+}
 
 
 @cache
@@ -145,6 +150,10 @@ class FakeGitHub(FakeProvider):
     def samples(self):
         return github_samples.samples(self)
 
+    def as_seen(self, text):
+        """The prompt has the writer's own words first, and then what they quote."""
+        return "\n".join(sorted(text.splitlines(), key=lambda line: line.startswith("> ")))
+
     async def deliver_sample(self, sample):
         await self.emit(sample.payload["event"], sample.payload)
 
@@ -206,7 +215,13 @@ class FakeGitHub(FakeProvider):
     def _writing(self, body, user):
         association = "MEMBER" if user == MEMBER else "NONE"
         ids = {"id": next(self._ids), "node_id": f"N_{uuid.uuid4().hex}"}
-        return ids | {"body": body, "user": user, "author_association": association, "created_at": _now(), "updated_at": _now()}
+        return ids | {
+            "body": body,
+            "user": user,
+            "author_association": association,
+            "created_at": _now(),
+            "updated_at": _now(),
+        }
 
     # The REST API.
 
@@ -293,13 +308,17 @@ class FakeGitHub(FakeProvider):
 
     async def _line_comments(self, request):
         review_id = int(request.match_info["id"])
-        return self._page(request, [it for it in self.comments.values() if it.get("pull_request_review_id") == review_id])
+        return self._page(
+            request, [it for it in self.comments.values() if it.get("pull_request_review_id") == review_id]
+        )
 
     async def _rendered(self, request):
         comment = self.comments[int(request.match_info["id"])]
         if request.headers["Accept"] not in ("application/vnd.github.html+json", "application/vnd.github.full+json"):
             return web.json_response(comment)
-        images = [f'<img src="{self.url}/signed/1-{it}.png?v=4&amp;jwt=ok">' for it in self.uploads if it in comment["body"]]
+        images = [
+            f'<img src="{self.url}/signed/1-{it}.png?v=4&amp;jwt=ok">' for it in self.uploads if it in comment["body"]
+        ]
         return web.json_response({"id": comment["id"], "body_html": "".join(images)})
 
     async def _upload(self, request):

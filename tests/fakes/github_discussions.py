@@ -73,4 +73,8 @@ def _discussion(fake, variables):
     page = {"pageInfo": {"hasNextPage": end < len(nodes), "endCursor": str(end)}}
     subject = fake.subjects[number]
     found = _node(subject) | {key: subject[key] for key in ("number", "title", "category")}
-    return {"data": {"repository": {"discussion": found | {"comments": page | {"nodes": nodes[end - fake.page_size : end]}}}}}
+    return {
+        "data": {
+            "repository": {"discussion": found | {"comments": page | {"nodes": nodes[end - fake.page_size : end]}}}
+        }
+    }

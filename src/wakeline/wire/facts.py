@@ -1,7 +1,7 @@
 """Facts: what a provider says has happened, in one shape for all providers."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
@@ -34,6 +34,12 @@ CARD_ID_PREFIX = "card_"
 
 class Channel(Struct, kw_only=True):
     """Where entries live. A field left as None keeps what the mirror already knows."""
+
+    OPENING_ENTRY_ID: ClassVar[str] = "opening_entry_id"
+    """The key of `route` that names the first entry of a channel that is one conversation, such as an issue.
+
+    The gateway reads the channel's top level back like a thread that starts from that entry.
+    """
 
     id: NativeId
     kind: ChannelKind | None = None

@@ -2,17 +2,29 @@
 
 from collections.abc import AsyncIterator
 
-from wakeline.adapters.api import Account, Adapter, Attachment, Capabilities, Channel, Context, Send, Sent, ThreadHistory, Way, msg
-from wakeline.adapters.github.discussions import Discussions
-from wakeline.adapters.github.files import Files
-from wakeline.adapters.github.posts import Posts
-from wakeline.adapters.github.read_back import ReadBack
+from wakeline.adapters.api import (
+    Account,
+    Adapter,
+    Attachment,
+    Capabilities,
+    Channel,
+    Context,
+    Send,
+    Sent,
+    ThreadHistory,
+    Way,
+    msg,
+)
 from wakeline.adapters.github.client import Client
 from wakeline.adapters.github.config import GitHubConfig
+from wakeline.adapters.github.discussions import Discussions
+from wakeline.adapters.github.files import Files
 from wakeline.adapters.github.identity import APP_SUFFIX, Identity
 from wakeline.adapters.github.inbound import Inbound
 from wakeline.adapters.github.markdown import marked_length
 from wakeline.adapters.github.outbound import Outbound
+from wakeline.adapters.github.posts import Posts
+from wakeline.adapters.github.read_back import ReadBack
 from wakeline.adapters.github.redelivery import Redelivery
 
 _REDELIVERY_INTERVAL_S = 300

@@ -64,7 +64,9 @@ class Client:
 
     async def graphql(self, repository: str, query: str, variables: dict[str, Any]) -> Any:
         """Returns the answer's `data`. GraphQL reports a failure in the body, with status 200."""
-        response = await self._authenticated(repository, "POST", _GRAPHQL, json={"query": query, "variables": variables})
+        response = await self._authenticated(
+            repository, "POST", _GRAPHQL, json={"query": query, "variables": variables}
+        )
         match response.json():
             case {"errors": [{"type": str(kind), "message": str(message)}, *_]}:
                 detail = f"{kind} from GitHub: {message[:300]}"
@@ -176,6 +178,8 @@ def _failure(response: Response) -> ProviderError:
         return Denied(f"HTTP 403 {detail}")
     if response.status == 404:
         return Missing(f"HTTP 404 {detail} (it does not exist, or the credentials have no access to it)")
+    if response.status == 410:
+        return Missing(f"HTTP 410 {detail}")
     if response.status == 503:
         return UnknownOutcome(f"HTTP 503 {detail}")  # GitHub gives up on slow requests that may still finish.
     return response.failure(detail)

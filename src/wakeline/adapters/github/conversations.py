@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from wakeline.adapters.api import OPENING_ENTRY_ID, Permanent, Send
+from wakeline.adapters.api import Channel, Permanent, Send
 
 Kind = Literal["comment", "review_comment", "commit_comment", "discussion_comment"]
 
@@ -60,7 +60,7 @@ class Conversation:
             case "discussion_comment", root:
                 return cls(repository, number, "discussion_comment", root)
         # Discussions and issues are numbered in one series, so only the route tells them apart.
-        is_discussion = split_entry_id((route or {}).get(OPENING_ENTRY_ID))[0] == "discussion"
+        is_discussion = split_entry_id((route or {}).get(Channel.OPENING_ENTRY_ID))[0] == "discussion"
         return cls(repository, number, "discussion_comment" if is_discussion else "comment")
 
     @classmethod

@@ -51,7 +51,9 @@ class Discussions:
         comments, cut_threads, pager = [], set(), Pager()
         with safe_to_repeat():
             while True:
-                found = (await self._client.graphql(where.repository, _DISCUSSION, variables))["repository"]["discussion"]
+                found = (await self._client.graphql(where.repository, _DISCUSSION, variables))["repository"][
+                    "discussion"
+                ]
                 for node in found["comments"]["nodes"]:
                     replies = node["replies"]["nodes"]
                     comments.append(parse_response(_as_webhook(node), Post))
@@ -80,7 +82,9 @@ class Discussions:
         await self._change(where, "deleteDiscussionComment", "id", entry_id)
 
     async def react(self, where: Conversation, entry_id: str | None, content: str) -> None:
-        await self._change(where, "addReaction", "subjectId", entry_id, content=_REACTIONS.get(content, content.upper()))
+        await self._change(
+            where, "addReaction", "subjectId", entry_id, content=_REACTIONS.get(content, content.upper())
+        )
 
     async def _change(self, where: Conversation, field: str, id_key: str, entry_id: str | None, **values: str) -> None:
         values[id_key] = (await self.read(where)).node_id(entry_id)

@@ -35,7 +35,9 @@ class Files:
     def attachments(self, markdown: str, post_path: str | None) -> list[Attachment]:
         """`post_path` is the REST path of the comment, if it has one."""
         urls = dict.fromkeys(self._upload.findall(markdown))
-        return [Attachment(name=unquote(url.rpartition("/")[2]), ref=f"{url} {post_path or ''}".strip()) for url in urls]
+        return [
+            Attachment(name=unquote(url.rpartition("/")[2]), ref=f"{url} {post_path or ''}".strip()) for url in urls
+        ]
 
     def images_elsewhere(self, markdown: str) -> list[Placeholder]:
         urls = dict.fromkeys(in_markdown or in_html for in_markdown, in_html in _IMAGE.findall(markdown))

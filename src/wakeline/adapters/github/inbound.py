@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from wakeline.adapters.api import (
-    OPENING_ENTRY_ID,
     Action,
     Channel,
     Entry,
@@ -142,7 +141,10 @@ def _channel(payload: Payload) -> Channel:
     number = subject.number if subject else next((pull.number for pull in payload.pulls), None)
     name, opening = repository.full_name, None
     if number is not None:
-        name, opening = f"{name}#{number}", f"{'discussion' if subject and subject is payload.discussion else 'issue'}:{number}"
+        name, opening = (
+            f"{name}#{number}",
+            f"{'discussion' if subject and subject is payload.discussion else 'issue'}:{number}",
+        )
     elif sha := payload.commented_commit:
         name, opening = f"{name}@{sha}", f"commit:{sha}"
     erased = payload.action == "deleted" and payload.comment is None
@@ -153,7 +155,7 @@ def _channel(payload: Payload) -> Channel:
         reply_mode="entry" if opening else "none",
         topic=("" if erased else _topic(subject)) if subject else None,
         public=not repository.private,
-        route={OPENING_ENTRY_ID: opening} if opening else None,
+        route={Channel.OPENING_ENTRY_ID: opening} if opening else None,
     )
 
 

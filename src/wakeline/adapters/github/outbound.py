@@ -3,13 +3,13 @@
 from contextlib import suppress
 from datetime import UTC, timedelta
 
-from wakeline.adapters.api import Permanent, Send, Sent, UnknownOutcome, converted, emoji_character, safe_to_repeat
-from wakeline.adapters.github.client import Client, Missing, parse_response
+from wakeline.adapters.api import Permanent, Send, Sent, UnknownOutcome, converted, emoji_character
+from wakeline.adapters.api.outbound import PlaceGone
+from wakeline.adapters.github.client import Client, Missing
 from wakeline.adapters.github.conversations import Conversation, entry_path, split_entry_id
 from wakeline.adapters.github.discussions import Discussions
 from wakeline.adapters.github.identity import Identity
 from wakeline.adapters.github.markdown import marked, split_marker
-from wakeline.adapters.github.payloads import Post
 
 _REACTIONS = {
     "👀": "eyes",
@@ -34,7 +34,13 @@ class Outbound:
         match send.operation:
             case "post" | "reply":
                 where = Conversation.of(send)
-                return Sent(where.entry_id(await self._comment(where, await _body(send))))
+                try:
+                    return Sent(where.entry_id(await self._comment(where, await _body(send))))
+                except Missing as error:
+                    # Whoever can read a pull request or a discussion can read its threads.
+                    raise PlaceGone(
+                        str(error), gone="thread" if where.root else "channel", open_to_channel=True
+                    ) from None
             case "edit":
                 await self._edit(send)
                 return Sent(send.target_entry_id)

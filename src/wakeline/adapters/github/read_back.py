@@ -50,7 +50,7 @@ class ReadBack:
             issue = await self._get(where, "pulls", Issue)
             reviews = await self._client.posts(f"/repos/{where.repository}/pulls/{where.subject}/reviews")
             # A pending review has no time, and only its author sees it.
-            posts += [("review", review) for review in reviews if review.submitted_at and review.says_something]
+            posts = [*(("review", it) for it in reviews if it.submitted_at and it.says_something), *posts]
             posts.sort(key=lambda it: it[1].created_at or it[1].submitted_at or _EARLIEST)
         return await self._history(where, await self._posts.entry(where.repository, "issue", issue), posts, limit)
 

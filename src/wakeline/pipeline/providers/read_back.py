@@ -77,7 +77,8 @@ async def _ask_provider(running: RunningAdapter, gap: Gap) -> _Fetched:
     kept: dict[str, Entry] = {}
     for entry in found:
         is_start = entry.id == gap.native_id
-        entry.thread_id = entry.thread_id if is_start else gap.native_id
+        if not is_start and gap.native_id != known.opening_entry_id:
+            entry.thread_id = gap.native_id
         fact = _as_fact(channel, entry)
         if (is_start or not _is_ignored(gap, entry)) and await _passes_filter(gap, fact):
             kept[entry.id] = fact.entry

@@ -61,6 +61,9 @@ class TurnContext:
         self._read = read_conversation(tx, routing_of(tx), session, window)
         self._thread_start: Literal["partial", "failed", "unseen"] | None = None
         self._just_read_back = False
+        self._in_one_thread = bool(session.thread_id) or any(
+            event.channel and event.channel.opening_entry_id for event in events
+        )
         self._referred: set[str] = set()
         self._lines = [line for line in self._read.lines if line.id not in self._new]
         self._shown = _fitting(self._lines)
@@ -83,7 +86,7 @@ class TurnContext:
         ]
         history = self._history(unseen, _fitting(unseen), "" if self._just_read_back else since)
         # A session that spans threads may not have been told about this one.
-        history.thread_start = self._thread_start if self._just_read_back or not session.thread_id else None
+        history.thread_start = self._thread_start if self._just_read_back or not self._in_one_thread else None
         return history
 
     def _history(self, lines: list[Line], shown: list[Line], since: str) -> History:
@@ -95,10 +98,11 @@ class TurnContext:
         handled = {event.entry.native_id for event in events if event.entry}
         for event in events:
             entry, channel, binding = event.entry, event.channel, event.binding
-            if not (entry and channel and binding and (entry.reply_to_id or entry.thread_id)):
+            if not (entry and channel and binding):
                 continue
             # In a webhook's channel, a thread id only groups events.
             thread_id = entry.thread_id if channel.kind in CHAT_KINDS or channel.kind == "issue" else None
+            thread_id = thread_id or channel.opening_entry_id
             if thread_id and thread_id not in handled:
                 handled.add(thread_id)
                 self._add_thread_start(event, thread_id, is_replied_to=thread_id == entry.reply_to_id)
@@ -119,7 +123,7 @@ class TurnContext:
 
     def _add_thread_start(self, event: ActorEvent, thread_id: str, *, is_replied_to: bool) -> None:
         # After `/new`, the agent is not to be reminded of how the thread began.
-        if self._session.context_from and self._session.thread_id:
+        if self._session.context_from and self._in_one_thread:
             return
         line = next((line for line in self._shown if line.native_id == thread_id), None)
         answered = any(it.own and it.native_id != thread_id for it in self._lines)
@@ -131,7 +135,7 @@ class TurnContext:
             self._just_read_back |= done is not None and done.turn_id == self._turn.id
             if done is None or done.outcome != "complete":
                 self._thread_start = "unseen" if done is None else "partial" if done.outcome == "partial" else "failed"
-        reference.is_new = not (answered and self._session.thread_id) or self._just_read_back
+        reference.is_new = not (answered and self._in_one_thread) or self._just_read_back
         brings_files = reference.entry and reference.entry.attachments and not answered
         if reference.why_absent != "unknown" and not is_replied_to and (line is None or brings_files):
             self._refer(event, reference)

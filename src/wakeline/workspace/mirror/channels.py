@@ -30,6 +30,12 @@ class MirroredChannel(Struct, gc=False):
     route: dict[str, Any] | None = None
 
     @property
+    def opening_entry_id(self) -> str | None:
+        """The native id of the first entry, if the channel is one conversation, such as an issue."""
+        opening = (self.route or {}).get(Channel.OPENING_ENTRY_ID)
+        return opening if isinstance(opening, str) else None
+
+    @property
     def chatting_user_id(self) -> str | None:
         """The user whose web chat this is, or None for any other channel."""
         return self.native_id.partition("/")[0] if self.adapter == "web" else None
