@@ -14,6 +14,7 @@ from tests.fakes.teams import CHANNEL, CHANNEL_MESSAGES, GROUP, FakeTeams
 from tests.support.samples import SAMPLES, sample
 from wakeline.adapters.api import (
     Attachment,
+    BadRequest,
     Card,
     CredentialsRefused,
     File,
@@ -23,9 +24,10 @@ from wakeline.adapters.api import (
     UnknownOutcome,
     utf16_length,
 )
-from wakeline.adapters.teams import TeamsConfig, auth
+from wakeline.adapters.teams import TeamsConfig, auth, reactions
 from wakeline.adapters.teams import markdown as writing
-from wakeline.adapters.teams.content import read_html
+from wakeline.adapters.teams.message_html import read_html
+from wakeline.pipeline.inbound.facts import checked
 from wakeline.testing.rig import open_rig
 
 CARD = Card("card_" + "a" * 32, (Option("yes", "Yes"), Option("no", "No")))
@@ -189,10 +191,16 @@ async def test_only_full_members_of_the_tenant_are_trusted(rig):
 
 async def test_a_member_is_not_taken_for_a_stranger_during_an_outage(rig):
     rig.fake.outages["member"] = 503
-    assert await rig.fake.post(rig.fake.activity("Hi")) == 500
+    assert await rig.fake.post(rig.fake.activity("Hi")) == 200
+    with pytest.raises(Retryable):
+        await rig.resolve_deferred()
     assert not rig.context.facts
+    rig.context.ingest_error = OSError("The database is down")
+    assert await rig.fake.post(rig.fake.activity("Not stored")) == 500
+    rig.context.ingest_error = None
     rig.fake.outages.clear()
-    assert (await rig.converse()).entry.author.trusted
+    await rig.resolve_deferred()
+    assert [(fact.entry.text, fact.entry.author.trusted) for fact in rig.context.facts] == [("Hi", True)]
 
 
 async def test_edits_removals_and_reactions_name_their_message(rig):
@@ -226,6 +234,9 @@ async def test_quoting_the_bot_addresses_it(rig):
         ("<p>a <b <![x <!-- c</p><!-- hidden -->", "a <b <![x <!-- c"),
         ("<ul><li>one</li><li>two</li></ul><pre>x\n  y</pre>", "- one\n- two\n```\nx\n  y\n```"),
         ('<blockquote itemtype="http://schema.skype.com/Reply"><p>old</p></blockquote><emoji alt="👀">', "👀"),
+        ('<ol start="3"><li>a<ul><li><s>b</s></li></ul></li><li>c</li></ol>', "3. a\n  - ~~b~~\n4. c"),
+        ("<style>p {}</style><blockquote>a<blockquote>b</blockquote>c</blockquote>mine", "mine"),
+        ("<blockquote>" * 20 + "deep" + "</blockquote>x" * 19 + "</blockquote>mine", "mine"),
     ],
 )
 def test_html_reads_as_a_person_sees_it(html, text):
@@ -280,6 +291,36 @@ async def test_reactions_typing_and_deletion_reach_teams(rig):
     sent = await rig.adapter.send(rig.answer(fact, text="Oops"))
     await rig.adapter.send(rig.answer(fact, "delete", target_entry_id=sent.entry_id))
     assert (rig.fake.typing, rig.fake.activities) == ([teams.DIRECT], {})
+
+
+@pytest.mark.parametrize(
+    ("character", "reaction_id"),
+    [
+        *zip("🤔😂🙂👏👌🥳🤖👎", ["think", "cwl", "smile", "clap", "ok", "party", "smilerobot", "no"], strict=True),
+        ("💯", "1f4af_hundredpointssymbol"),
+        ("👍🏽", "yes-tone3"),
+        ("👏🏿", "clappinghands-tone5"),
+        ("✌🏻", "victory-tone1"),
+    ],
+)
+def test_a_reaction_has_the_id_in_microsofts_list(character, reaction_id):
+    assert (reactions.to_teams(character), reactions.from_teams(reaction_id)) == (reaction_id, character)
+
+
+def test_a_reaction_outside_the_table_is_refused_going_out_and_kept_coming_in():
+    with pytest.raises(Permanent, match="no Teams reaction for 🦆"):
+        reactions.to_teams("duck")
+    incoming = ["1f9b5_leg-tone2", "1f468_200d_1f9b2_manbald", "coolkoala"]
+    assert [reactions.from_teams(each) for each in incoming] == ["🦵🏼", "👨\u200d🦲", "coolkoala"]
+
+
+@pytest.mark.parametrize("count", [6, 7, 10])
+async def test_every_option_of_a_card_can_be_chosen(rig, count):
+    card = Card(CARD.id, tuple(Option(f"v{number}", f"Label {number}") for number in range(count)))
+    sent = await rig.adapter.send(rig.answer(await rig.converse(), "card", text="Which?", card=card))
+    await rig.fake.press(sent.entry_id, f"Label {count - 1}")
+    action = rig.context.facts[-1].action
+    assert (action.id, action.value) == (CARD.id, f"v{count - 1}")
 
 
 @pytest.mark.parametrize(("status", "error"), [(412, Retryable), (404, Permanent), (502, UnknownOutcome)])
@@ -342,6 +383,7 @@ async def test_graph_and_the_bot_give_one_message_the_same_ids_and_text(rig):
         "2", '<p><at id="0">Wake Bot</at>&nbsp;a &lt; b</p>', root_id="1", mentions=[mention]
     )
     assert await rig.fake.notify(change) == 202
+    await rig.resolve_deferred()
     fetched = rig.context.facts[1]
     assert (fetched.source_event_id, fetched.channel.id) == (direct.source_event_id, CHANNEL)
     fetched.entry.provider_time = direct.entry.provider_time
@@ -357,21 +399,24 @@ async def test_each_notification_of_a_batch_is_judged_alone(rig):
         change("4", "", change="deleted"),
         change("5", "Joined", messageType="systemEventMessage"),
         change("6", "Ours", **{"from": {"application": {"id": teams.APP_ID}}}),
-        change("7", "Odd", body=[]),
         {"changeType": "created", "resource": "chats('..')/messages('..')"},
+        change("7", "Odd", body=[]),
     )
+    with pytest.raises(BadRequest):
+        await rig.resolve_deferred()
     edit, removal = rig.context.facts
     assert (status, edit.entry.text, edit.entry.edited) == (202, "Edited", True)
     assert edit.entry.provider_time == datetime(2026, 3, 2, tzinfo=UTC)
     assert (removal.kind, removal.entry.id) == ("entry_removed", "4")
 
 
-async def test_graph_is_not_acknowledged_unless_all_is_well(rig):
+async def test_graph_is_acknowledged_once_the_notification_is_stored_and_before_any_fetch(rig):
     change = rig.fake.graph_change("1", "Hi")
     assert await rig.fake.notify(change | {"clientState": "wrong"}) == 403
-    rig.fake.outages["graph_message"] = 429
-    assert await rig.fake.notify(change) == 500
-    rig.fake.outages.clear()
+    assert await rig.fake.notify(change) == 202
+    assert not rig.fake.calls and teams.CLIENT_STATE not in str(rig.context.deferred)
+    await rig.resolve_deferred()
+    assert [fact.entry.text for fact in rig.context.facts] == ["Hi"]
     rig.context.ingest_error = OSError("The database is down")
     assert await rig.fake.notify(change) == 500
     await rig.start(client_state=None)
@@ -383,7 +428,8 @@ async def test_graph_files_are_fetched_but_no_other_graph_address(rig):
     html = f'<img src="{graph}/hostedContents/pic/$value"><img src="{graph}">'
     shared = {"contentType": "reference", "name": "a.txt", "contentUrl": "abc"}
     await rig.fake.notify(rig.fake.graph_change("1", html, attachments=[shared]))
-    files = rig.context.facts[0].entry.attachments
+    await rig.resolve_deferred()
+    files = checked(rig.context.facts[0]).entry.attachments
     assert [await download(rig, file) for file in files] == [b"content of u!YWJj", b"content of pic"]
 
 
@@ -398,6 +444,7 @@ async def test_subscriptions_are_created_renewed_replaced_and_deleted(rig):
 
     subscriptions.clear()
     assert await rig.fake.notify({"lifecycleEvent": "subscriptionRemoved"}) == 202
+    await rig.resolve_deferred()
     assert len(subscriptions) == 1
     await rig.start(graph_resources=[CHANNEL_MESSAGES], client_state="another")
     assert [each["clientState"] for each in subscriptions.values()] == ["another"]

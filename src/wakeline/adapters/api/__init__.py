@@ -46,6 +46,7 @@ from wakeline.wire.content import (
     Text,
     Voice,
 )
+from wakeline.wire.content_text import full_text
 from wakeline.wire.facts import (
     CARD_ID_PREFIX,
     MAX_ID_LENGTH,
@@ -130,6 +131,7 @@ __all__ = [
     "emoji_character",
     "emoji_name",
     "fetch_file",
+    "full_text",
     "is_provider_url",
     "join_messages",
     "messages",

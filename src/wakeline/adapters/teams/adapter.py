@@ -1,7 +1,7 @@
 """The Teams adapter class: capabilities, set-up guide, config check and downloads."""
 
 from base64 import urlsafe_b64encode
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
 from wakeline.adapters.api import (
@@ -9,22 +9,32 @@ from wakeline.adapters.api import (
     Adapter,
     Attachment,
     Capabilities,
+    Channel,
     Context,
+    Draft,
+    Drafter,
+    Entry,
+    Fact,
     File,
+    MessageDrafter,
     Permanent,
     ProviderError,
     Send,
     Sent,
+    ThreadHistory,
     fetch_file,
     msg,
 )
+from wakeline.adapters.teams import drafts, inbound
+from wakeline.adapters.teams.attachments import hosted_url
 from wakeline.adapters.teams.auth import Verifier
 from wakeline.adapters.teams.client import Connector, Graph
 from wakeline.adapters.teams.config import TeamsConfig
 from wakeline.adapters.teams.directory import Directory
 from wakeline.adapters.teams.files import Files, is_picture
+from wakeline.adapters.teams.graph_messages import GraphMessages
 from wakeline.adapters.teams.markdown import measure
-from wakeline.adapters.teams.notifications import Notifications
+from wakeline.adapters.teams.notifications import facts_of_change
 from wakeline.adapters.teams.outbound import Outbound
 from wakeline.adapters.teams.subscriptions import Subscriptions
 
@@ -38,6 +48,8 @@ class TeamsAdapter(Adapter[TeamsConfig]):
         text_limit=36_000,
         # Teams allows 60 messages in 30 seconds.
         send_interval_s=0.5,
+        drafts=True,
+        reads=frozenset({"thread", "entry"}),
     )
 
     def __init__(self, config: TeamsConfig, context: Context) -> None:
@@ -48,7 +60,8 @@ class TeamsAdapter(Adapter[TeamsConfig]):
         self.files = Files(config, context, self._connector)
         self._outbound = Outbound(self._connector, self.files)
         self.directory = Directory(self._connector, config.tenant_id)
-        self.notifications = Notifications(config, self._graph, self.directory)
+        self._graph_messages = GraphMessages(config, self._graph, self.directory)
+        self._streamed_texts = drafts.streamed_texts()
         self.subscriptions = Subscriptions(config, context, self._graph)
 
     @classmethod
@@ -67,9 +80,11 @@ class TeamsAdapter(Adapter[TeamsConfig]):
             "1. In the Azure Bot's **Configuration**, set the **Messaging endpoint** to `{url}`.\n"
             "2. At https://dev.teams.microsoft.com/apps create an app with the bot `{app_id}`, the scopes "
             "Personal, Team and Group chat, and file upload turned on.\n"
-            "3. So that it hears replies without a mention, add the application permissions "
+            "3. So that it hears replies without a mention and can read a thread, add the application permissions "
             "`ChannelMessage.Read.Group` and `ChatMessage.Read.Chat`.\n"
-            "4. Choose **Preview in Teams**, or publish the app to your organisation.",
+            "4. These permissions need `webApplicationInfo` in the app's manifest: set its `id` to `{app_id}` and its "
+            "`resource` to `api://botid-{app_id}`.\n"
+            "5. Choose **Preview in Teams**, or publish the app to your organisation.",
             url=self.context.webhook_url("messages"),
             app_id=self.config.app_id,
         )
@@ -100,13 +115,33 @@ class TeamsAdapter(Adapter[TeamsConfig]):
     async def send(self, send: Send) -> Sent:
         return await self._outbound.send(send)
 
+    def drafter(self, draft: Draft) -> Drafter:
+        by_edits = MessageDrafter(self, interval_s=drafts.EDIT_INTERVAL_S, account_interval_s=drafts.ACCOUNT_INTERVAL_S)
+        if draft.direct and not isinstance(draft.handle, str):
+            return drafts.StreamDrafter(self._connector, by_edits, self._streamed_texts, draft)
+        return by_edits
+
+    async def resolve(self, payload: dict[str, Any]) -> Sequence[Fact]:
+        if "activity" in payload:
+            return await inbound.facts_of(payload["activity"], self.config, self.directory)
+        if "resource" in payload:
+            return await facts_of_change(payload["change"], payload["resource"], self._graph_messages)
+        await self.subscriptions.reconcile()
+        return []
+
+    async def read_thread(self, channel: Channel, thread_id: str, limit: int) -> ThreadHistory:
+        return await self._graph_messages.read_thread(channel, thread_id, limit)
+
+    async def read_entry(self, channel: Channel, entry_id: str) -> Entry | None:
+        return await self._graph_messages.read_entry(channel, entry_id)
+
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         config = self.config
         source, _, url = attachment.ref.partition(" ")
         headers, domains = {}, config.domains("sharepoint.com")
         if source == "bot" and config.is_bot_service(url):
             headers, domains = await self._connector.authorization(), config.bot_domains
-        elif source == "graph" and self.notifications.is_image(url):
+        elif source == "graph" and hosted_url(config, url) == url:
             headers = await self._graph.authorization()
         elif source == "shared":
             share_id = "u!" + urlsafe_b64encode(url.encode(errors="replace")).decode().rstrip("=")

@@ -40,13 +40,25 @@ def path(*segments: str) -> str:
     return "".join(f"/{quote(segment, safe='', errors='replace')}" for segment in segments)
 
 
+class Refused(Permanent):
+    """A permanent refusal, with Microsoft's error code and message."""
+
+    def __init__(self, message: str, status: int, code: str, reason: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.reason = reason
+
+
 def _failure(response: Response) -> ProviderError:
     body = response.json()
     error = body.get("error") if isinstance(body, dict) else None
-    detail = f"{error.get('code', '')}: {error.get('message', '')}"[:300] if isinstance(error, dict) else ""
+    code, reason = (str(error.get(key, "")) if isinstance(error, dict) else "" for key in ("code", "message"))
+    detail = f"{code}: {reason}"[:300] if code or reason else ""
     if response.status == 412:
         return Retryable(f"HTTP 412 {detail}")
-    return response.failure(detail)
+    failure = response.failure(detail)
+    return Refused(str(failure), response.status, code, reason) if isinstance(failure, Permanent) else failure
 
 
 class Token(msgspec.Struct):
@@ -101,8 +113,10 @@ class Connector(Service):
         super().__init__(config, http, tenant=tenant, scope="https://api.botframework.com/.default")
 
     def conversation_url(self, service_url: str | None, conversation_id: str, *segments: str) -> str:
-        base = (service_url or self._config.api_url).rstrip("/")
-        url = base + path("v3", "conversations", conversation_id, *segments)
+        return self.url(service_url, "conversations", conversation_id, *segments)
+
+    def url(self, service_url: str | None, *segments: str) -> str:
+        url = (service_url or self._config.api_url).rstrip("/") + path("v3", *segments)
         if not self._config.is_bot_service(url):
             raise Permanent("The conversation's service URL is neither Microsoft's nor on api_url")
         return url

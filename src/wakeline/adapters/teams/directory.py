@@ -1,10 +1,10 @@
-"""Looks up whether a sender is a full member of the organisation, which an activity does not say."""
+"""Looks up what an activity does not say: whether its sender is a full member, and its team's id in Graph."""
 
 from cachetools import TTLCache
 from msgspec import Struct
 
 from wakeline.adapters.api import Permanent
-from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, Connector, parse_response
+from wakeline.adapters.teams.client import LOOKUP_TIMEOUT_S, Connector, Id, parse_response
 
 _REMEMBER_S = 600
 _MAX_REMEMBERED = 10_000
@@ -16,14 +16,22 @@ class Member(Struct, rename="camel"):
     user_principal_name: str | None = None
 
 
+class Team(Struct, rename="camel"):
+    aad_group_id: Id
+
+
 class Directory:
     def __init__(self, connector: Connector, tenant_id: str) -> None:
         self._connector = connector
         self._tenant_id = tenant_id
         self._memberships: TTLCache[str, bool] = TTLCache(_MAX_REMEMBERED, _REMEMBER_S)
 
+    async def group_id(self, service_url: str | None, team_id: str) -> str:
+        url = self._connector.url(service_url, "teams", team_id)
+        return parse_response(await self._connector.request("GET", url, timeout_s=LOOKUP_TIMEOUT_S), Team).aad_group_id
+
     async def is_member(self, service_url: str | None, conversation_id: str, user_id: str) -> bool:
-        """Raises if Teams is temporarily unavailable."""
+        """Raises if Teams is unavailable or refuses the bot's credentials."""
         if (is_member := self._memberships.get(user_id)) is not None:
             return is_member
         try:

@@ -1,35 +1,33 @@
 """Translates Bot Framework activities into facts."""
 
-import mimetypes
+import re
+from functools import partial
 from hashlib import sha256
 from typing import Any, Literal
 
 from wakeline.adapters.api import (
     MAX_ID_LENGTH,
     Action,
-    Attachment,
     Author,
     Channel,
     Entry,
     Fact,
+    Part,
+    Quote,
     Reaction,
     converted,
     shaped,
 )
 from wakeline.adapters.teams import reactions
-from wakeline.adapters.teams.content import ParsedText, read_html, read_plain
+from wakeline.adapters.teams.attachments import AttachmentReader
+from wakeline.adapters.teams.config import TeamsConfig
 from wakeline.adapters.teams.directory import Directory
-from wakeline.adapters.teams.payloads import (
-    Activity,
-    ConversationType,
-    Download,
-    Envelope,
-    Quote,
-    ReactionType,
-    TeamsAttachment,
-)
+from wakeline.adapters.teams.message_html import Body, image_placeholder, own_mentions, read_html, read_plain
+from wakeline.adapters.teams.payloads import Activity, ConversationType, Envelope, ReactionType
 
 THREAD_MARK = ";messageid="
+_TEAMS_QUOTATION = re.compile(r"<blockquote [^<>]*schema\.skype\.com/")
+_MAX_TIMEZONE_LENGTH = 64
 
 
 def event_id(*parts: object) -> str:
@@ -48,7 +46,8 @@ def is_press(envelope: Envelope) -> bool:
     return envelope.type == "invoke" and envelope.name == "adaptiveCard/action"
 
 
-async def facts_of(envelope: Envelope, payload: Any, directory: Directory) -> list[Fact]:
+async def facts_of(payload: Any, config: TeamsConfig, directory: Directory) -> list[Fact]:
+    envelope = shaped(payload, Envelope)
     wanted = envelope.type in ("message", "messageUpdate", "messageDelete", "messageReaction") or is_press(envelope)
     if not wanted or envelope.channel_id != "msteams":
         return []
@@ -57,11 +56,7 @@ async def facts_of(envelope: Envelope, payload: Any, directory: Directory) -> li
     channel_id, _, root_id = conversation.id.partition(THREAD_MARK)
     channel = describe_channel(channel_id, conversation.conversation_type)
     channel.name = conversation.name
-    channel.route = {
-        "service_url": activity.service_url,
-        "threads": conversation.conversation_type == "channel",
-        "personal": conversation.conversation_type == "personal",
-    }
+    channel.route = _route(activity, config.app_id)
     occurrence = event_id(channel_id, activity.type, activity.id, str(activity.timestamp), sender.id)
 
     if activity.type == "messageDelete":
@@ -75,57 +70,62 @@ async def facts_of(envelope: Envelope, payload: Any, directory: Directory) -> li
         action = _action(activity, trusted)
         return [Fact(kind="action", source_event_id=occurrence, channel=channel, entry=card, action=action)]
 
-    entry = _entry(activity, await _read(activity))
+    entry = await _entry(activity, config)
     entry.thread_id = root_id if root_id not in ("", activity.id) else None
-    entry.author = Author(id=sender.person_id, name=sender.name, bot=sender.is_bot, trusted=trusted)
+    entry.author = Author(
+        id=sender.person_id, name=sender.name, bot=sender.is_bot, trusted=trusted, timezone=_timezone(activity)
+    )
     source_event_id = occurrence if entry.edited else event_id(channel_id, activity.id)
     return [Fact(kind="entry", source_event_id=source_event_id, channel=channel, entry=entry)]
 
 
-def _entry(activity: Activity, parsed: ParsedText) -> Entry:
-    entities, bot_id = activity.entities or [], activity.recipient.id
-    mentioned = {entity.mentioned.id for entity in entities if entity.type == "mention" and entity.mentioned}
-    quotes = (entity.quoted_reply for entity in entities if entity.quoted_reply)
-    quote = next(quotes, Quote(parsed.quoted_id or "", parsed.quoted_author_id))
-    return Entry(
-        id=activity.id,
-        reply_to_id=quote.message_id[:MAX_ID_LENGTH] or None,
-        text=parsed.text,
-        addressed=bot_id in mentioned or quote.sender_id == bot_id,
-        mentions_others=bool(mentioned - {bot_id}),
-        own=activity.sender.id == bot_id,
-        edited=activity.type == "messageUpdate",
-        more_follows=False,
-        provider_time=activity.timestamp,
-        event=activity.type,
-        attachments=[found for attachment in activity.attachments or [] if (found := _attachment(attachment))],
-    )
+def _route(activity: Activity, app_id: str) -> dict[str, Any]:
+    kind, sender = activity.conversation.conversation_type, activity.sender
+    route = {"service_url": activity.service_url, "threads": kind == "channel", "personal": kind == "personal"}
+    if activity.channel_data and activity.channel_data.team:
+        route["team_id"] = activity.channel_data.team.id
+    if kind == "personal" and sender.aad_object_id:
+        # Graph knows a person's chat with an app by this id.
+        route["chat_id"] = f"19:{sender.aad_object_id}_{app_id}@unq.gbl.spaces"
+    return route
 
 
-async def _read(activity: Activity) -> ParsedText:
-    # Only the HTML copy keeps the targets of links.
-    for attachment in activity.attachments or []:
-        if attachment.content_type == "text/html" and isinstance(attachment.content, str):
-            return await converted(read_html, attachment.content)
-    return read_plain(activity.text or "")
+async def _entry(activity: Activity, config: TeamsConfig) -> Entry:
+    entities, bot_id, body = activity.entities or [], activity.recipient.id, await _read_body(activity)
+    quotes = [entity.quoted_reply for entity in entities if entity.quoted_reply]
+    if not body.reply_to_id:
+        body.content[:0] = [Quote(quote.preview, quote.sender_name) for quote in quotes if quote.preview]
+    if quotes:
+        body.reply_to_id, body.reply_to_author_id = quotes[0].message_id, quotes[0].sender_id
+    entry = AttachmentReader(config).entry(activity.id, body, activity.attachments or [])
+    mentions = [(it.mentioned.id, it.text or it.mentioned.name or "") for it in entities if it.mentioned]
+    mentioned = own_mentions(body, mentions)
+    entry.addressed = bot_id in mentioned or body.reply_to_author_id == bot_id
+    entry.mentions_others = bool(mentioned - {bot_id})
+    entry.own = activity.sender.id == bot_id
+    entry.edited, entry.event = activity.type == "messageUpdate", activity.type
+    entry.more_follows, entry.provider_time = False, activity.timestamp
+    return entry
 
 
-def _attachment(attachment: TeamsAttachment) -> Attachment | None:
-    if attachment.content_type == "application/vnd.microsoft.teams.file.download.info":
-        name = attachment.name or "file"
-        url = shaped(attachment.content, Download).download_url
-        return Attachment(name=name, ref=f"signed {url}", content_type=mimetypes.types_map.get(_suffix(name)))
-    if attachment.content_url and attachment.content_type.startswith(("image/", "audio/", "video/")):
-        medium, _, subtype = attachment.content_type.partition("/")
-        content_type = None if subtype == "*" else attachment.content_type
-        return Attachment(
-            name=attachment.name or medium, ref=f"bot {attachment.content_url}", content_type=content_type
-        )
-    return None
+async def _read_body(activity: Activity) -> Body:
+    attachments, text = activity.attachments or [], activity.text or ""
+    # Only the HTML copy keeps tables, forwards and the targets of links.
+    copies = [it.content for it in attachments if it.content_type == "text/html" and isinstance(it.content, str)]
+    if not copies and activity.text_format != "xml" and not _TEAMS_QUOTATION.search(text):
+        return read_plain(text)
+    images = (it for it in attachments if (it.content_type or "").startswith("image/"))
+
+    def read_image(url: str, description: str) -> Part | None:
+        """A pasted image is also among the attachments, and is read there."""
+        return None if next(images, None) else image_placeholder(url, description)
+
+    return await converted(partial(read_html, read_image=read_image), "\n".join(copies) or text)
 
 
-def _suffix(name: str) -> str:
-    return "." + name.rpartition(".")[2].lower()
+def _timezone(activity: Activity) -> str | None:
+    names = [activity.local_timezone, *(entity.timezone for entity in activity.entities or [])]
+    return next((name for name in names if name and len(name) <= _MAX_TIMEZONE_LENGTH), None)
 
 
 def _action(activity: Activity, trusted: bool) -> Action:

@@ -14,7 +14,26 @@ from wakeline.adapters.api import Card, commonmark, outside_code, utf16_length
 _LINE_GROWTH = 10
 _CELL_GROWTH = 24
 _FENCE_GROWTH = 100
-_LINK_OR_TAG = re.compile(r"<(https?://[^\s<>]+)>|\\?<")
+_MAX_BUTTONS = 6
+_AUTOLINK = re.compile(r"<(https?://[^\s<>]+)>")
+# What Teams would take for markup and drop, though its writer meant it to be seen.
+_LITERAL = re.compile(
+    r"""
+    (?P<kept> \\[^<] )
+    | ^ \[ (?=[^\]\n]*+\]:)                     # [1]: a source
+    | \\?<                                      # List<T>
+    | (?<!\w) __[A-Za-z0-9][A-Za-z0-9_]*+ (?<=__)   # __init__
+    | (?<=[/.]) _++ (?=\w) | (?<!_) _++ (?=[./\\]\w)   # app/_private_.py
+    | (?<=[A-Za-z0-9)]) \* (?=[A-Za-z0-9(])     # 2*3*4
+    | (?<=[A-Za-z0-9)]) \*\* (?=[0-9])          # x**2
+    | (?<=/) \*++ (?=/|\.\w) | (?<=\*/) \*        # src/**/*.py
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_LINK_DEFINITION = re.compile(r"^([^\[\\]*)\[")
+_BOLD = re.compile(r"\*\*([^*\s][^*]*+)(?<!\s)\*\*")
+_BACKTICKS = re.compile("`+")
+_ROW_EDGES = re.compile(r"^\||(?<!\\)\|$")
 _HEADING_MARKS = re.compile(r"^#+|(?<=\s)#++$")
 
 
@@ -23,20 +42,25 @@ def measure(markdown: str) -> int:
     return (
         utf16_length(json.dumps(markdown, ensure_ascii=False))
         + 3 * markdown.count("<")
+        + 2 * sum(map(markdown.count, "_*["))
         + _LINE_GROWTH * (markdown.count("\n") + markdown.count("\r") + 1)
         + _CELL_GROWTH * markdown.count("|")
         + _FENCE_GROWTH * (markdown.count("```") + markdown.count("~~~"))
     )
 
 
-def _without_tags(line: str) -> str:
-    """Escapes `<` outside code, since Teams would read `List<T>` as HTML and drop the `<T>`."""
-    return outside_code(partial(_LINK_OR_TAG.sub, lambda match: match[1] or "&lt;"), line)
+def _escape(match: re.Match[str]) -> str:
+    return match["kept"] or ("&lt;" if match[0].endswith("<") else re.sub(r"[_*\[]", r"\\\g<0>", match[0]))
+
+
+def _escaped(text: str) -> str:
+    """Escapes what Teams would drop. Code spans stay as they are."""
+    return outside_code(lambda prose: _LITERAL.sub(_escape, _AUTOLINK.sub(r"\1", prose)), text)
 
 
 def _table(lines: list[str]) -> str:
     source = "\n".join(lines)
-    rows = [[cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip().strip("|"))] for line in lines]
+    rows = [[cell.strip() for cell in re.split(r"(?<!\\)\|", _ROW_EDGES.sub("", line.strip()))] for line in lines]
     del rows[1]
     widths = [0] * max(map(len, rows))
     for row in rows:
@@ -44,30 +68,57 @@ def _table(lines: list[str]) -> str:
     if (sum(widths) + 3 * len(widths)) * len(lines) <= len(source) + _CELL_GROWTH * source.count("|"):
         rows.insert(1, ["-" * width for width in widths])
         source = "\n".join(" | ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    return f"```\n{source}\n```"
+    # Only a line with nothing else could close the fence early.
+    fence = "~~~" if any(_BACKTICKS.fullmatch(line.strip()) for line in source.split("\n")) else "```"
+    return f"{fence}\n{source}\n{fence}"
 
 
 def _heading(lines: list[str]) -> str:
     """Renders a heading in bold. `lines` is one line that begins with `#`, or text and its underline."""
     source = " ".join(lines[:-1]) or _HEADING_MARKS.sub("", lines[0].strip())
-    title = " ".join(_without_tags(source).replace("**", "").split())
-    return f"**{title}**" if title else ""
+    title = " ".join(outside_code(partial(_BOLD.sub, r"\1"), _escaped(source)).split())
+    # A mark that is left in the title would pair with the ones added here.
+    has_marks = "*" in "".join(commonmark.split_code_spans(title)[::2]) or title.endswith("\\")
+    return title if has_marks or not title else f"**{title}**"
+
+
+def _between_blocks(line: str) -> str:
+    """Unless it is indented code, such a line may define a link (`[1]: https://…`), which Markdown would hide."""
+    if not line or line.lstrip(">").startswith(("    ", "\t")):
+        return line
+    return _escaped(_LINK_DEFINITION.sub(r"\1\\[", line))
 
 
 def to_teams(markdown: str) -> str:
     """Headings become bold, tables become code, and line breaks are kept."""
     source = commonmark.split_lines(markdown)
     lines: list[str | None] = list(source)
+    done = 0
     for block in commonmark.blocks(markdown):
         start, end = block.first, block.end
+        lines[done:start], done = map(_between_blocks, source[done:start]), end
         if not block.nested and block.kind in ("heading", "table", "rule"):
             rewrite = _heading if block.kind == "heading" else _table
             shown = "———" if block.kind == "rule" else rewrite(source[start:end])
             lines[start:end] = [f"\n{shown}\n", *[None] * (end - start - 1)]
         elif block.kind == "paragraph":
-            lines[start:end] = [_without_tags(line).rstrip() + "  " for line in source[start:end]]
-            lines[end - 1] = _without_tags(source[end - 1])
+            *broken, last = _escaped("\n".join(source[start:end])).split("\n")
+            lines[start:end] = [*(line.rstrip() + "  " for line in broken), last]
+        elif block.kind != "fence":
+            lines[start:end] = map(_escaped, source[start:end])
+    lines[done:] = map(_between_blocks, source[done:])
     return "\n".join(line for line in lines if line is not None).strip("\n")
+
+
+def settled_beginning(markdown: str) -> str:
+    """`to_teams` of an unfinished text, without the end that more text would make it rewrite. It may be empty."""
+    blocks = commonmark.blocks(markdown)
+    if blocks and blocks[-1].kind in ("heading", "table") and not blocks[-1].nested:
+        return to_teams("\n".join(commonmark.split_lines(markdown)[: blocks[-1].first])).rstrip()
+    shown = to_teams(markdown).rstrip()
+    # Whether a mark is escaped depends on what follows it in its word.
+    last_word = shown.rsplit(maxsplit=1)[-1] if shown else ""
+    return shown.removesuffix(last_word).rstrip() if any(sign in last_word for sign in ("_", "]", "://")) else shown
 
 
 def message(markdown: str) -> dict[str, Any]:
@@ -80,7 +131,15 @@ def card_message(markdown: str, card: Card) -> dict[str, Any]:
         {"type": "Action.Submit", "title": option.label, "data": {"card": card.id, "value": option.value}}
         for option in card.options
     ]
-    content = {"type": "AdaptiveCard", "version": "1.4", "body": _card_body(markdown), "actions": actions}
+    body = _card_body(markdown)
+    if len(actions) > _MAX_BUTTONS:
+        # Teams adds the choice to the button's data under the input's id, so a press looks the same either way.
+        choices = [{"title": option.label, "value": option.value} for option in card.options]
+        body.append(
+            {"type": "Input.ChoiceSet", "id": "value", "style": "expanded", "isRequired": True, "choices": choices}
+        )
+        actions = [{"type": "Action.Submit", "title": "Submit", "data": {"card": card.id}}]
+    content = {"type": "AdaptiveCard", "version": "1.4", "body": body, "actions": actions}
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": content}
     return {"type": "message", "attachments": [attachment]}
 

@@ -1,4 +1,4 @@
-"""The parts of the Bot Framework's activities that Wakeline reads."""
+"""The parts of the Bot Framework's activities, and of Graph's attachments, that Wakeline reads."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -43,28 +43,65 @@ class Conversation(Struct, rename="camel"):
 
 class Mentioned(Struct):
     id: str = ""
+    name: str | None = None
 
 
-class Quote(Struct, rename="camel"):
+class QuotedReply(Struct, rename="camel"):
     message_id: Id
     sender_id: str | None = None
+    sender_name: str | None = None
+    preview: str | None = None
 
 
 class Entity(Struct, rename="camel"):
     type: str = ""
     mentioned: Mentioned | None = None
-    quoted_reply: Quote | None = None
+    text: str | None = None
+    quoted_reply: QuotedReply | None = None
+    timezone: str | None = None
 
 
 class TeamsAttachment(Struct, rename="camel"):
-    content_type: str = ""
+    id: str | None = None
+    content_type: str | None = None
     content_url: str | None = None
     content: Any = None
     name: str | None = None
 
 
-class Download(Struct, rename="camel"):
-    download_url: str
+class Identity(Struct, rename="camel"):
+    id: Id
+    display_name: str | None = None
+
+
+class Identities(Struct):
+    user: Identity | None = None
+    application: Identity | None = None
+
+    @property
+    def identity(self) -> Identity | None:
+        return self.user or self.application
+
+
+class MessageReference(Struct, rename="camel"):
+    message_preview: str | None = None
+    message_sender: Identities | None = None
+
+
+class ForwardReference(Struct, rename="camel"):
+    original_message_id: Id | None = None
+    original_message_content: str | None = None
+    original_conversation_id: Id | None = None
+    original_sent_date_time: Time | None = None
+    original_message_sender: Identities | None = None
+
+
+class TeamInfo(Struct):
+    id: Id | None = None
+
+
+class ChannelData(Struct):
+    team: TeamInfo | None = None
 
 
 class ReactionType(Struct):
@@ -81,6 +118,9 @@ class Activity(Struct, rename="camel", kw_only=True):
     timestamp: Time | None = None
     reply_to_id: Id | None = None
     text: str | None = None
+    text_format: str | None = None
+    local_timezone: str | None = None
+    channel_data: ChannelData | None = None
     value: Any = None
     entities: list[Entity] | None = None
     attachments: list[TeamsAttachment] | None = None

@@ -1,14 +1,20 @@
 """Verifies and ingests Bot Framework activities (`messages`) and Graph change notifications (`graph`)."""
 
-import asyncio
-
-from wakeline.adapters.api import DoorRequest, DoorResponse, Forbidden, Handler, same_secret, shaped
+from wakeline.adapters.api import (
+    Deferred,
+    DoorRequest,
+    DoorResponse,
+    Forbidden,
+    Handler,
+    ProviderError,
+    same_secret,
+    shaped,
+)
 from wakeline.adapters.teams import inbound
 from wakeline.adapters.teams.adapter import TeamsAdapter
-from wakeline.adapters.teams.notifications import Batch
+from wakeline.adapters.teams.notifications import Batch, deferred_events
 from wakeline.adapters.teams.payloads import Activity, Envelope
 
-_FETCHES_AT_ONCE = 8
 _PRESS_RECEIVED = {"statusCode": 200, "type": "application/vnd.microsoft.activity.message", "value": "Received"}
 
 
@@ -29,8 +35,15 @@ async def _activity(adapter: TeamsAdapter, request: DoorRequest) -> DoorResponse
         raise Forbidden("The service URL is neither Microsoft's nor on api_url")
     if (envelope.channel_id, envelope.type, envelope.name) == ("msteams", "invoke", "fileConsent/invoke"):
         await adapter.files.handle_consent(shaped(payload, Activity))
-    if facts := await inbound.facts_of(envelope, payload, adapter.directory):
-        await adapter.context.ingest(facts)
+    try:
+        facts = await inbound.facts_of(payload, adapter.config, adapter.directory)
+    except ProviderError:
+        # The sender cannot be looked up now, and Teams keeps no history from which to fetch the message later.
+        channel_id = shaped(payload, Activity).conversation.id.partition(inbound.THREAD_MARK)[0]
+        await adapter.context.defer([Deferred(channel_id, {"activity": payload})])
+    else:
+        if facts:
+            await adapter.context.ingest(facts)
     return DoorResponse.of_json(_PRESS_RECEIVED) if inbound.is_press(envelope) else DoorResponse()
 
 
@@ -45,10 +58,7 @@ async def _notifications(adapter: TeamsAdapter, request: DoorRequest) -> DoorRes
     authentic = [each for each in batch if same_secret(each.client_state or "", client_state)]
     if not authentic:
         raise Forbidden("The notification's clientState is wrong")
-    for start in range(0, len(authentic), _FETCHES_AT_ONCE):
-        fetches = map(adapter.notifications.fact_of, authentic[start : start + _FETCHES_AT_ONCE])
-        if facts := [fact for fact in await asyncio.gather(*fetches) if fact]:
-            await adapter.context.ingest(facts)
-    if any(each.lifecycle_event in ("reauthorizationRequired", "subscriptionRemoved") for each in authentic):
-        await adapter.subscriptions.reconcile()
+    # Graph drops the notifications of an endpoint that often takes over 3 s, so nothing is fetched before the answer.
+    if events := deferred_events(authentic):
+        await adapter.context.defer(events)
     return DoorResponse(202)
