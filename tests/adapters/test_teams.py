@@ -278,6 +278,8 @@ async def test_a_card_is_pressed_and_then_loses_its_buttons(rig):
         (each.entry.id, each.action.id, each.action.value, each.action.trusted) for each in rig.context.facts[1:]
     ]
     assert presses == [(sent.entry_id, CARD.id, "no", True), (sent.entry_id, CARD.id, "yes", False)]
+    await rig.adapter.send(rig.answer(fact, "edit", target_entry_id=sent.entry_id, text="Still?", card=CARD))
+    assert len(rig.fake.activities[sent.entry_id]["attachments"][0]["content"]["actions"]) == 2
     await rig.adapter.send(rig.answer(fact, "edit", target_entry_id=sent.entry_id, text="Declined"))
     assert "attachments" not in rig.fake.activities[sent.entry_id]
 

@@ -94,8 +94,8 @@ class AttachmentReader:
                 return self._forward(shaped(content, ForwardReference))
             case "meetingReference" | "tabReference", _:
                 return Embed(kind=kind.removesuffix("Reference"), title=name)
-            case "card.audio", {"media": [{"url": str(audio_url)}, *_]} if file := self._hosted("audio", audio_url):
-                return Voice(file, duration_s=_seconds(content.get("duration")))
+            case "card.audio", {"media": [{"url": str(audio_url)}, *_]} if audio := self._hosted("audio", audio_url):
+                return Voice(audio, duration_s=_seconds(content.get("duration")))
             case "card.codesnippet", dict():
                 return self._snippet(content)
             case "card.fluidEmbedCard", dict():

@@ -31,6 +31,8 @@ _LITERAL = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _LINK_DEFINITION = re.compile(r"^([^\[\\]*)\[")
+_UNDECIDED = re.compile(r"(?<!\w)\\?(?:_.|\[).*|(?<=/)\\?[_*].*")
+_STAR_RUN = re.compile(r"(?<![\\*])\*+")
 _BOLD = re.compile(r"\*\*([^*\s][^*]*+)(?<!\s)\*\*")
 _BACKTICKS = re.compile("`+")
 _ROW_EDGES = re.compile(r"^\||(?<!\\)\|$")
@@ -112,13 +114,20 @@ def to_teams(markdown: str) -> str:
 
 def settled_beginning(markdown: str) -> str:
     """`to_teams` of an unfinished text, without the end that more text would make it rewrite. It may be empty."""
-    blocks = commonmark.blocks(markdown)
-    if blocks and blocks[-1].kind in ("heading", "table") and not blocks[-1].nested:
-        return to_teams("\n".join(commonmark.split_lines(markdown)[: blocks[-1].first])).rstrip()
+    lines = commonmark.split_lines(markdown)
+    last = next((block for block in commonmark.blocks(markdown) if block.end >= len(lines)), None)
+    if last and last.kind in ("heading", "table") and not last.nested:
+        return to_teams("\n".join(lines[: last.first])).rstrip()
     shown = to_teams(markdown).rstrip()
-    # Whether a mark is escaped depends on what follows it in its word.
-    last_word = shown.rsplit(maxsplit=1)[-1] if shown else ""
-    return shown.removesuffix(last_word).rstrip() if any(sign in last_word for sign in ("_", "]", "://")) else shown
+    if last and last.kind == "fence":
+        return shown
+    # Whether a mark is escaped can depend on the rest of its word. A mark that ends code or emphasis is not held back.
+    prose = "".join(commonmark.split_code_spans(shown.rpartition("\n")[2])[::2])
+    if len(_STAR_RUN.findall(prose)) % 2:
+        shown = shown.rstrip("*")
+    last_word = shown.rsplit(maxsplit=1)[-1] if shown.strip() else ""
+    undecided = None if last_word.endswith("`") else _UNDECIDED.search(last_word)
+    return shown.removesuffix(undecided[0]).rstrip() if undecided else shown
 
 
 def message(markdown: str) -> dict[str, Any]:

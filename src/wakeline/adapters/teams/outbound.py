@@ -36,7 +36,8 @@ class Outbound:
                 await self._connector.request("POST", self._url(send), json={"type": "typing"})
                 return Sent()
             case "edit":
-                activity = await converted(markdown.message, send.text) | {"id": target}
+                render = partial(markdown.card_message, card=send.card) if send.card else markdown.message
+                activity = await converted(render, send.text) | {"id": target}
                 await self._connector.request("PUT", self._url(send, target), json=activity)
                 return Sent(target)
             case "delete":
