@@ -20,6 +20,7 @@ from wakeline.adapters.api import (
     File,
     Option,
     Permanent,
+    PlaceGone,
     Retryable,
     UnknownOutcome,
     utf16_length,
@@ -331,6 +332,16 @@ async def test_a_status_is_classified(rig, status, error):
     rig.fake.outages["create"] = status
     with pytest.raises(error, match="ServiceError"):
         await rig.adapter.send(rig.answer(fact, text="Hi"))
+
+
+async def test_a_missing_thread_or_conversation_is_named_as_gone(rig):
+    in_channel, in_chat = await fact_of(rig, rig.fake.mention("Hi")), await rig.converse()
+    rig.fake.deleted_threads.add(in_channel.entry.id)
+    rig.fake.conversations.remove(teams.DIRECT)
+    for fact, expected in ((in_channel, ("thread", True)), (in_chat, ("channel", False))):
+        with pytest.raises(PlaceGone) as raised:
+            await rig.adapter.send(rig.answer(fact, text="Hi"))
+        assert (raised.value.gone, raised.value.open_to_channel) == expected
 
 
 async def test_a_revoked_token_is_replaced_and_a_wrong_secret_is_named(rig):

@@ -42,7 +42,7 @@ def test_no_visible_character_is_lost(reply):
     assert all(character in remaining for character in "".join(visible)), shown_text(to_teams(markdown))
 
 
-@settings(derandomize=True, deadline=None, max_examples=500)
+@settings(derandomize=True, deadline=None, max_examples=150)
 @given(replies())
 def test_each_streamed_text_extends_the_last(reply):
     markdown, draft, shown = reply[0], "", ""

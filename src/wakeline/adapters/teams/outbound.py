@@ -5,14 +5,27 @@ from typing import Any
 
 from wakeline.adapters.api import (
     Permanent,
+    PlaceGone,
     Send,
     Sent,
     converted,
 )
 from wakeline.adapters.teams import markdown, reactions
-from wakeline.adapters.teams.client import Connector
+from wakeline.adapters.teams.client import Connector, Refused
 from wakeline.adapters.teams.files import Files
 from wakeline.adapters.teams.inbound import THREAD_MARK
+
+_PLACE_IS_GONE = {
+    (404, "ConversationNotFound"),
+    (404, "ActivityNotFoundInConversation"),
+    (403, "BotNotInConversationRoster"),
+}
+
+
+def _root_id(send: Send) -> str | None:
+    """The first message of the send's thread. Only a channel has threads."""
+    has_threads = send.route.get("threads", send.channel_id.endswith(("@thread.tacv2", "@thread.skype")))
+    return send.thread_id or send.reply_to_entry_id if has_threads else None
 
 
 class Outbound:
@@ -51,14 +64,20 @@ class Outbound:
 
     def _url(self, send: Send, *segments: str) -> str:
         """The activity's URL, built from the service URL that was stored in the channel's route."""
-        conversation_id = send.channel_id
-        root_id = send.thread_id or send.reply_to_entry_id
-        if root_id and send.route.get("threads", conversation_id.endswith(("@thread.tacv2", "@thread.skype"))):
-            conversation_id += THREAD_MARK + root_id
+        root_id = _root_id(send)
+        conversation_id = send.channel_id + THREAD_MARK + root_id if root_id else send.channel_id
         return self._connector.conversation_url(send.route.get("service_url"), conversation_id, "activities", *segments)
 
     async def _create(self, send: Send, activity: dict[str, Any]) -> Sent:
-        response = await self._connector.request("POST", self._url(send), json=activity)
+        try:
+            response = await self._connector.request("POST", self._url(send), json=activity)
+        except Refused as refusal:
+            if (refusal.status, refusal.code) not in _PLACE_IS_GONE:
+                raise
+            # Teams gives one code for a missing thread and a missing channel. A try in the channel tells them apart.
+            if refusal.status == 404 and _root_id(send):
+                raise PlaceGone(str(refusal), gone="thread", open_to_channel=True) from None
+            raise PlaceGone(str(refusal), gone="channel") from None
         match response.json():
             case {"id": str(entry_id)} if entry_id:
                 return Sent(entry_id)
