@@ -108,7 +108,7 @@ async def test_a_file_for_teams_waits_for_consent_or_falls_back_to_text(site):
     assert fake.uploads == {offer.id: b"the notes"}
     await fake.deliver(fake.mention("here too"))
     await send_file()
-    assert (await fake.wait_for_delivered(3))[-1].text.split() == ["notes.txt", "the", "notes"]
+    assert (await fake.wait_for_delivered(2))[-1].text.split() == ["notes.txt", "the", "notes"]
 
 
 @pytest.mark.sqlite_only
