@@ -4,6 +4,7 @@ import pytest
 
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.lark import FakeLark
+from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram
 from tests.support.drafts import shows
 from tests.support.turns import HeldTurn
@@ -22,6 +23,7 @@ def press_in_telegram(fake, message_id):
 PRESSES = {
     FakeDiscord: lambda fake, message_id: fake.dispatch("INTERACTION_CREATE", fake.interaction(0)),
     FakeLark: lambda fake, message_id: fake.press(message_id, "Stop"),
+    FakeTeams: lambda fake, message_id: fake.press(message_id, "Stop"),
     FakeTelegram: press_in_telegram,
 }
 

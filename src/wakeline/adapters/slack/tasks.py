@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from wakeline.adapters.api.outbound import Progress
+from wakeline.adapters.api import Progress
 from wakeline.adapters.slack.markdown import without_broadcasts
 
 _STATUSES = {"pending": "pending", "in_progress": "in_progress", "completed": "complete"}

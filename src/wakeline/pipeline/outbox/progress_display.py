@@ -7,8 +7,7 @@ from typing import Any
 
 import msgspec
 
-from wakeline.adapters.api import Card, Option, Send
-from wakeline.adapters.api.outbound import Progress, Step
+from wakeline.adapters.api import Card, Option, Progress, Send, Step
 from wakeline.common.inline_text import as_prose
 from wakeline.pipeline.outbox.records import OutboxRow
 from wakeline.wire.facts import CARD_ID_PREFIX

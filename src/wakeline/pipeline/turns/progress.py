@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import bindparam, delete, func, select
 
-from wakeline.adapters.api.outbound import Progress, Step
+from wakeline.adapters.api import Progress, Step
 from wakeline.common.clock import MINUTE, SECOND
 from wakeline.common.inline_text import one_line
 from wakeline.common.mentions import with_mentions_broken
