@@ -344,6 +344,13 @@ async def test_a_missing_thread_or_conversation_is_named_as_gone(rig):
         assert (raised.value.gone, raised.value.open_to_channel) == expected
 
 
+async def test_the_askers_own_chat_can_be_opened(rig):
+    fact = await fact_of(rig, rig.fake.mention("Hi"))
+    chat = await rig.adapter.direct_channel(fact.entry.author.id, fact.channel.route)
+    await rig.adapter.send(rig.answer(fact, "post", text="Here", channel_id=chat.id, route=chat.route, thread_id=None))
+    assert (chat.kind, rig.fake.delivered[0].channel_id) == ("im_dm", teams.DIRECT)
+
+
 async def test_a_revoked_token_is_replaced_and_a_wrong_secret_is_named(rig):
     fact = await rig.converse()
     rig.fake.tokens.clear()

@@ -92,6 +92,18 @@ async def test_an_odd_attachment_never_costs_the_message(rig, odd):
         assert entry.text or entry.content or entry.attachments, each.name
 
 
+async def test_a_file_that_the_bots_copy_lacks_is_taken_from_graph(rig):
+    html, fake = '<p>see</p><attachment id="f1"></attachment>', rig.fake
+    file = {"id": "f1", "contentType": "reference", "name": "plan.docx", "contentUrl": "abc"}
+    fake.graph_change("2", html, root_id="1", attachments=[file])
+    payload = html_copy(html, id="2", root_id="1", where=teams.CHANNEL)
+    entry = await entry_of(rig, payload)
+    assert ([it.name for it in entry.attachments], entry.content) == (["plan.docx"], [])
+    fake.outages["graph_message"] = 403
+    entry = await entry_of(rig, payload)
+    assert entry.text == "see" and "not give to bots" in entry.content[0].label
+
+
 async def test_the_time_zone_comes_from_the_activity_or_its_client_info(rig):
     client = [{"type": "clientInfo", "timezone": "Europe/Oslo"}]
     payloads = [{"localTimezone": "Asia/Tokyo"}, {"entities": client}, {"localTimezone": "x" * 65}]

@@ -123,6 +123,7 @@ class FakeTeams(FakeProvider):
             ("POST", "/{tenant}/oauth2/v2.0/token", self._login, None),
             ("GET", conversation + "/members/{member}", self._member, _BOT_SCOPE),
             ("GET", "/{region:(?:emea/)?}v3/teams/{id}", self._team, _BOT_SCOPE),
+            ("POST", "/{region:(?:emea/)?}v3/conversations", self._open_chat, _BOT_SCOPE),
             ("POST", conversation + "/activities", self._create, _BOT_SCOPE),
             ("PUT", conversation + "/activities/{id}", self._change, _BOT_SCOPE),
             ("DELETE", conversation + "/activities/{id}", self._change, _BOT_SCOPE),
@@ -187,6 +188,13 @@ class FakeTeams(FakeProvider):
     async def _member(self, request):
         member = self.members.get(re.sub("^(29:|aad-)", "", request.match_info["member"]))
         return web.json_response(member) if member else refusal(404, "MemberNotFoundInConversation")
+
+    async def _open_chat(self, request):
+        wanted = await request.json()
+        [member] = wanted["members"]
+        if wanted["channelData"]["tenant"]["id"] != TENANT or member["id"] not in (MEMBER["id"], MEMBER["aadObjectId"]):
+            return refusal(403, "ForbiddenOperationException")
+        return web.json_response({"id": DIRECT}, status=201)
 
     async def _team(self, request):
         known = request.match_info["id"] == TEAM_THREAD

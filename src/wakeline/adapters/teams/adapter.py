@@ -24,11 +24,12 @@ from wakeline.adapters.api import (
     ThreadHistory,
     fetch_file,
     msg,
+    safe_to_repeat,
 )
 from wakeline.adapters.teams import drafts, inbound
-from wakeline.adapters.teams.attachments import hosted_url
+from wakeline.adapters.teams.attachments import WITHHELD, hosted_url
 from wakeline.adapters.teams.auth import Verifier
-from wakeline.adapters.teams.client import Connector, Graph
+from wakeline.adapters.teams.client import Connector, Graph, parse_response
 from wakeline.adapters.teams.config import TeamsConfig
 from wakeline.adapters.teams.directory import Directory
 from wakeline.adapters.teams.files import Files, is_picture
@@ -36,6 +37,7 @@ from wakeline.adapters.teams.graph_messages import GraphMessages
 from wakeline.adapters.teams.markdown import measure
 from wakeline.adapters.teams.notifications import facts_of_change
 from wakeline.adapters.teams.outbound import Outbound
+from wakeline.adapters.teams.payloads import Conversation
 from wakeline.adapters.teams.subscriptions import Subscriptions
 
 
@@ -121,9 +123,31 @@ class TeamsAdapter(Adapter[TeamsConfig]):
             return drafts.StreamDrafter(self._connector, by_edits, self._streamed_texts, draft)
         return by_edits
 
+    async def direct_channel(self, user_id: str, route: Mapping[str, Any]) -> Channel | None:
+        """Teams opens the chat only if the person has the app installed for themselves."""
+        service_url = route.get("service_url")
+        wanted = {
+            "bot": {"id": f"28:{self.config.app_id}"},
+            "members": [{"id": user_id}],
+            "channelData": {"tenant": {"id": self.config.tenant_id}},
+        }
+        with safe_to_repeat():
+            url = self._connector.url(service_url, "conversations")
+            response = await self._connector.request("POST", url, json=wanted)
+        channel = inbound.describe_channel(parse_response(response, Conversation).id, "personal")
+        channel.route = {"service_url": service_url, "threads": False, "personal": True}
+        return channel
+
+    async def facts_of(self, activity: Any) -> list[Fact]:
+        facts = await inbound.facts_of(activity, self.config, self.directory)
+        for fact in facts:
+            if WITHHELD in fact.entry.content:
+                await self._graph_messages.complete(fact.entry, fact.channel)
+        return facts
+
     async def resolve(self, payload: dict[str, Any]) -> Sequence[Fact]:
         if "activity" in payload:
-            return await inbound.facts_of(payload["activity"], self.config, self.directory)
+            return await self.facts_of(payload["activity"])
         if "resource" in payload:
             return await facts_of_change(payload["change"], payload["resource"], self._graph_messages)
         await self.subscriptions.reconcile()

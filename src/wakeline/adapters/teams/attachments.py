@@ -31,6 +31,7 @@ from wakeline.adapters.teams.payloads import ForwardReference, MessageReference,
 _HOSTED_CONTENT = re.compile(
     r"/(?:v1\.0|beta)(/(?:teams|chats)(?:/[\w:@%=-][\w:@%.=-]*)+/hostedContents/[\w=-]+/\$value)"
 )
+WITHHELD = Placeholder("an attachment that Teams does not give to bots")
 _MEDIA = ("image/", "audio/", "video/")
 
 
@@ -64,7 +65,7 @@ class AttachmentReader:
                 body.content.append(found)
         # The bot's copy of a channel message marks the place of a file, and does not carry it.
         withheld = len(body.attachment_ids) - sum(each.content_type != "text/html" for each in attachments)
-        body.content += [Placeholder("an attachment that Teams does not give to bots")] * max(withheld, 0)
+        body.content += [WITHHELD] * max(withheld, 0)
         if not (body.text or body.content or files):
             body.content.append(Placeholder("a message whose content Teams did not send"))
         reply_to_id = (body.reply_to_id or "")[:MAX_ID_LENGTH] or None

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,12 @@ from msgspec import Struct, field
 
 from wakeline.adapters.api import (
     Author,
+    BadRequest,
     Channel,
     Entry,
     Pager,
     Permanent,
+    ProviderError,
     Text,
     ThreadHistory,
     converted,
@@ -100,6 +103,15 @@ class GraphMessages:
             entry.author = Author(id=author.id, name=author.display_name, bot=sender.user is None, trusted=trusted)
             entry.own = sender.user is None and author.id == app_id
         return entry
+
+    async def complete(self, entry: Entry, channel: Channel) -> None:
+        """Gives the bot's copy of a message the attachments that only Graph has. If Graph fails, it stays as it is."""
+        ids = (entry.thread_id, "replies", entry.id) if entry.thread_id else (entry.id,)
+        with suppress(ProviderError, BadRequest, TimeoutError):
+            async with asyncio.timeout(LOOKUP_TIMEOUT_S):
+                message = await self.fetch(await self._place(channel) + path("messages", *ids))
+                if message and (whole := await self.entry(message, channel)):
+                    entry.content, entry.attachments = whole.content, whole.attachments
 
     async def read_entry(self, channel: Channel, entry_id: str) -> Entry | None:
         message = await self.fetch(await self._place(channel) + path("messages", entry_id))

@@ -36,7 +36,7 @@ async def _activity(adapter: TeamsAdapter, request: DoorRequest) -> DoorResponse
     if (envelope.channel_id, envelope.type, envelope.name) == ("msteams", "invoke", "fileConsent/invoke"):
         await adapter.files.handle_consent(shaped(payload, Activity))
     try:
-        facts = await inbound.facts_of(payload, adapter.config, adapter.directory)
+        facts = await adapter.facts_of(payload)
     except ProviderError:
         # The sender cannot be looked up now, and Teams keeps no history from which to fetch the message later.
         channel_id = shaped(payload, Activity).conversation.id.partition(inbound.THREAD_MARK)[0]
