@@ -187,7 +187,7 @@ class Operations:
         at: datetime | str | None = None,
         every_s: float | None = None,
         cron: str | None = None,
-        timezone: str = "UTC",
+        timezone: str | None = None,
     ) -> Schedule:
         """Wakes this session with `prompt`. Give exactly one of `in_s`, `at`, `every_s` and `cron`."""
         at = at.isoformat() if isinstance(at, datetime) else at

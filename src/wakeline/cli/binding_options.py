@@ -59,6 +59,9 @@ class RuleOptions:
         str | None, _rule("deliver-to", "Send replies there instead; empty lifts it.", "BINDING:CHANNEL")
     ] = None
     approvers: Annotated[str | None, _rule("approvers", "The senders who may allow a tool request.", "ID,ID")] = None
+    timezone: Annotated[str | None, _rule("timezone", "For senders whose zone is unknown; empty lifts it.", "ZONE")] = (
+        None
+    )
     board_access: Annotated[
         bool | None, option("board-access", "Whether its turns may change the board.", "Rules", off="no-board-access")
     ] = None

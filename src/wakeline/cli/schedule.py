@@ -22,7 +22,10 @@ class When:
     at: Annotated[str | None, option("at", "Once, at this ISO 8601 time.", "When", metavar="TIME")] = None
     every_s: Annotated[float | None, option("every-s", "Again and again, this many seconds apart.", "When")] = None
     cron: Annotated[str | None, option("cron", "A five-field cron expression.", "When", metavar="'EXPR'")] = None
-    timezone: Annotated[str, option("timezone", "The IANA zone of --at and --cron.", "When", metavar="ZONE")] = "UTC"
+    timezone: Annotated[
+        str | None,
+        option("timezone", "The zone of --at and --cron; by default the workspace's.", "When", metavar="ZONE"),
+    ] = None
 
 
 def _next_fire(schedule: Row) -> str | None:

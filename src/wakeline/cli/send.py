@@ -12,6 +12,7 @@ from wakeline.cli.identity import AGENTS
 from wakeline.cli.options import RUN, AgentUid, AsJson, expand, named, option
 from wakeline.cli.output import Row, one_line, print_json, say
 from wakeline.cli.turns_and_outbox import OUTBOX, last_cause
+from wakeline.common.timezones import machine_zone
 from wakeline.errors import BadRequest, Conflict
 
 if TYPE_CHECKING:
@@ -39,7 +40,9 @@ def send(
     as_json: AsJson = False,
 ) -> None:
     """Send a message to an agent and print its reply."""
-    message = named(text=text_or_stdin(text), conversation=conversation)
+    # A server's UTC says nothing about where its user is, so the workspace's zone applies instead.
+    own_zone = machine_zone() if machine_zone() != "UTC" else None
+    message = named(text=text_or_stdin(text), conversation=conversation, timezone=own_zone)
     if not message["text"].strip():
         raise BadRequest("The message is empty")
     path = v1("agents", agent, "messages")

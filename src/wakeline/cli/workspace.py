@@ -1,14 +1,15 @@
-"""`wakeline workspace`: creates and lists workspaces, directly in the database."""
+"""`wakeline workspace`: creates and lists workspaces, directly in the database, and sets their time zone."""
 
 from typing import Annotated
 
 import typer
 
+from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.database import with_store
 from wakeline.cli.options import AsJson, StoreOptions, expand
-from wakeline.cli.output import created, print_fields, print_rows
+from wakeline.cli.output import created, print_fields, print_json, print_rows, say
 
-app = typer.Typer(help="Create and list workspaces.", no_args_is_help=True)
+app = typer.Typer(help="Create and list workspaces, and set their time zone.", no_args_is_help=True)
 
 
 @app.command()
@@ -29,6 +30,21 @@ def create(name: Annotated[str, typer.Argument()], options: StoreOptions, as_jso
         return await store.write(await store.read(next_workspace_id), add)
 
     print_fields(with_store(options.settings(), add_last, create=True), as_json)
+
+
+@app.command()
+@expand
+def timezone(
+    server: AdminOptions,
+    zone: Annotated[
+        str | None, typer.Argument(metavar="[ZONE]", help="Such as Asia/Tokyo; empty follows the server's machine.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show or set the time zone that applies where neither the sender nor the binding has one."""
+    method, body = ("GET", None) if zone is None else ("PATCH", {"timezone": zone})
+    workspace = server.request(method, v1("workspace"), body)["workspace"]
+    print_json(workspace) if as_json else say(workspace["timezone"])
 
 
 @app.command("list")

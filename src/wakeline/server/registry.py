@@ -9,7 +9,7 @@ from wakeline.server import console
 from wakeline.server.api import collaboration, daemon, doors, health, streams
 from wakeline.server.api.direct import DirectRoute
 from wakeline.server.api.services import Services
-from wakeline.server.api.v1 import bindings, cards, checks, facts, links, people, triggers, turn, work
+from wakeline.server.api.v1 import bindings, cards, checks, facts, links, people, triggers, turn, work, workspace
 from wakeline.store.jobs import Job
 from wakeline.store.slices import BulkWrites
 from wakeline.store.timekeeping import Timekeeper
@@ -19,6 +19,7 @@ from wakeline.workspace.events.poller import Poller
 ROUTERS: list[APIRouter] = [
     health.router,
     people.router,
+    workspace.router,
     links.router,
     bindings.router,
     checks.router,

@@ -57,10 +57,14 @@ class NewSchedule(Body):
 
     prompt: str = Field(min_length=1, max_length=20_000, description="What the agent is told when it fires")
     in_s: float | None = Field(None, description="Once, after this many seconds")
-    at: str | None = Field(None, description="Once, at this ISO 8601 time; without an offset it is in `timezone`")
+    at: str | None = Field(
+        None, description="Once, at this ISO 8601 time. Leave out the offset: it is then in `timezone`, on that date"
+    )
     every_s: float | None = Field(None, description="Again and again, this many seconds apart")
     cron: str | None = Field(None, description="A five-field cron expression, in `timezone`")
-    timezone: str = Field("UTC", description="An IANA zone, such as Asia/Tokyo")
+    timezone: str | None = Field(
+        None, description="An IANA zone, such as Asia/Tokyo. By default the sender's, the binding's or the workspace's"
+    )
 
 
 class ConversationFile(BaseModel):

@@ -78,5 +78,6 @@ def _author(user_id: str, user: dict[str, Any], identity: Identity) -> Author:
         id=user_id,
         name=(user.get("profile") or {}).get("display_name") or user.get("real_name") or user.get("name"),
         bot=bool(user.get("is_bot")),
+        timezone=None if user.get("is_bot") else user.get("tz"),
         trusted=(in_team or in_enterprise) and not any(user.get(flag) for flag in _NOT_FULL_MEMBER),
     )

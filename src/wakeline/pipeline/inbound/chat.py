@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import partial
 
+from wakeline.common.timezones import find_zone
 from wakeline.errors import Conflict, Refusal
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.facts import IncomingFact, checked
@@ -31,6 +32,7 @@ class ChatMessage:
     """The name of a separate conversation, or None for the person's default one."""
     id: str | None = None
     """An idempotency key: a second message with the same id changes nothing."""
+    timezone: str | None = None
 
 
 def chat_channel(user_id: str, conversation: str | None = None) -> str:
@@ -72,7 +74,7 @@ def send_message(
     entry = Entry(
         id=message.id or tx.new_id(),
         text=message.text,
-        author=Author(id=caller.id, name=caller.name, trusted=True),
+        author=Author(id=caller.id, name=caller.name, trusted=True, timezone=find_zone(message.timezone)),
         attachments=[store_file(tx, binding.channel_id(channel.id), *file) for file in message.files],
     )
     fact = Fact(kind="entry", source_event_id=f"{channel.id}/{entry.id}", channel=channel, entry=entry)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from wakeline.common.clock import from_datetime
+from wakeline.common.timezones import find_zone
 from wakeline.pipeline.inbound.facts import stored_data
 from wakeline.store.schema.mirror import quotations
 from wakeline.store.transaction import Tx
@@ -28,6 +29,7 @@ def update_entry(entry: MirroredEntry, reported: Entry, channel_id_of: Callable[
         # An entry that Wakeline sent has no author id until the provider reports it to another binding.
         entry.author_id = entry.author_id or author.id
         entry.author_name = author.name[:200] if author.name else entry.author_name
+        entry.author_timezone = find_zone(author.timezone) or entry.author_timezone
     entry.event = reported.event[:200] if reported.event else entry.event
     entry.reply_to_id = reported.reply_to_id or entry.reply_to_id
     if reported.provider_time:

@@ -6,7 +6,7 @@ from msgspec import Struct
 from pydantic import Field
 from sqlalchemy import Text, func, select
 
-from wakeline.common.clock import iso
+from wakeline.common.clock import to_wall, wall_iso
 from wakeline.errors import NotFound
 from wakeline.pipeline.tools.declaration import turn_tool
 from wakeline.pipeline.tools.turn_token import read_turn
@@ -104,7 +104,7 @@ def _shown(line: Line, stored: Any, caller: Caller) -> ShownEntry:
         author=line.author_name or line.author_id or caller.name,
         own=line.own,
         text=stored.text[:_MAX_TEXT_LENGTH],
-        time=written_at(line, line.state != "fetched") or iso(line.created_at),
+        time=wall_iso(written_at(line, line.state != "fetched") or to_wall(line.created_at)),
         attachments=show_attachments(stored),
         full_text=whole[:_MAX_TEXT_LENGTH] if stored.content else None,
         reply_to_id=line.reply_to_id,

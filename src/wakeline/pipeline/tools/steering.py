@@ -10,6 +10,7 @@ from wakeline.pipeline.turns.claim import MAX_EVENTS, WAITING
 from wakeline.pipeline.turns.context import add_replied_to
 from wakeline.pipeline.turns.events import EventSource, merged_members
 from wakeline.pipeline.turns.follow_ups import follows_up
+from wakeline.pipeline.turns.local_time import session_timezone
 from wakeline.pipeline.turns.prompt import Prompt
 from wakeline.store.transaction import Tx
 from wakeline.wire.turn import Body
@@ -55,7 +56,7 @@ def take_steering(tx: Tx, caller: Caller, request: SteeringRequest) -> Steering:
         current.queues.move(turn, "merged")
         if event := source.event(session, turn):
             add_replied_to(tx, session, running, event)
-            fenced = Prompt(caller.name, binding, running, [event]).new_events()
+            fenced = Prompt(caller.name, binding, running, [event], session_timezone(tx, session)).new_events()
             steering["prompts"].append(f"{_STEERED if _is_command(turn) else _FOLLOWED_UP}\n\n{fenced}")
             steering["events"].append(event.as_cloud_event())
             if not _is_command(turn):

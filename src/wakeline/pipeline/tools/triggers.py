@@ -9,6 +9,7 @@ from wakeline.pipeline.triggers import callbacks, schedules
 from wakeline.pipeline.triggers.callbacks import CallbackView, CreatedCallback
 from wakeline.pipeline.triggers.records import Origin
 from wakeline.pipeline.triggers.schedules import ScheduleView
+from wakeline.pipeline.turns.local_time import session_timezone
 from wakeline.pipeline.turns.replies import send_messages
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.turn import Command, NewCallback, NewSchedule
@@ -66,11 +67,14 @@ def cancel_callback(tx: Tx, caller: Caller, callback: ByUuid) -> OneCallback:
 def create_schedule(tx: Tx, caller: Caller, wanted: NewSchedule) -> OneSchedule:
     """Wakes you in this conversation later, with `prompt`; write that so that it is clear without today's context. Give
     exactly one of `in_s` (to check back in 20 minutes: 1200), `at`, `every_s` (at least 60) and `cron`. Use it instead
-    of sleeping. A recurring one is announced in the conversation and runs until it is cancelled.
+    of sleeping. A recurring one is announced in the conversation and runs until it is cancelled. When you confirm
+    a time, give it as the result's `when` does, with its time zone.
     """
     current = lock_turn(tx, caller)
     origin = Origin.of_turn(tx, current.session, current.turn)
-    schedule = schedules.create_schedule(tx, tx.new_id(), origin, wanted, "agent")
+    schedule = schedules.create_schedule(
+        tx, tx.new_id(), origin, wanted, "agent", session_timezone(tx, current.session)
+    )
     if schedule.timing.recurs:
         task = " ".join(schedule.prompt.split())
         task = task if len(task) <= _MAX_ANNOUNCED_LENGTH else task[:_MAX_ANNOUNCED_LENGTH] + "…"

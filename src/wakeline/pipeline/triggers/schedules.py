@@ -7,6 +7,7 @@ from wakeline.errors import BadRequest, Conflict, TooMany
 from wakeline.i18n import msg
 from wakeline.pipeline.triggers.records import LIVE, Origin, Trigger, TriggerTable, TriggerView
 from wakeline.pipeline.triggers.timing import Timing, parse_timing
+from wakeline.pipeline.turns.local_time import binding_timezone
 from wakeline.store.schema.triggers import schedules
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import CHECK_BACK, CRON_FIRE
@@ -91,10 +92,12 @@ class Schedule(Trigger):
 SCHEDULES = TriggerTable(Schedule, Schedule.show)
 
 
-def create_schedule(tx: Tx, schedule_id: str, origin: Origin, wanted: NewSchedule, created_by: PartyType) -> Schedule:
+def create_schedule(
+    tx: Tx, schedule_id: str, origin: Origin, wanted: NewSchedule, created_by: PartyType, default_zone: str
+) -> Schedule:
     if not wanted.prompt.strip():
         raise BadRequest("`prompt` must say what to do")
-    timing = parse_timing(wanted, tx.now)
+    timing = parse_timing(wanted, tx.now, default_zone)
     common = origin.new_trigger(tx, schedule_id, timing.slot)
     schedule = Schedule(*common, created_by=created_by, prompt=wanted.prompt, **vars(timing))  # type: ignore[misc]
     SCHEDULES.save(tx, [schedule], new=True)
@@ -112,7 +115,9 @@ def create_admin_schedule(tx: Tx, wanted: AdminSchedule, admin_id: str | None = 
             raise BadRequest("`deliver_to.binding` must name a binding of this agent that can send messages")
         place.deliver_to, binding_id = wanted.deliver_to.model_dump(), carrier.id
     origin = Origin(place, binding_id, requested_by=admin_id)
-    return SCHEDULES.show(tx, create_schedule(tx, schedule_id, origin, wanted, "user"))
+    return SCHEDULES.show(
+        tx, create_schedule(tx, schedule_id, origin, wanted, "user", binding_timezone(tx, binding_id))
+    )
 
 
 def pause_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> ScheduleView:
@@ -179,7 +184,7 @@ def fire_schedules(tx: Tx, ids: list[str]) -> None:
 
 def _fire(queues: Queues, schedule: Schedule) -> None:
     timing, tx = schedule.timing, queues.tx
-    about = {"uuid": schedule.id, "when": timing.in_words()}
+    about = {"uuid": schedule.id, "when": timing.in_words(), "timezone": timing.timezone}
     data = {"prompt": schedule.prompt, "schedule": about, "scheduled_for": timing.slot_in_words()}
     turn = schedule.wake(queues, CRON_FIRE if timing.recurs else CHECK_BACK, data)
     schedule.fires, schedule.last_fired_at, schedule.last_turn_id = schedule.fires + 1, tx.now, turn.id

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
@@ -20,6 +19,7 @@ from wakeline.common.clock import (
     to_wall,
     wall_iso,
 )
+from wakeline.common.timezones import in_zone, local_iso, require_zone, zone_label
 from wakeline.errors import BadRequest
 from wakeline.i18n import msg
 from wakeline.wire.turn import NewSchedule
@@ -82,18 +82,18 @@ class Timing:
     def in_words(self) -> str:
         if self.cron:
             words = CronSim(self.cron, to_datetime(0)).explain()
-            return f"{words[0].lower()}{words[1:]} ({self.timezone})"
+            return f"{words[0].lower()}{words[1:]} ({zone_label(self.timezone)})"
         if self.every_ms:
             return f"every {_duration(self.every_ms)}"
-        return f"once, at {self.slot_in_words()}"
+        local = in_zone(to_wall(self.slot) if self.wall_slot is None else self.wall_slot, self.timezone)
+        time = f"{local:%H:%M:%S}".removesuffix(":00")
+        return f"once, on {local:%A %Y-%m-%d} at {time} ({zone_label(self.timezone)})"
 
 
-def parse_timing(wanted: NewSchedule, now: int) -> Timing:
+def parse_timing(wanted: NewSchedule, now: int, default_zone: str = "UTC") -> Timing:
     if sum(when is not None for when in (wanted.in_s, wanted.at, wanted.every_s, wanted.cron)) != 1:
         raise BadRequest("Give exactly one of `in_s`, `at`, `every_s` and `cron`")
-    zone = _zones().get(fold(wanted.timezone).replace(" ", "_"))
-    if zone is None:
-        raise BadRequest("`timezone` must be an IANA zone, such as Europe/Berlin or UTC")
+    zone = default_zone if wanted.timezone is None else require_zone(wanted.timezone)
     if wanted.in_s is not None:
         return Timing(now + _span("in_s", wanted.in_s, 0), zone)
     if wanted.every_s is not None:
@@ -103,11 +103,6 @@ def parse_timing(wanted: NewSchedule, now: int) -> Timing:
         moment = _moment(wanted.at, zone, to_wall(now))
         return Timing(from_wall(moment), zone, wall_slot=moment)
     return _cron_timing(wanted.cron or "", zone, to_wall(now))
-
-
-@cache
-def _zones() -> dict[str, str]:
-    return {fold(name): name for name in available_timezones() - {"localtime"}}
 
 
 def _span(field: str, seconds: float, least: int) -> int:
@@ -130,7 +125,7 @@ def _moment(text: str, zone: str, now: int) -> int:
         raise BadRequest("`at` must be an ISO 8601 time, such as 2030-01-31T09:00") from None
     moment = from_datetime(given if given.tzinfo else given.replace(tzinfo=ZoneInfo(zone)))
     if not now - _PAST_TOLERANCE <= moment <= now + _FURTHEST:
-        raise BadRequest(msg("`at` must be within the next ten years; it is now {now}", now=wall_iso(now)))
+        raise BadRequest(msg("`at` must be within the next ten years; it is now {now}", now=local_iso(now, zone)))
     return moment
 
 

@@ -12,6 +12,7 @@ from wakeline.i18n import msg
 from wakeline.pipeline.turns.context import Gap, TurnContext
 from wakeline.pipeline.turns.draft_targets import wants_drafts
 from wakeline.pipeline.turns.events import ActorEvent, EventSource, merged_members
+from wakeline.pipeline.turns.local_time import follow_sender, session_timezone
 from wakeline.pipeline.turns.pending import require_connection
 from wakeline.pipeline.turns.prompt import Prompt
 from wakeline.store.dialects import among
@@ -145,6 +146,7 @@ class _Claims:
             if paused:
                 self._admit_probe(paused)
             self._merge(claim.request, session, turn, events)
+            follow_sender(session, events[-1])
             self._start(claim.request, session, turn, events[-1].turn)
         context = TurnContext(self.tx, session, turn, events)
         claimed = self._answer(claim, session, turn, events, context)
@@ -233,7 +235,7 @@ class _Claims:
     ) -> Claimed:
         routing = routing_of(self.tx)
         binding, home = routing.by_id.get(session.binding_id or ""), self._home_channels.get(session.channel_id or "")
-        prompt = Prompt(claim.caller.name, binding, turn, events, home)
+        prompt = Prompt(claim.caller.name, binding, turn, events, session_timezone(self.tx, session), home)
         resumed = prompt.render(context.for_resuming(), resumed=True) if session.backend_session_id else None
         return Claimed(
             turn=turn_state(session, turn, claim.request),

@@ -4,7 +4,8 @@ from typing import Any
 
 import msgspec
 
-from wakeline.common.clock import iso, wall_iso
+from wakeline.common.clock import to_wall
+from wakeline.common.timezones import local_iso
 from wakeline.pipeline.turns.context import MAX_LINE_LENGTH, History
 from wakeline.pipeline.turns.references import Reference
 from wakeline.wire.content import Part, Placeholder
@@ -35,8 +36,8 @@ _stored_content = msgspec.json.Decoder(list[Part])
 
 
 class MessageWriter:
-    def __init__(self, tag: str) -> None:
-        self._tag = tag
+    def __init__(self, tag: str, timezone: str = "UTC") -> None:
+        self._tag, self._timezone = tag, timezone
 
     def fence(self, about: str, text: str) -> str:
         return f"<{self._tag} {about}>\n{text}\n</{self._tag}>"
@@ -61,7 +62,7 @@ class MessageWriter:
             return f"{lead} a message {_ABSENT[reference.why_absent or 'unknown']}."
         about = attributes(
             from_="you" if reference.own else entry.author_name or entry.author_id or "unknown",
-            time=written_at(entry, reference.seen_arrive),
+            time=self._time(entry, reference.seen_arrive),
             id=entry.native_id,
             bot="true" if entry.author_bot and not reference.own else None,
             trust=None if reference.trusted else _UNTRUSTED,
@@ -83,7 +84,7 @@ class MessageWriter:
     def _line(self, line: Line, is_answered: bool) -> str:
         # A claim writes up to 30 lines under the workspace lock, so a plain one takes the fewest steps.
         about = f"from={quoted('you' if line.own else line.author_name or line.author_id)}"
-        if time := written_at(line, line.state != "fetched"):
+        if time := self._time(line, line.state != "fetched"):
             about += f' time="{time}"'
         if is_answered or line.reply_to_id:
             about += " " + attributes(id=line.native_id if is_answered else None, reply_to=line.reply_to_id)
@@ -96,6 +97,10 @@ class MessageWriter:
             shown = self._earlier(about, line, [Placeholder("a long forward, table or card")], MAX_LINE_LENGTH)
             return f"{shown}\n{_how_to_read_all('message', line.id)}"
         return self._earlier(about, line, content, MAX_LINE_LENGTH)
+
+    def _time(self, entry: Line | MirroredEntry, seen_arrive: bool) -> str | None:
+        on_wall = written_at(entry, seen_arrive)
+        return None if on_wall is None else local_iso(on_wall, self._timezone)
 
     def _earlier(self, about: str, entry: Line | MirroredEntry, content: list[Part], limit: int) -> str:
         notes = _how_to_open_files(entry)
@@ -115,10 +120,9 @@ def whole_message(entry: MirroredEntry, channel: MirroredChannel | None) -> str:
     return "\n".join(filter(None, [entry.full_text, *([payload, *_payload_notes(entry)] if payload else [])]))
 
 
-def written_at(entry: Line | MirroredEntry, seen_arrive: bool) -> str | None:
-    if seen_arrive:
-        return iso(entry.created_at)
-    return None if entry.provider_time is None else wall_iso(entry.provider_time)
+def written_at(entry: Line | MirroredEntry, seen_arrive: bool) -> int | None:
+    """On the wall clock."""
+    return to_wall(entry.created_at) if seen_arrive else entry.provider_time
 
 
 def _file_names(attachments: list[dict[str, Any]] | None) -> list[str]:

@@ -16,6 +16,7 @@ workspaces = Table(
     counter("event_floor"),  # The log still holds all events after this sequence number.
     counter("id_stamp"),
     counter("config_version"),
+    string("timezone", null=True),  # If unset, the machine's zone applies.
 )
 
 users = Table(

@@ -43,6 +43,7 @@ entries = Table(
     number("removed_at", null=True),  # A removed entry stays, without its content, as a tombstone.
     document("content"),  # See `workspace.mirror.content`.
     string("reply_to_id", null=True),
+    string("author_timezone", null=True),
     Index("entries_by_address", "address", unique=True),
     Index("entries_by_channel", "channel_id", "id"),
     index_where_set("entries_by_thread", "channel_id", "thread_id", "id", when="thread_id"),

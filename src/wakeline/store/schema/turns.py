@@ -79,6 +79,7 @@ sessions = Table(
     key("connection_id", null=True),
     string("backend_session_id", null=True),
     Column("backend_cost_usd", Double),
+    string("timezone", null=True),
     string("cwd", null=True),
     key("context_from", null=True),
     key("seen_through", null=True),

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
+from wakeline.common.timezones import require_zone
 from wakeline.wire.facts import MAX_ID_LENGTH
 from wakeline.workspace.bindings import filters
 from wakeline.workspace.identity.names import fold
@@ -50,6 +51,7 @@ class Rules(Strict):
     approvers: list[NativeId] = Field([], max_length=100, description="Senders who may allow a tool request")
     board_access: bool = False
     streaming: bool = Field(True, description="Show a reply while it is written")
+    timezone: str | None = Field(None, description="For senders whose zone is not known. If unset, the workspace's")
     standing_orders: dict[NativeId, Annotated[str, Field(max_length=8000)]] = Field(
         {}, max_length=1000, description="By channel id: what the agent is told in every turn there"
     )
@@ -63,3 +65,8 @@ class BindingChange(Rules):
     config_ref: Annotated[str | None, Folded] = Field(
         None, description="Another binding's `config_ref`, to share its account"
     )
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, typed: str | None) -> str | None:
+        return require_zone(typed) if typed else None

@@ -1,11 +1,13 @@
 """Creates and finds workspaces. Workspaces share no data."""
 
 from dataclasses import dataclass
+from typing import TypedDict
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from wakeline.common import clock
 from wakeline.common.ids import STAMPS_PER_MILLISECOND, first_id_at, ordered_id, stamp_of
+from wakeline.common.timezones import machine_zone, require_zone
 from wakeline.errors import NotFound
 from wakeline.store.schema.identity import users, workspaces
 from wakeline.store.transaction import Reader, Tx
@@ -21,6 +23,29 @@ class Member:
     workspace_id: str
     user_id: str
     name: str
+
+
+class WorkspaceView(TypedDict):
+    uuid: str
+    name: str
+    timezone: str
+
+
+def show_workspace(reader: Reader, workspace_id: str) -> WorkspaceView:
+    row = reader.one(select(*workspaces.c["name", "timezone"]).where(workspaces.c.id == workspace_id))
+    return {"uuid": workspace_id, "name": row.name, "timezone": row.timezone or machine_zone()}
+
+
+def workspace_timezone(tx: Tx) -> str:
+    return show_workspace(tx, tx.workspace_id)["timezone"]
+
+
+def set_timezone(tx: Tx, typed: str | None) -> WorkspaceView:
+    """Without a zone, the workspace follows the machine's again."""
+    zone = require_zone(typed) if typed and typed.strip() else None
+    tx.run(update(workspaces).where(workspaces.c.id == tx.workspace_id).values(timezone=zone))
+    tx.config_changed()
+    return show_workspace(tx, tx.workspace_id)
 
 
 def new_workspace_id() -> str:

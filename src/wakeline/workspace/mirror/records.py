@@ -41,6 +41,7 @@ class MirroredEntry(Struct, gc=False):
     removed_at: int | None = None
     content: list[StoredPart] | None = None
     reply_to_id: str | None = None
+    author_timezone: str | None = None
 
     @property
     def full_text(self) -> str:

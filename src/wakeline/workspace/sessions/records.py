@@ -55,6 +55,8 @@ class Session(Struct, gc=False):
     backend_session_id: str | None = None
     backend_cost_usd: float | None = None
     """What the backend's conversation has cost so far."""
+    timezone: str | None = None
+    """The zone of the sender or schedule that was last answered, if it is known."""
     cwd: str | None = None
     context_from: str | None = None
     """Prompts leave out entries up to this id: `/new` sets it."""

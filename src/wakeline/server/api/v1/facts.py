@@ -25,6 +25,7 @@ class NewMessage(Strict):
         None, max_length=100, description="Names a conversation other than the user's default one"
     )
     id: str | None = Field(None, max_length=100, description="Sending the same id again changes nothing")
+    timezone: str | None = Field(None, max_length=64, description="The sender's zone. An unknown one is ignored")
 
 
 async def post_fact(call: Call[Outcome]) -> None:
@@ -45,7 +46,7 @@ async def post_message(app: App, caller: Party, agent_uid: str, body: NewMessage
     """Writes to an agent in the web chat."""
     if caller.type != "user":
         raise Forbidden("The web chat is for people; this needs a user's key")
-    message = ChatMessage(body.text, conversation=body.conversation, id=body.id)
+    message = ChatMessage(body.text, conversation=body.conversation, id=body.id, timezone=body.timezone)
     return ok(await submit_message(app.store, app.vault, caller, agent_uid, message))
 
 

@@ -1,10 +1,10 @@
-"""The signed-in user's settings: profile, password, language and theme."""
+"""The signed-in user's settings: profile, password, language and theme. For an admin, also the workspace's."""
 
 from fastapi import Response
 
 from wakeline.common.clock import DAY
 from wakeline.errors import Forbidden
-from wakeline.server.api.auth import SESSION_COOKIE
+from wakeline.server.api.auth import SESSION_COOKIE, require_admin
 from wakeline.server.console.languages import LANGUAGE_COOKIE, LANGUAGES
 from wakeline.server.console.pages.entrance import set_cookie, throttle_password_check
 from wakeline.server.console.rendering import THEME_COOKIE, THEMES, View
@@ -12,6 +12,7 @@ from wakeline.server.console.sections import Saved, Section, Visit, redirect
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.identity import passwords, sign_in
 from wakeline.workspace.identity.users import change_user, get_user
+from wakeline.workspace.identity.workspaces import set_timezone, show_workspace
 from wakeline.workspace.notifications.preferences import ACTION_OF, get_preferences, set_preferences
 
 section = Section(admins_only=False)
@@ -23,6 +24,7 @@ def settings(reader: Reader, visit: Visit) -> View:
         "settings",
         user=get_user(reader, visit.workspace_id, visit.caller.id),
         preferences=get_preferences(reader, visit.caller),
+        timezone=show_workspace(reader, visit.workspace_id)["timezone"],
         actions=ACTION_OF,
         languages=LANGUAGES,
         themes=THEMES,
@@ -32,6 +34,13 @@ def settings(reader: Reader, visit: Visit) -> View:
 @section.form("/settings/profile")
 def save_profile(tx: Tx, visit: Visit) -> Saved:
     change_user(tx, visit.caller.id, name=visit.fields["name"], email=visit.fields["email"] or None)
+    return Saved()
+
+
+@section.form("/settings/workspace")
+def save_workspace(tx: Tx, visit: Visit) -> Saved:
+    require_admin(visit.caller)
+    set_timezone(tx, visit.fields["timezone"])
     return Saved()
 
 

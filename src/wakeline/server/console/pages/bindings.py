@@ -107,6 +107,7 @@ def save_rules(tx: Tx, visit: Visit, uuid: str) -> Saved:
         uuid,
         **fields.filled(*POLICIES, "max_age"),
         settle_ms=fields["settle_ms"].strip() or None,
+        timezone=fields["timezone"],
         deliver_to=target if target["binding"] else None,
         approvers=fields.lines("approvers"),
         board_access="board_access" in fields,

@@ -49,7 +49,7 @@ def conversation(reader: Reader, visit: Visit, uid: str) -> View:
 async def send(visit: Visit, uid: str) -> View | None:
     if not (visit.fields["text"].strip() or visit.files):
         raise BadRequest("Write a message or attach a file")
-    message = ChatMessage(visit.fields["text"], visit.files)
+    message = ChatMessage(visit.fields["text"], visit.files, timezone=visit.fields["timezone"])
     outcome = await submit_message(visit.app.store, visit.app.vault, visit.caller, uid, message)
     lost = outcome.status in ("filtered", "ignored")
     return View("parts/refusal", refusal=Conflict(outcome.reason or outcome.status)) if lost else None

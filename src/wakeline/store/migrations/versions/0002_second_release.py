@@ -18,6 +18,7 @@ def upgrade() -> None:
     _add_drafts()
     _add_deferred_events()
     _add_bursts()
+    _add_timezones()
     _add_waiting_notices()
     op.add_column("progress", sa.Column("details", sa.Text(), nullable=True))
     op.add_column("sessions", sa.Column("backend_cost_usd", sa.Double(), nullable=True))
@@ -29,6 +30,11 @@ def _add_cleanup_flag() -> None:
     op.execute(
         "UPDATE turns SET needs_cleanup = TRUE, reason = NULL WHERE lease_until IS NOT NULL AND reason IS NOT NULL"
     )
+
+
+def _add_timezones() -> None:
+    for table, column in (("workspaces", "timezone"), ("sessions", "timezone"), ("entries", "author_timezone")):
+        op.add_column(table, sa.Column(column, sa.Text(), nullable=True))
 
 
 def _add_bursts() -> None:
