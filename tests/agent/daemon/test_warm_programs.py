@@ -52,7 +52,16 @@ def supervisors():
 
 async def exchange(coder, desk, text, *steps):
     await coder.ask(text, *steps, Say(f"Answer to {text}"))
-    await desk.hears(f"Answer to {text}")
+    await answered(desk, f"Answer to {text}")
+
+
+async def answered(desk, text):
+    await desk.hears(text)
+    await until(lambda: no_turn_runs(desk))  # A draft shows the text before the turn has ended.
+
+
+async def no_turn_runs(desk):
+    return not await desk.turns("running")
 
 
 async def statuses(variables):
@@ -155,7 +164,7 @@ async def test_a_warm_program_reads_each_turns_attachments_and_new_instructions_
         assert str(path) in coder.model.last_input
         read.arguments["file_path"] = str(path)
         release.set()
-        await desk.hears("Read it")
+        await answered(desk, "Read it")
         assert "the combination" in coder.model.last_input
         assert not list(lent[0].attachments.iterdir())
 
