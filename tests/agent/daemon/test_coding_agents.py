@@ -25,6 +25,7 @@ async def test_it_answers_resumes_and_starts_afresh_when_its_conversation_is_gon
     await coder.start("--allow-tool", coder.shell_tool, "--keep-warm", "0")
     await coder.ask("My name is Sam", Shell("true"), Say("Hello, Sam"))
     await desk.hears("Hello, Sam")
+    await desk.has_turns("ended", 1)
 
     await coder.ask("What is my name?", Say("Still Sam"))
     await desk.hears("Still Sam")
@@ -116,6 +117,7 @@ async def test_steering_reaches_the_running_turn(coder, desk):
     await desk.has_turns("merged", 1)
     steered.set()
     await until(lambda: any("Painted it red" in text for text in desk.heard))
+    await desk.has_turns("ended", 1)
     assert "Make it red" in coder.model.last_input
     assert len(await desk.turns("ended")) == 1
 
@@ -131,6 +133,7 @@ async def test_a_login_or_quota_failure_pauses_until_it_is_mended(coder, desk, p
     coder.model.key = models.KEY
     coder.model.script.popleft()
     await desk.hears("Back again")
+    await desk.has_turns("ended", 1)
     assert [turn["attempt"] for turn in await desk.turns("ended")] == [1]
 
 
@@ -194,6 +197,7 @@ async def test_a_follow_up_and_its_file_reach_the_running_turn_where_the_agent_c
         assert path.read_bytes() == b"red"
     written.set()
     await until(lambda: any("Painted it red" in text for text in desk.heard))
+    await desk.has_turns("ended", 1)
     assert "1-colour.txt" in coder.model.last_input
     assert len(await desk.turns("ended")) == (2 if coder.name == "acp" else 1)
 
