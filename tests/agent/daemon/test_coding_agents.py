@@ -197,7 +197,7 @@ async def test_a_follow_up_and_its_file_reach_the_running_turn_where_the_agent_c
         assert path.read_bytes() == b"red"
     written.set()
     await until(lambda: any("Painted it red" in text for text in desk.heard))
-    await desk.has_turns("ended", 1)
+    await desk.has_turns("ended", 2 if coder.name == "acp" else 1)
     assert "1-colour.txt" in coder.model.last_input
     assert len(await desk.turns("ended")) == (2 if coder.name == "acp" else 1)
 
