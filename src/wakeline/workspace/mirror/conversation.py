@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from sqlalchemy import ColumnElement, FromClause, Integer, Select, Text, bindparam, func, or_, select, true, union_all
 
-from wakeline.store.schema.mirror import binding_entries, entries
+from wakeline.store.schema.mirror import binding_entries, channels, entries
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Reader
 from wakeline.workspace.bindings.routing import Binding, Routing
@@ -111,7 +111,9 @@ def _latest(where: Literal["channel", "top", "thread"], *states: BindingEntrySta
             query = query.where(recent.c.thread_id.is_(None))
         if where != "thread":
             # An old top-level message that was fetched for a reply is no part of the recent conversation.
-            query = query.where(or_(state != "fetched", recent.c.thread_id.is_not(None)))
+            # An issue's top level is one conversation, and is read back whole.
+            is_issue = select(channels.c.kind).where(channels.c.id == bindparam("channel")).scalar_subquery() == "issue"
+            query = query.where(or_(state != "fetched", recent.c.thread_id.is_not(None), is_issue))
         return select(query.limit(bindparam("most", type_=Integer)).subquery())
 
     later = (entries.c.id >= bindparam("split")) & (entries.c.id < bindparam("before"))
