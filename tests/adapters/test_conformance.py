@@ -5,15 +5,18 @@ from tests.fakes.slack import FakeSlack
 from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.webhook import FakeWebhook
+from tests.support import renderers
 from wakeline.testing.conformance import AdapterConformance
 
 
 class TestDiscord(AdapterConformance):
     fake = FakeDiscord
+    rendered = staticmethod(renderers.discord)
 
 
 class TestGitHub(AdapterConformance):
     fake = FakeGitHub
+    rendered = staticmethod(renderers.github)
 
 
 class TestLark(AdapterConformance):
@@ -22,6 +25,7 @@ class TestLark(AdapterConformance):
 
 class TestSlack(AdapterConformance):
     fake = FakeSlack
+    rendered = staticmethod(renderers.slack)
 
 
 class TestTeams(AdapterConformance):

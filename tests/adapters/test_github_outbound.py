@@ -48,7 +48,7 @@ async def test_read_back_pages_and_believes_only_its_own_marker(rig):
     ("text", "shown"),
     [
         ("@org/all and @sam", "@|org/all and @sam"),
-        ("_@org/all_ &#64;org/all @org\\/all", "_@|org/all_ &#64;|org/all @|org\\/all"),
+        ("_@org/all_ &#64;org/all @org\\/all", "_@|org/all_ \\&#64;|org/all @|org\\\\/all"),
         ("`@scope/pkg`\n\n```\n@scope/pkg\n```", "`@scope/pkg`\n\n```\n@scope/pkg\n```"),
         ("`a\nb` @org/all `c`", "`a\nb` @|org/all `c`"),
         ("https://npm.test/@scope/pkg", "https://npm.test/@scope/pkg"),

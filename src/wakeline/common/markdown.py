@@ -84,6 +84,13 @@ def events(text: str, *, html: bool = False) -> Iterator[tuple[str, Any]]:
         yield _named(value) if name == "Start" else (name, value)
 
 
+def spans(text: str) -> Iterator[tuple[str, Any, int, int]]:
+    """Like `events`, with each one's start and end in bytes of UTF-8. The text goes to the parser as it is."""
+    for event, span in _PARSER.events_with_range(text, merge_text=False):
+        name, value = _named(event)
+        yield *(_named(value) if name == "Start" else (name, value)), span["start"], span["end"]
+
+
 @dataclass
 class Block:
     kind: Literal["paragraph", "heading", "table", "rule", "fence"]

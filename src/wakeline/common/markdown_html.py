@@ -12,6 +12,7 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from wakeline.common.markdown import events, is_parsable, unmarked
+from wakeline.common.markdown_escapes import Dialect, keep_visible
 
 # A page's rendering budget, in parser events. A text that exceeds the remaining budget is shown as plain text.
 _EVENTS_PER_PAGE = 150_000
@@ -21,6 +22,10 @@ _CHARACTERS_PER_EVENT = 16
 _MAX_DEPTH = 64
 _MAX_GROWTH = 16
 _SPARE_CHARACTERS = 4000
+
+# Escaping reads the whole text, outside the budget, so a text longer than any chat message goes without it.
+_LONGEST_ESCAPED = 50_000
+_DIALECT = Dialect(links="")
 
 _UNSAFE_SCHEMES = ("javascript:", "vbscript:", "file:", "data:")
 _TAGS = {
@@ -59,7 +64,8 @@ def markdown(text: str) -> Markup:
     budget = _page_budget.get() or _Budget()
     left = budget.events + _EVENTS_PER_TEXT - len(text) // _CHARACTERS_PER_EVENT
     if left > 0:
-        read = list(islice(events(text), left)) if is_parsable(text) else None
+        source = keep_visible(text, _DIALECT) if len(text) <= _LONGEST_ESCAPED else text
+        read = list(islice(events(source), left)) if is_parsable(source) else None
         left -= len(read or ())
         budget.events = min(budget.events, left)
         html = _Writer().html(read) if read is not None and left else None

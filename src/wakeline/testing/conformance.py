@@ -36,6 +36,7 @@ from wakeline.pipeline.drafts.text import for_provider
 from wakeline.pipeline.outbox.splitting import split_markdown
 from wakeline.testing.provider import FakeProvider, Fault
 from wakeline.testing.rig import Rig, installed, open_rig
+from wakeline.testing.untidy_text import first_lost, untidy_replies
 from wakeline.testing.visibility import missing_from, prompt_of
 from wakeline.wire import json
 
@@ -59,6 +60,10 @@ class AdapterConformance:
         if "operation" in metafunc.fixturenames:
             declared = installed("adapter", self.fake.adapter_id).capabilities.outbound
             metafunc.parametrize("operation", [name for name in get_args(Operation) if name in declared])
+
+    def rendered(self, text: str) -> str:
+        """What a reader sees of a `Delivered.text`. Override it if the fake records markup that a client renders."""
+        return text
 
     @pytest_asyncio.fixture
     async def rig(self, transport: str) -> AsyncIterator[Rig]:
@@ -203,6 +208,13 @@ class AdapterConformance:
         shown = "".join(message.text for message in rig.fake.delivered)
         assert [mark for mark in marks if mark in shown] == marks
         assert shown.count(filler[0]) >= text.count(filler[0]), "Text was lost"
+
+    async def test_no_visible_character_of_a_reply_is_lost(self, rig: Rig) -> None:
+        fact = await rig.converse()
+        for reply, fragments in untidy_replies(25):
+            await rig.adapter.send(rig.answer(fact, text=reply))
+            shown = self.rendered(rig.fake.delivered[-1].text)
+            assert (lost := first_lost(fragments, shown)) is None, f"{reply!r} is shown as {shown!r}, without {lost}"
 
     async def test_a_declared_operation_works(self, rig: Rig, operation: Operation) -> None:
         fact = await rig.converse()

@@ -7,6 +7,8 @@ from typing import TypeVar
 import emoji
 
 from wakeline.common.markdown import split_code_spans
+from wakeline.common.markdown_escapes import Dialect as Dialect
+from wakeline.common.markdown_escapes import keep_visible as keep_visible
 
 T = TypeVar("T")
 

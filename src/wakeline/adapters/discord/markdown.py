@@ -3,9 +3,12 @@
 import re
 
 from wakeline.adapters.api import commonmark, outside_code, utf16_length
+from wakeline.adapters.api.text import Dialect, keep_visible
 
 TEXT_LIMIT = 2000
 _MAY_DIFFER = re.compile(r"\||####|---|\*\*\*|___|!\[")
+# Discord hides `||a spoiler||`, and takes a line that begins with `-# ` for small print.
+_DIALECT = Dialect(special=r"\|\|+|^-(?=# )", links="https?://")
 _IMAGE = re.compile(r"!(\[[^\[\]\n]+\]\()")
 
 
@@ -14,6 +17,10 @@ def _images_as_links(prose: str) -> str:
 
 
 def render(markdown: str) -> str:
+    return keep_visible(_with_known_blocks(markdown), _DIALECT)
+
+
+def _with_known_blocks(markdown: str) -> str:
     if not _MAY_DIFFER.search(markdown):
         return markdown
     lines = commonmark.split_lines(markdown)

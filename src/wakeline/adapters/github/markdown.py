@@ -7,12 +7,15 @@ from itertools import groupby
 from typing import Literal
 
 from wakeline.adapters.api import commonmark
+from wakeline.adapters.api.text import Dialect, keep_visible
 
 _MARKER = re.compile(r"<!-- wakeline:([0-9a-f]{24}) -->\s{0,4}")
 _MENTION = re.compile(r"(?<![A-Za-z0-9_/`])@([A-Za-z0-9][A-Za-z0-9_-]*+)(/[A-Za-z0-9])?")
 # The `@` that starts `@org/team`, including its HTML entity spellings.
 _TEAM_MENTION_START = re.compile(r"(?<![A-Za-z0-9/])(?:@|&#0*64;|&#x0*40;|&commat;)(?=[\w\\-]*+[/&])", re.IGNORECASE)
 _ZERO_WIDTH_SPACE = "\u200b"
+# GitHub drops a tag that it does not know, and takes `$x$` for mathematics. Tags that lay out a comment stay.
+_DIALECT = Dialect(special=r"<(?!/?(?:details|summary|br|kbd|sub|sup)\b)(?=[A-Za-z/!?])|\$", links="")
 _QUOTE_MARK = re.compile(r" {0,3}> ?")
 # An alert is written like a quotation, but holds the writer's own words.
 _ALERT = re.compile(r"\[!(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", re.IGNORECASE)
@@ -20,7 +23,7 @@ _ALERT = re.compile(r"\[!(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]", re.IGNORECAS
 
 def marked(markdown: str, key: str) -> str:
     """The marker goes first, where no open code fence can make it visible."""
-    return f"<!-- wakeline:{key} -->\n\n{_without_team_pings(markdown)}"
+    return f"<!-- wakeline:{key} -->\n\n{_without_team_pings(keep_visible(markdown, _DIALECT))}"
 
 
 def split_marker(body: str) -> tuple[str | None, str]:
@@ -29,7 +32,8 @@ def split_marker(body: str) -> tuple[str | None, str]:
 
 
 def marked_length(markdown: str) -> int:
-    return len(marked("", "0" * 24)) + len(markdown) + len(_TEAM_MENTION_START.findall(markdown))
+    shown = keep_visible(markdown, _DIALECT)
+    return len(marked("", "0" * 24)) + len(shown) + len(_TEAM_MENTION_START.findall(shown))
 
 
 def split_quotations(markdown: str) -> tuple[str, list[str]]:

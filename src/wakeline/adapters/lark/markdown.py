@@ -5,11 +5,14 @@ from functools import partial
 from typing import Any
 
 from wakeline.adapters.api import Card, outside_code
+from wakeline.adapters.api.text import Dialect, keep_visible
 from wakeline.adapters.lark.client import compact
 
 STREAMED_ELEMENT_ID = "reply"
 
 _SUMMARY_LENGTH = 80
+# A card's Markdown has character references where others have backslashes.
+_DIALECT = Dialect(escape=lambda character: f"&#{ord(character)};", autolinks=False)
 _MENTION_TAG = re.compile(r"<(?=at\b)", re.IGNORECASE)
 _FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _INLINE = re.compile(r"<(?P<url>https?://[^\s<>]+)>|\\?<|(?<!!)!+\[")
@@ -17,7 +20,9 @@ _INLINE = re.compile(r"<(?P<url>https?://[^\s<>]+)>|\\?<|(?<!!)!+\[")
 
 def measure(markdown: str) -> int:
     """A bound on the bytes that the text takes in a request, where it is JSON inside JSON."""
-    return len(compact(compact(markdown)).encode(errors="replace")) + 4 * markdown.count("<") + 6 * markdown.count("![")
+    text = keep_visible(markdown, _DIALECT)
+    size = max(len(compact(compact(it)).encode(errors="replace")) for it in (markdown, text))
+    return size + 4 * markdown.count("<") + 6 * markdown.count("![")
 
 
 def _inline(found: re.Match[str]) -> str:
@@ -34,7 +39,7 @@ def _without_mentions(text: str) -> str:
 
 def to_lark(markdown: str) -> str:
     lines, open_fence = [], ""
-    for line in markdown.split("\n"):
+    for line in keep_visible(markdown, _DIALECT).split("\n"):
         fence = _FENCE.match(line)
         if open_fence:
             if fence and fence[1].startswith(open_fence) and not fence[2].strip():
@@ -48,7 +53,7 @@ def to_lark(markdown: str) -> str:
 
 
 def unescaped(card_markdown: str) -> str:
-    return card_markdown.replace("&#60;", "<")
+    return re.sub(r"&#(\d\d|1[01]\d|12[0-6]);", lambda reference: chr(int(reference[1])), card_markdown)
 
 
 def card_content(markdown: str, card: Card | None, *, plain: bool = False) -> str:

@@ -31,7 +31,7 @@ from wakeline.adapters.slack.directory import Directory
 from wakeline.adapters.slack.drafts import choose_drafter
 from wakeline.adapters.slack.history import History, read_thread
 from wakeline.adapters.slack.inbound import Inbound
-from wakeline.adapters.slack.markdown import escaped
+from wakeline.adapters.slack.markdown import escaped, to_slack
 from wakeline.adapters.slack.outbound import FILE_HOSTS, Outbound
 from wakeline.adapters.slack.streams import Streams
 
@@ -102,7 +102,7 @@ class SlackAdapter(Adapter[SlackConfig]):
         return Account(name=f"@{answer.get('user')} in {answer.get('team')}", problems=tuple(problems))
 
     def measure(self, markdown: str) -> int:
-        return utf16_length(escaped(markdown))
+        return max(utf16_length(escaped(markdown)), utf16_length(to_slack(markdown)))
 
     async def send(self, send: Send) -> Sent:
         return await self._outbound.send(send)

@@ -5,7 +5,7 @@ from typing import Any
 
 from wakeline.adapters.api import Draft, Drafter, DraftExpired, DraftStopped, MessageDrafter, Send, Sent
 from wakeline.adapters.slack.client import Refused
-from wakeline.adapters.slack.markdown import without_broadcasts
+from wakeline.adapters.slack.markdown import to_slack
 from wakeline.adapters.slack.outbound import Outbound, marker
 from wakeline.adapters.slack.streams import Streams, can_stream
 
@@ -34,7 +34,7 @@ class StreamDrafter(Drafter):
 
     async def show(self, draft: Draft) -> Any:
         if draft.handle is None:
-            text = without_broadcasts(draft.text)
+            text = to_slack(draft.text)
             ts = await self._streams.start(draft.channel_id, _thread_of(draft), draft.recipient_id, markdown_text=text)
             return {"stream": ts} if ts else await self._editing.show(draft)
         added = _added(draft.shown, draft.text)
@@ -74,5 +74,5 @@ def _thread_of(draft: Draft) -> str | None:
 
 def _added(shown: str | None, text: str) -> str | None:
     """What `text` adds to the stream, or None if it does not extend it. A broadcast could span two appends."""
-    before, whole = without_broadcasts(shown or ""), without_broadcasts(text)
+    before, whole = to_slack(shown or ""), to_slack(text)
     return whole[len(before) :] if shown is not None and whole.startswith(before) else None

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from wakeline.adapters.api.text import keep_visible
+
 _CONTROL = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _USER = re.compile(r"<@(\w{1,64})[|>]")
 # The `<` or `@` that starts a broadcast or a group mention, including its HTML entity spellings.
@@ -39,6 +41,11 @@ def readable(text: str, handles: Mapping[str, str]) -> str:
 
 def without_broadcasts(markdown: str) -> str:
     return _BROADCAST.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", markdown)
+
+
+def to_slack(markdown: str) -> str:
+    """The text of a Markdown block or a stream."""
+    return without_broadcasts(keep_visible(markdown))
 
 
 def escaped(markdown: str) -> str:

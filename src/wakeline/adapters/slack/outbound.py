@@ -20,7 +20,7 @@ from wakeline.adapters.api import (
 from wakeline.adapters.api.outbound import Progress
 from wakeline.adapters.slack.client import Client, Refused
 from wakeline.adapters.slack.directory import Directory
-from wakeline.adapters.slack.markdown import escaped, without_broadcasts
+from wakeline.adapters.slack.markdown import escaped, to_slack
 from wakeline.adapters.slack.payloads import Message
 from wakeline.adapters.slack.streams import Streams
 from wakeline.adapters.slack.tasks import task_blocks, task_chunks
@@ -122,7 +122,7 @@ class Outbound:
     async def _write(self, method: str, send: Send, **where: Any) -> Sent:
         buttons = _buttons(send.card) if send.card and send.operation in ("card", "edit") else []
         where |= {"channel": send.channel_id, "unfurl_links": False, "unfurl_media": False}
-        blocks = [{"type": "markdown", "text": without_broadcasts(send.text)}, *buttons]
+        blocks = [{"type": "markdown", "text": to_slack(send.text)}, *buttons]
         if send.progress and send.progress.steps:
             blocks = [*task_blocks(send.progress), *buttons]
         try:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from wakeline.adapters.api import Card, commonmark, outside_code, utf16_length
+from wakeline.adapters.api.text import Dialect, keep_visible
 
 # The most that rewriting adds for each line, table cell and code fence.
 _LINE_GROWTH = 10
@@ -16,22 +17,11 @@ _CELL_GROWTH = 24
 _FENCE_GROWTH = 100
 _MAX_BUTTONS = 6
 _AUTOLINK = re.compile(r"<(https?://[^\s<>]+)>")
-# What Teams would take for markup and drop, though its writer meant it to be seen.
-_LITERAL = re.compile(
-    r"""
-    (?P<kept> \\[^<] )
-    | ^ \[ (?=[^\]\n]*+\]:)                     # [1]: a source
-    | \\?<                                      # List<T>
-    | (?<!\w) __[A-Za-z0-9][A-Za-z0-9_]*+ (?<=__)   # __init__
-    | (?<=[/.]) _++ (?=\w) | (?<!_) _++ (?=[./\\]\w)   # app/_private_.py
-    | (?<=[A-Za-z0-9)]) \* (?=[A-Za-z0-9(])     # 2*3*4
-    | (?<=[A-Za-z0-9)]) \*\* (?=[0-9])          # x**2
-    | (?<=/) \*++ (?=/|\.\w) | (?<=\*/) \*        # src/**/*.py
-    """,
-    re.VERBOSE | re.MULTILINE,
+# Teams would read `List<T>` as HTML and drop the `<T>`.
+_DIALECT = Dialect(
+    special="<", escape=lambda character: "&lt;" if character == "<" else f"\\{character}", autolinks=False
 )
-_LINK_DEFINITION = re.compile(r"^([^\[\\]*)\[")
-_UNDECIDED = re.compile(r"(?<!\w)\\?(?:_.|\[).*|(?<=/)\\?[_*].*")
+_UNDECIDED = re.compile(r"(?<!\w)\\?(?:_.|\[).*|(?<=/)\\?[_*].*|\b(?:h|ht|htt|https?(?::.*)?)$")
 _STAR_RUN = re.compile(r"(?<![\\*])\*+")
 _BOLD = re.compile(r"\*\*([^*\s][^*]*+)(?<!\s)\*\*")
 _BACKTICKS = re.compile("`+")
@@ -43,21 +33,11 @@ def measure(markdown: str) -> int:
     """A bound on the UTF-16 units that the text takes in an activity's JSON."""
     return (
         utf16_length(json.dumps(markdown, ensure_ascii=False))
-        + 3 * markdown.count("<")
-        + 2 * sum(map(markdown.count, "_*["))
+        + max(len(keep_visible(markdown, _DIALECT)) - len(markdown), 0) * 2
         + _LINE_GROWTH * (markdown.count("\n") + markdown.count("\r") + 1)
         + _CELL_GROWTH * markdown.count("|")
         + _FENCE_GROWTH * (markdown.count("```") + markdown.count("~~~"))
     )
-
-
-def _escape(match: re.Match[str]) -> str:
-    return match["kept"] or ("&lt;" if match[0].endswith("<") else re.sub(r"[_*\[]", r"\\\g<0>", match[0]))
-
-
-def _escaped(text: str) -> str:
-    """Escapes what Teams would drop. Code spans stay as they are."""
-    return outside_code(lambda prose: _LITERAL.sub(_escape, _AUTOLINK.sub(r"\1", prose)), text)
 
 
 def _table(lines: list[str]) -> str:
@@ -78,37 +58,37 @@ def _table(lines: list[str]) -> str:
 def _heading(lines: list[str]) -> str:
     """Renders a heading in bold. `lines` is one line that begins with `#`, or text and its underline."""
     source = " ".join(lines[:-1]) or _HEADING_MARKS.sub("", lines[0].strip())
-    title = " ".join(outside_code(partial(_BOLD.sub, r"\1"), _escaped(source)).split())
+    title = " ".join(outside_code(partial(_BOLD.sub, r"\1"), source).split())
     # A mark that is left in the title would pair with the ones added here.
     has_marks = "*" in "".join(commonmark.split_code_spans(title)[::2]) or title.endswith("\\")
     return title if has_marks or not title else f"**{title}**"
 
 
-def _between_blocks(line: str) -> str:
-    """Unless it is indented code, such a line may define a link (`[1]: https://…`), which Markdown would hide."""
-    if not line or line.lstrip(">").startswith(("    ", "\t")):
-        return line
-    return _escaped(_LINK_DEFINITION.sub(r"\1\\[", line))
+def _with_tables_as_code(markdown: str) -> str:
+    """Also takes the brackets off `<https://…>`, which Teams does not know."""
+    written = commonmark.split_lines(markdown)
+    lines: list[str | None] = list(written)
+    for block in commonmark.blocks(markdown) if "|" in markdown or "<http" in markdown else ():
+        source = written[block.first : block.end]
+        if block.kind == "table" and not block.nested:
+            lines[block.first : block.end] = [f"\n{_table(source)}\n", *[None] * (len(source) - 1)]
+        elif block.kind != "fence":
+            lines[block.first : block.end] = [outside_code(partial(_AUTOLINK.sub, r"\1"), line) for line in source]
+    return "\n".join(line for line in lines if line is not None)
 
 
 def to_teams(markdown: str) -> str:
     """Headings become bold, tables become code, and line breaks are kept."""
+    markdown = keep_visible(_with_tables_as_code(markdown), _DIALECT)
     source = commonmark.split_lines(markdown)
     lines: list[str | None] = list(source)
-    done = 0
     for block in commonmark.blocks(markdown):
         start, end = block.first, block.end
-        lines[done:start], done = map(_between_blocks, source[done:start]), end
-        if not block.nested and block.kind in ("heading", "table", "rule"):
-            rewrite = _heading if block.kind == "heading" else _table
-            shown = "———" if block.kind == "rule" else rewrite(source[start:end])
+        if not block.nested and block.kind in ("heading", "rule"):
+            shown = "———" if block.kind == "rule" else _heading(source[start:end])
             lines[start:end] = [f"\n{shown}\n", *[None] * (end - start - 1)]
         elif block.kind == "paragraph":
-            *broken, last = _escaped("\n".join(source[start:end])).split("\n")
-            lines[start:end] = [*(line.rstrip() + "  " for line in broken), last]
-        elif block.kind != "fence":
-            lines[start:end] = map(_escaped, source[start:end])
-    lines[done:] = map(_between_blocks, source[done:])
+            lines[start : end - 1] = [line.rstrip() + "  " for line in source[start : end - 1]]
     return "\n".join(line for line in lines if line is not None).strip("\n")
 
 

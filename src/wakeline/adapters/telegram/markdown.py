@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from wakeline.adapters.api import commonmark, utf16_length
+from wakeline.adapters.api.text import Dialect, keep_visible
 
 if TYPE_CHECKING:
     from telegramify_markdown.config import RenderConfig
@@ -18,7 +19,8 @@ _MAX_PADDING = 1_000_000
 _MAX_LINK_CHARACTERS = 8 * TEXT_LIMIT
 # The converter would swallow `List<T>` as HTML, `$A/$B` as mathematics and `a || b || c` as a spoiler.
 # Each such character is swapped for a noncharacter of the same length, and back afterwards.
-_MISPARSED = re.compile(r"(?P<escaped>\\[\\<$])|<(?!https?://[^\s<>]{1,2000}>)|\$|(?<= )\|\|(?= )")
+_MISPARSED = re.compile(r"(?P<escaped>\\[\\<$])|<(?!https?://[^\s<>]{1,2000}>)|\$")
+_DIALECT = Dialect(links="https?://")
 _HIDE = str.maketrans("<$|", "\ufdd0\ufdd1\ufdd2")
 _SHOW = {hidden: shown for shown, hidden in _HIDE.items()}
 
@@ -60,6 +62,17 @@ def _is_convertible(markdown: str) -> bool:
     return rows * len(markdown) <= _MAX_PADDING and link_characters <= _MAX_LINK_CHARACTERS
 
 
+def _without_spoilers(markdown: str) -> str:
+    """Hides each `||` from the converter. In a table it is an empty cell, which a space keeps."""
+    if "||" not in markdown:
+        return markdown
+    rows = {row for it in commonmark.blocks(markdown) if it.kind == "table" for row in range(it.first, it.end)}
+    return "\n".join(
+        re.sub(r"(?<!\\)\|(?=\|)", "| ", line) if number in rows else line.replace("||", "||".translate(_HIDE))
+        for number, line in enumerate(markdown.split("\n"))
+    )
+
+
 def render(markdown: str) -> Formatted:
     from telegramify_markdown import convert
 
@@ -67,7 +80,7 @@ def render(markdown: str) -> Formatted:
     if not _is_convertible(markdown):
         return Formatted(markdown, [])
     # The converter does not take a lone carriage return for the end of a fence's first line.
-    source = "\n".join(commonmark.split_lines(markdown))
+    source = _without_spoilers(keep_visible("\n".join(commonmark.split_lines(markdown)), _DIALECT))
     hidden = _MISPARSED.sub(lambda match: match["escaped"] or match[0].translate(_HIDE), source)
     text, entities = convert(hidden, latex_escape=False, config=_style())
     if not text.strip():
