@@ -199,7 +199,7 @@ async def test_a_card_is_pressed_and_then_loses_its_buttons(connected):
         (each.entry.id, each.action.id, each.action.value, each.action.trusted) for each in rig.context.facts[1:]
     ]
     assert presses == [(sent.entry_id, CARD.id, "no", True), (sent.entry_id, CARD.id, "yes", False)]
-    await rig.adapter.send(rig.answer(fact, "edit", target_entry_id=sent.entry_id, text="Declined", card=CARD))
+    await rig.adapter.send(rig.answer(fact, "edit", target_entry_id=sent.entry_id, text="Declined"))
     assert rig.fake.content_of(sent.entry_id)["body"]["elements"] == [{"tag": "markdown", "content": "Declined"}]
 
 
