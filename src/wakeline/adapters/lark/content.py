@@ -103,7 +103,9 @@ def _read(message_id: str, message_type: str, content: str) -> Body:
         case "post":
             return _read_post(message_id, _post(parse_json(content)))
         case "image" | "file" | "media":
-            return Body(attachments=[_attachment(message_id, message_type, shaped(parse_json(content), Element))])
+            upload = shaped(parse_json(content), Element)
+            if upload.file_key or upload.image_key:
+                return Body(attachments=[_attachment(message_id, message_type, upload)])
         case "audio":
             audio = shaped(parse_json(content), Element)
             file = Attachment(name="voice.ogg", ref=f"{message_id} file {audio.file_key}", content_type="audio/ogg")
@@ -223,6 +225,4 @@ def _attachment(message_id: str, kind: str, element: Element) -> Attachment:
     # A video has both keys, and its image is only the cover.
     if element.file_key:
         return Attachment(name=element.file_name or kind, ref=f"{message_id} file {element.file_key}")
-    if element.image_key:
-        return Attachment(name="image", ref=f"{message_id} image {element.image_key}")
-    raise BadRequest("A file message names no file")
+    return Attachment(name="image", ref=f"{message_id} image {element.image_key}")
