@@ -3,6 +3,7 @@
 #   use_venv [EXTRA…]              installs Wakeline and these extras into $VENV
 #   use_programs PROGRAM:PACKAGE…  installs Debian's packages for missing programs, or names them in $LEFT_OUT
 #   use_npm NAME@VERSION…          installs npm packages into $NODE_MODULES, or fails
+#   use_whisper NAME               downloads openai/NAME and converts it into $VENV/models/NAME, or fails
 #   use_release COMMIT             installs that release from the git history into $VENV/releases/COMMIT, or fails
 
 ROOT=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
@@ -92,6 +93,13 @@ use_npm() {
   note "Installing npm's $*"
   npm install --prefix "$VENV/npm" --no-save --ignore-scripts --no-audit --no-fund --loglevel error "$@" >&2 &&
     printf '%s' "$*" >"$stamp"
+}
+
+use_whisper() {
+  local folder=$VENV/models/$1
+  [[ -f $folder/converted ]] && return
+  note "Downloading and converting openai/$1, which the tests of voice notes use"
+  "$VENV/bin/python" -P "$ROOT/scripts/convert-whisper" "openai/$1" "$folder" >&2 && touch "$folder/converted"
 }
 
 use_release() {

@@ -6,6 +6,7 @@ A test that uses `engine`, even through another fixture, runs on both engines. M
 
 import itertools
 import json
+import os
 import secrets
 from contextlib import AsyncExitStack
 from functools import partial
@@ -24,6 +25,9 @@ from wakeline.common.settings import Settings
 from wakeline.server.database import open_store
 from wakeline.store.dialects import Postgres as PostgresDatabase
 from wakeline.store.migrate import migrate
+
+# A daemon that is sent a voice note would otherwise download its default model.
+os.environ["HF_HUB_OFFLINE"] = "1"
 
 
 def pytest_generate_tests(metafunc):

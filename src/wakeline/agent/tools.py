@@ -162,10 +162,10 @@ class Operations:
 
     async def take_steering(self) -> list[str]:
         """Takes the session's waiting `/steer` messages into this turn. It waits out an outage of the gateway."""
-        return list((await self._take_waiting_messages())["prompts"])
+        return list((await self._take_waiting_messages(secrets.token_hex(8)))["prompts"])
 
-    async def _take_waiting_messages(self, **options: bool) -> Any:
-        return await until_answered("steering", partial(self.tools.take_steering, key=secrets.token_hex(8), **options))
+    async def _take_waiting_messages(self, key: str, **options: bool) -> Any:
+        return await until_answered("steering", partial(self.tools.take_steering, key=key, **options))
 
     async def create_callback(
         self, label: str, *, mode: Literal["one_shot", "standing"] = "one_shot", expires_at: datetime | None = None

@@ -1,8 +1,9 @@
 """The object that a handler is given for each turn."""
 
 import asyncio
+import secrets
 from collections.abc import Awaitable, Callable, Coroutine
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -50,12 +51,19 @@ class Turn(Operations):
         """Set when a `/steer` message, or another from the person being answered, waits for `take_steering`."""
         self.fetch_attachments: Callable[[list[Event]], Awaitable[str]] | None = None
         """Set by the daemon. It adds the events' attachments to `files`, and returns a note for the prompt."""
+        self.transcribe: Callable[[list[dict[str, Any]]], Awaitable[bool]] | None = None
+        """Set by the daemon. It transcribes the events' voice notes, and returns whether there were any."""
         self.files_folder: Path | None = None
         """Where those attachments go, if the runner cannot read the system's temporary folder."""
         self.cloud_events = claimed.events
         """`events` as the gateway sent them."""
         self.loop: asyncio.AbstractEventLoop | None = None
         """For a synchronous handler, the event loop that runs its operations."""
+
+    def read_messages(self, claimed: Claimed) -> None:
+        """For the daemon: takes the events and prompts of a repeated claim, before the runner starts."""
+        self.prompt, self.resume_prompt = claimed.prompt, claimed.resume_prompt or claimed.prompt
+        self.cloud_events = claimed.events
 
     @property
     def url(self) -> str:
@@ -79,7 +87,10 @@ class Turn(Operations):
     async def take_steering(self) -> list[str]:
         """Takes the waiting `/steer` messages and follow-ups, with their files. This turn must then answer them."""
         self.steered.clear()
-        taken = await self._take_waiting_messages(follow_ups=True)
+        take = partial(self._take_waiting_messages, secrets.token_hex(8), follow_ups=True)
+        taken = await take()
+        while self.transcribe and await self.transcribe(taken["events"]):
+            taken = await take()  # The same key gives the same messages, now with their transcripts.
         prompts = list(taken["prompts"])
         if self.fetch_attachments:
             for index, event in enumerate(msgspec.convert(taken["events"], list[Event])):

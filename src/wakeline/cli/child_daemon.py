@@ -40,6 +40,7 @@ async def child_daemon(
     loop = asyncio.get_running_loop()
     ours, theirs = socket.socketpair()
     ours.setblocking(False)
+    handed_over = json.dumps([url, key, options.voice_api_key, asdict(options), str(data)])
     environment = environment_without_server_secrets()
     environment.pop("WAKELINE_API_KEY", None)
     with theirs:
@@ -54,7 +55,7 @@ async def child_daemon(
     ready = False
     try:
         with suppress(ConnectionError):
-            await loop.sock_sendall(ours, json.dumps([url, key, asdict(options), str(data)]).encode() + b"\n")
+            await loop.sock_sendall(ours, handed_over.encode() + b"\n")
             ready = bool(await loop.sock_recv(ours, 1))
         if not ready:
             raise BadRequest("The daemon could not start")
@@ -94,8 +95,9 @@ def _main() -> None:
     parent.setblocking(True)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     with parent.makefile("rb") as arguments:
-        url, key, fields, data = json.loads(arguments.readline())
+        url, key, voice_api_key, fields, data = json.loads(arguments.readline())
     options = RunnerOptions(**fields)
+    options.voice_api_key = voice_api_key
     # Stdout is hidden from the agent: it may be a file, and it holds an admin's sign-in link.
     output = [Path(os.path.realpath("/dev/stdout"))]
     if options.handler and options.needs_containment:

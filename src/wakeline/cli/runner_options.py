@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +13,7 @@ import typer
 from wakeline.agent.daemon.settings import Settings
 from wakeline.cli.options import option
 from wakeline.errors import BadRequest
+from wakeline.wire.text import without_bom
 
 if TYPE_CHECKING:
     from wakeline.agent.runner import Runner
@@ -57,6 +59,19 @@ class RunnerOptions:
     pause_s: Annotated[float, _option("pause-s", "The pause after a quota or login failure.")] = Settings.pause_s
     sweep_s: Annotated[float, _option("sweep-s", "How often to look for missed turns.")] = Settings.sweep_s
     silence_s: Annotated[float, _option("silence-s", "Reconnect after this long without a byte.")] = Settings.silence_s
+    voice_model: Annotated[
+        str | None,
+        _option("voice-model", "Transcribes voice notes: a name, a folder or off.", "Voice", metavar="MODEL"),
+    ] = None
+    voice_url: Annotated[
+        str | None,
+        _option("voice-url", "An OpenAI-compatible API. Its key is WAKELINE_VOICE_API_KEY.", "Voice", metavar="URL"),
+    ] = None
+
+    @cached_property
+    def voice_api_key(self) -> str | None:
+        """Taken out of the environment, so that no process that a handler starts inherits it."""
+        return without_bom(os.environ.pop("WAKELINE_VOICE_API_KEY", "")).strip() or None
 
     @property
     def chosen(self) -> bool:
@@ -90,6 +105,7 @@ class RunnerOptions:
         from wakeline.agent.containment.daemon import contain
         from wakeline.agent.daemon.directories import Directories
 
+        self.settings()  # Reads the voice key before any of the agent's code runs.
         # A handler's module is the agent's code, so it is imported inside. An SDK is imported first, while Python can
         # still save its bytecode.
         runner = None if self.handler else self.make_runner()

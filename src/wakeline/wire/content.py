@@ -6,6 +6,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from wakeline.wire.voice import VoiceFailure
+
 
 class Attachment(Struct, kw_only=True):
     name: str
@@ -88,8 +90,10 @@ class Voice(_Part, tag="voice"):
 
     file: Attachment | None = None
     transcript: str | None = None
-    """The provider's own transcript."""
+    """The provider's own transcript. Without it, the agent's daemon makes one."""
     duration_s: float | None = None
+    failure: VoiceFailure | None = None
+    """Why the daemon could not. An adapter leaves it unset."""
 
 
 class Placeholder(_Part, tag="placeholder"):

@@ -16,6 +16,7 @@ from wakeline.wire.content import (
     Text,
     Voice,
 )
+from wakeline.wire.voice import FAILURE_REASONS
 
 Enclose = Callable[[str, str], str]
 """Sets a part apart from the sender's words, given the part's attributes and its body."""
@@ -74,7 +75,10 @@ def _part(part: Part, enclose: Enclose) -> str:
             return f"[file: {quoted(part.file.name)}]"
         case Voice():
             label = attributes(part="voice note", file=part.file and part.file.name, seconds=part.duration_s)
-            return enclose(label, f"Transcript: {part.transcript}" if part.transcript else "[No transcript was sent]")
+            missing = (
+                f"[No transcript: {FAILURE_REASONS[part.failure]}]" if part.failure else "[No transcript was sent]"
+            )
+            return enclose(label, f"Transcript: {part.transcript}" if part.transcript else missing)
         case Placeholder():
             return f"[left out, cannot be shown: {quoted(part.label)}]"
         case _:

@@ -26,7 +26,7 @@ class Program:
     @classmethod
     async def start(cls, command, home, env):
         log_file = home / f"{len(list(home.glob('*.log')))}.log"
-        env = {"HOME": str(home), "TMPDIR": str(home), "PATH": os.defpath, **env}
+        env = {"HOME": str(home), "TMPDIR": str(home), "PATH": os.defpath, "HF_HUB_OFFLINE": "1", **env}
         with log_file.open("wb") as log:
             process = await asyncio.create_subprocess_exec(*command, cwd=home, env=env, stdout=log, stderr=log)
         return cls(process, log_file)

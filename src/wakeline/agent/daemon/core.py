@@ -19,6 +19,7 @@ from wakeline.agent.daemon.stream import Frame, NewNotification, Stream
 from wakeline.agent.daemon.sweeper import Sweeper
 from wakeline.agent.daemon.takeover import report_dead_peers
 from wakeline.agent.daemon.throttle import Pause, Throttle
+from wakeline.agent.daemon.voice.engines import choose_engine
 from wakeline.agent.runner import Runner
 from wakeline.errors import Forbidden, Unauthorized
 from wakeline.wire.daemon import ConnectionRegistered, Control, Paused
@@ -35,7 +36,7 @@ class Daemon:
         self._settings = settings
         self._client = Client(url, key)
         self._directories = Directories(settings.cwd, worktree=settings.worktree)
-        self._context = ExecutionContext(self._client, runner, self._directories)
+        self._context = ExecutionContext(self._client, runner, self._directories, choose_engine(settings))
         self._throttle = Throttle(runner.turns_per_hour if limit is None else limit)
         self._offers = Offers()
         self._sweeper = Sweeper(self._client, self._offers, settings.sweep_s, self._start_turns)

@@ -15,6 +15,8 @@ from wakeline.agent.daemon import files, protocol
 from wakeline.agent.daemon.directories import Directories
 from wakeline.agent.daemon.drafts import DraftSender
 from wakeline.agent.daemon.offers import Offer
+from wakeline.agent.daemon.voice.engines import Engine
+from wakeline.agent.daemon.voice.transcriber import Transcriber
 from wakeline.agent.runner import Runner, RunnerUnavailable, TurnFailed, reply_text
 from wakeline.agent.turn import Turn
 from wakeline.wire.daemon import Claimed, Reply, TurnAdvance
@@ -32,6 +34,7 @@ class ExecutionContext:
     client: Client
     runner: Runner
     directories: Directories
+    voice_engine: Engine | None = None
 
     @cached_property
     def drafts(self) -> DraftSender:
@@ -118,6 +121,11 @@ class Execution:
 
     async def _run_in_directory(self, claimed: Claimed, client: Client) -> str | None:
         context, turn = self._context, self.turn
+        turn.transcribe = Transcriber(context.voice_engine, client).transcribe
+        while await turn.transcribe(claimed.events):
+            # A repeated claim changes nothing, and its events and prompts have the transcripts.
+            claimed = await protocol.claim(context.client, self._advance("running"))
+            turn.read_messages(claimed)
         turn.directory = await context.directories.enter(claimed.turn.cwd, turn.session_id)
         async with contextlib.AsyncExitStack() as stack:
             if context.one_turn_per_directory:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from wakeline.errors import BadRequest
 
@@ -23,10 +23,19 @@ class Settings:
     lease_s: float = 90
     sweep_s: float = 30
     silence_s: float = 75
+    voice_model: str | None = None
+    """The model that transcribes voice notes, or `off`."""
+    voice_url: str | None = None
+    """An OpenAI-compatible API that transcribes, instead of faster-whisper."""
+    voice_api_key: str | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("concurrency", "pause_s", "lease_s", "sweep_s", "silence_s"):
             require_positive(name, getattr(self, name))
+        if self.voice_url and not self.voice_url.strip().lower().startswith(("http://", "https://")):
+            raise BadRequest("--voice-url must look like https://api.openai.com/v1")
+        if self.voice_api_key and not (self.voice_api_key.isascii() and self.voice_api_key.isprintable()):
+            raise BadRequest("WAKELINE_VOICE_API_KEY must be one line of plain ASCII")
         if (self.max_turns_per_hour or 0) < 0:
             raise BadRequest("--max-turns-per-hour must be 0 (no limit) or more")
 

@@ -12,6 +12,7 @@ from wakeline.pipeline.inbound.ingress import ingest
 from wakeline.pipeline.outbox.files import store_file
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
+from wakeline.wire.content import Attachment, Voice
 from wakeline.wire.facts import Author, Channel, Entry, Fact, Outcome
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.bindings.rules import BindingChange
@@ -77,8 +78,15 @@ def send_message(
         author=Author(id=caller.id, name=caller.name, trusted=True, timezone=find_zone(message.timezone)),
         attachments=[store_file(tx, binding.channel_id(channel.id), *file) for file in message.files],
     )
+    entry.content = [Voice(file) for file in entry.attachments if _is_recording(file)]
     fact = Fact(kind="entry", source_event_id=f"{channel.id}/{entry.id}", channel=channel, entry=entry)
     [outcome] = ingest(tx, [IncomingFact(checked(fact), binding.config_id, binding.id, filter_results or {})])
     if isinstance(outcome, Refusal):
         raise outcome
     return outcome
+
+
+def _is_recording(file: Attachment) -> bool:
+    return file.name.lower().endswith(
+        (".ogg", ".oga", ".opus", ".m4a", ".mp3", ".wav", ".flac", ".aac", ".amr", ".weba")
+    )

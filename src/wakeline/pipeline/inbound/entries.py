@@ -26,7 +26,7 @@ from wakeline.wire import daemon
 from wakeline.wire.facts import CHAT_KINDS, Author, Entry, Fact
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import Channels, MirroredChannel
-from wakeline.workspace.mirror.content import from_stored
+from wakeline.workspace.mirror.content import as_reported
 from wakeline.workspace.mirror.conversation import written_threads
 from wakeline.workspace.mirror.records import (
     BindingEntry,
@@ -168,7 +168,7 @@ class _Intake:
         """A copy that is no edit and has no content keeps the mirrored content, as in `update_entry`."""
         entry, known = arrival.fact.entry, self._entries.get(arrival.address)
         keeps_content = known and not (entry.content or entry.edited)
-        return entry_version(entry.text, from_stored(known.content) if known and keeps_content else entry.content)
+        return entry_version(entry.text, as_reported(known.content) if known and keeps_content else entry.content)
 
     def _earlier_version(self, arrival: _Arrival, binding: Binding) -> BindingEntry | None:
         """A fetched copy does not count, since the message itself may arrive just after it and must still wake."""
@@ -303,7 +303,7 @@ class _Intake:
             self._entries[arrival.address] = entry
         elif _is_outdated(arrival.fact, entry):
             return entry
-        elif entry.text != reported.text or (reported.edited and from_stored(entry.content) != reported.content):
+        elif entry.text != reported.text or (reported.edited and as_reported(entry.content) != reported.content):
             entry.edited_at = now
         update_entry(entry, reported, arrival.bindings[0].channel_id)
         self._changed_entries[entry.id] = entry

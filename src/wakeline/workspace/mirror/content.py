@@ -1,9 +1,11 @@
 """Converts a message's content to and from the form in which the mirror stores it.
 
-A stored part is the part as JSON. One that copies another entry also has `source`, that entry's address.
+A stored part is the part as JSON. One that copies another entry also has `source`, that entry's address. A voice
+note whose `transcript` or `failure` came from a daemon also has `by_daemon`.
 """
 
 from collections.abc import Callable, Container, Iterator, Sequence
+from copy import deepcopy
 from typing import Any
 
 import msgspec
@@ -34,6 +36,34 @@ def from_stored(stored: list[StoredPart] | None) -> list[Part]:
     return msgspec.convert(stored, list[Part]) if stored else []
 
 
+def as_reported(stored: list[StoredPart] | None) -> list[Part]:
+    """The content as its provider gave it, so that a daemon's transcript is not taken for an edit."""
+    stored = deepcopy(stored)
+    for part in voice_parts(stored):
+        if part.get("by_daemon"):
+            part.update(transcript=None, failure=None)
+    return from_stored(stored)
+
+
+def voice_parts(stored: list[StoredPart] | None) -> list[StoredPart]:
+    return [part for part in _walk(stored or []) if part["type"] == "voice" and "file" in part]
+
+
+def add_transcript(part: StoredPart, text: str | None, failure: str | None) -> None:
+    """Records a daemon's result. An existing transcript is never replaced."""
+    if not part.get("transcript"):
+        part.pop("failure", None)
+        part.update({"transcript": text} if text else {"failure": failure}, by_daemon=True)
+
+
+def keep_transcripts(earlier: list[StoredPart] | None, content: list[StoredPart]) -> None:
+    """Copies daemons' results into `content`, for the voice notes that it still has."""
+    made = {part["file"]["ref"]: part for part in voice_parts(earlier) if part.get("by_daemon")}
+    for part in voice_parts(content) if made else ():
+        if known := made.get(part["file"]["ref"]):
+            add_transcript(part, known.get("transcript"), known.get("failure"))
+
+
 def sources_of(stored: list[StoredPart] | None) -> set[str]:
     return {part["source"] for part in _walk(stored or []) if "source" in part}
 
@@ -57,7 +87,7 @@ def for_clients(stored: list[StoredPart] | None, files: dict[str, Any]) -> list[
     """The parts without what only the gateway uses. Each file is replaced by its value in `files`, found by `ref`."""
 
     def shown(part: StoredPart) -> StoredPart:
-        result = {name: value for name, value in part.items() if name != "source"}
+        result = {name: value for name, value in part.items() if name not in ("source", "by_daemon")}
         if "file" in part:
             result["file"] = files.get(part["file"]["ref"])
         if "content" in part:

@@ -14,7 +14,7 @@ from wakeline.store.transaction import Reader
 from wakeline.wire import json
 from wakeline.wire.content import Part
 from wakeline.wire.content_text import full_text
-from wakeline.workspace.mirror.content import StoredPart, file_refs, from_stored, without_copies
+from wakeline.workspace.mirror.content import StoredPart, file_refs, from_stored, keep_transcripts, without_copies
 
 BindingEntryState = Literal["recorded", "ambient", "held", "accepted", "command", "sent", "notice", "fetched"]
 """`fetched` is an entry that the binding did not see arrive: it was read back, or a reply carried it."""
@@ -49,6 +49,7 @@ class MirroredEntry(Struct, gc=False):
 
     def set_content(self, content: list[StoredPart]) -> None:
         """Also drops the attachments that only the earlier content had."""
+        keep_transcripts(self.content, content)
         if gone := file_refs(self.content) - file_refs(content):
             self.attachments = [it for it in self.attachments or () if it["ref"] not in gone] or None
         self.content = content or None
