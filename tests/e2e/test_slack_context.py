@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.fakes.slack import BOT, BOT_ID, CHANNEL, GUEST, FakeSlack
+from tests.fakes.slack import BOT, BOT_ID, CHANNEL, GUEST, MEMBER, FakeSlack
 from tests.support.turns import HeldTurn
 from wakeline.pipeline.providers import read_back
 
@@ -53,6 +53,14 @@ async def test_an_alert_is_shown_with_its_file_to_whoever_asks_under_it(site):
     assert "db-2" in later.claimed["prompt"] and "db-2" not in later.claimed["resumePrompt"]
     assert (await later.call("GET", file["path"])).text == "97%"
     assert "conversations.replies" not in slack.calls
+
+
+@pytest.mark.sqlite_only
+async def test_the_prompt_is_in_the_time_zone_of_the_senders_profile(site):
+    slack = await connected(site)
+    slack.users["UTZ"] = slack.users[MEMBER] | {"tz": "Asia/Kolkata", "tz_offset": 19800}
+    await slack.mention("what time is it?", user="UTZ")
+    assert "+05:30, in the time zone Asia/Kolkata." in (await site.worker.answer())["prompt"]
 
 
 async def test_a_thread_that_began_earlier_is_read_back_once_and_wakes_nobody(site):

@@ -55,7 +55,7 @@ def test_an_interval_keeps_its_phase_however_many_slots_are_missed():
 @pytest.mark.parametrize(
     ("when", "slot", "words"),
     [
-        ({"in_s": 1200}, "01-01T00:20", "once, on Friday 2027-01-01 at 00:20 (UTC)"),
+        ({"in_s": 1200}, "01-01T00:20", "once, at 2027-01-01T00:20:00.000Z"),
         ({"at": " 2027-01-02t09:00 ", "timezone": "asia/tokyo"}, "01-02T00:00", "once"),
         ({"at": "2027-01-02T09:00+01:00", "timezone": "Asia/Tokyo"}, "01-02T08:00", "once"),
         ({"at": "2027-03-14 02:30", "timezone": "America/New York"}, "03-14T07:30", "once"),

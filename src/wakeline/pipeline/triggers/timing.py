@@ -85,6 +85,8 @@ class Timing:
             return f"{words[0].lower()}{words[1:]} ({zone_label(self.timezone)})"
         if self.every_ms:
             return f"every {_duration(self.every_ms)}"
+        if self.wall_slot is None and self.timezone == "UTC":
+            return f"once, at {self.slot_in_words()}"
         local = in_zone(to_wall(self.slot) if self.wall_slot is None else self.wall_slot, self.timezone)
         time = f"{local:%H:%M:%S}".removesuffix(":00")
         return f"once, on {local:%A %Y-%m-%d} at {time} ({zone_label(self.timezone)})"

@@ -97,7 +97,9 @@ class MessageWriter:
             content = _stored_content.decode(line.content) if line.content else []
         except msgspec.DecodeError:
             # Only the start of a long content is read from the store, and that is not valid JSON.
-            shown = self._earlier(about, line, [Placeholder("a long forward, table or card")], MAX_LINE_LENGTH)
+            shown = self._earlier(
+                about, line, [Placeholder("a long forward, table, card or transcript")], MAX_LINE_LENGTH
+            )
             return f"{shown}\n{_how_to_read_all('message', line.id)}"
         return self._earlier(about, line, content, MAX_LINE_LENGTH)
 
