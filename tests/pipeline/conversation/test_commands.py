@@ -1,11 +1,14 @@
+import re
 from types import SimpleNamespace
 
 import pytest
 
+from tests.fakes.slack import FakeSlack
 from tests.support.api import about, direct_message, message
+from tests.support.replies import attach
 from tests.support.turns import HeldTurn, said
 from tests.support.worker import connect, texts
-from wakeline.pipeline.inbound.commands import Command, parse
+from wakeline.pipeline.inbound.commands import _COMMANDS, Command, parse
 
 BINDING = SimpleNamespace(agent_uid="rel", agent_name="Release Bot")
 
@@ -142,7 +145,8 @@ async def test_words_after_new_begin_the_fresh_conversation(worker, turn, write)
     await turn.finish(backendSessionId="old")
     await write("/new tell me a joke")
     fresh = await worker.answer()
-    assert (texts(fresh), fresh["turn"]["backendSessionId"]) == (["/new tell me a joke"], None)
+    assert (texts(fresh), fresh["turn"]["backendSessionId"]) == (["tell me a joke"], None)
+    assert "/new" not in fresh["prompt"]
 
 
 @pytest.mark.settings(turn_attempts=1)
@@ -194,6 +198,30 @@ async def test_cwd_takes_only_a_name_that_a_daemon_offers(admin, agent, write):
             await write(text)
         assert (await worker.claim())["turn"]["cwd"] == "App"
     assert await said(admin, 2) == ["The directories are `App`, `docs`.", "Working in `App` from now on."]
+
+
+async def test_cwd_runs_the_text_after_the_name(admin, agent, write):
+    async with connect(agent, cwdNames="App,docs") as worker:
+        for text in ("/cwd nowhere delete it all", "@agent /CWD docs: fix\nthe index "):
+            await write(text)
+        claimed = await worker.claim()
+    assert (claimed["turn"]["cwd"], [it.strip() for it in texts(claimed)]) == ("docs", ["fix\nthe index"])
+    assert await said(admin, 1) == ["The directories are `App`, `docs`. I have not run your message."]
+
+
+async def test_help_lists_every_command_and_wakes_nobody(admin, worker, write):
+    await write("/help")
+    [listed] = await said(admin, 1)
+    assert set(re.findall(r"`/(\w+)", listed)) == set(_COMMANDS)
+    assert await worker.pending() == []
+
+
+async def test_help_shows_commands_as_slack_needs_them_typed(admin, agent):
+    async with FakeSlack() as slack:
+        await attach(admin, slack)
+        await slack.say("!help")
+        [listed] = await slack.wait_for_delivered(1)
+    assert "`!stop`" in listed.text and "`/" not in listed.text
 
 
 async def test_a_running_turn_stops_when_its_last_message_is_removed(admin, worker, write):

@@ -59,7 +59,7 @@ async def test_twice_never_offered_unknown_and_after_a_newer_message(admin, begi
     assert len(await turns_of(admin, INVOKED)) == 1
     [event] = (await worker.answer("Brewing"))["events"]
     assert (event["data"]["action"]["value"], event["data"]["question"]) == ("Yes", "Tea?")
-    assert [row["thread_id"] for row in await admin.outbox(5) if row["text"] == "Brewing"] == ["root"]
+    assert [row["thread_id"] for row in await admin.outbox(6) if row["text"] == "Brewing"] == ["root"]
 
 
 @pytest.mark.parametrize("answered", ["before the end", "after the end"])
@@ -91,6 +91,18 @@ async def test_only_an_approver_or_an_admin_answers_an_approval(admin, agent, tu
     assert await press(first, "1", "boss") == (await admin.post(path, {"value": "Deny"}))["status"] == "accepted"
     assert [await state(turn, card) for card in (first, second)] == [("answered", "Allow"), ("answered", "Deny")]
     assert (await admin.get("/api/v1/cards"))["cards"] == []
+
+
+async def test_whoever_may_not_allow_is_told_once_who_may(admin, turn, press):
+    await admin.patch("/api/v1/agents/agent/signal-bindings/chat", {"approvers": ["boss"]})
+    await admin.signal(direct_message("hello", author={"id": "boss", "name": "<@here> `Bo`", "trusted": True}))
+    card = await ask(turn, **APPROVAL)
+    for actor, trusted in [("u1", True), ("u1", True), ("stranger", False), ("u2", True), ("u3", True), ("u4", True)]:
+        assert await press(card, "1", actor, trusted) == "ignored"
+    named = "That answer did not count. This request can be answered by `here Bo`, or by an admin in the console."
+    unnamed = "That answer did not count: only an approver or an admin can answer this request."
+    assert (await said(admin, 4))[1:] == [named, unnamed, named]
+    assert await press(card, "1", "boss") == "accepted"
 
 
 async def test_an_approval_lapses_with_its_time_and_with_its_turn(admin, turn, press, travel):

@@ -70,6 +70,8 @@ class Capabilities:
     """Channel ids mean the same for every account, so accounts share their mirror."""
     drafts: bool = False
     """Whether a reply is shown while it is written. `Adapter.drafter` says how."""
+    command_mark: Literal["/", "!"] = "/"
+    """What `/help` tells people to begin a command with. `!` is for a provider that keeps `/` for itself."""
     may_be_public: bool = False
     """A channel counts as public until a fact says that it is not."""
     reads: frozenset[Literal["thread", "entry"]] = frozenset()

@@ -42,6 +42,7 @@ class SlackAdapter(Adapter[SlackConfig]):
         inbound=frozenset({"entry", "edit", "removal", "reaction", "action", "attachment", "thread", "trust"}),
         outbound=frozenset({"post", "reply", "edit", "delete", "react", "card", "file"}),
         text_limit=12_000,
+        command_mark="!",
         recovery="read_back",
         send_interval_s=1,
         global_ids=True,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from wakeline.i18n import msg
+from wakeline.pipeline.inbound.refused_answers import explain_refusal
 from wakeline.pipeline.outbox.cards import StoredCard, close_card, wake_with_answer
 from wakeline.pipeline.turns.follow_ups import offer_follow_ups
 from wakeline.wire.facts import Outcome
@@ -35,6 +36,9 @@ def answer_card(
     if session is None:
         return Outcome("stale_action", reason=msg("The card's session is gone"))
     if refusal := _why_not(queues, binding, card, answer):
+        # An answer without a `source` came through the API, whose caller gets the reason.
+        if binding and source and (standing := binding.standing(answer.actor_id, answer.vouched)) != "blocked":
+            explain_refusal(tx, binding, session, card, answer.actor_id, standing == "trusted")
         return Outcome("ignored", reason=refusal)
     awaited = (card.awaited_until or 0) > tx.now and card.turn_id == session.running_turn_id
     if card.kind == "approval" and not awaited:

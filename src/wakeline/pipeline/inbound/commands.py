@@ -12,12 +12,14 @@ from wakeline.common.clock import SECOND
 from wakeline.i18n import join_messages, msg
 from wakeline.pipeline.turns.control import RETRYABLE, halt, requeue, signal_runner
 from wakeline.pipeline.turns.deadlines import EXPIRED
+from wakeline.pipeline.turns.events import COMMAND_PREFIX
 from wakeline.pipeline.turns.waiting import EXPLANATIONS, Waits
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.wire.text import BOM
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.identity.names import fold
+from wakeline.workspace.mirror.channels import channels_by_id
 from wakeline.workspace.sessions.connections import live_connections
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Session, Turn, Wake
@@ -47,6 +49,14 @@ class Invocation:
     queues: Queues
     session: Session
     wake: Wake
+    binding: Binding
+    text: str
+    """The whole message."""
+
+    def carry(self, request: str) -> "CommandResult":
+        """Queues the message as a turn, in which the agent sees only `request`: the message's end."""
+        self.wake.data = {COMMAND_PREFIX: self.text.rstrip().removesuffix(request)}
+        return CommandResult(None, self.queues.append(self.session.place(), self.wake).id, carries_message=True)
 
     def turns(self, query: Select[str]) -> list[Turn]:
         ids = [row.id for row in self.queues.tx.all(query.limit(_MAX_AT_ONCE))]
@@ -128,7 +138,7 @@ def _new(call: Invocation) -> CommandResult:
     _forget_backend(call)
     call.session.context_from = call.queues.tx.new_id()
     if call.command.argument:
-        return CommandResult(None, call.queues.append(call.session.place(), call.wake).id, carries_message=True)
+        return call.carry(call.command.argument)
     return CommandResult(msg("Starting afresh: I will not remember what came before."))
 
 
@@ -177,19 +187,41 @@ def _steer(call: Invocation) -> CommandResult:
 def _cwd(call: Invocation) -> CommandResult:
     session = call.session
     offered = {fold(name): name for it in live_connections(call.queues.tx, [session.agent_id]) for name in it.cwd_names}
-    chosen = offered.get(fold(call.command.argument))
+    argument = call.command.argument
+    typed, *request = [argument] if fold(argument) in offered else argument.split(maxsplit=1) or [""]
+    chosen = offered.get(fold(typed)) or offered.get(fold(typed).rstrip(":,"))
     if chosen is None:
         names = ", ".join(f"`{name}`" for name in sorted(offered.values()))
-        return CommandResult(
+        lines = [
             msg("The directories are {names}.", names=names)
             if names
             else msg("No connected daemon was started with `--cwd NAME=DIR`.")
-        )
+        ]
+        return CommandResult(join_messages(" ", [*lines, msg("I have not run your message.")] if request else lines))
     if chosen != session.cwd:
         # A backend session is tied to its working directory, so it cannot be resumed in another.
         _forget_backend(call)
         session.cwd, session.next_turn_id = chosen, None
+    if request:
+        return call.carry(request[0])
     return CommandResult(msg("Working in `{chosen}` from now on.", chosen=chosen))
+
+
+def _help(call: Invocation) -> CommandResult:
+    mark = call.binding.capabilities.command_mark if call.binding.capabilities else "/"
+    lines = [
+        msg("- `{mark}stop` ends what I am doing here.", mark=mark),
+        msg("- `{mark}steer TEXT` changes it while I work.", mark=mark),
+        msg("- `{mark}new [TEXT]` starts afresh, with TEXT as the first message.", mark=mark),
+        msg("- `{mark}retry` runs the last turn again if it failed.", mark=mark),
+        msg("- `{mark}status` says what runs and what waits.", mark=mark),
+        msg("- `{mark}cwd [NAME] [TEXT]` lists my directories, or picks one and runs TEXT there.", mark=mark),
+        msg("- `{mark}help` shows this list.", mark=mark),
+    ]
+    channel_id = call.session.channel_id or ""
+    if any(it.kind != "im_dm" for it in channels_by_id(call.queues.tx, [channel_id]).values()):
+        lines += ["", msg("Mention me before a command, and write it in the thread that it is for.")]
+    return CommandResult(join_messages("\n", lines))
 
 
 def _forget_backend(call: Invocation) -> None:
@@ -205,4 +237,5 @@ _COMMANDS: dict[str, Callable[[Invocation], CommandResult]] = {
     "status": _status,
     "steer": _steer,
     "cwd": _cwd,
+    "help": _help,
 }

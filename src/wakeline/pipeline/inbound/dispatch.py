@@ -96,7 +96,9 @@ class Dispatcher:
         # Commands read the queue from the database, so unsaved turns are written first.
         self.queues.save()
         session = self.queues.open(pending.place)
-        done = commands.run(commands.Invocation(command, self.queues, session, pending.wake))
+        done = commands.run(
+            commands.Invocation(command, self.queues, session, pending.wake, pending.binding, pending.text)
+        )
         self._settle(
             pending,
             Outcome(

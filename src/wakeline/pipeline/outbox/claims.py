@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Integer, bindparam, func, select, update
 
 from wakeline.common.clock import millis
-from wakeline.pipeline.outbox.records import STATE_COLUMNS, OutboxRow, rows_by_id
+from wakeline.pipeline.outbox.records import MOVED, STATE_COLUMNS, OutboxRow, rows_by_id
 from wakeline.store.schema.bindings import bindings, configs
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.statements import Prepared, select_as
@@ -73,9 +73,9 @@ def claim_due(tx: Tx, binding_id: str, most: int) -> list[ClaimedRow]:
     targets = rows_by_id(tx, {row.details["target"] for row in rows if row.details and "target" in row.details})
     claimed_rows = []
     for row in rows:
-        if thread := own_threads.get(own_keys.get(row.id, "")):
-            row.thread_id = thread.native_id
         details = row.details or {}
+        if MOVED not in details and (thread := own_threads.get(own_keys.get(row.id, ""))):
+            row.thread_id = thread.native_id
         target = targets.get(details.get("target", ""))
         target_entry_id = target.sent_ids[-1] if target and target.sent_ids else details.get("target_entry_id")
         claimed_rows.append(ClaimedRow(row, binding, channels[row.channel_id], target_entry_id))

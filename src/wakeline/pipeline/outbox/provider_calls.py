@@ -9,6 +9,7 @@ from wakeline.common.clock import to_datetime, to_wall
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.claims import ClaimedRow
 from wakeline.pipeline.outbox.progress_display import PROGRESS, with_progress
+from wakeline.pipeline.outbox.records import MOVED
 from wakeline.pipeline.outbox.splitting import split_markdown
 
 DUPLICATE_LABEL = "(Possible duplicate: an earlier try may have arrived.)"
@@ -70,7 +71,9 @@ def plan_sends(claimed: ClaimedRow, adapter: Adapter[Any], file: File | None) ->
     if PROGRESS in details:
         # Only the last part of a split message could be edited and deleted, so progress is cut to one part.
         sends = [with_progress(sends[0], row, has_buttons=can("card"))]
-    return [replace(send, key=_key(row.id, number)) for number, send in enumerate(sends)]
+    # A provider would take a part that starts again in another place for a repeat, if it had the same key.
+    name = f"{row.id}/moved-{details[MOVED]['restarts']}" if details.get(MOVED, {}).get("restarts") else row.id
+    return [replace(send, key=_key(name, number)) for number, send in enumerate(sends)]
 
 
 def labelled(send: Send) -> Send:

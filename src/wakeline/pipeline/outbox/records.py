@@ -17,6 +17,8 @@ Purpose = Literal["reply", "notice", "progress"]
 
 RESTORED = "restored"
 """A key in `details`. The row was restored from a backup, so any of its parts may already have been sent."""
+MOVED = "moved"
+"""A key in `details`. The row's place was gone. Holds its first `channel_id`, and how many `restarts` it has had."""
 
 
 class OutboxRow(Struct, gc=False):

@@ -8,6 +8,7 @@ from wakeline.common.clock import DAY, MINUTE, SECOND, millis
 from wakeline.i18n import message_of, msg
 from wakeline.pipeline.outbox.claims import ClaimedRow, lease_end
 from wakeline.pipeline.outbox.drafts import settle_draft
+from wakeline.pipeline.outbox.moves import Move, apply_move
 from wakeline.pipeline.outbox.order import fail, finish, save_rows
 from wakeline.pipeline.outbox.records import OutboxRow, rows_by_id
 from wakeline.pipeline.outbox.sent_entries import SentPart, mirror_sent
@@ -25,6 +26,8 @@ class Result:
     parts: int
     outcome: SentPart | ProviderError | None
     """None if no call was needed, as for an edit at a provider that cannot edit."""
+    move: Move | None = None
+    """Where the row goes next, if its place is gone."""
 
 
 def record_results(tx: Tx, results: list[Result]) -> list[int | None]:
@@ -71,6 +74,10 @@ def _record_failure(tx: Tx, row: OutboxRow, result: Result, error: ProviderError
     if isinstance(error, CredentialsRefused):
         row.due_at, row.first_tried_at = tx.now, None
         mark_refused(tx, result.claimed.binding.config_id, result.config_revision, row.error)
+        tx.wake_job(OUTBOX_JOB)
+    elif result.move:
+        apply_move(tx, row, result.claimed, result.move)
+        row.due_at = tx.now
         tx.wake_job(OUTBOX_JOB)
     elif isinstance(error, Permanent):
         fail(tx, row, cause)

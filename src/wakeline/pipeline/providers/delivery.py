@@ -8,14 +8,24 @@ from typing import Any, Protocol
 
 import structlog
 
-from wakeline.adapters.api import CredentialsRefused, Permanent, ProviderError, Retryable, Send, Sent, UnknownOutcome
+from wakeline.adapters.api import (
+    CredentialsRefused,
+    Permanent,
+    PlaceGone,
+    ProviderError,
+    Retryable,
+    Send,
+    Sent,
+    UnknownOutcome,
+)
 from wakeline.common.clock import SECOND, millis
 from wakeline.errors import Unavailable
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.claims import ClaimedRow, claim_due, end_leases, waiting_lanes
 from wakeline.pipeline.outbox.files import read_file
+from wakeline.pipeline.outbox.moves import Move, asker_of, move_within_channel
 from wakeline.pipeline.outbox.provider_calls import labelled, plan_sends
-from wakeline.pipeline.outbox.records import RESTORED
+from wakeline.pipeline.outbox.records import MOVED, RESTORED
 from wakeline.pipeline.outbox.results import Result, asked_wait, record_results
 from wakeline.pipeline.outbox.sent_entries import SentPart
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
@@ -32,6 +42,7 @@ _RETRY_RECORDING_S = 0.5
 # Text longer than this is split in a thread, so that it does not block the event loop.
 _LONG_TEXT = 1000
 _MAX_PACED_CHANNELS = 10_000
+_DIRECT_CHANNEL_TIMEOUT_S = 10
 
 
 class Drafts(Protocol):
@@ -140,7 +151,27 @@ class Delivery:
                     sends = await self._plan(running, claimed)
             except ProviderError as error:
                 outcome = _redacted(running, error)
-            lease_until = await self._record(Result(claimed, running.revision, number, len(sends), outcome))
+            result = Result(claimed, running.revision, number, len(sends), outcome)
+            if isinstance(outcome, PlaceGone) and send.target_entry_id is None:
+                try:
+                    result.move = move_within_channel(claimed, outcome) or await self._move_to_asker(running, claimed)
+                except Retryable as error:
+                    result.outcome = _redacted(running, error)
+            lease_until = await self._record(result)
+
+    async def _move_to_asker(self, running: RunningAdapter, claimed: ClaimedRow) -> Move | None:
+        """Raises `Retryable` if the provider cannot say now whether there is a private chat with the asker."""
+        asker = await self._store.read(asker_of, claimed)
+        if asker is None:
+            return None
+        try:
+            async with asyncio.timeout(_DIRECT_CHANNEL_TIMEOUT_S):
+                direct = await running.adapter.direct_channel(asker, claimed.channel.route or {})
+        except Permanent:
+            return None
+        except Exception as error:
+            raise Retryable(running.describe(error), after_s=getattr(error, "after_s", None)) from None
+        return Move(direct=direct) if direct else None
 
     async def _plan(self, running: RunningAdapter, claimed: ClaimedRow) -> list[Send]:
         row = claimed.row
@@ -148,7 +179,8 @@ class Delivery:
             raise CredentialsRefused(running.load_error)
         file = None
         if row.details and "file_id" in row.details:
-            file = await self._store.read(read_file, row.channel_id, row.details["file_id"])
+            stored_in = row.details[MOVED]["channel_id"] if MOVED in row.details else row.channel_id
+            file = await self._store.read(read_file, stored_in, row.details["file_id"])
         try:
             if len(row.text) > _LONG_TEXT:
                 return await asyncio.to_thread(plan_sends, claimed, running.adapter, file)

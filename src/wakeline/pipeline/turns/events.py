@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wakeline.common.clock import iso
 from wakeline.pipeline.turns.references import Reference
@@ -18,6 +19,9 @@ from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.workspace.mirror.records import BindingEntry, MirroredEntry, binding_entries_of, entries_by_id
 from wakeline.workspace.mirror.views import show_attachments, show_content
 from wakeline.workspace.sessions.records import Session, Turn
+
+COMMAND_PREFIX = "command_prefix"
+"""The key in a turn's `data` for the start of its message that was a command, which the agent is not shown."""
 
 _MERGED = Prepared(
     select_as(Turn, turns).where(among(turns.c.merged_into, "ids"), turns.c.merged_into.is_not(None)), Turn
@@ -93,6 +97,8 @@ class EventSource:
         binding = self._routing.by_id.get(binding_id or "")
         if binding and binding.senders.get(entry.author_id or "") == "blocked":
             return None
+        if prefix := (turn.data or {}).get(COMMAND_PREFIX):
+            entry = replace(entry, text=entry.text.removeprefix(prefix))
         trusted = not binding or self._trusts(binding, entry)
         return ActorEvent(turn, entry, self._channels[entry.channel_id], trusted, binding)
 
