@@ -7,11 +7,22 @@ from pydantic import ValidationError
 
 from tests.fakes.telegram import BOT, DIRECT, GROUP, TOKEN, TOPIC, FakeTelegram, Refused
 from tests.support.samples import SAMPLES, sample
-from wakeline.adapters.api import Card, CredentialsRefused, File, Option, Permanent, Retryable, Sent
+from wakeline.adapters.api import (
+    Attachment,
+    Card,
+    CredentialsRefused,
+    File,
+    Option,
+    Permanent,
+    PlaceGone,
+    Retryable,
+    Sent,
+)
 from wakeline.adapters.telegram.inbound import facts_of
 from wakeline.adapters.telegram.markdown import measure, render
 from wakeline.adapters.telegram.payloads import Peer, Update
 from wakeline.testing.rig import open_rig
+from wakeline.testing.visibility import Sample, missing_from, prompt_of
 
 CARD = Card("card_" + "b" * 32, (Option("yes", "Yes"), Option("no", "No")))
 FORUM = "-1001234567489"
@@ -60,6 +71,12 @@ def test_a_sample_yields_its_facts(name):
         (fact.kind, fact.channel.id, fact.entry.id, fact.entry.thread_id, fact.entry.reply_to_id, fact.entry.text)
         for fact in sample_facts(name)
     ] == SAMPLE_FACTS[name]
+
+
+@pytest.mark.parametrize("name", [name for name, facts in SAMPLE_FACTS.items() if facts and facts[0][0] == "entry"])
+def test_all_that_a_sample_shows_is_in_the_prompt(name):
+    payload = json.loads(sample("telegram", f"{name}.json"))
+    assert missing_from(prompt_of(sample_facts(name)), Sample(name, payload), FakeTelegram.invisible) == []
 
 
 def test_the_particulars_of_the_samples():
@@ -117,6 +134,37 @@ async def test_an_album_shares_a_thread_and_its_files_can_be_fetched(rig):
     first, second = [fact.entry for fact in await rig.context.wait_for_facts(2)]
     assert (second.thread_id, second.addressed) == (first.id, True)
     assert [chunk async for chunk in rig.adapter.download(second.attachments[0])] == [b"2"]
+
+
+@pytest.mark.parametrize("mode", ["local", "remote"])
+async def test_files_of_an_own_server_come_from_files_url(rig, mode):
+    rig.fake.own_server, rig.fake.files = mode, {"one": b"1", "../../other": b"2"}
+    file = Attachment(name="a", ref="one")
+    with pytest.raises(Permanent, match="set `files_url`"):
+        await anext(rig.adapter.download(file))
+    adapter = rig.make_adapter(files_url=f"{rig.fake.url}/disk/")
+    assert [chunk async for chunk in adapter.download(file)] == [b"1"]
+    with pytest.raises(Permanent, match="outside this bot's folder"):
+        await anext(adapter.download(Attachment(name="a", ref="../../other")))
+
+
+@pytest.mark.parametrize(
+    ("refusal", "gone"),
+    [
+        (Refused(400, "Bad Request: message thread not found"), ("thread", True)),
+        (Refused(400, "Bad Request: TOPIC_CLOSED"), ("thread", True)),
+        (Refused(403, "Forbidden: bot was kicked from the supergroup chat"), ("channel", False)),
+        (Refused(400, "Bad Request: message is too long"), None),
+    ],
+)
+async def test_a_place_that_is_gone_is_named(rig, refusal, gone):
+    send = rig.answer(await rig.converse(), channel_id=str(GROUP["id"]), thread_id=f"topic:{TOPIC}", text="Hi")
+    await rig.stop()
+    rig.fake.refusals.append(refusal)
+    with pytest.raises(Permanent) as raised:
+        await rig.adapter.send(send)
+    error = raised.value
+    assert ((error.gone, error.open_to_channel) if isinstance(error, PlaceGone) else None) == gone
 
 
 async def test_a_send_follows_a_chat_that_became_a_supergroup(rig):
@@ -192,11 +240,11 @@ def test_text_that_only_looks_like_markup_is_kept(text):
 
 def test_markdown_becomes_entities():
     formatted = render("😀 **b** [site](https://example.org/$a) [file](a.md) `<$>`")
-    assert formatted.text == "😀 b site file <$>"
+    assert formatted.text == "😀 b site [file](a.md) <$>"
     assert formatted.entities == [
         {"type": "bold", "offset": 3, "length": 1},
         {"type": "text_link", "offset": 5, "length": 4, "url": "https://example.org/$a"},
-        {"type": "code", "offset": 15, "length": 3},
+        {"type": "code", "offset": 23, "length": 3},
     ]
     assert measure("**a** " * 110) > 4096
 

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from aiohttp import web
 
+from tests.fakes.telegram_samples import INVISIBLE, SAMPLES
 from tests.support.waiting import until
 from wakeline.testing.provider import Delivered, FakeProvider
 
@@ -39,6 +40,7 @@ def units(text):
 class FakeTelegram(FakeProvider):
     adapter_id = "telegram"
     transports = ("polling", "webhook")
+    invisible = INVISIBLE
 
     def __init__(self, transport=None):
         super().__init__(transport)
@@ -50,6 +52,12 @@ class FakeTelegram(FakeProvider):
         self.migrated = {}
         self.files = {}
         self.answered = []
+        self.drafts = {}
+        """By chat id, the fields of the draft that shows there. The bot's next message removes it."""
+        self.knows_drafts = True
+        self.topics = {(GROUP["id"], TOPIC)}
+        self.own_server = None
+        """`remote` or `local` for a self-hosted server, which serves no files. `/disk` stands for a web server."""
         self._messages = {}
         self._numbers = itertools.count(1000)
         self._polls = 0
@@ -57,7 +65,21 @@ class FakeTelegram(FakeProvider):
         """Updates to hand out once more, as if their confirmation had been lost."""
 
     def routes(self):
-        return [web.post("/bot{token}/{method}", self._serve), web.get("/file/bot{token}/docs/{id}", self._file)]
+        return [
+            web.post("/bot{token}/{method}", self._serve),
+            web.get("/{served:file/bot|disk/}{token}/docs/{id}", self._file),
+        ]
+
+    def samples(self):
+        return SAMPLES
+
+    async def deliver_sample(self, sample):
+        await self.push(message=self.message() | sample.payload)
+
+    async def stop_draft(self, chat=DIRECT):
+        draft = self.drafts.pop(chat["id"])
+        place = {key: draft[key] for key in ("draft_id", "message_thread_id") if key in draft}
+        await self.push(stopped_message_generation={"chat": chat, **place})
 
     def config(self):
         return {"api_url": self.url, "bot_token": TOKEN, "transport": self.transport}
@@ -111,7 +133,7 @@ class FakeTelegram(FakeProvider):
         return self.http.post(url, json=update, headers={"X-Telegram-Bot-Api-Secret-Token": secret})
 
     async def _file(self, request):
-        if request.match_info["token"] != TOKEN:
+        if request.match_info["token"] != TOKEN or (request.match_info["served"] == "disk/") != bool(self.own_server):
             raise web.HTTPNotFound
         return web.Response(body=self.files[request.match_info["id"]])
 
@@ -157,7 +179,7 @@ class FakeTelegram(FakeProvider):
         chat = {str(chat["id"]): chat for chat in (DIRECT, GROUP)}.get(str(fields["chat_id"]))
         require(chat, "chat not found")
         topic = fields.get("message_thread_id")
-        require(topic is None or (chat, topic) == (GROUP, TOPIC), "message thread not found")
+        require(topic is None or (chat["id"], topic) in self.topics, "message thread not found")
         return chat
 
     @staticmethod
@@ -182,6 +204,7 @@ class FakeTelegram(FakeProvider):
         topic = fields.get("message_thread_id")
         delivered = Delivered(str(number), str(chat["id"]), text, topic and f"topic:{topic}")
         self._messages[chat["id"], number] = delivered
+        self.drafts.pop(chat["id"], None)
         await self.accept(delivered)
         return {"message_id": number, "from": BOT, "chat": chat, "date": int(time.time()), "text": text}
 
@@ -201,7 +224,13 @@ class FakeTelegram(FakeProvider):
                     self.pending.clear()
             case "getFile":
                 require(fields["file_id"] in self.files, "invalid file_id")
-                return {"file_id": fields["file_id"], "file_path": f"docs/{fields['file_id']}"}
+                folder = f"/var/lib/telegram-bot-api/{TOKEN}/" if self.own_server == "local" else ""
+                return {"file_id": fields["file_id"], "file_path": f"{folder}docs/{fields['file_id']}"}
+            case "sendMessageDraft" if self.knows_drafts:
+                require(self._chat(fields)["type"] == "private", "TEXTDRAFT_PEER_INVALID")
+                require(isinstance(fields["chat_id"], int) and fields.get("draft_id"), "RANDOM_ID_INVALID")
+                self._text(fields)
+                self.drafts[key[0]] = fields
             case "editMessageText":
                 require(self._messages.get(key), "message to edit not found")
                 require(self._messages[key].text != self._text(fields), "message is not modified")
@@ -219,13 +248,14 @@ class FakeTelegram(FakeProvider):
             case "sendChatAction":
                 require(fields["action"] == "typing", "wrong parameter action in request")
             case _:
-                raise Refused(404, "Not Found")
+                raise Refused(404, "Not Found: method not found")
         return True
 
     async def _get_updates(self, fields):
         if self.webhook:
             raise Refused(409, "Conflict: can't use getUpdates method while webhook is active")
         self._polls += 1
+        wanted = fields.get("allowed_updates")
         poll = self._polls
         self.pending[:] = [update for update in self.pending if update["update_id"] >= fields.get("offset", 0)]
         with suppress(TimeoutError):
@@ -234,4 +264,5 @@ class FakeTelegram(FakeProvider):
         if poll != self._polls:
             raise Refused(409, "Conflict: terminated by other getUpdates request")
         repeats, self._repeats = self._repeats, []
+        self.pending[:] = [update for update in self.pending if not wanted or update.keys() & wanted]
         return repeats + self.pending[:100]

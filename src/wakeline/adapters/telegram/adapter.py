@@ -22,6 +22,7 @@ from wakeline.adapters.api import (
 from wakeline.adapters.telegram.client import Client
 from wakeline.adapters.telegram.config import TelegramConfig
 from wakeline.adapters.telegram.connection import Connection
+from wakeline.adapters.telegram.drafts import PrivateDrafter
 from wakeline.adapters.telegram.inbound import Inbound
 from wakeline.adapters.telegram.markdown import TEXT_LIMIT, measure
 from wakeline.adapters.telegram.outbound import Outbound
@@ -96,7 +97,9 @@ class TelegramAdapter(Adapter[TelegramConfig]):
 
     def drafter(self, draft: Draft) -> Drafter:
         # Telegram allows a bot 20 messages a minute in a group, one a second in other chats, and 30 a second in all.
-        return MessageDrafter(self, interval_s=1.5 if draft.direct else 4, account_interval_s=0.1)
+        by_edits = MessageDrafter(self, interval_s=1.5 if draft.direct else 4, account_interval_s=0.1)
+        has_fallen_back = isinstance(draft.handle, str)
+        return PrivateDrafter(self._outbound, by_edits) if draft.direct and not has_fallen_back else by_edits
 
     async def send(self, send: Send) -> Sent:
         return await self._outbound.send(send)

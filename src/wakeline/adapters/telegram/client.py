@@ -22,7 +22,7 @@ from wakeline.adapters.api import (
     fetch_file,
     msg,
 )
-from wakeline.adapters.telegram.config import TelegramConfig
+from wakeline.adapters.telegram.config import TELEGRAMS_API, TelegramConfig
 
 T = TypeVar("T")
 
@@ -31,6 +31,10 @@ class ChatMigrated(Permanent):
     def __init__(self, message: str, chat_id: int) -> None:
         super().__init__(message)
         self.chat_id = chat_id
+
+
+class Forbidden(Permanent):
+    """The bot is blocked or no longer in the chat, or the chat is deleted."""
 
 
 class Conflict(Retryable):
@@ -57,6 +61,7 @@ class Client:
     def __init__(self, config: TelegramConfig, context: Context) -> None:
         self._context = context
         self._url = config.api_url.rstrip("/")
+        self._files_url = (config.files_url or "").rstrip("/")
         self._token = config.bot_token.get_secret_value()
 
     async def call(self, method: str, fields: Mapping[str, Any], result: type[T], *, timeout_s: float = 30) -> T:
@@ -73,9 +78,29 @@ class Client:
 
     async def download(self, file_id: str) -> AsyncIterator[bytes]:
         file = await self.call("getFile", {"file_id": file_id}, _StoredFile)
-        url = f"{self._url}/file/bot{self._token}/{quote(file.file_path)}"
-        async for chunk in fetch_file(self._context.http, url, domains=(), api_url=self._url):
-            yield chunk
+        if self._files_url:
+            url = f"{self._files_url}/{quote(self._in_working_directory(file.file_path), safe='/:')}"
+        else:
+            url = f"{self._url}/file/bot{self._token}/{quote(file.file_path)}"
+        try:
+            async for chunk in fetch_file(self._context.http, url, domains=(), api_url=self._files_url or self._url):
+                yield chunk
+        except Permanent as error:
+            if self._url == TELEGRAMS_API:
+                raise
+            raise Permanent(
+                f"{error}. A Bot API server of your own serves no files: "
+                "serve its working directory with a web server, and set `files_url` to that"
+            ) from None
+
+    def _in_working_directory(self, file_path: str) -> str:
+        """The server keeps a bot's files in a folder named after its token. With `--local`, the path is absolute."""
+        steps = file_path.split("/") if file_path.startswith("/") else [self._token, *file_path.split("/")]
+        # The folder's name has a tilde where the file system forbids a colon.
+        start = next((at for at, step in enumerate(steps) if step.replace("~", ":") == self._token), None)
+        if start is None or ".." in steps[start:]:
+            raise Permanent("The Bot API server names a file outside this bot's folder")
+        return "/".join(steps[start:])
 
     def _failure(self, response: Response, answer: _ResponseBody) -> ProviderError:
         # A proxy in front of the API may echo the path.
@@ -88,6 +113,8 @@ class Client:
             return Retryable(f"HTTP 429 {detail}", after_s=answer.parameters.retry_after or response.retry_after_s)
         if response.status == 409:
             return Conflict(msg("Something else is taking this bot's updates: {detail}", detail=detail))
+        if response.status == 403:
+            return Forbidden(f"HTTP 403 {detail}")
         if response.status == 404:
             return CredentialsRefused("Telegram knows no such bot. Check `bot_token` and `api_url`")
         return response.failure(detail)

@@ -8,12 +8,17 @@ from pydantic import Field, SecretStr, field_validator
 
 from wakeline.adapters.api import AdapterConfig, msg
 
+TELEGRAMS_API = "https://api.telegram.org"
+
 
 class TelegramConfig(AdapterConfig):
-    api_url: str = Field("https://api.telegram.org", description="The Bot API, if you run your own server")
+    api_url: str = Field(TELEGRAMS_API, description="The Bot API, if you run your own server")
     bot_token: SecretStr = Field(description="The token from @BotFather")
     transport: Literal["polling", "webhook"] = Field(
         "polling", description="How updates arrive. Only `webhook` needs a public https address"
+    )
+    files_url: str | None = Field(
+        None, description="With your own Bot API server: a web server that serves its working directory"
     )
 
     @field_validator("bot_token")

@@ -8,15 +8,17 @@ import msgspec
 from wakeline.adapters.api import (
     Card,
     Context,
+    Draft,
     File,
     Permanent,
+    PlaceGone,
     Send,
     Sent,
     converted,
     emoji_character,
     utf16_length,
 )
-from wakeline.adapters.telegram.client import ChatMigrated, Client
+from wakeline.adapters.telegram.client import ChatMigrated, Client, Forbidden
 from wakeline.adapters.telegram.inbound import TOPIC_PREFIX
 from wakeline.adapters.telegram.markdown import TEXT_LIMIT, render
 
@@ -52,7 +54,11 @@ class Outbound:
         except Permanent as error:
             if any(phrase in str(error) for phrase in _ALREADY_DONE):
                 return Sent()
-            raise
+            raise _as_place_gone(error, send) or error from None
+
+    async def show_draft(self, draft: Draft, draft_id: int) -> None:
+        fields = {**_destination(draft), "chat_id": _number(draft.channel_id), "draft_id": draft_id, "can_stop": True}
+        await self._with_text("sendMessageDraft", fields, draft.text)
 
     async def _perform(self, send: Send) -> Sent:
         match send.operation:
@@ -101,6 +107,9 @@ class Outbound:
 
         async def attempt(text: str, entities: list[dict[str, Any]]) -> Sent:
             body = {**fields, text_field: text, entities_field: entities or None}
+            if method == "sendMessageDraft":
+                await self._client.call(method, body, bool)
+                return Sent()
             created = await self._client.call(method, body, _Created, timeout_s=_UPLOAD_TIMEOUT_S if uploads else 30)
             return Sent(str(created.message_id))
 
@@ -115,11 +124,23 @@ class Outbound:
         return await attempt(markdown if source_fits else formatted.text, [])
 
 
+def _as_place_gone(error: Permanent, send: Send) -> PlaceGone | None:
+    """Telegram has no error codes, so a 400 is told apart by the thing that its description names."""
+    if send.operation in ("edit", "delete", "react", "typing"):
+        return None
+    description = str(error).lower()
+    if _destination(send)["message_thread_id"] and ("thread" in description or "topic" in description):
+        return PlaceGone(str(error), gone="thread", open_to_channel=True)  # Every member can read every topic.
+    if isinstance(error, Forbidden) or "chat not found" in description:
+        return PlaceGone(str(error), gone="channel")
+    return None
+
+
 def _number(identifier: str | None) -> int | None:
     return int(identifier) if identifier and identifier.isdecimal() and len(identifier) < 20 else None
 
 
-def _destination(send: Send) -> dict[str, Any]:
+def _destination(send: Send | Draft) -> dict[str, Any]:
     _, _, topic = (send.thread_id or "").partition(TOPIC_PREFIX)
     return {"chat_id": send.channel_id, "message_thread_id": _number(topic)}
 

@@ -1,12 +1,16 @@
 """The parts of Telegram's updates that Wakeline reads."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, ValidationError, field
 
 Number = Annotated[int, Meta(ge=-(2**62), le=2**62)]
 UnixTime = Annotated[int, Meta(ge=0, le=2**36)]
 Short = Annotated[str, Meta(min_length=1, max_length=256)]
+Payload = dict[str, Any]
+
+MISSHAPEN = (ValidationError, UnicodeEncodeError)
+"""What `msgspec.convert` raises for a value of another shape."""
 
 
 class Peer(Struct):
@@ -35,35 +39,6 @@ class Entity(Struct):
     user: Peer | None = None
 
 
-class Media(Struct):
-    file_id: str
-    file_name: str = ""
-    mime_type: str | None = None
-    file_size: Number | None = None
-    width: int = 0
-    height: int = 0
-    emoji: str = ""
-
-
-class Location(Struct):
-    latitude: float
-    longitude: float
-
-
-class Contact(Struct):
-    phone_number: str
-    first_name: str = ""
-
-
-class PollOption(Struct):
-    text: str
-
-
-class Poll(Struct):
-    question: str
-    options: list[PollOption] = []
-
-
 class MessageStub(Struct):
     message_id: Number
     chat: Peer
@@ -73,26 +48,13 @@ class MessageStub(Struct):
 
 
 class Message(MessageStub):
+    """Who sent a message, and when. What it shows is read field by field, so that an odd field cannot lose the rest."""
+
     date: UnixTime = 0
     edit_date: UnixTime | None = None
     sender_chat: Peer | None = None
-    reply_to_message: MessageStub | None = None
+    author_signature: str = ""
     media_group_id: Short | None = None
-    forward_origin: dict[str, object] | None = None
-    text: str = ""
-    entities: list[Entity] = []
-    caption: str = ""
-    caption_entities: list[Entity] = []
-    photo: list[Media] = []
-    document: Media | None = None
-    video: Media | None = None
-    video_note: Media | None = None
-    audio: Media | None = None
-    voice: Media | None = None
-    sticker: Media | None = None
-    location: Location | None = None
-    contact: Contact | None = None
-    poll: Poll | None = None
 
 
 class ReactionType(Struct):
@@ -116,17 +78,23 @@ class CallbackQuery(Struct):
     data: Short | None = None
 
 
+class StoppedDraft(Struct):
+    chat: Peer
+    message_thread_id: Number | None = None
+
+
 class Update(Struct):
     update_id: Number
-    message: Message | None = None
-    edited_message: Message | None = None
-    channel_post: Message | None = None
-    edited_channel_post: Message | None = None
+    message: Payload | None = None
+    edited_message: Payload | None = None
+    channel_post: Payload | None = None
+    edited_channel_post: Payload | None = None
     message_reaction: ReactionChange | None = None
     callback_query: CallbackQuery | None = None
+    stopped_message_generation: StoppedDraft | None = None
 
     @property
-    def any_message(self) -> Message | None:
+    def any_message(self) -> Payload | None:
         return self.message or self.edited_message or self.channel_post or self.edited_channel_post
 
 
