@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -15,9 +16,10 @@ from tests.fakes.discord import (
     Refused,
 )
 from tests.support.samples import SAMPLES, sample
-from wakeline.adapters.api import Card, CredentialsRefused, File, Option, Permanent, Retryable
+from wakeline.adapters.api import Card, CredentialsRefused, File, Option, Permanent, PlaceGone, Retryable
 from wakeline.adapters.discord.markdown import render
 from wakeline.testing.rig import open_rig
+from wakeline.testing.visibility import Sample, missing_from, prompt_of
 
 CARD = Card("card_" + "b" * 32, tuple(Option(str(number), "Long label " * 10) for number in range(7)))
 IDENTIFY, RESUME = 2, 6
@@ -56,6 +58,8 @@ async def test_every_sample_yields_its_fact(rig):
             for entry in [fact.entry]
         ] == ([expected] if expected else [])
         assert all(fact.channel.id == ROOM for fact in facts)
+        if name.startswith("MESSAGE_CREATE"):
+            assert missing_from(prompt_of(facts), Sample(name, payload), rig.fake.invisible, rig.fake.as_seen) == []
     assert {path.stem for path in (SAMPLES / "discord").iterdir()} == set(SAMPLE_FACTS)
 
 
@@ -73,7 +77,13 @@ async def test_every_sample_yields_its_fact(rig):
             False,
         ),
         ("", {"embeds": [{"title": "Down", "fields": [{"name": "a", "value": "b"}]}]}, "Down\na: b", False, False),
-        ("", {"message_snapshots": [{"message": {"content": "passed on"}}]}, "passed on", False, False),
+        ("", {"message_snapshots": [{"message": {"content": "<@100> /new", "mentions": [BOT]}}]}, "", False, False),
+        ("> <@100> said\nso", {}, "> @Wake_Bot said\nso", False, False),
+        (f">>> a\n<@&{BOT_ROLE}>", {}, ">>> a\n@Wake_Bot", False, False),
+        ("> a\n<@100> by <t:0:R>", {}, "> a\n@Wake_Bot by 1970-01-01 00:00:00 UTC", True, False),
+        ("", {"components": [{"type": 10, "content": "<@100> hi"}], "mentions": [BOT]}, "@Wake_Bot hi", True, False),
+        ("<@100> new", {"type": 999}, "@Wake_Bot new", True, False),
+        ("<@100> odd", {"embeds": [1], "components": [{"type": []}], "poll": "x"}, "@Wake_Bot odd", True, False),
     ],
 )
 async def test_a_message_is_read_as_a_person_would(rig, written, fields, read, addressed, mentions_others):
@@ -170,10 +180,92 @@ async def test_a_close_is_followed_by_the_right_greeting(rig, code, following):
     assert greetings(rig) == [IDENTIFY, following]
 
 
-async def test_a_refused_token_is_reported(rig):
-    await rig.fake.session.socket.close(code=4004)
+@pytest.mark.parametrize("code", [4004, 4010, 4011, 4012, 4013])
+async def test_a_close_that_forbids_reconnecting_is_reported(rig, code):
+    await rig.fake.session.socket.close(code=code)
     await rig.until(lambda: rig.errors, "an error")
     assert isinstance(rig.errors[0], CredentialsRefused)
+
+
+async def test_a_disallowed_intent_gets_one_more_try(rig):
+    async def refuse(socket, op, greeting):
+        await socket.close(code=4014)
+
+    rig.fake._greet = refuse
+    await rig.fake.session.socket.close(code=4014)
+    await rig.until(lambda: len(rig.errors) >= 2, "two errors")
+    assert [type(error) for error in rig.errors[:2]] == [Retryable, CredentialsRefused]
+    assert greetings(rig)[:2] == [IDENTIFY, IDENTIFY]
+
+
+async def test_changed_intents_start_a_new_session_and_lose_no_message(rig):
+    for granted in (False, True):
+        await rig.converse(f"before {granted}")
+        await rig.stop()
+        rig.fake.content_intent = granted
+        await rig.fake.say(f"meanwhile {granted}")
+        await rig.start()
+        await rig.hear(f"meanwhile {granted}")
+    assert [bool(frame["d"]["intents"] & CONTENT_INTENT) for frame in rig.fake.greetings] == [True, False, True]
+
+
+async def test_an_empty_bucket_is_waited_out_and_holds_up_only_its_channel(rig):
+    fact = await rig.converse()
+    rig.fake.bucket_size, rig.fake.bucket_window_s = 2, 0.2
+    for _ in range(5):
+        await rig.adapter.send(rig.answer(fact, "post", thread_id=None, text="Hi"))
+    rig.fake.bucket_size, rig.fake.bucket_window_s = 1, 600
+    await rig.adapter.send(rig.answer(fact, "typing", thread_id=None))
+    with pytest.raises(Retryable) as raised:
+        await rig.adapter.send(rig.answer(fact, "typing", thread_id=None))
+    await rig.adapter.send(rig.answer(fact, "typing", channel_id=DIRECT, thread_id=None))
+    assert (raised.value.after_s > 500, rig.fake.over_limit, len(rig.fake.delivered)) == (True, 0, 5)
+
+
+@pytest.mark.parametrize("is_global", [True, False])
+async def test_a_global_limit_pauses_every_route(rig, is_global):
+    fact = await rig.converse()
+    rig.fake.refusals[f"/channels/{CHANNEL}/typing"] = Refused(429, 0, "Slow", retry_after=600, **{"global": is_global})
+    with pytest.raises(Retryable):
+        await rig.adapter.send(rig.answer(fact, "typing", thread_id=None))
+    with pytest.raises(Retryable) if is_global else nullcontext():
+        await rig.adapter.send(rig.answer(fact, "post", channel_id=DIRECT, thread_id=None, text="Hi"))
+    assert len(rig.fake.delivered) == (not is_global)
+
+
+@pytest.mark.parametrize("reply_in_threads", [True, False])
+@pytest.mark.parametrize(
+    ("kind", "locked", "gone"),
+    [(12, False, ("thread", False)), (12, True, ("thread", False)), (11, True, ("thread", True)), (11, False, None)],
+)
+async def test_only_a_public_thread_gives_way_to_its_channel(rig, kind, locked, gone, reply_in_threads):
+    await rig.start(reply_in_threads=reply_in_threads)
+    thread = rig.fake.add_thread(kind=kind, thread_metadata={"locked": locked})
+    await rig.fake.dispatch("MESSAGE_CREATE", rig.fake.write("inside", thread))
+    send = rig.answer(await rig.hear("inside"), text="Hi")
+    if not locked:
+        del rig.fake.rooms[thread]
+    with pytest.raises(PlaceGone) if gone else nullcontext() as raised:
+        await rig.adapter.send(send)
+    assert (raised and (raised.value.gone, raised.value.open_to_channel)) == gone
+    assert [(it.channel_id, it.thread_id) for it in rig.fake.delivered] == ([] if gone else [(CHANNEL, None)])
+
+
+async def test_a_deleted_channel_is_gone(rig):
+    send = rig.answer(await rig.converse(), text="Hi")
+    del rig.fake.rooms[CHANNEL]
+    with pytest.raises(PlaceGone) as raised:
+        await rig.adapter.send(send)
+    assert raised.value.gone == "channel"
+
+
+@pytest.mark.parametrize(("count", "complete"), [(200, True), (201, False)])
+async def test_a_long_thread_gives_its_first_message_and_its_latest(rig, count, complete):
+    fact = await rig.converse()
+    thread = rig.fake.add_thread(fact.entry.id)
+    written = [rig.fake.write(str(number), thread)["id"] for number in range(count)]
+    history = await rig.adapter.read_thread(fact.channel, thread, 200)
+    assert ([it.id for it in history.entries], history.complete) == ([thread, *written[-200:]], complete)
 
 
 async def test_unanswered_heartbeats_end_in_a_resume(rig):

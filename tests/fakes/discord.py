@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from aiohttp import web
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from tests.fakes.discord_samples import INVISIBLE, SAMPLES, as_seen
 from tests.support.waiting import until
 from wakeline.testing.provider import Delivered, FakeProvider
 
@@ -46,12 +47,14 @@ class Session:
 class FakeDiscord(FakeProvider):
     adapter_id = "discord"
     transports = ("gateway",)
+    invisible = INVISIBLE
 
     def __init__(self, transport=None):
         super().__init__(transport)
         self.bot = BOT
         self.key = Ed25519PrivateKey.generate()
-        self.rooms = {CHANNEL: {"id": CHANNEL, "type": 0, "name": "ops"}, DIRECT: {"id": DIRECT, "type": 1}}
+        channel = {"id": CHANNEL, "type": 0, "name": "ops", "guild_id": GUILD}
+        self.rooms = {CHANNEL: channel, DIRECT: {"id": DIRECT, "type": 1}}
         self.roles = [
             {"id": BOT_ROLE, "name": "Wake Bot", "tags": {"bot_id": "100"}},
             {"id": STAFF_ROLE, "name": "Staff"},
@@ -64,6 +67,10 @@ class FakeDiscord(FakeProvider):
         self.heartbeat_ms = 41_250
         self.answers_heartbeats = self.may_open_threads = self.content_intent = True
         self.sessions_left = 1000
+        self.bucket_size, self.bucket_window_s = 1000, 1
+        """The allowance of each route in each channel. Discord does not publish its own figures."""
+        self.over_limit = 0
+        self._buckets = {}
         self._nonces = {}
         self._numbers = itertools.count()
 
@@ -103,6 +110,20 @@ class FakeDiscord(FakeProvider):
             "public_key": public_key,
             "trusted_role_ids": [STAFF_ROLE],
         }
+
+    def samples(self):
+        return SAMPLES
+
+    async def deliver_sample(self, sample):
+        await self.dispatch("MESSAGE_CREATE", self.write("", **sample.payload))
+
+    def as_seen(self, text):
+        return as_seen(text)
+
+    def add_thread(self, thread_id=None, kind=11, **fields):
+        thread_id = thread_id or self.new_id()
+        self.rooms[thread_id] = {"id": thread_id, "type": kind, "parent_id": CHANNEL, "guild_id": GUILD, **fields}
+        return thread_id
 
     def new_id(self):
         return str((int(time.time() * 1000) + 1 - _EPOCH_MS) << 22 | next(self._numbers))
@@ -211,9 +232,20 @@ class FakeDiscord(FakeProvider):
 
     def _guarded(self, handler):
         async def serve(request):
+            headers, is_allowed = self._spend(request)
+            if is_allowed:
+                response = await answer(request)
+            else:
+                wait = {"retry_after": float(headers["X-RateLimit-Reset-After"]), "global": False}
+                response = Refused(429, 0, "You are being rate limited.", **wait).response
+            response.headers.update(headers)
+            return response
+
+        async def answer(request):
             try:
                 require(request.headers.get("Authorization") == f"Bot {TOKEN}", 401, 0, "401: Unauthorized")
-                require(request.headers["User-Agent"].startswith("DiscordBot ("), 403, 40333, "internal network error")
+                agent = re.match(r"DiscordBot \(https?://\S+,? \d+\.\S+\)", request.headers["User-Agent"])
+                require(agent, 403, 40333, "internal network error")
                 if refusal := self.refusals.pop(request.path.removeprefix("/api/v10"), None):
                     raise refusal
                 result = handler(request)
@@ -225,6 +257,22 @@ class FakeDiscord(FakeProvider):
             return web.Response(status=204) if result is None else json_response(result)
 
         return serve
+
+    def _spend(self, request):
+        name, now = f"{request.method}{request.match_info.route.resource.canonical}", time.monotonic()
+        key = name, request.match_info.get("room") or request.match_info.get("guild")
+        used, resets_at = self._buckets.get(key, (0, 0))
+        used, resets_at = self._buckets[key] = (
+            (used + 1, resets_at) if now < resets_at else (1, now + self.bucket_window_s)
+        )
+        self.over_limit += used > self.bucket_size
+        headers = {
+            "X-RateLimit-Bucket": name.encode().hex(),
+            "X-RateLimit-Limit": str(self.bucket_size),
+            "X-RateLimit-Remaining": str(max(0, self.bucket_size - used)),
+            "X-RateLimit-Reset-After": f"{resets_at - now + 0.001:.3f}",
+        }
+        return headers, used <= self.bucket_size
 
     def _address(self, request):
         limit = {"total": 1000, "remaining": self.sessions_left, "reset_after": 3_600_000, "max_concurrency": 1}
@@ -243,10 +291,11 @@ class FakeDiscord(FakeProvider):
         return message
 
     def _history(self, request):
-        room, after, limit = self._room(request)["id"], int(request.query["after"]), int(request.query["limit"])
-        require(limit <= 100)
-        found = [item for item in self.messages.values() if item["channel_id"] == room and int(item["id"]) > after]
-        return found[:limit][::-1]
+        room, query = self._room(request)["id"], {name: int(value) for name, value in request.query.items()}
+        require(1 <= (limit := query.get("limit", 50)) <= 100 and not {"after", "before"} <= query.keys())
+        after, before = query.get("after", 0), query.get("before", 1 << 64)
+        found = [it for it in self.messages.values() if it["channel_id"] == room and after < int(it["id"]) < before]
+        return (found[:limit] if "after" in query else found[-limit:])[::-1]
 
     async def _file(self, request):
         return web.Response(body=self.files[request.match_info["id"]])
@@ -270,6 +319,8 @@ class FakeDiscord(FakeProvider):
         room, body, fault = self._room(request), await self._body(request), self.next_fault()
         require(fault != "bad_credentials", 401, 0, "401: Unauthorized")
         require(fault != "permanent", 403, 50013, "Missing Permissions")
+        require(not room.get("thread_metadata", {}).get("locked"), 403, 160005, "Thread is locked")
+        require(room["type"] != 15, 400, 50008, "Cannot send messages in a non-text channel")
         if fault == "rate_limit":
             raise Refused(429, 0, "You are being rate limited.", retry_after=self.retry_after_s)
         require(body["content"].strip() or body.get("attachments"), 400, 50006, "Cannot send an empty message")
@@ -303,8 +354,7 @@ class FakeDiscord(FakeProvider):
         require(self.may_open_threads, 403, 50013, "Missing Permissions")
         require(message["channel_id"] != DIRECT, 400, 50024, "Cannot execute action on this channel type")
         require(message["id"] not in self.rooms, 400, 160004, "A thread has already been created for this message")
-        self.rooms[message["id"]] = {"id": message["id"], "type": 11, "parent_id": message["channel_id"], "name": name}
-        return self.rooms[message["id"]]
+        return self.rooms[self.add_thread(message["id"], parent_id=message["channel_id"], name=name)]
 
     def _react(self, request):
         message, emoji = self._message(request), request.match_info["emoji"]

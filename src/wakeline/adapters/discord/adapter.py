@@ -7,6 +7,7 @@ from wakeline.adapters.api import (
     Adapter,
     Attachment,
     Capabilities,
+    Channel,
     Context,
     Draft,
     Drafter,
@@ -15,17 +16,21 @@ from wakeline.adapters.api import (
     Permanent,
     Send,
     Sent,
+    ThreadHistory,
     fetch_file,
     msg,
 )
 from wakeline.adapters.discord.client import Client
 from wakeline.adapters.discord.config import DiscordConfig
 from wakeline.adapters.discord.connection import Connection
+from wakeline.adapters.discord.content import uploads_of
 from wakeline.adapters.discord.directory import Directory
+from wakeline.adapters.discord.entries import Entries
 from wakeline.adapters.discord.inbound import Inbound
 from wakeline.adapters.discord.markdown import TEXT_LIMIT, measure
 from wakeline.adapters.discord.outbound import Outbound
 from wakeline.adapters.discord.payloads import Application, Identified, Message, User
+from wakeline.adapters.discord.threads import ThreadReader
 
 DOOR_KIND = "interactions"
 _FILE_DOMAINS = ("cdn.discordapp.com", "media.discordapp.net")
@@ -41,8 +46,8 @@ class DiscordAdapter(Adapter[DiscordConfig]):
         text_limit=TEXT_LIMIT,
         recovery="idempotency_key",
         idempotency_window_s=120,  # Discord promises only "a few minutes".
-        send_interval_s=1,
         global_ids=True,
+        reads=frozenset({"thread"}),
         drafts=True,
     )
     silence_limit_s = 120  # Heartbeats are about 41 seconds apart.
@@ -50,8 +55,11 @@ class DiscordAdapter(Adapter[DiscordConfig]):
     def __init__(self, config: DiscordConfig, context: Context) -> None:
         super().__init__(config, context)
         self._client = Client(config, context)
-        self._outbound = Outbound(config, self._client)
-        self.inbound = Inbound(config, Directory(self._client))
+        directory = Directory(self._client)
+        self._outbound = Outbound(config, self._client, directory)
+        entries = Entries(config.trusted_role_ids, directory)
+        self._threads = ThreadReader(self._client, directory, entries)
+        self.inbound = Inbound(entries, directory)
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
@@ -101,13 +109,16 @@ class DiscordAdapter(Adapter[DiscordConfig]):
     async def send(self, send: Send) -> Sent:
         return await self._outbound.send(send)
 
+    async def read_thread(self, channel: Channel, thread_id: str, limit: int) -> ThreadHistory:
+        return await self._threads.read(channel.id, thread_id, limit, direct=channel.kind == "im_dm")
+
     async def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         ids = attachment.ref.split("/")
         if len(ids) != 3 or not all(identifier.isdecimal() for identifier in ids):
             raise Permanent("That is not a file from Discord")
         channel_id, message_id, upload_id = ids
         message = await self._client.read("GET", f"/channels/{channel_id}/messages/{message_id}", Message)
-        url = next((upload.url for upload in message.uploads if upload.id == upload_id), None)
+        url = next((it.url for part in message.parts for it in uploads_of(part) if it.id == upload_id), None)
         if url is None:
             raise Permanent("The file has been removed from its message")
         async for chunk in fetch_file(self.context.http, url, domains=_FILE_DOMAINS, api_url=self.config.api_url):

@@ -1,15 +1,18 @@
 """Calls to Discord's HTTP API."""
 
+from importlib.metadata import version
 from typing import Any, TypeVar
 
 import msgspec
 
 from wakeline.adapters.api import Context, Permanent, ProviderError, Response, Retryable, UnknownOutcome, call
 from wakeline.adapters.discord.config import DiscordConfig
+from wakeline.adapters.discord.rate_limits import RateLimits
 
 T = TypeVar("T")
 
-_USER_AGENT = "DiscordBot (wakeline, 1)"
+UNKNOWN_CHANNEL = 10003
+_USER_AGENT = f"DiscordBot (https://pypi.org/project/wakeline, {version('wakeline')})"
 
 
 class Refused(Permanent):
@@ -24,19 +27,28 @@ class _ErrorBody(msgspec.Struct):
     code: int = 0
     message: str = ""
     retry_after: float | None = None
+    is_global: bool = msgspec.field(name="global", default=False)
 
 
 class Client:
     def __init__(self, config: DiscordConfig, context: Context) -> None:
         self._context = context
+        self._limits = RateLimits()
         self._url = config.api_url.rstrip("/")
         self._headers = {"Authorization": f"Bot {config.bot_token.get_secret_value()}", "User-Agent": _USER_AGENT}
 
     async def request(self, method: str, path: str, **options: Any) -> Response:
+        # An answer to an interaction does not count against the bot's limits, and cannot wait.
+        if not path.startswith("/interactions/"):
+            await self._limits.wait(method, path)
         response = await call(self._context.http, method, self._url + path, headers=self._headers, **options)
-        if not response.ok:
-            raise _failure(response)
-        return response
+        self._limits.note(method, path, response.headers)
+        if response.ok:
+            return response
+        problem = _problem(response)
+        if response.status == 429 and (problem.is_global or "X-RateLimit-Global" in response.headers):
+            self._limits.pause_all(problem.retry_after or response.retry_after_s or 1)
+        raise _failure(response, problem)
 
     async def read(self, method: str, path: str, shape: type[T], **options: Any) -> T:
         response = await self.request(method, path, **options)
@@ -53,11 +65,14 @@ class Client:
             return None
 
 
-def _failure(response: Response) -> ProviderError:
+def _problem(response: Response) -> _ErrorBody:
     try:
-        problem = msgspec.convert(response.json(), _ErrorBody)
+        return msgspec.convert(response.json(), _ErrorBody)
     except msgspec.ValidationError:
-        problem = _ErrorBody()
+        return _ErrorBody()
+
+
+def _failure(response: Response, problem: _ErrorBody) -> ProviderError:
     failure = response.failure(f"{problem.message[:300]} (code {problem.code})" if problem.message else "")
     # Slow mode and some per-channel limits name a wait under another status.
     if problem.retry_after is not None:

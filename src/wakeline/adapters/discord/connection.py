@@ -40,9 +40,14 @@ _CONTENT_INTENT = 1 << 15
 # Closing with 1000 or 1001 would end the session.
 _CLOSE_RESUMABLY = 4000
 _SESSION_LOST = frozenset({4003, 4007, 4009})
+_INTENT_DISALLOWED = 4014
 _FATAL_CLOSES = {
     4004: "Discord refused `bot_token`",
+    4010: "Discord refused the connection's shard (code 4010)",
     4011: "The bot is in so many servers that Discord requires sharding, which Wakeline does not do",
+    4012: "Discord no longer accepts this version of its Gateway (code 4012). Upgrade Wakeline",
+    4013: "Discord does not know the intents that Wakeline asks for (code 4013). Upgrade Wakeline",
+    _INTENT_DISALLOWED: "Discord refused Message Content Intent (code 4014). Check it on the application's Bot page",
 }
 _SHORTEST_HEARTBEAT_S = 0.05
 _DISCORD_EPOCH_MS = 1_420_070_400_000
@@ -53,6 +58,7 @@ class _Session(msgspec.Struct):
     id: str
     url: str
     sequence: int = 0
+    intents: int = 0
 
 
 class _Progress(msgspec.Struct):
@@ -65,6 +71,8 @@ class _Progress(msgspec.Struct):
     """The message id after which history still has to be read, or None when caught up."""
     direct_room_ids: list[str] = []
     """Recent direct message channels. They are stored for catching up, since a bot cannot list them."""
+    intent_refused: bool = False
+    """Whether the last connection ended with a disallowed intent."""
 
 
 class _StartLimit(msgspec.Struct, frozen=True):
@@ -104,6 +112,11 @@ class Connection:
 
     async def _url_and_handshake(self) -> tuple[str, dict[str, Any]]:
         """Where to connect, and the frame that resumes or starts a session."""
+        application = await self.client.read("GET", "/applications/@me", Application)
+        self._intents = _INTENTS | (_CONTENT_INTENT if application.reads_content else 0)
+        # A resumed session keeps the intents that it began with.
+        if self._progress.session and self._progress.session.intents != self._intents:
+            await self._end_session()
         session, token = self._progress.session, self.config.bot_token.get_secret_value()
         address = _Address(session.url) if session and session.url else await self._gateway_address()
         if not is_provider_url("http" + address.url[2:], domains=["discord.gg"], api_url=self.config.api_url):
@@ -116,10 +129,8 @@ class Connection:
             raise Retryable(
                 "The day's sessions are used up; one more would reset the token", after_s=limit.reset_after / 1000
             )
-        application = await self.client.read("GET", "/applications/@me", Application)
-        intents = _INTENTS | (_CONTENT_INTENT if application.reads_content else 0)
         properties = {"os": sys.platform, "browser": "wakeline", "device": "wakeline"}
-        return url, {"op": _IDENTIFY, "d": {"token": token, "intents": intents, "properties": properties}}
+        return url, {"op": _IDENTIFY, "d": {"token": token, "intents": self._intents, "properties": properties}}
 
     async def _gateway_address(self) -> _Address:
         return await self.client.read("GET", "/gateway/bot", _Address)
@@ -149,11 +160,16 @@ class Connection:
         finally:
             if heartbeats:
                 heartbeats.cancel()
-        if socket.close_code in _FATAL_CLOSES:
-            raise CredentialsRefused(_FATAL_CLOSES[socket.close_code])
-        if socket.close_code in _SESSION_LOST:
+        raise await self._after_close(socket.close_code)
+
+    async def _after_close(self, code: int | None) -> ProviderError:
+        # The intent may just have been switched off, so one more try is made, with the application's flags read anew.
+        tries_again = self._progress.intent_refused = code == _INTENT_DISALLOWED and not self._progress.intent_refused
+        if code in _SESSION_LOST or code in _FATAL_CLOSES:
             await self._end_session()
-        raise Retryable(f"The connection to Discord closed (code {socket.close_code})")
+        if code is not None and code in _FATAL_CLOSES and not tries_again:
+            return CredentialsRefused(_FATAL_CLOSES[code])
+        return Retryable(f"The connection to Discord closed (code {code})")
 
     async def _send_heartbeats(self, socket: aiohttp.ClientWebSocketResponse, interval_s: float) -> None:
         await asyncio.sleep(interval_s * random.random())
@@ -172,7 +188,9 @@ class Connection:
     async def _dispatch(self, frame: Frame) -> None:
         progress = self._progress
         if frame.t == "READY":
-            progress.session = _Session(frame.d["session_id"], frame.d.get("resume_gateway_url", ""))
+            url = frame.d.get("resume_gateway_url", "")
+            progress.session = _Session(frame.d["session_id"], url, intents=self._intents)
+            progress.intent_refused = False
             progress.missed_after = progress.missed_after or progress.latest_message or None
             progress.latest_message = progress.latest_message or (int(time.time() * 1000) - _DISCORD_EPOCH_MS) << 22
         if not (session := progress.session):

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from cachetools import LRUCache
 
 from wakeline.adapters.discord.client import Client
-from wakeline.adapters.discord.payloads import DiscordChannel, Member, Role
+from wakeline.adapters.discord.payloads import DiscordChannel, Member, Role, User
 
 T = TypeVar("T")
 
@@ -22,6 +22,14 @@ class Directory:
 
     def forget_roles(self, guild_id: str) -> None:
         self._known.pop(f"/guilds/{guild_id}/roles", None)
+
+    async def bot_id(self) -> str:
+        bot = await self._get("/users/@me", User)
+        return bot.id if bot else ""
+
+    def remembered(self, channel_id: str) -> DiscordChannel:
+        """What was last known of a channel that may since have been deleted."""
+        return self._known.get(f"/channels/{channel_id}") or DiscordChannel(channel_id)
 
     async def channel(self, channel_id: str) -> DiscordChannel:
         return await self._get(f"/channels/{channel_id}", DiscordChannel) or DiscordChannel(channel_id)

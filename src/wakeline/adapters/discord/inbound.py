@@ -1,40 +1,33 @@
 """Translates Discord's Gateway events and interactions into facts."""
 
-import re
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from msgspec import ValidationError, convert
 
-from wakeline.adapters.api import CARD_ID_PREFIX, Action, Attachment, Author, Channel, Entry, Fact, Reaction
-from wakeline.adapters.discord.config import DiscordConfig
+from wakeline.adapters.api import CARD_ID_PREFIX, Action, Channel, Entry, Fact, Reaction
+from wakeline.adapters.discord.content import fitting
 from wakeline.adapters.discord.directory import Directory
+from wakeline.adapters.discord.entries import NOTICE_TYPES, Entries
 from wakeline.adapters.discord.payloads import (
-    Content,
     Deletion,
     DiscordChannel,
+    Identified,
     Interaction,
-    Member,
     Message,
     ReactionChange,
 )
 
-# Plain messages, replies and the answers to commands. The rest are notices, such as of a pin.
-_USER_MESSAGE_TYPES = frozenset({0, 19, 20, 23})
 _COMPONENT_USED = 3
-# A name is copied into the text at each mention, so its length is capped, at Discord's own limit.
-_LONGEST_NAME = 100
-_MENTION = re.compile(r"<(@&|@|#)!?([0-9]{1,20})>")
-_CUSTOM_EMOJI = re.compile(r"<a?(:\w{1,32}:)[0-9]{1,20}>")
-# Looking up a mentioned channel may cost a request, and anyone can fill a message with channel ids.
-_MAX_CHANNEL_LOOKUPS = 5
+_PREVIEW_ARRIVES_WITHIN = timedelta(minutes=1)
 # A message holds 2,000 characters, so a text near that length may be one part of a longer one.
 _SHORTEST_SPLIT_PART = 1700
 
 
 class Inbound:
-    def __init__(self, config: DiscordConfig, directory: Directory) -> None:
-        self._trusted_roles = frozenset(config.trusted_role_ids)
+    def __init__(self, entries: Entries, directory: Directory) -> None:
+        self._entries = entries
         self._directory = directory
 
     async def facts_of(self, event: str, payload: Any, *, bot_id: str, delivery_id: str) -> list[Fact]:
@@ -42,7 +35,7 @@ class Inbound:
         with suppress(ValidationError, UnicodeEncodeError):
             match event:
                 case "MESSAGE_CREATE" | "MESSAGE_UPDATE":
-                    return await self._entries(convert(payload, Message), event == "MESSAGE_UPDATE", bot_id)
+                    return await self._messages(convert(payload, Message), event == "MESSAGE_UPDATE", bot_id)
                 case "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK":
                     return await self._removals(convert(payload, Deletion))
                 case "MESSAGE_REACTION_ADD" | "MESSAGE_REACTION_REMOVE":
@@ -73,81 +66,40 @@ class Inbound:
             value=value or data.values,
             actor_id=user.id,
             actor_name=user.name or None,
-            trusted=self._trusts(interaction.guild_id, interaction.member),
+            trusted=self._entries.trusts(interaction.guild_id, interaction.member),
         )
         entry = Entry(id=message.id, thread_id=thread_id)
         return [Fact(kind="action", source_event_id=interaction.id, channel=channel, entry=entry, action=action)]
-
-    def _trusts(self, guild_id: str | None, member: Member | None) -> bool:
-        # A server's id is also the id of its @everyone role.
-        return bool(guild_id and member and self._trusted_roles & {guild_id, *member.roles})
 
     async def _locate(self, channel_id: str, guild_id: str | None) -> tuple[Channel, str | None]:
         return _channel_and_thread(
             await self._directory.channel(channel_id) if guild_id else DiscordChannel(channel_id), guild_id
         )
 
-    async def _entries(self, message: Message, updated: bool, bot_id: str) -> list[Fact]:
-        # An update without an edit time is a link's preview or a pin.
-        if message.type not in _USER_MESSAGE_TYPES or (updated and not message.edited_timestamp):
+    async def _messages(self, message: Message, updated: bool, bot_id: str) -> list[Fact]:
+        edited_at = message.edited_timestamp
+        # An update without an edit time adds a link's preview to a new message, or is something else, such as a pin.
+        is_preview = message.embeds and datetime.now(UTC) - message.timestamp < _PREVIEW_ARRIVES_WITHIN
+        if message.type in NOTICE_TYPES or (updated and not (edited_at or is_preview)):
             return []
-        author, guild_id, quoted = message.author, message.guild_id, message.referenced_message
-        channel, thread_id = await self._locate(message.channel_id, guild_id)
-        member = message.member
-        if guild_id and member is None and self._trusted_roles and not message.webhook_id:
-            member = await self._directory.member(guild_id, author.id)
-        names, mentioned = await self._mentions(message, bot_id)
-        # Bots quote by default, so their replies would wake each other without end.
-        answers_bot = bool(quoted and quoted.author and quoted.author.id == bot_id and not author.bot)
-        text = "\n".join(line for part in message.parts for line in _lines(part) if line)
-        entry = Entry(
-            id=message.id,
-            thread_id=thread_id,
-            reply_to_id=quoted.id if quoted else None,
-            text=_CUSTOM_EMOJI.sub(r"\1", _MENTION.sub(lambda tag: names.get(tag[2], tag[0]), text)),
-            addressed=bot_id in mentioned or answers_bot,
-            mentions_others=bool(mentioned - {bot_id}),
-            own=author.id == bot_id,
-            edited=updated,
-            # The comment on a forward is a message of its own, sent after it.
-            more_follows=bool(message.message_snapshots) or len(message.content) >= _SHORTEST_SPLIT_PART,
-            author=Author(
-                id=author.id, name=author.name or None, bot=author.bot, trusted=self._trusts(guild_id, member)
-            ),
-            provider_time=message.edited_timestamp or message.timestamp,
-            event="message",
-            attachments=[
-                # A file's URL expires, so `ref` names the message from which a fresh URL can be fetched.
-                Attachment(
-                    name=upload.filename,
-                    ref=f"{message.channel_id}/{message.id}/{upload.id}",
-                    content_type=upload.content_type,
-                    size=upload.size,
-                )
-                for upload in message.uploads
-            ],
-        )
-        event_id = f"{message.id}:{message.edited_timestamp.isoformat()}" if message.edited_timestamp else message.id
-        return [Fact(kind="entry", source_event_id=event_id, channel=channel, entry=entry)]
+        channel, thread_id = await self._locate(message.channel_id, message.guild_id)
+        entry = await self._entry(message, thread_id, bot_id)
+        entry.edited = updated and edited_at is not None
+        # The comment on a forward is a message of its own, sent after it.
+        entry.more_follows = bool(message.message_snapshots) or len(message.content) >= _SHORTEST_SPLIT_PART
+        if quoted := fitting(message.referenced_message, Identified):
+            entry.reply_to_id = quoted.id
+            # Bots quote by default, so their replies would wake each other without end.
+            entry.addressed |= bool(quoted.author and quoted.author.id == bot_id and not message.author.bot)
+        if replied_to := fitting(message.referenced_message, Message):
+            replied_to.guild_id = message.guild_id
+            is_here = replied_to.channel_id == message.channel_id
+            entry.reply_to = await self._entry(replied_to, thread_id if is_here else None, bot_id)
+        version = f":{edited_at.isoformat()}" if edited_at else ":preview" if updated else ""
+        return [Fact(kind="entry", source_event_id=message.id + version, channel=channel, entry=entry)]
 
-    async def _mentions(self, message: Message, bot_id: str) -> tuple[dict[str, str], set[str]]:
-        """Returns the display name for each mentioned id, and the ids that the text mentions.
-
-        A mention of the bot's own role counts as one of the bot.
-        """
-        tags = _MENTION.findall(message.content)
-        written = {identifier for _, identifier in tags}
-        names = {user.id: _handle("@", user.username) for user in message.mentions}
-        mentioned = written & names.keys()
-        if message.mention_roles and message.guild_id:
-            for role in await self._directory.roles(message.guild_id):
-                if role.id in message.mention_roles:
-                    names[role.id] = _handle("@", role.name)
-                    mentioned.add(bot_id if role.tags and role.tags.bot_id == bot_id else role.id)
-        channel_ids = sorted({identifier for sign, identifier in tags if sign == "#"}) if message.guild_id else []
-        for channel_id in channel_ids[:_MAX_CHANNEL_LOOKUPS]:
-            names[channel_id] = _handle("#", (await self._directory.channel(channel_id)).name or channel_id)
-        return names, mentioned
+    async def _entry(self, message: Message, thread_id: str | None, bot_id: str) -> Entry:
+        return await self._entries.entry(message, thread_id, await self._entries.member_of(message, bot_id), bot_id)
 
     async def _removals(self, deletion: Deletion) -> list[Fact]:
         channel, _ = await self._locate(deletion.channel_id, deletion.guild_id)
@@ -179,15 +131,3 @@ def _channel_and_thread(discord_channel: DiscordChannel, guild_id: str | None) -
         name=discord_channel.name,
         topic=discord_channel.topic,
     ), None
-
-
-def _handle(sign: str, name: str) -> str:
-    return sign + "_".join(name[:_LONGEST_NAME].split())
-
-
-def _lines(part: Content) -> list[str]:
-    lines = [part.content, *(f"[sticker: {sticker.name}]" for sticker in part.sticker_items)]
-    for embed in part.embeds:
-        if embed.type == "rich" and not part.content:
-            lines += [embed.title, embed.description, *(f"{field.name}: {field.value}" for field in embed.fields)]
-    return lines

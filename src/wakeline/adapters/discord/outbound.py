@@ -7,13 +7,18 @@ from urllib.parse import quote
 
 import aiohttp
 
-from wakeline.adapters.api import Card, Permanent, Send, Sent, emoji_character, safe_to_repeat
-from wakeline.adapters.discord.client import Client, Refused
+from wakeline.adapters.api import Card, Permanent, PlaceGone, Send, Sent, emoji_character, safe_to_repeat
+from wakeline.adapters.discord.client import UNKNOWN_CHANNEL, Client, Refused
 from wakeline.adapters.discord.config import DiscordConfig
+from wakeline.adapters.discord.directory import Directory
 from wakeline.adapters.discord.markdown import render
 from wakeline.adapters.discord.payloads import Identified
 
-_UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE, _THREAD_EXISTS = 10003, 10008, 160004
+_UNKNOWN_MESSAGE, _THREAD_EXISTS = 10008, 160004
+# Archived, or locked.
+_THREAD_CLOSED = frozenset({50083, 160005})
+# Deleted, hidden from the bot, a person who takes no direct messages, or a forum, which holds only threads.
+_CHANNEL_GONE = frozenset({UNKNOWN_CHANNEL, 50001, 50007, 50008})
 _BUTTONS_IN_A_ROW = 5
 _LABEL_LENGTH = 80
 _THREAD_NAME_LENGTH = 50
@@ -21,7 +26,8 @@ _USER_MENTIONS_ONLY = {"parse": ["users"], "replied_user": False}
 
 
 class Outbound:
-    def __init__(self, config: DiscordConfig, client: Client) -> None:
+    def __init__(self, config: DiscordConfig, client: Client, directory: Directory) -> None:
+        self._directory = directory
         self._config = config
         self._client = client
 
@@ -63,19 +69,40 @@ class Outbound:
                 await self._client.request(method, f"/channels/{channel_id}/{path}", **options)
                 return
             except Refused as error:
-                if channel_id == channel_ids[-1] or error.code not in (_UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE):
+                if channel_id == channel_ids[-1] or error.code not in (UNKNOWN_CHANNEL, _UNKNOWN_MESSAGE):
                     raise
 
     async def _post(self, send: Send) -> Sent:
-        if not send.thread_id:
-            return await self._create(send, send.channel_id)
+        if send.thread_id and (sent := await self._post_in_thread(send, send.thread_id)):
+            return sent
         try:
-            return await self._create(send, send.thread_id)
+            return await self._create(send, send.channel_id)
         except Refused as error:
-            if error.code != _UNKNOWN_CHANNEL:
+            if error.code in _CHANNEL_GONE:
+                raise PlaceGone(str(error), gone="channel") from None
+            raise
+
+    async def _post_in_thread(self, send: Send, thread_id: str) -> Sent | None:
+        """Returns None if there is no such thread, and the message belongs in the channel."""
+        try:
+            return await self._create(send, thread_id)
+        except Refused as error:
+            if error.code not in _THREAD_CLOSED | _CHANNEL_GONE:
                 raise
-        opened = self._config.reply_in_threads and await self._open_thread(send)
-        return await self._create(send, send.thread_id if opened else send.channel_id)
+            refusal = error
+        if refusal.code == UNKNOWN_CHANNEL and self._config.reply_in_threads and await self._open_thread(send):
+            return await self._create(send, thread_id)
+        is_open = await self._is_open_to_channel(send, thread_id)
+        if is_open and refusal.code == UNKNOWN_CHANNEL:
+            return None
+        raise PlaceGone(str(refusal), gone="thread", open_to_channel=is_open)
+
+    async def _is_open_to_channel(self, send: Send, thread_id: str) -> bool:
+        """A thread that hangs on one of the channel's messages is public. A private thread hangs on none."""
+        if thread_id == send.reply_to_entry_id or self._directory.remembered(thread_id).is_public_thread:
+            return True
+        with safe_to_repeat():
+            return bool(await self._client.look_up(f"/channels/{send.channel_id}/messages/{thread_id}", Identified))
 
     async def _open_thread(self, send: Send) -> bool:
         """Returns False if the bot lacks the permission, or the channel does not support threads."""

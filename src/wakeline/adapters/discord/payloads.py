@@ -10,7 +10,9 @@ Snowflake = Annotated[str, Meta(pattern=r"\A[0-9]{1,20}\Z")]
 Short = Annotated[str, Meta(min_length=1, max_length=100)]
 Time = Annotated[datetime, Meta(tz=True)]
 
-_THREAD_TYPES = frozenset({10, 11, 12})
+_REPLY = 19
+_PUBLIC_THREAD_TYPES = frozenset({10, 11})
+_THREAD_TYPES = _PUBLIC_THREAD_TYPES | {12}
 _MESSAGE_CONTENT_FLAGS = 1 << 18 | 1 << 19
 
 
@@ -47,8 +49,13 @@ class DiscordChannel(Struct):
     type: int = 0
     name: str | None = None
     topic: str | None = None
+    guild_id: Snowflake | None = None
     parent_id: Snowflake | None = None
     last_message_id: Snowflake | None = None
+
+    @property
+    def is_public_thread(self) -> bool:
+        return self.type in _PUBLIC_THREAD_TYPES
 
     @property
     def thread_parent_id(self) -> str | None:
@@ -61,6 +68,16 @@ class Upload(Struct):
     url: str
     content_type: str | None = None
     size: Annotated[int, Meta(ge=0, le=2**62)] | None = None
+    title: str | None = None
+    description: str | None = None
+    duration_secs: float | None = None
+    waveform: str | None = None
+    """Only a voice message has one."""
+
+
+class Emoji(Struct):
+    name: Short | None = None
+    id: Snowflake | None = None
 
 
 class EmbedField(Struct):
@@ -68,11 +85,91 @@ class EmbedField(Struct):
     value: str = ""
 
 
-class Embed(Struct):
+class EmbedDetail(Struct):
+    """An embed's author, site, footer, image or video."""
+
+    name: str | None = None
+    text: str | None = None
+    url: str | None = None
+
+
+class DiscordEmbed(Struct):
     type: str = "rich"
     title: str = ""
     description: str = ""
+    url: str | None = None
+    timestamp: str | None = None
     fields: list[EmbedField] = []
+    author: EmbedDetail | None = None
+    provider: EmbedDetail | None = None
+    footer: EmbedDetail | None = None
+    image: EmbedDetail | None = None
+    thumbnail: EmbedDetail | None = None
+    video: EmbedDetail | None = None
+
+
+class Labelled(Struct, kw_only=True):
+    """A button, a menu's option, or a poll's question or answer."""
+
+    label: str | None = None
+    text: str | None = None
+    description: str | None = None
+    emoji: Emoji | None = None
+
+    @property
+    def shown(self) -> str:
+        return " ".join(filter(None, [self.emoji.name if self.emoji else None, self.label, self.text]))
+
+
+class Media(Struct):
+    url: str
+    content_type: str | None = None
+    attachment_id: Snowflake | None = None
+
+
+class MessageComponent(Labelled, kw_only=True):
+    """A component of any type, or an item of a gallery."""
+
+    type: int = 0
+    content: str = ""
+    url: str | None = None
+    placeholder: str | None = None
+    options: list[Labelled] = []
+    components: list[Any] = []
+    accessory: Any = None
+    items: "list[MessageComponent]" = []
+    media: Media | None = None
+    file: Media | None = None
+    name: str | None = None
+
+    @property
+    def upload(self) -> Upload | None:
+        """The file shown, if it was uploaded with the message and is not only linked."""
+        media = self.media or self.file
+        if not (media and media.attachment_id):
+            return None
+        name = self.name or media.url.partition("?")[0].rpartition("/")[2]
+        return Upload(media.attachment_id, name, media.url, media.content_type, description=self.description)
+
+
+class PollAnswer(Struct):
+    poll_media: Labelled
+    answer_id: int = 0
+
+
+class PollCount(Struct):
+    id: int
+    count: int
+
+
+class PollResults(Struct):
+    answer_counts: list[PollCount] = []
+
+
+class Poll(Struct):
+    question: Labelled
+    answers: list[PollAnswer] = []
+    results: PollResults | None = None
 
 
 class Sticker(Struct):
@@ -80,19 +177,39 @@ class Sticker(Struct):
 
 
 class Content(Struct, kw_only=True):
+    """What a message shows. The parts typed `Any` are read one by one, so that an odd one cannot lose the rest."""
+
     content: str = ""
-    embeds: list[Embed] = []
+    embeds: list[Any] = []
+    components: list[Any] = []
+    poll: Any = None
     attachments: list[Upload] = []
     sticker_items: list[Sticker] = []
+    mentions: list[User] = []
 
 
-class Forward(Struct):
-    message: Content
+class ForwardedContent(Content, kw_only=True):
+    timestamp: Time | None = None
+
+
+class Snapshot(Struct):
+    message: ForwardedContent
 
 
 class Identified(Struct):
     id: Snowflake
     author: User | None = None
+
+
+class Reference(Struct):
+    message_id: Snowflake | None = None
+    channel_id: Snowflake | None = None
+    guild_id: Snowflake | None = None
+
+
+class CommandUse(Struct):
+    name: str
+    user: User
 
 
 class Message(Content, kw_only=True):
@@ -105,10 +222,12 @@ class Message(Content, kw_only=True):
     member: Member | None = None
     webhook_id: Snowflake | None = None
     edited_timestamp: Time | None = None
-    mentions: list[User] = []
     mention_roles: list[Snowflake] = []
-    referenced_message: Identified | None = None
-    message_snapshots: list[Forward] = []
+    message_reference: Reference | None = None
+    referenced_message: Any = None
+    message_snapshots: list[Snapshot] = []
+    interaction: CommandUse | None = None
+    activity: Any = None
 
     @property
     def parts(self) -> list[Content]:
@@ -116,8 +235,9 @@ class Message(Content, kw_only=True):
         return [self, *(snapshot.message for snapshot in self.message_snapshots)]
 
     @property
-    def uploads(self) -> list[Upload]:
-        return [upload for part in self.parts for upload in part.attachments]
+    def reply_to_id(self) -> str | None:
+        """Forwards, crossposts and notices have a reference too, but are not replies."""
+        return self.message_reference.message_id if self.type == _REPLY and self.message_reference else None
 
 
 class Deletion(Struct):
@@ -125,11 +245,6 @@ class Deletion(Struct):
     guild_id: Snowflake | None = None
     id: Snowflake | None = None
     ids: list[Snowflake] = []
-
-
-class Emoji(Struct):
-    name: Short | None = None
-    id: Snowflake | None = None
 
 
 class ReactionChange(Struct):
