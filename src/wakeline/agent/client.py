@@ -10,6 +10,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from wakeline.common.http_client import failure_cause, open_session
 from wakeline.errors import BadRequest, Refusal
 from wakeline.wire.json import encode
 from wakeline.wire.text import without_bom
@@ -60,9 +61,7 @@ class Client:
             raise BadRequest("The key must be one line of plain ASCII, such as cho_…")
 
     async def __aenter__(self) -> Self:
-        self._http = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar(), timeout=_TIMEOUT
-        )
+        self._http = open_session(timeout=_TIMEOUT)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -107,7 +106,7 @@ class Client:
                     raise self._refusal(response, await response.read())
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
-            message = f"No answer from the gateway at {self.url} ({type(error).__name__})"
+            message = f"No answer from the gateway at {self.url} ({failure_cause(error)})"
             raise GatewayError(503, "UNREACHABLE", message) from None
 
     def _refusal(self, response: aiohttp.ClientResponse, body: bytes) -> GatewayError:

@@ -13,6 +13,8 @@ from yarl import URL
 
 from wakeline.adapters.api.outbound import CredentialsRefused, Permanent, ProviderError, Retryable, UnknownOutcome
 from wakeline.adapters.api.response_limits import MAX_ANSWER_BYTES, SMALL_ANSWER_BYTES, AnswerTooLarge, read_answer
+from wakeline.common.http_client import failure_cause
+from wakeline.common.proxies import ProxyFailure, is_under
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 
@@ -86,12 +88,12 @@ async def call(
         raise Permanent("The provider's URL is not a valid http or https URL") from None
     except UnicodeEncodeError:
         raise Permanent("The request holds text that is not valid Unicode") from None
-    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+    except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, ProxyFailure) as error:
         if refusal := address_refusal(error):
             raise Permanent(refusal) from None
-        raise Retryable(f"Cannot connect to {URL(url).host} ({type(error).__name__})") from None
+        raise Retryable(f"Cannot connect to {URL(url).host} ({failure_cause(error)})") from None
     except (aiohttp.ClientError, TimeoutError) as error:
-        raise UnknownOutcome(f"No answer from {URL(url).host} ({type(error).__name__})") from None
+        raise UnknownOutcome(f"No answer from {URL(url).host} ({failure_cause(error)})") from None
 
 
 def address_refusal(error: Exception) -> str | None:
@@ -110,7 +112,7 @@ def is_provider_url(url: str, *, domains: Collection[str], api_url: str) -> bool
     except ValueError:
         return False
     host = target.host or ""
-    return target.scheme == "https" and any(host == domain or host.endswith(f".{domain}") for domain in domains)
+    return target.scheme == "https" and any(is_under(host, domain) for domain in domains)
 
 
 async def fetch_file(
@@ -141,5 +143,5 @@ async def fetch_file(
     except (aiohttp.ClientError, TimeoutError) as error:
         if refusal := address_refusal(error):
             raise Permanent(refusal) from None
-        raise Retryable(f"The file could not be fetched ({type(error).__name__})") from None
+        raise Retryable(f"The file could not be fetched ({failure_cause(error)})") from None
     raise Permanent("The file is behind too many redirects")

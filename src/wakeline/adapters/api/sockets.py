@@ -10,6 +10,7 @@ import aiohttp
 from wakeline.adapters.api.context import Link
 from wakeline.adapters.api.http import address_refusal
 from wakeline.adapters.api.outbound import Retryable
+from wakeline.common.http_client import failure_cause
 
 _CONNECT_TIMEOUT_S = 20
 _MAX_FRAME_BYTES = 8 << 20
@@ -34,7 +35,7 @@ async def open_socket(
         finally:
             await socket.close(code=close_code)
     except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
-        failure = f"The connection to the provider failed ({type(error).__name__})"
+        failure = f"The connection to the provider failed ({failure_cause(error)})"
         raise Retryable(address_refusal(error) or failure) from None
 
 

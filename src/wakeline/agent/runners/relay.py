@@ -16,6 +16,7 @@ from aiohttp import web
 from yarl import URL
 
 from wakeline.agent.client import Client, GatewayError
+from wakeline.common.http_client import failure_cause, open_session
 from wakeline.wire import json
 from wakeline.wire.daemon import TOOLS_PREVIEW_HEADER
 
@@ -47,9 +48,7 @@ class Relay:
     @classmethod
     @contextlib.asynccontextmanager
     async def running(cls, gateway: Client) -> AsyncIterator["Relay"]:
-        async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
+        async with open_session(
             timeout=_TIMEOUT,
             auto_decompress=False,
             skip_auto_headers=["Accept-Encoding", "Content-Type"],
@@ -108,7 +107,7 @@ class Relay:
         try:
             answer = await self._http.request(request.method, url, headers=headers, data=body, allow_redirects=False)
         except (aiohttp.ClientError, TimeoutError) as error:
-            message = f"No answer from the gateway at {self._gateway.url} ({type(error).__name__})"
+            message = f"No answer from the gateway at {self._gateway.url} ({failure_cause(error)})"
             return _refusal(503, "UNREACHABLE", message)
         async with answer:
             response = web.StreamResponse(status=answer.status, headers=_forwarded(answer.headers))

@@ -1,7 +1,10 @@
 """Decides which IP addresses the server may connect to, to prevent server-side request forgery."""
 
-from collections.abc import Collection
+import errno
+from collections.abc import Collection, Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+
+from wakeline.common.proxies import ProxyFailure, is_under
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network
@@ -29,6 +32,15 @@ _LOCAL_NAT64 = ip_network("64:ff9b:1::/48")
 _GLOBAL_IPV6 = ip_network("2000::/3")
 # Older Pythons count most of this reserved range as global.
 _PROTOCOL_ASSIGNMENTS = ip_network("192.0.0.0/24")
+_METADATA_NAMES = ("metadata", "metadata.google.internal", "metadata.goog", "instance-data", "metadata.tencentyun.com")
+_METADATA_REASON = "it is a link-local or cloud-metadata address, which Wakeline never calls"
+# Only the providers decide where these names lead, so no workspace can point one at a private address.
+_PROVIDER_DOMAINS = (
+    *("slack.com", "slack-gov.com", "telegram.org", "github.com", "githubusercontent.com"),
+    *("discord.com", "discord.gg", "discordapp.com", "discordapp.net", "larksuite.com", "feishu.cn"),
+    *("botframework.com", "smba.trafficmanager.net", "login.microsoftonline.com", "graph.microsoft.com"),
+    *("teams.microsoft.com", "sharepoint.com", "asm.skype.com"),
+)
 
 
 def reason_to_refuse(host: str, private_networks: Collection[Network]) -> str | None:
@@ -41,13 +53,35 @@ def reason_to_refuse(host: str, private_networks: Collection[Network]) -> str | 
     except ValueError:
         return "its address is not in a standard form"
     if any(reached in network for reached in (address, *_relayed_to(address)) for network in _ALWAYS_REFUSED):
-        return "it is a link-local or cloud-metadata address, which Wakeline never calls"
+        return _METADATA_REASON
     if _is_public(address) or any(address in network for network in private_networks):
         return None
     return (
         "it is a loopback or private address. The server's operator can open its network to this workspace"
         " with WAKELINE_PRIVATE_NETWORKS"
     )
+
+
+def is_provider_host(host: str) -> bool:
+    return any(is_under(host, domain) for domain in _PROVIDER_DOMAINS)
+
+
+def proxy_destination(host: str, addresses: Sequence[str], private_networks: Collection[Network]) -> str:
+    """Returns what to ask a proxy for in order to reach `host`, which resolves here to `addresses`.
+
+    A proxy looks a name up again and may get another answer. So only a workspace that may reach every network passes
+    a name; any other passes the address that was checked. Raises `PermissionError` for a refused destination.
+    """
+    if host.rstrip(".") in _METADATA_NAMES:
+        raise PermissionError(errno.EACCES, _METADATA_REASON)
+    for address in addresses:
+        if reason := reason_to_refuse(address, private_networks):
+            raise PermissionError(errno.EACCES, reason)
+    if all(network in private_networks for network in EVERY_NETWORK):
+        return host
+    if not addresses:
+        raise ProxyFailure("the server cannot look its address up, and must check it before it asks the proxy")
+    return min(addresses, key=lambda address: ":" in address)  # Many proxies have no IPv6 route.
 
 
 def _destination(address: Address) -> Address:
