@@ -62,7 +62,7 @@ def is_under(host: str, domain: str) -> bool:
 
 
 def _matches(exception: str, host: str, port: int | None) -> bool:
-    """Whether one item of `NO_PROXY` covers the host: `*`, a domain, an address or a network, with or without a port."""
+    """An item of `NO_PROXY` is `*`, a domain, an address or a network, with or without a port."""
     if exception == "*":
         return True
     for name in (exception, exception.removesuffix(f":{port}")):
