@@ -9,6 +9,7 @@ import uuid
 from aiohttp import web
 
 from wakeline.testing.provider import Delivered, FakeProvider
+from wakeline.testing.visibility import Sample
 
 KEY = b"a made-up key for the fake sender"
 SECRET = "whsec_" + base64.b64encode(KEY).decode()
@@ -50,6 +51,17 @@ class FakeWebhook(FakeProvider):
 
         await deliver()
         return deliver
+
+    def samples(self):
+        alert = {"status": "firing", "alerts": [{"labels": {"host": "db-2"}, "summary": "Disk is «full»\nagain"}]}
+        return [
+            Sample("an alert", alert),
+            Sample("text beside other fields", {"type": "mail.received", "text": "See below", "subject": "Invoice 7"}),
+            Sample("a list", [{"event": "bounce", "reason": "No such mailbox"}]),
+        ]
+
+    async def deliver_sample(self, sample):
+        assert await self.post(json.dumps(sample.payload, ensure_ascii=False).encode(), uuid.uuid4().hex) == 200
 
     async def forge(self, text):
         return await self.post(json.dumps({"text": text}).encode(), "msg_forged", key=b"another key")

@@ -1,15 +1,28 @@
-"""Authenticates a webhook request: Standard Webhooks, a bearer token, an HMAC or Stripe's signature."""
+"""Authenticates a webhook request: Standard Webhooks, a token, or one of the HMAC schemes that senders use."""
 
 import base64
 import hmac
+import re
 import time
+from collections.abc import Mapping
+from datetime import datetime
 
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
 from wakeline.adapters.api import DoorRequest, same_secret
 from wakeline.adapters.webhook.config import WebhookConfig
+from wakeline.adapters.webhook.senders import SCHEMES, TOKEN_HEADERS, Scheme
 
-_STRIPE_TOLERANCE_S = 300
+_TOLERANCE_S = 300
+_SEPARATORS = re.compile(r"[,;\s]+")
+# A label such as `sha256=` or `v1=`. The `=` that pads base64 is followed by nothing else.
+_LABELLED = re.compile(r"(?:([\w-]+)=(?=[^=]))?(.*)")
+
+
+def standard_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    """The three Standard Webhooks headers, which Svix and its customers send as `svix-*`."""
+    prefix = "svix" if "svix-signature" in headers and "webhook-signature" not in headers else "webhook"
+    return {f"webhook-{name}": headers.get(f"{prefix}-{name}", "") for name in ("id", "timestamp", "signature")}
 
 
 class Verifier:
@@ -19,35 +32,60 @@ class Verifier:
         self.standard = Webhook(config.signing_key())
         self._secret = config.secret.get_secret_value()
         self._key = self._secret.encode()
-        self._header = (config.header or "").lower()
-        checks = {"standard": self._standard, "bearer": self._bearer, "hmac": self._hmac, "stripe": self._stripe}
+        self._header = config.header_name()
+        self._scheme = SCHEMES.get(self._header, Scheme())
+        if timestamp_header := (config.timestamp_header or "").strip().lower():
+            self._scheme = Scheme(signed_prefix="{}:", time_header=timestamp_header)
+        checks = {"standard": self._standard, "bearer": self._bearer, "hmac": self._hmac, "stripe": self._hmac}
         self.accepts = checks[config.auth]
 
     def _standard(self, request: DoorRequest) -> bool:
         try:
-            self.standard.verify(request.body, request.headers, json_parse=False)
+            self.standard.verify(request.body, standard_headers(request.headers), json_parse=False)
         except (WebhookVerificationError, UnicodeError):
             return False
         return True
 
     def _bearer(self, request: DoorRequest) -> bool:
-        scheme, _, token = request.headers.get("authorization", "").strip().partition(" ")
-        return scheme.lower() == "bearer" and same_secret(token.strip(), self._secret)
+        tokens = [request.headers.get(name, "").strip() for name in (self._header, *TOKEN_HEADERS)]
+        tokens.append(_authorization_token(request.headers.get("authorization", "")))
+        return any(same_secret(token, self._secret) for token in tokens)
 
     def _hmac(self, request: DoorRequest) -> bool:
-        given = request.headers.get(self._header, "").strip()
-        if given[:7].lower() == "sha256=":
-            given = given[7:]
-        digest = hmac.digest(self._key, request.body, "sha256")
-        return same_secret(given.lower(), digest.hex()) or same_secret(given, base64.b64encode(digest).decode())
+        scheme = self._scheme
+        items = _SEPARATORS.split(request.headers.get(self._header, ""))
+        fields = [((found[1] or "").lower(), found[2]) for item in items if (found := _LABELLED.match(item))]
+        signed = request.body
+        if scheme.signed_prefix:
+            inline = next((value for label, value in fields if label == scheme.time_label), "")
+            sent_at = request.headers.get(scheme.time_header, "").strip() if scheme.time_header else inline
+            if not _is_recent(sent_at):
+                return False
+            signed = scheme.signed_prefix.format(sent_at).encode() + signed
+        digests = [hmac.digest(self._key, signed, algorithm) for algorithm in scheme.algorithms]
+        return any(
+            same_secret(given.lower(), digest.hex()) or same_secret(given, base64.b64encode(digest).decode())
+            for label, given in fields
+            if scheme.signature_label in (None, label)
+            for digest in digests
+        )
 
-    def _stripe(self, request: DoorRequest) -> bool:
-        fields = [field.strip().partition("=") for field in request.headers.get("stripe-signature", "").split(",")]
-        try:
-            sent_at = int(next((value for name, _, value in fields if name == "t"), ""))
-        except ValueError:
-            return False
-        if abs(int(time.time()) - sent_at) > _STRIPE_TOLERANCE_S:
-            return False
-        expected = hmac.digest(self._key, b"%d.%b" % (sent_at, request.body), "sha256").hex()
-        return any(name == "v1" and same_secret(value, expected) for name, _, value in fields)
+
+def _authorization_token(header: str) -> str:
+    """A bearer token, or the password of Basic authentication."""
+    scheme, _, token = header.strip().partition(" ")
+    if scheme.lower() != "basic":
+        return token.strip() if scheme.lower() == "bearer" else ""
+    try:
+        return base64.b64decode(token).decode().partition(":")[2]
+    except ValueError:
+        return ""
+
+
+def _is_recent(sent_at: str) -> bool:
+    """`sent_at` is in Unix seconds or ISO 8601."""
+    try:
+        seconds = int(sent_at) if sent_at.isdecimal() else datetime.fromisoformat(sent_at).timestamp()
+        return abs(int(time.time()) - seconds) <= _TOLERANCE_S
+    except (ValueError, OverflowError):
+        return False

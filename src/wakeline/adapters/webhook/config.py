@@ -18,6 +18,7 @@ class WebhookConfig(AdapterConfig):
         "standard", description="How the sender proves that it holds the secret"
     )
     header: str | None = Field(None, description="For hmac auth: the header that carries the signature")
+    timestamp_header: str | None = Field(None, description="For Grafana: the header that carries the signed time")
     reply_url: str | None = Field(None, description="Where replies are posted; without it none are sent")
     id: str | None = Field(None, description="A CEL expression over body and headers: the deduplication key")
     thread: str | None = Field(None, description="A CEL expression over body and headers: the session")
@@ -50,6 +51,10 @@ class WebhookConfig(AdapterConfig):
         if self.auth == "standard" and not _standard_key(self.secret.get_secret_value()):
             raise ValueError(msg("standard auth needs a `secret` of whsec_ and base64; for another kind, set `auth`"))
         return self
+
+    def header_name(self) -> str:
+        """The header that carries the signature or the token, in lower case."""
+        return "stripe-signature" if self.auth == "stripe" else (self.header or "").strip().lower()
 
     def signing_key(self) -> bytes:
         """The Standard Webhooks key: what a `whsec_` secret encodes, or any other secret's own bytes."""

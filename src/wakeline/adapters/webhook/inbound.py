@@ -18,6 +18,8 @@ from wakeline.adapters.api import (
     nested_deeper_than,
     parse_json,
 )
+from wakeline.adapters.webhook import senders
+from wakeline.adapters.webhook.auth import standard_headers
 from wakeline.adapters.webhook.config import WebhookConfig
 from wakeline.adapters.webhook.expressions import MAX_DEPTH, Expression
 
@@ -37,7 +39,7 @@ class Inbound:
         """The one entry that an authenticated call stands for."""
         data = _parsed(request.body)
         fields = data if isinstance(data, dict) else {}
-        text, event = fields.get("text"), fields.get("type")
+        text, event = fields.get("text"), fields.get("type") or senders.event_name(request.headers)
         encoding = None
         if not (text and isinstance(text, str)):
             text, encoding = body_as_text(request.body)
@@ -60,9 +62,9 @@ class Inbound:
         return Fact(kind="entry", source_event_id=entry.id, channel=self._channel, entry=entry)
 
     def _delivery_id(self, request: DoorRequest, fields: dict[str, Any]) -> str | None:
-        if self._config.auth == "stripe" and isinstance(event_id := fields.get("id"), str):
-            return event_id
-        return request.headers.get("webhook-id") or request.headers.get("idempotency-key")
+        if self._config.auth == "standard":
+            return standard_headers(request.headers)["webhook-id"]  # Only this id is signed.
+        return senders.delivery_id(self._config.header_name(), request.headers, fields)
 
 
 def _parsed(body: bytes) -> Any:
