@@ -11,8 +11,8 @@ from wakeline.adapters.discord import markdown as discord
 from wakeline.adapters.github import markdown as github
 from wakeline.adapters.lark import markdown as lark
 from wakeline.adapters.slack import markdown as slack
-from wakeline.adapters.teams import content as teams_reading
 from wakeline.adapters.teams import markdown as teams
+from wakeline.adapters.teams import message_html as teams_reading
 from wakeline.adapters.telegram import markdown as telegram
 from wakeline.common.markdown_html import markdown
 from wakeline.pipeline.inbound import commands

@@ -8,14 +8,12 @@ import zlib
 
 import pytest
 
-from tests.agent.daemon import test_coding_agents
+from tests.agent.daemon.coder import only
 from tests.fakes.models import Mcp, Say
 from tests.fakes.slack import DM
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.sqlite_only
-
-coder = test_coding_agents.coder
 
 
 def png(side=16, seed=0):
@@ -59,7 +57,7 @@ async def test_a_command_can_follow_the_prompts_directions(desk):
     await until(lambda: any("the file's words" in text and "the last words" in text for text in desk.heard))
 
 
-@test_coding_agents.only("claude", "codex")
+@only("claude", "codex")
 async def test_a_model_sees_an_earlier_messages_image_by_asking(coder, desk):
     await coder.start()
     coder.model.script.append(Say("Got it"))
@@ -81,7 +79,7 @@ async def test_a_model_sees_an_attached_image_once(coder, desk):
         assert images_in(coder.model.requests[-1]) == [png()]
 
 
-@test_coding_agents.only("claude", "codex")
+@only("claude", "codex")
 async def test_a_large_image_fits_the_apis_limit_and_a_broken_one_is_not_sent(coder, desk):
     await coder.start()
     for answer, content in (("Large", png(side=1500)), ("Broken", png()[:40])):
@@ -92,7 +90,7 @@ async def test_a_large_image_fits_the_apis_limit_and_a_broken_one_is_not_sent(co
         assert len(base64.b64encode(image)) < {"claude": 5 << 20, "codex": 20 << 20}[coder.name]
 
 
-@test_coding_agents.only("acp")
+@only("acp")
 async def test_an_agent_that_declares_no_images_gets_the_path(coder, desk):
     await coder.start(BLIND="1")
     coder.model.script.append(Say("Noted"))
