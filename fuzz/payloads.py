@@ -157,6 +157,10 @@ class Teams:
         if event in ("graph", "notification"):
             batch = {"value": [_with(payload, clientState=teams.CLIENT_STATE, tenantId=teams.TENANT)]}
             await _knock(rig, "graph", json.dumps(batch), {})
+            try:
+                await rig.resolve_deferred()
+            finally:
+                rig.context.deferred.clear()
         else:
             body = json.dumps(_with(payload, serviceUrl=rig.fake.service_url))
             await _knock(rig, "messages", body, {"authorization": _bearer(rig.fake, time.time() // 600)})
