@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import select
 
-from tests.fakes.telegram import DIRECT, GROUP, FakeTelegram
+from tests.fakes.telegram import DIRECT, GROUP, TOPIC, FakeTelegram
 from tests.fakes.telegram_samples import BO, forwarded, paragraph
 from tests.support.drafts import shows, write
 from tests.support.turns import HeldTurn
@@ -98,3 +98,12 @@ async def test_a_server_without_drafts_gets_edits(site, telegram):
     first = await shows(telegram, "It is")
     await site.worker.finish(claimed, "It is noon")
     assert await shows(telegram, "It is noon") == first
+
+
+async def test_a_reply_to_a_deleted_topic_goes_to_the_group(site, telegram):
+    await telegram.say_in_group("@wake_bot hello", message_thread_id=TOPIC, is_topic_message=True)
+    claimed = await site.worker.claim()
+    telegram.topics.clear()
+    await site.worker.finish(claimed, "It is noon")
+    [reply] = await telegram.wait_for_delivered(1, timeout_s=10)
+    assert (reply.channel_id, reply.thread_id) == (str(GROUP["id"]), None) and "It is noon" in reply.text

@@ -114,7 +114,7 @@ class Client:
         if response.status == 409:
             return Conflict(msg("Something else is taking this bot's updates: {detail}", detail=detail))
         if response.status == 403:
-            return Forbidden(f"HTTP 403 {detail}")
+            return Forbidden(str(response.failure(detail)))
         if response.status == 404:
             return CredentialsRefused("Telegram knows no such bot. Check `bot_token` and `api_url`")
         return response.failure(detail)
