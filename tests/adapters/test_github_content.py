@@ -5,8 +5,7 @@ import pytest
 from tests.fakes.github import REPOSITORY, STRANGER, FakeGitHub, refusal
 from tests.fakes.github_samples import HUNK, ON_A_LINE
 from tests.support.samples import SAMPLES, sample
-from wakeline.adapters.api import CodeLocation, Permanent, Placeholder, Quote
-from wakeline.adapters.api.outbound import PlaceGone
+from wakeline.adapters.api import CodeLocation, Permanent, PlaceGone, Placeholder, Quote
 from wakeline.adapters.github.markdown import split_quotations
 from wakeline.testing.rig import open_rig
 from wakeline.testing.visibility import Sample, missing_from, prompt_of

@@ -11,7 +11,16 @@ from tests.fakes import lark
 from tests.fakes.lark import BOT_MENTION, DIRECT, GROUP, FakeLark, seal
 from tests.support.samples import SAMPLES, sample
 from tests.support.waiting import until
-from wakeline.adapters.api import Card, CredentialsRefused, File, Option, Permanent, Retryable, UnknownOutcome
+from wakeline.adapters.api import (
+    Card,
+    CredentialsRefused,
+    File,
+    Option,
+    Permanent,
+    PlaceGone,
+    Retryable,
+    UnknownOutcome,
+)
 from wakeline.adapters.lark import LarkConfig, frames
 from wakeline.adapters.lark import markdown as writing
 from wakeline.adapters.lark.client import compact
@@ -181,10 +190,12 @@ async def test_a_reply_lands_as_near_to_the_question_as_it_can(rig):
     await rig.adapter.send(rig.answer(threaded, text="In a thread"))
     await rig.adapter.send(rig.answer(threaded, "post", text="In the same"))
     fake.messages[recalled.entry.id]["deleted"] = True
-    await rig.adapter.send(rig.answer(recalled, text="In the chat"))
+    with pytest.raises(PlaceGone) as gone:
+        await rig.adapter.send(rig.answer(recalled, text="Nowhere"))
+    assert (gone.value.gone, gone.value.open_to_channel) == ("parent", True)
     fake.has_threads = False
     sent = await rig.adapter.send(rig.answer(quoted, text="As a quote"))
-    assert [message.thread_id for message in fake.delivered] == [threaded.entry.id, threaded.entry.id, None, None]
+    assert [message.thread_id for message in fake.delivered] == [threaded.entry.id, threaded.entry.id, None]
     assert fake.messages[sent.entry_id]["parent_id"] == quoted.entry.id
 
 

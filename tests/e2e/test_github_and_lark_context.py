@@ -1,11 +1,12 @@
-"""What a GitHub or Lark user sees around their question reaches the agent."""
+"""What a GitHub or Lark user sees around their question reaches the agent, and the answer reaches them."""
 
 import pytest
 
 from tests.fakes.github import STRANGER, FakeGitHub
 from tests.fakes.github_samples import ON_A_LINE
-from tests.fakes.lark import BOT_MENTION, GROUP, FakeLark
+from tests.fakes.lark import BOT_MENTION, DIRECT, GROUP, FakeLark
 from tests.fakes.lark_samples import CARD_V2
+from tests.support.drafts import shows, write
 
 
 async def test_a_pull_requests_earlier_comments_are_read_back_once_without_a_strangers(site):
@@ -56,3 +57,45 @@ async def test_a_question_about_another_bots_lark_card_comes_with_the_card(site,
     await lark.deliver(lark.write("@_user_1 why?", mentions=[BOT_MENTION], **place))
     prompt = (await site.worker.answer())["prompt"]
     assert "Disk almost full" in prompt and "| /var | Critical |" in prompt and "missing" not in prompt
+
+
+async def asked_in_a_lark_group(site):
+    lark = await site.connect(FakeLark("webhook"))
+    question = lark.write("@_user_1 what time is it?", where=GROUP, mentions=[BOT_MENTION])
+    await lark.deliver(question)
+    return lark, lark.messages[question["event"]["message"]["message_id"]], await site.worker.claim()
+
+
+@pytest.mark.sqlite_only
+async def test_a_lark_reply_grows_in_one_card(site):
+    lark, _, claimed = await asked_in_a_lark_group(site)
+    for text in ("It is", "It is nearly"):
+        await write(site.agent, claimed, text)
+        draft_ids = await shows(lark, text)
+    await site.worker.finish(claimed, "It is noon")
+    assert await shows(lark, "It is noon") == draft_ids
+    await site.admin.outbox(1)
+    assert [entity.streaming for entity in lark.cards.values()] == [False]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("chat_id", [GROUP, DIRECT])
+async def test_a_lark_reply_whose_question_or_group_is_gone_still_arrives(site, chat_id):
+    lark, question, claimed = await asked_in_a_lark_group(site)
+    if chat_id == GROUP:
+        question["deleted"] = True
+    else:
+        lark.dissolved.add(GROUP)
+    await site.worker.finish(claimed, "It is noon")
+    [reply] = await lark.wait_for_delivered(1)
+    assert (reply.channel_id, reply.thread_id) == (chat_id, None) and "It is noon" in reply.text
+
+
+@pytest.mark.sqlite_only
+async def test_a_reply_whose_review_thread_is_gone_goes_to_the_pull_request(site):
+    github = await site.connect(FakeGitHub())
+    await github.emit("pull_request_review_comment", github.comment("@agent needed?", kind="pulls", **ON_A_LINE))
+    github.comments.clear()
+    await site.worker.answer("No")
+    [reply] = await github.wait_for_delivered(1)
+    assert reply.id.startswith("comment:") and reply.thread_id is None

@@ -69,6 +69,7 @@ class FakeLark(FakeProvider):
         self.forwarded = {}
         """The messages inside each merged forward, at any depth."""
         self.has_threads = True
+        self.dissolved = set()
         self.socket = None
         self.unacknowledged, self.acknowledgements = {}, []
         self._by_uuid, self._tickets = {}, set()
@@ -220,10 +221,14 @@ class FakeLark(FakeProvider):
     async def _create(self, request):
         body, parent_id = await request.json(), request.match_info.get("id")
         chat_id = self.messages[parent_id]["chat_id"] if parent_id else body["receive_id"]
-        if len(body["uuid"]) > 50 or not (parent_id or request.query["receive_id_type"] == "chat_id"):
+        id_type = "open_id" if chat_id.startswith("ou_") else "chat_id"
+        chat_id = DIRECT if chat_id == MEMBER else chat_id
+        if len(body["uuid"]) > 50 or not (parent_id or request.query["receive_id_type"] == id_type):
             return refusal(230001)
         if chat_id not in (DIRECT, GROUP):
             return refusal(230002)
+        if chat_id in self.dissolved:
+            return refusal(232009)
         if body.get("reply_in_thread") and not self.has_threads:
             return refusal(230071)
         if body["uuid"] in self._by_uuid:

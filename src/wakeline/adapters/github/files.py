@@ -15,7 +15,9 @@ from wakeline.adapters.github.client import Client
 _GITHUB_API_HOST = "api.github.com"
 # An upload's URL redirects to one of these.
 _FILE_DOMAINS = ("github.com", "githubusercontent.com", "github-production-user-asset-6210df.s3.amazonaws.com")
-_UPLOAD_PATH = r"/(?:user-attachments|storage/user/\d+|[\w.-]+/[\w.-]+)/(?:assets|files)/[\w%.+~/-]*[\w%]"
+_UPLOAD_PATH = (
+    r"/(?:user-attachments|storage/user/\d+|[\w-]+/\.?[\w-][\w.-]*)/(?:assets|files)/(?:\d+/)?\w(?:[\w%.+~-]*\w)?"
+)
 _OLD_UPLOAD = r"https://user-images\.githubusercontent\.com/[\w%.+~/-]*\w"
 _IMAGE = re.compile(r"""!\[[^\[\]]*\]\(<?([^\s()<>]+)|<img\b[^<>]*?\bsrc=["']?([^\s"'<>]+)""")
 _LINK_IN_HTML = re.compile(r'(?:src|href)="([^"]+)"')

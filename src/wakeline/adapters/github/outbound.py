@@ -3,8 +3,7 @@
 from contextlib import suppress
 from datetime import UTC, timedelta
 
-from wakeline.adapters.api import Permanent, Send, Sent, UnknownOutcome, converted, emoji_character
-from wakeline.adapters.api.outbound import PlaceGone
+from wakeline.adapters.api import Permanent, PlaceGone, Send, Sent, UnknownOutcome, converted, emoji_character
 from wakeline.adapters.github.client import Client, Missing
 from wakeline.adapters.github.conversations import Conversation, entry_path, split_entry_id
 from wakeline.adapters.github.discussions import Discussions

@@ -1,6 +1,7 @@
 """The Lark adapter class: capabilities, set-up guide and config check."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
 
 from wakeline.adapters.api import (
     Account,
@@ -138,6 +139,9 @@ class LarkAdapter(Adapter[LarkConfig]):
 
     async def send(self, send: Send) -> Sent:
         return await self._outbound.send(send)
+
+    async def direct_channel(self, user_id: str, route: Mapping[str, Any]) -> Channel:
+        return Channel(id=user_id, kind="im_dm", reply_mode="channel")
 
     def drafter(self, draft: Draft) -> Drafter:
         patcher = MessageDrafter(self, interval_s=INTERVAL_S, account_interval_s=ACCOUNT_INTERVAL_S)

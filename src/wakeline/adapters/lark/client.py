@@ -28,6 +28,8 @@ T = TypeVar("T")
 
 CARDS_AS_WRITTEN = {"card_msg_content_type": "user_card_content"}
 """Without this query, Lark returns a JSON 2.0 card as a request to upgrade the client."""
+MESSAGE_GONE = frozenset({230011, 230110, 231003})
+"""The codes for a message that was recalled or deleted."""
 
 _RATE_LIMITED = frozenset({230020, 99991400, 11232, 11233})
 _STILL_SENDING = 230049

@@ -8,9 +8,9 @@ from typing import TypeVar
 import aiohttp
 from msgspec import Struct
 
-from wakeline.adapters.api import File, Permanent, Send, Sent, safe_to_repeat
+from wakeline.adapters.api import File, Permanent, PlaceGone, Send, Sent, safe_to_repeat
 from wakeline.adapters.lark import reactions
-from wakeline.adapters.lark.client import Client, Refused, compact, message_path, parse_response
+from wakeline.adapters.lark.client import MESSAGE_GONE, Client, Refused, compact, message_path, parse_response
 from wakeline.adapters.lark.inbound import RecentIds
 from wakeline.adapters.lark.markdown import card_content
 from wakeline.adapters.lark.payloads import Id, OptionalId
@@ -19,7 +19,9 @@ T = TypeVar("T")
 
 _CARD_REJECTED = frozenset({200220, 230099, 300305})
 _NO_THREADS_HERE = frozenset({230071, 230072})
-_TARGET_GONE = frozenset({230011, 230019, 231003})
+_THREAD_GONE = 230019
+# The bot is not in the chat, or the group has been dissolved.
+_CHAT_GONE = frozenset({230002, 232009})
 _MAX_FILE_BYTES = 30 << 20
 _MAX_IMAGE_BYTES = 10 << 20
 _IMAGE_TYPES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
@@ -64,33 +66,33 @@ class Outbound:
 
     async def create(self, send: Send, message_type: str, content: str) -> Sent:
         body = {"msg_type": message_type, "content": content, "uuid": send.key}
-        data = await self._reply(send, body)
-        if data is None:
-            query = {"receive_id_type": _RECEIVER_TYPES.get(send.channel_id[:3], "chat_id")}
-            body["receive_id"] = send.channel_id
-            data = await self._client.request("POST", "im/v1/messages", body, params=query)
+        deliver = self._reply if send.reply_to_entry_id or send.thread_id else self._post
+        try:
+            data = await deliver(send, body)
+        except Refused as refusal:
+            raise _classified(refusal, send) from None
         created = parse_response(data, Created)
         if not created.thread_id:
             return Sent(created.message_id)
         await self._threads.note(created.thread_id)
         return Sent(created.message_id, created.root_id if created.root_id not in ("", send.thread_id) else None)
 
+    async def _post(self, send: Send, body: dict[str, str]) -> object:
+        query = {"receive_id_type": _RECEIVER_TYPES.get(send.channel_id[:3], "chat_id")}
+        return await self._client.request(
+            "POST", "im/v1/messages", body | {"receive_id": send.channel_id}, params=query
+        )
+
     async def _reply(self, send: Send, body: dict[str, str]) -> object:
-        """Replies to the quoted message, or else to the thread. Returns None if there is neither to reply to."""
-        in_thread = send.thread_id is not None
-        targets = [target for target in dict.fromkeys([send.reply_to_entry_id, send.thread_id]) if target]
-        while targets:
+        """Replies to the quoted message, or else to the thread. Where a group has no threads, the reply is a quote."""
+        path = message_path(send.reply_to_entry_id or send.thread_id, "reply")
+        if send.thread_id:
             try:
-                path = message_path(targets[0], "reply")
-                return await self._client.request("POST", path, {**body, "reply_in_thread": in_thread})
+                return await self._client.request("POST", path, {**body, "reply_in_thread": True})
             except Refused as refusal:
-                if refusal.code in _NO_THREADS_HERE and in_thread:
-                    in_thread = False
-                elif refusal.code in _TARGET_GONE:
-                    del targets[0]
-                else:
+                if refusal.code not in _NO_THREADS_HERE:
                     raise
-        return None
+        return await self._client.request("POST", path, {**body, "reply_in_thread": False})
 
     async def _upload(self, file: File) -> tuple[str, str]:
         if not 0 < len(file.content) <= _MAX_FILE_BYTES:
@@ -104,6 +106,16 @@ class Outbound:
         with safe_to_repeat():
             keys = parse_response(await self._client.request("POST", f"im/v1/{kind}s", data=form, timeout_s=120), dict)
         return kind, compact({f"{kind}_key": keys.get(f"{kind}_key")})
+
+
+def _classified(refusal: Refused, send: Send) -> Permanent:
+    if refusal.code in _CHAT_GONE:
+        return PlaceGone(str(refusal), gone="channel")
+    if refusal.code in MESSAGE_GONE or refusal.code == _THREAD_GONE:
+        is_parent = send.reply_to_entry_id and refusal.code in MESSAGE_GONE
+        # Every member of a chat can read its threads.
+        return PlaceGone(str(refusal), gone="parent" if is_parent else "thread", open_to_channel=True)
+    return refusal
 
 
 async def as_card(send: Send, deliver: Callable[[str], Awaitable[T]]) -> T:

@@ -4,12 +4,10 @@ import asyncio
 from contextlib import aclosing
 
 from wakeline.adapters.api import Entry, Permanent, ThreadHistory
-from wakeline.adapters.lark.client import CARDS_AS_WRITTEN, Client, Refused, parse_response
+from wakeline.adapters.lark.client import CARDS_AS_WRITTEN, MESSAGE_GONE, Client, Refused, parse_response
 from wakeline.adapters.lark.directory import Directory
 from wakeline.adapters.lark.inbound import Inbound
 from wakeline.adapters.lark.payloads import PastMessage
-
-_RECALLED = frozenset({230011, 230110})
 
 
 class ReadBack:
@@ -38,7 +36,7 @@ class ReadBack:
         try:
             messages = await self._directory.fetch_messages(message_id, PastMessage, limit=1)
         except Refused as refusal:
-            if refusal.code in _RECALLED:
+            if refusal.code in MESSAGE_GONE:
                 return None
             raise
         return next((message for message in messages if message.chat_id == chat_id), None)
