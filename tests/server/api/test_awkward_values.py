@@ -19,20 +19,23 @@ BY_TYPE = {"string": TEXTS, "integer": NUMBERS, "number": [1e308, -1e308, float(
 TIMES = ["0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59"]
 
 
-def variants(schema, root, reference, name=""):
-    """Values of `schema` that are ordinary but for one awkward leaf."""
+def variants(schema, root, reference, name="", within=()):
+    """Values of `schema` that are ordinary but for one awkward leaf. A type that holds itself is entered once."""
     if "$ref" in schema:
+        if schema["$ref"] in within:
+            return
+        within = (*within, schema["$ref"])
         schema = reduce(getitem, schema["$ref"].split("/")[1:], root)
     for choice in schema.get("anyOf") or schema.get("oneOf") or ():
-        yield from variants(choice, root, reference, name)
+        yield from variants(choice, root, reference, name, within)
     if schema.get("type") == "array":
-        yield from ([item] for item in variants(schema.get("items", {}), root, reference, name))
+        yield from ([item] for item in variants(schema.get("items", {}), root, reference, name, within))
     elif schema.get("type") == "object":
         ordinary = example(schema, root, "", reference)
         for key, field in schema.get("properties", {}).items():
             # A schedule takes only one way to say when.
             others = {k: v for k, v in ordinary.items() if not (k == "in_s" and key in ("at", "every_s", "cron"))}
-            yield from (others | {key: value} for value in variants(field, root, reference, key))
+            yield from (others | {key: value} for value in variants(field, root, reference, key, within))
         if "properties" not in schema:
             yield from ({text: text} for text in TEXTS)
     elif "enum" not in schema:
