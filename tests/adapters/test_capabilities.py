@@ -28,6 +28,8 @@ def test_the_table_says_what_the_adapter_declares(name):
     assert documented()[name] == {
         **{f"In: {kind}": "yes" * (kind in can.inbound) for kind in get_args(Inbound)},
         **{f"Out: {kind}": "yes" * (kind in can.outbound) for kind in get_args(Operation)},
+        "Drafts": "yes" * can.drafts,
+        **{f"Reads back: {kind}": "yes" * (kind in can.reads) for kind in ("thread", "entry")},
         "Size of a message": f"{can.text_limit:,}",
         "A send in doubt": RECOVERIES[can.recovery],
     }
