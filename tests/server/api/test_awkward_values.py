@@ -29,7 +29,7 @@ def variants(schema, root, reference, name="", within=()):
     for choice in schema.get("anyOf") or schema.get("oneOf") or ():
         yield from variants(choice, root, reference, name, within)
     if schema.get("type") == "array":
-        yield from ([item] for item in variants(schema.get("items", {}), root, reference, name, within))
+        yield from ([item] for item in variants(schema.get("items") or {}, root, reference, name, within))
     elif schema.get("type") == "object":
         ordinary = example(schema, root, "", reference)
         for key, field in schema.get("properties", {}).items():
