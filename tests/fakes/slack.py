@@ -9,7 +9,9 @@ import uuid
 from urllib.parse import urlencode
 
 from aiohttp import web
+from emoji_data_python import emoji_data
 
+from tests.fakes import slack_samples
 from tests.support.waiting import until
 from wakeline.testing.provider import Delivered, FakeProvider
 
@@ -30,11 +32,12 @@ SCOPE_OF = {
     "conversations.replies": "channels:history",
     "files.completeUploadExternal": "files:write",
     "files.getUploadURLExternal": "files:write",
+    "files.info": "files:read",
     "reactions.add": "reactions:write",
     "users.conversations": "channels:read",
     "users.info": "users:read",
 }
-OTHER_SCOPES = "app_mentions:read files:read groups:history groups:read im:history im:read mpim:history mpim:read"
+OTHER_SCOPES = "app_mentions:read groups:history groups:read im:history im:read mpim:history mpim:read"
 
 
 def signed(body, *, secret=SIGNING_SECRET, at=None):
@@ -66,6 +69,7 @@ class FakeSlack(FakeProvider):
 
     adapter_id = "slack"
     transports = ("webhook", "socket")
+    invisible = slack_samples.INVISIBLE
 
     def __init__(self, transport=None):
         super().__init__(transport)
@@ -79,6 +83,8 @@ class FakeSlack(FakeProvider):
         self.channels = {CHANNEL: [], DM: []}
         """The messages of each channel that the app is in, oldest first."""
         self.reactions = []
+        self.emoji = {name for it in emoji_data for name in it.short_names}
+        """The names that the workspace knows, to which a test may add custom ones."""
         self.statuses = {}
         """The app's status by channel and thread."""
         self._streams = {}
@@ -112,6 +118,15 @@ class FakeSlack(FakeProvider):
     async def forge(self, text):
         event = {"type": "message", "channel": DM, "user": MEMBER, "ts": self._ts(), "text": escape(text)}
         return await self.post("events", json.dumps(callback(event)).encode(), secret="another secret")
+
+    def samples(self):
+        return slack_samples.SAMPLES
+
+    async def deliver_sample(self, sample):
+        await self.emit({"type": "message", "channel": DM, "user": MEMBER, "ts": self._ts(), **sample.payload})
+
+    def as_seen(self, text):
+        return _unescape(re.sub(r"<[@#!][^>]*>|(?<=<)[^>|]*\|", "", text))
 
     def record(self, text, *, channel=CHANNEL, user=MEMBER, thread=None, **more):
         """Adds a message to the history without telling the app, as happens while its socket is down."""
@@ -275,6 +290,8 @@ class FakeSlack(FakeProvider):
         )
 
     async def _chat_postmessage(self, form):
+        if form["channel"] in self.users:
+            form["channel"] = DM
         self._messages(form)
         content, seen = _content(form)
         metadata = json.loads(form.get("metadata", "null"))
@@ -343,12 +360,17 @@ class FakeSlack(FakeProvider):
 
     async def _reactions_add(self, form):
         reaction = (self._target(form, "timestamp")["ts"], form["name"])
-        if not re.fullmatch(r"[a-z0-9_+:-]+", form["name"]):
+        if re.sub(r"::skin-tone-[2-6]$", "", form["name"]) not in self.emoji:
             raise Refusal("invalid_name")
         if reaction in self.reactions:
             raise Refusal("already_reacted")
         self.reactions.append(reaction)
         return {}
+
+    async def _files_info(self, form):
+        if form["file"] not in self.files:
+            raise Refusal("file_not_found")
+        return {"file": self._file(form["file"])}
 
     async def _files_getuploadurlexternal(self, form):
         self.files[file_id := f"F{len(self.files)}"] = {"name": form["filename"], "length": int(form["length"])}
@@ -466,7 +488,8 @@ def _content(form):
     if len(markdown) > 12_000:
         raise Refusal("msg_blocks_too_long")
     if (
-        any(len(section) > 3000 for section in sections)
+        len(blocks) > 50
+        or any(not 0 < len(section) <= 3000 for section in sections)
         or any(len(row) > 25 or any(len(button["text"]["text"]) > 75 for button in row) for row in rows)
         or len(names) != len(set(names))
         or not _plans_are_valid(blocks)

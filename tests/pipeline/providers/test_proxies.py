@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import socket
 import ssl
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from aiohttp import web
 from yarl import URL
 
+from tests.support.needs import require
 from wakeline.adapters.api import Permanent, Retryable, call, open_socket
 from wakeline.agent.client import Client
 from wakeline.common import proxies
@@ -38,6 +40,7 @@ def certificate(tmp_path_factory):
 @pytest.fixture
 async def site(certificate, tmp_path, monkeypatch):
     """A server with and without TLS, a proxy that wants a password, and an environment that names the proxy."""
+    require(shutil.which("tinyproxy"), "tinyproxy")
     seen = []
 
     async def answer(request):

@@ -1,6 +1,7 @@
 """The Slack adapter class: capabilities, set-up guide and config check."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
 
 from wakeline.adapters.api import (
     Account,
@@ -19,7 +20,6 @@ from wakeline.adapters.api import (
     Sent,
     ThreadHistory,
     Way,
-    fetch_file,
     msg,
     utf16_length,
 )
@@ -29,10 +29,11 @@ from wakeline.adapters.slack.config import SlackConfig
 from wakeline.adapters.slack.connection import Connection
 from wakeline.adapters.slack.directory import Directory
 from wakeline.adapters.slack.drafts import choose_drafter
+from wakeline.adapters.slack.files import Files
 from wakeline.adapters.slack.history import History, read_thread
 from wakeline.adapters.slack.inbound import Inbound
 from wakeline.adapters.slack.markdown import escaped, to_slack
-from wakeline.adapters.slack.outbound import FILE_HOSTS, Outbound
+from wakeline.adapters.slack.outbound import Outbound
 from wakeline.adapters.slack.streams import Streams
 
 
@@ -61,7 +62,8 @@ class SlackAdapter(Adapter[SlackConfig]):
         self._directory = Directory(self._client)
         self._streams = Streams(self._client, self._directory)
         self._outbound = Outbound(self._client, self._directory, self._streams)
-        self.inbound = Inbound(self._directory)
+        self._files = Files(self._client)
+        self.inbound = Inbound(self._directory, self._files)
 
     @classmethod
     def setup_guide(cls, agent_name: str) -> str:
@@ -121,10 +123,11 @@ class SlackAdapter(Adapter[SlackConfig]):
         return await read_thread(self._client, self._directory, self.inbound, channel.id, thread_id, limit)
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
-        client = self._client
-        return fetch_file(
-            self.context.http, attachment.ref, domains=FILE_HOSTS, api_url=client.api_url, headers=client.headers
-        )
+        return self._files.download(attachment.ref)
+
+    async def direct_channel(self, user_id: str, route: Mapping[str, Any]) -> Channel | None:
+        # chat.postMessage takes a user's id as the channel, and needs no further scope for it.
+        return Channel(id=user_id, kind="im_dm", reply_mode="channel")
 
     @property
     def listens(self) -> bool:

@@ -32,8 +32,8 @@ async def read_thread(
     kept, me = [*found[:1], *found[1:][-limit:]], await directory.identity()
     # Each author is looked up once, and all of them together, because the gateway waits only seconds.
     await asyncio.gather(*map(directory.person, {it.user for it in kept if it.user and it.user != me.user_id}))
-    facts = [await inbound.message_fact(channel_id, message, me) for message in kept]
-    return ThreadHistory([fact.entry for fact in facts if fact], complete=len(kept) == len(found))
+    entries = await asyncio.gather(*(inbound.entry(message, me) for message in kept))
+    return ThreadHistory(list(filter(None, entries)), complete=len(kept) == len(found))
 
 
 class History:

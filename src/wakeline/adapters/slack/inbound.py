@@ -1,12 +1,16 @@
 """Translates Slack's events and interactions into facts."""
 
 import asyncio
+from contextlib import suppress
 from datetime import UTC, datetime
+
+from msgspec.structs import replace
 
 from wakeline.adapters.api import (
     CARD_ID_PREFIX,
     Action,
     Author,
+    BadRequest,
     Channel,
     CredentialsRefused,
     Entry,
@@ -14,13 +18,18 @@ from wakeline.adapters.api import (
     Reaction,
     shaped,
 )
-from wakeline.adapters.slack.content import attachments_of, content_of, own_text
+from wakeline.adapters.slack.content import Reading
 from wakeline.adapters.slack.directory import Directory, Identity
-from wakeline.adapters.slack.markdown import mentioned_users, readable
+from wakeline.adapters.slack.files import Files, attachment_of
+from wakeline.adapters.slack.markdown import mentioned_users
 from wakeline.adapters.slack.payloads import Callback, Interaction, Message, MessageEvent, Press, ReactionEvent
 
-# Every other subtype is a notice from Slack, such as someone joining.
-_USER_MESSAGE_SUBTYPES = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
+# Notices that Slack writes in a member's name, such as that they joined. Any other subtype is read as a message.
+_NOTICE_PREFIXES = ("channel_", "group_", "sh_room_", "joiner_notification", "app_conversation_")
+_NOTICES = {
+    *("assistant_app_thread", "bot_add", "bot_disable", "bot_enable", "bot_remove", "ekm_access_denied"),
+    *("huddle_thread", "pinned_item", "reminder_add", "tabbed_canvas_updated", "unpinned_item"),
+}
 _SYSTEM_USERS = {"USLACK", "USLACKBOT"}
 _MAX_NAME_LOOKUPS = 10
 # Slack splits a long text at a line end before 4,000 characters.
@@ -28,7 +37,8 @@ _SHORTEST_SPLIT_PART = 3000
 
 
 class Inbound:
-    def __init__(self, directory: Directory) -> None:
+    def __init__(self, directory: Directory, files: Files) -> None:
+        self._files = files
         self._directory = directory
 
     async def event_facts(self, callback: Callback) -> list[Fact]:
@@ -65,33 +75,44 @@ class Inbound:
         ]
 
     async def message_fact(self, channel_id: str, message: Message, me: Identity) -> Fact | None:
-        if message.subtype not in _USER_MESSAGE_SUBTYPES or message.user in _SYSTEM_USERS:
+        entry = None if _is_notice(message) else await self.entry(message, me)
+        if entry is None:
             return None
-        own = me.wrote(message.user, message.bot_id)
-        author = await self._author(message, own)
-        if author is None:
-            return None
-        text = own_text(message)
-        mentioned = mentioned_users(text)
-        named = mentioned[:_MAX_NAME_LOOKUPS]
-        handles = dict(zip(named, await asyncio.gather(*map(self._directory.handle, named)), strict=True))
+        with suppress(BadRequest):
+            entry.reply_to = await self.entry(shaped(message.root, Message), me) if message.root else None
         version = message.edited.ts if message.edited else message.ts
-        entry = Entry(
-            id=message.ts,
-            thread_id=message.thread_ts if message.thread_ts != message.ts else None,
-            text=readable(text, handles),
-            content=content_of(message, handles),
-            addressed=not own and me.user_id in mentioned,
-            mentions_others=any(user != me.user_id for user in mentioned) or "<!subteam^" in text,
-            own=own,
-            more_follows=len(text) >= _SHORTEST_SPLIT_PART,
-            author=author,
-            provider_time=datetime.fromtimestamp(float(version), UTC),
-            event="message",
-            attachments=attachments_of(message.files),
-        )
         source = f"message:{channel_id}:{message.ts}:{version}"
         return Fact(kind="entry", source_event_id=source, channel=_channel(channel_id), entry=entry)
+
+    async def entry(self, message: Message, me: Identity) -> Entry | None:
+        own = me.wrote(message.user, message.bot_id) and not _is_notice(message)
+        author = await self._author(message, own)
+        if author is None or message.subtype == "tombstone":
+            return None
+        reading = Reading(message, {}, own=own)
+        if reading.users or message.files:
+            named = list(reading.users)[:_MAX_NAME_LOOKUPS]
+            names, files = await asyncio.gather(
+                asyncio.gather(*map(self._directory.handle, named)),
+                asyncio.gather(*map(self._files.completed, message.files)),
+            )
+            message = replace(message, files=files)
+            reading = Reading(message, dict(zip(named, names, strict=True)), own=own)
+        mentioned = mentioned_users(reading.own_markup)
+        return Entry(
+            id=message.ts,
+            thread_id=message.thread_ts if message.thread_ts != message.ts else None,
+            text=reading.text,
+            content=reading.content,
+            addressed=not own and me.user_id in mentioned,
+            mentions_others=any(user != me.user_id for user in mentioned) or "<!subteam^" in reading.own_markup,
+            own=own,
+            more_follows=len(message.text or reading.text) >= _SHORTEST_SPLIT_PART,
+            author=author,
+            provider_time=datetime.fromtimestamp(float(message.edited.ts if message.edited else message.ts), UTC),
+            event="message",
+            attachments=list(filter(None, map(attachment_of, message.files))),
+        )
 
     async def _message_event(self, callback: Callback) -> Fact | None:
         event = shaped(callback.event, MessageEvent)
@@ -103,13 +124,17 @@ class Inbound:
         changed = event.subtype == "message_changed"
         if changed and event.previous_message and _shows_the_same(event.previous_message, message):
             return None  # The thread grew.
-        fact = await self.message_fact(event.channel, message, await self._identity(callback))
+        me = await self._identity(callback)
+        fact = await self.message_fact(event.channel, message, me)
         if fact:
             fact.entry.edited = changed or message.edited is not None
-            fact.entry.addressed |= callback.event["type"] == "app_mention" and not fact.entry.own
+            if callback.event["type"] == "app_mention" and not (fact.entry.own or fact.entry.addressed):
+                fact.entry.addressed = not _only_quotes(message, me)
         return fact
 
     async def _author(self, message: Message, own: bool) -> Author | None:
+        if _is_notice(message):
+            return Author(id="USLACKBOT", name="Slack", bot=True)
         author_id = message.user or message.bot_id
         if author_id is None:
             return None
@@ -137,7 +162,20 @@ def _channel(channel_id: str) -> Channel:
 
 
 def _shows_the_same(before: Message, after: Message) -> bool:
-    return (own_text(before), content_of(before, {})) == (own_text(after), content_of(after, {}))
+    old, new = Reading(before, {}), Reading(after, {})
+    return (old.text, old.content, len(before.files)) == (new.text, new.content, len(after.files))
+
+
+def _is_notice(message: Message) -> bool:
+    subtype = message.subtype or ""
+    return subtype in _NOTICES or subtype.startswith(_NOTICE_PREFIXES) or message.user in _SYSTEM_USERS
+
+
+def _only_quotes(message: Message, me: Identity) -> bool:
+    """Whether Slack reported a mention of the app that is in someone else's words, such as a quotation."""
+    # An app's own blocks may mention the agent where its `text` does not.
+    in_blocks = Reading(replace(message, text=None, attachments=[]), {}).own_markup
+    return me.user_id in Reading(message, {}).users and me.user_id not in mentioned_users(in_blocks)
 
 
 def _removal(channel_id: str, ts: str, lifecycle: str) -> Fact:

@@ -8,24 +8,24 @@ from wakeline.adapters.api import (
     Card,
     File,
     Permanent,
+    PlaceGone,
     ProviderError,
     Retryable,
     Send,
     Sent,
     call,
-    emoji_name,
     is_provider_url,
     safe_to_repeat,
 )
 from wakeline.adapters.api.outbound import Progress
 from wakeline.adapters.slack.client import Client, Refused
 from wakeline.adapters.slack.directory import Directory
+from wakeline.adapters.slack.emoji import slack_name
+from wakeline.adapters.slack.files import FILE_HOSTS
 from wakeline.adapters.slack.markdown import escaped, to_slack
 from wakeline.adapters.slack.payloads import Message
 from wakeline.adapters.slack.streams import Streams
 from wakeline.adapters.slack.tasks import task_blocks, task_chunks
-
-FILE_HOSTS = ("files.slack.com", "files-origin.slack.com")
 
 # Beside blocks, `text` is only for notifications. Escaping can make it five times as long, and chat.update takes 4,000.
 _PREVIEW_LENGTH = 750
@@ -34,6 +34,11 @@ _MAX_LABEL_LENGTH = 75
 _SECTION_LENGTH = 1500
 _BUTTONS_PER_BLOCK = 25
 _BLOCKS_REJECTED = {"invalid_blocks", "msg_blocks_too_long"}
+_THREAD_GONE = {
+    *("cannot_reply_to_message", "invalid_thread_ts", "thread_not_found"),
+    *("restricted_action_non_threadable_channel", "restricted_action_thread_locked"),
+}
+_CHANNEL_GONE = {"channel_not_found", "is_archived", "not_in_channel", "restricted_action_read_only_channel"}
 _CLOCK_SKEW_S = 300
 _STATUS = "is working…"
 _STATUS_TIMEOUT_S = 2
@@ -46,6 +51,17 @@ class Outbound:
         self._streams = streams
 
     async def send(self, send: Send) -> Sent:
+        try:
+            return await self._send(send)
+        except Refused as error:
+            if send.operation in ("post", "reply", "card", "file"):
+                if error.code in _THREAD_GONE:
+                    raise PlaceGone(str(error), gone="thread", open_to_channel=True) from None
+                if error.code in _CHANNEL_GONE:
+                    raise PlaceGone(str(error), gone="channel") from None
+            raise
+
+    async def _send(self, send: Send) -> Sent:
         if send.progress is None:
             return await self._perform(send)
         sent = await self._stream_tasks(send, send.progress) or await self._perform(send)
@@ -97,7 +113,7 @@ class Outbound:
         if send.operation == "delete":
             return await self._write_idempotent("chat.delete", "message_not_found", send, ts=send.target_entry_id)
         if send.operation == "react":
-            name = emoji_name(send.reaction or "")
+            name = slack_name(send.reaction or "")
             return await self._write_idempotent(
                 "reactions.add", "already_reacted", send, timestamp=send.target_entry_id, name=name
             )
@@ -131,8 +147,10 @@ class Outbound:
             if error.code not in _BLOCKS_REJECTED:
                 raise
             # Slack turns Markdown into blocks of its own, and refuses a text that makes too many.
-            plain = [*_plain_sections(send.text), *buttons] if buttons else []
-            answer = await self._client.write(method, text=escaped(send.text), blocks=plain, **where)
+            # Buttons need blocks, and so does an edit, whose `text` holds only 4,000 characters.
+            plain = [*_plain_sections(send.text), *buttons] if buttons or method == "chat.update" else []
+            text = send.text[:_PREVIEW_LENGTH] if plain else send.text
+            answer = await self._client.write(method, text=escaped(text), blocks=plain, **where)
         return Sent(entry_id=answer.get("ts"))
 
     async def _write_idempotent(self, method: str, already_done_code: str, send: Send, **arguments: Any) -> Sent:

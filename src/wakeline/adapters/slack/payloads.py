@@ -9,33 +9,80 @@ Timestamp = Annotated[str, Meta(pattern=r"^[0-9]{1,11}\.[0-9]{1,9}$")]
 """Seconds since the epoch, and a message's id within its channel."""
 
 
+class TranscriptPreview(Struct):
+    content: str | None = None
+    has_more: bool = False
+
+
+class Transcription(Struct):
+    preview: TranscriptPreview | None = None
+
+
+class EmailAddress(Struct):
+    address: str | None = None
+    original: str | None = None
+
+
 class SharedFile(Struct):
+    id: str | None = None
     name: str | None = None
+    title: str | None = None
     mimetype: str | None = None
     size: int | None = None
+    mode: str | None = None
+    subtype: str | None = None
+    file_access: str | None = None
     url_private: str | None = None
     is_external: bool = False
+    external_url: str | None = None
+    alt_txt: str | None = None
+    preview: str | None = None
+    duration_ms: float | None = None
+    transcription: Transcription | None = None
+    vtt: str | None = None
+    subject: str | None = None
+    senders: list[EmailAddress] = field(name="from", default_factory=list)
+    plain_text: str | None = None
+    preview_plain_text: str | None = None
 
-
-class Block(Struct):
-    type: str = ""
-    rows: list[list[Any]] = []
+    @property
+    def is_stub(self) -> bool:
+        """In a Slack Connect channel, an event has only a file's id."""
+        return self.file_access == "check_file_info"
 
 
 class AttachmentField(Struct):
     title: str | None = None
-    value: str | None = None
+    value: str | int | float | None = None
+
+
+class Blocks(Struct):
+    blocks: list[Any] = []
+
+
+class SharedBlocks(Struct):
+    message: Blocks = field(default_factory=Blocks)
 
 
 class LegacyAttachment(Struct):
+    pretext: str | None = None
     title: str | None = None
+    title_link: str | None = None
     text: str | None = None
     fallback: str | None = None
+    footer: str | None = None
+    service_name: str | None = None
+    image_url: str | None = None
+    video_url: str | None = None
     fields: list[AttachmentField] = []
-    blocks: list[Block] = []
+    actions: list[Any] = []
+    blocks: list[Any] = []
+    message_blocks: list[SharedBlocks] = []
+    attachments: list[Any] = []
     files: list[SharedFile] = []
     is_share: bool = False
     is_msg_unfurl: bool = False
+    is_app_unfurl: bool = False
     author_id: str | None = None
     author_name: str | None = None
     channel_id: str | None = None
@@ -47,6 +94,11 @@ class LegacyAttachment(Struct):
     def is_forward(self) -> bool:
         """Whether it shows another Slack message, which was forwarded or linked to."""
         return self.is_share or self.is_msg_unfurl
+
+    @property
+    def is_senders(self) -> bool:
+        """Whether the sender wrote it, unlike a forward or a link's preview."""
+        return not (self.is_forward or self.is_app_unfurl or self.from_url)
 
 
 class Edit(Struct):
@@ -73,8 +125,10 @@ class Message(Struct):
     latest_reply: Timestamp | None = None
     edited: Edit | None = None
     files: list[SharedFile] = []
-    attachments: list[LegacyAttachment] = []
-    blocks: list[Block] = []
+    attachments: list[Any] = []
+    blocks: list[dict[str, Any]] = []
+    root: Any = None
+    """The first message of the thread, in a reply that was also sent to the channel."""
     metadata: Metadata | None = None
     streaming_state: str | None = None
 

@@ -50,7 +50,7 @@ class Streams:
             async for message in self._client.history(channel, thread, started - _CLOCK_SKEW_S)
             if me.wrote(message.user, message.bot_id)
             and message.streaming_state == "in_progress"
-            and shows_tasks == any(block.type == "plan" for block in message.blocks)
+            and shows_tasks == any(block.get("type") == "plan" for block in message.blocks)
         ]
         return min(unfinished, key=lambda ts: abs(float(ts) - started), default=None)
 
