@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import MetaData, Table, text
 
 from tests.support.processes import cli
 from wakeline.common.settings import Settings
@@ -76,6 +76,25 @@ async def test_servers_that_start_together_migrate_once(database, options):
     assert [it.status for it in made] == [0, 0, 0], made
     with database.engine.connect() as connection:
         assert connection.scalar(text("SELECT count(*) FROM workspaces")) == 3
+
+
+def test_a_turn_that_runs_during_the_upgrade_keeps_its_need_for_cleanup(database, tmp_path, monkeypatch):
+    # The planner's hints name today's tables, which the first format lacks.
+    monkeypatch.setattr("wakeline.store.migrate._guide_planner", lambda _connection: None)
+    later = shutil.ignore_patterns("000[2-9]*")
+    migrate(database, shutil.copytree(MIGRATIONS, tmp_path / "first", ignore=later))
+    with database.engine.connect() as connection:
+        turns = Table("turns", MetaData(), autoload_with=connection)
+        needed = [column for column in turns.c if not column.nullable]
+        empty = {column.name: column.type.python_type() for column in needed}
+        cases = [("marked", 1, "retried"), ("running", 1, None), ("dead", None, "failed")]
+        for seq, (name, lease_until, reason) in enumerate(cases):
+            row = {"id": name, "seq": seq, "lease_until": lease_until, "reason": reason}
+            connection.execute(turns.insert().values(empty | row))
+    migrate(database)
+    with database.engine.connect() as connection:
+        found = connection.execute(text("SELECT id, needs_cleanup, reason FROM turns ORDER BY seq")).all()
+    assert found == [("marked", True, None), ("running", False, None), ("dead", False, "failed")]
 
 
 def test_a_failed_upgrade_changes_nothing(database, tmp_path):

@@ -10,10 +10,12 @@ from tests.support.backlogs import Backlogs
 from tests.support.waiting import until
 from wakeline.common.settings import Settings
 from wakeline.pipeline.inbound.binding_removal import delete_binding
+from wakeline.pipeline.inbound.commands import Command, parse
 from wakeline.server.lifecycle import run_server
 from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.store.paging import Paging
 from wakeline.store.slices import BulkWrites
+from wakeline.workspace.bindings.deferred import drop_deferred_events, retry_deferred_events
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.board import projects, queries
 from wakeline.workspace.board.records import find_item
@@ -99,3 +101,20 @@ async def test_a_server_that_starts_finishes_what_another_began(store, busy, opt
     async with run_server(Settings(**options)):
         await until(finished)
     assert await busy.count("turns", status="pending") == 0
+
+
+@pytest.mark.parametrize("change", [drop_deferred_events, retry_deferred_events])
+async def test_an_accounts_deferred_events_change_a_slice_at_a_time(busy, change):
+    for config_id in ("its", "other"):
+        await busy.add_rows("deferred_events", SIZE, config_id=config_id, tries=3)
+    await busy.write(change, "its")
+    assert 0 < await busy.count("deferred_events", config_id="its", tries=3) < SIZE
+    await busy.finish()
+    assert [await busy.count("deferred_events", config_id=it, tries=3) for it in ("its", "other")] == [0, SIZE]
+
+
+@pytest.mark.sqlite_only
+async def test_only_so_many_leading_mentions_are_searched_for_a_command(busy):
+    binding = await busy.add_agent("agent", 0)
+    assert parse("@a " * 100 + "/stop", binding) == Command("stop", "")
+    assert parse("@a " * 101 + "/stop", binding) is None

@@ -224,9 +224,10 @@ class Connection(asyncio.Protocol):
     def closed(self) -> Awaitable[None]:
         """Resolves when a stream's client disconnects, which uvicorn's `receive` misses if a request is queued."""
         self._parser = None
-        self._closed = asyncio.get_running_loop().create_future()
         if self._http is None:
-            self._closed.set_result(None)
+            # Let the call that `_end_http` deferred tell uvicorn first, or it logs the unfinished response as an error.
+            return asyncio.sleep(0)
+        self._closed = asyncio.get_running_loop().create_future()
         return self._closed
 
     # Waiting and closing.

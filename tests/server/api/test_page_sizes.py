@@ -67,3 +67,17 @@ async def test_the_cli_follows_short_pages(admin, monkeypatch):
         await admin.add_agent(uid)
     listed = await cli("agent", "list", "--json", url=admin.url, api_key=admin.key)
     assert sorted(agent["uid"] for agent in json.loads(listed.out)) == ["a", "b", "c"]
+
+
+async def test_what_a_turn_sent_is_paged(admin, worker, monkeypatch):
+    monkeypatch.setattr("wakeline.pipeline.turns.views._MAX_OUTBOX_ROWS", 2)
+    await admin.bind()
+    path = f"/api/v1/turns/{(await admin.signal(direct_message()))['turn_uuid']}"
+    claimed = await worker.claim()
+    for text in ("one", "two"):
+        await admin.with_key(claimed["turnToken"]).post("/api/v1/turn/messages", {"text": text})
+    await worker.finish(claimed, "three")
+    latest = (await admin.get(path))["turn"]
+    earlier = (await admin.get(path, outbox_cursor=latest["outbox_cursor"]))["turn"]
+    assert [[row["text"] for row in turn["outbox"]] for turn in (earlier, latest)] == [["one"], ["two", "three"]]
+    assert earlier["outbox_cursor"] is None

@@ -1,6 +1,7 @@
 import asyncio
 import socket
 from contextlib import AsyncExitStack
+from unittest.mock import Mock
 from urllib.parse import urlsplit
 
 import pytest
@@ -9,6 +10,7 @@ from tests.support.waiting import until
 from tests.workspace.board import remote
 from tests.workspace.board.support import party
 from wakeline.common.settings import Settings
+from wakeline.server.connections import Connection, Connections
 from wakeline.server.lifecycle import run_server
 from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import workspaces
@@ -144,3 +146,12 @@ async def test_open_streams_do_not_hold_up_shutdown_and_resume_after_the_restart
             await emit(office, "missed")
             async with office.listen(office.admin, last_id=streams[0].last_id) as resumed:
                 assert await uuids(resumed, 1) == ["missed"]
+
+
+async def test_uvicorn_learns_of_an_early_disconnection_before_the_stream_returns():
+    uvicorn = Mock()
+    connection = Connection(Connections(10), lambda _: uvicorn)
+    connection.connection_made(Mock())
+    connection.connection_lost(None)
+    await connection.closed()
+    uvicorn.connection_lost.assert_called_once()

@@ -33,6 +33,8 @@ _PAUSE_CAUSES = {
 _MAX_AT_ONCE = 500
 _REPEAT_WITHIN = 3 * SECOND
 _LONGEST_NAME = 32
+# Mentions are stripped under the workspace lock, so their number is bounded.
+_MAX_LEADING_MENTIONS = 100
 
 
 @dataclass(frozen=True)
@@ -84,8 +86,8 @@ def without_mentions(text: str, binding: Binding) -> str:
 @lru_cache(maxsize=1024)
 def _mentions(*names: str) -> re.Pattern[str]:
     own = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    mention = rf"[@＠]?(?:{own})(?=[:,]?\s+\S)|<@[^>\s]*>|[@＠]\S+"
-    return re.compile(rf"(?:[\s{BOM}]*+(?:{mention})[:,]?)*+[\s{BOM}]*", re.IGNORECASE)
+    mention = rf"[@＠]?(?:{own})(?=[:,]?\s+\S)|<@[^>\s]*+>|[@＠]\S+"
+    return re.compile(rf"(?:[\s{BOM}]*+(?:{mention})[:,]?){{0,{_MAX_LEADING_MENTIONS}}}+[\s{BOM}]*", re.IGNORECASE)
 
 
 def parse(text: str, binding: Binding) -> Command | None:

@@ -45,10 +45,8 @@ def list_outbox(reader: Reader, workspace_id: str, status: OutboxStatus | None, 
     return read_page(reader, query, outbox.c.id, paging).shown(show_row)
 
 
-def rows_of_turn(reader: Reader, turn_id: str) -> list[OutboxView]:
-    return [
-        show_row(row) for row in reader.all(select(outbox).where(outbox.c.turn_id == turn_id).order_by(outbox.c.id))
-    ]
+def rows_of_turn(reader: Reader, turn_id: str, paging: Paging) -> Page[OutboxView]:
+    return read_page(reader, select(outbox).where(outbox.c.turn_id == turn_id), outbox.c.id, paging).shown(show_row)
 
 
 def retry_row(tx: Tx, row_id: str) -> OutboxView:

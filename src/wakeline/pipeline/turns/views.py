@@ -16,6 +16,7 @@ from wakeline.workspace.sessions.connections import ConnectionView, live_connect
 from wakeline.workspace.sessions.pauses import Pause, PauseReason
 from wakeline.workspace.sessions.records import Attempt, TurnStatus
 
+_MAX_OUTBOX_ROWS = 500
 _WITH_AGENT = select(turns, select(agents.c.uid).where(agents.c.id == turns.c.agent_id).scalar_subquery().label("uid"))
 
 
@@ -51,6 +52,7 @@ class TurnView(TypedDict):
 
 class TurnDetail(TurnView):
     outbox: list[OutboxView]
+    outbox_cursor: str | None
 
 
 class PauseView(TypedDict):
@@ -82,12 +84,13 @@ def list_turns(
     return read_page(reader, query, turns.c.id, paging).shown(_show_turn)
 
 
-def get_turn(reader: Reader, workspace_id: str, turn_id: str) -> TurnDetail:
-    """Returns a turn with its outbox rows."""
+def get_turn(reader: Reader, workspace_id: str, turn_id: str, outbox_cursor: str | None = None) -> TurnDetail:
+    """Returns a turn with the latest page of its outbox rows, oldest first."""
     turn = reader.one(_WITH_AGENT.where(turns.c.workspace_id == workspace_id, turns.c.id == turn_id))
     if turn is None:
         raise NotFound("Turn not found")
-    return {**_show_turn(turn), "outbox": rows_of_turn(reader, turn_id)}
+    sent = rows_of_turn(reader, turn_id, Paging(_MAX_OUTBOX_ROWS, outbox_cursor))
+    return {**_show_turn(turn), "outbox": sent.items[::-1], "outbox_cursor": sent.next_cursor}
 
 
 def list_agents(reader: Reader, workspace_id: str, paging: Paging) -> Page[AgentStatus]:

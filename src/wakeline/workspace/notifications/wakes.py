@@ -6,6 +6,7 @@ from sqlalchemy import select
 
 from wakeline.store.dialects import among
 from wakeline.store.schema.notifications import notifications
+from wakeline.store.schema.turns import turns
 from wakeline.store.statements import select_as
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.notifications.records import NotificationRow
@@ -24,7 +25,9 @@ def cancel_pending(tx: Tx, turn_ids: Iterable[str | None], reason: str) -> None:
 
 def withdraw(tx: Tx, entity_ids: list[str], reason: str, actions: tuple[str, ...] = ()) -> None:
     """Cancels the pending turns about these entities: all of them, or only those that `actions` caused."""
-    query = select(notifications.c.turn_id).where(among(notifications.c.entity_id, "ids"), _WOKE)
+    # An entity may have a long history of finished turns, which must not be loaded under the lock.
+    status = select(turns.c.status).where(turns.c.id == notifications.c.turn_id).scalar_subquery()
+    query = select(notifications.c.turn_id).where(among(notifications.c.entity_id, "ids"), _WOKE, status == "pending")
     if actions:
         query = query.where(notifications.c.action.in_(actions))
     cancel_pending(tx, [row.turn_id for row in tx.all(query, ids=entity_ids)], reason)

@@ -97,8 +97,9 @@ async def list_turns(
 
 
 @router.get("/turns/{uuid}")
-async def get_turn(app: App, caller: Admin, uuid: Uuid) -> Ok[TurnResult]:
-    return ok({"turn": await app.store.read(turns.get_turn, caller.workspace_id, uuid)})
+async def get_turn(app: App, caller: Admin, uuid: Uuid, outbox_cursor: Uuid | None = None) -> Ok[TurnResult]:
+    """Shows a turn with the latest page of what it sent. Pass its `outbox_cursor` back for the page before."""
+    return ok({"turn": await app.store.read(turns.get_turn, caller.workspace_id, uuid, outbox_cursor)})
 
 
 @router.post("/turns/{uuid}/retry")
