@@ -27,7 +27,15 @@ from wakeline.adapters.api.payloads import shaped
 from wakeline.adapters.api.response_limits import AnswerTooLarge, parse_frame
 from wakeline.adapters.api.setup import Way
 from wakeline.adapters.api.sockets import messages, open_socket
-from wakeline.adapters.api.text import converted, emoji_character, emoji_name, outside_code, utf16_length
+from wakeline.adapters.api.text import (
+    Dialect,
+    converted,
+    emoji_character,
+    emoji_name,
+    keep_visible,
+    outside_code,
+    utf16_length,
+)
 from wakeline.adapters.api.tokens import TokenCache
 from wakeline.adapters.api.webhook import DoorRequest, DoorResponse, Handler, same_secret
 from wakeline.common import markdown as commonmark
@@ -90,6 +98,7 @@ __all__ = [
     "Context",
     "CredentialsRefused",
     "Deferred",
+    "Dialect",
     "DoorRequest",
     "DoorResponse",
     "Draft",
@@ -140,6 +149,7 @@ __all__ = [
     "full_text",
     "is_provider_url",
     "join_messages",
+    "keep_visible",
     "messages",
     "msg",
     "nested_deeper_than",

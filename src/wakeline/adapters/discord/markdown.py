@@ -2,8 +2,7 @@
 
 import re
 
-from wakeline.adapters.api import commonmark, outside_code, utf16_length
-from wakeline.adapters.api.text import Dialect, keep_visible
+from wakeline.adapters.api import Dialect, commonmark, keep_visible, outside_code, utf16_length
 
 TEXT_LIMIT = 2000
 _MAY_DIFFER = re.compile(r"\||####|---|\*\*\*|___|!\[")

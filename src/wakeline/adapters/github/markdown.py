@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Literal
 
-from wakeline.adapters.api import commonmark
-from wakeline.adapters.api.text import Dialect, keep_visible
+from wakeline.adapters.api import Dialect, commonmark, keep_visible
 
 _MARKER = re.compile(r"<!-- wakeline:([0-9a-f]{24}) -->\s{0,4}")
 _MENTION = re.compile(r"(?<![A-Za-z0-9_/`])@([A-Za-z0-9][A-Za-z0-9_-]*+)(/[A-Za-z0-9])?")

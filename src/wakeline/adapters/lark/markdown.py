@@ -4,8 +4,7 @@ import re
 from functools import partial
 from typing import Any
 
-from wakeline.adapters.api import Card, outside_code
-from wakeline.adapters.api.text import Dialect, keep_visible
+from wakeline.adapters.api import Card, Dialect, keep_visible, outside_code
 from wakeline.adapters.lark.client import compact
 
 STREAMED_ELEMENT_ID = "reply"

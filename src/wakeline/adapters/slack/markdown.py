@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from wakeline.adapters.api.text import keep_visible
+from wakeline.adapters.api import keep_visible
 
 _CONTROL = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 _USER = re.compile(r"<@(\w{1,64})[|>]")

@@ -8,8 +8,7 @@ import re
 from functools import partial
 from typing import Any
 
-from wakeline.adapters.api import Card, commonmark, outside_code, utf16_length
-from wakeline.adapters.api.text import Dialect, keep_visible
+from wakeline.adapters.api import Card, Dialect, commonmark, keep_visible, outside_code, utf16_length
 
 # The most that rewriting adds for each line, table cell and code fence.
 _LINE_GROWTH = 10

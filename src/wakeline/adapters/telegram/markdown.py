@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from wakeline.adapters.api import commonmark, utf16_length
-from wakeline.adapters.api.text import Dialect, keep_visible
+from wakeline.adapters.api import Dialect, commonmark, keep_visible, utf16_length
 
 if TYPE_CHECKING:
     from telegramify_markdown.config import RenderConfig
