@@ -4,8 +4,9 @@ import asyncio
 from itertools import pairwise
 
 import pytest
+from sqlalchemy import Text, func, select, type_coerce
 
-from tests.support.api import message
+from tests.support.api import about, message
 from tests.support.backlogs import Backlogs
 from tests.support.waiting import until
 from wakeline.common.settings import Settings
@@ -14,6 +15,7 @@ from wakeline.pipeline.inbound.commands import Command, parse
 from wakeline.server.lifecycle import run_server
 from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.store.paging import Paging
+from wakeline.store.schema.mirror import entries
 from wakeline.store.slices import BulkWrites
 from wakeline.workspace.bindings.deferred import drop_deferred_events, retry_deferred_events
 from wakeline.workspace.bindings.routing import routing_of
@@ -118,3 +120,24 @@ async def test_only_so_many_leading_mentions_are_searched_for_a_command(busy):
     binding = await busy.add_agent("agent", 0)
     assert parse("@a " * 100 + "/stop", binding) == Command("stop", "")
     assert parse("@a " * 101 + "/stop", binding) is None
+
+
+async def test_the_copies_of_a_much_quoted_message_are_erased_a_slice_at_a_time(server, admin, agent, monkeypatch):
+    await admin.bind()
+    await admin.signal(message("the secret", id="source", addressed=False))
+    quote = {"type": "quote", "text": "the secret"}
+    await asyncio.gather(*(admin.signal(message(reply_to={"id": "source"}, content=[quote])) for _ in range(120)))
+
+    async def copies():
+        query = select(func.count()).where(type_coerce(entries.c.content, Text).contains("the secret"))
+        return await server.services.store.read(lambda reader: reader.scalar(query))
+
+    async def erased():
+        return await copies() == 0
+
+    assert await copies() == 120
+    with monkeypatch.context() as patch:
+        patch.setattr("wakeline.store.slices._do_slice", lambda *_: False)
+        await admin.signal(about("entry_removed", "source"))
+        assert await copies() == 20
+    await until(erased)

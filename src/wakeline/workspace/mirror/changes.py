@@ -1,10 +1,14 @@
 """Erases mirrored entries and records reactions to them."""
 
-from msgspec.structs import replace
-from sqlalchemy import delete, select
+from typing import Any
 
+from msgspec.structs import replace
+from sqlalchemy import bindparam, delete, select
+
+from wakeline.store.dialects import among
 from wakeline.store.schema.mirror import entries, quotations, reactions
 from wakeline.store.schema.outbox import files
+from wakeline.store.slices import BulkWrite, Subject, drain_stage
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Reaction
 from wakeline.workspace.mirror.records import MirroredEntry, entries_by_id
@@ -20,18 +24,23 @@ def erase(tx: Tx, entry: MirroredEntry) -> None:
             file_id = attachment["ref"].removeprefix(STORED_FILE)
             tx.run(delete(files).where(files.c.id == file_id, files.c.channel_id == entry.channel_id))
     tx.upsert(entries, [replace(entry, text="", payload=None, attachments=None, content=None, removed_at=tx.now)])
-    _erase_copies(tx, entry.address)
+    _ERASE_COPIES.begin(tx, address=entry.address)
     tx.run(delete(reactions).where(reactions.c.entry_id == entry.id))
     tx.touch("entries")
 
 
-def _erase_copies(tx: Tx, address: str) -> None:
-    of_it = quotations.c.source == address
-    if copying := entries_by_id(tx, [row.entry_id for row in tx.all(select(quotations.c.entry_id).where(of_it))]):
-        for entry in copying.values():
-            entry.erase_copies({address})
-        tx.update(entries, list(copying.values()))
-        tx.run(delete(quotations).where(of_it))
+def _erase_copies(tx: Tx, subject: Subject, rows: list[Any]) -> None:
+    address, ids = subject["address"], [row.entry_id for row in rows]
+    copying = list(entries_by_id(tx, ids).values())
+    for entry in copying:
+        entry.erase_copies({address})
+    tx.update(entries, copying)
+    tx.run(delete(quotations).where(quotations.c.source == address, among(quotations.c.entry_id, "ids")), ids=ids)
+    tx.touch("entries")
+
+
+_QUOTING = select(quotations.c.entry_id).where(quotations.c.source == bindparam("address"))
+_ERASE_COPIES = BulkWrite("erase copies", drain_stage(_QUOTING, _erase_copies))
 
 
 def react(tx: Tx, entry: MirroredEntry, reaction: Reaction) -> None:
