@@ -75,6 +75,8 @@ class Agent:
     async def next_step(self):
         headers = {"x-api-key": os.environ["MODEL_KEY"]}
         async with self.http.post(os.environ["MODEL_URL"], json={"messages": self.messages}, headers=headers) as answer:
+            if answer.status not in (200, 401, 429):
+                raise acp.RequestError.internal_error(None if "TERSE" in os.environ else {"status": answer.status})
             if answer.status != 200:
                 raise acp.RequestError.auth_required() if answer.status == 401 else acp.RequestError.quota_exceeded()
             step = json.loads((await answer.text()).partition("data:")[2])

@@ -72,6 +72,8 @@ class FakeModel:
         self.other_requests = []
         """The method and path of each request to the API that is not a step of the conversation."""
         self.key = KEY
+        self.refusal = lambda conversation: None
+        """Given a request's conversation as JSON, returns the HTTP status with which to refuse it, if any."""
         self.strays = []
         """What the program tried to reach through its proxy. Nothing is passed on."""
 
@@ -118,6 +120,9 @@ class FakeModel:
         self.called_at = time.monotonic()
         if self.script and isinstance(self.script[0], OutOfQuota):
             return web.json_response(self.no_quota[1], status=self.no_quota[0])
+        if status := self.refusal(self.last_input):
+            kind = "invalid_request_error" if status == 400 else "api_error"
+            return web.json_response({"type": "error", "error": {"type": kind, "message": "Not so"}}, status=status)
         step = self.script.popleft() if self.script else Say("The script has run out.")
         if isinstance(step, Say | Tool) and step.after:
             await step.after.wait()

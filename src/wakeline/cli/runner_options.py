@@ -25,6 +25,16 @@ def _option(name: str, help: str, panel: str = DAEMON, **more: Any) -> Any:
     return option(name, help, panel, **more)
 
 
+def _whole_rules(context: typer.Context, given: list[str] | None) -> list[str] | None:
+    """Typer cuts a variable at every space, even within `Bash(git status:*)`, so the variable is read again."""
+    source = context.get_parameter_source("allow_tool")
+    if source is None or source.name != "ENVIRONMENT":
+        return given
+    from wakeline.agent.runners.permissions import split_rules
+
+    return split_rules(os.environ["WAKELINE_ALLOW_TOOL"])
+
+
 @dataclass
 class RunnerOptions:
     command: Annotated[
@@ -36,8 +46,14 @@ class RunnerOptions:
     handler: Annotated[str | None, _option("handler", "A Python function.", "Runner", metavar="MODULE:FUNCTION")] = None
     model: Annotated[str | None, _option("model", "The model for claude or codex.", "Runner")] = None
     allow_tool: Annotated[
-        list[str] | None, _option("allow-tool", "A tool that needs no approval. Repeatable.", "Runner", metavar="NAME")
+        list[str] | None,
+        _option(
+            "allow-tool", "A tool that needs no approval. Repeatable.", "Runner", metavar="NAME", callback=_whole_rules
+        ),
     ] = None
+    codex_external_sandbox: Annotated[
+        bool, _option("codex-external-sandbox", "A container confines Codex, in place of its own sandbox.", "Runner")
+    ] = False
     approval_timeout_s: Annotated[
         float, _option("approval-timeout-s", "A tool request is denied after this long.", "Runner")
     ] = 600
@@ -152,7 +168,7 @@ class RunnerOptions:
             if name == "codex":
                 from wakeline.agent.runners.codex import CodexRunner
 
-                return CodexRunner(permissions, limits, self.model)
+                return CodexRunner(permissions, limits, self.model, external_sandbox=self.codex_external_sandbox)
             from wakeline.agent.runners.acp import AcpRunner
 
             return AcpRunner(permissions, limits, self.acp or "")

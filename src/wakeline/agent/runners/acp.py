@@ -17,7 +17,14 @@ from wakeline.agent.runners.coding import CodingRunner
 from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions, is_own_tool
 from wakeline.agent.runners.pool import Limits
-from wakeline.agent.runners.program import ConversationGone, Launch, Program
+from wakeline.agent.runners.program import (
+    REFUSING_STATUSES,
+    ConversationGone,
+    Launch,
+    Program,
+    RequestRefused,
+    UnexplainedFailure,
+)
 from wakeline.errors import BadRequest
 from wakeline.wire.images import MAX_INLINE_IMAGE_BYTES
 
@@ -25,6 +32,7 @@ log = structlog.get_logger()
 
 _AUTHENTICATION_REQUIRED = -32000
 _QUOTA_EXCEEDED = -32003
+_INVALID_REQUEST, _INVALID_PARAMS = -32600, -32602
 _HANDSHAKE_S = 120  # `npx` may have to download the agent first.
 
 
@@ -45,7 +53,12 @@ def _failure(error: acp.RequestError) -> Exception:
         return RunnerUnavailable("The ACP agent is not logged in. Start it once on the daemon's machine and log in")
     if error.code == _QUOTA_EXCEEDED:
         return RunnerUnavailable(f"The ACP agent's quota is spent: {error}")
-    return TurnFailed(f"The ACP agent failed: {error} {error.data or ''}")
+    problem = f"The ACP agent failed: {error} {error.data or ''}"
+    # ACP has no code for an error of the model's API. Some agents give its HTTP status as the code, or in the data.
+    status = error.data.get("status", error.code) if isinstance(error.data, dict) else error.code
+    if status in REFUSING_STATUSES or error.code in (_INVALID_REQUEST, _INVALID_PARAMS):
+        return RequestRefused(problem)
+    return TurnFailed(problem) if isinstance(status, int) and status >= 400 else UnexplainedFailure(problem)
 
 
 class _AcpAgent(Program):
@@ -140,6 +153,8 @@ class _AcpAgent(Program):
                 ]
         async with self._translated_errors():
             stop_reason = (await self._agent.prompt(session_id=self._session_id, prompt=blocks)).stop_reason
+        if stop_reason == "max_tokens" and not self._reply:
+            raise UnexplainedFailure("The ACP agent stopped without an answer: max_tokens")
         if stop_reason != "end_turn" and not self._reply:
             raise TurnFailed(f"The ACP agent stopped without an answer: {stop_reason}")
         coding_turn.add_answer("".join(self._reply))

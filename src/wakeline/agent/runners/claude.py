@@ -19,7 +19,15 @@ from wakeline.agent.runners.coding import CodingRunner
 from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions
 from wakeline.agent.runners.pool import Limits
-from wakeline.agent.runners.program import MCP_START_S, TOOL_TIMEOUT_S, ConversationGone, Launch, Program
+from wakeline.agent.runners.program import (
+    MCP_START_S,
+    REFUSING_STATUSES,
+    TOOL_TIMEOUT_S,
+    ConversationGone,
+    Launch,
+    Program,
+    RequestRefused,
+)
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 
@@ -248,6 +256,8 @@ class _ClaudeCode(Program):
         if self._error in ("billing_error", "rate_limit"):
             wait_s = max(self._quota_resets_at - time.time(), 1) if self._quota_resets_at else None
             raise RunnerUnavailable(f"Claude's quota is spent: {problem}", retry_in_s=wait_s)
+        if result.api_error_status in REFUSING_STATUSES or self._error == "invalid_request":
+            raise RequestRefused(f"Claude Code failed: {problem}")
         raise sdk.ClaudeSDKError(problem)
 
 

@@ -7,35 +7,66 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import codex_cli_bin  # type: ignore[import-untyped]
+import structlog
 from openai_codex.client import CodexClient, CodexConfig
 from openai_codex.errors import CodexError, JsonRpcError
 from openai_codex.generated import v2_all as codex
 
-from wakeline.agent.runner import RunnerUnavailable, TurnFailed
+from wakeline.agent.runner import RunnerUnavailable, TurnFailed, reply_text
 from wakeline.agent.runners.activity import PlanStep
 from wakeline.agent.runners.coding import CodingRunner
 from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.images import Image
 from wakeline.agent.runners.permissions import MCP_SERVER, Permissions
 from wakeline.agent.runners.pool import Limits
-from wakeline.agent.runners.program import MCP_START_S, TOOL_TIMEOUT_S, ConversationGone, Launch, Program
+from wakeline.agent.runners.program import (
+    MCP_START_S,
+    TOOL_TIMEOUT_S,
+    ConversationGone,
+    Launch,
+    Program,
+    RequestRefused,
+    UnexplainedFailure,
+)
 from wakeline.errors import BadRequest
+from wakeline.wire import json
+
+log = structlog.get_logger()
 
 T = TypeVar("T")
 
 _LOGIN = "Codex is not logged in. On the daemon's machine, run `wakeline login codex`"
+_NO_SANDBOX = (
+    "Codex's own sandbox cannot start on the daemon's machine, as is usual in Docker, so its commands fail."
+    " If a container already confines the daemon, start it with `--codex-external-sandbox`. Approvals still apply."
+)
+_SANDBOX_CHECK_MS = 5000
 _COMMAND_FIELDS = ("command", "cwd", "reason", "networkApprovalContext", "additionalPermissions")
 _USER_FILES = ("AGENTS.md", "AGENTS.override.md", "config.toml", "auth.json")
 _PROJECT_FILES = ("AGENTS.md", "AGENTS.override.md", ".codex/config.toml")
 
 
+@dataclass
+class _Sandbox:
+    """What the runner's programs share about the sandbox for Codex's commands."""
+
+    external: bool
+    starts: bool | None = None
+    """Whether Codex's own sandbox can start. None until a program has tried it."""
+
+
 class CodexRunner(CodingRunner):
-    def __init__(self, permissions: Permissions, limits: Limits, model: str | None) -> None:
+    def __init__(
+        self, permissions: Permissions, limits: Limits, model: str | None, *, external_sandbox: bool = False
+    ) -> None:
         super().__init__(permissions, limits)
+        self._sandbox = _Sandbox(external_sandbox)
         self._model = model
         try:
             self._executable = str(codex_cli_bin.bundled_codex_path())
@@ -47,7 +78,7 @@ class CodexRunner(CodingRunner):
         os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(resources)])
 
     def launch(self, launch: Launch) -> Program:
-        return _Codex(launch, self._executable, self._model)
+        return _Codex(launch, self._executable, self._model, self._sandbox)
 
 
 class _Codex(Program):
@@ -58,8 +89,9 @@ class _Codex(Program):
 
     can_steer = True
 
-    def __init__(self, launch: Launch, executable: str, model: str | None) -> None:
+    def __init__(self, launch: Launch, executable: str, model: str | None, sandbox: _Sandbox) -> None:
         super().__init__(launch)
+        self._sandbox = sandbox
         path = os.pathsep.join(map(str, filter(None, [codex_cli_bin.bundled_path_dir(), self.variables["PATH"]])))
         config = CodexConfig(
             launch_args_override=(str(self.launcher([executable, "app-server", "--listen", "stdio://"])),),
@@ -97,6 +129,25 @@ class _Codex(Program):
             login = await self._call(self._client.account_read)
         if login.requires_openai_auth and not login.account:
             raise RunnerUnavailable(_LOGIN)
+        if not self._sandbox.external and self._sandbox.starts is None:
+            await self._try_sandbox()
+
+    async def _try_sandbox(self) -> None:
+        """Runs a command that cannot fail by itself."""
+        request: dict[str, Any] = {
+            "command": ["/bin/sh", "-c", ":"],
+            "sandboxPolicy": {"type": "workspaceWrite"},
+            "timeoutMs": _SANDBOX_CHECK_MS,
+        }
+        run = partial(self._client.request, "command/exec", request, response_model=codex.CommandExecResponse)
+        with _translated_errors():
+            try:
+                result = await self._call(run)
+                self._sandbox.starts, cause = result.exit_code == 0, result.stderr.strip()
+            except JsonRpcError as error:
+                self._sandbox.starts, cause = False, error.message
+        if not self._sandbox.starts:
+            log.warning(_NO_SANDBOX, cause=cause[:500])
 
     async def open_conversation(self, coding_turn: CodingTurn) -> None:
         """A spare has not done this, since Codex may connect to the model's API as soon as it has a thread."""
@@ -162,7 +213,10 @@ class _Codex(Program):
     async def ask(self, coding_turn: CodingTurn, prompt: str) -> None:
         with _translated_errors():
             with coding_turn.new_images() as images:
-                started = await self._call(self._client.turn_start, self._thread_id, _input(prompt, images))
+                # A thread takes only Codex's own sandboxes, so the external one is named on each turn.
+                external = {"sandboxPolicy": {"type": "externalSandbox", "networkAccess": "enabled"}}
+                options = external if self._sandbox.external else None
+                started = await self._call(self._client.turn_start, self._thread_id, _input(prompt, images), options)
             self._turn_id = turn_id = started.turn.id
             self._started.set()
             coding_turn.set_conversation(self._thread_id)
@@ -172,7 +226,7 @@ class _Codex(Program):
         self._started.clear()
 
     async def _follow(self, coding_turn: CodingTurn, turn_id: str) -> str:
-        reply = ""
+        reply, a_command_failed = "", False
         while True:
             match (await self._call(self._client.next_turn_notification, turn_id)).payload:
                 case codex.ItemStartedNotification(item=item):
@@ -185,6 +239,13 @@ class _Codex(Program):
                     reply = said.text
                     if said.phase is codex.MessagePhase.commentary:
                         coding_turn.activity.narrated(said.text)
+                case codex.ItemCompletedNotification(
+                    item=codex.ThreadItem(
+                        root=codex.CommandExecutionThreadItem(status=codex.CommandExecutionStatus.failed)
+                        | codex.FileChangeThreadItem(status=codex.PatchApplyStatus.failed)
+                    )
+                ):
+                    a_command_failed = True
                 case codex.TurnPlanUpdatedNotification(plan=plan):
                     coding_turn.activity.plan_changed([PlanStep.of(step.step, step.status.name) for step in plan])
                 case codex.ThreadTokenUsageUpdatedNotification(token_usage=usage):
@@ -193,7 +254,8 @@ class _Codex(Program):
                     self._turn_id = None
                     if turn.status is not codex.TurnStatus.completed:
                         raise _failure(turn.error)
-                    return reply
+                    needs_explaining = a_command_failed and self._sandbox.starts is False and reply_text(reply)
+                    return f"{reply}\n\n{_NO_SANDBOX}" if needs_explaining else reply
 
     async def steer(self, prompt: str) -> bool:
         await self._started.wait()
@@ -273,7 +335,21 @@ def _failure(error: codex.TurnError | None) -> Exception:
         return RunnerUnavailable(f"Codex has no key. {error.message} Set it for the daemon")
     if re.search(r'LimitExceeded"|"httpStatusCode":429', cause):
         return RunnerUnavailable(f"Codex's quota is spent: {error.message}")
-    return TurnFailed(f"Codex failed: {error.message}")
+    problem = f"Codex failed: {error.message}"
+    if re.search(r'"contextWindowExceeded"|"badRequest"|"httpStatusCode":(?:400|413|422)', cause):
+        return RequestRefused(problem)
+    if cause in ("", '"other"'):
+        return RequestRefused(problem) if _is_invalid_request(error.message) else UnexplainedFailure(problem)
+    return TurnFailed(problem)
+
+
+def _is_invalid_request(message: str) -> bool:
+    """Codex passes the body of an HTTP 400 on as its message, and the API's class of error is in there."""
+    with contextlib.suppress(ValueError, BadRequest):
+        match json.parse(message.encode(errors="replace")):
+            case {"error": {"type": "invalid_request_error"}}:
+                return True
+    return False
 
 
 @contextlib.contextmanager

@@ -13,12 +13,19 @@ from wakeline.agent.runner import Runner, RunnerUnavailable
 from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.permissions import Permissions
 from wakeline.agent.runners.pool import Limits, Pool
-from wakeline.agent.runners.program import ConversationGone, Launch, Program
+from wakeline.agent.runners.program import ConversationGone, Launch, Program, RequestRefused, UnexplainedFailure
 from wakeline.agent.runners.relay import Relay
 from wakeline.agent.turn import Turn
 from wakeline.errors import Refusal
 
 log = structlog.get_logger()
+
+# A failure of unknown cause is blamed on the conversation only from this attempt on, when a passing one has had time.
+_ATTEMPT_THAT_BLAMES_CONVERSATION = 3
+_STARTED_AFRESH = (
+    "The model would no longer continue our conversation, so I have started afresh from the recent messages."
+    " I may have forgotten earlier details."
+)
 
 
 class CodingRunner(Runner):
@@ -57,6 +64,10 @@ class CodingRunner(Runner):
                     return await self._converse(coding_turn, resume)
                 except ConversationGone:
                     log.info("the conversation cannot be resumed, so it starts afresh", turn=turn.uuid)
+                except (RequestRefused, UnexplainedFailure) as error:
+                    if isinstance(error, UnexplainedFailure) and turn.attempt < _ATTEMPT_THAT_BLAMES_CONVERSATION:
+                        raise
+                    return await self._replace_conversation(coding_turn, remembered)
             coding_turn.start_afresh()
             return await self._converse(coding_turn, None)
         except RunnerUnavailable:
@@ -66,27 +77,45 @@ class CodingRunner(Runner):
         finally:
             progress.cancel()
 
+    async def _replace_conversation(self, coding_turn: CodingTurn, remembered: tuple[str | None, float | None]) -> str:
+        """Answers in a new conversation. If that fails too, the old one was not at fault, and is kept."""
+        turn = coding_turn.turn
+        log.warning("the conversation was refused, so a new one is tried", turn=turn.uuid)
+        coding_turn.start_afresh()
+        try:
+            reply = await self._converse(coding_turn, None)
+        except Exception:
+            turn.backend_session_id, turn.backend_cost_usd = remembered
+            raise
+        if reply or coding_turn.used_tools:
+            with contextlib.suppress(Refusal):  # Some sessions have nowhere to send to.
+                await turn.send(_STARTED_AFRESH)
+        return reply
+
     async def _converse(self, coding_turn: CodingTurn, resume: str | None) -> str:
         async with self._pool.lend(coding_turn, resume) as program:
-            prompt = coding_turn.turn.resume_prompt if resume else coding_turn.turn.prompt
+            turn = coding_turn.turn
+            prompt = turn.resume_prompt if resume else "\n\n".join([turn.prompt, *coding_turn.steering])
             while prompt:
-                async with _steering(coding_turn.turn, program) as too_late:
+                async with _steering(coding_turn, program) as too_late:
                     await program.ask(coding_turn, prompt)
                 prompt = "\n\n".join(too_late)
         return coding_turn.reply
 
 
 @contextlib.asynccontextmanager
-async def _steering(turn: Turn, program: Program) -> AsyncIterator[list[str]]:
+async def _steering(coding_turn: CodingTurn, program: Program) -> AsyncIterator[list[str]]:
     """Passes `/steer` messages and follow-ups on. Yields those that were taken just as the agent finished."""
     too_late: list[str] = []
-    taking = asyncio.Lock()
+    turn, taking = coding_turn.turn, asyncio.Lock()
 
     async def relay() -> None:
         while program.can_steer and await turn.steered.wait():
             async with taking:
                 with contextlib.suppress(Refusal):
-                    too_late.extend([text for text in await turn.take_steering() if not await program.steer(text)])
+                    taken = await turn.take_steering()
+                    coding_turn.steering += taken
+                    too_late.extend([text for text in taken if not await program.steer(text)])
 
     task = asyncio.create_task(relay())
     try:

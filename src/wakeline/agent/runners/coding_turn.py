@@ -19,6 +19,8 @@ class CodingTurn:
         self.activity = Activity(turn)
         self.earlier_cost_usd: float = 0
         self.used_tools = False
+        self.steering: list[str] = []
+        """The messages that the turn has taken since it began."""
         self._conversation_id = ""
         self._answers: list[str] = []
         self._unfinished = ""
@@ -84,6 +86,7 @@ class CodingTurn:
     def start_afresh(self) -> None:
         self._conversation_id, self.earlier_cost_usd = "", 0
         self._files_shown = 0
+        self._unfinished = ""
 
     def _remember(self, total_usd: float) -> None:
         self.turn.backend_session_id, self.turn.backend_cost_usd = self._conversation_id, total_usd or None

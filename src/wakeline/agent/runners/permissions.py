@@ -10,11 +10,30 @@ from wakeline.agent.daemon.settings import require_positive
 from wakeline.agent.turn import Turn
 from wakeline.errors import BadRequest
 from wakeline.wire.json import encode
+from wakeline.wire.text import BOM
 
 MCP_SERVER = "wakeline"
 _OWN_TOOL = re.compile(rf"mcp__{MCP_SERVER}__(?!\w*__)\w+")
 _MAX_INPUT_LENGTH = 6000
 _MAX_APPROVAL_S = 86_400
+
+
+def split_rules(text: str) -> list[str]:
+    """Splits a list of tools at spaces and commas, except inside a rule's parentheses or a pair of quotes."""
+    rules, depth, quote = [""], 0, ""
+    for character in text.replace(BOM, ""):
+        if quote:
+            quote, rules[-1] = ("", rules[-1]) if character == quote else (quote, rules[-1] + character)
+        elif not depth and character in "'\"":
+            quote = character
+        elif not depth and (character.isspace() or character == ","):
+            rules.append("")
+        else:
+            depth = max(depth + (character == "(") - (character == ")"), 0)
+            rules[-1] += character
+    if depth or quote:
+        raise BadRequest(f"WAKELINE_ALLOW_TOOL lacks a closing {quote or ')'} after {rules[-1]}")
+    return [rule for rule in rules if rule]
 
 
 def is_own_tool(tool: str) -> bool:

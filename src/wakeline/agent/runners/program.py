@@ -13,6 +13,7 @@ from pathlib import Path
 
 from wakeline.agent.daemon import files, process_tree
 from wakeline.agent.daemon.processes import supervised
+from wakeline.agent.runner import TurnFailed
 from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.relay import MCP_PATH, Relay
 
@@ -22,6 +23,18 @@ MCP_START_S = 5
 """How long a new program is given to start its MCP servers, so that their processes count as its own."""
 # A program's own short commands, such as `git status`, may outlast a quick turn by this long.
 _LEFTOVER_GRACE_S = 0.2
+
+
+REFUSING_STATUSES = (400, 413, 422)
+"""The HTTP statuses with which a model's API refuses what a request holds."""
+
+
+class RequestRefused(TurnFailed):
+    """The model's API refused the request for what it held, so the same conversation would be refused again."""
+
+
+class UnexplainedFailure(TurnFailed):
+    """The program failed without saying whether the fault will pass."""
 
 
 class ConversationGone(Exception):
