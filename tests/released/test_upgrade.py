@@ -58,6 +58,12 @@ async def old(release, settings, http, tmp_path):
     paths = ["/api/projects", "/api/notifications", *(f"/api/v1/{name}" for name in (*lists, "schedules"))]
     paths += [f"/api/projects/{project['uuid']}/{kind}" for kind in ("tasks", "ideas", "documents", "proposals")]
     paths += [f"/api/v1/channels/{it['uuid']}/entries" for it in (await admin.get("/api/v1/channels"))["channels"]]
+    paths += ["/api/v1/me", "/api/v1/webhook-endpoints", "/api/members"]
+    paths += ["/api/notifications/unread-count", "/api/notifications/preferences"]
+    paths += [f"/api/projects/{project['uuid']}", f"/api/projects/{project['uuid']}/counts"]
+    for name in ("turns", "schedules"):
+        finished = await admin.get(f"/api/v1/{name}", status="ended" if name == "turns" else "done")
+        paths.append(f"/api/v1/{name}/{finished[name][0]['uuid']}")
     answers = {path: await answer(admin, path) for path in paths}
     await server.kill()
     return Old(admin, agent, door["webhook_urls"]["events"].removeprefix(url), answers, tmp_path / "old-backup.db")
