@@ -9,6 +9,7 @@ from wakeline.adapters.api import (
     File,
     Permanent,
     PlaceGone,
+    Progress,
     ProviderError,
     Retryable,
     Send,
@@ -17,7 +18,6 @@ from wakeline.adapters.api import (
     is_provider_url,
     safe_to_repeat,
 )
-from wakeline.adapters.api.outbound import Progress
 from wakeline.adapters.slack.client import Client, Refused
 from wakeline.adapters.slack.directory import Directory
 from wakeline.adapters.slack.emoji import slack_name
