@@ -23,7 +23,7 @@ def slack_name(reaction: str) -> str:
 @cache
 def _names() -> tuple[dict[str, str], frozenset[str]]:
     # The import parses a large file, so it waits for the first reaction.
-    from emoji_data_python import emoji_data
+    from emoji_data_python import emoji_data  # type: ignore[import-untyped]
 
     by_character = {it.char.translate(_UNMARKED): it.short_name for it in emoji_data if it.short_name}
     return by_character, frozenset(name for it in emoji_data for name in it.short_names)
