@@ -17,7 +17,7 @@ from wakeline.adapters.api import Pager, pagination
 from wakeline.adapters.discord.history import History as DiscordHistory
 from wakeline.adapters.github.client import Client as GitHubClient
 from wakeline.adapters.github.config import GitHubConfig
-from wakeline.adapters.lark.history import History as LarkHistory
+from wakeline.adapters.lark.client import Client as LarkClient
 from wakeline.adapters.slack.client import Client as SlackClient
 from wakeline.adapters.slack.history import History as SlackHistory
 from wakeline.adapters.telegram.adapter import TelegramAdapter
@@ -114,8 +114,8 @@ async def test_lark_stops_at_a_repeated_token():
     async def request(*_, **__):
         return {"items": [], "has_more": True, "page_token": "same"}
 
-    history = LarkHistory(None, SimpleNamespace(request=request), None, lambda: None)
-    assert [page async for page in history._pages("im/v1/chats", {})] == [[], []]
+    pages = LarkClient.pages(SimpleNamespace(request=request), "im/v1/chats", {})
+    assert [page async for page in pages] == [[], []]
 
 
 async def test_a_listing_stops_at_a_repeated_cursor():
