@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from wakeline.common.clipping import shorten
 from wakeline.errors import BadRequest
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.content import MAX_ATTACHMENTS, normalize_content
@@ -90,7 +91,7 @@ def _bounded(fact: Fact) -> Fact:
 
 def _pruned(value: Any, depth: int, text_length: int | None = None, items: int | None = None) -> Any:
     if isinstance(value, str):
-        return value if text_length is None or len(value) <= text_length else value[:text_length] + "…"
+        return value if text_length is None else shorten(value, text_length)
     if not isinstance(value, json.CONTAINERS):
         return value
     if depth == 0:

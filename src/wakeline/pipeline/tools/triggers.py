@@ -2,6 +2,7 @@
 
 from typing import TypedDict
 
+from wakeline.common.clipping import shorten
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.tools.declaration import ByUuid, NoArguments, ToolContext, turn_tool
 from wakeline.pipeline.tools.turn_token import lock_turn, read_turn
@@ -77,7 +78,7 @@ def create_schedule(tx: Tx, caller: Caller, wanted: NewSchedule) -> OneSchedule:
     )
     if schedule.timing.recurs:
         task = " ".join(schedule.prompt.split())
-        task = task if len(task) <= _MAX_ANNOUNCED_LENGTH else task[:_MAX_ANNOUNCED_LENGTH] + "…"
+        task = shorten(task, _MAX_ANNOUNCED_LENGTH)
         text = (
             f"A schedule now wakes {caller.name} here {schedule.timing.in_words()}:\n\n> {task}\n\n"
             f"To end it, ask for that here, or have an admin run `wakeline schedule cancel {schedule.id}`."

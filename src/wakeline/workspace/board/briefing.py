@@ -1,5 +1,6 @@
 """Describes a board item for a woken agent's prompt, so that the agent can start without a look-up."""
 
+from wakeline.common.clipping import shorten
 from wakeline.store.schema.board import comments
 from wakeline.store.transaction import Reader
 from wakeline.workspace.board.records import Item
@@ -9,10 +10,6 @@ _BODY_CHARS = 16_000
 _COMMENTS = 10
 _COMMENT_CHARS = 2000
 _LAST_COMMENT_CHARS = 16_000
-
-
-def shorten(text: str, most: int, mark: str = "…") -> str:
-    return text if len(text) <= most else text[:most] + mark
 
 
 def briefing(reader: Reader, item: Item, project_name: str) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
+from wakeline.common.clipping import shorten
 from wakeline.i18n import msg
 from wakeline.store.transaction import Tx
-from wakeline.workspace.board.briefing import briefing, shorten
+from wakeline.workspace.board.briefing import briefing
 from wakeline.workspace.board.comment_rows import append_comment
 from wakeline.workspace.board.mentions import mentioned_ids, with_plain_mentions
 from wakeline.workspace.board.records import Item, load_project
