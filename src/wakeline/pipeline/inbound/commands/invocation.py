@@ -1,0 +1,53 @@
+"""What a command is given, and what it returns."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Select
+
+from wakeline.pipeline.turns.events import COMMAND_PREFIX
+from wakeline.workspace.bindings.routing import Binding
+from wakeline.workspace.sessions.queues import Queues
+from wakeline.workspace.sessions.records import Session, Turn, Wake
+
+_MAX_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    argument: str
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """A command, with the session in which it was sent."""
+
+    command: Command
+    queues: Queues
+    session: Session
+    wake: Wake
+    binding: Binding
+    text: str
+    """The whole message."""
+
+    def carry(self, request: str) -> "CommandResult":
+        """Queues the message as a turn, in which the agent sees only `request`: the message's end."""
+        self.wake.data = {COMMAND_PREFIX: self.text.rstrip().removesuffix(request)}
+        return CommandResult(None, self.queues.append(self.session.place(), self.wake).id, carries_message=True)
+
+    def turns(self, query: Select[str]) -> list[Turn]:
+        ids = [row.id for row in self.queues.tx.all(query.limit(_MAX_AT_ONCE))]
+        found = self.queues.load_turns(ids)
+        return [found[turn_id] for turn_id in ids]
+
+    def running(self) -> Turn | None:
+        turn_id = self.session.running_turn_id
+        return self.queues.load_turns([turn_id])[turn_id] if turn_id else None
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    reply: str | None
+    turn_id: str | None = None
+    carries_message: bool = False
+    """Whether the command's message is itself the event of the turn `turn_id`, as in `/new TEXT`."""

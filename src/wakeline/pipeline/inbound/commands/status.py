@@ -1,0 +1,31 @@
+"""The command `/status`."""
+
+from wakeline.common.clock import SECOND
+from wakeline.i18n import join_messages, msg
+from wakeline.pipeline.inbound.commands.invocation import CommandResult, Invocation
+from wakeline.pipeline.turns.waiting import EXPLANATIONS, Waits
+
+_PAUSE_CAUSES = {
+    "failing": msg("my turns keep failing"),
+    "daemon_paused": msg("a quota, a limit or a login holds me up"),
+}
+
+
+def status(call: Invocation) -> CommandResult:
+    session, tx, running = call.session, call.queues.tx, call.running()
+    waits = Waits(tx, [session.agent_id])
+    lines = [msg("Online.") if waits.is_online(session.agent_id) else msg("Offline: no daemon is connected.")]
+    if pause := waits.pauses.get(session.agent_id):
+        lines.append(msg("Paused: {cause}. Messages are kept, and the admins know.", cause=_PAUSE_CAUSES[pause.reason]))
+    if running:
+        seconds = (tx.now - (running.started_at or 0)) // SECOND
+        lines.append(msg("Working for {seconds} s, attempt {attempt}.", seconds=seconds, attempt=running.attempt))
+    else:
+        lines.append(msg("Nothing is running here."))
+    lines.append(msg("Waiting: {count}.", count=session.pending))
+    reason = waits.reason(session, waiting) if (waiting := waits.first_waiting(session)) else None
+    if reason not in (None, "offline", "paused", "earlier_work"):  # The lines above have given these reasons.
+        lines.append(EXPLANATIONS[reason])
+    if session.cwd:
+        lines.append(msg("Directory: `{name}`.", name=session.cwd))
+    return CommandResult(join_messages(" ", lines))
