@@ -3,6 +3,7 @@
 from sqlalchemy import Boolean, Column, Double, Index, Table, false
 
 from wakeline.store.schema.base import (
+    counter,
     document,
     flag,
     index_where_set,
@@ -13,6 +14,7 @@ from wakeline.store.schema.base import (
     string,
     translatable,
 )
+from wakeline.store.types import StorableText
 
 connections = Table(
     "connections",
@@ -91,6 +93,10 @@ sessions = Table(
     string("notice_id", null=True),
     number("notice_ends_at", null=True),
     number("active_at"),
+    counter("people_waiting"),  # How many of the pending turns are people's.
+    key("lane", null=True),  # The lane in which the next turn waits; NULL whenever `due_at` is.
+    document("pace"),
+    index_where_set("session_lanes", "agent_id", "lane", "due_at", when="lane"),
     index_where_set("due_sessions", "agent_id", "due_at"),
     index_where_set("sessions_to_announce", "announce_at"),
     index_where_set("notices_to_remove", "notice_ends_at"),
@@ -134,11 +140,14 @@ turns = Table(
     number("burst_until", null=True),
     number("hold_until", null=True),
     Column("superseded", Boolean, nullable=False, server_default=false()),
+    Column("cause", StorableText, nullable=False, server_default="system"),
+    document("digest"),
+    Column("gathered", Boolean, nullable=False, server_default=false()),
     index_where_set("turn_queues", "session_id", "ambient", "position"),
     index_where_set("finished_turns", "session_id", "finished_at"),
     index_where_set("turn_leases", "lease_until"),
     index_where_set("turn_expiries", "expires_at"),
-    index_where_set("merged_turns", "merged_into"),
+    index_where_set("merged_turns", "merged_into", "gathered", "id", when="merged_into"),
     Index("turns_by_status", "workspace_id", "status", "id"),
     Index("turns_by_agent", "agent_id", "id"),
     Index("turns_by_workspace", "workspace_id", "id"),

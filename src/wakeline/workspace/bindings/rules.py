@@ -44,6 +44,9 @@ class Rules(Strict):
     sender_policy: Annotated[Literal["trusted", "approved", "anyone"], Folded] = "trusted"
     session_scope: Annotated[Literal["thread", "channel"], Folded] = "thread"
     settle_ms: int | None = Field(None, ge=0, le=600_000, description="If unset, a turn starts at once")
+    pace: Annotated[Literal["auto", "off"], Folded] = Field(
+        "auto", description="Whether a storm of machine events is gathered into digests. With off, each has a turn"
+    )
     max_age: float = Field(
         86_400, gt=0, le=31_536_000, description="Seconds after which a chat turn is not run unasked"
     )

@@ -98,6 +98,8 @@ _TURN_STATE = _columns_except(
     "data",
     "ambient",
     "created_at",
+    "cause",
+    "gathered",
 )
 _SESSION_STATE = _columns_except(
     Session, "workspace_id", "agent_id", "binding_id", "channel_id", "thread_id", "subject_type", "subject_id"
@@ -249,6 +251,7 @@ class Queues:
             expires_at=now + wake.max_age_ms if wake.max_age_ms else None,
             last_attempt=self.tx.settings.turn_attempts,
             source=wake.source,
+            cause=wake.cause,
             sender_id=wake.sender_id,
             burst_until=now + wake.burst_ms if wake.burst_ms else None,
             hold_until=now + wake.hold_ms if wake.hold_ms else None,
@@ -256,7 +259,7 @@ class Queues:
         if turn.expires_at:
             self.tx.wake_job(DEADLINE_JOB, turn.expires_at)
         self._turns[turn.id] = self._new_turns[turn.id] = turn
-        self._count_pending(session, 1)
+        self._count_pending(session, turn, 1)
         return turn
 
     def require_room(self, agent_id: str, planned: int = 0) -> None:
@@ -271,7 +274,7 @@ class Queues:
 
     def move(self, turn: Turn, status: TurnStatus, reason: str | None = None) -> None:
         session = self.session_of(turn)
-        self._count_pending(session, (status == "pending") - (turn.status == "pending"))
+        self._count_pending(session, turn, (status == "pending") - (turn.status == "pending"))
         if (turn.status, status) == ("running", "pending"):
             self._wait_again(session, turn)
         elif status != "running":
@@ -405,7 +408,9 @@ class Queues:
         if turn.type == ADDRESSED and not session.bot_streak:
             self._start_waiting(session)
 
-    def _count_pending(self, session: Session, change: int) -> None:
+    def _count_pending(self, session: Session, turn: Turn, change: int) -> None:
+        if turn.by_person:
+            session.people_waiting += change
         session.pending += change
         self._backlog_changes[session.agent_id] += change
 

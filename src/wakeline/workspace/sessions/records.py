@@ -7,6 +7,7 @@ from msgspec import Struct, convert
 from wakeline.common.ids import derived_id
 
 TurnStatus = Literal["pending", "running", "ended", "interrupted", "merged", "cancelled", "dead"]
+Cause = Literal["person", "bot", "system"]
 
 
 class Place(Struct, kw_only=True):
@@ -74,6 +75,12 @@ class Session(Struct, gc=False):
     notice_ends_at: int | None = None
     """When that notice became outdated. A job then removes it."""
     active_at: int = 0
+    people_waiting: int = 0
+    """How many of the pending turns are people's."""
+    lane: str | None = None
+    """The lane in which the next turn waits for a slot."""
+    pace: Any = None
+    """How busy the session's machine sources have been. Read it with `digests.pace_of`."""
 
     def keeps_context_of(self, running: "Turn") -> bool:
         """False if `/new` or `/cwd` came during the running turn, or if that turn was queued before a `/new`."""
@@ -87,7 +94,7 @@ class Wake(Struct, kw_only=True, omit_defaults=True):
     """A request to queue a turn."""
 
     type: str
-    cause: Literal["person", "bot", "system"] = "system"
+    cause: Cause = "system"
     """Consecutive turns caused by bots are limited. A turn caused by a person resets the count."""
     entry_id: str | None = None
     """The mirrored entry whose text is read at claim."""
@@ -109,6 +116,8 @@ class Wake(Struct, kw_only=True, omit_defaults=True):
     """Whether the turn goes to the front of its session's queue."""
     source: str | None = None
     """The `source_event_id` of the fact behind the turn. It appears in log lines up to the reply."""
+    variant: int | None = None
+    """Set if the event is paced, and so may be gathered into a digest. Events that are alike have the same value."""
 
 
 class Attempt(TypedDict):
@@ -166,3 +175,13 @@ class Turn(Struct, gc=False):
     hold_until: int | None = None
     superseded: bool = False
     """The attempt is stopping because more of its message has arrived, so the turn will run again."""
+    cause: Cause = "system"
+    digest: Any = None
+    """Set if the turn is a digest. Read it with `digests.tally_of`."""
+    gathered: bool = False
+    """The turn was merged into a digest as it arrived."""
+
+    @property
+    def by_person(self) -> bool:
+        """Whether a person asked for the turn. Every other turn is a machine's, an ambient one too."""
+        return self.cause == "person" and not self.ambient

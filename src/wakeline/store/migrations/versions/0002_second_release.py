@@ -20,8 +20,54 @@ def upgrade() -> None:
     _add_bursts()
     _add_timezones()
     _add_waiting_notices()
+    _add_lanes()
+    _add_digests()
     op.add_column("progress", sa.Column("details", sa.Text(), nullable=True))
     op.add_column("sessions", sa.Column("backend_cost_usd", sa.Double(), nullable=True))
+
+
+def _add_lanes() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.add_column("turns", sa.Column("cause", sa.Text(), server_default="system", nullable=False))
+    op.add_column("sessions", sa.Column("people_waiting", sa.BigInteger(), server_default="0", nullable=False))
+    op.add_column("sessions", sa.Column("lane", key, nullable=True))
+    # Only the turns that can still run need their cause.
+    may_run = "status NOT IN ('ended', 'merged')"
+    op.execute(
+        "UPDATE turns SET cause = COALESCE((SELECT CASE WHEN author_bot THEN 'bot' ELSE 'person' END"
+        " FROM entries JOIN channels ON channels.id = entries.channel_id"
+        " WHERE entries.id = turns.entry_id AND channels.kind IN ('im_dm', 'im_group', 'issue')), 'system')"
+        f" WHERE {may_run} AND entry_id IS NOT NULL"
+    )
+    op.execute(
+        f"UPDATE turns SET cause = 'person' WHERE {may_run} AND (type = 'signal.action.invoked'"
+        " OR id IN (SELECT turn_id FROM notifications WHERE actor_type = 'user'))"
+    )
+    op.execute(
+        f"UPDATE turns SET position = position + {1 << 40}"
+        " WHERE position IS NOT NULL AND cause = 'system' AND type <> 'signal.entry.removed'"
+    )
+    op.execute(
+        "UPDATE sessions SET people_waiting = (SELECT count(*) FROM turns WHERE session_id = sessions.id"
+        " AND position IS NOT NULL AND cause = 'person' AND NOT ambient) WHERE pending > 0"
+    )
+    op.execute(
+        "UPDATE sessions SET lane = CASE WHEN people_waiting > 0 THEN 'people' ELSE COALESCE(binding_id, 'other') END"
+        " WHERE due_at IS NOT NULL"
+    )
+    is_set = sa.text("lane IS NOT NULL")
+    columns = ["agent_id", "lane", "due_at"]
+    op.create_index("session_lanes", "sessions", columns, sqlite_where=is_set, postgresql_where=is_set)
+
+
+def _add_digests() -> None:
+    op.add_column("sessions", sa.Column("pace", sa.Text(), nullable=True))
+    op.add_column("turns", sa.Column("digest", sa.Text(), nullable=True))
+    op.add_column("turns", sa.Column("gathered", sa.Boolean(), server_default=sa.false(), nullable=False))
+    op.drop_index("merged_turns", "turns")
+    is_set = sa.text("merged_into IS NOT NULL")
+    columns = ["merged_into", "gathered", "id"]
+    op.create_index("merged_turns", "turns", columns, sqlite_where=is_set, postgresql_where=is_set)
 
 
 def _add_cleanup_flag() -> None:
