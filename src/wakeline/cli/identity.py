@@ -12,7 +12,7 @@ from wakeline.cli.output import Row, created, print_fields, print_json, print_ro
 if TYPE_CHECKING:
     from wakeline.agent.client import Client
 
-agents = typer.Typer(help="Add, list, rename and remove agents.", no_args_is_help=True)
+agents = typer.Typer(help="Add, list, rename, pause and remove agents.", no_args_is_help=True)
 users = typer.Typer(help="Add, change and remove people.", no_args_is_help=True)
 keys = typer.Typer(help="Issue, rotate and revoke API keys.", no_args_is_help=True)
 
@@ -82,6 +82,22 @@ def change_agent(
 ) -> None:
     """Rename an agent. Its keys, bindings and conversations stay."""
     print_fields(server.request("PATCH", v1("agents", uid), named(name=name, uid=new_uid))["agent"], as_json)
+
+
+@agents.command("pause")
+@expand
+def pause_agent(uid: AgentUid, server: AdminOptions, as_json: AsJson = False) -> None:
+    """Keep an agent from starting turns. Running ones finish, new ones wait, and people who ask are told."""
+    agent = server.request("POST", v1("agents", uid, "pause"))["agent"]
+    print_json(agent) if as_json else say(f"Paused. Turns still running: {agent['running_turns']}.")
+
+
+@agents.command("resume")
+@expand
+def resume_agent(uid: AgentUid, server: AdminOptions, as_json: AsJson = False) -> None:
+    """Let a paused agent start its turns again."""
+    agent = server.request("POST", v1("agents", uid, "resume"))["agent"]
+    print_json(agent) if as_json else say(f"Resumed. Turns waiting: {agent['pending_turns']}.")
 
 
 @agents.command("remove")

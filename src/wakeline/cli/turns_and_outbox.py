@@ -1,16 +1,18 @@
-"""`wakeline turns` and `outbox`: list, retry and cancel turns and outgoing replies."""
+"""`wakeline turns` and `outbox`: list, retry, cancel and dismiss turns and outgoing replies."""
 
 from typing import Annotated
 
 import typer
 
 from wakeline.cli.admin import AdminOptions, v1
+from wakeline.cli.bulk_repair import OneOrMany, Selection, repair
 from wakeline.cli.listing import HISTORY, Listing, ListOptions
 from wakeline.cli.options import AsJson, OnlyAgent, Uuid, expand, folded, option
 from wakeline.cli.output import Row, created, print_json, say
+from wakeline.errors import BadRequest
 
-turns = typer.Typer(help="List, retry and cancel agents' turns.", no_args_is_help=True)
-outbox = typer.Typer(help="List, retry and cancel replies on their way out.", no_args_is_help=True)
+turns = typer.Typer(help="List, retry, cancel and dismiss agents' turns.", no_args_is_help=True)
+outbox = typer.Typer(help="List, retry, cancel and dismiss replies on their way out.", no_args_is_help=True)
 
 Status = Annotated[str | None, option("status", "Only those with this status.")]
 
@@ -65,11 +67,6 @@ def print_turn(turn: Row) -> None:
         )
 
 
-def _post_and_print_status(server: AdminOptions, path: str, key: str, as_json: bool) -> None:
-    item = server.request("POST", path)[key]
-    print_json(item) if as_json else say(f"It is now {'stopping' if item.get('stopping') else item['status']}.")
-
-
 @turns.command("list")
 @expand
 def list_turns(options: ListOptions, agent: OnlyAgent = None, status: Status = None) -> None:
@@ -84,36 +81,29 @@ def show_turn(uuid: Uuid, server: AdminOptions, as_json: AsJson = False) -> None
     (print_json if as_json else print_turn)(server.request("GET", v1("turns", uuid))["turn"])
 
 
-@turns.command("retry")
-@expand
-def retry_turn(uuid: Uuid, server: AdminOptions, as_json: AsJson = False) -> None:
-    """Queue a dead, interrupted or cancelled turn again."""
-    _post_and_print_status(server, v1("turns", uuid, "retry"), "turn", as_json)
-
-
-@turns.command("cancel")
-@expand
-def cancel_turn(uuid: Uuid, server: AdminOptions, as_json: AsJson = False) -> None:
-    """Cancel a pending turn, or stop a running one."""
-    _post_and_print_status(server, v1("turns", uuid, "cancel"), "turn", as_json)
-
-
 @outbox.command("list")
 @expand
 def list_outbox(options: ListOptions, status: Status = None) -> None:
-    """List replies, newest first: pending, sending, sent, failed or unknown."""
+    """List replies, newest first: pending, sending, sent, failed, dismissed or unknown."""
     options.show(OUTBOX, HISTORY, status=folded(status))
 
 
-@outbox.command("retry")
-@expand
-def retry_reply(uuid: Uuid, server: AdminOptions, as_json: AsJson = False) -> None:
-    """Send a failed reply again, or a waiting one now."""
-    _post_and_print_status(server, v1("outbox", uuid, "retry"), "outbox", as_json)
+def _add_repair(group: typer.Typer, listing: Listing, key: str, action: str, help: str) -> None:
+    @group.command(action, help=help)
+    @expand
+    def command(server: AdminOptions, chosen: Selection, uuid: OneOrMany = None, as_json: AsJson = False) -> None:
+        if uuid is None:
+            repair(server, listing.key, action, chosen, as_json)
+            return
+        if chosen.dry_run:
+            raise BadRequest("--dry-run counts a selection, so it takes no UUID")
+        item = server.request("POST", v1(listing.key, uuid, action))[key]
+        print_json(item) if as_json else say(f"It is now {'stopping' if item.get('stopping') else item['status']}.")
 
 
-@outbox.command("cancel")
-@expand
-def cancel_reply(uuid: Uuid, server: AdminOptions, as_json: AsJson = False) -> None:
-    """Give a reply up, so that those behind it go on."""
-    _post_and_print_status(server, v1("outbox", uuid, "cancel"), "outbox", as_json)
+_add_repair(turns, TURNS, "turn", "retry", "Queue dead, interrupted or cancelled turns again.")
+_add_repair(turns, TURNS, "turn", "cancel", "Cancel pending turns, or stop running ones.")
+_add_repair(turns, TURNS, "turn", "dismiss", "Take dead turns off the list of what needs attention.")
+_add_repair(outbox, OUTBOX, "outbox", "retry", "Send failed replies again, to where they should go now.")
+_add_repair(outbox, OUTBOX, "outbox", "cancel", "Give waiting replies up, so that those behind them go on.")
+_add_repair(outbox, OUTBOX, "outbox", "dismiss", "Take failed replies off the list of what needs attention.")

@@ -9,7 +9,19 @@ from wakeline.server import console
 from wakeline.server.api import collaboration, daemon, doors, health, streams
 from wakeline.server.api.direct import DirectRoute
 from wakeline.server.api.services import Services
-from wakeline.server.api.v1 import bindings, cards, checks, facts, links, people, triggers, turn, work, workspace
+from wakeline.server.api.v1 import (
+    bindings,
+    cards,
+    checks,
+    facts,
+    links,
+    people,
+    repairs,
+    triggers,
+    turn,
+    work,
+    workspace,
+)
 from wakeline.store.jobs import Job
 from wakeline.store.slices import BulkWrites
 from wakeline.store.timekeeping import Timekeeper
@@ -25,6 +37,7 @@ ROUTERS: list[APIRouter] = [
     checks.router,
     facts.router,
     work.router,
+    repairs.router,
     turn.router,
     triggers.router,
     cards.router,

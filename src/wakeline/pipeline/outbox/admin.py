@@ -1,4 +1,4 @@
-"""Admin operations on the outbox: list, retry and cancel."""
+"""Admin operations on the outbox: list, retry, cancel and dismiss."""
 
 from typing import Any, TypedDict
 
@@ -8,16 +8,15 @@ from wakeline.adapters.api import Operation
 from wakeline.common.clock import iso
 from wakeline.errors import Conflict, NotFound
 from wakeline.i18n import msg
-from wakeline.pipeline.outbox.enqueue import destinations
 from wakeline.pipeline.outbox.order import finish, save_rows
 from wakeline.pipeline.outbox.records import OutboxRow, OutboxStatus, Purpose, rows_by_id
+from wakeline.pipeline.outbox.retries import retry_rows
 from wakeline.store.paging import Page, Paging, read_page
-from wakeline.store.schema.outbox import cards, outbox
+from wakeline.store.schema.outbox import outbox
 from wakeline.store.slices import WORKSPACE, Stage, Subject, scan_stage
 from wakeline.store.transaction import Reader, Tx
-from wakeline.workspace.bindings.configs import resume_account
-from wakeline.workspace.bindings.routing import Binding, routing_of
-from wakeline.workspace.sessions.queues import read_sessions
+
+RETRYABLE = ("failed", "dismissed", "pending", "unknown")
 
 
 class OutboxView(TypedDict):
@@ -52,41 +51,40 @@ def rows_of_turn(reader: Reader, turn_id: str, paging: Paging) -> Page[OutboxVie
 def retry_row(tx: Tx, row_id: str) -> OutboxView:
     """Retries a failed row from the part at which it stopped, or sends a waiting row now."""
     row = _get(tx, row_id)
-    if row.status in ("sent", "sending"):
+    if row.status not in RETRYABLE:
         raise Conflict(msg("This reply is {status}, so it cannot be retried", status=row.status))
-    binding = routing_of(tx).by_id.get(row.binding_id) or _reroute(tx, row)
-    resume_account(tx, binding.config_id)
-    row.status = "unknown" if row.in_doubt else "pending"
-    row.queue = row.session_id
-    row.due_at = row.first_tried_at = row.finished_at = None
-    save_rows(tx, [row])
+    if refusals := retry_rows(tx, [row]):
+        raise refusals[0]
     return show_row(row)
-
-
-def _reroute(tx: Tx, row: OutboxRow) -> Binding:
-    """Moves a row whose `deliver_to` binding was deleted to its session's current destination."""
-    movable = row.own_thread and row.operation in ("post", "file", "card")
-    found = destinations(tx, read_sessions(tx, [row.session_id])) if movable else []
-    where = found[0] if found else None
-    if where and where.redirected and where.binding is None:
-        raise Conflict("The binding that `deliver_to` names has been deleted; add it again, or name another, and retry")
-    if not (where and where.binding and where.channel):
-        raise Conflict("This reply's binding has been deleted, so it cannot be retried")
-    row.binding_id, row.channel_id, row.own_thread = where.binding.id, where.channel.id, where.redirected
-    place = {"binding_id": row.binding_id, "channel_id": row.channel_id}
-    tx.update(outbox, [{"id": row.id, "own_thread": row.own_thread, **place}])
-    if row.operation == "card" and row.details:
-        tx.update(cards, [{"id": row.details["card_id"], **place}])
-    return where.binding
 
 
 def cancel_row(tx: Tx, row_id: str) -> OutboxView:
     row = _get(tx, row_id)
-    if row.status in ("sent", "sending"):
+    if row.status in ("sent", "sending", "dismissed"):
         raise Conflict(msg("This reply is {status}, so it cannot be cancelled", status=row.status))
-    finish(tx, row, "failed", msg("Cancelled by an admin"))
-    save_rows(tx, [row])
+    cancel_rows(tx, [row])
     return show_row(row)
+
+
+def cancel_rows(tx: Tx, rows: list[OutboxRow]) -> None:
+    for row in rows:
+        finish(tx, row, "failed", msg("Cancelled by an admin"))
+    save_rows(tx, rows)
+
+
+def dismiss_row(tx: Tx, row_id: str) -> OutboxView:
+    row = _get(tx, row_id)
+    if row.status not in ("failed", "dismissed"):
+        raise Conflict(msg("This reply is {status}; only a failed one can be dismissed", status=row.status))
+    dismiss_rows(tx, [row])
+    return show_row(row)
+
+
+def dismiss_rows(tx: Tx, rows: list[OutboxRow]) -> None:
+    """Takes failed rows off the lists of what needs attention. They keep their error, and can still be retried."""
+    for row in rows:
+        row.status = "dismissed"
+    save_rows(tx, rows)
 
 
 def abandon_stages(whose: ColumnElement[bool]) -> list[Stage]:

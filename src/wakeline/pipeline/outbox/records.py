@@ -11,7 +11,7 @@ from wakeline.store.schema.outbox import outbox
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader
 
-OutboxStatus = Literal["pending", "sending", "sent", "failed", "unknown"]
+OutboxStatus = Literal["pending", "sending", "sent", "failed", "dismissed", "unknown"]
 Purpose = Literal["reply", "notice", "progress"]
 """What an outbox row is for. Only a reply appears in later prompts, and only its failure is reported to the admins."""
 
@@ -51,6 +51,10 @@ class OutboxRow(Struct, gc=False):
     error: str | None = None
     finished_at: int | None = None
     source: str | None = None
+
+    @property
+    def given_up(self) -> bool:
+        return self.status in ("failed", "dismissed")
 
 
 STATE_COLUMNS = ("id", *OutboxRow.__struct_fields__[OutboxRow.__struct_fields__.index("status") :])

@@ -130,7 +130,9 @@ class AttemptFinisher:
         notify_admins(
             self.tx, "turn_dead", entity_type="turn", entity_id=turn.id, title=msg("A turn is dead"), message=message
         )
-        if not turn.ambient:
+        already_reported = any(attempt.get("reported") for attempt in turn.attempts or ())
+        last["reported"] = True
+        if not (turn.ambient or already_reported):
             again = (
                 msg("An admin can retry it.")
                 if is_on_board(self.queues.session_of(turn))

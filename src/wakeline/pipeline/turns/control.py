@@ -6,6 +6,8 @@ from sqlalchemy import ColumnElement, exists, select
 
 from wakeline.errors import Conflict, NotFound
 from wakeline.i18n import msg
+from wakeline.pipeline.outbox.enqueue import amend
+from wakeline.pipeline.outbox.records import rows_by_id
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.slices import WORKSPACE, Stage, Subject, scan_stage
@@ -15,9 +17,10 @@ from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.events import audiences
 from wakeline.workspace.identity.agents import agents_of
 from wakeline.workspace.sessions.queues import Queues
-from wakeline.workspace.sessions.records import Turn, TurnStatus
+from wakeline.workspace.sessions.records import Session, Turn, TurnStatus
 
 RETRYABLE = ("dead", "interrupted", "cancelled")
+CANCELLABLE = ("pending", "running", "dead")
 
 
 def signal_runner(tx: Tx, turn: Turn, command: str) -> None:
@@ -59,23 +62,62 @@ def halt_stages(whose: ColumnElement[bool], reason: str, *statuses: TurnStatus) 
     return [scan_stage(here.where(turns.c.status == status), wanted, halt_rows) for status in statuses]
 
 
-def requeue(queues: Queues, turn: Turn) -> None:
-    """Queues a finished turn again, with a fresh set of attempts."""
+def requeue(queues: Queues, turn: Turn, *, quietly: bool = False) -> None:
+    """Queues a finished turn again, with a fresh set of attempts.
+
+    With `quietly`, a conversation that has heard of the turn's failure does not hear of another.
+    """
     queues.require_room(turn.agent_id)
+    if not quietly:
+        for attempt in turn.attempts or ():
+            attempt.pop("reported", None)
     turn.attempt += 1
     turn.last_attempt = turn.attempt + queues.tx.settings.turn_attempts - 1
     turn.not_before = queues.tx.now
     queues.move(turn, "pending")
 
 
+def cancel(queues: Queues, turn: Turn) -> None:
+    reason = msg("Cancelled by an admin")
+    if turn.status == "dead":
+        queues.move(turn, "cancelled", reason)
+    elif turn.status in ("pending", "running"):
+        halt(queues, turn, reason)
+        _withdraw_promise(queues.tx, queues.session_of(turn))
+
+
+def _withdraw_promise(tx: Tx, session: Session) -> None:
+    """Corrects a waiting notice that promised an answer. An edit adds no message, however many turns are cancelled."""
+    if session.pending or not session.notice_id or session.notice_ends_at is not None:
+        return
+    for notice in rows_by_id(tx, [session.notice_id]).values():
+        binding = routing_of(tx).by_id.get(notice.binding_id)
+        if binding and binding.can("edit") and not notice.given_up:
+            amend(tx, notice, "edit", msg("An admin cancelled this. Send `!retry` if you still want it."))
+            session.notice_id = None
+
+
+def dismiss(queues: Queues, turn: Turn) -> None:
+    """Takes a dead turn off the lists of what needs attention. It can still be retried."""
+    queues.move(turn, "cancelled", msg("Dismissed by an admin"))
+
+
 def cancel_turn(tx: Tx, turn_id: str) -> None:
     queues = Queues(tx)
     turn = _get(queues, turn_id)
-    if turn.status == "dead":
-        queues.move(turn, "cancelled", msg("Cancelled by an admin"))
-    elif turn.status not in ("pending", "running", "cancelled"):
+    if turn.status not in (*CANCELLABLE, "cancelled"):
         raise Conflict(msg("The turn is {status}, so it cannot be cancelled", status=turn.status))
-    halt(queues, turn, msg("Cancelled by an admin"))
+    cancel(queues, turn)
+    queues.save()
+
+
+def dismiss_turn(tx: Tx, turn_id: str) -> None:
+    queues = Queues(tx)
+    turn = _get(queues, turn_id)
+    if turn.status == "dead":
+        dismiss(queues, turn)
+    elif turn.status != "cancelled":
+        raise Conflict(msg("The turn is {status}; only a dead one can be dismissed", status=turn.status))
     queues.save()
 
 

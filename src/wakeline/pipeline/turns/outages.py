@@ -36,7 +36,7 @@ class Outages:
         self._paused: dict[str, Health] = {}
 
     def note_success(self, agent_id: str) -> None:
-        if health := self._health_of(agent_id):
+        if (health := self._health_of(agent_id)) and health.pause_reason != "admin":
             self._health[agent_id] = None
             self._changed.add(agent_id)
             self._paused.pop(agent_id, None)
@@ -46,6 +46,8 @@ class Outages:
     def excuses(self, turn: Turn, attempt: Attempt, incident: str) -> bool:
         """Records a failure. Returns True if the agent is blamed for it, in which case the turn loses no attempt."""
         health = self._health_of(turn.agent_id) or Health(turn.agent_id, turn.workspace_id)
+        if health.pause_reason == "admin":
+            return False
         # Each turn counts once, or a few turns that always fail would pause a healthy agent with every retry.
         if not health.pause_reason and any(earlier.get("counted") for earlier in turn.attempts or ()):
             return False
@@ -109,8 +111,7 @@ def offer_probes(tx: Tx, agent_ids: list[str]) -> None:
         if health.probe_at is None or health.probe_at > tx.now:
             continue
         if not _has_work(tx, health.id):
-            _forget(tx, health.id)
-            _announce_resumption(tx, health.id)
+            end_pause(tx, health.id)
             continue
         health.probes += 1
         health.probe_allowed, health.probe_at = True, tx.now + _probe_wait(health.probes)
@@ -118,6 +119,11 @@ def offer_probes(tx: Tx, agent_ids: list[str]) -> None:
         for row in probe_candidates(tx, health.id, [])[:1]:
             targets = presence.to_offer(health.id, row.connection_id)
             push_wake(tx, targets, row.session_id, row.id, row.attempt, row.cwd)
+
+
+def end_pause(tx: Tx, agent_id: str) -> None:
+    _forget(tx, agent_id)
+    _announce_resumption(tx, agent_id)
 
 
 def _shows_outage(failures: list[Failure]) -> bool:

@@ -228,7 +228,7 @@ def _remove(tx: Tx, post: OutboxRow) -> None:
 
 
 def _send_now(tx: Tx, row: OutboxRow | None, shown: Progress | None) -> str | None:
-    if row is None or row.status == "failed":
+    if row is None or row.given_up:
         return None
     details = {**(row.details or {}), **(as_details(shown) if shown else {})}
     tx.update(outbox, [{"id": row.id, "queue": None, "due_at": tx.now, "details": details}])

@@ -33,6 +33,7 @@ EXPLANATIONS: dict[WaitReason, str] = {
     "earlier_work": msg("I am still busy with earlier work here. I will get to your message after that."),
     "busy": msg("I am busy in other conversations. I will start as soon as a slot and my working directory are free."),
 }
+_PAUSED_BY_ADMIN = msg("An admin has paused me. Your message is saved, and I will answer when they resume me.")
 _UNAVAILABLE = ("paused", "offline")
 
 
@@ -156,7 +157,9 @@ def _tell_waiting(tx: Tx, session_ids: list[str]) -> None:
             continue
         _remove_notice(tx, session)
         session.told = reason
-        notices.append(Outgoing.of_turn(session, turn, text=EXPLANATIONS[reason], purpose="notice"))
+        pause = waits.pauses.get(session.agent_id)
+        text = _PAUSED_BY_ADMIN if pause and pause.reason == "admin" else EXPLANATIONS[reason]
+        notices.append(Outgoing.of_turn(session, turn, text=text, purpose="notice"))
     for notice, row in zip(notices, enqueue(tx, notices), strict=True):
         notice.session.notice_id = row.id if row else None
     queues.save()
@@ -165,7 +168,7 @@ def _tell_waiting(tx: Tx, session_ids: list[str]) -> None:
 def _remove_notice(tx: Tx, session: Session) -> None:
     for notice in rows_by_id(tx, [session.notice_id] if session.notice_id else []).values():
         binding = routing_of(tx).by_id.get(notice.binding_id)
-        if binding is None or notice.status == "failed":
+        if binding is None or notice.given_up:
             continue
         if binding.can("delete"):
             amend(tx, notice, "delete", "")

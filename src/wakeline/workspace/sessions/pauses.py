@@ -18,7 +18,7 @@ NOTICE_AFTER = 5 * SECOND
 
 _SHORTEST_PROBE_GAP = 2 * SECOND
 
-PauseReason = Literal["failing", "daemon_paused"]
+PauseReason = Literal["failing", "daemon_paused", "admin"]
 
 
 class Pause(Struct, frozen=True):

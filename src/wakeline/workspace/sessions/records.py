@@ -133,6 +133,8 @@ class Attempt(TypedDict):
     usage: dict[str, Any] | None
     counted: NotRequired[bool]
     """Whether this failure has been counted towards pausing the agent."""
+    reported: NotRequired[bool]
+    """Whether the turn died of this failure and its conversation has been told."""
 
 
 class Turn(Struct, gc=False):

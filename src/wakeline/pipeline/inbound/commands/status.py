@@ -6,6 +6,7 @@ from wakeline.pipeline.inbound.commands.invocation import CommandResult, Invocat
 from wakeline.pipeline.turns.waiting import EXPLANATIONS, Waits
 
 _PAUSE_CAUSES = {
+    "admin": msg("an admin has paused me"),
     "failing": msg("my turns keep failing"),
     "daemon_paused": msg("a quota, a limit or a login holds me up"),
 }

@@ -116,6 +116,13 @@ async def cancel_turn(app: App, caller: Admin, uuid: Uuid) -> Ok[TurnResult]:
     return await get_turn(app, caller, uuid)
 
 
+@router.post("/turns/{uuid}/dismiss")
+async def dismiss_turn(app: App, caller: Admin, uuid: Uuid) -> Ok[TurnResult]:
+    """Marks a dead turn as `cancelled`, so that it no longer needs attention."""
+    await app.store.write(caller.workspace_id, control.dismiss_turn, uuid)
+    return await get_turn(app, caller, uuid)
+
+
 @router.get("/outbox")
 async def list_outbox(
     app: App, caller: Admin, paging: Paged, status: Annotated[OutboxStatus | None, Folded] = None
@@ -127,6 +134,12 @@ async def list_outbox(
 @router.post("/outbox/{uuid}/retry")
 async def retry_outbox_item(app: App, caller: Admin, uuid: Uuid) -> Ok[OutboxResult]:
     return ok({"outbox": await app.store.write(caller.workspace_id, outbox.retry_row, uuid)})
+
+
+@router.post("/outbox/{uuid}/dismiss")
+async def dismiss_outbox_item(app: App, caller: Admin, uuid: Uuid) -> Ok[OutboxResult]:
+    """Marks a failed item as `dismissed`, so that it no longer needs attention."""
+    return ok({"outbox": await app.store.write(caller.workspace_id, outbox.dismiss_row, uuid)})
 
 
 @router.post("/outbox/{uuid}/cancel")
