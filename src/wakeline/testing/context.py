@@ -7,7 +7,7 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from wakeline.adapters.api import Deferred, File
+from wakeline.adapters.api import Deferred, EntryRef, File, Permanent
 from wakeline.wire import json
 from wakeline.wire.facts import Fact, Outcome
 
@@ -21,6 +21,8 @@ class MemoryContext:
         self.facts: list[Fact] = []
         self.deferred: list[Deferred] = []
         self.state: dict[str, Any] = {}
+        self.secrets: dict[tuple[str, EntryRef | None], Any] = {}
+        self.failures: list[tuple[EntryRef, Permanent]] = []
         self.files: dict[str, File] = {}
         self.expression_errors: list[str] = []
         self.stopped_drafts: list[tuple[str, str | None]] = []
@@ -50,6 +52,17 @@ class MemoryContext:
 
     async def save(self, key: str, value: Any) -> None:
         self.state[key] = json.parse(json.encode(value))
+
+    async def load_secret(self, key: str, *, of: EntryRef | None = None) -> Any:
+        return self.secrets.get((key, of))
+
+    async def save_secret(self, key: str, value: Any, *, of: EntryRef | None = None) -> None:
+        self.secrets[key, of] = json.parse(json.encode(value))
+
+    async def report_failure(self, sent: EntryRef, error: Permanent) -> None:
+        if self.ingest_error:
+            raise self.ingest_error
+        self.failures.append((sent, error))
 
     async def stop_draft(self, channel_id: str, thread_id: str | None = None) -> None:
         self.stopped_drafts.append((channel_id, thread_id))

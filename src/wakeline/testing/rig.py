@@ -138,7 +138,8 @@ class Rig:
         headers = {name.lower(): value for name, value in request.headers.items()}
         door_request = DoorRequest(kind=kind, headers=headers, query=dict(request.query), body=await request.read())
         try:
-            response = await self.handler.handle(self.adapter, door_request)
+            answer = self.handler.handle if request.method == "POST" else self.handler.handshake
+            response = await answer(self.adapter, door_request)
         except Refusal as refusal:
             return web.Response(status=refusal.status, text=refusal.message)
         except Exception as error:
@@ -155,7 +156,7 @@ async def open_rig(fake: FakeProvider) -> AsyncIterator[Rig]:
         http = await stack.enter_async_context(aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar()))
         rig = Rig(fake, http)
         app = web.Application(client_max_size=32 << 20)
-        app.router.add_post("/door/{kind}", rig.serve_door)
+        app.add_routes([web.post("/door/{kind}", rig.serve_door), web.get("/door/{kind}", rig.serve_door)])
         runner = web.AppRunner(app, shutdown_timeout=0.1)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)

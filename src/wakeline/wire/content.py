@@ -27,6 +27,12 @@ class Text(_Part, tag="text"):
     text: str
 
 
+class Subject(_Part, tag="subject"):
+    """The message's subject line. Replies keep it."""
+
+    text: str
+
+
 class Quote(_Part, tag="quote"):
     """A passage of someone else's. In a reply, it is taken to come from the message replied to."""
 
@@ -102,7 +108,7 @@ class Placeholder(_Part, tag="placeholder"):
     label: str
 
 
-Part = Text | Quote | Forward | Table | Embed | CodeLocation | AttachedFile | Voice | Placeholder
+Part = Text | Subject | Quote | Forward | Table | Embed | CodeLocation | AttachedFile | Voice | Placeholder
 
 
 def walk(content: Sequence[Part]) -> Iterator[Part]:

@@ -12,6 +12,7 @@ from wakeline.wire.content import (
     Part,
     Placeholder,
     Quote,
+    Subject,
     Table,
     Text,
     Voice,
@@ -46,6 +47,8 @@ def _part(part: Part, enclose: Enclose) -> str:
     match part:
         case Text():
             return part.text
+        case Subject():
+            return f"[subject: {quoted(part.text)}]"
         case Quote():
             return enclose(attributes(part="quotation", from_=part.author, trust=_NOT_THE_SENDERS), part.text)
         case Forward():

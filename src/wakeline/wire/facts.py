@@ -59,6 +59,8 @@ class Author(Struct, kw_only=True):
     bot: bool = False
     trusted: bool = False
     """The provider vouches for this sender."""
+    authenticated: bool = True
+    """False if `id` is only the sender's claim, as a mail's `From` may be. Such an entry is ignored."""
     timezone: Annotated[str, Meta(max_length=64)] | None = None
     """The sender's IANA zone, such as `Asia/Tokyo`, if the provider gives it."""
 
@@ -83,6 +85,8 @@ class Entry(Struct, kw_only=True):
     own: bool = False
     """Whether the account itself wrote the entry, as when a provider echoes a reply."""
     edited: bool = False
+    bulk: bool = False
+    """An automatic reply, a bounce or a mass mailing. It is ignored, since an answer could start a loop."""
     more_follows: bool | None = None
     """True if another part is likely, as after an album's item. False if the entry is whole. None if unknown."""
     author: Author | None = None

@@ -1,7 +1,7 @@
 """The adapter API: everything that an adapter may import from Wakeline."""
 
 from wakeline.adapters.api.adapter import Account, Adapter, AdapterConfig, Capabilities
-from wakeline.adapters.api.context import Context, Deferred, Link
+from wakeline.adapters.api.context import Context, Deferred, EntryRef, Link
 from wakeline.adapters.api.drafts import Draft, Drafter, DraftExpired, DraftStopped, MessageDrafter
 from wakeline.adapters.api.history import ThreadHistory
 from wakeline.adapters.api.http import Response, call, fetch_file, is_provider_url
@@ -20,6 +20,7 @@ from wakeline.adapters.api.outbound import (
     Sent,
     Step,
     UnknownOutcome,
+    WindowClosed,
     safe_to_repeat,
 )
 from wakeline.adapters.api.pagination import SHORTEST_PAUSE_S, Pager
@@ -53,6 +54,7 @@ from wakeline.wire.content import (
     Part,
     Placeholder,
     Quote,
+    Subject,
     Table,
     Text,
     Voice,
@@ -107,6 +109,7 @@ __all__ = [
     "Drafter",
     "Embed",
     "Entry",
+    "EntryRef",
     "Fact",
     "File",
     "Forbidden",
@@ -131,6 +134,7 @@ __all__ = [
     "Send",
     "Sent",
     "Step",
+    "Subject",
     "Table",
     "Text",
     "ThreadHistory",
@@ -139,6 +143,7 @@ __all__ = [
     "UnknownOutcome",
     "Voice",
     "Way",
+    "WindowClosed",
     "body_as_text",
     "call",
     "commonmark",

@@ -76,6 +76,14 @@ class Capabilities:
     """A channel counts as public until a fact says that it is not."""
     reads: frozenset[Literal["thread", "entry"]] = frozenset()
     """Which of `Adapter.read_thread` and `Adapter.read_entry` work."""
+    sends_on_connection: bool = False
+    """Sending needs the socket or the keys that `listen` holds, so only the instance that runs `listen` sends."""
+    short_lived_files: bool = False
+    """The provider serves a file only briefly, so the gateway downloads it when its message arrives."""
+    reply_window: bool = False
+    """The provider takes a message only for a time after the person's last one. See `WindowClosed`."""
+    subjects: bool = False
+    """Messages have a subject. The gateway then fills in `Send.subject`."""
 
 
 @dataclass(frozen=True)

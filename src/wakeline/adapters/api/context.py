@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import aiohttp
 
-from wakeline.adapters.api.outbound import File
+from wakeline.adapters.api.outbound import File, Permanent
 from wakeline.wire.facts import Fact, Outcome
 
 
@@ -18,6 +18,13 @@ class Deferred:
     """The deferred events of one channel are resolved one at a time, in order."""
     payload: dict[str, Any]
     """JSON for `Adapter.resolve`. Never a secret."""
+
+
+class EntryRef(NamedTuple):
+    """An entry, by the provider's ids."""
+
+    channel_id: str
+    entry_id: str
 
 
 class Context(Protocol):
@@ -41,6 +48,18 @@ class Context(Protocol):
 
     async def save(self, key: str, value: Any) -> None:
         """Stores a small JSON value durably, such as a polling offset. Never a secret."""
+
+    async def load_secret(self, key: str, *, of: EntryRef | None = None) -> Any:
+        """What `save_secret` stored under `key`, or None."""
+
+    async def save_secret(self, key: str, value: Any, *, of: EntryRef | None = None) -> None:
+        """Stores a JSON value durably and encrypted. None deletes it.
+
+        With `of`, it belongs to that entry and is erased with it. Save it before the entry is ingested.
+        """
+
+    async def report_failure(self, sent: EntryRef, error: Permanent) -> None:
+        """Stores the provider's report that a message which it had accepted was not delivered."""
 
     async def report_expression_error(self, error: str) -> None:
         """Shows the failure of a CEL expression in the config as `filter_error` on the account's bindings."""

@@ -77,6 +77,10 @@ class Send:
     file: File | None = None
     progress: Progress | None = None
     """Set when the call posts, edits or deletes a progress message."""
+    subject: str = ""
+    """With `Capabilities.subjects`, one line: the conversation's subject, without any `Re:` added."""
+    in_doubt: bool = False
+    """An earlier try of this call may have reached the provider."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,10 @@ class PlaceGone(Permanent):
         super().__init__(message)
         self.gone = gone
         self.open_to_channel = open_to_channel
+
+
+class WindowClosed(Permanent):
+    """The person has not written lately enough. The reply fails, and is sent when they next write."""
 
 
 class UnknownOutcome(ProviderError):

@@ -59,3 +59,7 @@ class Handler(ABC, Generic[AdapterT]):
 
         Their messages are sent to the caller and kept in the trace, so they quote nothing of the request.
         """
+
+    async def handshake(self, adapter: AdapterT, request: DoorRequest) -> DoorResponse:
+        """Answers a GET, with which some providers check a webhook's address. It raises as `handle` does."""
+        return DoorResponse(405, b"Method not allowed")

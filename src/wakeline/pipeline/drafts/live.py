@@ -3,7 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +11,7 @@ import structlog
 
 from wakeline.adapters.api import Send, Sent
 from wakeline.common.clock import SECOND
+from wakeline.errors import Unavailable
 from wakeline.pipeline.drafts.adoption import adopt
 from wakeline.pipeline.drafts.pacing import DraftPacer
 from wakeline.pipeline.drafts.relay import Relay, Revision
@@ -24,7 +25,7 @@ from wakeline.pipeline.turns.draft_targets import Target, read_targets, writing_
 from wakeline.store.commits import Commit
 from wakeline.wire.daemon import MAX_DRAFT_LENGTH, DraftUpdate
 from wakeline.workspace.identity.callers import Caller
-from wakeline.workspace.mirror.channels import channels_by_id
+from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 
 log = structlog.get_logger()
 
@@ -65,7 +66,10 @@ class _Attempt:
     target: Target
     newest: Revision | None = None
     fed_here: bool = False
-    """Whether the daemon has sent its text to this instance. Only such an instance calls the provider."""
+    """Whether the daemon has sent its text to this instance.
+
+    Only such an instance calls the provider, unless the provider is reached through one instance's connection.
+    """
     writer: DraftWriter | None = None
 
 
@@ -180,10 +184,28 @@ class LiveDrafts:
                 continue
             attempt.fed_here = True
             running = workspace.by_config[workspace.routing.by_id[target.binding_id].config_id]
-            if not (running.load_error or running.refused) and (channel := channels.get(target.channel_id)):
-                attempt.writer = DraftWriter(self._store, self.pacer, running, target, channel)
-                self._writing.add(attempt.writer.task)
-                attempt.writer.task.add_done_callback(self._writing.discard)
+            self._start_writer(attempt, running, channels.get(target.channel_id))
+
+    def _start_writer(self, attempt: _Attempt, running: RunningAdapter, channel: MirroredChannel | None) -> None:
+        if channel and running.may_send and not (attempt.writer or running.load_error or running.refused):
+            attempt.writer = DraftWriter(self._store, self.pacer, running, attempt.target, channel)
+            self._track(attempt.writer.task)
+            if attempt.newest:
+                attempt.writer.write(attempt.newest.text)
+
+    def _track(self, task: asyncio.Task[None]) -> None:
+        self._writing.add(task)
+        task.add_done_callback(self._writing.discard)
+
+    async def _write_if_connected_here(self, attempt: _Attempt) -> None:
+        target = attempt.target
+        with suppress(Unavailable):
+            workspace = await self._registry.of_workspace(target.workspace_id)
+            binding = workspace.routing.by_id.get(target.binding_id)
+            if binding and binding.capabilities and binding.capabilities.sends_on_connection:
+                channel = (await self._store.read(channels_by_id, [target.channel_id])).get(target.channel_id)
+                if self._attempts.get(target.turn_id) is attempt:
+                    self._start_writer(attempt, workspace.by_config[binding.config_id], channel)
 
     def _attempt_of(self, target: Target) -> _Attempt | None:
         if target.admission_id in self._ended:
@@ -230,8 +252,10 @@ class LiveDrafts:
         if attempt := self._attempt_of(revision.target):
             if revision.ended:
                 self._end(attempt, relayed=True)
-            else:
-                self._apply(attempt, revision)
+                return
+            if attempt.newest is None:
+                self._track(asyncio.create_task(self._write_if_connected_here(attempt)))
+            self._apply(attempt, revision)
 
     def _on_commit(self, commit: Commit) -> None:
         for event, fields in commit.notes if self._attempts else ():

@@ -36,6 +36,9 @@ class Decision(NamedTuple):
 
 OWN_ECHO = Decision("ignored", None, msg("The agent's own message"))
 BLOCKED = Decision("ignored", None, msg("The sender is blocked"))
+UNAUTHENTICATED = Decision("ignored", None, msg("The provider could not confirm who sent it"))
+BULK = Decision("ignored", None, msg("An automatic or bulk message, which is never answered"))
+NOT_THE_AUTHOR = Decision("ignored", None, msg("It would change an entry that someone else wrote"))
 SAME = Decision("duplicate", None, msg("The binding has had this entry with this text"))
 
 _WAKE = Decision("accepted", "accepted", wakes=True)

@@ -7,23 +7,35 @@ from typing import TypeVar
 from msgspec import Struct
 from sqlalchemy import Table
 
+from wakeline.adapters.api import Deferred
 from wakeline.common.clock import from_datetime, millis
 from wakeline.common.ids import STAMPS_PER_MILLISECOND, ordered_id, stamp_of
 from wakeline.errors import Refusal
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.addressing import addresses_account, choose_binding, place_of, reply_thread
 from wakeline.pipeline.inbound.continuations import OpenBurst, open_bursts
-from wakeline.pipeline.inbound.decide import OWN_ECHO, SAME, Decision, EntryContext, decide
+from wakeline.pipeline.inbound.decide import (
+    BULK,
+    NOT_THE_AUTHOR,
+    OWN_ECHO,
+    SAME,
+    UNAUTHENTICATED,
+    Decision,
+    EntryContext,
+    decide,
+)
 from wakeline.pipeline.inbound.dispatch import Dispatcher, PendingWake
 from wakeline.pipeline.inbound.facts import IncomingFact
 from wakeline.pipeline.inbound.filtering import FilterResults
-from wakeline.pipeline.inbound.mirroring import fetched_entry, track_copies, update_entry
+from wakeline.pipeline.inbound.mirroring import fetched_entry, is_by_another_author, track_copies, update_entry
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
+from wakeline.pipeline.outbox.reply_windows import reopen_windows
 from wakeline.pipeline.turns.follow_ups import expect_burst
 from wakeline.store.schema.mirror import binding_entries, entries
 from wakeline.store.transaction import Tx
 from wakeline.wire import daemon
 from wakeline.wire.facts import CHAT_KINDS, Author, Entry, Fact
+from wakeline.workspace.bindings.deferred import defer_events
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import Channels, MirroredChannel
 from wakeline.workspace.mirror.content import as_reported
@@ -103,6 +115,7 @@ class _Intake:
         self._changed_entries: dict[str, MirroredEntry] = {}
         self._changed_binding_entries: dict[tuple[str, str], BindingEntry] = {}
         self._planned: Counter[str] = Counter()
+        self._open_windows: set[str] = set()
         self._bursts = open_bursts(tx, {it.channel_id for it in arrivals if _may_continue(it)})
 
     def take(self, arrival: _Arrival) -> list[Receipt]:
@@ -130,6 +143,8 @@ class _Intake:
         return receipts
 
     def save(self) -> None:
+        if self._open_windows:
+            reopen_windows(self.tx, self._open_windows)
         self._dispatcher.load()
         self._channels.save()
         track_copies(self.tx, self._changed_entries.values())
@@ -181,6 +196,12 @@ class _Intake:
             return Decision("duplicate", None, msg("The binding has had this source_event_id"))
         if fact.entry.own:
             return OWN_ECHO
+        if fact.entry.bulk:
+            return BULK
+        if not arrival.author.authenticated:
+            return UNAUTHENTICATED
+        if (known := self._entries.get(arrival.address)) and is_by_another_author(fact.entry, known):
+            return NOT_THE_AUTHOR
         refusal = self._receipts.filter_refusal(binding, arrival.filtered.get(binding.id))
         return Decision("filtered", None, refusal) if refusal else None
 
@@ -239,6 +260,10 @@ class _Intake:
         self._channels.keep(channel)
         entry = self._mirror(arrival)
         self._mirror_replied_to(arrival, binding, entry)
+        if binding.capabilities and binding.capabilities.reply_window:
+            self._open_windows.add(channel.id)
+        if entry.attachments:
+            self._keep_short_lived_files(arrival, binding)
         before = self._earlier_version(arrival, binding)
         thread_id = reply_thread(channel, entry.native_id, arrival.thread_id)
         # Unaddressed top-level messages share the channel's session, so that a burst of them merges into one turn.
@@ -263,6 +288,13 @@ class _Intake:
             self._dispatcher.add(
                 PendingWake(binding, place, wake, receipt, binding_entry, arrival.author, entry.text, before)
             )
+
+    def _keep_short_lived_files(self, arrival: _Arrival, binding: Binding) -> None:
+        """An untrusted sender's files are not fetched, so that a stranger cannot fill the database."""
+        trusted = binding.standing(arrival.author.id, arrival.author.trusted) == "trusted"
+        if trusted and binding.capabilities and binding.capabilities.short_lived_files:
+            wanted = [{"address": arrival.address, "ref": file.ref} for file in arrival.fact.entry.attachments]
+            defer_events(self.tx, binding.config_id, [Deferred(it["ref"], it) for it in wanted], "file")
 
     def _mirror_replied_to(self, arrival: _Arrival, binding: Binding, reply: MirroredEntry) -> None:
         """Mirrors the copy that a reply carries of a message that this binding has not had."""

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterable
 
+from msgspec.structs import replace
+
 from wakeline.common.clock import from_datetime
 from wakeline.common.timezones import find_zone
 from wakeline.pipeline.inbound.facts import stored_data
 from wakeline.store.schema.mirror import quotations
 from wakeline.store.transaction import Tx
-from wakeline.wire.facts import Entry
+from wakeline.wire.facts import Author, Entry
 from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.mirror.changes import KEPT_COPY
 from wakeline.workspace.mirror.content import StoredPart, file_refs, sources_of, to_stored
 from wakeline.workspace.mirror.records import (
     BindingEntry,
@@ -17,6 +20,17 @@ from wakeline.workspace.mirror.records import (
     entry_address,
     entry_version,
 )
+
+UNKNOWN_AUTHOR = "unknown"
+
+
+def is_by_another_author(reported: Entry, known: MirroredEntry) -> bool:
+    """Whether `reported` claims the id of someone else's entry, which would let it rewrite their words."""
+    if reported.author is None or known.removed_at or known.author_id == UNKNOWN_AUTHOR:
+        return False
+    if known.author_id is None:
+        return reported.edited and not reported.author.bot
+    return known.author_id != reported.author.id
 
 
 def update_entry(entry: MirroredEntry, reported: Entry, channel_id_of: Callable[[str], str]) -> None:
@@ -42,8 +56,10 @@ def update_entry(entry: MirroredEntry, reported: Entry, channel_id_of: Callable[
     if reported.attachments:
         in_kept_content = file_refs(entry.content) - {it.ref for it in reported.attachments}
         kept_files = [it for it in entry.attachments or () if it["ref"] in in_kept_content]
+        copies = {it["ref"]: {KEPT_COPY: it[KEPT_COPY]} for it in entry.attachments or () if KEPT_COPY in it}
         entry.attachments = [
             {"name": it.name[:255], "ref": it.ref, "content_type": it.content_type, "size": it.size}
+            | copies.get(it.ref, {})
             for it in reported.attachments
         ] + kept_files
 
@@ -52,6 +68,9 @@ def fetched_entry(
     tx: Tx, binding: Binding, channel_id: str, reported: Entry, known: MirroredEntry | None, new_id: str
 ) -> tuple[MirroredEntry, BindingEntry]:
     """The rows for a message that the binding did not see arrive. It is context, and wakes nobody."""
+    if reported.author and not reported.author.authenticated:
+        # Under its claimed id, the message would get that sender's trust.
+        reported = replace(reported, own=False, author=Author(id=UNKNOWN_AUTHOR, name=reported.author.name))
     entry, author = known, reported.author
     if entry is None:
         address = entry_address(channel_id, reported.id)
@@ -62,7 +81,7 @@ def fetched_entry(
     if reported.own and len(routing_of(tx).by_config[binding.config_id]) == 1:
         entry.author_id = entry.author_id if known else None
     else:
-        entry.author_id = entry.author_id or (author.id if author else "unknown")
+        entry.author_id = entry.author_id or (author.id if author else UNKNOWN_AUTHOR)
     vouched = reported.own or bool(author and author.trusted)
     version = entry_version(reported.text, reported.content)
     return entry, BindingEntry(entry.id, binding.id, "fetched", vouched, version, session_id="")

@@ -11,6 +11,7 @@ from wakeline.pipeline.outbox.drafts import settle_draft
 from wakeline.pipeline.outbox.moves import Move, apply_move
 from wakeline.pipeline.outbox.order import fail, finish, save_rows
 from wakeline.pipeline.outbox.records import OutboxRow, rows_by_id
+from wakeline.pipeline.outbox.reply_windows import fail_as_refused
 from wakeline.pipeline.outbox.sent_entries import SentPart, mirror_sent
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.configs import OUTBOX_JOB, mark_refused
@@ -80,7 +81,7 @@ def _record_failure(tx: Tx, row: OutboxRow, result: Result, error: ProviderError
         row.due_at = tx.now
         tx.wake_job(OUTBOX_JOB)
     elif isinstance(error, Permanent):
-        fail(tx, row, cause)
+        fail_as_refused(tx, row, error, cause)
     elif tx.now - (row.first_tried_at or tx.now) >= millis(tx.settings.outbox_retry_s):
         fail(tx, row, msg("Gave up after {tries} tries: {cause}", tries=row.tries, cause=cause))
     else:

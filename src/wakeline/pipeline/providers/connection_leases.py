@@ -12,10 +12,11 @@ from wakeline.errors import Unavailable
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.connections import ProviderConnection, needs_lease
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
-from wakeline.store.commits import CONFIG_CHANGED
+from wakeline.store.commits import CONFIG_CHANGED, Commit
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import configs
 from wakeline.store.transaction import Tx
+from wakeline.workspace.bindings.configs import OUTBOX_JOB
 
 _WORKSPACES = select(configs.c.workspace_id).distinct()
 
@@ -52,9 +53,7 @@ class ConnectionLeases:
                 await self._stop(config_id)
         for config_id, running in wanted.items():
             if config_id not in self._held:
-                self._held[config_id] = _LeasedConnection(
-                    running, asyncio.create_task(ProviderConnection(self._store, running).run())
-                )
+                self._held[config_id] = _LeasedConnection(running, asyncio.create_task(self._run(running)))
             self._end_unless_renewed(self._held[config_id], now + lease)
         return now + lease // 4
 
@@ -66,6 +65,15 @@ class ConnectionLeases:
             with suppress(Unavailable):
                 for workspace_id in workspace_ids:
                     await self._store.write(workspace_id, _take_leases, self._instance, [], 0)
+
+    async def _run(self, running: RunningAdapter) -> None:
+        running.connected_here = True
+        try:
+            # Replies may have been waiting for an instance to hold this connection.
+            self._store.announce(Commit(running.workspace_id, jobs_due={OUTBOX_JOB: 0}, remote=True))
+            await ProviderConnection(self._store, running).run()
+        finally:
+            running.connected_here = False
 
     async def _acquire(self, workspace_id: str, until: int) -> dict[str, RunningAdapter] | None:
         """Takes or renews the workspace's leases, and returns the adapters to run here.

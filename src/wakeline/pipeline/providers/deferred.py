@@ -1,4 +1,4 @@
-"""The job that turns stored provider events into facts, for events that could not be translated when they arrived."""
+"""The job that finishes what could not be done when a provider's event arrived: see `DeferredKind`."""
 
 import asyncio
 from typing import Any
@@ -6,14 +6,16 @@ from typing import Any
 import structlog
 from sqlalchemy import delete, exists, select
 
-from wakeline.adapters.api import CredentialsRefused, Permanent, Retryable
+from wakeline.adapters.api import CredentialsRefused, Permanent, Retryable, WindowClosed
 from wakeline.common.backoff import backoff
 from wakeline.common.clock import DAY, MINUTE, SECOND
-from wakeline.errors import BadRequest, Unavailable
+from wakeline.errors import BadRequest, TooLarge, Unavailable
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.receipts import record_refusal
+from wakeline.pipeline.outbox.late_failures import record_late_failure
 from wakeline.pipeline.outbox.results import asked_wait
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
+from wakeline.pipeline.providers.downloads import keep_copy
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import configs, deferred_events
@@ -28,6 +30,8 @@ _AT_ONCE = 16
 _TIMEOUT_S = 25
 # If the instance that claimed an event dies, another takes the event after this long.
 _CLAIM = 30 * SECOND
+# A download may take longer than this. A second one then starts, and the copy is still stored once.
+_FILE_CLAIM = 2 * MINUTE
 _WHILE_BUSY = SECOND // 20
 # After this many tries an event leaves its queue, so that one which always fails does not block its channel.
 _TRIES_IN_ORDER = 8
@@ -74,7 +78,7 @@ class DeferredEvents:
     async def _handle(self, event: Any) -> None:
         try:
             running = await self._registry.find(event.config_id)
-            if running and (error := await _ingest(running, event.payload)):
+            if running and (error := await self._try(running, event)):
                 cause = running.describe(error)
                 log.warning("a deferred event failed", config=running.id, adapter=running.adapter_id, cause=cause)
                 await self._store.write(event.workspace_id, _record_failure, event, running.revision, error, cause)
@@ -83,21 +87,33 @@ class DeferredEvents:
         except Unavailable:
             pass  # The claim runs out, and the job tries again.
 
-
-async def _ingest(running: RunningAdapter, payload: Any) -> Exception | None:
-    try:
-        async with asyncio.timeout(_TIMEOUT_S):
-            facts = await running.adapter.resolve(payload)
-        await running.ingest(facts)
-    except Exception as error:
-        return error
-    return None
+    async def _try(self, running: RunningAdapter, event: Any) -> Exception | None:
+        payload = event.payload
+        try:
+            if event.kind == "file":
+                await keep_copy(self._store, running, payload["address"], payload["ref"])
+            elif event.kind == "failure":
+                failure = (WindowClosed if payload["window_closed"] else Permanent)(payload["cause"])
+                done = await self._store.write(event.workspace_id, record_late_failure, payload["address"], failure)
+                if not done and event.tries < _TRIES_IN_ORDER:
+                    raise Retryable(msg("The message that failed is not stored as sent"))
+            else:
+                async with asyncio.timeout(_TIMEOUT_S):
+                    facts = await running.adapter.resolve(payload)
+                await running.ingest(facts)
+        except Exception as error:
+            return error
+        return None
 
 
 def _claim(tx: Tx, ids: list[str]) -> list[Any]:
     events = tx.all(select(deferred_events).where(among(_event.id, "ids"), _event.due_at <= tx.now), ids=ids)
-    tx.update(deferred_events, [{"id": event.id, "due_at": tx.now + _CLAIM} for event in events])
+    tx.update(deferred_events, [{"id": it.id, "due_at": tx.now + _claim_length(it.kind)} for it in events])
     return events
+
+
+def _claim_length(kind: str) -> int:
+    return _FILE_CLAIM if kind == "file" else _CLAIM
 
 
 def _remove(tx: Tx, event: Any) -> None:
@@ -106,7 +122,7 @@ def _remove(tx: Tx, event: Any) -> None:
 
 
 def _record_failure(tx: Tx, event: Any, revision: int, error: Exception, cause: str) -> None:
-    if isinstance(error, Permanent | BadRequest) or tx.now - event.created_at > _GIVE_UP_AFTER:
+    if isinstance(error, Permanent | BadRequest | TooLarge) or tx.now - event.created_at > _GIVE_UP_AFTER:
         record_refusal(tx, event.config_id, msg("A stored event could not be read: {cause}", cause=cause))
         _remove(tx, event)
         return

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Coroutine
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Protocol
 
 import structlog
@@ -28,6 +29,7 @@ from wakeline.pipeline.outbox.provider_calls import labelled, plan_sends
 from wakeline.pipeline.outbox.records import MOVED, RESTORED
 from wakeline.pipeline.outbox.results import Result, asked_wait, record_results
 from wakeline.pipeline.outbox.sent_entries import SentPart
+from wakeline.pipeline.outbox.subjects import subject_of
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.failures import detached
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
@@ -76,7 +78,7 @@ class Delivery:
             self._may_have_orphans = False
             return now
         stuck = self._store.stuck_workspaces()
-        due = [lane for lane in lanes if lane.due_at <= now and lane.workspace_id not in stuck]
+        due = [it for it in lanes if it.due_at <= now and it.workspace_id not in stuck and await self._sends_here(it)]
         self._full_lanes = {lane.id for lane in due if self._in_lane[lane.id] >= _LANE_WIDTH}
         open_lanes = [lane for lane in due if lane.id not in self._full_lanes]
         # Claims run as their own tasks: a row that was claimed but not sent would be resent as a possible duplicate.
@@ -94,6 +96,10 @@ class Delivery:
         for task in self._sending:
             task.cancel()
         await asyncio.gather(*self._sending, return_exceptions=True)
+
+    async def _sends_here(self, lane: Any) -> bool:
+        running = (await self._registry.of_workspace(lane.workspace_id)).by_config.get(lane.config_id)
+        return running is None or running.may_send
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -181,10 +187,13 @@ class Delivery:
         if row.details and "file_id" in row.details:
             stored_in = row.details[MOVED]["channel_id"] if MOVED in row.details else row.channel_id
             file = await self._store.read(read_file, stored_in, row.details["file_id"])
+        subject = await self._store.read(subject_of, row) if running.adapter.capabilities.subjects else ""
         try:
             if len(row.text) > _LONG_TEXT:
-                return await asyncio.to_thread(plan_sends, claimed, running.adapter, file)
-            return plan_sends(claimed, running.adapter, file)
+                sends = await asyncio.to_thread(plan_sends, claimed, running.adapter, file)
+            else:
+                sends = plan_sends(claimed, running.adapter, file)
+            return [replace(send, subject=subject) for send in sends] if subject else sends
         except ProviderError:
             raise
         except Exception as error:
@@ -204,6 +213,7 @@ class Delivery:
                 if adopted := await self._drafts.make_way(running, claimed, send, part):
                     return adopted
                 if in_doubt and send.target_entry_id is None:
+                    send = replace(send, in_doubt=True)
                     age_s = (now() - claimed.row.created_at) / SECOND
                     if capabilities.recovery == "read_back":
                         try:

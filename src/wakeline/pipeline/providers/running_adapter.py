@@ -6,19 +6,23 @@ from urllib.parse import quote
 
 import aiohttp
 
-from wakeline.adapters.api import Adapter, Deferred, File, ProviderError
+from wakeline.adapters.api import Adapter, Deferred, EntryRef, File, Permanent, ProviderError, WindowClosed
 from wakeline.errors import Conflict, Refusal
 from wakeline.i18n import keep_translatable, message_of, msg
 from wakeline.pipeline.inbound.receipts import record_expression_error
 from wakeline.pipeline.outbox.files import read_workspace_file
 from wakeline.pipeline.turns.draft_stops import stop_drafting_turns
 from wakeline.store.store import Store
+from wakeline.wire import json
 from wakeline.wire.facts import Fact, Outcome
 from wakeline.workspace.bindings import configs
+from wakeline.workspace.bindings.adapter_secrets import read_sealed, save_sealed
 from wakeline.workspace.bindings.deferred import defer_events
 from wakeline.workspace.bindings.plugins import adapter_class, webhook_urls
+from wakeline.workspace.bindings.routing import channel_namespace, mirror_channel_id
 from wakeline.workspace.bindings.url_secrets import masked_text, url_secrets, without
 from wakeline.workspace.identity.vault import Vault
+from wakeline.workspace.mirror.records import entry_address
 
 _MAX_ERROR_LENGTH = 500
 
@@ -45,6 +49,8 @@ class RunningAdapter:
         self.revision: int = config.revision
         self.refused: str | None = config.refused
         self.load_error: str | None = None
+        self.connected_here = False
+        """Whether this instance holds the lease on the account's connection."""
         self._registry = registry
         self._secrets: list[str] = []
         try:
@@ -61,6 +67,10 @@ class RunningAdapter:
         if self.load_error:
             raise Conflict(msg("The binding is unavailable: {cause}", cause=self.load_error))
         return self._adapter
+
+    @property
+    def may_send(self) -> bool:
+        return self.connected_here or bool(self.load_error) or not self._adapter.capabilities.sends_on_connection
 
     def describe(self, error: BaseException) -> str:
         """Returns the error's message with this account's secrets removed."""
@@ -98,3 +108,24 @@ class RunningAdapter:
 
     async def save(self, key: str, value: Any) -> None:
         await self._registry.store.write(self.workspace_id, configs.save_state, self.id, key, value)
+
+    async def load_secret(self, key: str, *, of: EntryRef | None = None) -> Any:
+        sealed = await self._registry.store.read(read_sealed, self.id, key, self._address(of) if of else None)
+        return json.parse(self._registry.vault.unseal(sealed)) if sealed else None
+
+    async def save_secret(self, key: str, value: Any, *, of: EntryRef | None = None) -> None:
+        sealed = None if value is None else self._registry.vault.seal(json.encode(value))
+        address = self._address(of) if of else None
+        await self._registry.store.write(self.workspace_id, save_sealed, self.id, key, address, sealed)
+
+    async def report_failure(self, sent: EntryRef, error: Permanent) -> None:
+        address = self._address(sent)
+        report = {"address": address, "cause": self.describe(error), "window_closed": isinstance(error, WindowClosed)}
+        await self._registry.store.write(
+            self.workspace_id, defer_events, self.id, [Deferred(address, report)], "failure"
+        )
+
+    def _address(self, entry: EntryRef) -> str:
+        namespace = channel_namespace(self.adapter.capabilities, self.id)
+        channel_id = mirror_channel_id(self.workspace_id, self.adapter_id, namespace, entry.channel_id)
+        return entry_address(channel_id, entry.entry_id)

@@ -1,6 +1,5 @@
 """Fetches the files attached to mirrored entries, for the `read_attachment` tool and the console."""
 
-import asyncio
 import io
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -13,9 +12,10 @@ from pydantic import Field
 
 from wakeline.adapters.api import Permanent
 from wakeline.common.settings import MIB
-from wakeline.errors import Conflict, NotFound, Refusal, TooLarge, Unavailable
+from wakeline.errors import Conflict, NotFound, Refusal, Unavailable
 from wakeline.pipeline.outbox.files import read_file
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
+from wakeline.pipeline.providers.downloads import download
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.pipeline.tools.cards import may_see_channel
 from wakeline.pipeline.tools.conversation import may_read
@@ -26,10 +26,9 @@ from wakeline.wire.facts import Attachment
 from wakeline.wire.turn import Body, Command
 from wakeline.workspace.bindings.routing import Routing
 from wakeline.workspace.identity.callers import Caller
-from wakeline.workspace.mirror.changes import STORED_FILE
+from wakeline.workspace.mirror.changes import KEPT_COPY, STORED_FILE
 from wakeline.workspace.mirror.records import MirroredEntry, binding_entries_of, entries_by_id, sent_among
 
-_DOWNLOAD_TIMEOUT_S = 300
 _CHUNK = MIB // 4
 
 
@@ -112,6 +111,8 @@ def _find(reader: Reader, routing: Routing, caller: Caller, entry_id: str, index
     if binding is None:
         raise Conflict("The file is not fetched while its sender awaits approval, or once its binding is deleted")
     attachment = msgspec.convert(attachments[index], Attachment)
+    if copy := attachments[index].get(KEPT_COPY):
+        return _Source(msgspec.structs.replace(attachment, ref=copy), entry.channel_id, binding.config_id, True)
     # Only a `ref` that Wakeline wrote can name a stored file. Any other comes from outside and goes to the adapter.
     ours = binding.adapter == "web" or entry.id in sent_among(reader, [entry.id])
     stored = ours and attachment.ref.startswith(STORED_FILE)
@@ -125,20 +126,8 @@ def _may_open(reader: Reader, routing: Routing, caller: Caller, entry: MirroredE
 
 
 async def _download(running: RunningAdapter, attachment: Attachment, spool: IO[bytes], limit: int) -> None:
-    too_large = TooLarge(f"The file is larger than {limit} bytes (WAKELINE_MAX_ATTACHMENT_BYTES)")
-    if (attachment.size or 0) > limit:
-        raise too_large
     try:
-        async with asyncio.timeout(_DOWNLOAD_TIMEOUT_S):
-            chunks = running.adapter.download(attachment)
-            try:
-                async for chunk in chunks:
-                    if spool.tell() + len(chunk) > limit:
-                        raise too_large
-                    spool.write(chunk)
-            finally:
-                if close := getattr(chunks, "aclose", None):
-                    await close()
+        await download(running, attachment, spool, limit)
     except Refusal:
         raise
     except Permanent as error:

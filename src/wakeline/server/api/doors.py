@@ -22,6 +22,11 @@ async def receive_webhook(call: Call) -> None:
         await _pass_to_handler(call, held)
 
 
+async def answer_webhook_handshake(call: Call) -> None:
+    """Answers a provider that checks the address of its webhook before it sends events."""
+    await receive_webhook(call)
+
+
 async def _pass_to_handler(call: Call, held: ExitStack) -> None:
     adapters, kind = call.services.adapters, call.path["kind"]
     handler = find_handler(call.path["handler_id"])
@@ -39,7 +44,8 @@ async def _pass_to_handler(call: Call, held: ExitStack) -> None:
         )
         held.enter_context(call.services.anonymous_bodies.holding(body))
         request = DoorRequest(kind=kind, headers=call.text_headers(), query=call.query, body=body)
-        response = await handler.handle(running.adapter, request)
+        answer = handler.handle if call.scope["method"] == "POST" else handler.handshake
+        response = await answer(running.adapter, request)
     except (Unavailable, ClientDisconnect):
         raise
     except Refusal as refusal:
@@ -63,8 +69,9 @@ async def _pass_to_handler(call: Call, held: ExitStack) -> None:
 # The adapter chooses the answer that its provider expects.
 _ANSWERS = (Answer("200", "text/plain"), Answer("200", "application/json", Any), Answer("202", "text/plain"))
 
+_PATH = "/webhooks/v1/{handler_id}/{instance_id}/{kind}"
+
 routes = [
-    DirectRoute(
-        "POST", "/webhooks/v1/{handler_id}/{instance_id}/{kind}", receive_webhook, enveloped=False, answers=_ANSWERS
-    )
+    DirectRoute("POST", _PATH, receive_webhook, enveloped=False, answers=_ANSWERS),
+    DirectRoute("GET", _PATH, answer_webhook_handshake, enveloped=False, answers=_ANSWERS),
 ]

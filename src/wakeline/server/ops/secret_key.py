@@ -5,6 +5,7 @@ Wherever it is killed, the fingerprint in the database says which of the two key
 """
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from wakeline.common.settings import Settings
 from wakeline.errors import BadRequest, Conflict, NotFound
 from wakeline.server.ops.database_copy import transaction
 from wakeline.store.migrate import migrate
-from wakeline.store.schema.bindings import configs
+from wakeline.store.schema.bindings import adapter_secrets, configs
 from wakeline.store.schema.identity import credentials, installation
 from wakeline.store.store import Store, open_database
 from wakeline.workspace.identity.credentials import is_derived
@@ -119,6 +120,10 @@ def _re_encrypt(connection: Connection, old: Vault, new: Vault) -> Rotation:
             continue
         connection.execute(update(configs).where(configs.c.id == config.id).values(sealed=sealed))
         rotation.configs += 1
+    for secret in connection.execute(select(adapter_secrets.c.id, adapter_secrets.c.sealed)).all():
+        with suppress(Conflict):
+            sealed = new.seal(old.unseal(secret.sealed))
+            connection.execute(update(adapter_secrets).where(adapter_secrets.c.id == secret.id).values(sealed=sealed))
     # API keys derived from the old secret key are revoked, since its holder can compute them. `wakeline up` issues a
     # new one.
     for key in connection.execute(select(credentials).where(credentials.c.kind == "key")).all():

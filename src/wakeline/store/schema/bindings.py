@@ -33,7 +33,20 @@ configs = Table(
 
 adapter_state = Table("adapter_state", metadata, primary("config_id"), primary("name"), document("value"))
 
-# Provider events that were acknowledged, and that their adapter has yet to turn into facts.
+adapter_secrets = Table(
+    "adapter_secrets",
+    metadata,
+    primary(),  # Derived from the config, the entry and the secret's name.
+    key("workspace_id"),
+    key("config_id"),
+    key("entry_address", null=True),  # Set if the secret is erased with an entry.
+    string("sealed"),
+    number("saved_at"),
+    Index("adapter_secrets_by_config", "config_id"),
+    index_where_set("adapter_secrets_by_entry", "entry_address"),
+)
+
+# Provider events that were acknowledged, and that need more work.
 deferred_events = Table(
     "deferred_events",
     metadata,
@@ -41,6 +54,7 @@ deferred_events = Table(
     key("workspace_id"),
     key("config_id"),
     key("queue"),  # Events with the same value are resolved in id order.
+    key("kind"),
     document("payload", null=False),
     number("created_at"),
     number("due_at"),

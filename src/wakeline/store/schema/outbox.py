@@ -41,6 +41,8 @@ outbox = Table(
     translatable("error", null=True),
     number("finished_at", null=True),
     string("source", null=True),  # The `source_event_id` of its turn, for the log.
+    key("awaits_window_in", null=True),  # The channel id, while the row waits for the person to write again.
+    index_where_set("outbox_awaiting_windows", "awaits_window_in"),
     index_where_set("outbox_queues", "queue", "id", when="queue"),
     index_where_set("outbox_due", "binding_id", "due_at"),
     index_where_set("outbox_by_turn", "turn_id"),

@@ -12,6 +12,7 @@ from wakeline.i18n import keep_translatable, msg
 from wakeline.store.schema.bindings import adapter_state, bindings, configs
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire import json
+from wakeline.workspace.bindings.adapter_secrets import drop_secrets
 from wakeline.workspace.bindings.deferred import drop_deferred_events, retry_deferred_events
 from wakeline.workspace.bindings.plugins import adapter_class
 from wakeline.workspace.bindings.url_secrets import masked, unmasked, url_secrets, without
@@ -134,6 +135,7 @@ def drop_if_unused(tx: Tx, config_id: str) -> None:
         tx.run(delete(configs).where(configs.c.id == config_id))
         tx.run(delete(adapter_state).where(adapter_state.c.config_id == config_id))
         drop_deferred_events(tx, config_id)
+        drop_secrets(tx, config_id)
 
 
 def mark_refused(tx: Tx, config_id: str, revision: int, reason: str) -> None:

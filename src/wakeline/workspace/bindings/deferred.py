@@ -1,8 +1,8 @@
-"""Stores the provider events that an adapter has acknowledged and will translate later."""
+"""Stores the provider events that were acknowledged and need more work."""
 
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import bindparam, delete, select
 
@@ -14,14 +14,18 @@ from wakeline.store.transaction import Tx
 
 DEFERRED_JOB = "deferred_events"
 
+DeferredKind = Literal["event", "file", "failure"]
+"""An event for the adapter to translate, a short-lived file to copy, or a report that a sent message failed."""
 
-def defer_events(tx: Tx, config_id: str, events: Sequence[Deferred]) -> None:
+
+def defer_events(tx: Tx, config_id: str, events: Sequence[Deferred], kind: DeferredKind = "event") -> None:
     rows = [
         {
             "id": tx.new_id(),
             "workspace_id": tx.workspace_id,
             "config_id": config_id,
-            "queue": sha256(ascii((config_id, event.channel_id)).encode()).hexdigest(),
+            "queue": sha256(ascii((config_id, kind, event.channel_id)).encode()).hexdigest(),
+            "kind": kind,
             "payload": event.payload,
             "created_at": tx.now,
             "due_at": tx.now,

@@ -19,7 +19,12 @@ from wakeline.workspace.identity.names import fold
 
 SenderTrust = Literal["trusted", "untrusted", "blocked"]
 
-_channel_id = lru_cache(maxsize=8192)(derived_id)
+mirror_channel_id = lru_cache(maxsize=8192)(derived_id)
+"""Takes the workspace's id, the adapter's id, the namespace and the channel's native id."""
+
+
+def channel_namespace(capabilities: Capabilities | None, config_id: str) -> str:
+    return "" if capabilities and capabilities.global_ids else config_id
 
 
 @dataclass(kw_only=True, slots=True)
@@ -44,10 +49,10 @@ class Binding:
 
     @property
     def namespace(self) -> str:
-        return "" if self.capabilities and self.capabilities.global_ids else self.config_id
+        return channel_namespace(self.capabilities, self.config_id)
 
     def channel_id(self, native_id: str) -> str:
-        return _channel_id(self.workspace_id, self.adapter, self.namespace, native_id)
+        return mirror_channel_id(self.workspace_id, self.adapter, self.namespace, native_id)
 
     def can(self, operation: str) -> bool:
         return self.capabilities is not None and operation in self.capabilities.outbound

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from sqlalchemy import bindparam, delete, select
 
 from wakeline.store.dialects import among
+from wakeline.store.schema.bindings import adapter_secrets
 from wakeline.store.schema.mirror import entries, quotations, reactions
 from wakeline.store.schema.outbox import files
 from wakeline.store.slices import BulkWrite, Subject, drain_stage
@@ -15,16 +16,19 @@ from wakeline.workspace.mirror.records import MirroredEntry, entries_by_id
 
 STORED_FILE = "file:"
 """The prefix of an attachment's `ref` when its content is stored in the `files` table."""
+KEPT_COPY = "copy"
+"""The key, in a mirrored attachment, of the `ref` of a stored copy of the provider's file."""
 
 
 def erase(tx: Tx, entry: MirroredEntry) -> None:
     """Erases an entry's content, and its copies in other entries. A tombstone stays, to drop a late redelivery."""
     for attachment in entry.attachments or ():
-        if attachment["ref"].startswith(STORED_FILE):
-            file_id = attachment["ref"].removeprefix(STORED_FILE)
+        if (ref := attachment.get(KEPT_COPY, attachment["ref"])).startswith(STORED_FILE):
+            file_id = ref.removeprefix(STORED_FILE)
             tx.run(delete(files).where(files.c.id == file_id, files.c.channel_id == entry.channel_id))
     tx.upsert(entries, [replace(entry, text="", payload=None, attachments=None, content=None, removed_at=tx.now)])
     _ERASE_COPIES.begin(tx, address=entry.address)
+    tx.run(delete(adapter_secrets).where(adapter_secrets.c.entry_address == entry.address))
     tx.run(delete(reactions).where(reactions.c.entry_id == entry.id))
     tx.touch("entries")
 

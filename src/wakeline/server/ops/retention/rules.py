@@ -18,7 +18,7 @@ from wakeline.server.ops.retention.sweeps import (
     Rule,
 )
 from wakeline.store.dialects import among
-from wakeline.store.schema.bindings import holds, receipts, senders
+from wakeline.store.schema.bindings import adapter_secrets, holds, receipts, senders
 from wakeline.store.schema.identity import credentials
 from wakeline.store.schema.mirror import binding_entries, entries, quotations, reactions, read_backs, threads
 from wakeline.store.schema.notifications import inboxes, notifications
@@ -50,6 +50,7 @@ def rules(before: Cutoffs) -> list[Rule]:
         Expired(entries, entries.c.removed_at.is_(None) & ~_entry_is_needed(), before.history, _delete_entry_children),
         Indexed(entries, entries.c.removed_at < before.dedupe, before_delete=_delete_entry_children),
         Expired(files, ~_file_is_needed(before.history), before.history),
+        Expired(adapter_secrets, _secret_has_no_entry(before.now)),
         Expired(read_backs, read_backs.c.created_at < before.history),
         Expired(threads, _thread_is_over(before.history)),
         Expired(sessions, ~_session_is_needed(before.history)),
@@ -91,6 +92,12 @@ def _entry_is_needed() -> Condition:
     )
     held = (binding_entries.c.state == "held") & its_sender_waits
     return exists().where(binding_entries.c.entry_id == entries.c.id, of_a_turn | held)
+
+
+def _secret_has_no_entry(now: int) -> Condition:
+    """A secret is saved before its entry, which may come late or be filtered out."""
+    its_entry = exists().where(entries.c.address == adapter_secrets.c.entry_address, entries.c.removed_at.is_(None))
+    return adapter_secrets.c.entry_address.is_not(None) & (adapter_secrets.c.saved_at < now - DAY) & ~its_entry
 
 
 def _file_is_needed(before: int) -> Condition:

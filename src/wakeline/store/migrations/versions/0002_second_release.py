@@ -17,6 +17,8 @@ def upgrade() -> None:
     _add_content()
     _add_drafts()
     _add_deferred_events()
+    _add_adapter_secrets()
+    _add_reply_windows()
     _add_bursts()
     _add_timezones()
     _add_waiting_notices()
@@ -102,11 +104,37 @@ def _add_deferred_events() -> None:
     op.create_table(
         "deferred_events",
         sa.Column("id", key, primary_key=True),
-        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "config_id", "queue")),
+        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "config_id", "queue", "kind")),
         sa.Column("payload", sa.Text(), nullable=False),
         *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("created_at", "due_at", "tries")),
     )
     op.create_index("deferred_events_by_queue", "deferred_events", ["queue", "id"])
+
+
+def _add_adapter_secrets() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "adapter_secrets",
+        sa.Column("id", key, primary_key=True),
+        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "config_id")),
+        sa.Column("entry_address", key, nullable=True),
+        sa.Column("sealed", sa.Text(), nullable=False),
+        sa.Column("saved_at", sa.BigInteger(), nullable=False),
+    )
+    op.create_index("adapter_secrets_by_config", "adapter_secrets", ["config_id"])
+    is_set = sa.text("entry_address IS NOT NULL")
+    op.create_index(
+        "adapter_secrets_by_entry", "adapter_secrets", ["entry_address"], sqlite_where=is_set, postgresql_where=is_set
+    )
+
+
+def _add_reply_windows() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.add_column("outbox", sa.Column("awaits_window_in", key, nullable=True))
+    is_set = sa.text("awaits_window_in IS NOT NULL")
+    op.create_index(
+        "outbox_awaiting_windows", "outbox", ["awaits_window_in"], sqlite_where=is_set, postgresql_where=is_set
+    )
 
 
 def _add_drafts() -> None:
