@@ -1,4 +1,4 @@
-"""What the gateway does for adapters that need it: secrets, kept files, late failures, windows, subjects, one socket."""
+"""What the gateway does for adapters that need it: secrets, kept files, late failures, windows and subjects."""
 
 import asyncio
 from dataclasses import replace

@@ -7,6 +7,7 @@ from typing import IO
 import msgspec
 
 from wakeline.errors import TooLarge
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.files import store_file
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.schema.mirror import entries
@@ -20,7 +21,7 @@ DOWNLOAD_TIMEOUT_S = 300
 
 
 async def download(running: RunningAdapter, attachment: Attachment, into: IO[bytes], limit: int) -> None:
-    too_large = TooLarge(f"The file is larger than {limit} bytes (WAKELINE_MAX_ATTACHMENT_BYTES)")
+    too_large = TooLarge(msg("The file is larger than {limit} bytes (WAKELINE_MAX_ATTACHMENT_BYTES)", limit=limit))
     if (attachment.size or 0) > limit:
         raise too_large
     async with asyncio.timeout(DOWNLOAD_TIMEOUT_S):
