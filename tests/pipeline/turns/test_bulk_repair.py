@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.fakes.slack import FakeSlack
+from tests.fakes.slack import CHANNEL, FakeSlack
 from tests.support.api import direct_message, message
 from tests.support.backlogs import Backlogs
 from tests.support.replies import attach
@@ -120,6 +120,6 @@ async def test_a_retry_goes_to_the_corrected_channel_and_a_failure_can_be_dismis
         _, unwanted = await admin.outbox(2, "failed")
         assert (await admin.post(f"/api/v1/outbox/{unwanted['uuid']}/dismiss"))["outbox"]["status"] == "dismissed"
 
-        await admin.bind(deliver_to={"binding": "provider", "channel_id": "C1"})
+        await admin.bind(deliver_to={"binding": "provider", "channel_id": CHANNEL})
         assert (await bulk(admin, "outbox", "retry", agent="agent", binding="chat", confirm=True))["count"] == 1
         assert [sent.text for sent in await slack.wait_for_delivered(1)] == ["Wanted"]
