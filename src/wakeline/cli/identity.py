@@ -7,7 +7,7 @@ import typer
 from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.listing import Listing, ListOptions
 from wakeline.cli.options import AgentUid, AsJson, Uuid, expand, folded, named, option
-from wakeline.cli.output import Row, created, print_fields, print_json, print_rows, say, short_time
+from wakeline.cli.output import Row, created, print_fields, print_json, print_rows, say, short_time, state_name
 
 if TYPE_CHECKING:
     from wakeline.agent.client import Client
@@ -22,6 +22,7 @@ AGENTS = Listing(
     {
         "uid": "uid",
         "name": "name",
+        "state": state_name,
         "online": "online",
         "paused": lambda agent: (agent.get("pause") or {}).get("reason"),
         "running": "running_turns",

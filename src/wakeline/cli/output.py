@@ -76,5 +76,9 @@ def short_time(iso: str | None) -> str | None:
     return iso and f"{iso[:19]}Z"
 
 
+def state_name(row: Row) -> str:
+    return str(row["state"]["name"])
+
+
 def created(row: Row) -> str | None:
     return short_time(row["created_at"])

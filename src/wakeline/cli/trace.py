@@ -8,8 +8,8 @@ import typer
 from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.listing import HISTORY, Listing, ListOptions
 from wakeline.cli.options import INSPECT, OnlyAgent, expand, folded, option
-from wakeline.cli.output import Columns, Row, created, one_line, print_json, say
-from wakeline.cli.turns_and_outbox import Status, print_step, print_turn
+from wakeline.cli.output import Columns, Row, created, one_line, print_json, say, state_name
+from wakeline.cli.turns_and_outbox import Status, print_state, print_step, print_turn
 from wakeline.errors import BadRequest
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ _FACTS = Listing(
         "sender": "sender_id",
         "status": "status",
         "turn": "turn_status",
+        "state": state_name,
         "reason": "reason",
     },
     "No such event has come in. `wakeline doctor` checks the bindings.",
@@ -77,6 +78,8 @@ def trace(
     print_step(fact["created_at"], _summary(fact), fact["reason"])
     if fact["turn"]:
         print_turn(fact["turn"])
+    else:
+        print_state(fact["state"])
 
 
 @app.command(rich_help_panel=INSPECT)

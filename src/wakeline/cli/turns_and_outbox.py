@@ -8,7 +8,7 @@ from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.bulk_repair import OneOrMany, Selection, repair
 from wakeline.cli.listing import HISTORY, Listing, ListOptions
 from wakeline.cli.options import AsJson, OnlyAgent, Uuid, expand, folded, option
-from wakeline.cli.output import Row, created, print_json, say
+from wakeline.cli.output import Row, created, print_json, say, state_name
 from wakeline.errors import BadRequest
 
 turns = typer.Typer(help="List, retry, cancel and dismiss agents' turns.", no_args_is_help=True)
@@ -18,10 +18,9 @@ Status = Annotated[str | None, option("status", "Only those with this status.")]
 
 
 def last_cause(turn: Row) -> str | None:
-    """The last attempt's failure for a pending or dead turn, and otherwise the turn's `reason`."""
-    last = turn["attempts"][-1] if turn["attempts"] else None
-    failed = last and turn["status"] in ("pending", "dead")
-    cause: str | None = (last["detail"] or last["outcome"]) if last and failed else turn["reason"]
+    """What the turn's state comes from, or else the failure after which it is pending, or its `reason`."""
+    last = turn["attempts"][-1] if turn["attempts"] and turn["status"] == "pending" else None
+    cause: str | None = turn["state"]["cause"] or (last and last["detail"]) or turn["reason"]
     return cause
 
 
@@ -34,6 +33,7 @@ TURNS = Listing(
         "agent": "agent_uid",
         "type": "type",
         "status": "status",
+        "state": state_name,
         "attempt": "attempt",
         "cause": last_cause,
     },
@@ -42,7 +42,15 @@ TURNS = Listing(
 OUTBOX = Listing(
     v1("outbox"),
     "outbox",
-    {"uuid": "uuid", "created": created, "status": "status", "tries": "tries", "error": "error", "text": "text"},
+    {
+        "uuid": "uuid",
+        "created": created,
+        "status": "status",
+        "state": state_name,
+        "tries": "tries",
+        "error": "error",
+        "text": "text",
+    },
     "There is no such reply.",
 )
 
@@ -51,6 +59,10 @@ def print_step(time: str | None, what: str, detail: str | None = None) -> None:
     say(f"{time or '':<24}  {what}")
     for line in (detail or "").splitlines():
         say(f"{'':<28}{line}")
+
+
+def print_state(state: Row) -> None:
+    say(" ".join(filter(None, [f"{state['summary']}.", state["advice"]])))
 
 
 def print_turn(turn: Row) -> None:
@@ -65,6 +77,7 @@ def print_turn(turn: Row) -> None:
         print_step(
             row["finished_at"] or row["created_at"], f"The {row['purpose']} {row['uuid']} is {state}", row["text"]
         )
+    print_state(turn["state"])
 
 
 @turns.command("list")

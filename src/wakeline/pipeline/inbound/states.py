@@ -24,7 +24,9 @@ FACT_STATES = States(
         msg("The binding's filter stopped it"),
         msg("The agent was not woken, and the text was not kept. Test the filter to see what it lets through."),
     ),
-    held=Meaning("warn", msg("The sender awaits approval"), msg("Approve the sender, and the agent gets this message.")),
+    held=Meaning(
+        "warn", msg("The sender awaits approval"), msg("Approve the sender, and the agent gets this message.")
+    ),
     turned_away=Meaning(
         "neutral",
         msg("It was held, and never released"),

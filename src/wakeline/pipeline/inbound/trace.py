@@ -6,7 +6,9 @@ from typing import Any, TypedDict
 from sqlalchemy import select
 
 from wakeline.common.clock import iso
+from wakeline.common.states import State
 from wakeline.errors import NotFound
+from wakeline.pipeline.inbound.states import fact_states
 from wakeline.pipeline.turns.views import TurnDetail, get_turn
 from wakeline.store.paging import Page, Paging, read_merged_page
 from wakeline.store.schema.bindings import bindings, receipts
@@ -37,6 +39,7 @@ class FactView(TypedDict):
     entry_id: str | None
     sender_id: str | None
     status: str
+    state: State
     reason: str | None
     turn_uuid: str | None
     turn_status: TurnStatus | None
@@ -59,7 +62,8 @@ def list_receipts(reader: Reader, workspace_id: str, wanted: TraceFilter, paging
     if wanted.agent_uid or wanted.binding_name:
         scopes = [receipts.c.binding_id == it.id for it in _bindings(Routing(reader, workspace_id), wanted)]
     query = _JOINED.where(receipts.c.status == fold(wanted.status)) if wanted.status else _JOINED
-    return read_merged_page(reader, [query.where(scope) for scope in scopes], receipts.c.id, paging).shown(_show)
+    page = read_merged_page(reader, [query.where(scope) for scope in scopes], receipts.c.id, paging)
+    return Page(list(map(_show, page.items, fact_states(reader, page.items))), page.next_cursor)
 
 
 def _bindings(routing: Routing, wanted: TraceFilter) -> list[Binding]:
@@ -77,10 +81,10 @@ def get_trace(reader: Reader, workspace_id: str, receipt_id: str) -> FactDetail:
     turn = get_turn(reader, workspace_id, row.turn_id) if row.turn_status else None
     if turn and turn["merged_into"]:
         turn = get_turn(reader, workspace_id, turn["merged_into"])
-    return {**_show(row), "turn": turn}
+    return {**_show(row, fact_states(reader, [row])[0]), "turn": turn}
 
 
-def _show(row: Any) -> FactView:
+def _show(row: Any, state: State) -> FactView:
     return {
         "uuid": row.id,
         "agent_uid": row.uid,
@@ -91,6 +95,7 @@ def _show(row: Any) -> FactView:
         "entry_id": row.entry,
         "sender_id": row.sender,
         "status": row.status,
+        "state": state,
         "reason": row.reason,
         "turn_uuid": row.turn_id,
         "turn_status": row.turn_status,

@@ -6,15 +6,18 @@ from sqlalchemy import ColumnElement, select, update
 
 from wakeline.adapters.api import Operation
 from wakeline.common.clock import iso
+from wakeline.common.states import State
 from wakeline.errors import Conflict, NotFound
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.order import finish, save_rows
 from wakeline.pipeline.outbox.records import OutboxRow, OutboxStatus, Purpose, rows_by_id
 from wakeline.pipeline.outbox.retries import retry_rows
+from wakeline.pipeline.outbox.states import delivery_state
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.slices import WORKSPACE, Stage, Subject, scan_stage
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.bindings.states import refused_bindings
 
 RETRYABLE = ("failed", "dismissed", "pending", "unknown")
 
@@ -22,6 +25,7 @@ RETRYABLE = ("failed", "dismissed", "pending", "unknown")
 class OutboxView(TypedDict):
     uuid: str
     status: OutboxStatus
+    state: State
     operation: Operation
     purpose: Purpose
     text: str
@@ -41,11 +45,17 @@ def list_outbox(reader: Reader, workspace_id: str, status: OutboxStatus | None, 
     query = select(outbox).where(outbox.c.workspace_id == workspace_id)
     if status:
         query = query.where(outbox.c.status == status)
-    return read_page(reader, query, outbox.c.id, paging).shown(show_row)
+    return _shown(reader, read_page(reader, query, outbox.c.id, paging))
 
 
 def rows_of_turn(reader: Reader, turn_id: str, paging: Paging) -> Page[OutboxView]:
-    return read_page(reader, select(outbox).where(outbox.c.turn_id == turn_id), outbox.c.id, paging).shown(show_row)
+    return _shown(reader, read_page(reader, select(outbox).where(outbox.c.turn_id == turn_id), outbox.c.id, paging))
+
+
+def _shown(reader: Reader, page: Page[Any]) -> Page[OutboxView]:
+    waiting = next((row for row in page.items if row.finished_at is None), None)
+    refused = refused_bindings(reader, waiting.workspace_id) if waiting else {}
+    return page.shown(lambda row: _show_row(row, refused))
 
 
 def retry_row(tx: Tx, row_id: str) -> OutboxView:
@@ -55,7 +65,7 @@ def retry_row(tx: Tx, row_id: str) -> OutboxView:
         raise Conflict(msg("This reply is {status}, so it cannot be retried", status=row.status))
     if refusals := retry_rows(tx, [row]):
         raise refusals[0]
-    return show_row(row)
+    return _show_row(row, refused_bindings(tx, tx.workspace_id))
 
 
 def cancel_row(tx: Tx, row_id: str) -> OutboxView:
@@ -63,7 +73,7 @@ def cancel_row(tx: Tx, row_id: str) -> OutboxView:
     if row.status in ("sent", "sending", "dismissed"):
         raise Conflict(msg("This reply is {status}, so it cannot be cancelled", status=row.status))
     cancel_rows(tx, [row])
-    return show_row(row)
+    return _show_row(row, refused_bindings(tx, tx.workspace_id))
 
 
 def cancel_rows(tx: Tx, rows: list[OutboxRow]) -> None:
@@ -77,7 +87,7 @@ def dismiss_row(tx: Tx, row_id: str) -> OutboxView:
     if row.status not in ("failed", "dismissed"):
         raise Conflict(msg("This reply is {status}; only a failed one can be dismissed", status=row.status))
     dismiss_rows(tx, [row])
-    return show_row(row)
+    return _show_row(row, refused_bindings(tx, tx.workspace_id))
 
 
 def dismiss_rows(tx: Tx, rows: list[OutboxRow]) -> None:
@@ -109,10 +119,11 @@ def erase_sent_text(tx: Tx, turn_id: str, entry_id: str) -> None:
             tx.run(update(outbox).where(outbox.c.id == row.id).values(text="", details=details))
 
 
-def show_row(row: Any) -> OutboxView:
+def _show_row(row: Any, refused: dict[str, str]) -> OutboxView:
     return {
         "uuid": row.id,
         "status": row.status,
+        "state": delivery_state(row, refused),
         "operation": row.operation,
         "purpose": row.purpose,
         "text": row.text,
@@ -123,7 +134,7 @@ def show_row(row: Any) -> OutboxView:
         "tries": row.tries,
         "error": row.error,
         "sent_entry_ids": row.sent_ids,
-        "next_try_at": iso(row.due_at) if row.status != "sending" else None,
+        "next_try_at": iso(row.due_at) if row.status != "sending" and row.binding_id not in refused else None,
         "created_at": iso(row.created_at),
         "finished_at": iso(row.finished_at),
     }

@@ -60,7 +60,9 @@ AGENT_STATES = States(
         msg("Paused, because its turns kept failing"),
         msg("They are kept, and it resumes by itself once one succeeds."),
     ),
-    daemon_paused=Meaning("bad", msg("Its daemon has paused"), msg("The turns are kept, and it tries again by itself.")),
+    daemon_paused=Meaning(
+        "bad", msg("Its daemon has paused"), msg("The turns are kept, and it tries again by itself.")
+    ),
     online=Meaning("good", msg("It is online")),
 )
 

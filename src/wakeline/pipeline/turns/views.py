@@ -5,8 +5,10 @@ from typing import Any, TypedDict
 from sqlalchemy import func, select
 
 from wakeline.common.clock import iso
+from wakeline.common.states import State
 from wakeline.errors import NotFound
 from wakeline.pipeline.outbox.admin import OutboxView, rows_of_turn
+from wakeline.pipeline.turns.states import agent_state, turn_states
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import turns
@@ -33,6 +35,7 @@ class AttemptView(TypedDict):
 class TurnView(TypedDict):
     uuid: str
     status: TurnStatus
+    state: State
     agent_uid: str | None
     session_uuid: str
     seq: int
@@ -63,6 +66,7 @@ class PauseView(TypedDict):
 
 
 class AgentStatus(AgentView):
+    state: State
     online: bool
     connections: list[ConnectionView]
     pause: PauseView | None
@@ -81,7 +85,9 @@ def list_turns(
         query = _WITH_AGENT.where(turns.c.agent_id == agent.id)
     if status:
         query = query.where(turns.c.workspace_id == workspace_id, turns.c.status == status)
-    return read_page(reader, query, turns.c.id, paging).shown(_show_turn)
+    page = read_page(reader, query, turns.c.id, paging)
+    states = turn_states(reader, page.items)
+    return page.shown(lambda turn: _show_turn(turn, states[turn.id]))
 
 
 def get_turn(reader: Reader, workspace_id: str, turn_id: str, outbox_cursor: str | None = None) -> TurnDetail:
@@ -90,7 +96,8 @@ def get_turn(reader: Reader, workspace_id: str, turn_id: str, outbox_cursor: str
     if turn is None:
         raise NotFound("Turn not found")
     sent = rows_of_turn(reader, turn_id, Paging(_MAX_OUTBOX_ROWS, outbox_cursor))
-    return {**_show_turn(turn), "outbox": sent.items[::-1], "outbox_cursor": sent.next_cursor}
+    shown = _show_turn(turn, turn_states(reader, [turn])[turn.id])
+    return {**shown, "outbox": sent.items[::-1], "outbox_cursor": sent.next_cursor}
 
 
 def list_agents(reader: Reader, workspace_id: str, paging: Paging) -> Page[AgentStatus]:
@@ -111,6 +118,7 @@ def show_agents(reader: Reader, workspace_id: str, found: list[Any]) -> list[Age
         pause = _show_pause(pauses[agent.id]) if agent.id in pauses else None
         return {
             **show_agent(agent),
+            "state": agent_state(bool(connections), pauses.get(agent.id)),
             "online": bool(connections),
             "connections": connections,
             "pause": pause,
@@ -125,10 +133,11 @@ def _show_pause(pause: Pause) -> PauseView:
     return {"reason": pause.reason, "detail": pause.detail, "since": iso(pause.since), "probe_at": iso(pause.probe_at)}
 
 
-def _show_turn(turn: Any) -> TurnView:
+def _show_turn(turn: Any, state: State) -> TurnView:
     return {
         "uuid": turn.id,
         "status": turn.status,
+        "state": state,
         "agent_uid": turn.uid,
         "session_uuid": turn.session_id,
         "seq": turn.seq,

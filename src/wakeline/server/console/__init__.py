@@ -16,6 +16,7 @@ from wakeline.server.console.pages import (
     items,
     overview,
     people,
+    repairs,
     trace,
     triggers,
 )
@@ -24,5 +25,5 @@ routers: list[APIRouter] = [
     assets.router,
     entrance.router,
     *(page.section.router for page in (home, account, inbox, board, items, chat)),
-    *(page.section.router for page in (overview, trace, agents, bindings, channels, triggers, people)),
+    *(page.section.router for page in (overview, trace, repairs, agents, bindings, channels, triggers, people)),
 ]

@@ -16,6 +16,7 @@ SERVER_CONTEXT = "server"
 """The `msgctxt` of messages from Python code. It keeps an agent's "Done" from being translated as the status."""
 
 _LABELS = {
+    "credentials_refused": "Paused: credentials refused",
     "im_dm": "Direct message",
     "im_group": "Group chat",
     "task_submitted_for_verify": "Task ready to verify",

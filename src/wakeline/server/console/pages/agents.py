@@ -1,5 +1,6 @@
 """Agents and their daemons."""
 
+from wakeline.pipeline.turns.pausing import pause_agent, resume_agent
 from wakeline.pipeline.turns.views import list_agents, list_turns, show_agents
 from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import Redirect, Secret, Section, Visit
@@ -40,6 +41,16 @@ def add(tx: Tx, visit: Visit) -> Secret:
 @section.form("/agents/{uid}")
 def rename(tx: Tx, visit: Visit, uid: str) -> None:
     agents.rename_agent(tx, uid, visit.fields["name"])
+
+
+@section.form("/agents/{uid}/pause")
+def pause(tx: Tx, _visit: Visit, uid: str) -> None:
+    pause_agent(tx, uid)
+
+
+@section.form("/agents/{uid}/resume")
+def resume(tx: Tx, _visit: Visit, uid: str) -> None:
+    resume_agent(tx, uid)
 
 
 @section.form("/agents/{uid}/delete")

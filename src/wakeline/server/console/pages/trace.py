@@ -10,7 +10,6 @@ from wakeline.pipeline.turns.views import TurnDetail, get_turn, list_turns
 from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import Section, Visit
 from wakeline.server.console.views.traces import origins_of, sender_of, turn_context_of
-from wakeline.server.console.views.verdicts import verdict_on_fact, verdict_on_turn
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.routing import Routing
 from wakeline.workspace.mirror.channels import channels_by_id
@@ -41,9 +40,7 @@ def event(reader: Reader, visit: Visit, uuid: str) -> View:
     fact, routing = get_trace(reader, visit.workspace_id, uuid), Routing(reader, visit.workspace_id)
     [origin] = origins_of(reader, routing, [fact])
     sender = sender_of(reader, origin.binding, fact["sender_id"]) if origin.binding else None
-    about_turn = _about_turn(reader, routing, fact["turn"])
-    verdict = about_turn.pop("verdict") or verdict_on_fact(fact, sender and sender.status)
-    return View("trace/event", fact=fact, origin=origin, sender=sender, verdict=verdict, **about_turn)
+    return View("trace/event", fact=fact, origin=origin, sender=sender, **_about_turn(reader, routing, fact["turn"]))
 
 
 @section.page("/turns")
@@ -77,6 +74,16 @@ def cancel_turn(tx: Tx, _visit: Visit, uuid: str) -> None:
     control.cancel_turn(tx, uuid)
 
 
+@section.form("/turns/{uuid}/dismiss")
+def dismiss_turn(tx: Tx, _visit: Visit, uuid: str) -> None:
+    control.dismiss_turn(tx, uuid)
+
+
+@section.form("/deliveries/{uuid}/dismiss")
+def dismiss_delivery(tx: Tx, _visit: Visit, uuid: str) -> None:
+    outbox.dismiss_row(tx, uuid)
+
+
 @section.form("/deliveries/{uuid}/retry")
 def retry_delivery(tx: Tx, _visit: Visit, uuid: str) -> None:
     outbox.retry_row(tx, uuid)
@@ -89,7 +96,5 @@ def cancel_delivery(tx: Tx, _visit: Visit, uuid: str) -> None:
 
 def _about_turn(reader: Reader, routing: Routing, found: TurnDetail | None) -> dict[str, Any]:
     if found is None:
-        return {"turn": None, "verdict": None}
-    around = turn_context_of(reader, routing, found)
-    verdict = verdict_on_turn(found, around, reader.now)
-    return {"turn": found, "around": around, "verdict": verdict, "retryable": control.RETRYABLE}
+        return {"turn": None, "around": None}
+    return {"turn": found, "around": turn_context_of(reader, routing, found), "retryable": control.RETRYABLE}

@@ -13,6 +13,7 @@ from wakeline.pipeline.turns.views import TurnDetail
 from wakeline.store.schema.bindings import senders
 from wakeline.store.transaction import Reader
 from wakeline.workspace.bindings.routing import Binding, Routing
+from wakeline.workspace.identity.agents import find_agent
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.workspace.mirror.records import (
     MirroredEntry,
@@ -21,7 +22,6 @@ from wakeline.workspace.mirror.records import (
     entries_by_id,
     entry_address,
 )
-from wakeline.workspace.sessions.connections import Presence, pauses_of
 from wakeline.workspace.sessions.queues import read_sessions
 from wakeline.workspace.sessions.records import Session
 
@@ -40,8 +40,8 @@ class Origin:
 class TurnContext:
     session: Session | None
     origin: Origin
-    online: bool
-    paused: bool = False
+    can_run: bool
+    """False once the turn's agent or binding has been removed."""
 
 
 def origins_of(reader: Reader, routing: Routing, facts: Sequence[FactView]) -> list[Origin]:
@@ -66,15 +66,15 @@ def origins_of(reader: Reader, routing: Routing, facts: Sequence[FactView]) -> l
 def turn_context_of(reader: Reader, routing: Routing, turn: TurnDetail) -> TurnContext:
     session = next(iter(read_sessions(reader, [turn["session_uuid"]])), None)
     if session is None:
-        return TurnContext(None, Origin(), online=False)
+        return TurnContext(None, Origin(), can_run=False)
     channel_id, entry_id = session.channel_id or "", turn["entry_uuid"] or ""
     origin = Origin(
         routing.by_id.get(session.binding_id or ""),
         channels_by_id(reader, [channel_id]).get(channel_id),
         entries_by_id(reader, [entry_id]).get(entry_id),
     )
-    online = bool(Presence(reader, [session.agent_id]).live(session.agent_id))
-    return TurnContext(session, origin, online, paused=bool(pauses_of(reader, [session.agent_id])))
+    has_agent = find_agent(reader, session.workspace_id, turn["agent_uid"] or "") is not None
+    return TurnContext(session, origin, can_run=has_agent and bool(origin.binding or not session.binding_id))
 
 
 def sender_of(reader: Reader, binding: Binding, native_id: str | None) -> Any:
