@@ -17,7 +17,12 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Add, change and remove agents' links to providers.", no_args_is_help=True)
 
 Provider = Annotated[
-    str, typer.Argument(metavar="PROVIDER", help="slack, telegram, github, discord, teams, lark, webhook, or a plugin.")
+    str,
+    typer.Argument(
+        metavar="PROVIDER",
+        help="slack, telegram, github, discord, teams, lark, webhook, a plugin, or a preset: alertmanager, grafana,"
+        " sentry, pagerduty, gitlab, linear or stripe.",
+    ),
 ]
 NewName = Annotated[str | None, option("name", "The binding's name; by default the provider's.")]
 ConfigRef = Annotated[str | None, option("config-ref", "Share another binding's account.", "Provider account")]

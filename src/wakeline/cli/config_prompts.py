@@ -23,6 +23,8 @@ class ConfigPrompts:
     """The fields that the binding has already. A secret's value is not known."""
     asks: bool
     generated: dict[str, str] = field(default_factory=dict)
+    placeholders: list[str] = field(default_factory=list)
+    """The secrets that were made up only to stand in until the provider has made its own."""
 
     def config(self) -> dict[str, Any]:
         """The config fields to set. A value of None unsets its field."""
@@ -39,7 +41,11 @@ class ConfigPrompts:
                 continue
             elif name in way["generates"]:
                 # Hex is also valid base64, which some schemes want.
-                values[name] = self.generated[name] = way["generates"][name] + secrets.token_hex(24)
+                values[name] = way["generates"][name] + secrets.token_hex(24)
+                if way.get("generates_placeholders"):
+                    self.placeholders.append(name)
+                else:
+                    self.generated[name] = values[name]
             else:
                 missing.append(f"`{name}` ({self._description(name)})")
         if missing:

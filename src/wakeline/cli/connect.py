@@ -1,6 +1,7 @@
 """`wakeline connect`: guides the user through a provider's credentials, checks them and saves the binding."""
 
 import re
+import shlex
 import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
@@ -55,7 +56,7 @@ def connect(provider: Provider, options: ConnectOptions, config: ConfigOptions, 
 
     prompts = ConfigPrompts(setup["config_schema"], setup["ways"], given, saved, options.asks)
     values = prompts.config()
-    check = _check(options, binding_path(uid, name, "check"), {"adapter": provider, "config": values})
+    check = _check(options, binding_path(uid, name, "check"), {"adapter": setup["adapter_id"], "config": values})
     method, path = ("PATCH", binding_path(uid, name)) if existing else ("PUT", binding_path(uid, provider, name))
     body = rules.body() | {"config": values if existing else named(**values)}
     binding = options.request(method, path, body)["signal_binding"]
@@ -71,6 +72,12 @@ def connect(provider: Provider, options: ConnectOptions, config: ConfigOptions, 
         say(f"\nThe `{field}` to enter at the provider, shown only this once:\n  {secret}")
     if steps:
         say(f"\n{steps}")
+    for field in prompts.placeholders:
+        again = shlex.join(["wakeline", "connect", provider, "--agent", uid, "--name", binding["name"]])
+        say(f"\nIts calls are refused until you give the `{field}` that it makes. The URL stays the same:")
+        say(f"  {again} --set-file {field}=FILE")
+    if binding["config"].get("preset") and not (binding["deliver_to"] or binding["config"].get("reply_url")):
+        say("\nWithout --deliver-to BINDING:CHANNEL, the agent's replies show only in the trace.")
     if not agent["online"]:
         say(f"\nNo daemon is online for {uid}, so messages will wait for `wakeline daemon` or `wakeline up`.")
     if code:

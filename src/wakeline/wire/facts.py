@@ -15,6 +15,7 @@ NativeId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
 FactKind = Literal["entry", "entry_removed", "reaction", "action"]
 ChannelKind = Literal["im_dm", "im_group", "webhook_endpoint", "issue", "alert_stream"]
 ReplyMode = Literal["none", "channel", "entry"]
+IncidentState = Literal["firing", "updated", "noted", "resolved"]
 Status = Literal[
     "accepted",
     "recorded",
@@ -29,6 +30,7 @@ Status = Literal[
 ]
 
 CHAT_KINDS = frozenset({"im_dm", "im_group"})
+MACHINE_KINDS = frozenset({"webhook_endpoint", "alert_stream"})
 CARD_ID_PREFIX = "card_"
 
 
@@ -65,6 +67,19 @@ class Author(Struct, kw_only=True):
     """The sender's IANA zone, such as `Asia/Tokyo`, if the provider gives it."""
 
 
+class Incident(Struct, kw_only=True):
+    """What a machine's entry reports on: an alert group, an issue, a dispute. The entry's `text` is its title."""
+
+    key: NativeId
+    state: IncidentState = "firing"
+    """`firing` opens or reopens it, and `updated` leaves it as it is. `noted` and `resolved` wake nobody."""
+    version: NativeId | None = None
+    """For a sender without delivery ids. An entry with the version of the incident's last one is a duplicate."""
+    time: Annotated[datetime, Meta(tz=True)] | None = None
+    """When it came to this state. A resolution from before the last firing resolves nothing."""
+    url: Annotated[str, Meta(max_length=2000)] | None = None
+
+
 class Entry(Struct, kw_only=True):
     """One message, comment or event. Kinds other than `entry` need only `id`."""
 
@@ -95,6 +110,8 @@ class Entry(Struct, kw_only=True):
     event: str | None = None
     data: Any = None
     attachments: list[Attachment] = []
+    incident: Incident | None = None
+    """In a `webhook_endpoint` or an `alert_stream`, it takes the place of `thread_id`."""
 
 
 class Reaction(Struct, kw_only=True):

@@ -44,6 +44,7 @@ from wakeline.common.expressions.lanes import Lane as CelLane
 from wakeline.common.expressions.program import EvaluationError as CelError
 from wakeline.common.expressions.program import OverBudget as CelOverBudget
 from wakeline.common.expressions.program import Program as CelProgram
+from wakeline.common.inline_text import one_line
 from wakeline.errors import BadRequest, Forbidden, Unauthorized
 from wakeline.i18n import join_messages, msg
 from wakeline.wire.content import (
@@ -69,6 +70,8 @@ from wakeline.wire.facts import (
     Channel,
     Entry,
     Fact,
+    Incident,
+    IncidentState,
     Outcome,
     Reaction,
 )
@@ -115,6 +118,8 @@ __all__ = [
     "Forbidden",
     "Forward",
     "Handler",
+    "Incident",
+    "IncidentState",
     "Link",
     "MessageDrafter",
     "Operation",
@@ -158,6 +163,7 @@ __all__ = [
     "messages",
     "msg",
     "nested_deeper_than",
+    "one_line",
     "open_socket",
     "outside_code",
     "parse_frame",

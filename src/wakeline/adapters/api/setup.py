@@ -15,3 +15,7 @@ class Way:
     """The values that select this way."""
     generates: Mapping[str, str] = field(default_factory=dict)
     """The secrets that Wakeline may make up, each with the prefix that it must have."""
+    generates_placeholders: bool = False
+    """The provider makes those secrets itself once it has the URL, so a made-up one only stands in until then."""
+    guide: str = ""
+    """Markdown that takes the place of the adapter's own guide."""

@@ -8,6 +8,7 @@ from wakeline.adapters.api import (
     Send,
     Sent,
     Way,
+    join_messages,
     msg,
 )
 from wakeline.adapters.webhook.auth import Verifier
@@ -45,6 +46,9 @@ class WebhookAdapter(Adapter[WebhookConfig]):
         )
 
     def next_steps(self) -> str:
+        if sender := self.config.sender():
+            snippet = sender.snippet.format(url=self.context.webhook_url("events"))
+            return join_messages("\n\n", [sender.steps, f"```\n{snippet}\n```"])
         return msg(
             "Have the sender POST to `{url}` with `{auth}` auth.",
             url=self.context.webhook_url("events"),
@@ -52,7 +56,7 @@ class WebhookAdapter(Adapter[WebhookConfig]):
         )
 
     async def check(self) -> Account:
-        return Account(name=f"webhook ({self.config.auth})")
+        return Account(name=f"webhook ({self.config.preset or self.config.auth})")
 
     async def send(self, send: Send) -> Sent:
         if send.operation not in self.capabilities.outbound:

@@ -26,7 +26,7 @@ def standard_headers(headers: Mapping[str, str]) -> dict[str, str]:
 
 
 class Verifier:
-    """Derives its keys once; `accepts` is the check that the config chose."""
+    """Derives its keys once, and applies the checks that the config chose."""
 
     def __init__(self, config: WebhookConfig) -> None:
         self.standard = Webhook(config.signing_key())
@@ -37,7 +37,10 @@ class Verifier:
         if timestamp_header := (config.timestamp_header or "").strip().lower():
             self._scheme = Scheme(signed_prefix="{}:", time_header=timestamp_header)
         checks = {"standard": self._standard, "bearer": self._bearer, "hmac": self._hmac, "stripe": self._hmac}
-        self.accepts = checks[config.auth]
+        self._checks = [checks[method] for method in config.auth_methods()]
+
+    def accepts(self, request: DoorRequest) -> bool:
+        return any(check(request) for check in self._checks)
 
     def _standard(self, request: DoorRequest) -> bool:
         try:

@@ -1,19 +1,21 @@
 """The config of one webhook endpoint."""
 
 import base64
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 from yarl import URL
 
 from wakeline.adapters.api import AdapterConfig, msg
 from wakeline.adapters.webhook.expressions import check_expression
+from wakeline.adapters.webhook.presets import PRESETS, Preset, PresetName
 
 _STANDARD_PREFIX = "whsec_"
 
 
 class WebhookConfig(AdapterConfig):
     secret: SecretStr = Field(description="The secret shared with the sender; for standard auth, whsec_ and base64")
+    preset: PresetName | None = Field(None, description="A known sender. It sets auth, deduplication and grouping")
     auth: Literal["standard", "bearer", "hmac", "stripe"] = Field(
         "standard", description="How the sender proves that it holds the secret"
     )
@@ -22,6 +24,20 @@ class WebhookConfig(AdapterConfig):
     reply_url: str | None = Field(None, description="Where replies are posted; without it none are sent")
     id: str | None = Field(None, description="A CEL expression over body and headers: the deduplication key")
     thread: str | None = Field(None, description="A CEL expression over body and headers: the session")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, values: Any) -> Any:
+        """Spells the preset's name as it is listed, and fills in its authentication."""
+        if not (isinstance(values, dict) and isinstance(values.get("preset"), str)):
+            return values
+        name = values["preset"].strip().lower()
+        if name not in PRESETS:
+            return values
+        auth = PRESETS[name].auth
+        if str(values.get("auth") or "").strip().lower() not in ("", auth["auth"]):
+            auth = {}
+        return values | {"preset": name} | {field: value for field, value in auth.items() if not values.get(field)}
 
     @field_validator("secret")
     @classmethod
@@ -51,6 +67,14 @@ class WebhookConfig(AdapterConfig):
         if self.auth == "standard" and not _standard_key(self.secret.get_secret_value()):
             raise ValueError(msg("standard auth needs a `secret` of whsec_ and base64; for another kind, set `auth`"))
         return self
+
+    def sender(self) -> Preset | None:
+        return PRESETS[self.preset] if self.preset else None
+
+    def auth_methods(self) -> list[str]:
+        sender = self.sender()
+        other = sender.other_auth if sender and sender.auth["auth"] == self.auth else None
+        return [self.auth, other] if other else [self.auth]
 
     def header_name(self) -> str:
         """The header that carries the signature or the token, in lower case."""

@@ -5,6 +5,7 @@ from msgspec import Struct
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound import commands, senders
 from wakeline.pipeline.inbound.answers import Answer, answer_card
+from wakeline.pipeline.inbound.incidents import PendingReport, pass_on
 from wakeline.pipeline.inbound.pairing import pair, pairs
 from wakeline.pipeline.inbound.receipts import Receipt
 from wakeline.pipeline.outbox.cards import StoredCard, close_card, open_cards
@@ -40,6 +41,8 @@ class Dispatcher:
         self.tx = tx
         self.queues = Queues(tx)
         self._pending: list[PendingWake] = []
+        self._reports: dict[int, list[PendingReport]] = {}
+        """By the number of wakes that came before them in the batch."""
         self._paired: list[PendingWake] = []
         self._notices: list[Outgoing] = []
         self._cards: dict[str, list[StoredCard]] = {}
@@ -63,6 +66,9 @@ class Dispatcher:
         else:
             self._pending.append(pending)
 
+    def add_report(self, pending: PendingReport) -> None:
+        self._reports.setdefault(len(self._pending), []).append(pending)
+
     def load(self) -> None:
         """Reads the sessions and open cards.
 
@@ -76,7 +82,8 @@ class Dispatcher:
             self._cards.setdefault(card.session_id, []).append(card)
 
     def run(self) -> None:
-        for pending in self._pending:
+        self._pass_on_reports(0)
+        for number, pending in enumerate(self._pending, 1):
             if pending.replaces and pending.replaces.turn_id:
                 for turn in self.queues.load_turns([pending.replaces.turn_id]).values():
                     if turn.status == "pending":
@@ -84,10 +91,16 @@ class Dispatcher:
             from_a_person = pending.wake.cause == "person" and pending.wake.type != MAY_INTERVENE
             if not (from_a_person and (self._command(pending) or self._answer(pending))):
                 self._queue(pending)
+            self._pass_on_reports(number)
         self.queues.save()
         send_messages(self.tx, self._notices)
         for it in self._paired:
             senders.set_sender_status(self.tx, it.binding.agent_uid, it.binding.name, it.author.id, "approved")
+
+    def _pass_on_reports(self, wakes_before: int) -> None:
+        for pending in self._reports.get(wakes_before, ()):
+            if notice := pass_on(self.queues, pending):
+                self._notices.append(notice)
 
     def _command(self, pending: PendingWake) -> bool:
         command = commands.parse(pending.text, pending.binding)

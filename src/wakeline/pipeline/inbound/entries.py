@@ -27,6 +27,7 @@ from wakeline.pipeline.inbound.decide import (
 from wakeline.pipeline.inbound.dispatch import Dispatcher, PendingWake
 from wakeline.pipeline.inbound.facts import IncomingFact
 from wakeline.pipeline.inbound.filtering import FilterResults
+from wakeline.pipeline.inbound.incidents import NOT_APPROVED, Incidents, PendingReport, Report
 from wakeline.pipeline.inbound.mirroring import fetched_entry, is_by_another_author, track_copies, update_entry
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.pipeline.outbox.reply_windows import reopen_windows
@@ -34,7 +35,7 @@ from wakeline.pipeline.turns.follow_ups import expect_burst
 from wakeline.store.schema.mirror import binding_entries, entries
 from wakeline.store.transaction import Tx
 from wakeline.wire import daemon
-from wakeline.wire.facts import CHAT_KINDS, Author, Entry, Fact
+from wakeline.wire.facts import CHAT_KINDS, MACHINE_KINDS, Author, Entry, Fact
 from wakeline.workspace.bindings.deferred import defer_events
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import Channels, MirroredChannel
@@ -65,6 +66,7 @@ class _Arrival(Struct, gc=False):
     quoted_address: str | None
     thread_id: str | None = None
     continues: OpenBurst | None = None
+    report: Report | None = None
 
 
 def take_entries(
@@ -117,6 +119,7 @@ class _Intake:
         self._planned: Counter[str] = Counter()
         self._open_windows: set[str] = set()
         self._bursts = open_bursts(tx, {it.channel_id for it in arrivals if _may_continue(it)})
+        self._incidents = Incidents(tx, [(it.channel_id, it.fact.entry) for it in arrivals])
 
     def take(self, arrival: _Arrival) -> list[Receipt]:
         fact = arrival.fact
@@ -125,6 +128,9 @@ class _Intake:
         if burst and _may_continue(arrival) and burst.is_continued_by(fact.entry, arrival.thread_id):
             arrival.continues, arrival.thread_id = burst, burst.thread_id
         channel = self._channels.updated_from(arrival.bindings[0], arrival.channel_id, fact.channel)
+        if fact.entry.incident and channel.kind in MACHINE_KINDS and arrival.address not in self._entries:
+            arrival.report = self._incidents.read(channel.id, fact.entry, fact.entry.incident)
+            arrival.thread_id = arrival.report.row.thread_id
         decisions = {binding.id: self._early_decision(binding, arrival) for binding in arrival.bindings}
         if passing := [binding for binding in arrival.bindings if decisions[binding.id] is None]:
             version = self._version(arrival)
@@ -147,6 +153,7 @@ class _Intake:
             reopen_windows(self.tx, self._open_windows)
         self._dispatcher.load()
         self._channels.save()
+        self._incidents.save()
         track_copies(self.tx, self._changed_entries.values())
         self._write(entries, self._changed_entries, self._stored_entries)
         self._dispatcher.run()
@@ -194,6 +201,8 @@ class _Intake:
         fact = arrival.fact
         if self._receipts.has_had(binding, fact):
             return Decision("duplicate", None, msg("The binding has had this source_event_id"))
+        if arrival.report and arrival.report.is_resend:
+            return arrival.report.decision
         if fact.entry.own:
             return OWN_ECHO
         if fact.entry.bulk:
@@ -239,6 +248,9 @@ class _Intake:
                 outdated=bool(known and _is_outdated(arrival.fact, known)),
             )
         )
+        if decision.wakes and arrival.report and arrival.report.decision:
+            # A sender who awaits approval may not cancel turns or write in the chat.
+            return arrival.report.decision if decision.status == "accepted" else NOT_APPROVED
         if decision.status == "accepted":
             self._dispatcher.queues.require_room(binding.agent_id, self._planned[binding.agent_id])
         elif decision.status == "held" and (
@@ -279,6 +291,10 @@ class _Intake:
         self._binding_entries[entry.id, binding.id] = self._changed_binding_entries[entry.id, binding.id] = (
             binding_entry
         )
+        if report := arrival.report:
+            self._incidents.keep(report, entry)
+            if report.is_news:
+                self._dispatcher.add_report(PendingReport(place.id, report, entry))
         if decision.wakes:
             self._planned[binding.agent_id] += 1
             wake = self._wake(binding, channel, entry, thread_id, ambient=decision.state == "ambient")

@@ -15,7 +15,7 @@ from wakeline.workspace.bindings.filters import FilterResult
 MAX_DATA_DEPTH = 32
 MAX_STORED_DATA_BYTES = 64 << 10
 
-_PARTS = frozenset({"channel", "entry", "author", "reaction", "action", "reply_to", "content"})
+_PARTS = frozenset({"channel", "entry", "author", "reaction", "action", "reply_to", "content", "incident"})
 _decoder = msgspec.json.Decoder(Fact)
 # Floats stay as they were written, so that one out of range is refused by `_decoder`, which names its field.
 _any_json = msgspec.json.Decoder(float_hook=msgspec.Raw)

@@ -13,6 +13,7 @@ from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
+from wakeline.workspace.mirror.incidents import incident_headings
 from wakeline.workspace.mirror.records import own_thread_key, threads_by_key
 
 _DUE = Prepared(
@@ -79,4 +80,18 @@ def claim_due(tx: Tx, binding_id: str, most: int) -> list[ClaimedRow]:
         target = targets.get(details.get("target", ""))
         target_entry_id = target.sent_ids[-1] if target and target.sent_ids else details.get("target_entry_id")
         claimed_rows.append(ClaimedRow(row, binding, channels[row.channel_id], target_entry_id))
+    _add_headings(tx, [row for row in rows if _starts_a_thread(row)])
     return claimed_rows
+
+
+def _starts_a_thread(row: OutboxRow) -> bool:
+    return row.own_thread and row.thread_id is None and row.operation in ("post", "card") and row.tries == 1
+
+
+def _add_headings(tx: Tx, rows: list[OutboxRow]) -> None:
+    """Puts an incident's title above the message that starts its thread. It is stored, so a retry sends the same."""
+    headings = incident_headings(tx, [row.session_id for row in rows])
+    for row in rows:
+        if (heading := headings.get(row.session_id)) and not row.text.startswith(heading):
+            row.text = f"{heading}\n\n{row.text}"
+            tx.update(outbox, [{"id": row.id, "text": row.text}])

@@ -1,4 +1,4 @@
-"""The tables of the mirror: channels, entries, reactions, quotations, threads and read-backs."""
+"""The tables of the mirror: channels, entries, reactions, quotations, threads, incidents and read-backs."""
 
 from sqlalchemy import Index, Table
 
@@ -55,6 +55,23 @@ reactions = Table("reactions", metadata, primary("entry_id"), primary("key"), pr
 # The entries that quote or forward the entry at the address `source`, so that its removal can erase their copies.
 quotations = Table(
     "quotations", metadata, primary("source"), primary("entry_id"), Index("quotations_by_entry", "entry_id")
+)
+
+incidents = Table(
+    "incidents",
+    metadata,
+    primary(),  # Derived from the channel and the incident's key.
+    key("workspace_id"),
+    key("channel_id"),
+    string("thread_id"),
+    string("heading"),
+    number("updated_at"),
+    number("episode"),  # Counts the threads that the key has had.
+    string("version", null=True),
+    number("provider_time", null=True),
+    number("resolved_at", null=True),
+    key("resolution_id", null=True),
+    Index("incidents_by_thread", "channel_id", "thread_id"),
 )
 
 read_backs = Table(

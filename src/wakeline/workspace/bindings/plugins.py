@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 import structlog
 
-from wakeline.adapters.api import Adapter, Handler
+from wakeline.adapters.api import Adapter, Handler, Way
 from wakeline.errors import Conflict, NotFound
 from wakeline.i18n import msg
 
@@ -49,9 +49,23 @@ def _load(group: str, name: str) -> Any:
         return None
 
 
+@cache
+def presets() -> dict[str, Way]:
+    """The senders that can be named in place of an adapter. Each is a way to set up the webhook adapter."""
+    from wakeline.adapters.webhook.presets import PRESETS
+
+    return {name: preset.way(name) for name, preset in PRESETS.items() if name not in declared(ADAPTERS)}
+
+
+def find_provider(name: str) -> tuple[str, Way | None]:
+    """The adapter that an adapter's or a preset's name stands for, and that preset."""
+    preset = None if name in declared(ADAPTERS) else presets().get(name)
+    return ("webhook" if preset else name), preset
+
+
 def adapter_class(adapter_id: str) -> type[Adapter[Any]]:
     if adapter_id not in declared(ADAPTERS):
-        installed = ", ".join(declared(ADAPTERS))
+        installed = ", ".join([*declared(ADAPTERS), *presets()])
         raise NotFound(
             msg("No such adapter; installed are {installed}", installed=installed), code="signal_adapter_not_found"
         )

@@ -9,7 +9,7 @@ from wakeline.i18n import msg
 from wakeline.store.schema.bindings import bindings
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings import configs
-from wakeline.workspace.bindings.plugins import adapter_class
+from wakeline.workspace.bindings.plugins import adapter_class, find_provider
 from wakeline.workspace.bindings.routing import Routing, routing_of
 from wakeline.workspace.bindings.rules import BindingChange, Rules
 from wakeline.workspace.identity.agents import get_agent
@@ -22,7 +22,7 @@ _ACCUMULATED = {"approvers", "standing_orders"}
 
 def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str, change: BindingChange) -> str:
     """Creates or replaces a binding. A replaced binding keeps its webhook URLs, sessions and approved senders."""
-    adapter_id, name = fold(adapter_id), handle("binding_name", name)
+    (adapter_id, preset), name = find_provider(fold(adapter_id)), handle("binding_name", name)
     adapter_class(adapter_id)
     agent = get_agent(tx, tx.workspace_id, agent_uid)
     existing = routing_of(tx).of_agent(agent.id, name)
@@ -38,6 +38,8 @@ def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str
     current = configs.get_config(tx, tx.workspace_id, existing.config_id) if existing else None
     values = {} if change.config is None and not existing and not change.config_ref else change.config
     values = values and configs.with_hidden_parts(vault, current, values)
+    if preset and values is not None:
+        values = {**values, **preset.sets}
     row = {"id": existing.id if existing else tx.new_id(), "agent_id": agent.id, "name": name}
     # A binding that shares another's config gets a new one, rather than overwrite the shared credentials.
     borrows = current and current.made_by != row["id"] and len(routing_of(tx).by_config[current.id]) > 1

@@ -18,7 +18,7 @@ from wakeline.server.api.services import Services
 from wakeline.store.transaction import Reader
 from wakeline.wire import json
 from wakeline.workspace.bindings import configs
-from wakeline.workspace.bindings.plugins import adapter_class
+from wakeline.workspace.bindings.plugins import adapter_class, find_provider
 from wakeline.workspace.bindings.routing import Routing
 from wakeline.workspace.bindings.rules import Folded, Strict
 from wakeline.workspace.identity.agents import get_agent
@@ -60,14 +60,15 @@ class _UnsavedAdapter(RunningAdapter):
 
 @router.get("/agents/{agent_uid}/signal-setup/{adapter_id}")
 async def get_adapter_setup(app: App, caller: Admin, agent_uid: str, adapter_id: str) -> Ok[SetupResult]:
-    """Where to get an account's credentials, and which fields to fill in."""
+    """Where to get an account's credentials, and which fields to fill in. `adapter_id` may be a preset's name."""
     agent = await app.store.read(get_agent, caller.workspace_id, agent_uid)
-    adapter = await asyncio.to_thread(adapter_class, fold(adapter_id))
+    adapter_id, preset = await asyncio.to_thread(find_provider, fold(adapter_id))
+    adapter = await asyncio.to_thread(adapter_class, adapter_id)
     setup: Setup = {
-        "adapter_id": fold(adapter_id),
-        "guide": adapter.setup_guide(agent.name),
+        "adapter_id": adapter_id,
+        "guide": preset.guide if preset else adapter.setup_guide(agent.name),
         "config_schema": adapter.config_model.model_json_schema(),
-        "ways": adapter.ways,
+        "ways": (preset,) if preset else adapter.ways,
         "pairs_owner": adapter.pairs_owner,
     }
     return ok({"setup": setup})

@@ -14,7 +14,7 @@ from wakeline.server.console.rendering import View, url
 from wakeline.server.console.sections import Redirect, Saved, Secret, Section, Visit
 from wakeline.server.console.views.filter_trials import facts_to_try, try_filter
 from wakeline.store.transaction import Reader, Tx
-from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
+from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared, find_provider, presets
 from wakeline.workspace.bindings.routing import Binding, Routing, routing_of
 from wakeline.workspace.bindings.rules import BindingChange, NewFilters, Rules
 from wakeline.workspace.bindings.updates import patch_binding, put_binding
@@ -37,28 +37,29 @@ def all_bindings(reader: Reader, visit: Visit) -> View:
 
 @section.page("/bindings/new")
 def choose_adapter(_reader: Reader, _visit: Visit) -> View:
-    return View("bindings/adapters", adapters=[name for name in declared(ADAPTERS) if name != WEB])
+    return View("bindings/adapters", adapters=[name for name in (*declared(ADAPTERS), *presets()) if name != WEB])
 
 
-@section.page("/bindings/new/{adapter_id}")
-def new_binding(reader: Reader, visit: Visit, adapter_id: str) -> View:
+@section.page("/bindings/new/{provider}")
+def new_binding(reader: Reader, visit: Visit, provider: str) -> View:
+    adapter_id, preset = find_provider(provider)
     adapter, agents = adapter_class(adapter_id), reader.all(agents_of(visit.workspace_id))
-    ways = {str(number): way for number, way in enumerate(adapter.ways)}
-    way = ways.get(visit.fields["way"], adapter.ways[0])
+    ways = {str(number): way for number, way in enumerate([preset] if preset else adapter.ways)}
+    way = ways.get(visit.fields["way"], ways["0"])
     agent = next((it for it in agents if it.uid == visit.fields["agent"]), agents[0] if agents else None)
     sharing = (it for it in Routing(reader, visit.workspace_id).by_id.values() if it.adapter == adapter_id)
     return View(
         "bindings/new",
-        adapter_id=adapter_id,
+        adapter_id=provider,
         agent=agent,
         agents={it.uid: it.name for it in agents},
-        guide=agent and adapter.setup_guide(agent.name),
+        guide=agent and (way.guide or adapter.setup_guide(agent.name)),
         ways=ways,
         way=way,
         # Generated secrets are hex, which is also valid for the schemes that require base64.
         generated={name: prefix + secrets.token_hex(24) for name, prefix in way.generates.items()},
         fields=config_fields(adapter_id),
-        accounts={it.config_id: f"{it.agent_uid}/{it.name}" for it in sharing},
+        accounts={it.config_id: f"{it.agent_uid}/{it.name}" for it in sharing if not preset},
     )
 
 
@@ -82,18 +83,18 @@ def one_binding(reader: Reader, visit: Visit, uuid: str) -> View:
     )
 
 
-@section.form("/bindings/new/{adapter_id}")
-def create(tx: Tx, visit: Visit, adapter_id: str) -> Redirect:
+@section.form("/bindings/new/{provider}")
+def create(tx: Tx, visit: Visit, provider: str) -> Redirect:
     fields = visit.fields
     if routing_of(tx).of_agent(get_agent(tx, tx.workspace_id, fields["agent"]).id, fold(fields["name"])):
         raise Conflict("The agent has a binding of that name already")
     if fields["config_ref"]:
         change = BindingChange(config_ref=fields["config_ref"])
     else:
-        config = read_config(adapter_id, fields)
+        config = read_config(find_provider(provider)[0], fields)
         change = BindingChange(config={name: value for name, value in config.items() if value is not None})
     return Redirect(
-        url("bindings", put_binding(tx, visit.app.vault, fields["agent"], adapter_id, fields["name"], change))
+        url("bindings", put_binding(tx, visit.app.vault, fields["agent"], provider, fields["name"], change))
     )
 
 

@@ -20,7 +20,7 @@ from wakeline.server.ops.retention.sweeps import (
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import adapter_secrets, holds, receipts, senders
 from wakeline.store.schema.identity import credentials
-from wakeline.store.schema.mirror import binding_entries, entries, quotations, reactions, read_backs, threads
+from wakeline.store.schema.mirror import binding_entries, entries, incidents, quotations, reactions, read_backs, threads
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.schema.outbox import cards, files, outbox
 from wakeline.store.schema.triggers import callback_deliveries, callbacks, schedules
@@ -52,6 +52,7 @@ def rules(before: Cutoffs) -> list[Rule]:
         Expired(files, ~_file_is_needed(before.history), before.history),
         Expired(adapter_secrets, _secret_has_no_entry(before.now)),
         Expired(read_backs, read_backs.c.created_at < before.history),
+        Expired(incidents, incidents.c.updated_at < before.history),
         Expired(threads, _thread_is_over(before.history)),
         Expired(sessions, ~_session_is_needed(before.history)),
         UnusedChannels(),

@@ -22,6 +22,7 @@ def upgrade() -> None:
     _add_bursts()
     _add_timezones()
     _add_waiting_notices()
+    _add_incidents()
     _add_lanes()
     _add_digests()
     op.add_column("progress", sa.Column("details", sa.Text(), nullable=True))
@@ -70,6 +71,21 @@ def _add_digests() -> None:
     is_set = sa.text("merged_into IS NOT NULL")
     columns = ["merged_into", "gathered", "id"]
     op.create_index("merged_turns", "turns", columns, sqlite_where=is_set, postgresql_where=is_set)
+
+
+def _add_incidents() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "incidents",
+        sa.Column("id", key, primary_key=True),
+        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "channel_id")),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("thread_id", "heading")),
+        *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("updated_at", "episode")),
+        sa.Column("version", sa.Text(), nullable=True),
+        *(sa.Column(name, sa.BigInteger(), nullable=True) for name in ("provider_time", "resolved_at")),
+        sa.Column("resolution_id", key, nullable=True),
+    )
+    op.create_index("incidents_by_thread", "incidents", ["channel_id", "thread_id"])
 
 
 def _add_cleanup_flag() -> None:
