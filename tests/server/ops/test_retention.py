@@ -55,6 +55,7 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
         "progress",
         "lost_leases",
         "read_backs",
+        "submissions",
     }
     assert {name: len(rows) for name, rows in (await sweep(6)).items()} == {name: len(before[name]) for name in before}
 

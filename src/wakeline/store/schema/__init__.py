@@ -10,6 +10,7 @@ from wakeline.store.schema import (
     mirror,
     notifications,
     outbox,
+    submissions,
     triggers,
     turns,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "mirror",
     "notifications",
     "outbox",
+    "submissions",
     "triggers",
     "turns",
 ]

@@ -33,6 +33,7 @@ notifications = Table(
     key("turn_id", null=True),
     number("read_at", null=True),
     number("archived_at", null=True),  # Archiving also sets `read_at`.
+    key("comment_id", null=True),
     _index_until("inbox", "archived_at", "recipient_id", "id"),
     _index_until("inbox_by_project", "archived_at", "recipient_id", "project_id", "id"),
     _index_until("unread", "read_at", "recipient_id", "id"),

@@ -51,6 +51,7 @@ class NotificationRow(Struct):
     turn_id: str | None = None
     read_at: int | None = None
     archived_at: int | None = None
+    comment_id: str | None = None
 
     def shown(self) -> Notification:
         return Notification(

@@ -23,6 +23,7 @@ from wakeline.store.schema.identity import credentials
 from wakeline.store.schema.mirror import binding_entries, entries, incidents, quotations, reactions, read_backs, threads
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.schema.outbox import cards, files, outbox
+from wakeline.store.schema.submissions import submissions
 from wakeline.store.schema.triggers import callback_deliveries, callbacks, schedules
 from wakeline.store.schema.turns import connections, sessions, turns
 from wakeline.store.transaction import Tx
@@ -40,6 +41,7 @@ def rules(before: Cutoffs) -> list[Rule]:
         Expired(holds, holds.c.id < first_id_at(before.held), before.held),
         Expired(senders, (senders.c.status == "held") & ~exists().where(holds.c.sender_id == senders.c.id)),
         Indexed(callback_deliveries, callback_deliveries.c.created_at < before.dedupe),
+        Indexed(submissions, submissions.c.created_at < before.dedupe),
         Indexed(callbacks, callbacks.c.ended_at < before.history),
         Indexed(schedules, schedules.c.ended_at < before.history),
         Expired(cards, _card_is_over(before.history)),

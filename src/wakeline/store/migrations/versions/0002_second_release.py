@@ -25,6 +25,8 @@ def upgrade() -> None:
     _add_incidents()
     _add_lanes()
     _add_digests()
+    _add_submissions()
+    _add_notified_comments()
     op.add_column("progress", sa.Column("details", sa.Text(), nullable=True))
     op.add_column("sessions", sa.Column("backend_cost_usd", sa.Double(), nullable=True))
 
@@ -94,6 +96,23 @@ def _add_cleanup_flag() -> None:
     op.execute(
         "UPDATE turns SET needs_cleanup = TRUE, reason = NULL WHERE lease_until IS NOT NULL AND reason IS NOT NULL"
     )
+
+
+def _add_submissions() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "submissions",
+        sa.Column("id", key, primary_key=True),
+        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("answer", sa.Text(), nullable=False),
+    )
+    op.create_index("submissions_by_age", "submissions", ["workspace_id", "created_at"])
+
+
+def _add_notified_comments() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.add_column("notifications", sa.Column("comment_id", key, nullable=True))
 
 
 def _add_timezones() -> None:
