@@ -15,6 +15,8 @@ _PROBLEMS = {
     "string_pattern_mismatch": msg("String should match pattern '{pattern}'"),
     "int_parsing": msg("Input should be a valid integer, unable to parse string as an integer"),
     "float_parsing": msg("Input should be a valid number, unable to parse string as a number"),
+    "finite_number": msg("Input should be a finite number"),
+    "too_long": msg("List should have at most {max_length} items after validation, not {actual_length}"),
     "greater_than": msg("Input should be greater than {gt}"),
     "greater_than_equal": msg("Input should be greater than or equal to {ge}"),
     "less_than": msg("Input should be less than {lt}"),

@@ -16,6 +16,7 @@ from wakeline.server.console.assets import asset_url
 from wakeline.server.console.edit_forms import base_version_fields
 from wakeline.server.console.languages import label, language_of, translate, translate_message
 from wakeline.server.console.markup import guide, with_code
+from wakeline.server.console.plain_words import in_plain_words
 from wakeline.workspace.identity import passwords
 
 THEMES = ("system", "light", "dark")
@@ -96,6 +97,7 @@ def _environment(language: str) -> Environment:
         label=partial(label, language),
         markdown=markdown,
         with_code=with_code,
+        plain=in_plain_words,
         duration=partial(_duration, language),
         message=partial(translate_message, language),
         guide=lambda text: guide(translate_message(language, text)),

@@ -3,19 +3,24 @@
 import inspect
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
 
 from wakeline.errors import BadRequest, Forbidden, Refusal, Unauthorized, describe_problems
+from wakeline.i18n import msg
 from wakeline.server.api import auth
 from wakeline.server.api.services import Services
 from wakeline.server.console.edit_forms import read_base_version
 from wakeline.server.console.rendering import HEADERS, View, render, url
+from wakeline.server.console.results import Redirect, Result, Saved, Secret
 from wakeline.server.console.shell import read_shell
+from wakeline.server.console.submissions import run_once, submission_id, write_once
 from wakeline.store.paging import Paging
 from wakeline.store.transaction import Reader
 from wakeline.wire import json
@@ -24,10 +29,12 @@ from wakeline.workspace.board.versions import BaseVersion, EditConflict
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.identity.names import fold
 
+__all__ = ["Redirect", "Result", "Saved", "Secret"]
+
 HandlerT = TypeVar("HandlerT", bound=Callable[..., Any])
 ChoiceT = TypeVar("ChoiceT", bound=str)
 
-_MAX_FILES = 10
+MAX_FILES = 10
 
 
 class Fields(dict[str, str]):
@@ -72,27 +79,14 @@ class Visit:
     def base_version(self) -> BaseVersion:
         return read_base_version(self.fields)
 
-
-@dataclass(frozen=True)
-class Redirect:
-    url: str
-
-
-@dataclass(frozen=True)
-class Secret:
-    """A handler's result that shows a new key or link once, in a dialog."""
-
-    kind: Literal["agent_key", "key", "invitation", "pairing"]
-    value: str
-
-
-@dataclass(frozen=True)
-class Saved:
-    """A handler's result that shows the "Saved" toast, for a form that does not change visibly."""
-
-
-Result = Redirect | Secret | Saved | View | Response | None
-"""What a handler returns. A form's `View` is shown inside that form, and None only refreshes the page."""
+    @property
+    def submission(self) -> str | None:
+        """An id that stays the same when the browser sends this form again."""
+        key = self.request.headers.get("idempotency-key")
+        if not key or self.request.method != "POST":
+            return None
+        target = f"{self.request.url.path}?{self.request.url.query}"
+        return submission_id(key, self.caller.id, target, self.fields, self.files)
 
 
 class Section:
@@ -155,12 +149,15 @@ async def signed_in(request: Request) -> Caller:
 async def read_form(request: Request) -> tuple[Fields, list[tuple[str, bytes]]]:
     fields, files = Fields(), []
     most = request.app.state.services.settings.max_body_bytes
-    async with request.form(max_files=_MAX_FILES, max_part_size=most) as form:
-        for name, value in form.multi_items():
-            if not isinstance(value, UploadFile):
-                fields[name] = json.storable(value).replace("\r\n", "\n")
-            elif value.filename:
-                files.append((value.filename, await value.read()))
+    try:
+        async with request.form(max_files=MAX_FILES, max_part_size=most) as form:
+            for name, value in form.multi_items():
+                if not isinstance(value, UploadFile):
+                    fields[name] = json.storable(value).replace("\r\n", "\n")
+                elif value.filename:
+                    files.append((value.filename, await value.read()))
+    except HTTPException as error:
+        raise BadRequest(msg("The form cannot be read: {reason}", reason=error.detail)) from None
     return fields, files
 
 
@@ -203,10 +200,10 @@ async def refusal_response(request: Request, refusal: Refusal, caller: Caller | 
 
 
 def _run(visit: Visit, handler: Callable[..., Any]) -> Awaitable[Result]:
+    store, arguments = visit.app.store, visit.request.path_params
     if inspect.iscoroutinefunction(handler):
-        running: Awaitable[Result] = handler(visit, **visit.request.path_params)
-        return running
-    return visit.app.store.write(visit.workspace_id, handler, visit, **visit.request.path_params)
+        return run_once(store, visit.workspace_id, visit.submission, partial(handler, visit, **arguments))
+    return store.write(visit.workspace_id, write_once, visit.submission, lambda tx: handler(tx, visit, **arguments))
 
 
 async def _visit(request: Request, caller: Caller) -> Visit:

@@ -10,7 +10,7 @@ from wakeline.pipeline.tools.cards import answer_as_user, may_see_channel
 from wakeline.pipeline.turns.views import list_agents
 from wakeline.server.api.downloads import download
 from wakeline.server.console.rendering import HEADERS, View
-from wakeline.server.console.sections import Section, Visit
+from wakeline.server.console.sections import MAX_FILES, Section, Visit
 from wakeline.server.console.views.transcripts import read_transcript, turns_being_delivered
 from wakeline.store.paging import Page
 from wakeline.store.transaction import Reader, Tx
@@ -34,6 +34,7 @@ def conversation(reader: Reader, visit: Visit, uid: str) -> View:
     agent = get_agent(reader, visit.workspace_id, uid)
     binding = Routing(reader, visit.workspace_id).of_agent(agent.id, WEB)
     view = View("chat", agent=agent, page=Page([], None), session=None)
+    view.values["file_limits"] = MAX_FILES, reader.settings.max_attachment_bytes
     view.values["online"] = bool(Presence(reader, [agent.id]).live(agent.id))
     view.values["pause"] = pauses_of(reader, [agent.id]).get(agent.id)
     if binding and may_see_channel(reader, visit.caller, channel := binding.channel_id(chat_channel(visit.caller.id))):
@@ -49,7 +50,7 @@ def conversation(reader: Reader, visit: Visit, uid: str) -> View:
 async def send(visit: Visit, uid: str) -> View | None:
     if not (visit.fields["text"].strip() or visit.files):
         raise BadRequest("Write a message or attach a file")
-    message = ChatMessage(visit.fields["text"], visit.files, timezone=visit.fields["timezone"])
+    message = ChatMessage(visit.fields["text"], visit.files, id=visit.submission, timezone=visit.fields["timezone"])
     outcome = await submit_message(visit.app.store, visit.app.vault, visit.caller, uid, message)
     lost = outcome.status in ("filtered", "ignored")
     return View("parts/refusal", refusal=Conflict(outcome.reason or outcome.status)) if lost else None

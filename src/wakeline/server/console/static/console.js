@@ -1,5 +1,6 @@
 import "./board.js";
 import "./forms.js";
+import "./instant.js";
 import "./mentions.js";
 import { goLive } from "./live.js";
 import { showTimes } from "./times.js";

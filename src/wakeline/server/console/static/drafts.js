@@ -1,7 +1,8 @@
 // Tracks unsaved input (drafts), so that a live refresh never overwrites it, removes it or navigates away from it.
 
+import { byId, labelOf } from "./page.js";
+
 const TEXT_FIELDS = "textarea, input:not([type=hidden], [type=checkbox], [type=radio], [type=file])";
-const byId = (id) => document.getElementById(id);
 const textFields = (root) => [...root.querySelectorAll(TEXT_FIELDS)];
 const differs = (field) => field.value !== field.defaultValue;
 
@@ -43,8 +44,6 @@ export function keepingDrafts(refresh) {
     if (field === focused) field.focus();
   }
 }
-
-const labelOf = (field) => field.closest(".field")?.firstElementChild.textContent ?? field.ariaLabel;
 
 byId("unsaved-discard")?.addEventListener("click", () => {
   byId("unsaved-fields").replaceChildren();

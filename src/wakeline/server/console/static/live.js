@@ -57,9 +57,11 @@ async function load() {
   withDraft(() => morphTo(fresh));
 }
 
+// Resolves once the page has been fetched again, or that has failed.
 export function refresh() {
   mayBeStale = true;
   refreshIfBehind();
+  return refreshing;
 }
 
 function concernsPage({ type, data }) {
