@@ -70,7 +70,7 @@ export async function confirmSaved(form, sent, refreshed) {
   (form.querySelector(":not(dialog *).result") ?? byId("toast")).replaceChildren(notice);
 }
 
-on("htmx:beforeRequest", ({ target }) => clearResult(target));
+on("htmx:configRequest", ({ target }) => clearResult(target));
 on("htmx:sendError", showFailure);
 on("htmx:beforeSwap", (event) => {
   // An error response is shown only if it comes from the console, not from a proxy.
