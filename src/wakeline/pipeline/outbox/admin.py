@@ -11,6 +11,7 @@ from wakeline.errors import Conflict, NotFound
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.order import finish, save_rows
 from wakeline.pipeline.outbox.records import OutboxRow, OutboxStatus, Purpose, rows_by_id
+from wakeline.pipeline.outbox.reply_windows import stop_awaiting_windows
 from wakeline.pipeline.outbox.retries import retry_rows
 from wakeline.pipeline.outbox.states import delivery_state
 from wakeline.store.paging import Page, Paging, read_page
@@ -79,6 +80,7 @@ def cancel_row(tx: Tx, row_id: str) -> OutboxView:
 def cancel_rows(tx: Tx, rows: list[OutboxRow]) -> None:
     for row in rows:
         finish(tx, row, "failed", msg("Cancelled by an admin"))
+    stop_awaiting_windows(tx, [row.id for row in rows])
     save_rows(tx, rows)
 
 
