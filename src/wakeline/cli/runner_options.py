@@ -35,6 +35,14 @@ def _whole_rules(context: typer.Context, given: list[str] | None) -> list[str] |
     return split_rules(os.environ["WAKELINE_ALLOW_TOOL"])
 
 
+def _whole_checks(context: typer.Context, given: list[str] | None) -> list[str] | None:
+    """A command has spaces, so the variable holds one check on each line."""
+    source = context.get_parameter_source("check")
+    if source is None or source.name != "ENVIRONMENT":
+        return given
+    return [line for line in without_bom(os.environ["WAKELINE_CHECK"]).splitlines() if line.strip()]
+
+
 @dataclass
 class RunnerOptions:
     command: Annotated[
@@ -66,6 +74,12 @@ class RunnerOptions:
         _option("cwd", "A directory to work in. Repeatable; the first is the default.", metavar="NAME=DIR"),
     ] = None
     worktree: Annotated[bool, _option("worktree", "Give each session a git worktree of its own.")] = False
+    check: Annotated[
+        list[str] | None,
+        _option(
+            "check", "A command that a schedule can name. Repeatable.", metavar="NAME=COMMAND", callback=_whole_checks
+        ),
+    ] = None
     no_containment: Annotated[
         bool, _option("no-containment", "Let the agent reach the data folder, its key and Wakeline's code.")
     ] = False
@@ -99,8 +113,8 @@ class RunnerOptions:
 
     @property
     def needs_containment(self) -> bool:
-        """The echo runner runs nothing but Wakeline's own code."""
-        return not (self.no_containment or self.echoes)
+        """The echo runner runs nothing but Wakeline's own code, unless it has checks."""
+        return not self.no_containment and (bool(self.check) or not self.echoes)
 
     @property
     def _choices(self) -> list[bool]:
@@ -119,16 +133,18 @@ class RunnerOptions:
     def contained_runner(self, data_folders: Sequence[Path], secret_files: Sequence[Path]) -> "Runner":
         """Contains this process and makes its runner. Call it before any thread or event loop has started."""
         from wakeline.agent.containment.daemon import contain
+        from wakeline.agent.daemon.check_commands import parse_checks
         from wakeline.agent.daemon.directories import Directories
 
         self.settings()  # Reads the voice key before any of the agent's code runs.
+        parse_checks(self.check or (), Path.cwd())  # A mistake is reported before `wakeline up` says that it is ready.
         # A handler's module is the agent's code, so it is imported inside. An SDK is imported first, while Python can
         # still save its bytecode.
         runner = None if self.handler else self.make_runner()
         if self.needs_containment:
             directories = Directories(self.cwd or (), worktree=self.worktree)
             own_folders = directories.worktree_folders()
-            if self.runner:  # Claude Code keeps its state in ~/.claude, and Codex in ~/.codex.
+            if self.runner and not self.echoes:  # Claude Code keeps its state in ~/.claude, and Codex in ~/.codex.
                 own_folders.append(Path.home() / f".{self.runner.strip().lower()}")
             contain(data_folders, secret_files, [directories.default, *directories.named.values()], own_folders)
         return runner or self.make_runner()

@@ -15,6 +15,11 @@ app = typer.Typer(help="Wake an agent at a time, at an interval or by cron.", no
 
 Prompt = Annotated[str, typer.Argument(metavar="PROMPT", help="What the agent is told when it fires.")]
 
+# It has no variable, since WAKELINE_CHECK holds a daemon's definitions.
+Check = Annotated[
+    str | None, typer.Option("--check", metavar="NAME", help="Wake only if this check of the daemon's has news.")
+]
+
 
 @dataclass
 class When:
@@ -58,11 +63,12 @@ def add(
     when: When,
     server: AdminOptions,
     deliver_to: Annotated[str | None, option("deliver-to", "Where the replies go.", metavar="BINDING:CHANNEL")] = None,
+    check: Check = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a schedule, with a session of its own."""
     body = named(agent_uid=agent, prompt=prompt, deliver_to=delivery_target(deliver_to or ""), **vars(when))
-    _report(server.request("POST", v1("schedules"), body)["schedule"], as_json)
+    _report(server.request("POST", v1("schedules"), body | named(check=check))["schedule"], as_json)
     if "deliver_to" not in body:
         say("Without --deliver-to, its replies show only in `wakeline turns show`.", err=True)
 

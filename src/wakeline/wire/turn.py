@@ -65,6 +65,12 @@ class NewSchedule(Body):
     timezone: str | None = Field(
         None, description="An IANA zone, such as Asia/Tokyo. By default the sender's, the binding's or the workspace's"
     )
+    check: str | None = Field(
+        None,
+        max_length=200,
+        description="The name of a check that the daemon's operator has defined. The agent then wakes only if it prints"
+        " something new",
+    )
 
 
 class ConversationFile(BaseModel):

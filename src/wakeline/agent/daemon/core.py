@@ -10,6 +10,8 @@ import structlog
 
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import protocol, run_lock
+from wakeline.agent.daemon.check_commands import parse_checks
+from wakeline.agent.daemon.checks import Checks
 from wakeline.agent.daemon.directories import Directories
 from wakeline.agent.daemon.execution import Execution, ExecutionContext
 from wakeline.agent.daemon.leases import Leases
@@ -22,6 +24,7 @@ from wakeline.agent.daemon.throttle import Pause, Throttle
 from wakeline.agent.daemon.voice.engines import choose_engine
 from wakeline.agent.runner import Runner
 from wakeline.errors import Forbidden, Unauthorized
+from wakeline.wire.checks import RUN_CHECKS
 from wakeline.wire.daemon import ConnectionRegistered, Control, Paused
 
 log = structlog.get_logger()
@@ -41,6 +44,8 @@ class Daemon:
         self._offers = Offers()
         self._sweeper = Sweeper(self._client, self._offers, settings.sweep_s, self._start_turns)
         self._leases = Leases(self._client, settings.lease_s, self._start_turns)
+        directory = self._directories.default
+        self._checks = Checks(self._client, parse_checks(settings.check, directory), directory)
         self._lock = run_lock.RunLock()
         self._connection_uuid = ""
         self._registered = asyncio.Event()
@@ -63,6 +68,7 @@ class Daemon:
             listeners = [
                 self._spawn(stream.follow(self._on_frame, self._sweeper.suspend)),
                 self._spawn(self._sweeper.run()),
+                self._spawn(self._checks.run()),
                 self._spawn(report_dead_peers(self._client, self._lock)),
                 self._spawn(self._end_on(stop)),
                 self._spawn(self._require_agent_key()),
@@ -142,6 +148,7 @@ class Daemon:
                 self._registered.set()
                 self._leases.register(frame)
                 self._sweeper.resume(frame.connection_uuid)
+                self._checks.claim_soon(frame.connection_uuid)
             case Control() if frame.target_connection_uuid == self._connection_uuid:
                 self._on_control(frame)
             case NewNotification(turn_uuid=str(turn_uuid)):
@@ -150,6 +157,8 @@ class Daemon:
     def _on_control(self, control: Control) -> None:
         if control.command == "sweep":
             self._sweeper.sweep_now()
+        elif control.command == RUN_CHECKS:
+            self._checks.claim_soon(self._connection_uuid)
         elif control.command != "deliver_turn":
             for execution in self._executions:
                 if execution.turn_uuid == control.turn_uuid and control.command == "interrupt":

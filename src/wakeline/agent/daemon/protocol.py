@@ -9,6 +9,7 @@ import msgspec
 
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.retries import until_answered
+from wakeline.wire.checks import CheckClaim, CheckReport, CheckRun, ClaimedChecks
 from wakeline.wire.daemon import (
     Claimed,
     DeadConnection,
@@ -39,6 +40,14 @@ async def claim(client: Client, advance: TurnAdvance) -> Claimed:
 
 async def finish(client: Client, advance: TurnAdvance) -> None:
     await _post(client, "turn-advance", advance)
+
+
+async def claim_checks(client: Client, claim: CheckClaim) -> list[CheckRun]:
+    return msgspec.convert(await _post(client, "claim-checks", claim), ClaimedChecks).runs
+
+
+async def report_check(client: Client, report: CheckReport) -> None:
+    await _post(client, "check-result", report)
 
 
 async def report_pause(client: Client, paused: Paused) -> None:

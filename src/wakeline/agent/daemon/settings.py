@@ -17,6 +17,8 @@ class Settings:
     cwd: Sequence[str] = ()
     """`NAME=DIR` pairs. The first is the default."""
     worktree: bool = False
+    check: Sequence[str] = field(default=(), repr=False)
+    """`NAME=COMMAND` pairs, which schedules can name."""
     max_turns_per_hour: int | None = None
     """None uses the runner's own limit, and 0 means no limit."""
     pause_s: float = 300

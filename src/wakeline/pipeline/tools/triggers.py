@@ -69,7 +69,8 @@ def create_schedule(tx: Tx, caller: Caller, wanted: NewSchedule) -> OneSchedule:
     """Wakes you in this conversation later, with `prompt`; write that so that it is clear without today's context. Give
     exactly one of `in_s` (to check back in 20 minutes: 1200), `at`, `every_s` (at least 60) and `cron`. Use it instead
     of sleeping. A recurring one is announced in the conversation and runs until it is cancelled. When you confirm
-    a time, give it as the result's `when` does, with its time zone.
+    a time, give it as the result's `when` does, with its time zone. To watch for something, give a `check` if the
+    operator has named one to you: you then wake only when it has news.
     """
     current = lock_turn(tx, caller)
     origin = Origin.of_turn(tx, current.session, current.turn)
@@ -79,8 +80,9 @@ def create_schedule(tx: Tx, caller: Caller, wanted: NewSchedule) -> OneSchedule:
     if schedule.timing.recurs:
         task = " ".join(schedule.prompt.split())
         task = shorten(task, _MAX_ANNOUNCED_LENGTH)
+        condition = f", if the check `{schedule.check_name}` has news" if schedule.check_name else ""
         text = (
-            f"A schedule now wakes {caller.name} here {schedule.timing.in_words()}:\n\n> {task}\n\n"
+            f"A schedule now wakes {caller.name} here {schedule.timing.in_words()}{condition}:\n\n> {task}\n\n"
             f"To end it, ask for that here, or have an admin run `wakeline schedule cancel {schedule.id}`."
         )
         send_messages(tx, [Outgoing.of_turn(current.session, current.turn, text=text, purpose="notice")])

@@ -4,6 +4,8 @@ from sqlalchemy import select
 
 from wakeline.common import clock
 from wakeline.pipeline.triggers.callbacks import CALLBACK_JOB, expire_callbacks
+from wakeline.pipeline.triggers.check_state import CHECK_JOB, CLAIM_WITHIN
+from wakeline.pipeline.triggers.checks import chase_checks
 from wakeline.pipeline.triggers.schedules import SCHEDULE_JOB, fire_schedules, retime_schedules
 from wakeline.store.due_rows import BATCH, DueRows, write_by_workspace
 from wakeline.store.jobs import Job
@@ -37,5 +39,6 @@ def trigger_jobs(store: Store) -> list[Job]:
     return [
         WallClockJumps(store),
         DueRows(store, SCHEDULE_JOB, schedules.c.due_at, fire_schedules),
+        DueRows(store, CHECK_JOB, schedules.c.check_due_at, chase_checks, grace=CLAIM_WITHIN),
         DueRows(store, CALLBACK_JOB, callbacks.c.due_at, expire_callbacks),
     ]

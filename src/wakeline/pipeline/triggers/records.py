@@ -56,7 +56,10 @@ class Trigger(msgspec.Struct):
 
     def wake(self, queues: Queues, event_type: str, data: dict[str, Any]) -> Turn:
         wake = Wake(type=event_type, data=data, thread_id=self.thread_id, reply_to_id=self.reply_to_id)
-        return queues.append(msgspec.convert(self.place, Place), wake)
+        return queues.append(self.session_place(), wake)
+
+    def session_place(self) -> Place:
+        return msgspec.convert(self.place, Place)
 
     def end(self, tx: Tx, status: str) -> None:
         self.status, self.ended_at, self.due_at = status, tx.now, None

@@ -1,24 +1,29 @@
 """Schedules: wakes at a time, at an interval or by cron."""
 
+from typing import Any
+
 from pydantic import Field
 
 from wakeline.common.clock import MINUTE, SECOND, from_wall, iso, to_wall
 from wakeline.errors import BadRequest, Conflict, TooMany
 from wakeline.i18n import msg
+from wakeline.pipeline.triggers.check_state import CheckOutcome, CheckState, ask_daemons
 from wakeline.pipeline.triggers.records import LIVE, Origin, Trigger, TriggerTable, TriggerView
 from wakeline.pipeline.triggers.timing import Timing, parse_timing
 from wakeline.pipeline.turns.local_time import binding_timezone
 from wakeline.store.schema.triggers import schedules
 from wakeline.store.transaction import Tx
+from wakeline.wire.checks import CHECK_NAME
 from wakeline.wire.daemon import CHECK_BACK, CRON_FIRE
 from wakeline.wire.turn import NewSchedule
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.bindings.rules import DeliverTo
 from wakeline.workspace.identity.agents import get_agent
 from wakeline.workspace.identity.callers import PartyType
+from wakeline.workspace.identity.names import fold
 from wakeline.workspace.notifications.wakes import cancel_pending
 from wakeline.workspace.sessions.queues import Queues
-from wakeline.workspace.sessions.records import Place
+from wakeline.workspace.sessions.records import Place, Turn
 
 SCHEDULE_JOB = "schedules"
 
@@ -37,6 +42,10 @@ class ScheduleView(TriggerView):
     fires: int
     last_fired_at: str | None
     last_turn_uuid: str | None
+    check: str | None
+    check_outcome: CheckOutcome | None
+    check_error: str | None
+    last_checked_at: str | None
 
 
 class AdminSchedule(NewSchedule):
@@ -57,6 +66,35 @@ class Schedule(Trigger):
     fires: int = 0
     last_fired_at: int | None = None
     last_turn_id: str | None = None
+    check_name: str | None = None
+    check_state: CheckState | None = None
+    check_due_at: int | None = None
+
+    @property
+    def check(self) -> CheckState:
+        if self.check_state is None:
+            self.check_state = {}
+        return self.check_state
+
+    def set_check(self, typed: str | None) -> None:
+        """Another check starts with no memory."""
+        name = fold(typed or "") or None
+        if name and not CHECK_NAME.fullmatch(name):
+            raise BadRequest("`check` must be the name of a check that the daemon defines with --check, not a command")
+        if name != self.check_name:
+            # A one-time schedule that waited for its check would otherwise never fire.
+            if self.check_due_at is not None and self.due_at is None:
+                self.due_at = self.slot
+            self.check_name, self.check_state, self.check_due_at = name, None, None
+
+    def drop_check_run(self) -> None:
+        self.check_due_at = None
+        if self.check_state:
+            self.check_state.update({"run_id": None, "lost_runs": 0})
+
+    def end(self, tx: Tx, status: str) -> None:
+        super().end(tx, status)
+        self.drop_check_run()
 
     @property
     def timing(self) -> Timing:
@@ -86,6 +124,10 @@ class Schedule(Trigger):
             "fires": self.fires,
             "last_fired_at": iso(self.last_fired_at),
             "last_turn_uuid": self.last_turn_id,
+            "check": self.check_name,
+            "check_outcome": self.check.get("outcome"),
+            "check_error": self.check.get("error"),
+            "last_checked_at": iso(self.check.get("checked_at")),
         }
 
 
@@ -100,6 +142,7 @@ def create_schedule(
     timing = parse_timing(wanted, tx.now, default_zone)
     common = origin.new_trigger(tx, schedule_id, timing.slot)
     schedule = Schedule(*common, created_by=created_by, prompt=wanted.prompt, **vars(timing))  # type: ignore[misc]
+    schedule.set_check(wanted.check)
     SCHEDULES.save(tx, [schedule], new=True)
     tx.wake_job(SCHEDULE_JOB, timing.slot)
     return schedule
@@ -123,6 +166,7 @@ def create_admin_schedule(tx: Tx, wanted: AdminSchedule, admin_id: str | None = 
 def pause_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> ScheduleView:
     schedule = _live(tx, schedule_id, session_id)
     schedule.status, schedule.due_at = "paused", None
+    schedule.drop_check_run()
     return _saved(tx, schedule)
 
 
@@ -176,6 +220,8 @@ def fire_schedules(tx: Tx, ids: list[str]) -> None:
             continue
         if following := schedule.timing.first_after(tx.now):
             schedule.move_to(following)
+        elif schedule.check_due_at is not None:
+            schedule.due_at = None  # Its check's result ends it.
         else:
             schedule.end(tx, "done")
     queues.save()
@@ -183,12 +229,23 @@ def fire_schedules(tx: Tx, ids: list[str]) -> None:
 
 
 def _fire(queues: Queues, schedule: Schedule) -> None:
+    slot = schedule.timing.slot_in_words()
+    if not schedule.check_name:
+        wake_for(queues, schedule, slot)
+    elif not schedule.check.get("run_id"):
+        schedule.check["scheduled_for"] = slot
+        schedule.check_due_at = ask_daemons(queues.tx, schedule.agent_id)
+
+
+def wake_for(queues: Queues, schedule: Schedule, slot: str, **more: Any) -> Turn:
+    """Queues the schedule's turn. `slot` is its time in words, and `more` is added to the event's data."""
     timing, tx = schedule.timing, queues.tx
     about = {"uuid": schedule.id, "when": timing.in_words(), "timezone": timing.timezone}
-    data = {"prompt": schedule.prompt, "schedule": about, "scheduled_for": timing.slot_in_words()}
+    data = {"prompt": schedule.prompt, "schedule": about, "scheduled_for": slot, **more}
     turn = schedule.wake(queues, CRON_FIRE if timing.recurs else CHECK_BACK, data)
     schedule.fires, schedule.last_fired_at, schedule.last_turn_id = schedule.fires + 1, tx.now, turn.id
     tx.note("schedule_fired", schedule=schedule.id, turn=turn.id)
+    return turn
 
 
 def _live(tx: Tx, schedule_id: str, session_id: str | None) -> Schedule:

@@ -7,6 +7,7 @@ import msgspec
 from wakeline.errors import BadRequest
 from wakeline.pipeline.inbound.facts import shallow, stored_data
 from wakeline.pipeline.providers.read_back import claim_with_context
+from wakeline.pipeline.triggers.checks import claim_checks, finish_check
 from wakeline.pipeline.turns.claim import AdvanceRequest
 from wakeline.pipeline.turns.finish import finish_turn
 from wakeline.pipeline.turns.leases import release_dead_daemon, renew
@@ -16,6 +17,7 @@ from wakeline.server.api.direct import Call, DirectRoute
 from wakeline.server.api.envelope import Empty
 from wakeline.store.transaction import Tx
 from wakeline.wire import json
+from wakeline.wire.checks import CheckClaim, CheckReport, ClaimedChecks
 from wakeline.wire.daemon import (
     Claimed,
     DeadConnection,
@@ -37,6 +39,8 @@ _drafts = msgspec.json.Decoder(DraftUpdates)
 _heartbeat = msgspec.json.Decoder(Heartbeat)
 _dead = msgspec.json.Decoder(DeadConnection)
 _paused = msgspec.json.Decoder(Paused)
+_check_claim = msgspec.json.Decoder(CheckClaim)
+_check_report = msgspec.json.Decoder(CheckReport)
 
 
 class PendingTurns(TypedDict):
@@ -87,6 +91,22 @@ async def report_dead_connection(call: Call[Empty]) -> None:
     await call.ok({})
 
 
+async def claim_due_checks(call: Call[ClaimedChecks]) -> None:
+    """Takes the due runs of the checks that this daemon defines."""
+    caller = require_agent(await call.caller())
+    request = json.decode(await call.body(), _check_claim)
+    runs = await call.services.store.write(caller.workspace_id, claim_checks, caller.id, request)
+    await call.ok(ClaimedChecks(runs=runs))
+
+
+async def report_check_result(call: Call[Empty]) -> None:
+    """Gives a check's output, or why it failed. A turn is queued if the output has a new line."""
+    caller = require_agent(await call.caller())
+    request = json.decode(await call.body(), _check_report)
+    await call.services.store.write(caller.workspace_id, finish_check, caller.id, request)
+    await call.ok({})
+
+
 async def report_paused(call: Call[Empty]) -> None:
     """Tells the admins that a daemon has stopped claiming turns."""
     caller = require_agent(await call.caller())
@@ -106,4 +126,6 @@ routes = [
     DirectRoute("POST", "/api/daemon/connection-heartbeat", send_heartbeat, Heartbeat),
     DirectRoute("POST", "/api/daemon/dead-connection", report_dead_connection, DeadConnection),
     DirectRoute("POST", "/api/daemon/paused", report_paused, Paused),
+    DirectRoute("POST", "/api/daemon/claim-checks", claim_due_checks, CheckClaim),
+    DirectRoute("POST", "/api/daemon/check-result", report_check_result, CheckReport),
 ]

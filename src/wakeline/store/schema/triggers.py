@@ -69,6 +69,10 @@ schedules = Table(
     key("last_turn_id", null=True),
     number("wall_slot", null=True),  # `slot` on the wall clock, for a cron or a given time of day.
     string("requested_by", null=True),
+    string("check_name", null=True),
+    document("check_state"),  # See `pipeline.triggers.check_state`.
+    number("check_due_at", null=True),  # While a check is wanted: when to look whether a daemon has dealt with it.
+    index_where_set("due_checks", "check_due_at"),
     Index("schedules_by_session", "session_id", "status"),
     Index("schedules_by_workspace", "workspace_id", "id"),
     index_where_set("due_schedules", "due_at"),

@@ -16,7 +16,13 @@ BoardAction = Literal[
     "mentioned",
 ]
 AdminAction = Literal[
-    "sender_held", "turn_dead", "delivery_failed", "binding_unavailable", "daemon_paused", "answer_needed"
+    "sender_held",
+    "turn_dead",
+    "delivery_failed",
+    "binding_unavailable",
+    "daemon_paused",
+    "answer_needed",
+    "check_failed",
 ]
 
 ACTIONS: tuple[str, ...] = get_args(BoardAction) + get_args(AdminAction)

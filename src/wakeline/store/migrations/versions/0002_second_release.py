@@ -23,6 +23,7 @@ def upgrade() -> None:
     _add_timezones()
     _add_waiting_notices()
     _add_incidents()
+    _add_checks()
     _add_lanes()
     _add_digests()
     _add_submissions()
@@ -73,6 +74,14 @@ def _add_digests() -> None:
     is_set = sa.text("merged_into IS NOT NULL")
     columns = ["merged_into", "gathered", "id"]
     op.create_index("merged_turns", "turns", columns, sqlite_where=is_set, postgresql_where=is_set)
+
+
+def _add_checks() -> None:
+    for column in ("check_name", "check_state"):
+        op.add_column("schedules", sa.Column(column, sa.Text(), nullable=True))
+    op.add_column("schedules", sa.Column("check_due_at", sa.BigInteger(), nullable=True))
+    is_set = sa.text("check_due_at IS NOT NULL")
+    op.create_index("due_checks", "schedules", ["check_due_at"], sqlite_where=is_set, postgresql_where=is_set)
 
 
 def _add_incidents() -> None:
