@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from wakeline.wire.turn import Body
 
@@ -29,8 +29,8 @@ def covers(rule: str, need: str) -> bool:
 
 class Excerpt(Body):
     text: str = Field(min_length=1, max_length=16_000, description="Markdown")
-    full_text: str | None = Field(None, max_length=MAX_FULL_TEXT_LENGTH, description="What `text` shows only in part")
-    file_name: str = Field("request.txt", min_length=1, max_length=100, description="The name for `full_text`")
+    full_text: str | None = Field(default=None, max_length=MAX_FULL_TEXT_LENGTH, description="What `text` shows only in part")
+    file_name: str = Field(default="request.txt", min_length=1, max_length=100, description="The name for `full_text`")
 
 
 class NewApproval(Excerpt):
@@ -42,9 +42,3 @@ class NewApproval(Excerpt):
         [], max_length=MAX_RULES, description="What `Allow for this thread` grants"
     )
     timeout_s: float = Field(600, gt=0, le=86_400)
-
-
-class Verdict(BaseModel):
-    allowed: bool
-    reason: str | None = None
-    """Why not, in words for the agent."""

@@ -38,7 +38,9 @@ def tool_request(tool: str, call: dict[str, Any], directory: Path, *, repeatable
         diff = "\n".join(parts) or other_request(tool, shown).body
         # A move's `locations` may not name where the file goes.
         return edit_request(tool, paths, diff, directory, grantable=kind != "move")
-    return other_request(tool, shown, [f"Tool({tool})"] if repeatable and call.get("name") and kind != "execute" else [])
+    return other_request(
+        tool, shown, [f"Tool({tool})"] if repeatable and call.get("name") and kind != "execute" else []
+    )
 
 
 async def fill_form(coding_turn: CodingTurn, message: str, form: schema.ElicitationSchema) -> dict[str, Any] | None:

@@ -25,7 +25,7 @@ async def decide(
         return await _ask(coding_turn, tool_input)
     verdict = await coding_turn.decide(_request(tool, tool_input, context, coding_turn.turn.directory))
     if not verdict.allowed:
-        return sdk.PermissionResultDeny(message=verdict.reason or "")
+        return sdk.PermissionResultDeny(message=verdict.refusal)
     if tool == "ExitPlanMode":
         return sdk.PermissionResultAllow(updated_permissions=[sdk.PermissionUpdate("setMode", mode="default")])
     return sdk.PermissionResultAllow()
@@ -58,7 +58,7 @@ def _request(tool: str, tool_input: dict[str, Any], context: sdk.ToolPermissionC
             return command_request(tool, command, scope, [*remarks, ("Outside the sandbox", unsandboxed)])
         case "ExitPlanMode", _:
             return plan_request(str(tool_input.get("plan") or "It is in my messages above."))
-        case ("Write" | "Edit" | "NotebookEdit"), ({"file_path": str(path)} | {"notebook_path": str(path)}):
+        case (("Write" | "Edit" | "NotebookEdit"), ({"file_path": str(path)} | {"notebook_path": str(path)})):
             diff = file_diff(shown_path(path, directory), *_versions(tool, tool_input, directory / path))
             # Claude Code gives a reason when more than the mode makes it ask, as for a sensitive file.
             return edit_request(tool, [path], diff, directory, grantable=not context.decision_reason)

@@ -17,7 +17,18 @@ _PIECE = re.compile(
 _FILTER = re.compile(r"(?:head|tail|wc)(?: -[nlcw]?\d*| \d+)*")
 _MAX_COMMAND_LENGTH = 20_000
 # Writing to these would run code or widen the agent's permissions without an approval.
-_PROTECTED = {".git", ".githooks", ".husky", ".claude", ".codex", ".agents", ".gemini", ".vscode", ".mcp.json", ".envrc"}
+_PROTECTED = {
+    ".git",
+    ".githooks",
+    ".husky",
+    ".claude",
+    ".codex",
+    ".agents",
+    ".gemini",
+    ".vscode",
+    ".mcp.json",
+    ".envrc",
+}
 
 
 @dataclass(frozen=True)

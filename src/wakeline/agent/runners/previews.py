@@ -33,7 +33,8 @@ _SECRETS = [
         r"(?P<kept>\b(?:bearer|authorization: ?(?:basic|token)) )(?=[a-z]*+[^a-z\s])[\w+/=.-]{8,}+",
         r"(?P<kept>\s(?:-u|--user) ['\"]?[\w.@-]{1,100}:)(?!\d+\s)[\w+=.@%^*!~-]{4,}+",
         rf"(?P<kept>(?:{_LABEL})\w{{0,30}}+[\"']? ?[=:] ?[\"']){_WORD}{{3,}}+(?=[\"'])",
-        rf"(?P<kept>(?:{_LABEL})\w{{0,30}}+ ?[=:] ?|--[\w-]{{0,20}}(?:{_LABEL}) )(?=[a-z_.-]*+\d){_WORD}{{5,}}+(?![(\[])",
+        rf"(?P<kept>(?:{_LABEL})\w{{0,30}}+ ?[=:] ?|--[\w-]{{0,20}}(?:{_LABEL}) )"
+        rf"(?=[a-z_.-]*+\d){_WORD}{{5,}}+(?![(\[])",
         rf"(?P<kept>(?-i:PASSWORD|SECRET|TOKEN|_KEY|_PASS|--password|--token)=){_WORD}{{3,}}+(?![(\[])",
         r"(?P<kept>)(?<![\w-])(?-i:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|hf_|npm_|pypi-|AKIA|ASIA|AIza"
         r"|ya29\.|eyJ)(?=[a-z_.-]*+\d|[a-z]{20})[\w.+=-]{12,}+",
@@ -82,7 +83,7 @@ def _bounded(text: str) -> tuple[str, int]:
 
 def _excerpt(text: str, whole: str, not_shown: int, not_kept: int, file_name: str) -> Excerpt:
     if not not_shown:
-        return Excerpt(text=text, full_text=None, file_name=file_name)
+        return Excerpt(text=text)
     text += f"\n\n**{not_shown + not_kept:,} more characters are not shown.**"
     if not_kept:
         text += f" The last {not_kept:,} are too many to be shown anywhere."

@@ -25,6 +25,8 @@ class ToolRequest:
     language: str = ""
     purpose: Literal["tool", "edit", "plan"] = "tool"
     scope: Scope = field(default_factory=Scope)
+    kind: str = ""
+    """Its ACP kind, which `--allow-tool` takes too."""
 
     def as_approval(self, timeout_s: float) -> NewApproval:
         if self.purpose == "plan":
