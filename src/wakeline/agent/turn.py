@@ -41,6 +41,10 @@ class Turn(Operations):
         """The conversation's revision once this turn has ended."""
         self.board_access = claimed.board_access
         """Whether this turn may change the board."""
+        self.mode, self.model = claimed.mode, claimed.model
+        """What an approver set for the session with `/mode` and `/model`, if anything."""
+        self.diff_requested = asyncio.Event()
+        """Set when someone sends `/diff` during this turn."""
         self.usage: dict[str, float] = {}
         """Recorded with the turn: `input_tokens`, `output_tokens`, `cost_usd`."""
         self.directory = Path()

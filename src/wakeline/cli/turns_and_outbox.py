@@ -65,11 +65,21 @@ def print_state(state: Row) -> None:
     say(" ".join(filter(None, [f"{state['summary']}.", state["advice"]])))
 
 
+def _decided(decision: Row) -> str:
+    answer = f"{decision['answer']} ({decision['answered_by']})" if decision["answer"] else decision["status"]
+    parts = [f"The {decision['kind']}: {answer}", decision["reason"]]
+    parts += [f"granted {rule}" for rule in decision["granted"]]
+    parts += [f"by the grant {rule}" for rule in decision["covered_by"]]
+    return " ".join(", ".join(filter(None, parts)).split())
+
+
 def print_turn(turn: Row) -> None:
     print_step(turn["created_at"], f"Turn {turn['uuid']} of {turn['agent_uid']} was queued")
     for attempt in turn["attempts"]:
         print_step(attempt["started_at"], f"Attempt {attempt['number']} began")
         print_step(attempt["ended_at"], f"Attempt {attempt['number']}: {attempt['outcome']}", attempt["detail"])
+    for decision in turn["decisions"]:
+        print_step(decision["created_at"], _decided(decision), decision["text"])
     since = turn["finished_at"] or (turn["started_at"] if turn["status"] == "running" else None)
     print_step(since, f"The turn is {turn['status']}", turn["merged_into"] or turn["reason"])
     for row in turn["outbox"]:

@@ -1,4 +1,4 @@
-"""Puts arbitrary text on one line of Markdown, where it cannot become markup."""
+"""Puts arbitrary text in Markdown, on one line or in a block, where it cannot become markup."""
 
 import re
 
@@ -18,6 +18,11 @@ def as_prose(text: str, limit: int) -> str:
     """Escapes everything except code spans."""
     parts = split_code_spans(one_line(text, limit))
     return "".join(part if index % 2 else _MARKUP.sub(r"\\\g<0>", part) for index, part in enumerate(parts))
+
+
+def as_code_block(text: str, language: str = "") -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def as_code(text: str, limit: int) -> str:

@@ -29,7 +29,9 @@ def covers(rule: str, need: str) -> bool:
 
 class Excerpt(Body):
     text: str = Field(min_length=1, max_length=16_000, description="Markdown")
-    full_text: str | None = Field(default=None, max_length=MAX_FULL_TEXT_LENGTH, description="What `text` shows only in part")
+    full_text: str | None = Field(
+        default=None, max_length=MAX_FULL_TEXT_LENGTH, description="What `text` shows only in part"
+    )
     file_name: str = Field(default="request.txt", min_length=1, max_length=100, description="The name for `full_text`")
 
 

@@ -69,7 +69,7 @@ class ConnectionRegistered(Camel, tag_field="type", tag="connection_registered")
 
 
 class Control(Camel, tag_field="type", tag="control", omit_defaults=True):
-    """`command` is `deliver_turn`, `interrupt`, `steer`, `follow_up` or `sweep`. A daemon ignores any other."""
+    """`command` is `deliver_turn`, `interrupt`, `steer`, `follow_up`, `diff` or `sweep`. A daemon ignores any other."""
 
     command: str
     target_connection_uuid: str
@@ -150,6 +150,10 @@ class Claimed(Camel):
     """What `backendRevision` becomes if this attempt's finish names a conversation."""
     board_access: bool = False
     """The turn token may change the board."""
+    mode: str | None = None
+    """What `/mode` set for the session: `ask`, `edits` or `plan`."""
+    model: str | None = None
+    """What `/model` set for the session."""
     probe: bool = False
     """The agent is paused, and this attempt tests whether it works again."""
 

@@ -36,6 +36,9 @@ class NewQuestion(Body):
     kind: Literal["question", "approval"] = Field("question", description="Only approvers may answer an approval")
     wait: bool = Field(True, description="Whether this turn waits for the answer. If not, the answer starts a turn")
     timeout_s: float = Field(600, gt=0, le=86_400, description="How long a turn waits before the question expires")
+    other: str | None = Field(
+        None, description="One of `options`. Whoever picks it writes an answer, given as `reason`"
+    )
 
 
 class Question(BaseModel):
@@ -44,6 +47,8 @@ class Question(BaseModel):
     answer: str | None = None
     """The label of the chosen option."""
     answered_by: str | None = None
+    reason: str | None = None
+    """What the person wrote with the answer."""
 
 
 class NewCallback(Body):

@@ -165,6 +165,8 @@ class Daemon:
                     execution.stop("user")
                 elif execution.turn_uuid == control.turn_uuid and control.command in ("steer", "follow_up"):
                     execution.steer()
+                elif execution.turn_uuid == control.turn_uuid and control.command == "diff":
+                    execution.request_diff()
         elif control.session_id is None or control.attempt is None:
             self._sweeper.read(control.turn_uuid)
         elif self._offers.add(Offer(control.turn_uuid, control.attempt, control.session_id, control.cwd)):

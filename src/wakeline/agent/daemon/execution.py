@@ -45,6 +45,13 @@ class ExecutionContext:
         return self.runner.needs_directory_alone and not self.directories.worktree
 
 
+def _figures(usage: object) -> dict[str, float]:
+    """The part of a handler's `usage` that can always be stored."""
+    given = usage if isinstance(usage, dict) else {}
+    names = ("input_tokens", "output_tokens", "cost_usd")
+    return {name: given[name] for name in names if type(given.get(name)) in (int, float) and 0 <= given[name] < 1e15}
+
+
 class Execution:
     turn: Turn
     """Set by a successful claim."""
@@ -78,6 +85,11 @@ class Execution:
         self._steered = True
         if self._runner_task:
             self.turn.steered.set()
+
+    def request_diff(self) -> None:
+        """If the runner has not started or does not answer, the request is a turn of its own."""
+        if self._runner_task:
+            self.turn.diff_requested.set()
 
     async def claim(self) -> Claimed | None:
         """Claims the turn. Returns None if the gateway refuses, as when another daemon has it."""
@@ -153,7 +165,8 @@ class Execution:
                 if isinstance(error, GatewayError) and error.status not in (400, 413, 422):
                     raise
                 self._fail("reply_refused", f"The result could not be stored: {error}")
-                self.turn.usage, self.turn.backend_session_id, self.turn.backend_cost_usd = {}, None, None
+                self.turn.usage = _figures(self.turn.usage)
+                self.turn.backend_session_id, self.turn.backend_cost_usd = None, None
                 await protocol.finish(self._context.client, self._result())
         except GatewayError as error:
             if error.status == 401:

@@ -71,7 +71,16 @@ class _Git:
         """The start of the output, which goes through a file because it may be of any size."""
         with (self._scratch / "output").open("w+", errors="replace", encoding="utf-8") as output:
             subprocess.run(
-                ["git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "core.quotePath=false", *arguments],
+                [
+                    "git",
+                    "-c",
+                    "core.fsmonitor=false",
+                    "-c",
+                    f"core.hooksPath={os.devnull}",
+                    "-c",
+                    "core.quotePath=false",
+                    *arguments,
+                ],
                 cwd=self._directory,
                 env=self._environment,
                 stdin=subprocess.DEVNULL,

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound import commands, senders
-from wakeline.pipeline.inbound.answers import Answer, answer_card
+from wakeline.pipeline.inbound.answers import Answer, answer_card, typed_answer
 from wakeline.pipeline.inbound.incidents import PendingReport, pass_on
 from wakeline.pipeline.inbound.pairing import pair, pairs
 from wakeline.pipeline.inbound.receipts import Receipt
@@ -110,14 +110,13 @@ class Dispatcher:
         self.queues.save()
         session = self.queues.open(pending.place)
         done = commands.run(
-            commands.Invocation(command, self.queues, session, pending.wake, pending.binding, pending.text)
+            commands.Invocation(
+                command, self.queues, session, pending.wake, pending.binding, pending.text, pending.author
+            )
         )
-        self._settle(
-            pending,
-            Outcome(
-                "accepted" if done.turn_id else "recorded", done.turn_id, msg("The command /{name}", name=command.name)
-            ),
-        )
+        reason = done.reply if done.traced else msg("The command /{name}", name=command.name)
+        self._settle(pending, Outcome("accepted" if done.turn_id else "recorded", done.turn_id, reason))
+        self._notices += done.notices
         if done.carries_message:
             pending.binding_entry.state, pending.binding_entry.turn_id = "accepted", done.turn_id
         if done.reply:
@@ -132,10 +131,11 @@ class Dispatcher:
         shown = [card for card in self._cards.get(pending.place.id, ()) if card.status == "open"]
         for card in reversed(shown):
             typed = commands.without_mentions(pending.text, pending.binding)
-            # A card with buttons shows no numbers, so there only an option's label counts as an answer.
-            value = card.number_of(typed) if pending.binding.can("card") else typed
-            if card.binding_id == pending.binding.id and value and card.option(value):
-                answer = Answer(value, pending.author.id, pending.author.name, pending.author.trusted)
+            author = pending.author
+            if card.binding_id == pending.binding.id and (
+                found := typed_answer(pending.binding, card, typed, author.id)
+            ):
+                answer = Answer(found[0], author.id, author.name, author.trusted, reason=found[1])
                 self._settle(pending, answer_card(self.queues, pending.binding, card, answer, pending.wake.source))
                 return True
         for card in shown:

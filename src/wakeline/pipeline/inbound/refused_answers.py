@@ -1,8 +1,11 @@
 """Tells someone who may not answer a card who may."""
 
+from typing import Any
+
 from sqlalchemy import select
 
 from wakeline.i18n import msg
+from wakeline.pipeline.inbound.approvers import unpinged
 from wakeline.pipeline.outbox.cards import StoredCard
 from wakeline.pipeline.outbox.enqueue import Outgoing, enqueue
 from wakeline.pipeline.outbox.records import rows_by_id
@@ -21,19 +24,27 @@ _RECENT_ENTRIES = 200
 
 def explain_refusal(tx: Tx, binding: Binding, session: Session, card: StoredCard, actor_id: str, trusted: bool) -> None:
     """Answers each person once, and only the first few, beside the card."""
-    shown = rows_by_id(tx, [card.outbox_id]).get(card.outbox_id)
-    if shown is None or card.turn_id is None or shown.channel_id != card.channel_id:
+    if card.turn_id is None:
         return
     notices = select(outbox.c.details).where(outbox.c.turn_id == card.turn_id, outbox.c.purpose == "notice")
     earlier = [(row.details or {}).get(_REFUSED) for row in tx.all(notices)]
     told = [it[1] for it in earlier if it and it[0] == card.id]
     if actor_id in told or len(told) >= _MAX_NOTICES_PER_CARD:
         return
+    tell_beside_card(tx, session, card, _who_may(tx, binding, card, trusted), {_REFUSED: [card.id, actor_id]})
+
+
+def tell_beside_card(
+    tx: Tx, session: Session, card: StoredCard, text: str, details: dict[str, Any] | None = None
+) -> None:
+    shown = rows_by_id(tx, [card.outbox_id]).get(card.outbox_id)
+    if shown is None or shown.channel_id != card.channel_id:
+        return
     notice = Outgoing(
         session=session,
-        text=_who_may(tx, binding, card, trusted),
+        text=text,
         purpose="notice",
-        details={_REFUSED: [card.id, actor_id]},
+        details=details,
         turn_id=card.turn_id,
         thread_id=shown.thread_id,
         reply_to_id=shown.reply_to_id,
@@ -51,13 +62,8 @@ def _who_may(tx: Tx, binding: Binding, card: StoredCard, trusted: bool) -> str:
         return msg("That answer did not count: only an approver or an admin can answer this request.")
     recent = select(entries.c.author_id, entries.c.author_name).where(entries.c.channel_id == card.channel_id)
     known = dict(reversed(tx.all(recent.order_by(entries.c.id.desc()).limit(_RECENT_ENTRIES))))
-    names = ", ".join(_unpinged(known.get(it) or it) for it in approvers[:_MAX_NAMES])
+    names = ", ".join(unpinged(known.get(it) or it) for it in approvers[:_MAX_NAMES])
     return msg(
         "That answer did not count. This request can be answered by {names}, or by an admin in the console.",
         names=names + (", …" if len(approvers) > _MAX_NAMES else ""),
     )
-
-
-def _unpinged(name: str) -> str:
-    """The name as code, without the characters that could make it a mention or end the code."""
-    return "`" + (" ".join(name.translate(dict.fromkeys(map(ord, "`@<>"), " ")).split())[:80] or "?") + "`"

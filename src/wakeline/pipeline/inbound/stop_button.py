@@ -1,6 +1,7 @@
 """Takes a press of the Stop button on a progress message."""
 
 from wakeline.i18n import msg
+from wakeline.pipeline.inbound.commands.stop import stopped_by
 from wakeline.pipeline.inbound.decide import BLOCKED
 from wakeline.pipeline.outbox.enqueue import Outgoing, enqueue
 from wakeline.pipeline.turns.control import halt
@@ -29,5 +30,12 @@ def press_stop(tx: Tx, binding: Binding, shown: ProgressMessage, action: Action)
         return Outcome("ignored", reason=msg("The sender is not trusted"))
     halt(queues, turn, msg("Stopped from the conversation"))
     queues.save()
-    enqueue(tx, [Outgoing.of_turn(session, turn, text=msg("Stopped."), purpose="notice")])
+    enqueue(
+        tx,
+        [
+            Outgoing.of_turn(
+                session, turn, text=stopped_by(tx, session, action.actor_name or action.actor_id), purpose="notice"
+            )
+        ],
+    )
     return Outcome("accepted", turn.id)

@@ -3,10 +3,11 @@
 import secrets
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, TypedDict
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from wakeline.common.inline_text import as_prose
 from wakeline.errors import TooMany
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.enqueue import Destination, Outgoing, amend, destinations, enqueue
@@ -26,9 +27,26 @@ from wakeline.workspace.sessions.records import Session, Turn, Wake
 CARD_JOB = "cards"
 
 _MAX_NOTICE_LENGTH = 1000
+_MAX_REASON_SHOWN = 200
 
 CardKind = Literal["question", "approval"]
 CardStatus = Literal["open", "answered", "expired", "superseded"]
+
+
+class CardDetails(TypedDict, total=False):
+    full_text: str
+    """What the card's text shows only in part."""
+    rules: list[str]
+    """What "Allow for this thread" grants."""
+    covered_by: list[str]
+    """The grants that answered it."""
+    is_plan: bool
+    asks_for_text: str
+    """The option that counts only together with written words."""
+    writers: list[str]
+    """Who has chosen that option. The next message of any of them is those words."""
+    reason: str
+    """The words that came with the answer."""
 
 
 class Question(Struct, kw_only=True):
@@ -36,6 +54,7 @@ class Question(Struct, kw_only=True):
     text: str
     options: list[str]
     awaited_until: int | None
+    details: CardDetails | None = None
 
 
 class StoredCard(Struct):
@@ -58,6 +77,11 @@ class StoredCard(Struct):
     answered_by: str | None = None
     answered_by_name: str | None = None
     unread_by: str | None = None
+    details: CardDetails | None = None
+
+    @property
+    def extras(self) -> CardDetails:
+        return self.details or {}
 
     def option(self, value: object) -> str | None:
         """Returns the label of the option that `value` names by number or else by label, or None."""
@@ -122,6 +146,7 @@ def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> Store
         created_at=tx.now,
         awaited_until=question.awaited_until,
         open_in=session.id,
+        details=question.details,
     )
     tx.insert(cards, [card])
     tx.touch("cards")
@@ -134,6 +159,28 @@ def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> Store
     return card
 
 
+def record_decision(tx: Tx, turn: Turn, question: Question, answer: str, by: str) -> StoredCard:
+    """Stores a card that an approver's earlier decision has answered. Only the trace shows it."""
+    card = StoredCard(
+        id=CARD_ID_PREFIX + secrets.token_hex(16),
+        workspace_id=tx.workspace_id,
+        binding_id="",
+        session_id=turn.session_id,
+        turn_id=turn.id,
+        outbox_id=tx.new_id(),
+        channel_id="",
+        created_at=tx.now,
+        open_in=None,
+        status="answered",
+        answer=answer,
+        answered_by_name=by,
+        **structs.asdict(question),
+    )
+    tx.insert(cards, [card])
+    tx.touch("cards")
+    return card
+
+
 def close_card(tx: Tx, card: StoredCard, status: CardStatus) -> None:
     """Stores the card's final status, and replaces its buttons with the outcome."""
     card.status = status
@@ -142,6 +189,8 @@ def close_card(tx: Tx, card: StoredCard, status: CardStatus) -> None:
     tx.touch("cards")
     if status == "answered":
         text = f"{card.text}\n\n**{card.answer}** ({card.answered_by_name})"
+        if reason := card.extras.get("reason"):
+            text += f": {as_prose(reason, _MAX_REASON_SHOWN)}"
     else:
         text = msg("{text}\n\n_No answer: {status}._", text=card.text, status=status)
     for shown in rows_by_id(tx, [card.outbox_id]).values():
@@ -158,6 +207,8 @@ def wake_with_answer(queues: Queues, session: Session, card: StoredCard, source:
     """Queues a turn that carries the answer. It replies in the same thread as the turn that asked."""
     actor = {"id": card.answered_by, "name": card.answered_by_name}
     data = {"action": {"id": card.id, "value": card.answer, "actor": actor}, "question": card.text}
+    if reason := card.extras.get("reason"):
+        data["reason"] = reason
     wake = Wake(type=ACTION_INVOKED, cause="person", data=data, source=source)
     for asked_by in queues.load_turns([card.turn_id or ""]).values():
         wake.thread_id, wake.reply_to_id = asked_by.thread_id, asked_by.reply_to_id

@@ -6,6 +6,7 @@ from typing import Any
 
 from wakeline.adapters.api import Adapter, Card, File, Operation, Option, Permanent, Send
 from wakeline.common.clock import to_datetime, to_wall
+from wakeline.common.inline_text import as_code_block
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.claims import ClaimedRow
 from wakeline.pipeline.outbox.progress_display import PROGRESS, with_progress
@@ -16,7 +17,7 @@ DUPLICATE_LABEL = "(Possible duplicate: an earlier try may have arrived.)"
 
 # Every part leaves room for the label, so that a resend splits at the same places.
 _LABEL_ROOM = len(DUPLICATE_LABEL) + 26
-_MAX_INLINE_FILE_BYTES = 16 << 10
+MAX_INLINE_FILE_BYTES = 16 << 10
 # A longer text is sent as a file where possible, since splitting it could give a hundred messages or more.
 _LONGEST_SPLIT_TEXT = 200_000
 _IN_FILE = "The whole text is in this file."
@@ -90,12 +91,9 @@ def _as_file(text: str, adapter: Adapter[Any]) -> File | None:
 
 
 def _inline(file: File) -> str:
-    text = file.content[: _MAX_INLINE_FILE_BYTES + 1].decode(errors="replace")
-    if len(file.content) > _MAX_INLINE_FILE_BYTES or "\ufffd" in text or "\x00" in text:
+    text = file.content[: MAX_INLINE_FILE_BYTES + 1].decode(errors="replace")
+    if len(file.content) > MAX_INLINE_FILE_BYTES or "\ufffd" in text or "\x00" in text:
         raise Permanent(
             msg("This channel cannot take the file, and only a text file of up to 16 KiB can go as a message")
         )
-    fence = "```"
-    while fence in text:
-        fence += "`"
-    return f"{file.name}\n{fence}\n{text}\n{fence}"
+    return f"{file.name}\n{as_code_block(text)}"

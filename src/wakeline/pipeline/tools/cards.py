@@ -1,7 +1,7 @@
 """Cards as Wakeline's own users see and answer them."""
 
 from collections.abc import Collection
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from sqlalchemy import Select, select
 
@@ -26,6 +26,7 @@ from wakeline.workspace.sessions.queues import Queues
 class CardOption(TypedDict):
     value: str
     label: str
+    needs_reason: NotRequired[bool]
 
 
 class CardSubject(TypedDict):
@@ -38,7 +39,10 @@ class CardView(TypedDict):
     kind: CardKind
     status: CardStatus
     text: str
+    full_text: str | None
+    """The whole command, diff or plan, if `text` shows only a part."""
     options: list[CardOption]
+    reason: str | None
     answer: str | None
     answered_by: str | None
     agent_uid: str
@@ -68,7 +72,7 @@ def may_see_channel(reader: Reader, caller: Caller, channel_id: str) -> bool:
     return caller.admin or channel.chatting_user_id == caller.id
 
 
-def answer_as_user(tx: Tx, caller: Caller, card_id: str, value: str | int) -> Outcome:
+def answer_as_user(tx: Tx, caller: Caller, card_id: str, value: str | int, reason: str | None = None) -> Outcome:
     """`value` is an option's `value`, or else its label."""
     card = find_card(tx, tx.workspace_id, card_id)
     if card is None or not (caller.admin or may_see_channel(tx, caller, card.channel_id)):
@@ -77,7 +81,11 @@ def answer_as_user(tx: Tx, caller: Caller, card_id: str, value: str | int) -> Ou
         raise BadRequest(
             msg("`value` must be an option's label, or its number from 1 to {count}", count=len(card.options))
         )
-    queues, answer = Queues(tx), Answer(value, caller.id, caller.name, vouched=True, by_admin=caller.admin)
+    reason = (reason or "").strip()
+    if card.status == "open" and card.option(value) == card.extras.get("asks_for_text") and not reason:
+        raise BadRequest(msg("This option needs a few words in `reason`"))
+    queues = Queues(tx)
+    answer = Answer(value, caller.id, caller.name, vouched=True, by_admin=caller.admin, reason=reason)
     outcome = answer_card(queues, routing_of(tx).by_id.get(card.binding_id), card, answer)
     if outcome.status == "ignored":
         raise Forbidden(outcome.reason or "")
@@ -95,12 +103,19 @@ def _cards(workspace_id: str) -> Select[*tuple[Any, ...]]:
 
 
 def _show(card: Any) -> CardView:
+    details = card.details or {}
+    options: list[CardOption] = [{"value": str(number), "label": it} for number, it in enumerate(card.options, 1)]
+    for option in options:
+        if option["label"] == details.get("asks_for_text"):
+            option["needs_reason"] = True
     return {
         "uuid": card.id,
         "kind": card.kind,
         "status": card.status,
         "text": card.text,
-        "options": [{"value": str(number), "label": label} for number, label in enumerate(card.options, 1)],
+        "full_text": details.get("full_text"),
+        "options": options,
+        "reason": details.get("reason"),
         "answer": card.answer,
         "answered_by": card.answered_by_name,
         "agent_uid": card.uid,

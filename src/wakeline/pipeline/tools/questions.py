@@ -9,7 +9,7 @@ from wakeline.common.clock import millis
 from wakeline.errors import BadRequest, NotFound, TooMany, Unavailable
 from wakeline.pipeline.outbox.cards import Question, StoredCard, close_card, find_card, mark_read, open_cards, show_card
 from wakeline.pipeline.tools.declaration import ByUuid, ToolContext, turn_tool
-from wakeline.pipeline.tools.turn_token import lock_turn, read_turn
+from wakeline.pipeline.tools.turn_token import LockedTurn, lock_turn, read_turn
 from wakeline.pipeline.turns.attempts import request_cleanup
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.turn import NewQuestion
@@ -23,11 +23,12 @@ _MAX_LABEL_LENGTH = 75
 _MAX_OPEN = 20
 
 
-class QuestionState(Struct):
+class QuestionState(Struct, omit_defaults=True):
     uuid: str
     status: str
     answer: str | None
     answered_by: str | None
+    reason: str | None = None
 
 
 class QuestionPoll(ByUuid):
@@ -70,19 +71,28 @@ def create_question(tx: Tx, caller: Caller, wanted: NewQuestion) -> QuestionStat
         raise BadRequest("`text` must not be blank")
     if wanted.kind == "approval" and not wanted.wait:
         raise BadRequest("An approval holds only for the turn that asks, so `wait` must be true")
+    awaited_until = tx.now + millis(wanted.timeout_s) if wanted.wait else None
+    question = Question(kind=wanted.kind, text=wanted.text, options=options, awaited_until=awaited_until)
+    if wanted.other is not None:
+        if wanted.other not in wanted.options:
+            raise BadRequest("`other` must be one of `options`")
+        question.details = {"asks_for_text": options[wanted.options.index(wanted.other)]}
+    return open_question(current, question)
+
+
+def open_question(current: LockedTurn, question: Question) -> QuestionState:
+    tx = current.queues.tx
     shown = open_cards(tx, [current.session.id])
     if len(shown) >= _MAX_OPEN:
         oldest = next((card for card in shown if not card.awaited_until), None)
         if oldest is None:
             raise TooMany(f"This turn is waiting for {_MAX_OPEN} answers already; wait for one of them")
         close_card(tx, oldest, "superseded")
-    awaited_until = tx.now + millis(wanted.timeout_s) if wanted.wait else None
-    question = Question(kind=wanted.kind, text=wanted.text, options=options, awaited_until=awaited_until)
     card = show_card(tx, current.session, current.turn, question)
-    if wanted.wait:
+    if question.awaited_until:
         request_cleanup(current.queues, current.turn)
         current.queues.save()
-    return _state(card)
+    return question_state(card)
 
 
 async def _poll(context: ToolContext, caller: Caller, card_id: str, wait_s: float) -> QuestionState:
@@ -95,7 +105,7 @@ async def _poll(context: ToolContext, caller: Caller, card_id: str, wait_s: floa
         await asyncio.sleep(min(store.settings.poll_s, deadline - clock()))
     if card.unread_by:
         await store.write(caller.workspace_id, mark_read, card.id)
-    return _state(card)
+    return question_state(card)
 
 
 def _read(reader: Reader, caller: Caller, card_id: str) -> StoredCard:
@@ -106,5 +116,5 @@ def _read(reader: Reader, caller: Caller, card_id: str) -> StoredCard:
     return card
 
 
-def _state(card: StoredCard) -> QuestionState:
-    return QuestionState(card.id, card.status, card.answer, card.answered_by_name)
+def question_state(card: StoredCard) -> QuestionState:
+    return QuestionState(card.id, card.status, card.answer, card.answered_by_name, card.extras.get("reason"))

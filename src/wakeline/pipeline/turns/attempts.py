@@ -83,6 +83,13 @@ class AttemptFinisher:
             self._report_death(turn, attempt)
         tx.note("turn", source=turn.source, turn=turn.id, status=turn.status, attempt=attempt["number"])
 
+    def record_late_usage(self, turn: Turn, admission_id: str, usage: dict[str, Any] | None) -> None:
+        """An attempt that timed out or lost its lease has ended before its daemon says what it used."""
+        for attempt in turn.attempts or ():
+            if usage and attempt["admission_id"] == admission_id and not attempt["usage"]:
+                attempt["usage"] = usage
+                self.queues.changed(turn)
+
     def say(self, turn: Turn, text: str, *, notice: bool = False) -> None:
         session = self.queues.session_of(turn)
         self._messages.append(Outgoing.of_turn(session, turn, text=text, purpose="notice" if notice else "reply"))

@@ -245,6 +245,8 @@ class _Claims:
             backend_revision=session.backend_through,
             next_backend_revision=session.seen_through,
             board_access=has_board_access(session.subject_type, bool(binding and binding.rules.board_access)),
+            mode=session.controls.get("mode") if session.controls else None,
+            model=session.controls.get("model") if session.controls else None,
             turn_token="",
             drafts=wants_drafts(routing, session, turn, events[-1].channel or home),
         )

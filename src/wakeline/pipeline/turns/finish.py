@@ -42,6 +42,7 @@ def finish_turns(tx: Tx, finishes: list[AdvanceRequest]) -> list[Finished | Held
                     continue
                 _commit(finisher, session, turn, finish.request)
             elif not _was_committed(turn, finish.request):
+                finisher.record_late_usage(turn, finish.request.admission_uuid, finish.request.usage)
                 raise Conflict("This admission does not hold the turn: its lease was lost, or it never claimed it")
             results.append(Finished(turn=turn_state(session, turn, finish.request)))
         except Refusal as refusal:

@@ -10,12 +10,14 @@ from wakeline.pipeline.turns.context import History
 from wakeline.pipeline.turns.events import ActorEvent
 from wakeline.pipeline.turns.prompt_messages import MessageWriter
 from wakeline.wire import daemon
+from wakeline.wire.approvals import DIFF_REQUESTED
 from wakeline.wire.content_text import attributes, quoted
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.mirror.channels import MirroredChannel
 from wakeline.workspace.sessions.records import Turn
 
 _INSTRUCTIONS = {
+    DIFF_REQUESTED: "Someone sent the command `/diff`. Answer with the changes that you have made so far, if any.",
     daemon.ADDRESSED: "Someone wrote to you. Answer the newest message, taking the others into account.",
     daemon.MAY_INTERVENE: (
         "People are talking, and nobody addressed you. Silence is the default: answer NO_REPLY unless the standing"

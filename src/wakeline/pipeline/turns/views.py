@@ -8,6 +8,7 @@ from wakeline.common.clock import iso
 from wakeline.common.states import State
 from wakeline.errors import NotFound
 from wakeline.pipeline.outbox.admin import OutboxView, rows_of_turn
+from wakeline.pipeline.turns.decisions import DecisionView, decisions_of
 from wakeline.pipeline.turns.states import agent_state, turn_states
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.identity import agents
@@ -56,6 +57,7 @@ class TurnView(TypedDict):
 class TurnDetail(TurnView):
     outbox: list[OutboxView]
     outbox_cursor: str | None
+    decisions: list[DecisionView]
 
 
 class PauseView(TypedDict):
@@ -97,7 +99,12 @@ def get_turn(reader: Reader, workspace_id: str, turn_id: str, outbox_cursor: str
         raise NotFound("Turn not found")
     sent = rows_of_turn(reader, turn_id, Paging(_MAX_OUTBOX_ROWS, outbox_cursor))
     shown = _show_turn(turn, turn_states(reader, [turn])[turn.id])
-    return {**shown, "outbox": sent.items[::-1], "outbox_cursor": sent.next_cursor}
+    return {
+        **shown,
+        "outbox": sent.items[::-1],
+        "outbox_cursor": sent.next_cursor,
+        "decisions": decisions_of(reader, turn_id),
+    }
 
 
 def list_agents(reader: Reader, workspace_id: str, paging: Paging) -> Page[AgentStatus]:

@@ -71,6 +71,8 @@ cards = Table(
     string("answered_by_name", null=True),
     key("unread_by", null=True),  # The id of the waiting turn, until that turn has read the answer.
     number("created_at"),
+    document("details"),
+    index_where_set("cards_by_turn", "turn_id"),
     index_where_set("open_cards", "open_in"),
     index_where_set("awaited_cards", "awaited_until"),
     index_where_set("unread_answers", "unread_by"),

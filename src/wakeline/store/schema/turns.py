@@ -83,6 +83,7 @@ sessions = Table(
     Column("backend_cost_usd", Double),
     string("timezone", null=True),
     string("cwd", null=True),
+    document("controls"),  # The mode, model and grants that approvers have set.
     key("context_from", null=True),
     key("seen_through", null=True),
     key("backend_through", null=True),

@@ -38,6 +38,10 @@ class Controls(msgspec.Struct, omit_defaults=True):
         kept = [it for it in self.grants if it.rule not in rules]
         self.grants = [*kept, *(Grant(rule, by) for rule in rules)][-MAX_GRANTS:]
 
+    def for_another_directory(self) -> "Controls":
+        """Anyone may change the directory, so what was allowed in the old one lapses."""
+        return msgspec.structs.replace(self, grants=[], mode="ask" if self.mode == "edits" else self.mode)
+
     def covering(self, needs: list[str]) -> list[Grant]:
         """The grants that together allow all of `needs`, or none. While the agent plans, no grant applies."""
         held = [Grant(EDITS, self.mode_by), *self.grants] if self.mode == "edits" else self.grants

@@ -59,6 +59,8 @@ class Session(Struct, gc=False):
     timezone: str | None = None
     """The zone of the sender or schedule that was last answered, if it is known."""
     cwd: str | None = None
+    controls: dict[str, Any] | None = None
+    """A stored `Controls`."""
     context_from: str | None = None
     """Prompts leave out entries up to this id: `/new` sets it."""
     seen_through: str | None = None

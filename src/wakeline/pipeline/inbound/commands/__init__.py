@@ -5,12 +5,11 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from wakeline.i18n import join_messages, msg
-from wakeline.pipeline.inbound.commands import conversation, status, stop
+from wakeline.pipeline.inbound.commands import controls, conversation, status, stop
 from wakeline.pipeline.inbound.commands.invocation import Command, CommandResult, Invocation
 from wakeline.wire.text import BOM
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.identity.names import fold
-from wakeline.workspace.mirror.channels import channels_by_id
 
 __all__ = ["Command", "Invocation", "parse", "run", "without_mentions"]
 
@@ -48,18 +47,22 @@ def run(call: Invocation) -> CommandResult:
 
 
 def _help(call: Invocation) -> CommandResult:
-    mark = call.binding.capabilities.command_mark if call.binding.capabilities else "/"
+    mark = call.mark
     lines = [
-        msg("- `{mark}stop` ends what I am doing here.", mark=mark),
+        msg("- `{mark}stop` ends what I am doing here, or outside a thread what I am doing for you.", mark=mark),
+        msg("- `{mark}stop all` ends everyone's work in this channel. It is for approvers.", mark=mark),
         msg("- `{mark}steer TEXT` changes it while I work.", mark=mark),
         msg("- `{mark}new [TEXT]` starts afresh, with TEXT as the first message.", mark=mark),
         msg("- `{mark}retry` runs the last turn again if it failed.", mark=mark),
         msg("- `{mark}status` says what runs and what waits.", mark=mark),
         msg("- `{mark}cwd [NAME] [TEXT]` lists my directories, or picks one and runs TEXT there.", mark=mark),
+        msg("- `{mark}diff` shows a coding agent's changes so far.", mark=mark),
+        msg("- `{mark}mode ask|edits|plan` sets what it may do unasked. It is for approvers.", mark=mark),
+        msg("- `{mark}model NAME` picks its model. It is for approvers.", mark=mark),
+        msg("- `{mark}allowed` lists what is allowed for this thread, and how to revoke it.", mark=mark),
         msg("- `{mark}help` shows this list.", mark=mark),
     ]
-    channel_id = call.session.channel_id or ""
-    if any(it.kind != "im_dm" for it in channels_by_id(call.queues.tx, [channel_id]).values()):
+    if call.channel_kind not in ("im_dm", None):
         lines += ["", msg("Mention me before a command, and write it in the thread that it is for.")]
     return CommandResult(join_messages("\n", lines))
 
@@ -71,5 +74,9 @@ _COMMANDS: dict[str, Callable[[Invocation], CommandResult]] = {
     "status": status.status,
     "steer": conversation.steer,
     "cwd": conversation.cwd,
+    "diff": controls.diff,
+    "mode": controls.mode,
+    "model": controls.model,
+    "allowed": controls.allowed,
     "help": _help,
 }

@@ -11,6 +11,7 @@ from wakeline.pipeline.turns.deadlines import EXPIRED
 from wakeline.store.schema.turns import turns
 from wakeline.workspace.identity.names import fold
 from wakeline.workspace.sessions.connections import live_connections
+from wakeline.workspace.sessions.controls import Controls
 
 
 def new(call: Invocation) -> CommandResult:
@@ -60,6 +61,7 @@ def cwd(call: Invocation) -> CommandResult:
     if chosen != session.cwd:
         # A backend session is tied to its working directory, so it cannot be resumed in another.
         _forget_backend(call)
+        Controls.of(session).for_another_directory().store(call.queues, session)
         session.cwd, session.next_turn_id = chosen, None
     if request:
         return call.carry(request[0])

@@ -3,34 +3,81 @@
 from sqlalchemy import select
 
 from wakeline.common.clock import SECOND
-from wakeline.i18n import msg
+from wakeline.i18n import join_messages, msg
+from wakeline.pipeline.inbound.approvers import unpinged
 from wakeline.pipeline.inbound.commands.invocation import CommandResult, Invocation
+from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.control import halt
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import sessions, turns
-from wakeline.workspace.sessions.records import Turn
+from wakeline.store.transaction import Reader
+from wakeline.workspace.identity.names import fold
+from wakeline.workspace.mirror.channels import channels_by_id
+from wakeline.workspace.sessions.records import Session, Turn
 
 _REPEAT_WITHIN = 3 * SECOND
 
 
 def stop(call: Invocation) -> CommandResult:
-    session = call.session
-    running = call.running()
-    stopping = [running] if running else []
-    if not stopping and session.pending:
-        queued = turns.c.position.is_not(None)
-        stopping = call.turns(select(turns.c.id).where(turns.c.session_id == session.id, queued))
-    # A top-level `/stop` opens a new, empty thread, so it stops the turns that run in the channel's other threads.
-    if not stopping and session.thread_id == call.wake.reply_to_id:
-        here = (sessions.c.binding_id == session.binding_id) & (sessions.c.channel_id == session.channel_id)
-        leased = select(turns.c.id).join(sessions, sessions.c.id == turns.c.session_id)
-        stopping = call.turns(leased.where(turns.c.lease_until.is_not(None), here))
-    meant = _without_successors(call, stopping)
-    for turn in meant:
-        halt(call.queues, turn, msg("Stopped by a command"))
+    everything = fold(call.command.argument).rstrip(".!。") == "all"
+    if everything and not call.by_approver():
+        refusal = msg("Only an approver can stop everyone's work. `{mark}stop` stops your own.", mark=call.mark)
+        return CommandResult(refusal)
+    at_top_level = call.channel_kind == "im_group" and call.wake.thread_id in (None, call.wake.reply_to_id)
+    if everything:
+        meant = stopping = _in_channel(call, "running") + _in_channel(call, "pending")
+    else:
+        stopping = _senders_own(call) if at_top_level else _in_session(call)
+        meant = _without_successors(call, stopping)
     if stopping and not meant:
         return CommandResult(msg("Already stopped. To stop the next message too, say so again in a few seconds."))
-    return CommandResult(msg("Stopped.") if stopping else msg("Nothing is running."))
+    if not meant:
+        return CommandResult(_why_nothing(call, at_top_level))
+    text = stopped_by(call.queues.tx, call.session, call.sender_name)
+    elsewhere = {
+        (turn.session_id, turn.thread_id): Outgoing.of_turn(
+            call.queues.session_of(turn), turn, text=text, purpose="notice"
+        )
+        for turn in meant
+        if turn.thread_id != call.wake.thread_id and not turn.ambient and (turn.superseded or not turn.stopping)
+    }
+    for turn in meant:
+        halt(call.queues, turn, msg("Stopped by a command"))
+    return CommandResult(text, notices=list(elsewhere.values()))
+
+
+def stopped_by(reader: Reader, session: Session, name: str) -> str:
+    """A direct chat has one person, who need not be named."""
+    is_direct = any(it.kind == "im_dm" for it in channels_by_id(reader, [session.channel_id or ""]).values())
+    return msg("Stopped.") if is_direct else msg("Stopped by {name}.", name=unpinged(name))
+
+
+def _in_session(call: Invocation) -> list[Turn]:
+    if running := call.running():
+        return [running]
+    return call.turns(select(turns.c.id).where(turns.c.session_id == call.session.id, turns.c.position.is_not(None)))
+
+
+def _senders_own(call: Invocation) -> list[Turn]:
+    """As within one session, what waits behind a turn that is being stopped still runs."""
+    running = _in_channel(call, "running", call.sender.id)
+    busy = {turn.session_id for turn in running}
+    return running + [turn for turn in _in_channel(call, "pending", call.sender.id) if turn.session_id not in busy]
+
+
+def _in_channel(call: Invocation, status: str, sender_id: str | None = None) -> list[Turn]:
+    session = call.session
+    query = select(turns.c.id).join(sessions, sessions.c.id == turns.c.session_id)
+    query = query.where(turns.c.workspace_id == session.workspace_id, turns.c.status == status)
+    query = query.where(sessions.c.binding_id == session.binding_id, sessions.c.channel_id == session.channel_id)
+    return call.turns(query.where(turns.c.sender_id == sender_id) if sender_id else query)
+
+
+def _why_nothing(call: Invocation, at_top_level: bool) -> str:
+    if not (at_top_level and _in_channel(call, "running")):
+        return msg("Nothing is running.")
+    others = msg("To stop other work, say so in its thread. An approver can send `{mark}stop all`.", mark=call.mark)
+    return join_messages(" ", [msg("Nothing of yours is running."), others])
 
 
 def _without_successors(call: Invocation, candidates: list[Turn]) -> list[Turn]:

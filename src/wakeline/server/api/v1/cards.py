@@ -18,6 +18,7 @@ class CardPage(Paginated):
 
 class CardAnswer(Body):
     value: str | int = Field(description="An option's `value`, or else its label")
+    reason: str | None = Field(None, max_length=4000, description="Words for the agent, such as why it is denied")
 
 
 @router.get("/cards")
@@ -33,4 +34,4 @@ async def answer_card(app: App, caller: Party, uuid: str, body: CardAnswer) -> O
 
     `status` is `accepted`, `duplicate_action` or `stale_action`.
     """
-    return ok(await app.store.write(caller.workspace_id, answer_as_user, caller, uuid, body.value))
+    return ok(await app.store.write(caller.workspace_id, answer_as_user, caller, uuid, body.value, body.reason))

@@ -68,7 +68,7 @@ async def stop(visit: Visit, uid: str) -> None:
 
 @section.form("/questions/{uuid}")
 def answer(tx: Tx, visit: Visit, uuid: str) -> View | None:
-    outcome = answer_as_user(tx, visit.caller, uuid, visit.fields["value"])
+    outcome = answer_as_user(tx, visit.caller, uuid, visit.fields["value"], visit.fields.get("reason"))
     stale = outcome.status == "stale_action"
     return View("parts/refusal", refusal=Conflict(outcome.reason or outcome.status)) if stale else None
 

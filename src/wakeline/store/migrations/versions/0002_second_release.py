@@ -22,6 +22,7 @@ def upgrade() -> None:
     _add_bursts()
     _add_timezones()
     _add_waiting_notices()
+    _add_grants()
     _add_incidents()
     _add_checks()
     _add_lanes()
@@ -122,6 +123,13 @@ def _add_submissions() -> None:
 def _add_notified_comments() -> None:
     key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.add_column("notifications", sa.Column("comment_id", key, nullable=True))
+
+
+def _add_grants() -> None:
+    op.add_column("sessions", sa.Column("controls", sa.Text(), nullable=True))
+    op.add_column("cards", sa.Column("details", sa.Text(), nullable=True))
+    is_set = sa.text("turn_id IS NOT NULL")
+    op.create_index("cards_by_turn", "cards", ["turn_id"], sqlite_where=is_set, postgresql_where=is_set)
 
 
 def _add_timezones() -> None:
