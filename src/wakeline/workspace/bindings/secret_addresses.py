@@ -1,4 +1,4 @@
-"""Keeps a stored secret from following its config to another address. An admin may change an account, but not read it."""
+"""Keeps a stored secret from following its config to another address, where an admin could read it."""
 
 from typing import Any, get_args
 
