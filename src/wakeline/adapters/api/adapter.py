@@ -25,6 +25,9 @@ class AdapterConfig(BaseModel):
 
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, frozen=True, hide_input_in_errors=True)
 
+    unsent_secrets: ClassVar[tuple[str, ...]] = ()
+    """Secrets that only sign or verify. Every other one must be given again when an address field changes."""
+
     api_url: str = Field("", description="The provider's API, if not the usual one")
 
     def id_scope(self) -> str | None:
@@ -32,6 +35,10 @@ class AdapterConfig(BaseModel):
 
         When the value changes, the config's entries are kept apart from the earlier ones.
         """
+        return None
+
+    def why_unreachable(self, channel_id: str) -> str | None:
+        """Why no message could be sent to this channel, if that is known without asking the provider."""
         return None
 
     @field_validator("*", mode="before")
@@ -126,6 +133,10 @@ class Adapter(Generic[ConfigT]):
     def next_steps(self) -> str:
         """Markdown for `wakeline connect`: what is left to do once the binding is saved, such as entering a URL."""
         return ""
+
+    async def sample_fact(self, text: str) -> Fact | None:
+        """The fact that `text` would give, for trying a filter. With None, it is tried as a direct message."""
+        return None
 
     async def check(self) -> Account:
         """Tries the credentials and their scopes, changing nothing."""

@@ -6,13 +6,16 @@ from typing import Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from wakeline.adapters.api import AdapterConfig, msg
+from wakeline.adapters.api import AdapterConfig, Permanent, msg
+from wakeline.adapters.github.conversations import Conversation
 
 _RULE = re.compile(r"[a-z0-9_]+(\.[^:\s]+)?(:.+)?")
 _PEM = re.compile(r"(-----BEGIN [A-Z ]+-----)([^-]+)(-----END [A-Z ]+-----)")
 
 
 class GitHubConfig(AdapterConfig):
+    unsent_secrets = ("webhook_secret",)
+
     api_url: str = Field("https://api.github.com", description="For Enterprise Server: https://HOST/api/v3")
     webhook_secret: SecretStr = Field(min_length=1, description="The secret entered in the webhook's settings")
     token: SecretStr | None = Field(None, description="A personal access token of the account that replies")
@@ -26,6 +29,13 @@ class GitHubConfig(AdapterConfig):
     wake_on: tuple[str, ...] = Field(
         (), description="What wakes without a mention, such as push, issues.opened or workflow_run.completed:failure"
     )
+
+    def why_unreachable(self, channel_id: str) -> str | None:
+        try:
+            Conversation.at(channel_id, None, None)
+        except Permanent as error:
+            return str(error)
+        return None
 
     @field_validator("private_key")
     @classmethod

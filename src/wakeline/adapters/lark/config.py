@@ -10,6 +10,8 @@ _APIS = {"lark": "https://open.larksuite.com", "feishu": "https://open.feishu.cn
 
 
 class LarkConfig(AdapterConfig):
+    unsent_secrets = ("encrypt_key", "verification_token")
+
     app_id: str = Field(min_length=1, description="The App ID, which starts with cli_")
     app_secret: SecretStr = Field(min_length=1, description="The App Secret")
     domain: Literal["lark", "feishu"] = Field(description="Where the app was made: lark or feishu")

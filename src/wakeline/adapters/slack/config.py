@@ -8,6 +8,8 @@ from wakeline.adapters.api import AdapterConfig, msg
 
 
 class SlackConfig(AdapterConfig):
+    unsent_secrets = ("signing_secret",)
+
     api_url: str = Field("https://slack.com/api", description="Slack's Web API, if not the usual one")
     bot_token: SecretStr = Field(min_length=1, description="The Bot User OAuth Token (xoxb-…)")
     app_token: SecretStr | None = Field(None, description="For Socket Mode: an app-level token (xapp-…)")

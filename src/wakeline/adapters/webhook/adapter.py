@@ -5,6 +5,8 @@ from wakeline.adapters.api import (
     Adapter,
     Capabilities,
     Context,
+    DoorRequest,
+    Fact,
     Send,
     Sent,
     Way,
@@ -54,6 +56,9 @@ class WebhookAdapter(Adapter[WebhookConfig]):
             url=self.context.webhook_url("events"),
             auth=self.config.auth,
         )
+
+    async def sample_fact(self, text: str) -> Fact:
+        return await self.inbound.fact(DoorRequest(kind="events", headers={}, query={}, body=text.encode()))
 
     async def check(self) -> Account:
         return Account(name=f"webhook ({self.config.preset or self.config.auth})")

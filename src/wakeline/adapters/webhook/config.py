@@ -14,6 +14,8 @@ _STANDARD_PREFIX = "whsec_"
 
 
 class WebhookConfig(AdapterConfig):
+    unsent_secrets = ("secret",)
+
     secret: SecretStr = Field(description="The secret shared with the sender; for standard auth, whsec_ and base64")
     preset: PresetName | None = Field(None, description="A known sender. It sets auth, deduplication and grouping")
     auth: Literal["standard", "bearer", "hmac", "stripe"] = Field(
@@ -75,6 +77,9 @@ class WebhookConfig(AdapterConfig):
         sender = self.sender()
         other = sender.other_auth if sender and sender.auth["auth"] == self.auth else None
         return [self.auth, other] if other else [self.auth]
+
+    def why_unreachable(self, channel_id: str) -> str | None:
+        return None if self.reply_url else msg("This webhook has no `reply_url` to send to")
 
     def header_name(self) -> str:
         """The header that carries the signature or the token, in lower case."""

@@ -27,6 +27,9 @@ def save_sealed(tx: Tx, config_id: str, name: str, entry_address: str | None, se
 
 
 def drop_secrets(tx: Tx, config_id: str) -> None:
+    """The account's own secrets go at once. Those of its messages, of which there may be many, go in slices."""
+    its_own = (adapter_secrets.c.config_id == config_id) & adapter_secrets.c.entry_address.is_(None)
+    tx.run(delete(adapter_secrets).where(its_own))
     _DROP.begin(tx, config=config_id)
 
 

@@ -15,6 +15,7 @@ from wakeline.wire import json
 from wakeline.workspace.bindings.adapter_secrets import drop_secrets
 from wakeline.workspace.bindings.deferred import drop_deferred_events, retry_deferred_events
 from wakeline.workspace.bindings.plugins import adapter_class
+from wakeline.workspace.bindings.secret_addresses import changed_addresses, require_secrets_again
 from wakeline.workspace.bindings.url_secrets import masked, unmasked, url_secrets, without
 from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.notifications.admins import notify_admins
@@ -51,21 +52,32 @@ def stored_values(vault: Vault, config: Any) -> dict[str, Any]:
 
 def patched_values(vault: Vault, config: Any, changes: dict[str, Any]) -> dict[str, Any]:
     """Returns the stored values of `config`, if any, with `changes` applied. A value of None removes its field."""
-    merged = (stored_values(vault, config) if config else {}) | with_hidden_parts(vault, config, changes)
+    stored, changes = stored_values(vault, config) if config else {}, with_hidden_parts(vault, config, changes)
+    if config:
+        require_secrets_again(adapter_class(config.adapter).config_model, stored, changes)
+    merged = stored | changes
     return {name: value for name, value in merged.items() if value is not None}
 
 
 def with_hidden_parts(vault: Vault, config: Any, values: dict[str, Any]) -> dict[str, Any]:
     """Returns `values` with the masked parts of its URLs restored from the stored `config`."""
     try:
-        stored = stored_values(vault, config) if config else {}
-    except Refusal:
-        stored = {}  # A config that cannot be decrypted can still be replaced.
-    try:
-        restored: dict[str, Any] = unmasked(values, stored)
+        restored: dict[str, Any] = unmasked(values, _readable_values(vault, config))
     except RecursionError:
         raise BadRequest("`config` is nested too deeply") from None
     return restored
+
+
+def _readable_values(vault: Vault, config: Any) -> dict[str, Any]:
+    try:
+        return stored_values(vault, config) if config else {}
+    except Refusal:
+        return {}  # A config that cannot be decrypted can still be replaced.
+
+
+def moves_address(vault: Vault, config: Any, values: dict[str, Any]) -> bool:
+    """Whether `values` name another address than the stored `config`. Its learned secrets must not go there."""
+    return bool(changed_addresses(adapter_class(config.adapter).config_model, _readable_values(vault, config), values))
 
 
 def secrets_of(config: AdapterConfig) -> dict[str, str]:
@@ -109,6 +121,8 @@ def save_config(tx: Tx, vault: Vault, slot: ConfigTarget, values: dict[str, Any]
         "health": None,
     }
     tx.upsert(configs, [row])
+    if existing and moves_address(vault, existing, values):
+        drop_secrets(tx, existing.id)
     if existing and existing.id != config_id:
         using = (bindings.c.workspace_id == tx.workspace_id) & (bindings.c.config_id == existing.id)
         tx.run(update(bindings).where(using).values(config_id=config_id))

@@ -106,7 +106,7 @@ async def _unsaved_adapter(
     values = configs.patched_values(app.vault, stored, draft.config)
     configs.parse_config(draft.adapter, values)
     row = SimpleNamespace(
-        id=stored.id if stored else "INSTANCE_ID",
+        id=stored.id if stored and not configs.moves_address(app.vault, stored, values) else "INSTANCE_ID",
         workspace_id=workspace_id,
         adapter=draft.adapter,
         sealed=app.vault.seal(json.encode(values)),
