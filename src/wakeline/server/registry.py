@@ -19,6 +19,7 @@ from wakeline.server.api.v1 import (
     repairs,
     triggers,
     turn,
+    usage,
     work,
     workspace,
 )
@@ -37,6 +38,7 @@ ROUTERS: list[APIRouter] = [
     checks.router,
     facts.router,
     work.router,
+    usage.router,
     repairs.router,
     turn.router,
     triggers.router,

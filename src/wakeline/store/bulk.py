@@ -6,13 +6,13 @@ from operator import attrgetter, itemgetter
 from typing import Any, Literal
 
 from msgspec import Struct, structs
-from sqlalchemy import Boolean, Dialect, Table
+from sqlalchemy import Boolean, Dialect, Float, Integer, Table
 
 from wakeline.store import messages
 from wakeline.store.types import Json, Translatable
 from wakeline.wire import json
 
-Kind = Literal["insert", "insert_new", "upsert", "update"]
+Kind = Literal["insert", "insert_new", "upsert", "accumulate", "update"]
 Rows = Sequence[Mapping[str, Any]] | Sequence[Struct]
 Statements = Iterator[tuple[str, Sequence[Any]]]
 
@@ -86,8 +86,10 @@ def _sql(kind: Kind, table: Table, columns: tuple[str, ...], source: str, on_fai
         matches = " AND ".join(f'{table.name}."{name}" = given."{name}"' for name in keys)
         return f"UPDATE{on_failure} {table.name} SET {assignments} FROM ({source}) AS given WHERE {matches}"
     insert = f"INSERT{on_failure} INTO {table.name} ({_quoted(columns)}) {source}"
-    if kind == "upsert":
-        assignments = ", ".join(f'"{name}" = excluded."{name}"' for name in changed)
+    if kind in ("upsert", "accumulate"):
+        summed = [it for it in changed if kind == "accumulate" and isinstance(table.c[it].type, Integer | Float)]
+        kept = {name: f'{table.name}."{name}" + ' for name in summed}
+        assignments = ", ".join(f'"{name}" = {kept.get(name, "")}excluded."{name}"' for name in changed)
         return f"{insert} ON CONFLICT ({_quoted(keys)}) DO UPDATE SET {assignments}"
     return f"{insert} ON CONFLICT DO NOTHING" if kind == "insert_new" else insert
 

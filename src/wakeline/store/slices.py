@@ -88,7 +88,12 @@ class BulkWrite:
         return progress.id
 
     def leave_for_later(self, tx: Tx, subjects: list[Subject]) -> None:
-        _store(tx, [_Progress(tx.new_id(), tx.workspace_id, self._kind, subject) for subject in subjects])
+        leave_for_later(tx, self._kind, subjects)
+
+
+def leave_for_later(tx: Tx, kind: str, subjects: list[Subject]) -> None:
+    """Hands bulk writes to the job. Naming the `kind` lets a package ask for one that a package above it defines."""
+    _store(tx, [_Progress(tx.new_id(), tx.workspace_id, kind, subject) for subject in subjects])
 
 
 async def finish(store: Store, workspace_id: str, bulk_id: str | None) -> None:

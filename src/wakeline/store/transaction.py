@@ -123,6 +123,10 @@ class Tx(Reader):
     def upsert(self, table: Table, rows: Rows) -> None:
         self._bulk("upsert", table, rows)
 
+    def accumulate(self, table: Table, rows: Rows) -> None:
+        """Like `upsert`, but numbers are added to those of an existing row."""
+        self._bulk("accumulate", table, rows)
+
     def update(self, table: Table, rows: Rows, columns: tuple[str, ...] | None = None) -> None:
         """Updates rows by primary key. If given, `columns` limits what is written and must include the key."""
         self._bulk("update", table, rows, columns)

@@ -23,6 +23,9 @@ _COST_MARK = " $"
 TOOLS_PREVIEW_HEADER = "wakeline-tools-preview"
 """With an agent's key, MCP lists a turn's tools and runs none. The value is `turn`, or `board` for board access."""
 
+OVER_CAP = "over_cap"
+"""The `interruptedReason` of a turn that has spent its `cap`."""
+
 NO_REPLY = "NO_REPLY"
 PENDING_TURNS_PAGE = 100
 """The page size of pending turns. A full page means that there may be more."""
@@ -128,6 +131,16 @@ class TurnState(Camel):
     cwd: str | None = None
 
 
+class Cap(Camel, omit_defaults=True):
+    """What an attempt may spend. `tokens` counts input and output together."""
+
+    tokens: int | None = None
+    usd: float | None = None
+
+    def is_reached(self, tokens: float = 0, usd: float = 0) -> bool:
+        return (self.tokens is not None and tokens >= self.tokens) or (self.usd is not None and usd >= self.usd)
+
+
 class Claimed(Camel):
     turn: TurnState
     events: list[dict[str, Any]]
@@ -156,6 +169,8 @@ class Claimed(Camel):
     """What `/model` set for the session."""
     probe: bool = False
     """The agent is paused, and this attempt tests whether it works again."""
+    cap: Cap | None = None
+    """Once its usage reaches this, the daemon stops the attempt, with the reason `over_cap`."""
 
 
 class Finished(Camel):

@@ -10,6 +10,7 @@ from wakeline.pipeline.inbound.pairing import pair, pairs
 from wakeline.pipeline.inbound.receipts import Receipt
 from wakeline.pipeline.outbox.cards import StoredCard, close_card, open_cards
 from wakeline.pipeline.outbox.enqueue import Outgoing
+from wakeline.pipeline.turns.budget_waits import check_new_turns
 from wakeline.pipeline.turns.control import halt
 from wakeline.pipeline.turns.follow_ups import reach_running_turn
 from wakeline.pipeline.turns.replies import send_messages
@@ -19,7 +20,7 @@ from wakeline.wire.facts import Author, Outcome
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.mirror.records import BindingEntry
 from wakeline.workspace.sessions.queues import BotLimit, Queues
-from wakeline.workspace.sessions.records import Place, Session, Wake
+from wakeline.workspace.sessions.records import Place, Session, Turn, Wake
 
 
 class PendingWake(Struct, gc=False):
@@ -44,6 +45,7 @@ class Dispatcher:
         self._reports: dict[int, list[PendingReport]] = {}
         """By the number of wakes that came before them in the batch."""
         self._paired: list[PendingWake] = []
+        self._queued: list[Turn] = []
         self._notices: list[Outgoing] = []
         self._cards: dict[str, list[StoredCard]] = {}
 
@@ -92,6 +94,7 @@ class Dispatcher:
             if not (from_a_person and (self._command(pending) or self._answer(pending))):
                 self._queue(pending)
             self._pass_on_reports(number)
+        self._notices += check_new_turns(self.queues, self._queued)
         self.queues.save()
         send_messages(self.tx, self._notices)
         for it in self._paired:
@@ -153,6 +156,7 @@ class Dispatcher:
                 self._tell(self.queues.open(pending.place), pending, limit.message)
         else:
             pending.receipt.turn_id = pending.binding_entry.turn_id = turn.id
+            self._queued.append(turn)
             awaits_answer = any(card.awaited_until for card in self._cards.get(pending.place.id, ()))
             reach_running_turn(self.queues, turn, awaits_answer=awaits_answer)
 

@@ -15,8 +15,10 @@ from wakeline.store.schema.bindings import bindings, holds, receipts, senders
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.mirror import binding_entries
 from wakeline.store.transaction import Reader, Tx
+from wakeline.wire.budget import Budget
 from wakeline.wire.facts import Author
 from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.budgets.changes import change_sender_budget
 from wakeline.workspace.mirror.records import entries_by_id
 from wakeline.workspace.notifications.admins import notify_admins
 from wakeline.workspace.sessions.queues import BotLimit, Queues
@@ -102,10 +104,13 @@ def set_sender_status(tx: Tx, agent_uid: str, binding_name: str, native_id: str,
 
 
 def set_sender_status_by_id(tx: Tx, sender_id: str, status: SenderStatus | None) -> int:
-    found = tx.one(_LISTED.where(senders.c.id == sender_id, senders.c.workspace_id == tx.workspace_id))
-    if found is None:
-        raise NotFound("Sender not found")
+    found = _get(tx, sender_id)
     return set_sender_status(tx, found.uid, found.binding_name, found.native_id, status)
+
+
+def change_sender_budget_by_id(tx: Tx, sender_id: str, change: Budget | None) -> Budget | None:
+    found = _get(tx, sender_id)
+    return change_sender_budget(tx, found.uid, found.binding_name, found.native_id, change)
 
 
 def list_senders(reader: Reader, workspace_id: str, status: SenderStatus | None, paging: Paging) -> Page[SenderView]:
@@ -113,6 +118,13 @@ def list_senders(reader: Reader, workspace_id: str, status: SenderStatus | None,
     if status:
         query = query.where(senders.c.status == status)
     return read_page(reader, query, senders.c.id, paging).shown(_show)
+
+
+def _get(tx: Tx, sender_id: str) -> Any:
+    found = tx.one(_LISTED.where(senders.c.id == sender_id, senders.c.workspace_id == tx.workspace_id))
+    if found is None:
+        raise NotFound("Sender not found")
+    return found
 
 
 def _release(tx: Tx, binding: Binding, held: list[Any]) -> int:

@@ -12,6 +12,9 @@ from wakeline.pipeline.turns.outages import Outages, forget_counted_failures
 from wakeline.pipeline.turns.progress import end_progress
 from wakeline.pipeline.turns.replies import is_on_board, send_messages
 from wakeline.store.transaction import Tx
+from wakeline.wire.daemon import OVER_CAP
+from wakeline.workspace.budgets.ledger import Ledger, cap_of, is_counted
+from wakeline.workspace.budgets.limits import Spent
 from wakeline.workspace.notifications.admins import notify_admins
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Attempt, Turn
@@ -39,6 +42,7 @@ class AttemptFinisher:
         self.tx = tx
         self.queues = Queues(tx)
         self._outages = Outages(self.queues)
+        self._ledger = Ledger(tx)
         self._messages: list[Outgoing] = []
         self._to_clean_up: list[Turn] = []
 
@@ -47,6 +51,9 @@ class AttemptFinisher:
         tx, queues = self.tx, self.queues
         if turn.superseded:
             outcome, detail = SUPERSEDED, None
+        spent = Spent.reported(usage, turns=0 if is_counted(turn.attempts) else 1)
+        self._ledger.charge(turn.agent_id, turn.payer or {"machine": not turn.by_person}, spent)
+        cap_left = None if outcome == "ended" else cap_of(tx, turn, spent)
         attempt = Attempt(
             number=turn.attempt,
             connection_id=turn.connection_id,
@@ -67,6 +74,8 @@ class AttemptFinisher:
         elif outcome == "ended":
             queues.move(turn, "ended")
             self._outages.note_success(turn.agent_id)
+        elif outcome == OVER_CAP or (cap_left and cap_left.is_reached()):
+            self._stop_at_cap(turn)
         elif outcome == "shutdown":
             queues.move(turn, "pending", outcome)
         elif self._is_excused(turn, attempt):
@@ -81,6 +90,8 @@ class AttemptFinisher:
             queues.move(turn, "dead", attempt["outcome"])
             forget_counted_failures(turn)
             self._report_death(turn, attempt)
+        if turn.status == "pending":
+            attempt["carried_on"] = True
         tx.note("turn", source=turn.source, turn=turn.id, status=turn.status, attempt=attempt["number"])
 
     def record_late_usage(self, turn: Turn, admission_id: str, usage: dict[str, Any] | None) -> None:
@@ -98,6 +109,7 @@ class AttemptFinisher:
         self._outages.save()
         self.queues.save()
         self._outages.announce()
+        self._ledger.save()
         queued = send_messages(self.tx, self._messages)
         end_drafts(self.tx, [turn.id for turn in self._to_clean_up], queued)
         for message, row in zip(self._messages, queued, strict=True):
@@ -108,6 +120,12 @@ class AttemptFinisher:
             end_progress(self.tx, [turn.id])
             # A reply posted as a board comment may have woken the session, so a new `Queues` reloads it.
             stop_awaiting(Queues(self.tx), turn)
+
+    def _stop_at_cap(self, turn: Turn) -> None:
+        self.queues.move(turn, "interrupted", msg("It reached the cap for one turn"))
+        if not turn.ambient:
+            text = msg("I stopped, because this reached the cap on what one turn may spend. An admin can raise it.")
+            self.say(turn, text, notice=True)
 
     def _retry_free_of_charge(self, turn: Turn, reason: str) -> None:
         # The number still advances, because a daemon never runs the same attempt number twice.

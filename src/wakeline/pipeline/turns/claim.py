@@ -4,23 +4,28 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 
+from msgspec.structs import replace
 from sqlalchemy import Integer, bindparam, select
 
 from wakeline.common.clock import millis
 from wakeline.errors import Conflict, NotFound, Refusal
 from wakeline.i18n import msg
+from wakeline.pipeline.turns.budget_waits import BudgetCheck
 from wakeline.pipeline.turns.context import Gap, TurnContext
 from wakeline.pipeline.turns.draft_targets import wants_drafts
 from wakeline.pipeline.turns.events import ActorEvent, EventSource, merged_members
 from wakeline.pipeline.turns.local_time import follow_sender, session_timezone
+from wakeline.pipeline.turns.payers import payer_of
 from wakeline.pipeline.turns.pending import require_connection
 from wakeline.pipeline.turns.prompt import Prompt
+from wakeline.pipeline.turns.replies import send_messages
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import turns
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import Claimed, TurnAdvance, TurnState, pack_cost
 from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.budgets.ledger import cap_of
 from wakeline.workspace.identity.callers import Caller, has_board_access
 from wakeline.workspace.mirror.channels import channels_by_id
 from wakeline.workspace.sessions.connections import Presence
@@ -107,6 +112,7 @@ def claim_turns(tx: Tx, claims: list[AdvanceRequest]) -> list[Claimed | Incomple
         except Refusal as refusal:
             results.append(refusal)
     batch.queues.save()
+    send_messages(tx, batch.budgets.notices)
     return results
 
 
@@ -114,6 +120,7 @@ class _Claims:
     def __init__(self, tx: Tx, claims: list[AdvanceRequest]) -> None:
         self.tx = tx
         self.queues = Queues(tx)
+        self.budgets = BudgetCheck(self.queues)
         self._turns = self.queues.load_turns(claim.request.turn_uuid for claim in claims)
         self._presence = Presence(tx, {claim.caller.id for claim in claims})
         self._members: dict[str, list[Turn]] = {turn_id: [] for turn_id in self._turns}
@@ -143,14 +150,19 @@ class _Claims:
             raise Conflict("The turn's message has been removed")
         paused = None if self._presence.takes_turns(turn.agent_id) else paused_health(self.tx, turn.agent_id)
         if not repeated:
+            payer = payer_of(session, events[0], self._home_channels.get(session.channel_id or ""))
+            if self.budgets.postpones(session, replace(events[0], turn=turn), payer):
+                raise Conflict("A budget is spent; the turn is offered again when it has room")
             if paused:
                 self._admit_probe(paused)
+            self.budgets.note_start(turn, payer)
+            turn.payer = payer
             self._merge(claim.request, session, turn, events)
             follow_sender(session, events[-1])
             self._start(claim.request, session, turn, events[-1].turn)
         context = TurnContext(self.tx, session, turn, events)
         claimed = self._answer(claim, session, turn, events, context)
-        claimed.probe = paused is not None
+        claimed.probe, claimed.cap = paused is not None, cap_of(self.tx, turn)
         return IncompleteClaim(claimed, context.gaps) if context.gaps else claimed
 
     def _admit_probe(self, health: Health) -> None:
@@ -209,6 +221,8 @@ class _Claims:
             unwanted = request.turn_uuids is not None and follower.id not in request.turn_uuids
             if unwanted or follower.status != "pending" or len(events) >= MAX_EVENTS or size > MAX_EVENT_BYTES:
                 break
+            if event and self.budgets.postpones(session, event, payer_of(session, event), joining=turn.payer):
+                continue
             follower.merged_into = turn.id
             self.queues.move(follower, "merged")
             self.tx.note("turn", source=follower.source, turn=follower.id, status="merged", into=turn.id)

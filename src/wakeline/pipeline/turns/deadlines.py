@@ -10,6 +10,7 @@ from wakeline.store.due_rows import DueRows
 from wakeline.store.schema.turns import agent_health, connections, sessions, turns
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
+from wakeline.workspace.budgets.gate import BUDGET_JOB, review_turns
 from wakeline.workspace.sessions.connections import ANNOUNCE_JOB, SILENCE_JOB, release_silent
 from wakeline.workspace.sessions.pauses import PROBE_JOB
 from wakeline.workspace.sessions.queues import DEADLINE_JOB, NOTICE_JOB, Queues
@@ -21,6 +22,7 @@ def turn_jobs(store: Store) -> list[DueRows | WaitingNotices]:
     # Returns the jobs. Leases and notices get a grace period at start-up, so that daemons can first reconnect.
     started, settings = store.now(), store.settings
     return [
+        DueRows(store, BUDGET_JOB, turns.c.over_budget_until, review_turns),
         DueRows(store, ANNOUNCE_JOB, sessions.c.announce_at, announce),
         DueRows(store, DEADLINE_JOB, turns.c.lease_until, expire_leases, grace=millis(settings.lease_s / 2)),
         DueRows(store, DEADLINE_JOB, turns.c.expires_at, expire),

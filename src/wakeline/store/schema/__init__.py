@@ -13,6 +13,7 @@ from wakeline.store.schema import (
     submissions,
     triggers,
     turns,
+    usage,
 )
 from wakeline.store.schema.base import metadata
 
@@ -30,4 +31,5 @@ __all__ = [
     "submissions",
     "triggers",
     "turns",
+    "usage",
 ]

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Index, Table
 
-from wakeline.store.schema.base import counter, index_where_set, key, metadata, number, primary, string
+from wakeline.store.schema.base import counter, document, index_where_set, key, metadata, number, primary, string
 
 installation = Table("installation", metadata, primary("name"), string("value"))
 
@@ -44,6 +44,7 @@ agents = Table(
     number("created_at"),
     counter("pending_turns"),
     number("removed_at", null=True),
+    document("budget"),
     Index("agents_by_uid", "workspace_id", "uid", unique=True),
 )
 

@@ -144,6 +144,11 @@ turns = Table(
     Column("cause", StorableText, nullable=False, server_default="system"),
     document("digest"),
     Column("gathered", Boolean, nullable=False, server_default=false()),
+    document("payer"),
+    number("over_budget_until", null=True),
+    key("over_budget_as", null=True),  # person, machine
+    index_where_set("budget_deadlines", "over_budget_until"),
+    index_where_set("turns_over_budget", "workspace_id", "over_budget_as", "id", when="over_budget_as"),
     index_where_set("turn_queues", "session_id", "ambient", "position"),
     index_where_set("finished_turns", "session_id", "finished_at"),
     index_where_set("turn_leases", "lease_until"),

@@ -5,9 +5,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from wakeline.common.timezones import require_zone
+from wakeline.wire.budget import Budget
 from wakeline.wire.facts import MAX_ID_LENGTH
 from wakeline.workspace.bindings import filters
 from wakeline.workspace.identity.names import fold
+
+MAX_SENDER_BUDGETS = 1000
 
 Folded = BeforeValidator(lambda value: fold(value) if isinstance(value, str) else value)
 NativeId = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH, coerce_numbers_to_str=True)]
@@ -55,6 +58,11 @@ class Rules(Strict):
     board_access: bool = False
     streaming: bool = Field(True, description="Show a reply while it is written")
     timezone: str | None = Field(None, description="For senders whose zone is not known. If unset, the workspace's")
+    budget: Budget | None = Field(None, description="For all of the binding's turns together")
+    sender_budget: Budget | None = Field(None, description="For each sender")
+    sender_budgets: dict[NativeId, Budget] = Field(
+        {}, max_length=MAX_SENDER_BUDGETS, description="By sender id: limits that replace those of `sender_budget`"
+    )
     standing_orders: dict[NativeId, Annotated[str, Field(max_length=8000)]] = Field(
         {}, max_length=1000, description="By channel id: what the agent is told in every turn there"
     )

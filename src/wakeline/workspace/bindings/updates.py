@@ -8,6 +8,7 @@ from wakeline.errors import BadRequest, Conflict
 from wakeline.i18n import msg
 from wakeline.store.schema.bindings import bindings
 from wakeline.store.transaction import Tx
+from wakeline.wire.budget import changed_budget
 from wakeline.workspace.bindings import configs
 from wakeline.workspace.bindings.plugins import adapter_class, find_provider
 from wakeline.workspace.bindings.routing import Routing, routing_of
@@ -15,9 +16,11 @@ from wakeline.workspace.bindings.rules import BindingChange, Rules
 from wakeline.workspace.identity.agents import get_agent
 from wakeline.workspace.identity.names import fold, handle
 from wakeline.workspace.identity.vault import Vault
+from wakeline.workspace.identity.workspaces import budgets_changed
 
+_BUDGETS = ("budget", "sender_budget", "sender_budgets")
 # These rules are built up by pairing and in the console, so a PUT that omits them keeps them.
-_ACCUMULATED = {"approvers", "standing_orders"}
+_ACCUMULATED = {"approvers", "standing_orders", *_BUDGETS}
 
 
 def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str, change: BindingChange) -> str:
@@ -56,7 +59,10 @@ def patch_binding(tx: Tx, vault: Vault, agent_uid: str, name: str, change: Bindi
         tx, vault, configs.ConfigTarget(binding.adapter, binding.id, current), change.config_ref, values
     )
     row = {"id": binding.id, "agent_id": binding.agent_id, "name": binding.name}
-    return _save(tx, row, binding.rules.model_dump() | _named_rules(change), config_id, current)
+    stored, named = binding.rules.model_dump(), _named_rules(change)
+    for budget in named.keys() & {"budget", "sender_budget"}:
+        named[budget] = changed_budget(stored[budget], named[budget])
+    return _save(tx, row, stored | named, config_id, current)
 
 
 def _named_rules(change: BindingChange) -> dict[str, Any]:
@@ -97,6 +103,9 @@ def _check_target(routing: Routing, row: dict[str, str], target: str) -> None:
 
 def _save(tx: Tx, row: dict[str, str], given_rules: dict[str, Any], config_id: str, previous_config: Any) -> str:
     rules = Rules.model_validate(given_rules)
+    rules.budget, rules.sender_budget = changed_budget(None, rules.budget), changed_budget(None, rules.sender_budget)
+    rules.sender_budgets = {who: own for who, it in rules.sender_budgets.items() if (own := changed_budget(None, it))}
+    before = routing_of(tx).by_id.get(row["id"])
     if rules.deliver_to:
         _check_target(routing_of(tx), row, rules.deliver_to.binding)
     created_at = tx.scalar(select(bindings.c.created_at).where(bindings.c.id == row["id"])) or tx.now
@@ -104,6 +113,8 @@ def _save(tx: Tx, row: dict[str, str], given_rules: dict[str, Any], config_id: s
     tx.upsert(bindings, [{**row, "workspace_id": tx.workspace_id, **stored}])
     if previous_config and previous_config.id != config_id:
         configs.drop_if_unused(tx, previous_config.id)
+    if before and any(getattr(before.rules, name) != getattr(rules, name) for name in _BUDGETS):
+        budgets_changed(tx)
     tx.config_changed()
     tx.touch("bindings")
     tx.wake_job(configs.OUTBOX_JOB)

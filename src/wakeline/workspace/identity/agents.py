@@ -9,6 +9,7 @@ from wakeline.i18n import msg
 from wakeline.store.schema import identity
 from wakeline.store.schema.identity import agents
 from wakeline.store.transaction import Reader, Tx
+from wakeline.wire.budget import SavedBudget
 from wakeline.workspace.identity import credentials
 from wakeline.workspace.identity.names import display_name, fold, handle
 
@@ -17,6 +18,7 @@ class AgentView(TypedDict):
     uid: str
     uuid: str
     name: str
+    budget: SavedBudget | None
 
 
 def add_agent(tx: Tx, uid: str, name: str | None = None) -> tuple[Any, str]:
@@ -67,7 +69,7 @@ def get_agent(reader: Reader, workspace_id: str, uid: str) -> Any:
 
 
 def show_agent(agent: Any) -> AgentView:
-    return {"uid": agent.uid, "uuid": agent.id, "name": agent.name}
+    return {"uid": agent.uid, "uuid": agent.id, "name": agent.name, "budget": agent.budget}
 
 
 def _free_uid(tx: Tx, uid: str) -> str:

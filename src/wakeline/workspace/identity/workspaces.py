@@ -10,12 +10,16 @@ from wakeline.common.ids import STAMPS_PER_MILLISECOND, first_id_at, ordered_id,
 from wakeline.common.timezones import machine_zone, require_zone
 from wakeline.errors import NotFound
 from wakeline.store.schema.identity import users, workspaces
+from wakeline.store.slices import leave_for_later
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.identity.names import display_name
 from wakeline.workspace.identity.users import add_user, admin_ids, get_user
 
 NO_WORKSPACE = ""
 """Used in place of a workspace id for a write that concerns the whole installation. It takes no lock."""
+
+BUDGET_REVIEW = "review budgets"
+"""The bulk write that releases the turns for which a budget has room again."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,14 @@ def set_timezone(tx: Tx, typed: str | None) -> WorkspaceView:
     """Without a zone, the workspace follows the machine's again."""
     zone = require_zone(typed) if typed and typed.strip() else None
     tx.run(update(workspaces).where(workspaces.c.id == tx.workspace_id).values(timezone=zone))
-    tx.config_changed()
+    budgets_changed(tx)
     return show_workspace(tx, tx.workspace_id)
+
+
+def budgets_changed(tx: Tx) -> None:
+    """Call after changing a budget, or the zone in which a budget's day begins."""
+    tx.config_changed()
+    leave_for_later(tx, BUDGET_REVIEW, [{}])
 
 
 def new_workspace_id() -> str:

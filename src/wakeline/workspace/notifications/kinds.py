@@ -22,6 +22,7 @@ AdminAction = Literal[
     "binding_unavailable",
     "daemon_paused",
     "answer_needed",
+    "budget_warning",
     "check_failed",
 ]
 

@@ -22,6 +22,8 @@ from wakeline.workspace.sessions.records import Place, Session, Turn, TurnStatus
 
 DEADLINE_JOB = "deadlines"
 NOTICE_JOB = "notices"
+BEHIND = 1 << 40
+"""Added to the position of a turn that waits for a budget."""
 
 # A continuous burst delays its turn by at most this many settling periods: 10 s in a chat, 5 min if ambient.
 _LONGEST_SETTLING = 20
@@ -283,7 +285,7 @@ class Queues:
             session.running_turn_id = turn.id
             session.waiting_since = session.waiting_since and self.tx.now
         else:
-            turn.lease_until = None
+            turn.lease_until = turn.payer = None
             turn.stopping = turn.superseded = False
             if session.running_turn_id == turn.id:
                 session.running_turn_id = None
@@ -292,6 +294,7 @@ class Queues:
         turn.status = status
         turn.reason = reason
         turn.needs_cleanup = False
+        turn.over_budget_until = turn.over_budget_as = None
         turn.position = turn.seq if status == "pending" else None
         turn.finished_at = self.tx.now if status in _FINAL else None
         self.changed(turn)
@@ -380,9 +383,12 @@ class Queues:
             heads.setdefault(head.session_id, []).append(head)
 
         def first(session: Session) -> _Head:
-            # An ambient turn that is still settling does not block the turns behind it.
+            # Neither a turn that waits for a budget nor an ambient one that is still settling blocks the others.
             now = self.tx.now
-            return min(heads[session.id], key=lambda it: (it.ambient and _due_at(session, it) > now, it.position))
+            return min(
+                heads[session.id],
+                key=lambda it: (it.position > BEHIND, it.ambient and _due_at(session, it) > now, it.position),
+            )
 
         return [first(session) if session.id in heads else newest[session.id] for session in idle]
 

@@ -135,6 +135,19 @@ class Attempt(TypedDict):
     usage: dict[str, Any] | None
     counted: NotRequired[bool]
     """Whether this failure has been counted towards pausing the agent."""
+    carried_on: NotRequired[bool]
+    """Whether the turn went back to its queue, to be tried again."""
+
+
+class Payer(TypedDict, total=False):
+    """Who is charged for a turn, besides its agent."""
+
+    machine: bool
+    binding_id: str
+    channel_id: str
+    channel_name: str
+    sender_id: str
+    sender_name: str
     reported: NotRequired[bool]
     """Whether the turn died of this failure and its conversation has been told."""
 
@@ -179,6 +192,11 @@ class Turn(Struct, gc=False):
     hold_until: int | None = None
     superseded: bool = False
     """The attempt is stopping because more of its message has arrived, so the turn will run again."""
+    payer: Payer | None = None
+    """Set while the turn runs or waits for a budget."""
+    over_budget_until: int | None = None
+    """Set while the turn waits for a budget, and so is `over_budget_as`."""
+    over_budget_as: Literal["person", "machine"] | None = None
     cause: Cause = "system"
     digest: Any = None
     """Set if the turn is a digest. Read it with `digests.tally_of`."""

@@ -10,11 +10,13 @@ from wakeline.pipeline.inbound.pairing import start_pairing
 from wakeline.server.api.dependencies import Admin, App, Paged, Uuid
 from wakeline.server.api.envelope import Empty, Ok, Paginated, ok
 from wakeline.server.api.services import Services
+from wakeline.wire.budget import Budget, SavedBudget
 from wakeline.wire.facts import MAX_ID_LENGTH
 from wakeline.workspace.bindings import updates
 from wakeline.workspace.bindings.plugins import AdapterView, describe_adapters
 from wakeline.workspace.bindings.rules import BindingChange, Folded, Strict
 from wakeline.workspace.bindings.views import BindingView
+from wakeline.workspace.budgets.changes import change_sender_budget
 
 router = APIRouter(prefix="/api/v1", tags=["bindings"])
 
@@ -51,6 +53,16 @@ class Released(TypedDict):
 
 class SenderStatusChange(Strict):
     status: Annotated[Literal["approved", "blocked"], Folded]
+
+
+class SenderChange(Strict):
+    budget: Budget | None
+
+
+class SenderBudget(TypedDict):
+    """The sender's own limits, without those of the binding's `sender_budget`."""
+
+    budget: SavedBudget | None
 
 
 @router.get("/signal-adapters")
@@ -139,6 +151,24 @@ async def set_sender_status(
         caller.workspace_id, senders.set_sender_status, agent_uid, binding_name, sender_id.strip(), body.status
     )
     return ok({"released": await judging})
+
+
+@router.patch(_SENDER)
+async def change_sender(
+    app: App, caller: Admin, agent_uid: str, binding_name: str, sender_id: SenderId, body: SenderChange
+) -> Ok[SenderBudget]:
+    """Changes a sender's own budget, even one who has not written yet. It neither approves nor blocks them."""
+    changing = app.store.write(
+        caller.workspace_id, change_sender_budget, agent_uid, binding_name, sender_id.strip(), body.budget
+    )
+    return ok({"budget": await changing})
+
+
+@router.patch("/senders/{uuid}")
+async def change_listed_sender(app: App, caller: Admin, uuid: Uuid, body: SenderChange) -> Ok[SenderBudget]:
+    """Changes a listed sender's own budget."""
+    changing = app.store.write(caller.workspace_id, senders.change_sender_budget_by_id, uuid, body.budget)
+    return ok({"budget": await changing})
 
 
 async def _show(app: Services, workspace_id: str, binding_id: str) -> Ok[BindingResult]:

@@ -13,7 +13,9 @@ from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.server.ops.offboarding import change_member, remove_member
 from wakeline.server.ops.people import NewKey, NewUser, UserChange, issue_key
 from wakeline.store.transaction import Tx
+from wakeline.wire.budget import Budget
 from wakeline.workspace.bindings.rules import Strict
+from wakeline.workspace.budgets.changes import change_agent_budget
 from wakeline.workspace.identity import agents, credentials, users
 from wakeline.workspace.identity.callers import PartyType
 
@@ -69,6 +71,7 @@ class NewAgent(Strict):
 class AgentChange(Strict):
     name: str | None = None
     uid: str | None = None
+    budget: Budget | None = None
 
 
 class Rotation(Strict):
@@ -105,9 +108,14 @@ async def list_agents(app: App, caller: Admin, paging: Paged) -> Ok[AgentPage]:
 
 @router.patch("/agents/{agent_uid}")
 async def change_agent(app: App, caller: Admin, agent_uid: str, body: AgentChange) -> Ok[AgentResult]:
-    """Renames an agent. Its keys, bindings, webhook URLs and sessions stay as they are."""
-    agent = await app.store.write(caller.workspace_id, agents.rename_agent, agent_uid, body.name, body.uid)
-    return ok({"agent": agents.show_agent(agent)})
+    """Renames an agent, or changes its budget. Its keys, bindings, webhook URLs and sessions stay as they are."""
+
+    def change(tx: Tx) -> agents.AgentView:
+        if "budget" in body.model_fields_set:
+            change_agent_budget(tx, agent_uid, body.budget)
+        return agents.show_agent(agents.rename_agent(tx, agent_uid, body.name, body.uid))
+
+    return ok({"agent": await app.store.write(caller.workspace_id, change)})
 
 
 @router.delete("/agents/{agent_uid}")

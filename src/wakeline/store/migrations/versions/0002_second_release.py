@@ -21,6 +21,7 @@ def upgrade() -> None:
     _add_reply_windows()
     _add_bursts()
     _add_timezones()
+    _add_budgets()
     _add_waiting_notices()
     _add_grants()
     _add_incidents()
@@ -98,6 +99,35 @@ def _add_incidents() -> None:
         sa.Column("resolution_id", key, nullable=True),
     )
     op.create_index("incidents_by_thread", "incidents", ["channel_id", "thread_id"])
+
+
+def _add_budgets() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    keys = ("workspace_id", "day", "scope", "agent_id", "binding_id", "subject")
+    op.create_table(
+        "daily_usage",
+        *(sa.Column(name, key, primary_key=True) for name in keys),
+        sa.Column("machine", sa.Boolean(), primary_key=True),
+        sa.Column("name", sa.Text(), nullable=False),
+        *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("turns", "input_tokens", "output_tokens")),
+        sa.Column("cost_usd", sa.Double(), nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "budget_warnings",
+        sa.Column("id", key, primary_key=True),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("day", "budget")),
+    )
+    op.add_column("agents", sa.Column("budget", sa.Text(), nullable=True))
+    op.add_column("turns", sa.Column("payer", sa.Text(), nullable=True))
+    op.add_column("turns", sa.Column("over_budget_until", sa.BigInteger(), nullable=True))
+    op.add_column("turns", sa.Column("over_budget_as", key, nullable=True))
+    for name, columns, when in (
+        ("budget_deadlines", ["over_budget_until"], "over_budget_until"),
+        ("turns_over_budget", ["workspace_id", "over_budget_as", "id"], "over_budget_as"),
+    ):
+        is_set = sa.text(f"{when} IS NOT NULL")
+        op.create_index(name, "turns", columns, sqlite_where=is_set, postgresql_where=is_set)
 
 
 def _add_cleanup_flag() -> None:

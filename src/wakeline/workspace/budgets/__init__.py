@@ -1,0 +1,1 @@
+"""Daily totals of spending, and the budgets that limit it."""

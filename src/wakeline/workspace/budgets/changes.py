@@ -1,0 +1,37 @@
+"""Sets the budgets of agents and of single senders. A binding's budgets are among its rules."""
+
+from wakeline.errors import BadRequest
+from wakeline.i18n import msg
+from wakeline.store.schema.bindings import bindings
+from wakeline.store.schema.identity import agents
+from wakeline.store.transaction import Tx
+from wakeline.wire.budget import Budget, changed_budget
+from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.bindings.rules import MAX_SENDER_BUDGETS
+from wakeline.workspace.identity.agents import get_agent
+from wakeline.workspace.identity.workspaces import budgets_changed
+
+
+def change_agent_budget(tx: Tx, uid: str, change: Budget | None) -> None:
+    agent = get_agent(tx, tx.workspace_id, uid)
+    tx.update(agents, [{"id": agent.id, "budget": changed_budget(agent.budget, change)}])
+    budgets_changed(tx)
+    tx.touch("agents")
+
+
+def change_sender_budget(
+    tx: Tx, agent_uid: str, binding_name: str, sender_id: str, change: Budget | None
+) -> Budget | None:
+    """Returns the sender's own budget. The sender need not have written yet."""
+    if not sender_id:
+        raise BadRequest("Give the provider's id of the sender")
+    binding = routing_of(tx).named(agent_uid, binding_name)
+    own = dict(binding.rules.sender_budgets)
+    if budget := changed_budget(own.pop(sender_id, None), change):
+        own[sender_id] = budget
+    if len(own) > MAX_SENDER_BUDGETS:
+        raise BadRequest(msg("At most {n} senders of a binding can have a budget of their own", n=MAX_SENDER_BUDGETS))
+    tx.update(bindings, [{"id": binding.id, "rules": binding.rules.model_dump() | {"sender_budgets": own}}])
+    budgets_changed(tx)
+    tx.touch("bindings")
+    return budget
