@@ -47,6 +47,8 @@ class Turn(Operations):
         """Set when someone sends `/diff` during this turn."""
         self.usage: dict[str, float] = {}
         """Recorded with the turn: `input_tokens`, `output_tokens`, `cost_usd`."""
+        self.cap = claimed.cap
+        """What this attempt may spend, as `tokens` and `usd`, or None. It is stopped once `usage` reaches either."""
         self.directory = Path()
         self.files: list[LocalFile] = []
         self.stopped = False

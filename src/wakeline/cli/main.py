@@ -22,6 +22,7 @@ from wakeline.cli import (
     turn,
     turns_and_outbox,
     up,
+    usage,
     workspace,
 )
 from wakeline.cli.options import INSPECT, RUN, SET_UP
@@ -36,7 +37,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for _module in (up, serve, daemon, send, sign_in, login, connect, doctor, trace, maintenance):
+for _module in (up, serve, daemon, send, sign_in, login, connect, doctor, trace, usage, maintenance):
     app.add_typer(_module.app)
 app.add_typer(turn.app, name="turn", rich_help_panel=RUN)
 app.add_typer(workspace.app, name="workspace", rich_help_panel=SET_UP)
@@ -45,6 +46,7 @@ app.add_typer(identity.users, name="user", rich_help_panel=SET_UP)
 app.add_typer(identity.keys, name="key", rich_help_panel=SET_UP)
 app.add_typer(bindings.app, name="binding", rich_help_panel=SET_UP)
 app.add_typer(senders.app, name="sender", rich_help_panel=SET_UP)
+app.add_typer(usage.budgets, name="budget", rich_help_panel=SET_UP)
 app.add_typer(schedule.app, name="schedule", rich_help_panel=SET_UP)
 app.add_typer(turns_and_outbox.turns, name="turns", rich_help_panel=INSPECT)
 app.add_typer(turns_and_outbox.outbox, name="outbox", rich_help_panel=INSPECT)

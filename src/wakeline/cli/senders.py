@@ -67,7 +67,10 @@ def _set_status(server: AdminOptions, sender: str, on: str | None, verb: str, st
     if on is None:
         return server.request("POST", v1("senders", sender, verb))
     agent, _, binding = on.partition("/")
+    return server.request("PUT", sender_path(agent, binding, sender), {"status": status})
+
+
+def sender_path(agent: str, binding: str, sender: str) -> str:
     if not binding or not sender.strip(". "):
-        raise BadRequest("Give the provider's id of the sender, and --on AGENT/BINDING")
-    path = f"{v1('agents', agent, 'senders', binding)}/{quote(sender.strip(), safe='', errors='replace')}"
-    return server.request("PUT", path, {"status": status})
+        raise BadRequest("Give the provider's id of the sender, and the binding as AGENT/BINDING")
+    return f"{v1('agents', agent, 'senders', binding)}/{quote(sender.strip(), safe='', errors='replace')}"

@@ -179,3 +179,24 @@ async def test_a_bad_budget_is_refused_by_name(admin, agent):
             assert answer.status in (400, 422)
             assert next(iter(budget)) in answer.text
     assert (await admin.get("/api/v1/budgets"))["budgets"] == []
+
+
+@pytest.mark.sqlite_only
+async def test_usage_and_status_in_the_chat(admin, worker):
+    await admin.patch("/api/v1/workspace", {"timezone": "UTC"})
+    await admin.patch(BINDING, {"sender_budget": {"turns_per_day": 1}})
+    for author in (ANN, BOB):
+        await admin.signal(message(author=author))
+        await spend(worker, input_tokens=1500, cost_usd=0.25)
+    for text in ("more", "!status", "/Usage"):
+        await admin.signal(message(text, author=ANN, thread_id="t"))
+    _, status, usage = await notices(admin, 3)
+    assert status.endswith(" 00:00 (UTC), or until an admin raises it.")
+    assert usage.splitlines()[2:] == [
+        "- You: 1 of 1 turns, 1,500 tokens, $0.25",
+        "- This channel: 2 turns, 3,000 tokens, $0.50",
+        "- All my work: 2 turns, 3,000 tokens, $0.50",
+    ]
+    await admin.patch(BINDING, {"sender_policy": "anyone"})
+    await admin.signal(message("/usage", author={"id": "stranger"}))
+    assert (await notices(admin, 4))[3].splitlines()[2:] == ["- You: 0 of 1 turns, 0 tokens, $0.00"]

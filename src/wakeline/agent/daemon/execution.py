@@ -12,6 +12,7 @@ import structlog
 
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import files, protocol
+from wakeline.agent.daemon.caps import watching_cap
 from wakeline.agent.daemon.directories import Directories
 from wakeline.agent.daemon.drafts import DraftSender
 from wakeline.agent.daemon.offers import Offer
@@ -23,7 +24,7 @@ from wakeline.wire.daemon import Claimed, Reply, TurnAdvance
 
 log = structlog.get_logger()
 
-Reason = Literal["user", "shutdown", "error", "reply_refused"]
+Reason = Literal["user", "shutdown", "error", "reply_refused", "over_cap"]
 _MAX_DETAIL_LENGTH = 2000
 
 
@@ -148,6 +149,7 @@ class Execution:
                 note = await turn.fetch_attachments(turn.events)
                 turn.prompt += note
                 turn.resume_prompt += note
+            stack.enter_context(watching_cap(turn, partial(self.stop, "over_cap")))
             if claimed.drafts:
                 turn.on_draft = stack.enter_context(context.drafts.drafting(self.turn_uuid, self.admission_uuid))
             return await context.runner.run(turn)

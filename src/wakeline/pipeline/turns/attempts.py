@@ -22,6 +22,7 @@ from wakeline.workspace.sessions.records import Attempt, Turn
 LEASE_LOST = "lease_lost"
 TIMED_OUT = "timed_out"
 SUPERSEDED = "superseded"
+AT_CAP = msg("It reached the cap for one turn")
 
 _MAX_DETAIL_LENGTH = 4000
 # A daemon's shutdown costs a turn no attempt, so without this limit its history could grow without bound.
@@ -122,7 +123,7 @@ class AttemptFinisher:
             stop_awaiting(Queues(self.tx), turn)
 
     def _stop_at_cap(self, turn: Turn) -> None:
-        self.queues.move(turn, "interrupted", msg("It reached the cap for one turn"))
+        self.queues.move(turn, "interrupted", AT_CAP)
         if not turn.ambient:
             text = msg("I stopped, because this reached the cap on what one turn may spend. An admin can raise it.")
             self.say(turn, text, notice=True)

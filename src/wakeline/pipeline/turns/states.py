@@ -9,6 +9,7 @@ from sqlalchemy import select
 from wakeline.common.states import Meaning, State, States
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.states import DELIVERY_STATES, delivery_state
+from wakeline.pipeline.turns.attempts import AT_CAP
 from wakeline.pipeline.turns.replies import is_on_board
 from wakeline.pipeline.turns.waiting import Waits
 from wakeline.store.dialects import among
@@ -30,6 +31,11 @@ TURN_STATES = States(
     paused=Meaning(
         "warn", msg("The agent is paused"), msg("The turn is safe in the queue, and runs when the agent works again.")
     ),
+    over_budget=Meaning(
+        "warn",
+        msg("It waits for a budget"),
+        msg("The turn is safe in the queue, and runs on the new day or when the budget is raised."),
+    ),
     behind=Meaning("busy", msg("It waits for an earlier turn"), msg("A session runs one turn at a time, in order.")),
     backing_off=Meaning("warn", msg("An attempt failed"), msg("It will be tried again shortly.")),
     queued=Meaning(
@@ -42,6 +48,7 @@ TURN_STATES = States(
     merged=Meaning("neutral", msg("It joined another turn"), msg("Messages that wait together are answered together.")),
     dead=Meaning("bad", msg("Every attempt failed"), msg("Mend the cause, then retry, or dismiss it.")),
     interrupted=Meaning("warn", msg("A person stopped it"), _RETRY),
+    over_cap=Meaning("warn", AT_CAP, msg("Raise the cap, then retry.")),
     cancelled=Meaning("neutral", msg("The turn was cancelled"), _RETRY),
     replied=DELIVERY_STATES["sent"],
     on_board=Meaning("good", msg("The agent finished"), msg("Any reply is a comment on the board.")),
@@ -108,10 +115,14 @@ class _TurnStates:
             return self._of_ended(turn)
         if turn.status == "running":
             return TURN_STATES.of("stopping" if turn.stopping else "running")
+        if turn.reason == AT_CAP:
+            return TURN_STATES.of("over_cap")
         cause = _last_failure(turn) if turn.status == "dead" else turn.reason if turn.status == "cancelled" else None
         return TURN_STATES.of(turn.status, cause)
 
     def _of_pending(self, turn: Any) -> State:
+        if turn.over_budget_until:
+            return TURN_STATES.of("over_budget", turn.reason)
         session = self._sessions[turn.session_id]
         agent = agent_state(self._waits.is_online(turn.agent_id), self._waits.pauses.get(turn.agent_id))
         if agent["name"] == "offline":

@@ -145,7 +145,8 @@ def _tell_waiting(tx: Tx, session_ids: list[str]) -> None:
     for session, where in zip(found, destinations(tx, found), strict=True):
         queues.touch(session)
         turn = waits.first_waiting(session)
-        if not (turn and where and where.channel) or where.channel.public:
+        # Whoever waits for a budget has been told so already.
+        if not (turn and where and where.channel) or where.channel.public or turn.over_budget_until:
             session.waiting_since = None
             continue
         reason = waits.reason(session, turn)

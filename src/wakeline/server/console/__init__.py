@@ -19,11 +19,12 @@ from wakeline.server.console.pages import (
     repairs,
     trace,
     triggers,
+    usage,
 )
 
 routers: list[APIRouter] = [
     assets.router,
     entrance.router,
     *(page.section.router for page in (home, account, inbox, board, items, chat)),
-    *(page.section.router for page in (overview, trace, repairs, agents, bindings, channels, triggers, people)),
+    *(page.section.router for page in (overview, trace, repairs, agents, bindings, channels, triggers, usage, people)),
 ]

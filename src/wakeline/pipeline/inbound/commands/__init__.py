@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from wakeline.i18n import join_messages, msg
-from wakeline.pipeline.inbound.commands import controls, conversation, status, stop
+from wakeline.pipeline.inbound.commands import controls, conversation, status, stop, usage
 from wakeline.pipeline.inbound.commands.invocation import Command, CommandResult, Invocation
 from wakeline.wire.text import BOM
 from wakeline.workspace.bindings.routing import Binding
@@ -55,6 +55,7 @@ def _help(call: Invocation) -> CommandResult:
         msg("- `{mark}new [TEXT]` starts afresh, with TEXT as the first message.", mark=mark),
         msg("- `{mark}retry` runs the last turn again if it failed.", mark=mark),
         msg("- `{mark}status` says what runs and what waits.", mark=mark),
+        msg("- `{mark}usage` shows what has been spent today.", mark=mark),
         msg("- `{mark}cwd [NAME] [TEXT]` lists my directories, or picks one and runs TEXT there.", mark=mark),
         msg("- `{mark}diff` shows a coding agent's changes so far.", mark=mark),
         msg("- `{mark}mode ask|edits|plan` sets what it may do unasked. It is for approvers.", mark=mark),
@@ -72,6 +73,7 @@ _COMMANDS: dict[str, Callable[[Invocation], CommandResult]] = {
     "new": conversation.new,
     "retry": conversation.retry,
     "status": status.status,
+    "usage": usage.usage,
     "steer": conversation.steer,
     "cwd": conversation.cwd,
     "diff": controls.diff,

@@ -3,6 +3,8 @@
 from wakeline.common.clock import SECOND
 from wakeline.i18n import join_messages, msg
 from wakeline.pipeline.inbound.commands.invocation import CommandResult, Invocation
+from wakeline.pipeline.inbound.commands.usage import askers_zone
+from wakeline.pipeline.turns.budget_waits import local_time
 from wakeline.pipeline.turns.waiting import EXPLANATIONS, Waits
 
 _PAUSE_CAUSES = {
@@ -25,7 +27,10 @@ def status(call: Invocation) -> CommandResult:
         lines.append(msg("Nothing is running here."))
     lines.append(msg("Waiting: {count}.", count=session.pending))
     reason = waits.reason(session, waiting) if (waiting := waits.first_waiting(session)) else None
-    if reason not in (None, "offline", "paused", "earlier_work"):  # The lines above have given these reasons.
+    if waiting and waiting.over_budget_until:
+        until = local_time(waiting.over_budget_until, askers_zone(call))
+        lines.append(msg("A budget is spent until {until}, or until an admin raises it.", until=until))
+    elif reason not in (None, "offline", "paused", "earlier_work"):  # The lines above have given these reasons.
         lines.append(EXPLANATIONS[reason])
     if session.cwd:
         lines.append(msg("Directory: `{name}`.", name=session.cwd))

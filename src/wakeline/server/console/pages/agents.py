@@ -4,10 +4,11 @@ from wakeline.pipeline.turns.pausing import pause_agent, resume_agent
 from wakeline.pipeline.turns.views import list_agents, list_turns, show_agents
 from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import Redirect, Secret, Section, Visit
-from wakeline.server.console.views.figures import recent_usage
 from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.store.paging import Paging
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.budgets.accounts import read_budgets
+from wakeline.workspace.budgets.reports import UsageQuery, report_usage
 from wakeline.workspace.identity import agents, credentials
 
 section = Section(admins_only=True)
@@ -26,7 +27,7 @@ def one_agent(reader: Reader, visit: Visit, uid: str) -> View:
         "agents/one",
         agent=show_agents(reader, workspace_id, [agent])[0],
         public_url=visit.app.public_url,
-        usage=recent_usage(reader, agent.id),
+        usage=report_usage(reader, read_budgets(reader, workspace_id), UsageQuery(agent=uid))["total"],
         bindings=visit.bindings.page(reader, workspace_id, uid, Paging()).items,
         turns=list_turns(reader, workspace_id, uid, None, Paging(8)).items,
         keys=credentials.list_keys(reader, workspace_id, agent.id, visit.paging),

@@ -19,7 +19,6 @@ SAMPLE = 2000
 """The most rows that one chart reads. If a day has more, the charts cover a shorter period."""
 MAX_COUNT = 1000
 _BARS = 24
-_TURNS_FOR_USAGE = 200
 
 
 @dataclass(frozen=True)
@@ -86,15 +85,3 @@ def count_open_cards(reader: Reader, workspace_id: str) -> int:
 def _count(reader: Reader, rows: Select[Any]) -> int:
     """Counts the query's rows, up to `MAX_COUNT`."""
     return int(reader.scalar(select(func.count()).select_from(rows.limit(MAX_COUNT).subquery())))
-
-
-def recent_usage(reader: Reader, agent_id: str) -> dict[str, float]:
-    """Sums the usage reported for an agent's latest turns. The key `turns` holds the number of those turns."""
-    latest = select(turns.c.attempts).where(turns.c.agent_id == agent_id).order_by(turns.c.id.desc())
-    rows = reader.all(latest.limit(_TURNS_FOR_USAGE))
-    reports = [attempt["usage"] or {} for row in rows for attempt in row.attempts or ()]
-    # A daemon may report any JSON as usage, so only numbers are summed.
-    return {"turns": len(rows)} | {
-        name: sum(it[name] for it in reports if type(it.get(name)) in (int, float) and abs(it[name]) < 1e15)
-        for name in ("input_tokens", "output_tokens", "cost_usd")
-    }
