@@ -1,11 +1,12 @@
 """Renders users' Markdown as HTML. Embedded HTML is escaped, and an image becomes a link."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from html import escape
-from itertools import cycle, islice
+from itertools import cycle, groupby, islice
 from typing import Any
 from urllib.parse import quote
 
@@ -13,6 +14,7 @@ from markupsafe import Markup
 
 from wakeline.common.markdown import events, is_parsable, unmarked
 from wakeline.common.markdown_escapes import Dialect, keep_visible
+from wakeline.common.text_html import FindMentions, link_tag, linked
 
 # A page's rendering budget, in parser events. A text that exceeds the remaining budget is shown as plain text.
 _EVENTS_PER_PAGE = 150_000
@@ -39,6 +41,8 @@ _TAGS = {
     "TableRow": ("<tr>\n", "</tr>\n"),
     "HtmlBlock": ("<p>", "</p>\n"),
 }
+_TEXTS = ("Text", "Html", "InlineHtml")
+_CHECK_BOX = re.compile(r"\[([ xX])\](?: +|$)")
 _EMPTY_TAGS = {"SoftBreak": "<br>\n", "HardBreak": "<br>\n", "Rule": "<hr>\n"}
 
 
@@ -60,7 +64,7 @@ def page_budget() -> Iterator[None]:
         _page_budget.reset(token)
 
 
-def markdown(text: str) -> Markup:
+def markdown(text: str, find_mentions: FindMentions | None = None) -> Markup:
     budget = _page_budget.get() or _Budget()
     left = budget.events + _EVENTS_PER_TEXT - len(text) // _CHARACTERS_PER_EVENT
     if left > 0:
@@ -68,14 +72,15 @@ def markdown(text: str) -> Markup:
         read = list(islice(events(source), left)) if is_parsable(source) else None
         left -= len(read or ())
         budget.events = min(budget.events, left)
-        html = _Writer().html(read) if read is not None and left else None
+        html = _Writer(find_mentions).html(read) if read is not None and left else None
         if html is not None and len(html) <= _MAX_GROWTH * len(text) + _SPARE_CHARACTERS:
             return Markup(html)
     return Markup('<p class="plain">{}</p>\n').format(text)
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, find_mentions: FindMentions | None) -> None:
+        self._find_mentions = find_mentions
         self._parts: list[str] = []
         self._cells: Iterator[tuple[str, str]] = iter(())
 
@@ -83,11 +88,12 @@ class _Writer:
         """Writes the parser's events as HTML. Returns None if they are nested deeper than `_MAX_DEPTH`."""
         parts = self._parts
         closers: list[str] = []
-        for name, value in read:
+        for name, value in _with_whole_texts(read):
             if name == "End":
                 parts.append(closers.pop())
-            elif name in ("Text", "Html", "InlineHtml"):
-                parts.append(escape(value))
+            elif name == "Text":
+                is_literal = "</a>" in closers or closers[-1:] in (["</code></pre>\n"], ["</span>"])
+                parts.append(escape(value) if is_literal else self._prose(value))
             elif name == "Code":
                 parts.append(f"<code>{escape(value)}</code>")
             elif name in _EMPTY_TAGS:
@@ -99,6 +105,15 @@ class _Writer:
                 parts.append(opener)
                 closers.append(closer)
         return unmarked("".join(parts))
+
+    def _prose(self, text: str) -> str:
+        starts_item = self._parts[-1:] == ["<li>"] or self._parts[-2:] == ["<li>", "<p>"]
+        box = _CHECK_BOX.match(text) if starts_item else None
+        if box is None:
+            return linked(text, self._find_mentions)
+        state, text = " checked" if box[1] != " " else "", text[box.end() :]
+        label = escape(text[:100] or box[0])
+        return f'<input type="checkbox" disabled{state} aria-label="{label}"> {linked(text, self._find_mentions)}'
 
     def _tags(self, name: str, value: Any) -> tuple[str, str]:
         """Code and tables scroll sideways, and `tabindex` lets a keyboard do so too."""
@@ -128,8 +143,16 @@ class _Writer:
         if href.lower().startswith(("user:", "agent:")):
             self._parts[-1] = self._parts[-1].removesuffix("@")
             return '<span class="mention">', "</span>"
-        title = f' title="{escape(link["title"])}"' if link["title"] else ""
-        return f'<a href="{escape(href)}"{title} rel="noreferrer" target="_blank">', "</a>"
+        return link_tag(href, link["title"]), "</a>"
+
+
+def _with_whole_texts(read: list[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """The parser splits text at each character that might have been markup, also inside a URL or a name."""
+    for is_text, run in groupby(read, key=lambda event: event[0] in _TEXTS):
+        if is_text:
+            yield "Text", unmarked("".join(value for _, value in run))
+        else:
+            yield from run
 
 
 def _cells(alignments: tuple[str, ...]) -> Iterator[tuple[str, str]]:

@@ -32,6 +32,9 @@ log = structlog.get_logger()
 _ENDED_KEPT = 512
 _DRAIN_S = 2
 
+BOARD = "board"
+"""Subscribe as this `chatting_user_id` to get the replies that will be comments, which every member may read."""
+
 
 @dataclass(frozen=True)
 class DraftText:
@@ -183,6 +186,8 @@ class LiveDrafts:
             if attempt is None or attempt.fed_here:
                 continue
             attempt.fed_here = True
+            if target.on_board:
+                continue
             running = workspace.by_config[workspace.routing.by_id[target.binding_id].config_id]
             self._start_writer(attempt, running, channels.get(target.channel_id))
 
@@ -264,7 +269,7 @@ class LiveDrafts:
 
 
 def _audiences(target: Target) -> set[tuple[str, str | None]]:
-    return {(target.workspace_id, None), (target.workspace_id, target.chatting_user_id)}
+    return {(target.workspace_id, None), (target.workspace_id, BOARD if target.on_board else target.chatting_user_id)}
 
 
 def _draft_text(revision: Revision) -> DraftText:

@@ -8,6 +8,7 @@ from wakeline.pipeline.turns.events import merged_members
 from wakeline.store.transaction import Reader
 from wakeline.wire.daemon import ENTRY_REMOVED
 from wakeline.workspace.bindings.routing import Routing
+from wakeline.workspace.board.rules import STATUSES
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.workspace.mirror.conversation import delivery_target
 from wakeline.workspace.mirror.records import entries_by_id
@@ -31,8 +32,15 @@ class Target(Struct, frozen=True):
     chatting_user_id: str | None
     """The user whose web chat this is."""
 
+    @property
+    def on_board(self) -> bool:
+        """The reply will be a comment. It has no binding, and its session stands in for a channel."""
+        return not self.binding_id
+
 
 def wants_drafts(routing: Routing, session: Session, turn: Turn, channel: MirroredChannel | None) -> bool:
+    if session.subject_type in STATUSES:
+        return True
     binding = routing.by_id.get(session.binding_id or "")
     if not (binding and binding.rules.streaming and binding.capabilities and binding.capabilities.drafts):
         return False
@@ -60,7 +68,7 @@ def read_targets(reader: Reader, routing: Routing, turn_ids: Collection[str]) ->
     for turn in turns:
         session = sessions[turn.session_id]
         channel = channels.get(session.channel_id or "")
-        if channel and wants_drafts(routing, session, turn, channel):
+        if wants_drafts(routing, session, turn, channel):
             entry = entries.get(newest_entry[turn.id] or "")
             thread_id = turn.thread_id or session.thread_id
             target = Target(
@@ -70,11 +78,11 @@ def read_targets(reader: Reader, routing: Routing, turn_ids: Collection[str]) ->
                 turn_id=turn.id,
                 admission_id=turn.admission_id or "",
                 binding_id=session.binding_id or "",
-                channel_id=channel.id,
+                channel_id=channel.id if channel else session.id,
                 thread_id=thread_id,
-                reply_to_id=(turn.reply_to_id or thread_id) if channel.reply_mode == "entry" else None,
+                reply_to_id=(turn.reply_to_id or thread_id) if channel and channel.reply_mode == "entry" else None,
                 recipient_id=entry.author_id if entry else None,
-                chatting_user_id=channel.chatting_user_id,
+                chatting_user_id=channel.chatting_user_id if channel else None,
             )
             targets.append(target)
     return targets

@@ -18,6 +18,10 @@ def send_messages(tx: Tx, messages: list[Outgoing]) -> list[OutboxRow | None]:
     """
     rows = iter(enqueue(tx, [message for message in messages if not is_on_board(message.session)]))
     for message in messages:
-        if is_on_board(message.session):
-            (post_reply if message.purpose == "reply" else post_notice)(tx, message.session, message.text)
+        if not is_on_board(message.session):
+            continue
+        if message.purpose == "reply":
+            post_reply(tx, message.session, message.text, message.turn_id)
+        else:
+            post_notice(tx, message.session, message.text)
     return [None if is_on_board(message.session) else next(rows) for message in messages]

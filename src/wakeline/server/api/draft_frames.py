@@ -5,11 +5,12 @@ A draft is not in the event log, so its frame has no id and leaves the stream's 
 
 import asyncio
 import time
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 
 from wakeline.common.markdown_html import markdown
-from wakeline.pipeline.drafts.live import DraftText, LiveDrafts
+from wakeline.pipeline.drafts.live import BOARD, DraftText, LiveDrafts
 from wakeline.wire import json
 from wakeline.wire.daemon import Camel
 from wakeline.workspace.events.feed import chunk
@@ -40,9 +41,14 @@ class DraftFrames:
         self._unsent: dict[tuple[Stream, str], tuple[DraftText, bool]] = {}
         self._flushing: asyncio.Handle | None = None
 
-    def following(self, stream: Stream, *, as_html: bool) -> AbstractContextManager[None]:
-        subscriber = partial(self._queue, stream, as_html)
-        return self._drafts.subscribe(stream.feed.workspace_id, subscriber, chatting_user_id=stream.party_id)
+    @contextmanager
+    def following(self, stream: Stream, *, as_html: bool, board: bool) -> Iterator[None]:
+        subscribe = partial(self._drafts.subscribe, stream.feed.workspace_id, partial(self._queue, stream, as_html))
+        with ExitStack() as subscriptions:
+            subscriptions.enter_context(subscribe(chatting_user_id=stream.party_id))
+            if board:
+                subscriptions.enter_context(subscribe(chatting_user_id=BOARD))
+            yield
 
     def _queue(self, stream: Stream, as_html: bool, draft: DraftText) -> None:
         self._unsent[stream, draft.turn_id] = draft, as_html

@@ -57,7 +57,8 @@ async def stream_changes(call: Call) -> None:
     stream = _admit(call, caller, _interest_in_changes(caller, call.query, include))
     drafts = None
     if include & _DRAFT_INCLUDES:
-        drafts = call.services.draft_frames.following(stream, as_html="drafts-html" in include)
+        as_html = "drafts-html" in include
+        drafts = call.services.draft_frames.following(stream, as_html=as_html, board=as_html and caller.type == "user")
     await _serve(call, stream, drafts=drafts)
 
 

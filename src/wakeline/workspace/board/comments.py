@@ -1,5 +1,6 @@
 """Comments on tasks, ideas, proposals and documents."""
 
+from collections.abc import Iterable
 from copy import copy
 from functools import partial
 
@@ -11,7 +12,7 @@ from wakeline.store.statements import select_as
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.board.comment_rows import append_comment, comments_changed
 from wakeline.workspace.board.inputs import CommentChanges, NewComment
-from wakeline.workspace.board.mentions import mentioned_ids
+from wakeline.workspace.board.mentions import newly_mentioned
 from wakeline.workspace.board.recipients import BoardNotification, excerpt, notify_recipients
 from wakeline.workspace.board.records import CommentRow, Item, find_item, load_item
 from wakeline.workspace.board.rules import writer
@@ -27,7 +28,8 @@ def add_comment(tx: Tx, caller: Caller, new: NewComment) -> Comment:
     return show_comment(tx, comment_on(tx, author, item, new.content))
 
 
-def comment_on(tx: Tx, author: Party, item: Item, content: str) -> CommentRow:
+def comment_on(tx: Tx, author: Party, item: Item, content: str, asker_ids: Iterable[str | None] = ()) -> CommentRow:
+    """`asker_ids` are the people whom the comment answers."""
     comment = append_comment(tx, item, author.uuid, content)
     message = msg(
         "{who} commented on the {kind} “{title}”: {text}",
@@ -36,8 +38,8 @@ def comment_on(tx: Tx, author: Party, item: Item, content: str) -> CommentRow:
         title=item.title,
         text=excerpt(content),
     )
-    added = BoardNotification("comment_added", [item.assignee_id, item.creator_id], message)
-    notify_recipients(tx, author, item, [_mentions(author, item, content), added])
+    added = BoardNotification("comment_added", [item.assignee_id, item.creator_id, *asker_ids], message)
+    notify_recipients(tx, author, item, [_mentions(tx, author, item, content), added], comment.id)
     return comment
 
 
@@ -56,7 +58,9 @@ def change_comment(
         tx.update(comments, [comment])
         if item := find_item(tx, caller.workspace_id, comment.target_type, comment.target_id):
             comments_changed(tx, item, 0)
-            notify_recipients(tx, author, item, [_mentions(author, item, comment.content, stored.content)])
+            notify_recipients(
+                tx, author, item, [_mentions(tx, author, item, comment.content, stored.content)], comment.id
+            )
     return show_comment(tx, comment)
 
 
@@ -89,7 +93,7 @@ def list_comments(reader: Reader, caller: Caller, target_type: str, target_uuid:
     return Page(show_comments(reader, [CommentRow(*row) for row in page.items]), page.next_cursor)
 
 
-def _mentions(author: Party, item: Item, content: str, earlier: str = "") -> BoardNotification:
+def _mentions(tx: Tx, author: Party, item: Item, content: str, earlier: str = "") -> BoardNotification:
     message = msg(
         "{who} mentioned you on the {kind} “{title}”: {text}",
         who=author.name,
@@ -97,7 +101,7 @@ def _mentions(author: Party, item: Item, content: str, earlier: str = "") -> Boa
         title=item.title,
         text=excerpt(content),
     )
-    return BoardNotification("mentioned", mentioned_ids(content) - mentioned_ids(earlier), message)
+    return BoardNotification("mentioned", newly_mentioned(tx, tx.workspace_id, author, content, earlier), message)
 
 
 def _load(reader: Reader, caller: Caller, uuid: str) -> CommentRow:

@@ -9,7 +9,7 @@ from wakeline.i18n import msg
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.briefing import briefing
 from wakeline.workspace.board.comment_rows import append_comment
-from wakeline.workspace.board.mentions import mentioned_ids, with_plain_mentions
+from wakeline.workspace.board.mentions import newly_mentioned, with_plain_mentions
 from wakeline.workspace.board.records import Item, load_project
 from wakeline.workspace.identity.users import admin_ids
 from wakeline.workspace.notifications.kinds import WAKING, BoardAction
@@ -56,7 +56,7 @@ def notifications_for_change(tx: Tx, actor: Party, before: Item | None, after: I
             yield from _for_task(tx, actor.name, before, after)
         elif after.kind == "proposal":
             yield from _for_proposal(tx, actor, before, after)
-    if mentioned := mentioned_ids(after.body) - mentioned_ids(before.body if before else ""):
+    if mentioned := newly_mentioned(tx, tx.workspace_id, actor, after.body, before.body if before else ""):
         yield BoardNotification(
             "mentioned",
             mentioned,
@@ -113,13 +113,15 @@ def _for_proposal(tx: Tx, actor: Party, before: Item, proposal: Item) -> Iterato
         )
 
 
-def notify_recipients(tx: Tx, actor: Party, item: Item, notifications: Iterable[BoardNotification]) -> None:
+def notify_recipients(
+    tx: Tx, actor: Party, item: Item, notifications: Iterable[BoardNotification], comment_id: str | None = None
+) -> None:
     project_name = cache(lambda: load_project(tx, tx.workspace_id, item.project_id).name)
     brief = cache(lambda: briefing(tx, item, project_name()))
     told: set[str | None] = set()
     stalled: list[str] = []
     for notification in notifications:
-        subject = Subject(item.kind, item.id, item.title, item.project_id, project_name())
+        subject = Subject(item.kind, item.id, item.title, item.project_id, project_name(), comment_id)
         wakes = notification.action in WAKING and not notification.quiet
         request = NotificationRequest(
             notification.action, subject, actor, notification.message, brief if wakes else None

@@ -6,13 +6,14 @@ from wakeline.workspace.board.comments import comment_on
 from wakeline.workspace.board.recipients import BoardNotification, excerpt, notify_recipients
 from wakeline.workspace.board.records import Item, find_item
 from wakeline.workspace.notifications.parties import SYSTEM, find_parties
-from wakeline.workspace.notifications.wakes import last_request
+from wakeline.workspace.notifications.wakes import askers, last_request
 from wakeline.workspace.sessions.records import Session
 
 
-def post_reply(tx: Tx, session: Session, text: str) -> None:
+def post_reply(tx: Tx, session: Session, text: str, turn_id: str | None) -> None:
     if item := _subject(tx, session):
-        comment_on(tx, find_parties(tx, tx.workspace_id, [session.agent_id])[session.agent_id], item, text)
+        agent = find_parties(tx, tx.workspace_id, [session.agent_id])[session.agent_id]
+        comment_on(tx, agent, item, text, askers(tx, item.id, turn_id))
     else:
         _keep(tx, session, session.agent_id, text)
 
@@ -20,10 +21,10 @@ def post_reply(tx: Tx, session: Session, text: str) -> None:
 def post_notice(tx: Tx, session: Session, text: str) -> None:
     """Posts a comment from Wakeline itself. It notifies the person who asked, and wakes nobody."""
     if item := _subject(tx, session):
-        append_comment(tx, item, None, text)
+        comment = append_comment(tx, item, None, text)
         request = last_request(tx, session.id)
         asker_id = request.actor_id if request else item.creator_id
-        notify_recipients(tx, SYSTEM, item, [BoardNotification("comment_added", [asker_id], excerpt(text))])
+        notify_recipients(tx, SYSTEM, item, [BoardNotification("comment_added", [asker_id], excerpt(text))], comment.id)
     else:
         _keep(tx, session, None, text)
 

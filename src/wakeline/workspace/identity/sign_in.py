@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from wakeline.errors import Conflict, Unauthorized
+from wakeline.errors import BadRequest, Conflict, Unauthorized
 from wakeline.i18n import msg
 from wakeline.store.schema import identity
 from wakeline.store.schema.identity import users, workspaces
@@ -89,6 +89,8 @@ def accept_invitation(tx: Tx, token: str, profile: Profile) -> str:
 
 def set_password(tx: Tx, user_id: str, password_hash: str, keep_session_id: str | None = None) -> None:
     """Sets a password, and revokes the user's other cookie sessions and unused links. Keys stay valid."""
+    if not get_user(tx, tx.workspace_id, user_id).email:
+        raise BadRequest("Give an email address first: a password signs in only together with one")
     tx.update(users, [{"id": user_id, "password_hash": password_hash}])
     its = identity.credentials.c
     credentials.revoke(tx, its.owner_id == user_id, its.kind != "key", its.id != (keep_session_id or ""))

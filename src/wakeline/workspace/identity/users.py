@@ -54,6 +54,7 @@ def list_users(reader: Reader, workspace_id: str, paging: Paging) -> Page[UserVi
 def change_user(
     tx: Tx, user_id: str, *, name: str | None = None, role: Role | None = None, email: str | None = None
 ) -> Any:
+    """None leaves a field as it is, and a blank `email` removes it."""
     user = get_user(tx, tx.workspace_id, user_id)
     if role == "member":
         _keep_an_admin(tx, user_id)
@@ -61,7 +62,7 @@ def change_user(
         "id": user_id,
         "name": user.name if name is None else display_name(name),
         "role": role or user.role,
-        "email": user.email if email is None else _free_email(tx, email, user_id),
+        "email": user.email if email is None else _changed_email(tx, user, email),
     }
     tx.update(users, [row])
     tx.config_changed()
@@ -95,6 +96,14 @@ def _active(workspace_id: str) -> Any:
 def _keep_an_admin(tx: Tx, leaving_id: str) -> None:
     if admin_ids(tx, tx.workspace_id) == [leaving_id]:
         raise Conflict("This is the workspace's only admin; make another user an admin first")
+
+
+def _changed_email(tx: Tx, user: Any, email: str) -> str | None:
+    if email.strip():
+        return _free_email(tx, email, user.id)
+    if user.email and user.password_hash:
+        raise Conflict("`email` cannot be removed, because signing in with the password needs it")
+    return None
 
 
 def _free_email(tx: Tx, email: str, user_id: str) -> str:

@@ -72,6 +72,11 @@ def mark_read(tx: Tx, caller: Caller, uuid: str) -> Notification:
     return stored.shown()
 
 
+def comment_of(reader: Reader, caller: Caller, uuid: str) -> str | None:
+    """The id of the comment that a notification is about, if any."""
+    return _get(reader, caller, uuid).comment_id
+
+
 def archive(tx: Tx, caller: Caller, uuid: str) -> Notification:
     stored = _get(tx, caller, uuid)
     _mark_read(tx, caller, [stored])

@@ -25,6 +25,7 @@ class Subject:
     title: str
     project_id: str | None = None
     project_name: str | None = None
+    comment_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ def _compose(tx: Tx, request: NotificationRequest, recipient_type: str, recipien
         actor_id=request.actor.uuid,
         actor_name=request.actor.name,
         created_at=tx.now,
+        comment_id=request.subject.comment_id,
     )
 
 

@@ -33,6 +33,20 @@ def withdraw(tx: Tx, entity_ids: list[str], reason: str, actions: tuple[str, ...
     cancel_pending(tx, [row.turn_id for row in tx.all(query, ids=entity_ids)], reason)
 
 
+def askers(reader: Reader, entity_id: str, turn_id: str | None) -> list[str]:
+    """The people whose notifications about the entity this turn answers, including those merged into it."""
+    if turn_id is None:
+        return []
+    merged = reader.all(select(turns.c.id).where(turns.c.merged_into == turn_id))
+    asked = select(notifications.c.actor_id).where(
+        notifications.c.entity_id == entity_id,
+        among(notifications.c.turn_id, "ids"),
+        notifications.c.actor_type == "user",
+        _WOKE,
+    )
+    return [row.actor_id for row in reader.all(asked, ids=[turn_id, *(turn.id for turn in merged)])]
+
+
 def last_request(reader: Reader, session_id: str) -> NotificationRow | None:
     """The latest notification by which a person woke the session."""
     asked = select_as(NotificationRow, notifications).where(
