@@ -10,7 +10,7 @@ from wakeline.workspace.notifications.wakes import askers, last_request
 from wakeline.workspace.sessions.records import Session
 
 
-def post_reply(tx: Tx, session: Session, text: str, turn_id: str | None) -> None:
+def post_reply(tx: Tx, session: Session, text: str, turn_id: str | None = None) -> None:
     if item := _subject(tx, session):
         agent = find_parties(tx, tx.workspace_id, [session.agent_id])[session.agent_id]
         comment_on(tx, agent, item, text, askers(tx, item.id, turn_id))
