@@ -29,6 +29,11 @@ OVER_CAP = "over_cap"
 NO_REPLY = "NO_REPLY"
 PENDING_TURNS_PAGE = 100
 """The page size of pending turns. A full page means that there may be more."""
+PEOPLE_LANE = "people"
+OTHER_LANE = "other"
+"""The lane of machines' turns in sessions without a binding. Any other machine's lane is its binding's uuid."""
+MAX_OVERTAKES = 4
+"""After this many people's turns in a row, a machine's turn that has waited behind them may start."""
 DRAFT_INTERVAL_S = 0.1
 """The shortest pause between one daemon's requests with drafts."""
 MAX_DRAFT_UPDATES = 200
@@ -80,6 +85,7 @@ class Control(Camel, tag_field="type", tag="control", omit_defaults=True):
     session_id: str | None = None
     attempt: int | None = None
     cwd: str | None = None
+    lane: str | None = None
 
 
 class PendingTurn(Camel):
@@ -95,6 +101,8 @@ class PendingTurn(Camel):
     operation_payload: dict[str, Any] | None = None
     cwd: str | None = None
     """The name of the directory that `/cwd` chose for the session."""
+    lane: str | None = None
+    """`people`, or the name of a machine's lane. People's turns go first, and the other lanes share the rest."""
 
 
 class Reply(Camel):
@@ -120,6 +128,8 @@ class TurnAdvance(Camel, omit_defaults=True):
     reads_backend_cost: bool = False
     """The daemon reads `backendCostUsd`. For one that does not, a stored cost is appended to `backendSessionId`."""
     usage: dict[str, Any] | None = None
+    orders_lanes: bool = False
+    """The daemon puts people's turns first by itself. For one that does not, the gateway refuses claims out of order."""
 
 
 class TurnState(Camel):
@@ -169,6 +179,8 @@ class Claimed(Camel):
     """What `/model` set for the session."""
     probe: bool = False
     """The agent is paused, and this attempt tests whether it works again."""
+    digest_count: int | None = None
+    """How many events the turn sums up, if it is a digest. `events` then has the first, the latest and some between."""
     cap: Cap | None = None
     """Once its usage reaches this, the daemon stops the attempt, with the reason `over_cap`."""
 
@@ -201,6 +213,8 @@ class Heartbeat(Camel, omit_defaults=True):
     admission_uuids: list[Uuid] | None = None
     paused: Annotated[str, Meta(max_length=2000)] | None = None
     """Why the daemon is claiming nothing, in words for an admin."""
+    people_only: bool = False
+    """Machines have used their share of the daemon's hourly limit, so it claims only people's turns."""
 
 
 class HeartbeatReply(Camel):

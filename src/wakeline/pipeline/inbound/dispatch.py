@@ -19,6 +19,7 @@ from wakeline.wire.daemon import MAY_INTERVENE
 from wakeline.wire.facts import Author, Outcome
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.mirror.records import BindingEntry
+from wakeline.workspace.sessions.digests import storm_place
 from wakeline.workspace.sessions.queues import BotLimit, Queues
 from wakeline.workspace.sessions.records import Place, Session, Turn, Wake
 
@@ -77,7 +78,8 @@ class Dispatcher:
         Call it before the entries are written, so that it need not wait for them.
         """
         session_ids = {pending.place.id for pending in self._pending}
-        self.queues.load_sessions(session_ids)
+        storms = (storm_place(pending.place, pending.wake) for pending in self._pending)
+        self.queues.load_sessions(session_ids | {place.id for place in storms if place})
         chats = (self.queues.find(pending.place.id) for pending in self._pending if pending.wake.sender_id)
         self.queues.load_turns(it.running_turn_id for it in chats if it and it.running_turn_id)
         for card in open_cards(self.tx, [it for it in session_ids if self.queues.find(it)]):

@@ -51,6 +51,7 @@ from wakeline.workspace.mirror.records import (
     entry_version,
     thread_key,
 )
+from wakeline.workspace.sessions.digests import variant_of
 from wakeline.workspace.sessions.records import Wake
 
 KeyT = TypeVar("KeyT")
@@ -373,6 +374,8 @@ class _Intake:
             max_age_ms=millis(rules.max_age) if chat else None,
             awaited=conversational and not (entry.author_bot or ambient),
         )
+        if not conversational and rules.pace == "auto":
+            wake.variant = variant_of((entry.event, entry.text, entry.payload))
         if ambient:
             wake.type, wake.settle_ms = daemon.MAY_INTERVENE, millis(self.tx.settings.ambient_quiet_s)
         return wake

@@ -5,7 +5,7 @@ from wakeline.i18n import msg
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.pipeline.outbox.admin import erase_sent_text
 from wakeline.pipeline.turns.control import halt
-from wakeline.pipeline.turns.events import EventSource, merged_members
+from wakeline.pipeline.turns.events import EventSource, carried_turns
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import ENTRY_REMOVED
 from wakeline.wire.facts import Fact, Outcome
@@ -57,7 +57,7 @@ def _withdraw(
     if session is None or binding_entry.state in ("held", "command"):
         return None
     turn = _lead_turn(queues, binding_entry.turn_id)
-    if turn and turn.status in ("pending", "running") and not _has_events(queues.tx, session, turn):
+    if turn and turn.status in ("pending", "running") and not _has_events(queues.tx, queues.session_of(turn), turn):
         halt(queues, turn, msg("Its message was removed"))
     # An unaddressed message may have been context in another turn's prompt, so its removal wakes the agent too. An
     # untrusted sender's message never was, and that sender must not be able to wake the agent by deleting.
@@ -81,6 +81,6 @@ def _lead_turn(queues: Queues, turn_id: str | None) -> Turn | None:
 
 
 def _has_events(tx: Tx, session: Session, turn: Turn) -> bool:
-    carried = [turn, *merged_members(tx, [turn.id])]
-    source = EventSource(tx, carried)
+    carried = carried_turns(tx, turn)
+    source = EventSource(tx, routing_of(tx), carried)
     return any(source.event(session, it) for it in carried)

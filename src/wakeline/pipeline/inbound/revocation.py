@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Table, bindparam, exists, or_, select
 
 from wakeline.i18n import msg
 from wakeline.pipeline.turns.control import halt
-from wakeline.pipeline.turns.events import merged_members
+from wakeline.pipeline.turns.events import carried_turns
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import bindings
 from wakeline.store.schema.mirror import entries
@@ -128,7 +128,7 @@ def _is_trusted(tx: Tx, binding_id: str, sender_id: str, entry_id: str | None) -
 
 
 def _has_no_trusted_message(tx: Tx, subject: Subject, turn: Turn) -> bool:
-    carried = entries_by_id(tx, [it.entry_id for it in (turn, *merged_members(tx, [turn.id])) if it.entry_id])
+    carried = entries_by_id(tx, [it.entry_id for it in carried_turns(tx, turn) if it.entry_id])
     return not any(_is_trusted(tx, subject["binding"], it.author_id or "", it.id) for it in carried.values())
 
 

@@ -10,7 +10,7 @@ from wakeline.common.clock import to_wall, wall_iso
 from wakeline.errors import NotFound
 from wakeline.pipeline.tools.declaration import turn_tool
 from wakeline.pipeline.tools.turn_token import read_turn
-from wakeline.pipeline.turns.events import merged_members
+from wakeline.pipeline.turns.events import carried_turns
 from wakeline.pipeline.turns.prompt_messages import whole_message, written_at
 from wakeline.pipeline.turns.references import find_reference
 from wakeline.store.dialects import among
@@ -27,6 +27,7 @@ from wakeline.workspace.mirror.content import from_stored
 from wakeline.workspace.mirror.conversation import AFTER_ALL, Line, Window
 from wakeline.workspace.mirror.records import MirroredEntry, binding_entries_of, entries_by_id, find_entry
 from wakeline.workspace.mirror.views import AttachmentView, show_attachments
+from wakeline.workspace.sessions.queues import read_turns
 from wakeline.workspace.sessions.records import Session, Turn
 
 _MAX_ENTRIES = 200
@@ -135,19 +136,24 @@ def read_message(reader: Reader, caller: Caller, wanted: MessageRange) -> Messag
 
 def carried_entry_ids(reader: Reader, turn: Turn) -> list[str]:
     """The entries that are this turn's events, oldest first."""
-    return [it.entry_id for it in (turn, *merged_members(reader, [turn.id])) if it.entry_id]
+    return [it.entry_id for it in carried_turns(reader, turn) if it.entry_id]
 
 
 def may_read(reader: Reader, routing: Routing, session: Session, turn: Turn, entry: MirroredEntry) -> bool:
     if entry.removed_at:
         return False
     carried = carried_entry_ids(reader, turn)
-    if entry.id in carried:
+    if entry.id in carried or (turn.digest is not None and _was_gathered(reader, turn, entry)):
         return True
     up_to_it = Window(_VISIBILITY_WINDOW, 1, before=entry.id + "0")
     if any(line.id == entry.id for line in conversation.read_conversation(reader, routing, session, up_to_it).lines):
         return True
     return _is_pointed_at(reader, routing, session, carried, entry)
+
+
+def _was_gathered(reader: Reader, digest: Turn, entry: MirroredEntry) -> bool:
+    turn_ids = [seen.turn_id for seen in binding_entries_of(reader, [entry.id]).values() if seen.turn_id]
+    return any(turn.merged_into == digest.id for turn in read_turns(reader, turn_ids))
 
 
 def _is_pointed_at(

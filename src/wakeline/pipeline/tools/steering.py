@@ -49,7 +49,7 @@ def take_steering(tx: Tx, caller: Caller, request: SteeringRequest) -> Steering:
         room = max(MAX_EVENTS - 1 - len(members), 0)
         taken += [it for it in waiting if not _is_command(it) and follows_up(session, running, it)][:room]
     taken = current.queues.adopt(sorted(taken, key=lambda turn: turn.seq))
-    source, binding = EventSource(tx, taken), routing_of(tx).by_id.get(session.binding_id or "")
+    source, binding = EventSource(tx, routing_of(tx), taken), routing_of(tx).by_id.get(session.binding_id or "")
     steering = Steering(prompts=[], events=[])
     for turn in taken:
         turn.merged_into, turn.admission_id = running.id, key

@@ -18,7 +18,9 @@ from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import WEBHOOK_RECEIVED
 from wakeline.wire.turn import NewCallback
+from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.identity.credentials import digest
+from wakeline.workspace.sessions.digests import variant_of
 from wakeline.workspace.sessions.queues import Queues
 
 CALLBACK_JOB = "callbacks"
@@ -153,7 +155,9 @@ def _wake(queues: Queues, callback: Callback, call: Call) -> None:
             msg("A callback takes {recent} calls a second (WAKELINE_MAX_CALLBACK_CALLS_PER_S)", recent=recent)
         )
     about = {"uuid": callback.id, "label": callback.label, "mode": callback.mode}
-    turn = callback.wake(queues, WEBHOOK_RECEIVED, {"callback": about, **call.as_data()})
+    data, binding = {"callback": about, **call.as_data()}, routing_of(tx).by_id.get(callback.binding_id or "")
+    paced = callback.mode == "standing" and not (binding and binding.rules.pace == "off")
+    turn = callback.wake(queues, WEBHOOK_RECEIVED, data, variant_of((callback.label, data["body"])) if paced else None)
     callback.calls, callback.calls_that_second, callback.last_called_at = callback.calls + 1, recent + 1, tx.now
     if callback.mode == "one_shot":
         callback.end(tx, "spent")

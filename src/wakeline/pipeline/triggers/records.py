@@ -54,8 +54,8 @@ class Trigger(msgspec.Struct):
     requested_by: str | None
     """The user or sender who asked for the trigger. It ends if they are blocked or removed."""
 
-    def wake(self, queues: Queues, event_type: str, data: dict[str, Any]) -> Turn:
-        wake = Wake(type=event_type, data=data, thread_id=self.thread_id, reply_to_id=self.reply_to_id)
+    def wake(self, queues: Queues, event_type: str, data: dict[str, Any], variant: int | None = None) -> Turn:
+        wake = Wake(type=event_type, data=data, thread_id=self.thread_id, reply_to_id=self.reply_to_id, variant=variant)
         return queues.append(self.session_place(), wake)
 
     def session_place(self) -> Place:

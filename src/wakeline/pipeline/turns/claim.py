@@ -13,12 +13,14 @@ from wakeline.i18n import msg
 from wakeline.pipeline.turns.budget_waits import BudgetCheck
 from wakeline.pipeline.turns.context import Gap, TurnContext
 from wakeline.pipeline.turns.draft_targets import wants_drafts
-from wakeline.pipeline.turns.events import ActorEvent, EventSource, merged_members
+from wakeline.pipeline.turns.events import MAX_EVENTS as MAX_EVENTS
+from wakeline.pipeline.turns.events import ActorEvent, EventSource, digest_sample, merged_members
 from wakeline.pipeline.turns.local_time import follow_sender, session_timezone
 from wakeline.pipeline.turns.payers import payer_of
 from wakeline.pipeline.turns.pending import require_connection
 from wakeline.pipeline.turns.prompt import Prompt
 from wakeline.pipeline.turns.replies import send_messages
+from wakeline.pipeline.turns.unordered_daemons import admit_in_order
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import turns
 from wakeline.store.statements import Prepared, select_as
@@ -29,11 +31,11 @@ from wakeline.workspace.budgets.ledger import cap_of
 from wakeline.workspace.identity.callers import Caller, has_board_access
 from wakeline.workspace.mirror.channels import channels_by_id
 from wakeline.workspace.sessions.connections import Presence
+from wakeline.workspace.sessions.digests import Tally, tally_of
 from wakeline.workspace.sessions.pauses import Health, paused_health, save_health
 from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues
 from wakeline.workspace.sessions.records import Session, Turn
 
-MAX_EVENTS = 50
 MAX_EVENT_BYTES = 256 << 10
 
 WAITING = Prepared(
@@ -116,6 +118,18 @@ def claim_turns(tx: Tx, claims: list[AdvanceRequest]) -> list[Claimed | Incomple
     return results
 
 
+def _fitting(sample: list[ActorEvent], tally: Tally) -> list[ActorEvent]:
+    """Keeps a digest's first and latest event, and what fits of the others: first those that began a variant."""
+    notable = {variant.first_turn_id for variant in tally.variants.values()}
+    kept = {event.turn.seq: event for event in (*sample[:1], *sample[-1:])}
+    size = sum(event.size() for event in kept.values())
+    for event in sorted(sample[1:-1], key=lambda it: (it.turn.id not in notable, -it.turn.seq)):
+        if (size := size + event.size()) > MAX_EVENT_BYTES:
+            break
+        kept[event.turn.seq] = event
+    return [kept[seq] for seq in sorted(kept)]
+
+
 class _Claims:
     def __init__(self, tx: Tx, claims: list[AdvanceRequest]) -> None:
         self.tx = tx
@@ -127,9 +141,12 @@ class _Claims:
         ran_before = [turn.id for turn in self._turns.values() if turn.started_at]
         for member in self.queues.adopt(merged_members(tx, ran_before)):
             self._members[member.merged_into or ""].append(member)
+        for turn in self._turns.values():
+            if tally := tally_of(self.queues.session_of(turn), turn):
+                self._members[turn.id] = digest_sample(tx, turn, tally)
         self._followers = self._read_followers()
         related = [turn for group in (*self._members.values(), *self._followers.values()) for turn in group]
-        self._source = EventSource(tx, [*self._turns.values(), *related])
+        self._source = EventSource(tx, routing_of(tx), [*self._turns.values(), *related])
         entryless = (self.queues.session_of(turn) for turn in self._turns.values() if not turn.entry_id)
         self._home_channels = channels_by_id(tx, {it.channel_id for it in entryless if it.channel_id})
 
@@ -138,6 +155,8 @@ class _Claims:
         session = self.queues.session_of(turn)
         carried = (self._source.event(session, it) for it in (turn, *self._members[turn.id]))
         events = [event for event in carried if event]
+        if tally := tally_of(session, turn):
+            events = _fitting(events, tally)
         repeated = claim.holds(turn) and not turn.stopping
         if not repeated:
             self._check(claim, session, turn)
@@ -155,6 +174,8 @@ class _Claims:
                 raise Conflict("A budget is spent; the turn is offered again when it has room")
             if paused:
                 self._admit_probe(paused)
+            elif not claim.request.orders_lanes:
+                admit_in_order(self.tx, self._presence, claim.request.connection_uuid, session)
             self.budgets.note_start(turn, payer)
             turn.payer = payer
             self._merge(claim.request, session, turn, events)
@@ -174,7 +195,9 @@ class _Claims:
     def _read_followers(self) -> dict[str, list[Turn]]:
         session_of = self.queues.session_of
         leads = [
-            it for it in self._turns.values() if session_of(it).next_turn_id == it.id and session_of(it).pending > 1
+            it
+            for it in self._turns.values()
+            if session_of(it).next_turn_id == it.id and session_of(it).pending > 1 and self._may_merge(it)
         ]
         # Most turns have nothing to merge, so one query first checks the next turn in each queue.
         found = self.tx.all(_NEXT_IN_LINE, ids=[it.id for it in leads]) if leads else []
@@ -193,7 +216,15 @@ class _Claims:
         fresh = other.started_at is None and other.not_before <= self.tx.now
         new_from = self.queues.session_of(lead).context_from or ""
         same_conversation = same_place and (lead.id < new_from) == (other.id < new_from)
-        return other.type == lead.type and bool(lead.entry_id and other.entry_id) and same_conversation and fresh
+        alike = other.type == lead.type and (other.cause == "system") == (lead.cause == "system")
+        return alike and same_conversation and fresh and self._may_merge(lead) and self._may_merge(other)
+
+    def _may_merge(self, turn: Turn) -> bool:
+        if turn.entry_id is None or turn.digest is not None:
+            return False
+        binding = routing_of(self.tx).by_id.get(self.queues.session_of(turn).binding_id or "")
+        # `settle_ms` asks for batches, so only without it does `pace: off` give each event a turn of its own.
+        return not (turn.cause == "system" and binding and binding.rules.pace == "off" and not turn.settle_ms)
 
     def _check(self, claim: AdvanceRequest, session: Session, turn: Turn) -> None:
         request, now = claim.request, self.tx.now

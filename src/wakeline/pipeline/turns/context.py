@@ -58,6 +58,8 @@ class TurnContext:
         self._newest = max(self._new, default=events[-1].turn.id)
         # The extra line and the extra character show whether anything was cut.
         window = Window(MAX_LINES + len(self._new) + 1, MAX_LINE_LENGTH + 1, waiting_after=self._newest)
+        if turn.digest is not None:  # The prompt sums up a digest's events, so the history ends before them.
+            window = Window(MAX_LINES + 1, MAX_LINE_LENGTH + 1, before=turn.entry_id or turn.id)
         self._read = read_conversation(tx, routing_of(tx), session, window)
         self._thread_start: Literal["partial", "failed", "unseen"] | None = None
         self._just_read_back = False

@@ -6,26 +6,33 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
+from sqlalchemy import Integer, bindparam
 
 from wakeline.common.clock import iso
 from wakeline.pipeline.turns.references import Reference
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import turns
 from wakeline.store.statements import Prepared, select_as
-from wakeline.store.transaction import Reader, Tx
+from wakeline.store.transaction import Reader
 from wakeline.wire import json
-from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.bindings.routing import Binding, Routing
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.workspace.mirror.records import BindingEntry, MirroredEntry, binding_entries_of, entries_by_id
 from wakeline.workspace.mirror.views import show_attachments, show_content
+from wakeline.workspace.sessions.digests import Tally
+from wakeline.workspace.sessions.queues import read_turns
 from wakeline.workspace.sessions.records import Session, Turn
 
 COMMAND_PREFIX = "command_prefix"
 """The key in a turn's `data` for the start of its message that was a command, which the agent is not shown."""
 
-_MERGED = Prepared(
-    select_as(Turn, turns).where(among(turns.c.merged_into, "ids"), turns.c.merged_into.is_not(None)), Turn
-)
+MAX_EVENTS = 50
+
+_members = select_as(Turn, turns).where(turns.c.merged_into.is_not(None), turns.c.gathered == bindparam("gathered"))
+_MERGED = Prepared(_members.where(among(turns.c.merged_into, "ids")), Turn)
+_some_members = _members.where(turns.c.merged_into == bindparam("lead")).limit(bindparam("most", type_=Integer))
+_LATEST = Prepared(_some_members.order_by(turns.c.id.desc()), Turn)
+_AFTER = Prepared(_some_members.where(turns.c.id > bindparam("after")).order_by(turns.c.id), Turn)
 
 
 class ActorEvent(Struct, gc=False):
@@ -72,17 +79,38 @@ class ActorEvent(Struct, gc=False):
 
 
 def merged_members(reader: Reader, lead_ids: Collection[str]) -> list[Turn]:
-    return sorted(reader.all(_MERGED, ids=list(lead_ids)), key=lambda turn: turn.seq) if lead_ids else []
+    """Leaves out the turns that were gathered into a digest, of which there may be any number."""
+    found = reader.all(_MERGED, ids=list(lead_ids), gathered=False) if lead_ids else []
+    return sorted(found, key=lambda turn: turn.seq)
+
+
+def gathered_after(reader: Reader, digest: Turn, after: str, most: int) -> list[Turn]:
+    return reader.all(_AFTER, lead=digest.id, gathered=True, after=after, most=most)
+
+
+def digest_sample(reader: Reader, digest: Turn, tally: Tally | None = None) -> list[Turn]:
+    """Returns the gathered turns that a claim shows: the first of each variant in `tally`, and the latest."""
+    notable = read_turns(reader, {it.first_turn_id for it in tally.variants.values()} - {digest.id}) if tally else []
+    sample = {turn.id: turn for turn in notable}
+    for turn in reader.all(_LATEST, lead=digest.id, gathered=True, most=MAX_EVENTS - 1):
+        if len(sample) < MAX_EVENTS - 1:
+            sample.setdefault(turn.id, turn)
+    return sorted(sample.values(), key=lambda turn: turn.seq)
+
+
+def carried_turns(reader: Reader, turn: Turn) -> list[Turn]:
+    """Returns the turn and those merged into it, oldest first. Of a digest's, it returns the latest."""
+    return [turn, *(merged_members(reader, [turn.id]) if turn.digest is None else digest_sample(reader, turn))]
 
 
 class EventSource:
     """Reads the events of many turns at once."""
 
-    def __init__(self, tx: Tx, of_turns: Collection[Turn]) -> None:
-        self._tx = tx
-        self._routing = routing_of(tx)
-        self._entries = entries_by_id(tx, {turn.entry_id for turn in of_turns if turn.entry_id})
-        self._channels = channels_by_id(tx, {entry.channel_id for entry in self._entries.values()})
+    def __init__(self, reader: Reader, routing: Routing, of_turns: Collection[Turn]) -> None:
+        self._reader = reader
+        self._routing = routing
+        self._entries = entries_by_id(reader, {turn.entry_id for turn in of_turns if turn.entry_id})
+        self._channels = channels_by_id(reader, {entry.channel_id for entry in self._entries.values()})
 
     def event(self, session: Session, turn: Turn) -> ActorEvent | None:
         """Returns the turn's event, or None if its entry has been removed or its sender blocked."""
@@ -111,7 +139,7 @@ class EventSource:
 
     @cached_property
     def _binding_entries(self) -> dict[tuple[str, str], BindingEntry]:
-        return binding_entries_of(self._tx, self._entries.keys())
+        return binding_entries_of(self._reader, self._entries.keys())
 
     @cached_property
     def _receivers(self) -> dict[tuple[str, str], str]:

@@ -24,7 +24,7 @@ _LOST = Prepared(select(lost_leases).where(lost_leases.c.connection_id == bindpa
 def renew(tx: Tx, agent_id: str, heartbeat: Heartbeat) -> HeartbeatReply:
     connection_id = heartbeat.connection_uuid
     require_connection(tx, agent_id, connection_id)
-    _note_heartbeat(tx, connection_id, heartbeat.paused)
+    _note_heartbeat(tx, heartbeat)
     named = None if heartbeat.admission_uuids is None else set(heartbeat.admission_uuids)
     held = [turn for turn in tx.all(_HELD, connection=connection_id) if named is None or turn.admission_id in named]
     lease_end, timeout = tx.now + millis(tx.settings.lease_s), millis(tx.settings.turn_timeout_s)
@@ -37,11 +37,13 @@ def renew(tx: Tx, agent_id: str, heartbeat: Heartbeat) -> HeartbeatReply:
     return HeartbeatReply(acknowledged=True, stop=sorted(stop))
 
 
-def _note_heartbeat(tx: Tx, connection_id: str, paused: str | None) -> None:
+def _note_heartbeat(tx: Tx, heartbeat: Heartbeat) -> None:
+    connection_id, paused = heartbeat.connection_uuid, heartbeat.paused
     before = tx.scalar(_PAUSE, connection=connection_id)
     pause = {"detail": paused, "since": before["since"] if before else tx.now} if paused else None
     silent_at = tx.now + millis(tx.settings.lease_s)
-    tx.update(connections, [{"id": connection_id, "seen_at": tx.now, "silent_at": silent_at, "pause": pause}])
+    heard = {"id": connection_id, "seen_at": tx.now, "silent_at": silent_at}
+    tx.update(connections, [heard | {"pause": pause, "people_only": heartbeat.people_only}])
     tx.wake_job(SILENCE_JOB, silent_at)
     if pause != before:
         tx.touch("agents")

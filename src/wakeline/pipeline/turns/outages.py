@@ -14,8 +14,9 @@ from wakeline.store.schema.turns import agent_health, turns
 from wakeline.store.transaction import Tx
 from wakeline.workspace.notifications.admins import notify_admins
 from wakeline.workspace.sessions.connections import Presence, offer_again
+from wakeline.workspace.sessions.next_turns import push_wake
 from wakeline.workspace.sessions.pauses import NOTICE_AFTER, Failure, Health, read_health, save_health
-from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues, push_wake
+from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues
 from wakeline.workspace.sessions.records import Attempt, Turn
 
 # The agent is paused after this many incidents in a row, if they span more than one session.
@@ -118,7 +119,7 @@ def offer_probes(tx: Tx, agent_ids: list[str]) -> None:
         save_health(tx, health)
         for row in probe_candidates(tx, health.id, [])[:1]:
             targets = presence.to_offer(health.id, row.connection_id)
-            push_wake(tx, targets, row.session_id, row.id, row.attempt, row.cwd)
+            push_wake(tx, targets, row.session_id, row.id, row.attempt, row.cwd, row.lane)
 
 
 def end_pause(tx: Tx, agent_id: str) -> None:

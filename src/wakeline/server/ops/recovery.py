@@ -20,6 +20,7 @@ from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 from wakeline.workspace.events.bus import INSTALLATION_ID
 from wakeline.workspace.identity.workspaces import workspace_ids
+from wakeline.workspace.sessions.digests import close_digest
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Attempt, Turn, TurnStatus
 
@@ -109,6 +110,7 @@ def _hold(tx: Tx, after: str) -> list[str]:
         queues.changed(turn)
         session = queues.session_of(turn)
         session.waiting_since = None
+        close_digest(session, turn)  # The operator may cancel it, so no new event must join it.
         queues.touch(session)
     queues.save()
     return [turn.id for turn in found]

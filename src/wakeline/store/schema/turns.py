@@ -31,6 +31,8 @@ connections = Table(
     number("open_since", null=True),  # NULL once its latest stream has closed.
     number("silent_at", null=True),  # When it stops counting as live, unless a heartbeat comes first.
     document("pause"),  # `{detail, since}` while the daemon has paused itself.
+    Column("people_only", Boolean, nullable=False, server_default=false()),  # Machines' hourly share is used up.
+    counter("overtakes"),  # People's turns that it has claimed in a row, if the gateway has to order its claims.
     index_where_set("open_connections", "agent_id", "open_since"),
     index_where_set("silent_connections", "silent_at"),
     Index("connections_by_workspace", "workspace_id", "seen_at"),

@@ -12,7 +12,7 @@ from wakeline.store.dialects import among
 from wakeline.store.schema.turns import agent_health, connections, sessions
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Reader, Tx
-from wakeline.wire.daemon import Control
+from wakeline.wire.daemon import PEOPLE_LANE, Control
 from wakeline.workspace.events import audiences
 from wakeline.workspace.sessions.pauses import Pause, probe_with_new_daemon, read_health
 
@@ -151,14 +151,17 @@ def release_silent(tx: Tx, connection_ids: list[str]) -> None:
         tx.touch("agents")
 
 
-def offer_again(tx: Tx, agent_id: str, connection_id: str | None = None) -> None:
+def offer_again(tx: Tx, agent_id: str, connection_id: str | None = None, most: int = _MOST_OFFERED_AGAIN) -> None:
     """Announces again the due turns of the sessions that this connection last ran, or of all the agent's sessions."""
     due = select(*sessions.c["id", "connection_id"]).where(sessions.c.agent_id == agent_id, sessions.c.due_at <= tx.now)
-    found = tx.all(due.order_by(sessions.c.due_at).limit(_MOST_OFFERED_AGAIN))
+    people = due.where(sessions.c.lane == PEOPLE_LANE)
+    found = tx.all(due.order_by(sessions.c.due_at).limit(most))
+    if more := len(found) == most:
+        found = list({*found, *tx.all(people.order_by(sessions.c.due_at).limit(most))})
     if freed := [row for row in found if connection_id in (None, row.connection_id)]:
         tx.update(sessions, [{"id": row.id, "announce_at": tx.now} for row in freed])
         tx.wake_job(ANNOUNCE_JOB)
-    if len(found) == _MOST_OFFERED_AGAIN:
+    if more:
         for target in Presence(tx, [agent_id]).live(agent_id):
             tx.emit(audiences.connection(target), Control(command="sweep", target_connection_uuid=target, turn_uuid=""))
 

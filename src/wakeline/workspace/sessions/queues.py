@@ -4,32 +4,31 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 import msgspec
-from sqlalchemy import Select, bindparam, select, union_all, update
+from sqlalchemy import bindparam, select, update
 
 from wakeline.common.clock import HOUR, millis
 from wakeline.errors import Refusal, TooMany
 from wakeline.i18n import msg
-from wakeline.store.dialects import among, listed
+from wakeline.store.dialects import among
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
-from wakeline.wire.daemon import ADDRESSED, MAY_INTERVENE, Control
-from wakeline.workspace.events import audiences
-from wakeline.workspace.sessions.connections import ANNOUNCE_JOB, Presence
-from wakeline.workspace.sessions.pauses import NOTICE_AFTER, probe_with_new_turn
+from wakeline.wire.daemon import ADDRESSED, MAY_INTERVENE, PEOPLE_LANE
+from wakeline.workspace.sessions.connections import Presence
+from wakeline.workspace.sessions.digests import close_digest, gather, pace_event
+from wakeline.workspace.sessions.next_turns import DEADLINE_JOB as DEADLINE_JOB
+from wakeline.workspace.sessions.next_turns import choose_next
+from wakeline.workspace.sessions.ordering import position_of
+from wakeline.workspace.sessions.pauses import NOTICE_AFTER
 from wakeline.workspace.sessions.records import Place, Session, Turn, TurnStatus, Wake
 
-DEADLINE_JOB = "deadlines"
 NOTICE_JOB = "notices"
 BEHIND = 1 << 40
 """Added to the position of a turn that waits for a budget."""
 
-# A continuous burst delays its turn by at most this many settling periods: 10 s in a chat, 5 min if ambient.
-_LONGEST_SETTLING = 20
 _BOT_STREAK_ENDS_AFTER = HOUR
 _FINAL: frozenset[TurnStatus] = frozenset({"ended", "interrupted", "cancelled", "dead"})
-_AHEAD = 1 << 40
 
 
 class BotLimit(Refusal):
@@ -44,36 +43,6 @@ class BotLimit(Refusal):
         self.first_time = first_time
 
 
-class _Head(msgspec.Struct, gc=False):
-    session_id: str
-    id: str
-    ambient: bool
-    position: int
-    not_before: int
-    created_at: int
-    settle_ms: int
-    attempt: int
-
-
-def _due_at(session: Session, head: _Head | Turn) -> int:
-    until = session.quiet_until if head.ambient else session.settle_until
-    return max(head.not_before, min(until, head.created_at + head.settle_ms * _LONGEST_SETTLING))
-
-
-def _heads(ambient: bool) -> Select[*tuple[object, ...]]:
-    waiting, idle = turns.alias("waiting"), listed("ids")
-    first = (
-        select(waiting.c.id)
-        .where(waiting.c.session_id == idle.c.value, waiting.c.ambient == ambient, waiting.c.position.is_not(None))
-        .order_by(waiting.c.position)
-        .limit(1)
-        .correlate(idle)
-        .scalar_subquery()
-    )
-    return select_as(_Head, turns).select_from(idle).join(turns, turns.c.id == first)
-
-
-_HEADS = Prepared(union_all(_heads(False), _heads(True)), _Head)
 _SESSIONS = Prepared(select_as(Session, sessions).where(among(sessions.c.id, "ids")), Session)
 _TURNS = Prepared(select_as(Turn, turns).where(among(turns.c.id, "ids")), Turn)
 _BACKLOGS = Prepared(select(agents.c.id, agents.c.pending_turns).where(among(agents.c.id, "ids")))
@@ -114,19 +83,6 @@ def read_sessions(reader: Reader, ids: Collection[str]) -> list[Session]:
 
 def read_turns(reader: Reader, ids: Collection[str]) -> list[Turn]:
     return reader.all(_TURNS, ids=list(ids)) if ids else []
-
-
-def push_wake(tx: Tx, connection_ids: list[str], session_id: str, turn_id: str, attempt: int, cwd: str | None) -> None:
-    for connection_id in connection_ids:
-        wake = Control(
-            command="deliver_turn",
-            target_connection_uuid=connection_id,
-            turn_uuid=turn_id,
-            session_id=session_id,
-            attempt=attempt,
-            cwd=cwd,
-        )
-        tx.emit(audiences.connection(connection_id), wake)
 
 
 class Queues:
@@ -211,26 +167,45 @@ class Queues:
             raise RuntimeError(f"Two copies of session {session.id} were changed")
 
     def append(self, place: Place, wake: Wake) -> Turn:
-        """Queues a turn, or raises `TooMany` or `BotLimit`."""
-        now = self.tx.now
+        """Queues a turn, or raises `TooMany` or `BotLimit`. In a storm, the turn may be merged into a digest."""
         self.require_room(place.agent_id)
-        session = self.open(place)
-        # A turn that is already due is not delayed by a newer message.
-        has_due_turn = session.due_at is not None and session.due_at <= now
-        self._mark_changed(session)
-        if wake.first or not has_due_turn:
-            self._reordered[session.id] = session
+        session = self._open_changed(place)
         self._count_bots(session, wake)
-        ambient = wake.type == MAY_INTERVENE
+        gathering = None if wake.variant is None else pace_event(session, wake, self.tx.now, self._open_changed)
+        turn = self._new_turn(gathering.session if gathering else session, wake)
+        if gathering:
+            gather(gathering, turn, wake)
+        if turn.status == "pending":
+            self._line_up(gathering.session if gathering else session, turn, wake)
+        return turn
+
+    def _open_changed(self, place: Place) -> Session:
+        session = self.open(place)
+        self._mark_changed(session)
+        return session
+
+    def _line_up(self, session: Session, turn: Turn, wake: Wake) -> None:
+        now = self.tx.now
+        turn.position = position_of(turn, first=wake.first)
+        # A turn that is already due is not delayed by a newer message, unless it is a machine's and this is a person's.
+        has_due_turn = session.due_at is not None and session.due_at <= now
+        if wake.first or not has_due_turn or (turn.by_person and session.lane != PEOPLE_LANE):
+            self._reordered[session.id] = session
         if wake.burst_ms and (wake.settle_ms or session.settle_until > now):
             session.settle_until = max(session.settle_until, now + wake.burst_ms)
         elif wake.settle_ms and not has_due_turn:
-            if ambient:
+            if turn.ambient:
                 session.quiet_until = now + wake.settle_ms
             else:
                 session.settle_until = now + wake.settle_ms
         if wake.awaited:
             self._start_waiting(session)
+        if turn.expires_at:
+            self.tx.wake_job(DEADLINE_JOB, turn.expires_at)
+        self._count_pending(session, turn, 1)
+
+    def _new_turn(self, session: Session, wake: Wake) -> Turn:
+        now = self.tx.now
         session.last_seq += 1
         turn = Turn(
             id=self.tx.new_id(),
@@ -244,10 +219,10 @@ class Queues:
             reply_to_id=wake.reply_to_id,
             data=wake.data,
             settle_ms=wake.settle_ms,
-            ambient=ambient,
+            ambient=wake.type == MAY_INTERVENE,
             created_at=now,
             status="pending",
-            position=session.last_seq - _AHEAD if wake.first else session.last_seq,
+            position=None,
             # A part of a burst waits only through its session, so it can always join a turn that starts sooner.
             not_before=now if wake.burst_ms else now + wake.settle_ms,
             expires_at=now + wake.max_age_ms if wake.max_age_ms else None,
@@ -258,10 +233,7 @@ class Queues:
             burst_until=now + wake.burst_ms if wake.burst_ms else None,
             hold_until=now + wake.hold_ms if wake.hold_ms else None,
         )
-        if turn.expires_at:
-            self.tx.wake_job(DEADLINE_JOB, turn.expires_at)
         self._turns[turn.id] = self._new_turns[turn.id] = turn
-        self._count_pending(session, turn, 1)
         return turn
 
     def require_room(self, agent_id: str, planned: int = 0) -> None:
@@ -277,6 +249,7 @@ class Queues:
     def move(self, turn: Turn, status: TurnStatus, reason: str | None = None) -> None:
         session = self.session_of(turn)
         self._count_pending(session, turn, (status == "pending") - (turn.status == "pending"))
+        close_digest(session, turn)
         if (turn.status, status) == ("running", "pending"):
             self._wait_again(session, turn)
         elif status != "running":
@@ -295,7 +268,7 @@ class Queues:
         turn.reason = reason
         turn.needs_cleanup = False
         turn.over_budget_until = turn.over_budget_as = None
-        turn.position = turn.seq if status == "pending" else None
+        turn.position = position_of(turn) if status == "pending" else None
         turn.finished_at = self.tx.now if status in _FINAL else None
         self.changed(turn)
         self.touch(session)
@@ -316,11 +289,11 @@ class Queues:
         if self._new_turns or self._changed_turns:
             tx.touch("turns")
         touched = self._touched.values()
-        self._choose_next(idle, presence)
+        choose_next(tx, idle, self._new_turns.values(), presence)
         for session in touched:
             session.active_at = tx.now
             if session.running_turn_id or not session.pending:
-                session.next_turn_id = session.due_at = session.announce_at = None
+                session.next_turn_id = session.due_at = session.announce_at = session.lane = None
             self._end_waiting(session)
         tx.insert(sessions, [session for session in touched if session.id in self._new_sessions])
         tx.update(sessions, [session for session in touched if session.id not in self._new_sessions], _SESSION_STATE)
@@ -351,46 +324,6 @@ class Queues:
             for row_id, row in changed.items():
                 if current.get(row_id) is not row:
                     raise RuntimeError(f"The copy of {row_id} is out of date, or was not loaded by this `Queues`")
-
-    def _choose_next(self, idle: list[Session], presence: Presence) -> None:
-        now = self.tx.now
-        newest_held: dict[str, int] = {}
-        for session, head in zip(idle, self._first_in_line(idle), strict=True):
-            offered = session.next_turn_id == head.id and session.announce_at is None
-            session.next_turn_id = head.id
-            session.due_at = due_at = _due_at(session, head)
-            session.announce_at = None
-            # With no daemon connected, the next one to register schedules the announcement.
-            if not presence.is_connected(session.agent_id):
-                continue
-            if due_at > now:
-                session.announce_at = due_at
-                self.tx.wake_job(ANNOUNCE_JOB, due_at)
-            elif not presence.takes_turns(session.agent_id):
-                newest_held[session.agent_id] = max(head.created_at, newest_held.get(session.agent_id, 0))
-            elif not offered:
-                targets = presence.to_offer(session.agent_id, session.connection_id)
-                push_wake(self.tx, targets, session.id, head.id, head.attempt, session.cwd)
-        for agent_id, created_at in newest_held.items():
-            probe_with_new_turn(self.tx, agent_id, created_at)
-            self.tx.wake_job(DEADLINE_JOB, now + NOTICE_AFTER)
-
-    def _first_in_line(self, idle: list[Session]) -> list[_Head | Turn]:
-        newest = {turn.session_id: turn for turn in self._new_turns.values() if turn.status == "pending"}
-        unknown = [session.id for session in idle if session.pending > 1 or session.id not in newest]
-        heads: dict[str, list[_Head]] = {}
-        for head in self.tx.all(_HEADS, ids=unknown) if unknown else ():
-            heads.setdefault(head.session_id, []).append(head)
-
-        def first(session: Session) -> _Head:
-            # Neither a turn that waits for a budget nor an ambient one that is still settling blocks the others.
-            now = self.tx.now
-            return min(
-                heads[session.id],
-                key=lambda it: (it.position > BEHIND, it.ambient and _due_at(session, it) > now, it.position),
-            )
-
-        return [first(session) if session.id in heads else newest[session.id] for session in idle]
 
     def _start_waiting(self, session: Session) -> None:
         if session.waiting_since is None and session.told not in ("offline", "paused"):

@@ -39,6 +39,8 @@ def _add_lanes() -> None:
     op.add_column("turns", sa.Column("cause", sa.Text(), server_default="system", nullable=False))
     op.add_column("sessions", sa.Column("people_waiting", sa.BigInteger(), server_default="0", nullable=False))
     op.add_column("sessions", sa.Column("lane", key, nullable=True))
+    op.add_column("connections", sa.Column("people_only", sa.Boolean(), server_default=sa.false(), nullable=False))
+    op.add_column("connections", sa.Column("overtakes", sa.BigInteger(), server_default="0", nullable=False))
     # Only the turns that can still run need their cause.
     may_run = "status NOT IN ('ended', 'merged')"
     op.execute(
