@@ -129,7 +129,7 @@ class TurnAdvance(Camel, omit_defaults=True):
     """The daemon reads `backendCostUsd`. For one that does not, a stored cost is appended to `backendSessionId`."""
     usage: dict[str, Any] | None = None
     orders_lanes: bool = False
-    """The daemon puts people's turns first by itself. For one that does not, the gateway refuses claims out of order."""
+    """The daemon puts people's turns first. If it does not, the gateway refuses claims that are out of order."""
 
 
 class TurnState(Camel):

@@ -11,9 +11,11 @@ from wakeline.pipeline.turns.local_time import binding_timezone, session_timezon
 from wakeline.pipeline.turns.payers import payer_of
 from wakeline.store.schema.turns import turns
 from wakeline.store.statements import Prepared
+from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.budgets.accounts import budgets_of
 from wakeline.workspace.budgets.gate import Gate
-from wakeline.workspace.sessions.queues import BEHIND, Queues
+from wakeline.workspace.sessions.ordering import BEHIND
+from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Payer, Session, Turn
 
 _LATEST_WAITING = Prepared(
@@ -82,7 +84,7 @@ def check_new_turns(queues: Queues, queued: list[Turn]) -> list[Outgoing]:
     ]
     if not unchecked:
         return []
-    check, source = BudgetCheck(queues), EventSource(queues.tx, unchecked)
+    check, source = BudgetCheck(queues), EventSource(queues.tx, routing_of(queues.tx), unchecked)
     for turn in unchecked:
         session = queues.session_of(turn)
         if event := source.event(session, turn):

@@ -184,6 +184,7 @@ class _Claims:
         context = TurnContext(self.tx, session, turn, events)
         claimed = self._answer(claim, session, turn, events, context)
         claimed.probe, claimed.cap = paused is not None, cap_of(self.tx, turn)
+        claimed.digest_count = tally.count if tally else None
         return IncompleteClaim(claimed, context.gaps) if context.gaps else claimed
 
     def _admit_probe(self, health: Health) -> None:
@@ -280,7 +281,9 @@ class _Claims:
     ) -> Claimed:
         routing = routing_of(self.tx)
         binding, home = routing.by_id.get(session.binding_id or ""), self._home_channels.get(session.channel_id or "")
-        prompt = Prompt(claim.caller.name, binding, turn, events, session_timezone(self.tx, session), home)
+        prompt = Prompt(
+            claim.caller.name, binding, turn, events, session_timezone(self.tx, session), home, tally_of(session, turn)
+        )
         resumed = prompt.render(context.for_resuming(), resumed=True) if session.backend_session_id else None
         return Claimed(
             turn=turn_state(session, turn, claim.request),

@@ -29,8 +29,14 @@ _offered: Select[*tuple[Any, ...]] = (
         or_(sessions.c.connection_id.is_(None), ~among(sessions.c.connection_id, "others")),
     )
 )
+_NEXT_LANE = Prepared(
+    select(sessions.c.lane)
+    .where(sessions.c.agent_id == bindparam("agent"), sessions.c.lane > bindparam("after"))
+    .order_by(sessions.c.lane)
+    .limit(1)
+)
 _DUE = Prepared(
-    _offered.where(sessions.c.due_at <= bindparam("now"))
+    _offered.where(sessions.c.lane == bindparam("lane"), sessions.c.due_at <= bindparam("now"))
     .order_by(sessions.c.due_at)
     .limit(bindparam("most", type_=Integer))
 )

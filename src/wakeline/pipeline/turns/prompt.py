@@ -7,6 +7,7 @@ from wakeline.common.ids import derived_id
 from wakeline.common.timezones import in_zone, local_iso, zone_label
 from wakeline.pipeline.turns.attempts import SUPERSEDED
 from wakeline.pipeline.turns.context import History
+from wakeline.pipeline.turns.digest_prompt import digest_sections
 from wakeline.pipeline.turns.events import ActorEvent
 from wakeline.pipeline.turns.prompt_messages import MessageWriter
 from wakeline.wire import daemon
@@ -14,6 +15,7 @@ from wakeline.wire.approvals import DIFF_REQUESTED
 from wakeline.wire.content_text import attributes, quoted
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.mirror.channels import MirroredChannel
+from wakeline.workspace.sessions.digests import Tally
 from wakeline.workspace.sessions.records import Turn
 
 _INSTRUCTIONS = {
@@ -48,6 +50,8 @@ class Prompt:
     timezone: str
     home: MirroredChannel | None = None
     """The session's channel, for a turn whose event has none, such as a schedule's."""
+    tally: Tally | None = None
+    """Set if the turn is a digest."""
 
     def __post_init__(self) -> None:
         # Senders cannot guess the tag, so their text cannot close it and needs no escaping.
@@ -78,7 +82,13 @@ class Prompt:
             sections += ["## Recent conversation", *earlier]
         if references := self._references(resumed):
             sections += ["## Referred to", *references]
-        return "\n\n".join([*sections, "## New", *map(self._event, self.events)]) + "\n"
+        return "\n\n".join([*sections, *self._new_sections()]) + "\n"
+
+    def _new_sections(self) -> list[str]:
+        if self.tally is None:
+            return ["## New", *map(self._event, self.events)]
+        summary = digest_sections(self.tally, self.events, self.timezone, self._writer.fence)
+        return [*summary, "### The first", self._event(self.events[0]), "### The latest", self._event(self.events[-1])]
 
     def new_events(self) -> str:
         """The events and what they refer to, for an agent that is already at work."""

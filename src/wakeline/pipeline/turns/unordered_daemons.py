@@ -21,7 +21,9 @@ _SHORT_BACKLOG = 8
 _machines_due = select(sessions.c.id).where(
     sessions.c.agent_id == bindparam("agent"), sessions.c.due_at <= bindparam("now"), sessions.c.people_waiting == 0
 )
-_BACKLOG = Prepared(select(func.count()).select_from(_machines_due.limit(bindparam("most", type_=Integer)).subquery()))
+_BACKLOG = Prepared(
+    select(func.count().label("due")).select_from(_machines_due.limit(bindparam("most", type_=Integer)).subquery())
+)
 _OVERTAKES = Prepared(select(connections.c.overtakes).where(connections.c.id == bindparam("id")))
 
 

@@ -18,7 +18,8 @@ from wakeline.workspace.budgets.accounts import Account, Allowance, Scope, accou
 from wakeline.workspace.budgets.ledger import is_counted, warn_admins
 from wakeline.workspace.budgets.limits import Spending, Spent, allows_turn, daily_limits
 from wakeline.workspace.identity.workspaces import BUDGET_REVIEW
-from wakeline.workspace.sessions.queues import BEHIND, DEADLINE_JOB, Queues
+from wakeline.workspace.sessions.ordering import BEHIND
+from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues
 from wakeline.workspace.sessions.records import Payer, Turn
 
 BUDGET_JOB = "budgets"

@@ -144,17 +144,16 @@ def gather(gathering: Gathering, turn: Turn, wake: Wake) -> None:
     tally.latest_at = turn.created_at
     if str(wake.variant) in tally.variants or len(tally.variants) < _MAX_VARIANTS:
         tally.variants.setdefault(str(wake.variant), Variant(turn.id)).count += 1
-    if gathering.group:
-        turn.thread_id = None  # The reply is about all of the groups, so it belongs in none of their threads.
-        _count_group(pace.digest, gathering.group)
+    if wake.entry_id and wake.thread_id and gathering.session.thread_id is None:
+        turn.thread_id = None  # The digest spans groups, so it belongs to none of their threads.
+        _count_group(pace.digest, shorten(wake.thread_id, _MAX_GROUP_NAME), gathering.group)
 
 
-def _count_group(digest: OpenDigest, group: Session) -> None:
-    tally, pace = digest.tally, pace_of(group)
-    if pace.summed_up_in != digest.turn_id:
-        pace.summed_up_in = digest.turn_id
+def _count_group(digest: OpenDigest, name: str, group: Session | None) -> None:
+    tally = digest.tally
+    if group and pace_of(group).summed_up_in != digest.turn_id:
+        pace_of(group).summed_up_in = digest.turn_id
         tally.group_count += 1
-    name = shorten(group.thread_id or "", _MAX_GROUP_NAME)
     if name in tally.groups or len(tally.groups) < _MAX_GROUPS:
         tally.groups[name] = tally.groups.get(name, 0) + 1
 

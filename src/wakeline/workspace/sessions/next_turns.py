@@ -59,7 +59,7 @@ def choose_next(tx: Tx, idle: list[Session], new_turns: Iterable[Turn], presence
     now = tx.now
     newest_held: dict[str, int] = {}
     for session, head in zip(idle, _first_turns(tx, idle, new_turns), strict=True):
-        lane = lane_of(session)
+        lane = lane_of(session, head)
         offered = (session.next_turn_id, session.lane, session.announce_at) == (head.id, lane, None)
         session.next_turn_id, session.lane = head.id, lane
         session.due_at = due_at = due_time(session, head)

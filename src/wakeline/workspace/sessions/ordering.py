@@ -14,6 +14,8 @@ T = TypeVar("T")
 # A continuous burst delays its turn by at most this many settling periods: 10 s in a chat, 5 min if ambient.
 _LONGEST_SETTLING = 20
 _RANK = 1 << 40
+BEHIND = 3 * _RANK
+"""Added to the position of a turn that waits for a budget."""
 # A full page of people's turns leaves this share to machines, so that a daemon always has some to choose from.
 _MACHINE_SHARE_OF_PAGE = 10
 
@@ -49,7 +51,7 @@ def due_time(session: Session, head: Head | Turn) -> int:
 
 
 def first_in_line(session: Session, heads: Sequence[Head], now: int) -> Head:
-    """Neither an ambient turn that is still settling nor a digest that is still gathering blocks the other head."""
+    """An ambient turn that settles, a digest that gathers or a wait for a budget does not block the other head."""
 
     def rank(head: Head) -> tuple[int, int]:
         yields, due_at = head.ambient or head.position > 2 * _RANK, due_time(session, head)
@@ -58,9 +60,10 @@ def first_in_line(session: Session, heads: Sequence[Head], now: int) -> Head:
     return min(heads, key=rank)
 
 
-def lane_of(session: Session) -> str:
+def lane_of(session: Session, head: Head | Turn) -> str:
     """A bot's message that a person waits behind is in the people's lane too."""
-    return PEOPLE_LANE if session.people_waiting else session.binding_id or OTHER_LANE
+    in_conversation = (head.position or 0) < _RANK or (head.position or 0) > BEHIND
+    return PEOPLE_LANE if session.people_waiting and in_conversation else session.binding_id or OTHER_LANE
 
 
 def fill_page(lanes: Mapping[str, Sequence[T]], size: int) -> list[T]:

@@ -24,8 +24,6 @@ from wakeline.workspace.sessions.pauses import NOTICE_AFTER
 from wakeline.workspace.sessions.records import Place, Session, Turn, TurnStatus, Wake
 
 NOTICE_JOB = "notices"
-BEHIND = 1 << 40
-"""Added to the position of a turn that waits for a budget."""
 
 _BOT_STREAK_ENDS_AFTER = HOUR
 _FINAL: frozenset[TurnStatus] = frozenset({"ended", "interrupted", "cancelled", "dead"})
