@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.fakes import github_discussions, github_samples
+from tests.fakes.github_pulls import Pulls
 from wakeline.testing.provider import Delivered, FakeProvider
 
 TOKEN, WEBHOOK_SECRET, APP_ID, LOGIN = "ghp_made_up_token", "made-up-webhook-secret", "4242", "agent"
@@ -72,6 +73,7 @@ class FakeGitHub(FakeProvider):
         self.scopes = "repo"
         self.token = TOKEN
         self.subjects, self.comments, self.reviews = {}, {}, []
+        self.pulls = Pulls(self)
         self.uploads = {}
         """The content of each uploaded image by its id. In a private repository, only a signed URL serves it."""
         self.reactions = []
@@ -87,7 +89,7 @@ class FakeGitHub(FakeProvider):
         repo, hook = f"/repos/{REPOSITORY}", "/app/hook" if self.as_app else f"/repos/{REPOSITORY}/hooks/{HOOK_ID}"
         table = [
             ("GET", "/app" if self.as_app else "/user", self._whoami),
-            ("GET", f"{repo}/installation", self._installation),
+            ("GET", "/repos/{name:(?i:" + REPOSITORY + ")}/installation", self._installation),
             ("POST", "/app/installations/9/access_tokens", self._grant),
             ("POST", "/graphql", self._graphql),
             ("GET", repo + "/{kind:issues|pulls}/{number:[0-9]+}", self._subject),
@@ -103,11 +105,13 @@ class FakeGitHub(FakeProvider):
             ("PATCH", repo + "/{kind:issues|pulls}/comments/{id}", self._change),
             ("DELETE", repo + "/{kind:issues|pulls}/comments/{id}", self._change),
             ("POST", repo + "/{target:issues/[0-9]+|(?:issues/|pulls/)?comments/[0-9]+}/reactions", self._react),
+            *self.pulls.table(),
             ("GET", f"{hook}/deliveries", self._log),
             ("POST", hook + "/deliveries/{id}/attempts", self._redeliver),
         ]
         files = [web.get("/user-attachments/assets/{id}", self._upload), web.get("/signed/1-{id}.png", self._upload)]
-        return [*files, *(web.route(method, path, self._guarded(handler)) for method, path, handler in table)]
+        api = [web.route(method, path, self._guarded(handler)) for method, path, handler in table]
+        return [*files, self.pulls.storage(), *api]
 
     def config(self):
         config = {"api_url": self.url, "webhook_secret": WEBHOOK_SECRET}
@@ -294,6 +298,8 @@ class FakeGitHub(FakeProvider):
         subject = self.subjects.get(number)
         if not subject or "category" in subject or (kind == "pulls" and "head" not in subject):
             return refusal(404, "Not Found")
+        if kind == "pulls" and subject in self.pulls.opened:
+            subject = self.pulls.read(subject)
         if kind == "issues" and "head" in subject:
             subject = {key: value for key, value in subject.items() if key not in ("head", "base")}
             subject["pull_request"] = {"html_url": f"{self.url}/{REPOSITORY}/pull/{number}"}
@@ -304,11 +310,11 @@ class FakeGitHub(FakeProvider):
         return web.json_response({"commit": {"message": "Tighten the bolts"}, "files": files})
 
     async def _reviews(self, request):
-        return self._page(request, [review | {"state": review["state"].upper()} for review in self.reviews])
+        return self.page(request, [review | {"state": review["state"].upper()} for review in self.reviews])
 
     async def _line_comments(self, request):
         review_id = int(request.match_info["id"])
-        return self._page(
+        return self.page(
             request, [it for it in self.comments.values() if it.get("pull_request_review_id") == review_id]
         )
 
@@ -348,20 +354,21 @@ class FakeGitHub(FakeProvider):
 
     async def _list(self, request):
         comments, since = self._comments_on(*_place(request)), request.query.get("since", "")
-        return self._page(request, [item for item in comments if item["updated_at"] >= since])
+        return self.page(request, [item for item in comments if item["updated_at"] >= since])
 
     async def _log(self, request):
-        return self._page(request, self.deliveries[::-1])
+        return self.page(request, self.deliveries[::-1])
 
     async def _redeliver(self, request):
         delivery = next(item for item in self.deliveries if item["id"] == int(request.match_info["id"]))
         await self.attempt(delivery["event"], delivery["body"].encode(), delivery["guid"])
         return web.json_response({}, status=202)
 
-    def _page(self, request, items):
+    def page(self, request, items, field=None):
         page, size = int(request.query.get("page", 1)), min(int(request.query.get("per_page", 30)), self.page_size)
         more = {"Link": f'<{request.url.update_query(page=page + 1)}>; rel="next"'} if page * size < len(items) else {}
-        return web.json_response(items[(page - 1) * size : page * size], headers=more)
+        shown = items[(page - 1) * size : page * size]
+        return web.json_response({"total_count": len(items), field: shown} if field else shown, headers=more)
 
 
 def _entry_id(comment):

@@ -16,6 +16,7 @@ from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.connection_leases import ConnectionLeases
 from wakeline.pipeline.providers.deferred import DeferredEvents
 from wakeline.pipeline.providers.delivery import Delivery
+from wakeline.pipeline.providers.pull_request_reader import PullRequestReader
 from wakeline.server import registry
 from wakeline.server.api.app import Application
 from wakeline.server.api.health import metrics_route
@@ -65,9 +66,11 @@ async def run_server(settings: Settings) -> AsyncIterator[RunningServer]:
         stack.push_async_callback(connection_leases.close)
         deferred_events = DeferredEvents(adapters)
         stack.push_async_callback(deferred_events.close)
+        pull_request_reader = PullRequestReader(adapters)
+        stack.push_async_callback(pull_request_reader.close)
         retention = Retention(store)
         jobs: list[Job] = [delivery, services.drafts, draft_cleanup, connection_leases, deferred_events, retention]
-        supervisor = Supervisor(store, [*jobs, *registry.background_jobs(services)])
+        supervisor = Supervisor(store, [*jobs, pull_request_reader, *registry.background_jobs(services)])
         supervisor.start()
         stack.push_async_callback(supervisor.stop)
 

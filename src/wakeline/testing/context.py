@@ -26,6 +26,7 @@ class MemoryContext:
         self.files: dict[str, File] = {}
         self.expression_errors: list[str] = []
         self.stopped_drafts: list[tuple[str, str | None]] = []
+        self.rechecks: list[tuple[str, list[str]]] = []
         self.signs_of_life = 0
         self.ingest_error: Exception | None = None
         """While set, `ingest` raises it, as the gateway does when its database is down."""
@@ -46,6 +47,10 @@ class MemoryContext:
         if self.ingest_error:
             raise self.ingest_error
         self.deferred += [Deferred(event.channel_id, json.parse(json.encode(event.payload))) for event in events]
+
+    async def recheck_pull_requests(self, repository: str, refs: Sequence[str]) -> bool:
+        self.rechecks.append((repository, list(refs)))
+        return False
 
     async def load(self, key: str) -> Any:
         return self.state.get(key)

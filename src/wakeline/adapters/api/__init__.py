@@ -25,6 +25,7 @@ from wakeline.adapters.api.outbound import (
 )
 from wakeline.adapters.api.pagination import SHORTEST_PAUSE_S, Pager
 from wakeline.adapters.api.payloads import shaped
+from wakeline.adapters.api.pull_requests import FailedCheck, HostedRepository, NewPullRequest, PullRequest, PullRequests
 from wakeline.adapters.api.response_limits import AnswerTooLarge, parse_frame
 from wakeline.adapters.api.setup import Way
 from wakeline.adapters.api.sockets import messages, open_socket
@@ -114,14 +115,17 @@ __all__ = [
     "Entry",
     "EntryRef",
     "Fact",
+    "FailedCheck",
     "File",
     "Forbidden",
     "Forward",
     "Handler",
+    "HostedRepository",
     "Incident",
     "IncidentState",
     "Link",
     "MessageDrafter",
+    "NewPullRequest",
     "Operation",
     "Option",
     "Outcome",
@@ -132,6 +136,8 @@ __all__ = [
     "Placeholder",
     "Progress",
     "ProviderError",
+    "PullRequest",
+    "PullRequests",
     "Quote",
     "Reaction",
     "Response",

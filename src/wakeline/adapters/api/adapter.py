@@ -11,6 +11,7 @@ from wakeline.adapters.api.context import Context, Link
 from wakeline.adapters.api.drafts import Draft, Drafter, MessageDrafter
 from wakeline.adapters.api.history import ThreadHistory
 from wakeline.adapters.api.outbound import File, Operation, Permanent, Send, Sent
+from wakeline.adapters.api.pull_requests import PullRequests
 from wakeline.adapters.api.setup import Way
 from wakeline.wire.facts import Attachment, Channel, Entry, Fact
 
@@ -83,6 +84,8 @@ class Capabilities:
     """A channel counts as public until a fact says that it is not."""
     reads: frozenset[Literal["thread", "entry"]] = frozenset()
     """Which of `Adapter.read_thread` and `Adapter.read_entry` work."""
+    pull_requests: bool = False
+    """Whether `Adapter.pull_requests` works."""
     sends_on_connection: bool = False
     """Sending needs the socket or the keys that `listen` holds, so only the instance that runs `listen` sends."""
     short_lived_files: bool = False
@@ -172,6 +175,10 @@ class Adapter(Generic[ConfigT]):
     async def read_entry(self, channel: Channel, entry_id: str) -> Entry | None:
         """One message that a reply points at, or None if it is gone."""
         raise Permanent("This adapter cannot read a message")
+
+    def pull_requests(self) -> PullRequests:
+        """For a code host: how the gateway opens pull requests, and reads those that sessions watch."""
+        raise Permanent("This adapter has no pull requests")
 
     async def resolve(self, payload: dict[str, Any]) -> Sequence[Fact]:
         """The facts of an event that was given to `Context.defer`. It must be safe to repeat.

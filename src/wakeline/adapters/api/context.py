@@ -43,6 +43,11 @@ class Context(Protocol):
     async def defer(self, events: Sequence[Deferred]) -> None:
         """Stores the events durably, so that the provider may be acknowledged. `Adapter.resolve` then gets each."""
 
+    async def recheck_pull_requests(self, repository: str, refs: Sequence[str]) -> bool:
+        """Has the watched pull requests read again whose channel id, head branch, base branch or head commit is in
+        `refs`. Returns whether there is one.
+        """
+
     async def load(self, key: str) -> Any:
         """What `save` stored under `key` for this account, on any instance, or None."""
 

@@ -9,12 +9,14 @@ from wakeline.adapters.api import (
     Capabilities,
     Channel,
     Context,
+    PullRequests,
     Send,
     Sent,
     ThreadHistory,
     Way,
     msg,
 )
+from wakeline.adapters.github.checks import Checks
 from wakeline.adapters.github.client import Client
 from wakeline.adapters.github.config import GitHubConfig
 from wakeline.adapters.github.discussions import Discussions
@@ -24,11 +26,15 @@ from wakeline.adapters.github.inbound import Inbound
 from wakeline.adapters.github.markdown import marked_length
 from wakeline.adapters.github.outbound import Outbound
 from wakeline.adapters.github.posts import Posts
+from wakeline.adapters.github.pull_requests import GitHubPullRequests
 from wakeline.adapters.github.read_back import ReadBack
 from wakeline.adapters.github.redelivery import Redelivery
 
 _REDELIVERY_INTERVAL_S = 300
-_EVENTS = "Issues, Issue comments, Pull requests, Pull request reviews and Pull request review comments"
+_EVENTS = (
+    "Issues, Issue comments, Pull requests, Pull request reviews, Pull request review comments, Check runs, Statuses "
+    "and Pushes"
+)
 
 
 class GitHubAdapter(Adapter[GitHubConfig]):
@@ -41,6 +47,7 @@ class GitHubAdapter(Adapter[GitHubConfig]):
         send_interval_s=1,
         may_be_public=True,
         reads=frozenset({"thread"}),
+        pull_requests=True,
     )
     ways = (
         Way("As a user, with a token", needs=("token",), generates={"webhook_secret": ""}),
@@ -57,6 +64,7 @@ class GitHubAdapter(Adapter[GitHubConfig]):
         self._outbound = Outbound(self._client, self._identity, discussions)
         self._read_back = ReadBack(self._client, discussions, posts)
         self.inbound = Inbound(config, self._client, posts)
+        self._pull_requests = GitHubPullRequests(self._client, Checks(self._client, context.http, config.api_url))
         self.redelivery = Redelivery(self._client, context, is_app=is_app)
 
     @classmethod
@@ -125,6 +133,9 @@ class GitHubAdapter(Adapter[GitHubConfig]):
 
     async def read_thread(self, channel: Channel, thread_id: str, limit: int) -> ThreadHistory:
         return await self._read_back.thread(channel, thread_id, limit)
+
+    def pull_requests(self) -> PullRequests:
+        return self._pull_requests
 
     def download(self, attachment: Attachment) -> AsyncIterator[bytes]:
         return self._files.download(attachment.ref)

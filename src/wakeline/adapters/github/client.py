@@ -104,6 +104,10 @@ class Client:
         with safe_to_repeat():
             return await self.write("GET", path, **options)
 
+    async def redirect_of(self, path: str) -> str:
+        """The address of a download, which works for a minute without credentials."""
+        return (await self.read(path, redirects=True)).headers.get("Location", "")
+
     async def pages(self, path: str, **query: str) -> AsyncGenerator[Any, None]:
         response = await self.read(path, params={"per_page": PAGE_SIZE, **query})
         pager = Pager()
@@ -121,14 +125,20 @@ class Client:
             return [post async for page in self.pages(path, **query) for post in parse_response(page, list[Post])]
 
     async def _call(
-        self, method: str, path: str, token: str, accept: str = "application/vnd.github+json", **options: Any
+        self,
+        method: str,
+        path: str,
+        token: str,
+        accept: str = "application/vnd.github+json",
+        redirects: bool = False,
+        **options: Any,
     ) -> Response:
         headers = {**_HEADERS, "Accept": accept, "Authorization": f"Bearer {token}"}
         base = self._config.api_url.rstrip("/")
         # Enterprise Server has REST at /api/v3 and GraphQL at /api/graphql.
         url = (base.removesuffix("/v3") if path == _GRAPHQL else base) + path
         response = await call(self._context.http, method, url, headers=headers, **options)
-        if not response.ok:
+        if not (response.ok or (redirects and response.status == 302)):
             raise _failure(response)
         return response
 

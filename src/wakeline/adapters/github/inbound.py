@@ -59,7 +59,7 @@ class Event:
         return f"{self.name}.{self.payload.action}" if self.payload.action else self.name
 
     def fact(self, kind: Literal["entry", "entry_removed", "action"], entry: Entry, **more: Any) -> Fact:
-        return Fact(kind=kind, source_event_id=self.id, channel=_channel(self.payload), entry=entry, **more)
+        return Fact(kind=kind, source_event_id=self.id, channel=channel_of(self.payload), entry=entry, **more)
 
 
 class Inbound:
@@ -133,7 +133,7 @@ class Inbound:
         return not self._rules.isdisjoint(names)
 
 
-def _channel(payload: Payload) -> Channel:
+def channel_of(payload: Payload) -> Channel:
     repository, subject = payload.repository, payload.subject
     if repository is None:
         owner = payload.organization.login if payload.organization else "github"

@@ -12,6 +12,9 @@ Name = Annotated[str, Meta(min_length=1, max_length=200)]
 Number = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Time = Annotated[datetime, Meta(tz=True)]
 
+FAILED = frozenset({"failure", "timed_out", "startup_failure", "error"})
+"""The conclusions of a run, and the states of a commit status, that call for a repair."""
+
 _MAX_DEPTH = 8
 _MAX_ITEMS = 100
 _NOISE = {"_links", "node_id", "gravatar_id", "url"}
@@ -138,6 +141,7 @@ class Run(Struct):
     conclusion: str | None = None
     state: str | None = None
     html_url: str | None = None
+    head_sha: str | None = None
     head_repository: RepositoryId | None = None
     pull_requests: list[LinkedPull | None] | None = None
 
@@ -177,6 +181,7 @@ class Payload(Struct):
     workflow_job: Run | None = None
     deployment_status: Run | None = None
     requested_action: Button | None = None
+    sha: str | None = None
     ref: str | None = None
     state: str | None = None
 

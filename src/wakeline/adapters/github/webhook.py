@@ -6,6 +6,7 @@ import re
 
 from wakeline.adapters.api import BadRequest, DoorRequest, DoorResponse, Handler, Unauthorized, parse_json, same_secret
 from wakeline.adapters.github.adapter import GitHubAdapter
+from wakeline.adapters.github.hints import changed_refs, is_reported_by_watch
 from wakeline.adapters.github.inbound import Event
 
 _HEADER_VALUE = re.compile(r"[\w-]{1,100}")
@@ -27,6 +28,10 @@ class GitHubHandler(Handler[GitHubAdapter]):
         is_form = request.body.startswith(b"payload=")
         event = Event.of(delivery_id, name, parse_json(request.form().get("payload", "") if is_form else request.body))
         await adapter.redelivery.note_hook(request.headers, event.payload)
+        if (refs := changed_refs(event)) and (repository := event.payload.repository):
+            is_watched = await adapter.context.recheck_pull_requests(repository.full_name, refs)
+            if is_watched and is_reported_by_watch(event):
+                return DoorResponse()
         if fact := await adapter.inbound.fact(event):
             await adapter.context.ingest([fact])
         return DoorResponse()

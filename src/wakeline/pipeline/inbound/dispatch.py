@@ -22,6 +22,10 @@ from wakeline.workspace.mirror.records import BindingEntry
 from wakeline.workspace.sessions.digests import storm_place
 from wakeline.workspace.sessions.queues import BotLimit, Queues
 from wakeline.workspace.sessions.records import Place, Session, Turn, Wake
+from wakeline.workspace.sessions.watches import answer_place
+
+# The other commands show or change what belongs to the watching conversation, which may be private.
+_COMMANDS_ON_A_PULL_REQUEST = ("stop", "retry")
 
 
 class PendingWake(Struct, gc=False):
@@ -111,6 +115,11 @@ class Dispatcher:
         command = commands.parse(pending.text, pending.binding)
         if command is None:
             return False
+        if answer_place(pending.wake.data) and command.name not in _COMMANDS_ON_A_PULL_REQUEST:
+            refusal = msg("That command works only in the conversation that watches this pull request.")
+            self._settle(pending, Outcome("recorded", reason=refusal))
+            self._tell(self.queues.open(pending.place), pending, refusal)
+            return True
         # Commands read the queue from the database, so unsaved turns are written first.
         self.queues.save()
         session = self.queues.open(pending.place)
@@ -133,6 +142,8 @@ class Dispatcher:
 
         Any other message supersedes the cards that no running turn waits for.
         """
+        if answer_place(pending.wake.data):
+            return False
         shown = [card for card in self._cards.get(pending.place.id, ()) if card.status == "open"]
         for card in reversed(shown):
             typed = commands.without_mentions(pending.text, pending.binding)
@@ -167,7 +178,12 @@ class Dispatcher:
         wake = pending.wake
         self._notices.append(
             Outgoing(
-                session=session, text=text, purpose="notice", thread_id=wake.thread_id, reply_to_id=wake.reply_to_id
+                session=session,
+                text=text,
+                purpose="notice",
+                thread_id=wake.thread_id,
+                reply_to_id=wake.reply_to_id,
+                answer_at=answer_place(wake.data),
             )
         )
 

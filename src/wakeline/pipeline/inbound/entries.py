@@ -30,6 +30,7 @@ from wakeline.pipeline.inbound.filtering import FilterResults
 from wakeline.pipeline.inbound.incidents import NOT_APPROVED, Incidents, PendingReport, Report
 from wakeline.pipeline.inbound.mirroring import fetched_entry, is_by_another_author, track_copies, update_entry
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
+from wakeline.pipeline.inbound.watched import TOO_MANY_REPAIRS, Watches, addressee_of
 from wakeline.pipeline.outbox.reply_windows import reopen_windows
 from wakeline.pipeline.turns.follow_ups import expect_burst
 from wakeline.store.schema.mirror import binding_entries, entries
@@ -53,6 +54,7 @@ from wakeline.workspace.mirror.records import (
 )
 from wakeline.workspace.sessions.digests import variant_of
 from wakeline.workspace.sessions.records import Wake
+from wakeline.workspace.sessions.watches import Watch
 
 KeyT = TypeVar("KeyT")
 
@@ -67,6 +69,7 @@ class _Arrival(Struct, gc=False):
     quoted_address: str | None
     thread_id: str | None = None
     continues: OpenBurst | None = None
+    watch: Watch | None = None
     report: Report | None = None
 
 
@@ -120,11 +123,13 @@ class _Intake:
         self._planned: Counter[str] = Counter()
         self._open_windows: set[str] = set()
         self._bursts = open_bursts(tx, {it.channel_id for it in arrivals if _may_continue(it)})
+        self._watches = Watches(tx, {it.channel_id for it in arrivals if _may_be_watched(it)})
         self._incidents = Incidents(tx, [(it.channel_id, it.fact.entry) for it in arrivals])
 
     def take(self, arrival: _Arrival) -> list[Receipt]:
         fact = arrival.fact
         arrival.thread_id = self._thread_of(arrival)
+        arrival.watch = self._watches.find(arrival.channel_id, fact.entry)
         burst = self._bursts.pop(arrival.channel_id, None) if arrival.address not in self._entries else None
         if burst and _may_continue(arrival) and burst.is_continued_by(fact.entry, arrival.thread_id):
             arrival.continues, arrival.thread_id = burst, burst.thread_id
@@ -158,6 +163,7 @@ class _Intake:
         track_copies(self.tx, self._changed_entries.values())
         self._write(entries, self._changed_entries, self._stored_entries)
         self._dispatcher.run()
+        self._watches.save()
         self._write(binding_entries, self._changed_binding_entries, self._stored_binding_entries)
         if self._changed_entries:
             self.tx.touch("entries")
@@ -226,6 +232,8 @@ class _Intake:
             return None
         if arrival.continues and (first := [it for it in passing if it.id == arrival.continues.binding_id]):
             return first[0]
+        if arrival.watch and (watcher := addressee_of(arrival.watch, passing, channel, entry, arrival.author)):
+            return watcher
         last_written = {it.id: thread.written_as for it in passing if (thread := self._written(arrival, it))}
         quoted = (self._binding_entry(arrival.quoted_address, it) for it in passing) if arrival.quoted_address else ()
         answered = {seen.binding_id: "g" for seen in quoted if seen and seen.state in ("sent", "notice")}
@@ -254,6 +262,9 @@ class _Intake:
             return arrival.report.decision if decision.status == "accepted" else NOT_APPROVED
         if decision.status == "accepted":
             self._dispatcher.queues.require_room(binding.agent_id, self._planned[binding.agent_id])
+            watch = _watch_for(arrival, binding, decision)
+            if watch and not self._watches.admits(watch, entry, arrival.author):
+                return TOO_MANY_REPAIRS
         elif decision.status == "held" and (
             full := self._dispatcher.why_not_hold(binding, arrival.author.id, entry.text)
         ):
@@ -281,7 +292,8 @@ class _Intake:
         thread_id = reply_thread(channel, entry.native_id, arrival.thread_id)
         # Unaddressed top-level messages share the channel's session, so that a burst of them merges into one turn.
         session_thread = thread_id if decision.state in ("accepted", "held") else arrival.thread_id
-        place = place_of(binding, channel.id, session_thread, self._written(arrival, binding))
+        watch = _watch_for(arrival, binding, decision)
+        place = watch.home if watch else place_of(binding, channel.id, session_thread, self._written(arrival, binding))
         if before and not decision.wakes:
             binding_entry = before
             binding_entry.version = version
@@ -299,6 +311,10 @@ class _Intake:
         if decision.wakes:
             self._planned[binding.agent_id] += 1
             wake = self._wake(binding, channel, entry, thread_id, ambient=decision.state == "ambient")
+            if watch:
+                self._watches.redirect(watch, wake, arrival.fact.entry)
+                if decision.state == "accepted":
+                    self._watches.announce_feedback(watch, arrival.fact.entry, arrival.author)
             if wake.type == daemon.ADDRESSED and binding.rules.settle_ms is None:
                 expect_burst(wake, arrival.fact.entry.more_follows)
                 self._bursts[channel.id] = OpenBurst(channel.id, binding.id, wake.sender_id, thread_id, wake.settle_ms)
@@ -391,6 +407,16 @@ def _has_new_files(reported: Entry, known: MirroredEntry) -> bool:
 
 def _may_continue(arrival: _Arrival) -> bool:
     return arrival.fact.channel.kind == "im_group" and any(it.rules.settle_ms is None for it in arrival.bindings)
+
+
+def _may_be_watched(arrival: _Arrival) -> bool:
+    capabilities = arrival.bindings[0].capabilities
+    return capabilities is not None and capabilities.pull_requests
+
+
+def _watch_for(arrival: _Arrival, binding: Binding, decision: Decision) -> Watch | None:
+    is_for_watcher = arrival.watch and arrival.watch.binding_id == binding.id and decision.state in ("accepted", "held")
+    return arrival.watch if is_for_watcher else None
 
 
 def _is_outdated(fact: Fact, known: MirroredEntry) -> bool:

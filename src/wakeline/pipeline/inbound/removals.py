@@ -66,7 +66,8 @@ def _withdraw(
     if not (binding.rules.enabled and trusted and (as_context or (turn and turn.started_at))):
         return None
     data = {"entry": {"uuid": entry.id, "id": entry.native_id}, "provider_lifecycle": fact.provider_lifecycle}
-    wake = Wake(type=ENTRY_REMOVED, data=data, thread_id=turn.thread_id if turn else entry.thread_id)
+    own_thread = entry.thread_id if entry.channel_id == session.channel_id else None
+    wake = Wake(type=ENTRY_REMOVED, data=data, thread_id=turn.thread_id if turn else own_thread)
     wake.source = fact.source_event_id
     try:
         return Outcome("accepted", queues.append(session.place(), wake).id)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wakeline.i18n import Message, msg
 from wakeline.pipeline.outbox.order import fail, release_heads
@@ -13,9 +14,10 @@ from wakeline.store.schema.outbox import outbox
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Channel
 from wakeline.workspace.bindings.routing import Binding, routing_of
-from wakeline.workspace.mirror.channels import Channels, MirroredChannel
+from wakeline.workspace.mirror.channels import Channels, MirroredChannel, channels_by_id
 from wakeline.workspace.mirror.conversation import delivery_target
 from wakeline.workspace.sessions.records import Session, Turn
+from wakeline.workspace.sessions.watches import AnswerPlace, answer_place
 
 
 class Outgoing(Struct, kw_only=True):
@@ -28,11 +30,16 @@ class Outgoing(Struct, kw_only=True):
     thread_id: str | None = None
     reply_to_id: str | None = None
     source: str | None = None
+    answer_at: AnswerPlace | None = None
+    """A place outside the session's own conversation, which may be public. It replaces the thread and the parent."""
 
     @classmethod
     def of_turn(cls, session: Session, turn: Turn, **what: Any) -> "Outgoing":
         thread_id = turn.thread_id or session.thread_id
         what["source"] = turn.source
+        # Only what the agent means as its answer leaves the conversation: no card, file, notice or progress.
+        if (what.get("kind", "message"), what.get("purpose", "reply")) == ("message", "reply"):
+            what["answer_at"] = answer_place(turn.data)
         return cls(session=session, turn_id=turn.id, thread_id=thread_id, reply_to_id=turn.reply_to_id, **what)
 
 
@@ -68,12 +75,17 @@ def destinations(tx: Tx, sessions: Sequence[Session], *, redirect: bool = True) 
     return found
 
 
+def destination_at(tx: Tx, place: AnswerPlace) -> Destination:
+    channel = channels_by_id(tx, [place["channel_id"]]).get(place["channel_id"])
+    return Destination(routing_of(tx).by_id.get(place["binding_id"]), channel, redirected=False)
+
+
 def enqueue(tx: Tx, items: Sequence[Outgoing], *, redirect: bool = True) -> list[OutboxRow | None]:
     """Adds one row for each item and returns them, with None where the channel takes no replies."""
     if not items:
         return []
     going = destinations(tx, [item.session for item in items], redirect=redirect)
-    rows = [_row(tx, item, where) if where else None for item, where in zip(items, going, strict=True)]
+    rows = [_row(tx, item, where) for item, where in zip(items, going, strict=True)]
     _insert(tx, [row for row in rows if row])
     return rows
 
@@ -118,7 +130,12 @@ def _insert(tx: Tx, rows: list[OutboxRow]) -> None:
         release_heads(tx, (row.session_id for row in rows))
 
 
-def _row(tx: Tx, item: Outgoing, where: Destination) -> OutboxRow:
+def _row(tx: Tx, item: Outgoing, where: Destination | None) -> OutboxRow | None:
+    if place := item.answer_at:
+        item = replace(item, thread_id=place["thread_id"], reply_to_id=place["reply_to_id"])
+        where = destination_at(tx, place)
+    if where is None:
+        return None
     threaded = not where.redirected and where.channel is not None and where.channel.reply_mode == "entry"
     reply_to_id = (item.reply_to_id or item.thread_id) if threaded else None
     row = OutboxRow(

@@ -15,6 +15,7 @@ from wakeline.pipeline.inbound.receipts import record_refusal
 from wakeline.pipeline.outbox.late_failures import record_late_failure
 from wakeline.pipeline.outbox.results import asked_wait
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
+from wakeline.pipeline.providers.claimed_work import AT_ONCE, CLAIM, TIMEOUT_S, WHILE_BUSY, ClaimedWork
 from wakeline.pipeline.providers.downloads import keep_copy
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.dialects import among
@@ -26,13 +27,8 @@ from wakeline.workspace.bindings.deferred import DEFERRED_JOB
 
 log = structlog.get_logger()
 
-_AT_ONCE = 16
-_TIMEOUT_S = 25
-# If the instance that claimed an event dies, another takes the event after this long.
-_CLAIM = 30 * SECOND
 # A download may take longer than this. A second one then starts, and the copy is still stored once.
 _FILE_CLAIM = 2 * MINUTE
-_WHILE_BUSY = SECOND // 20
 # After this many tries an event leaves its queue, so that one which always fails does not block its channel.
 _TRIES_IN_ORDER = 8
 _GIVE_UP_AFTER = 7 * DAY
@@ -43,47 +39,26 @@ _FIRST_OF_EACH_QUEUE: Prepared[Any] = Prepared(
     .where(~exists().where(_earlier.queue == _event.queue, _earlier.id < _event.id))
     .where(~among(_event.workspace_id, "stuck"))
     .order_by(_event.due_at)
-    .limit(_AT_ONCE)
+    .limit(AT_ONCE)
 )
 
 
-class DeferredEvents:
+class DeferredEvents(ClaimedWork[Any]):
     name = DEFERRED_JOB
 
     def __init__(self, registry: AdapterRegistry) -> None:
+        super().__init__(registry.store, _FIRST_OF_EACH_QUEUE, _claim)
         self._registry = registry
-        self._store = registry.store
-        self._working: set[asyncio.Task[None]] = set()
 
-    async def run_once(self, now: int) -> int | None:
-        store = self._store
-        if len(self._working) >= _AT_ONCE:
-            return now + _WHILE_BUSY
-        stuck = store.stuck_workspaces()
-        rows = await store.read(lambda reader: reader.all(_FIRST_OF_EACH_QUEUE, stuck=stuck))
-        due = [row for row in rows if row.due_at <= now]
-        for workspace_id in {row.workspace_id for row in due}:
-            ids = [row.id for row in due if row.workspace_id == workspace_id]
-            for event in await store.write(workspace_id, _claim, ids):
-                task = asyncio.create_task(self._handle(event))
-                self._working.add(task)
-                task.add_done_callback(self._working.discard)
-        return now if due else rows[0].due_at if rows else None
-
-    async def close(self) -> None:
-        for task in self._working:
-            task.cancel()
-        await asyncio.gather(*self._working, return_exceptions=True)
-
-    async def _handle(self, event: Any) -> None:
+    async def handle(self, event: Any) -> None:
         try:
             running = await self._registry.find(event.config_id)
             if running and (error := await self._try(running, event)):
                 cause = running.describe(error)
                 log.warning("a deferred event failed", config=running.id, adapter=running.adapter_id, cause=cause)
-                await self._store.write(event.workspace_id, _record_failure, event, running.revision, error, cause)
+                await self.store.write(event.workspace_id, _record_failure, event, running.revision, error, cause)
             else:
-                await self._store.write(event.workspace_id, _remove, event)
+                await self.store.write(event.workspace_id, _remove, event)
         except Unavailable:
             pass  # The claim runs out, and the job tries again.
 
@@ -91,14 +66,14 @@ class DeferredEvents:
         payload = event.payload
         try:
             if event.kind == "file":
-                await keep_copy(self._store, running, payload["address"], payload["ref"])
+                await keep_copy(self.store, running, payload["address"], payload["ref"])
             elif event.kind == "failure":
                 failure = (WindowClosed if payload["window_closed"] else Permanent)(payload["cause"])
-                done = await self._store.write(event.workspace_id, record_late_failure, payload["address"], failure)
+                done = await self.store.write(event.workspace_id, record_late_failure, payload["address"], failure)
                 if not done and event.tries < _TRIES_IN_ORDER:
                     raise Retryable(msg("The message that failed is not stored as sent"))
             else:
-                async with asyncio.timeout(_TIMEOUT_S):
+                async with asyncio.timeout(TIMEOUT_S):
                     facts = await running.adapter.resolve(payload)
                 await running.ingest(facts)
         except Exception as error:
@@ -113,7 +88,7 @@ def _claim(tx: Tx, ids: list[str]) -> list[Any]:
 
 
 def _claim_length(kind: str) -> int:
-    return _FILE_CLAIM if kind == "file" else _CLAIM
+    return _FILE_CLAIM if kind == "file" else CLAIM
 
 
 def _remove(tx: Tx, event: Any) -> None:
@@ -134,6 +109,6 @@ def _record_failure(tx: Tx, event: Any, revision: int, error: Exception, cause: 
     asked = asked_wait(error) if isinstance(error, Retryable) else 0
     wait = max(asked, round(backoff(tries, first=SECOND, longest=5 * MINUTE)))
     if tx.scalar(select(configs.c.revision).where(configs.c.id == event.config_id)) != revision:
-        wait = _WHILE_BUSY  # The config was saved during this try, and may work now.
+        wait = WHILE_BUSY  # The config was saved during this try, and may work now.
     tx.update(deferred_events, [{"id": event.id, "queue": queue, "tries": tries, "due_at": tx.now + wait}])
     tx.wake_job(DEFERRED_JOB)

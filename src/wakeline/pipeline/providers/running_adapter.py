@@ -11,6 +11,7 @@ from wakeline.errors import Conflict, Refusal
 from wakeline.i18n import keep_translatable, message_of, msg
 from wakeline.pipeline.inbound.receipts import record_expression_error
 from wakeline.pipeline.outbox.files import read_workspace_file
+from wakeline.pipeline.triggers.watches import hinted_at, make_due
 from wakeline.pipeline.turns.draft_stops import stop_drafting_turns
 from wakeline.store.store import Store
 from wakeline.wire import json
@@ -93,6 +94,12 @@ class RunningAdapter:
 
     async def defer(self, events: Sequence[Deferred]) -> None:
         await self._registry.store.write(self.workspace_id, defer_events, self.id, events)
+
+    async def recheck_pull_requests(self, repository: str, refs: Sequence[str]) -> bool:
+        store = self._registry.store
+        if ids := await store.read(hinted_at, self.id, repository, refs):
+            await store.write(self.workspace_id, make_due, ids)
+        return bool(ids)
 
     async def report_expression_error(self, error: str) -> None:
         await self._registry.store.write(self.workspace_id, record_expression_error, self.id, error)

@@ -7,14 +7,14 @@ from pydantic import Field
 from sqlalchemy import func, select
 
 from wakeline.errors import BadRequest, Conflict, NotFound, TooLarge
-from wakeline.pipeline.outbox.enqueue import Outgoing, destinations, enqueue
+from wakeline.pipeline.outbox.enqueue import Outgoing, destination_at, destinations, enqueue
 from wakeline.pipeline.outbox.files import store_file
 from wakeline.pipeline.tools.conversation import carried_entry_ids, may_read
 from wakeline.pipeline.tools.declaration import NoResult, turn_tool
 from wakeline.pipeline.tools.turn_token import LockedTurn, lock_turn
 from wakeline.pipeline.turns.attempts import request_cleanup
 from wakeline.pipeline.turns.progress import show_progress
-from wakeline.pipeline.turns.replies import is_on_board, send_messages
+from wakeline.pipeline.turns.replies import is_comment, is_on_board, send_messages
 from wakeline.store.schema.board import comments
 from wakeline.store.transaction import Tx
 from wakeline.wire import json
@@ -25,6 +25,7 @@ from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.mirror.changes import STORED_FILE
 from wakeline.workspace.mirror.channels import MirroredChannel
 from wakeline.workspace.mirror.records import MirroredEntry, entries_by_id, find_entry
+from wakeline.workspace.sessions.watches import answer_place, pull_request_of
 
 
 class Message(Body):
@@ -74,8 +75,9 @@ def send_message(tx: Tx, caller: Caller, wanted: Message) -> Posted:
     """
     current = lock_turn(tx, caller)
     message = Outgoing.of_turn(current.session, current.turn, text=_not_blank(wanted.text))
-    if not is_on_board(current.session):
-        _conversation(current)
+    if not is_comment(message):
+        if message.answer_at is None:
+            _conversation(current)
         return _enqueued(tx, message)
     send_messages(tx, [message])
     here = (comments.c.workspace_id == tx.workspace_id) & (comments.c.target_id == current.session.subject_id)
@@ -117,12 +119,19 @@ def react(tx: Tx, caller: Caller, reaction: NewReaction) -> Posted:
         raise BadRequest("`key` must be an emoji, or its short name such as `eyes`")
     entry = _target(current, reaction.entry_id)
     redirect = entry.channel_id != current.session.channel_id
-    binding, _ = _conversation(current, redirect=redirect)
+    place = answer_place(current.turn.data)
+    if place and place["channel_id"] == entry.channel_id and (carrier := destination_at(tx, place).binding):
+        binding = carrier
+    elif pull_request_of(current.turn.data) and entry.id in carried_entry_ids(tx, current.turn):
+        raise BadRequest("No message caused this turn, so `entry_id` is required; the conversation has the ids")
+    else:
+        place, binding = None, _conversation(current, redirect=redirect)[0]
     if not binding.can("react"):
         raise Conflict(f"The {binding.adapter} adapter has no reactions; send a message instead")
     details = {"reaction": key, "target_entry_id": entry.native_id}
     # A reaction is sent as a notice, so that an emoji unknown to the provider is not reported as a lost reply.
     outgoing = Outgoing.of_turn(current.session, current.turn, kind="react", purpose="notice", details=details)
+    outgoing.answer_at = place
     return _enqueued(tx, outgoing, redirect=redirect)
 
 

@@ -17,6 +17,7 @@ from wakeline.wire.turn import Body
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.sessions.records import Turn
+from wakeline.workspace.sessions.watches import answer_place
 
 _STEERED = "Someone steers the work under way. Take this into account now."
 _FOLLOWED_UP = (
@@ -44,6 +45,8 @@ def take_steering(tx: Tx, caller: Caller, request: SteeringRequest) -> Steering:
     members = merged_members(tx, [running.id])
     taken = [it for it in members if key and it.admission_id == key]
     waiting = [it for it in tx.all(WAITING, session=session.id, is_ambient=False, most=MAX_EVENTS) if not it.started_at]
+    # A message from the conversation must not shape a reply that goes to a pull request.
+    waiting = [] if answer_place(running.data) else waiting
     taken += filter(_is_command, waiting)
     if request.follow_ups:
         room = max(MAX_EVENTS - 1 - len(members), 0)

@@ -35,6 +35,7 @@ from wakeline.workspace.sessions.digests import Tally, tally_of
 from wakeline.workspace.sessions.pauses import Health, paused_health, save_health
 from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues
 from wakeline.workspace.sessions.records import Session, Turn
+from wakeline.workspace.sessions.watches import are_answered_together, pull_request_of
 
 MAX_EVENT_BYTES = 256 << 10
 
@@ -147,8 +148,9 @@ class _Claims:
         self._followers = self._read_followers()
         related = [turn for group in (*self._members.values(), *self._followers.values()) for turn in group]
         self._source = EventSource(tx, routing_of(tx), [*self._turns.values(), *related])
-        entryless = (self.queues.session_of(turn) for turn in self._turns.values() if not turn.entry_id)
-        self._home_channels = channels_by_id(tx, {it.channel_id for it in entryless if it.channel_id})
+        from_elsewhere = (turn for turn in self._turns.values() if not turn.entry_id or pull_request_of(turn.data))
+        homes = map(self.queues.session_of, from_elsewhere)
+        self._home_channels = channels_by_id(tx, {it.channel_id for it in homes if it.channel_id})
 
     def claim(self, claim: AdvanceRequest) -> Claimed | IncompleteClaim:
         turn = claim.own_turn(self._turns)
@@ -212,7 +214,9 @@ class _Claims:
         return followers
 
     def _joins(self, lead: Turn, other: Turn) -> bool:
-        same_place = lead.ambient or other.thread_id == lead.thread_id
+        same_place = lead.ambient or (
+            other.thread_id == lead.thread_id and are_answered_together(lead.data, other.data)
+        )
         # A retried turn may already carry merged turns, so it is never merged into another.
         fresh = other.started_at is None and other.not_before <= self.tx.now
         new_from = self.queues.session_of(lead).context_from or ""

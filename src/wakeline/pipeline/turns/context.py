@@ -13,6 +13,7 @@ from wakeline.workspace.mirror.channels import MirroredChannel
 from wakeline.workspace.mirror.conversation import Line, Window, read_conversation
 from wakeline.workspace.mirror.read_backs import Readable, ReadBack, find_read_back, read_back_key
 from wakeline.workspace.sessions.records import Session, Turn
+from wakeline.workspace.sessions.watches import pull_request_of
 
 MAX_LINES = 30
 MAX_LINE_LENGTH = 4000
@@ -104,7 +105,8 @@ class TurnContext:
                 continue
             # In a webhook's channel, a thread id only groups events.
             thread_id = entry.thread_id if channel.kind in CHAT_KINDS or channel.kind == "issue" else None
-            thread_id = thread_id or channel.opening_entry_id
+            # A session knows how the pull request that it watches began.
+            thread_id = thread_id or (None if pull_request_of(event.turn.data) else channel.opening_entry_id)
             if thread_id and thread_id not in handled:
                 handled.add(thread_id)
                 self._add_thread_start(event, thread_id, is_replied_to=thread_id == entry.reply_to_id)

@@ -14,6 +14,7 @@ from wakeline.workspace.mirror.conversation import delivery_target
 from wakeline.workspace.mirror.records import entries_by_id
 from wakeline.workspace.sessions.queues import read_sessions, read_turns
 from wakeline.workspace.sessions.records import Session, Turn
+from wakeline.workspace.sessions.watches import pull_request_of
 
 
 class Target(Struct, frozen=True):
@@ -44,7 +45,7 @@ def wants_drafts(routing: Routing, session: Session, turn: Turn, channel: Mirror
     binding = routing.by_id.get(session.binding_id or "")
     if not (binding and binding.rules.streaming and binding.capabilities and binding.capabilities.drafts):
         return False
-    if turn.ambient or turn.type == ENTRY_REMOVED or delivery_target(routing, session):
+    if turn.ambient or turn.type == ENTRY_REMOVED or delivery_target(routing, session) or pull_request_of(turn.data):
         return False
     return channel is not None and not channel.public and channel.reply_mode != "none"
 

@@ -22,6 +22,7 @@ from wakeline.workspace.mirror.views import show_attachments, show_content
 from wakeline.workspace.sessions.digests import Tally
 from wakeline.workspace.sessions.queues import read_turns
 from wakeline.workspace.sessions.records import Session, Turn
+from wakeline.workspace.sessions.watches import PULL_REQUEST, pull_request_of
 
 COMMAND_PREFIX = "command_prefix"
 """The key in a turn's `data` for the start of its message that was a command, which the agent is not shown."""
@@ -74,6 +75,8 @@ class ActorEvent(Struct, gc=False):
                     # Every daemon downloads the files in this list.
                     shown["attachments"] = shown["attachments"] + other["attachments"]
         data = {"channel": {"id": channel.native_id, "kind": channel.kind, "name": channel.name}, "entry": shown}
+        if pull_request := pull_request_of(self.turn.data):
+            data[PULL_REQUEST] = dict(pull_request)
         # A daemon that does not know `full_text` takes `message` as the event's text when `text` is empty.
         return data | {"message": shown["full_text"]} if entry.content and not entry.text else data
 

@@ -11,17 +11,21 @@ def is_on_board(session: Session) -> bool:
     return session.subject_type not in (None, "schedule")
 
 
+def is_comment(message: Outgoing) -> bool:
+    return is_on_board(message.session) and message.answer_at is None
+
+
 def send_messages(tx: Tx, messages: list[Outgoing]) -> list[OutboxRow | None]:
     """Returns each message's outbox row, or None if it has none.
 
     Save any `Queues` first: a comment may wake an agent.
     """
-    rows = iter(enqueue(tx, [message for message in messages if not is_on_board(message.session)]))
+    rows = iter(enqueue(tx, [message for message in messages if not is_comment(message)]))
     for message in messages:
-        if not is_on_board(message.session):
+        if not is_comment(message):
             continue
         if message.purpose == "reply":
             post_reply(tx, message.session, message.text, message.turn_id)
         else:
             post_notice(tx, message.session, message.text)
-    return [None if is_on_board(message.session) else next(rows) for message in messages]
+    return [None if is_comment(message) else next(rows) for message in messages]

@@ -23,6 +23,7 @@ from wakeline.store.schema.identity import credentials
 from wakeline.store.schema.mirror import binding_entries, entries, incidents, quotations, reactions, read_backs, threads
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.schema.outbox import cards, files, outbox
+from wakeline.store.schema.pull_requests import pull_requests
 from wakeline.store.schema.submissions import submissions
 from wakeline.store.schema.triggers import callback_deliveries, callbacks, schedules
 from wakeline.store.schema.turns import connections, sessions, turns
@@ -44,6 +45,7 @@ def rules(before: Cutoffs) -> list[Rule]:
         Indexed(submissions, submissions.c.created_at < before.dedupe),
         Indexed(callbacks, callbacks.c.ended_at < before.history),
         Indexed(schedules, schedules.c.ended_at < before.history),
+        Indexed(pull_requests, pull_requests.c.ended_at < before.history),
         Expired(cards, _card_is_over(before.history)),
         Expired(outbox, outbox.c.finished_at < before.history, before.history),
         Expired(turns, _turn_is_over(before.history), before.history),
@@ -132,6 +134,7 @@ def _session_is_needed(before: int) -> Condition:
         exists().where(turns.c.session_id == its_id, turns.c.finished_at.is_not(None)),
         exists().where(outbox.c.queue == its_id),
         exists().where(cards.c.open_in == its_id),
+        exists().where(pull_requests.c.session_id == its_id, pull_requests.c.due_at.is_not(None)),
         *(exists().where(table.c.session_id == its_id, table.c.status.in_(LIVE)) for table in (callbacks, schedules)),
     )
 

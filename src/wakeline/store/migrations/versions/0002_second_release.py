@@ -23,6 +23,7 @@ def upgrade() -> None:
     _add_timezones()
     _add_budgets()
     _add_waiting_notices()
+    _add_pull_requests()
     _add_grants()
     _add_incidents()
     _add_checks()
@@ -181,6 +182,28 @@ def _add_waiting_notices() -> None:
     op.add_column("sessions", sa.Column("notice_ends_at", sa.BigInteger(), nullable=True))
     is_set = sa.text("notice_ends_at IS NOT NULL")
     op.create_index("notices_to_remove", "sessions", ["notice_ends_at"], sqlite_where=is_set, postgresql_where=is_set)
+
+
+def _add_pull_requests() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "pull_requests",
+        sa.Column("id", key, primary_key=True),
+        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "binding_id", "session_id")),
+        sa.Column("repository_key", key, nullable=True),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("place", "seen", "done", "repaired_commits")),
+        *(sa.Column(name, sa.Text(), nullable=True) for name in ("thread_id", "requested_by")),
+        *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("repaired_at", "changed_at", "failures")),
+        *(sa.Column(name, sa.BigInteger(), nullable=True) for name in ("due_at", "ended_at")),
+    )
+    for name, columns, when in (
+        ("watched_repositories", ["repository_key"], "repository_key"),
+        ("watching_sessions", ["session_id"], "due_at"),
+        ("due_pull_requests", ["due_at"], "due_at"),
+        ("ended_pull_requests", ["workspace_id", "ended_at"], "ended_at"),
+    ):
+        is_set = sa.text(f"{when} IS NOT NULL")
+        op.create_index(name, "pull_requests", columns, sqlite_where=is_set, postgresql_where=is_set)
 
 
 def _add_deferred_events() -> None:
