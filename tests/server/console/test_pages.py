@@ -77,7 +77,7 @@ async def test_another_workspace_sees_nothing_of_it(scene, new_workspace, visit_
     outsider = await visit_as(await new_workspace())
     for path in scene.pages:
         answer = await outsider.open(path)
-        assert answer.status == (404 if re.search(r"[0-9a-f]{12}|/agent$|/reviewer$", path) else 200), path
+        assert answer.status == (404 if re.search(r"[0-9a-f]{12}|/agent$|/budget$|/reviewer$", path) else 200), path
         assert not re.search("incidents|Reviewer|Checkout|Visitor|rollback|fix-cart", answer.text), path
 
 
