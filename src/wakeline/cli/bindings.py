@@ -8,7 +8,7 @@ from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.binding_options import ConfigOptions, RuleOptions
 from wakeline.cli.listing import Listing, ListOptions
 from wakeline.cli.options import AgentUid, AsJson, BindingName, OnlyAgent, expand, folded, named, option
-from wakeline.cli.output import Row, print_fields, say
+from wakeline.cli.output import Row, print_fields, say, state_name
 from wakeline.errors import BadRequest, Conflict, NotFound
 
 if TYPE_CHECKING:
@@ -28,16 +28,10 @@ NewName = Annotated[str | None, option("name", "The binding's name; by default t
 ConfigRef = Annotated[str | None, option("config-ref", "Share another binding's account.", "Provider account")]
 
 
-def _state(binding: Row) -> str:
-    if not binding["enabled"]:
-        return "disabled"
-    return "unavailable" if binding["unavailable_reason"] else str((binding["health"] or {}).get("state", "ok"))
-
-
 BINDINGS = Listing(
     v1("signal-bindings"),
     "signal_bindings",
-    {"agent": "agent_uid", "name": "name", "provider": "adapter", "state": _state, "config ref": "config_ref"},
+    {"agent": "agent_uid", "name": "name", "provider": "adapter", "state": state_name, "config ref": "config_ref"},
     "There is no binding yet; `wakeline connect PROVIDER` adds one.",
 )
 

@@ -14,6 +14,7 @@ from wakeline.cli.bindings import BINDINGS, binding_path
 from wakeline.cli.identity import AGENTS
 from wakeline.cli.options import SET_UP, AsJson, DatabaseUrl, expand
 from wakeline.cli.output import Row, one_line, print_json
+from wakeline.cli.schedule import SCHEDULES
 from wakeline.cli.senders import SENDERS
 from wakeline.cli.turns_and_outbox import OUTBOX, TURNS
 from wakeline.common.data_folder import DataFolder
@@ -28,6 +29,7 @@ _LOW_DISK_BYTES = 200 << 20
 _CHECKS_AT_ONCE = 8
 _MAX_COUNTED = 100
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+_LEVELS: dict[str, Literal["ok", "warning", "problem"]] = {"warn": "warning", "bad": "problem"}
 _BACKLOGS = [
     (SENDERS, "held", "Senders awaiting approval", "sender"),
     (TURNS, "dead", "Turns that were given up", "turns"),
@@ -119,7 +121,7 @@ async def _examine(client: "Client") -> list[Finding]:
 
     async def examine(binding: Row) -> list[Finding]:
         subject = f"binding {binding['agent_uid']}/{binding['name']}"
-        if not binding["enabled"]:
+        if binding["state"]["name"] == "disabled":
             fix = f"wakeline binding change {binding['agent_uid']} {binding['name']} --enabled"
             return [Finding("warning", subject, f"It is disabled. `{fix}` turns it on")]
         async with slots:
@@ -132,6 +134,8 @@ async def _examine(client: "Client") -> list[Finding]:
 
     for found in await asyncio.gather(*map(examine, reversed(bindings))):
         findings += found
+    active = await SCHEDULES.fetch(client, status="active")
+    findings += (_schedule_finding(it) for it in reversed(active) if it["state"]["tone"] == "bad")
     for listing, status, what, command in _BACKLOGS:
         if count := len(await listing.fetch(client, _MAX_COUNTED, status=status)):
             number = f"{count} or more" if count == _MAX_COUNTED else count
@@ -139,28 +143,40 @@ async def _examine(client: "Client") -> list[Finding]:
     return findings
 
 
+def _in_words(state: Row) -> str:
+    return f"{state['summary']}: {state['cause'].rstrip('.')}" if state["cause"] else str(state["summary"])
+
+
 def _agent_finding(agent: Row) -> Finding:
-    subject, waiting = f"agent {agent['uid']}", f"Turns waiting: {agent['pending_turns']}"
-    if not agent["online"]:
-        fix = f"Start `wakeline daemon` with its key, which `wakeline key add --agent {agent['uid']}` issues"
-        return Finding("problem", subject, f"No daemon is online. {waiting}. {fix}")
-    if pause := agent.get("pause"):
-        fix = "It resumes by itself once that is mended; restarting its daemon tries at once"
-        return Finding(
-            "problem", subject, f"Paused since {pause['since']}: {pause['detail'].rstrip('.')}. {waiting}. {fix}"
-        )
-    return Finding("ok", subject, f"Online. {waiting}")
+    state, uid = agent["state"], agent["uid"]
+    by_itself = "It resumes by itself once that is mended; restarting its daemon tries at once"
+    fix = {
+        "online": None,
+        "offline": f"Start `wakeline daemon` with its key, which `wakeline key add --agent {uid}` issues",
+        "paused": f"`wakeline agent resume {uid}` ends the pause",
+    }.get(state["name"], by_itself)
+    since = agent["pause"] and f"Paused since {agent['pause']['since']}"
+    sentences = _in_words(state), since, f"Turns waiting: {agent['pending_turns']}", fix
+    return Finding(_LEVELS.get(state["tone"], "ok"), f"agent {uid}", ". ".join(filter(None, sentences)))
+
+
+def _schedule_finding(schedule: Row) -> Finding:
+    state = schedule["state"]
+    return Finding("problem", f"schedule {schedule['uuid']}", f"{_in_words(state)}. {state['advice']}")
 
 
 def _binding_problems(binding: Row, check: Row) -> Iterator[str]:
-    agent, name, health = binding["agent_uid"], binding["name"], binding["health"] or {}
+    agent, name, state = binding["agent_uid"], binding["name"], binding["state"]
+    replace = f"`wakeline connect {binding['adapter']} --agent {agent} --name {name}` replaces the config"
+    fixes = {
+        "credentials_refused": f"{replace}, and `wakeline binding resume {agent} {name}` tries the same one again",
+        "cannot_deliver": f"`wakeline binding change {agent} {name} --deliver-to BINDING:CHANNEL` changes the target",
+        "degraded": state["advice"],
+    }
     if check["error"]:
-        again = f"wakeline connect {binding['adapter']} --agent {agent} --name {name}"
-        yield f"{check['error'].rstrip('.')}. `{again}` replaces the config"
-    elif binding["unavailable_reason"]:
-        yield f"Its credentials were refused earlier and work now. Run `wakeline binding resume {agent} {name}`"
-    elif health.get("state") == "degraded":
-        yield f"Failing since {health['since']}, and being retried: {health['detail']}"
+        yield f"{check['error'].rstrip('.')}. {replace}"
+    if state["name"] in fixes and not (check["error"] and state["name"] == "degraded"):
+        yield f"{_in_words(state)}. {fixes[state['name']]}"
     yield from check["problems"]
     if binding["filter_error"]:
         fix = f"wakeline binding change {agent} {name} --filter CEL"

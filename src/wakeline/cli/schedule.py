@@ -9,7 +9,7 @@ from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.binding_options import delivery_target
 from wakeline.cli.listing import Listing, ListOptions
 from wakeline.cli.options import AgentUid, AsJson, OnlyAgent, Uuid, expand, folded, named, option
-from wakeline.cli.output import Row, print_fields, print_json, say, short_time
+from wakeline.cli.output import Row, print_fields, print_json, say, short_time, state_name
 
 app = typer.Typer(help="Wake an agent at a time, at an interval or by cron.", no_args_is_help=True)
 
@@ -40,7 +40,15 @@ def _next_fire(schedule: Row) -> str | None:
 SCHEDULES = Listing(
     v1("schedules"),
     "schedules",
-    {"uuid": "uuid", "agent": "agent_uid", "status": "status", "when": "when", "next": _next_fire, "prompt": "prompt"},
+    {
+        "uuid": "uuid",
+        "agent": "agent_uid",
+        "status": "status",
+        "state": state_name,
+        "when": "when",
+        "next": _next_fire,
+        "prompt": "prompt",
+    },
     "There is no such schedule.",
 )
 
@@ -71,6 +79,26 @@ def add(
     _report(server.request("POST", v1("schedules"), body | named(check=check))["schedule"], as_json)
     if "deliver_to" not in body:
         say("Without --deliver-to, its replies show only in `wakeline turns show`.", err=True)
+
+
+@app.command()
+@expand
+def change(
+    uuid: Uuid,
+    when: When,
+    server: AdminOptions,
+    prompt: Annotated[str | None, option("prompt", "What the agent is told when it fires.")] = None,
+    deliver_to: Annotated[
+        str | None, option("deliver-to", "Where the replies go; '' for nowhere.", metavar="BINDING:CHANNEL")
+    ] = None,
+    check: Check = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a schedule's time, prompt, check or target. It keeps its session."""
+    body = named(prompt=prompt, check=check, **vars(when))
+    if deliver_to is not None:
+        body["deliver_to"] = delivery_target(deliver_to)
+    _report(server.request("PATCH", v1("schedules", uuid), body)["schedule"], as_json)
 
 
 @app.command("list")

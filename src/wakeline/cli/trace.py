@@ -35,7 +35,7 @@ _FACTS = Listing(
 _CHANNELS = Listing(
     v1("channels"),
     "channels",
-    {"uuid": "uuid", "adapter": "adapter", "kind": "kind", "id": "id", "name": "name"},
+    {"uuid": "uuid", "adapter": "adapter", "kind": "kind", "id": "id", "name": "title"},
     "No channel has been heard from yet.",
 )
 _ENTRY_COLUMNS: Columns = {

@@ -21,6 +21,8 @@ class Check:
     """The provider's name for the account."""
     error: str | None = None
     """Why the account cannot be used at all."""
+    paused: str | None = None
+    """Why replies still wait, although the check itself may have passed."""
     problems: tuple[str, ...] = ()
     warnings: list[str] = field(default_factory=list)
     next_steps: str = ""
@@ -31,6 +33,8 @@ async def check_account(running: RunningAdapter, public_url: str) -> Check:
         return Check(error=running.load_error)
     adapter = running.adapter
     result = Check(next_steps=adapter.next_steps())
+    if running.refused:
+        result.paused = msg("Replies wait, since the provider refused the credentials: {cause}", cause=running.refused)
     if door_handlers(running.adapter_id) and not adapter.listens and _is_local(public_url):
         result.warnings.append(
             msg(

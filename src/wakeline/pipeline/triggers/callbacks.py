@@ -58,8 +58,12 @@ class Callback(Trigger):
     last_called_at: int | None = None
     calls_that_second: int = 0
 
+    @property
+    def recurs(self) -> bool:
+        return self.mode == "standing"
+
     def takes_calls(self, tx: Tx) -> bool:
-        rests = self.mode == "standing" and self.has_disabled_binding(tx)
+        rests = self.recurs and self.has_disabled_binding(tx)
         return self.status == "active" and self.expires_at > tx.now and not (rests or self.is_orphan(tx))
 
     def show(self, common: TriggerView) -> CallbackView:

@@ -9,9 +9,11 @@ from sqlalchemy import Select, Table, func, select
 from typing_extensions import TypeVar
 
 from wakeline.common.clock import iso
+from wakeline.common.states import State
 from wakeline.errors import NotFound, TooMany
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.revocation import TRIGGER_TABLES, asker_in_channel, trigger_id_in
+from wakeline.pipeline.triggers.states import trigger_states
 from wakeline.store.dialects import among
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.identity import agents
@@ -32,6 +34,7 @@ class TriggerView(TypedDict):
     agent_uid: str | None
     session_uuid: str
     status: str
+    state: State
     created_at: str
     ended_at: str | None
 
@@ -53,6 +56,18 @@ class Trigger(msgspec.Struct):
     due_at: int | None
     requested_by: str | None
     """The user or sender who asked for the trigger. It ends if they are blocked or removed."""
+
+    @property
+    def recurs(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def last_run_id(self) -> str | None:
+        return None
+
+    @property
+    def check_error(self) -> str | None:
+        return None
 
     def wake(self, queues: Queues, event_type: str, data: dict[str, Any], variant: int | None = None) -> Turn:
         wake = Wake(type=event_type, data=data, thread_id=self.thread_id, reply_to_id=self.reply_to_id, variant=variant)
@@ -197,9 +212,10 @@ class TriggerTable(Generic[T, ViewT]):
                     "agent_uid": uids.get(trigger.agent_id),
                     "session_uuid": trigger.session_id,
                     "status": trigger.status,
+                    "state": state,
                     "created_at": iso(trigger.created_at),
                     "ended_at": iso(trigger.ended_at),
                 },
             )
-            for trigger in found
+            for trigger, state in zip(found, trigger_states(reader, found), strict=True)
         ]

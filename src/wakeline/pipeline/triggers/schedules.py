@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from wakeline.common.clock import MINUTE, SECOND, from_wall, iso, to_wall
+from wakeline.common.timezones import local_iso
 from wakeline.errors import BadRequest, Conflict, TooMany
 from wakeline.i18n import msg
 from wakeline.pipeline.triggers.check_state import CheckOutcome, CheckState, ask_daemons
@@ -18,9 +19,11 @@ from wakeline.wire.daemon import CHECK_BACK, CRON_FIRE
 from wakeline.wire.turn import NewSchedule
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.bindings.rules import DeliverTo
+from wakeline.workspace.bindings.states import Carriers
 from wakeline.workspace.identity.agents import get_agent
 from wakeline.workspace.identity.callers import PartyType
 from wakeline.workspace.identity.names import fold
+from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.notifications.wakes import cancel_pending
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Place, Turn
@@ -33,6 +36,7 @@ _WHILE_QUEUE_IS_FULL = MINUTE
 class ScheduleView(TriggerView):
     prompt: str
     when: str
+    at: str | None
     every_s: float | None
     cron: str | None
     timezone: str
@@ -100,6 +104,18 @@ class Schedule(Trigger):
     def timing(self) -> Timing:
         return Timing(self.slot, self.timezone, self.every_ms, self.cron, self.wall_slot)
 
+    @property
+    def recurs(self) -> bool:
+        return self.timing.recurs
+
+    @property
+    def last_run_id(self) -> str | None:
+        return self.last_turn_id
+
+    @property
+    def check_error(self) -> str | None:
+        return self.check.get("error")
+
     def move_to(self, slot: int) -> None:
         if self.wall_slot is not None and slot != self.slot:
             self.wall_slot = to_wall(slot)
@@ -115,6 +131,7 @@ class Schedule(Trigger):
             **common,
             "prompt": self.prompt,
             "when": self.timing.in_words(),
+            "at": None if self.recurs else local_iso(self.wall_slot or to_wall(self.slot), self.timezone),
             "every_s": self.every_ms / SECOND if self.every_ms else None,
             "cron": self.cron,
             "timezone": self.timezone,
@@ -126,7 +143,7 @@ class Schedule(Trigger):
             "last_turn_uuid": self.last_turn_id,
             "check": self.check_name,
             "check_outcome": self.check.get("outcome"),
-            "check_error": self.check.get("error"),
+            "check_error": self.check_error,
             "last_checked_at": iso(self.check.get("checked_at")),
         }
 
@@ -148,23 +165,32 @@ def create_schedule(
     return schedule
 
 
-def create_admin_schedule(tx: Tx, wanted: AdminSchedule, admin_id: str | None = None) -> ScheduleView:
+def create_admin_schedule(tx: Tx, vault: Vault, wanted: AdminSchedule, admin_id: str | None = None) -> ScheduleView:
     """Creates a schedule with a session of its own, so that each run remembers the earlier ones."""
     agent, schedule_id = get_agent(tx, tx.workspace_id, wanted.agent_uid), tx.new_id()
     place, binding_id = Place.subject(agent.id, "schedule", schedule_id), None
     if wanted.deliver_to:
-        carrier = routing_of(tx).of_agent(agent.id, wanted.deliver_to.binding)
-        if carrier is None or not carrier.can("post"):
-            raise BadRequest("`deliver_to.binding` must name a binding of this agent that can send messages")
-        place.deliver_to, binding_id = wanted.deliver_to.model_dump(), carrier.id
+        place.deliver_to = wanted.deliver_to.model_dump()
+        binding_id = require_carrier(tx, vault, agent.id, place.deliver_to)
     origin = Origin(place, binding_id, requested_by=admin_id)
     return SCHEDULES.show(
         tx, create_schedule(tx, schedule_id, origin, wanted, "user", binding_timezone(tx, binding_id))
     )
 
 
+def require_carrier(tx: Tx, vault: Vault, agent_id: str, deliver_to: dict[str, str]) -> str:
+    """Returns the id of the binding that `deliver_to` names, or says why a schedule could not deliver through it."""
+    carrier = routing_of(tx).of_agent(agent_id, deliver_to["binding"])
+    obstacle = Carriers(tx, tx.workspace_id, vault).obstacle(agent_id, deliver_to)
+    if carrier and not carrier.rules.enabled:
+        obstacle = msg("The binding {name} is disabled", name=carrier.name)
+    if obstacle or carrier is None:
+        raise BadRequest(msg("`deliver_to.binding` cannot deliver there: {cause}", cause=obstacle))
+    return carrier.id
+
+
 def pause_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> ScheduleView:
-    schedule = _live(tx, schedule_id, session_id)
+    schedule = live_schedule(tx, schedule_id, session_id)
     schedule.status, schedule.due_at = "paused", None
     schedule.drop_check_run()
     return _saved(tx, schedule)
@@ -172,7 +198,7 @@ def pause_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> S
 
 def resume_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> ScheduleView:
     """Resumes a schedule. A recurring one continues from its next slot; an overdue one-time schedule fires now."""
-    schedule = _live(tx, schedule_id, session_id)
+    schedule = live_schedule(tx, schedule_id, session_id)
     if schedule.status == "paused":
         schedule.status = "active"
         schedule.follow_wall_clock(tx.now)
@@ -211,7 +237,7 @@ def fire_schedules(tx: Tx, ids: list[str]) -> None:
         if schedule.is_orphan(tx):
             schedule.end(tx, "cancelled")
             continue
-        rests = schedule.timing.recurs and schedule.has_disabled_binding(tx)
+        rests = schedule.recurs and schedule.has_disabled_binding(tx)
         try:
             if schedule.last_turn_id not in waiting and not rests:
                 _fire(queues, schedule)
@@ -248,7 +274,7 @@ def wake_for(queues: Queues, schedule: Schedule, slot: str, **more: Any) -> Turn
     return turn
 
 
-def _live(tx: Tx, schedule_id: str, session_id: str | None) -> Schedule:
+def live_schedule(tx: Tx, schedule_id: str, session_id: str | None) -> Schedule:
     schedule = SCHEDULES.get(tx, tx.workspace_id, schedule_id, session_id)
     if schedule.status not in LIVE:
         raise Conflict(msg("The schedule is {status}; make a new one", status=schedule.status))

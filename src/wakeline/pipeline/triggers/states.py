@@ -12,6 +12,9 @@ from wakeline.workspace.bindings.states import Carriers
 TRIGGER_STATES = States(
     cannot_deliver=Meaning("bad", msg("It cannot deliver"), msg("Mend the binding, or deliver somewhere else.")),
     last_run_failed=Meaning("bad", msg("Its last run failed"), msg("Mend the cause, then retry or dismiss that run.")),
+    check_failed=Meaning(
+        "bad", msg("Its check does not work"), msg("Mend the check on the daemon, or edit the schedule.")
+    ),
     active=Meaning("good", msg("It is active")),
     paused=Meaning("warn", msg("It is paused")),
     done=Meaning("neutral", msg("It has run")),
@@ -31,6 +34,8 @@ def trigger_states(reader: Reader, triggers: Sequence[Any]) -> list[State]:
     def state(trigger: Any) -> State:
         if trigger.status == "active" and (obstacle := _obstacle(trigger, carriers)):
             return TRIGGER_STATES.of("cannot_deliver", obstacle)
+        if trigger.status == "active" and trigger.check_error:
+            return TRIGGER_STATES.of("check_failed", trigger.check_error)
         last_run = last_runs.get(trigger.last_run_id)
         if trigger.status in ("active", "done") and last_run and last_run["tone"] == "bad":
             return TRIGGER_STATES.of("last_run_failed", last_run["cause"])

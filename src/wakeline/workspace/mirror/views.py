@@ -14,6 +14,7 @@ from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.mirror import channels, entries, reactions
 from wakeline.store.transaction import Reader
 from wakeline.wire.facts import ChannelKind, ReplyMode
+from wakeline.workspace.bindings.routing import Routing
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.workspace.mirror.content import for_clients
 from wakeline.workspace.mirror.records import sent_among
@@ -27,6 +28,7 @@ class ChannelView(TypedDict):
     kind: ChannelKind
     reply_mode: ReplyMode
     name: str | None
+    title: str
     public: bool
 
 
@@ -62,7 +64,16 @@ class EntryView(TypedDict):
 
 def list_channels(reader: Reader, workspace_id: str, paging: Paging) -> Page[ChannelView]:
     query = select(channels).where(channels.c.workspace_id == workspace_id)
-    return read_page(reader, query, channels.c.id, paging).shown(show_channel)
+    routing = Routing(reader, workspace_id)
+    return read_page(reader, query, channels.c.id, paging).shown(lambda channel: _show_channel(routing, channel))
+
+
+def channel_title(routing: Routing, channel: Any) -> str:
+    """A channel's name for people. Every webhook's channel has the same id, so its bindings tell it apart."""
+    if channel.name or channel.kind != "webhook_endpoint":
+        return str(channel.name or channel.native_id)
+    users = (it for it in routing.by_id.values() if it.channel_id(channel.native_id) == channel.id)
+    return ", ".join(f"{it.agent_uid}/{it.name}" for it in users) or channel.native_id
 
 
 def get_channel(reader: Reader, workspace_id: str, channel_id: str) -> MirroredChannel:
@@ -83,7 +94,7 @@ def list_entries(reader: Reader, workspace_id: str, channel_id: str, paging: Pag
     return page.shown(lambda entry: _show_entry(entry, reacted.get(entry.id, {}), own=entry.id in sent))
 
 
-def show_channel(channel: Any) -> ChannelView:
+def _show_channel(routing: Routing, channel: Any) -> ChannelView:
     return {
         "uuid": channel.id,
         "id": channel.native_id,
@@ -92,6 +103,7 @@ def show_channel(channel: Any) -> ChannelView:
         "kind": channel.kind,
         "reply_mode": channel.reply_mode,
         "name": channel.name,
+        "title": channel_title(routing, channel),
         "public": channel.public,
     }
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from wakeline.pipeline.tools.triggers import OneSchedule
 from wakeline.pipeline.triggers import callbacks, calls, schedules
 from wakeline.pipeline.triggers.callbacks import CALLBACKS
+from wakeline.pipeline.triggers.schedule_changes import ScheduleChange, change_schedule
 from wakeline.pipeline.triggers.schedules import SCHEDULES
 from wakeline.server.api.dependencies import Admin, App, Paged
 from wakeline.server.api.direct import Answer, Call, DirectRoute
@@ -58,7 +59,7 @@ async def cancel_callback(app: App, caller: Admin, uuid: str) -> Ok[CallbackResu
 
 @router.post("/schedules")
 async def create_schedule(app: App, caller: Admin, body: schedules.AdminSchedule) -> Ok[OneSchedule]:
-    made = await app.store.write(caller.workspace_id, schedules.create_admin_schedule, body, caller.id)
+    made = await app.store.write(caller.workspace_id, schedules.create_admin_schedule, app.vault, body, caller.id)
     return ok({"schedule": made})
 
 
@@ -81,6 +82,12 @@ async def get_schedule(app: App, caller: Admin, uuid: str) -> Ok[OneSchedule]:
         lambda reader: SCHEDULES.show(reader, SCHEDULES.get(reader, caller.workspace_id, uuid))
     )
     return ok({"schedule": found})
+
+
+@router.patch("/schedules/{uuid}")
+async def patch_schedule(app: App, caller: Admin, uuid: str, body: ScheduleChange) -> Ok[OneSchedule]:
+    """Changes only what it names. The schedule keeps its session, and so its memory of earlier runs."""
+    return ok({"schedule": await app.store.write(caller.workspace_id, change_schedule, app.vault, uuid, body)})
 
 
 @router.post("/schedules/{uuid}/pause")

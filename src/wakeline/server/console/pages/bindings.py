@@ -12,8 +12,9 @@ from wakeline.pipeline.providers.checks import check_account
 from wakeline.server.console.config_forms import config_fields, read_config
 from wakeline.server.console.rendering import View, url
 from wakeline.server.console.sections import Redirect, Saved, Secret, Section, Visit
-from wakeline.server.console.views.filter_trials import facts_to_try, try_filter
+from wakeline.server.console.views.filter_trials import recent_facts, sample_fact, try_filter
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.bindings.configs import resume_account
 from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared, find_provider, presets
 from wakeline.workspace.bindings.routing import Binding, Routing, routing_of
 from wakeline.workspace.bindings.rules import BindingChange, NewFilters, Rules
@@ -121,6 +122,17 @@ def switch(tx: Tx, visit: Visit, uuid: str) -> None:
     _patch(tx, visit, uuid, enabled=visit.fields["enabled"])
 
 
+@section.form("/bindings/{uuid}/resume")
+def resume(tx: Tx, _visit: Visit, uuid: str) -> None:
+    resume_account(tx, _find(routing_of(tx), uuid).config_id)
+
+
+@section.form("/bindings/{uuid}/dismiss")
+def dismiss_filter_error(tx: Tx, visit: Visit, uuid: str) -> None:
+    """Any save clears the error."""
+    _patch(tx, visit, uuid)
+
+
 @section.form("/bindings/{uuid}/account")
 def save_account(tx: Tx, visit: Visit, uuid: str) -> Saved:
     return _patch(tx, visit, uuid, config=read_config(_find(routing_of(tx), uuid).adapter, visit.fields))
@@ -135,7 +147,10 @@ async def save_filter(visit: Visit, uuid: str) -> Saved:
 @section.form("/bindings/{uuid}/filter/trial")
 async def test_filter(visit: Visit, uuid: str) -> View:
     binding, source = await _read(visit, uuid), NewFilters(cel=visit.fields["cel"]).cel
-    facts = await visit.app.store.read(facts_to_try, binding, visit.fields["sample"])
+    facts = await visit.app.store.read(recent_facts, binding)
+    if sample := visit.fields["sample"]:
+        _, running = await visit.app.adapters.binding(visit.workspace_id, binding.agent_uid, binding.name)
+        facts.insert(0, await sample_fact(running, sample))
     return View("bindings/trials", trials=await try_filter(binding, source, facts))
 
 

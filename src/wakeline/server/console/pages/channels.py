@@ -5,7 +5,7 @@ from wakeline.server.console.sections import Section, Visit
 from wakeline.server.console.views.transcripts import read_transcript
 from wakeline.store.transaction import Reader
 from wakeline.workspace.bindings.routing import Routing
-from wakeline.workspace.mirror.views import get_channel, list_channels
+from wakeline.workspace.mirror.views import channel_title, get_channel, list_channels
 
 section = Section(admins_only=True)
 
@@ -22,6 +22,7 @@ def one_channel(reader: Reader, visit: Visit, uuid: str) -> View:
     return View(
         "channels/one",
         channel=channel,
+        title=channel_title(routing, channel),
         page=read_transcript(reader, visit.workspace_id, channel.id, visit.paging),
         bindings=[it for it in routing.by_id.values() if it.channel_id(channel.native_id) == channel.id],
     )

@@ -13,6 +13,7 @@ from wakeline.server.console.views.traces import origins_of, sender_of, turn_con
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.routing import Routing
 from wakeline.workspace.mirror.channels import channels_by_id
+from wakeline.workspace.mirror.views import channel_title
 from wakeline.workspace.sessions.records import TurnStatus
 
 section = Section(admins_only=True)
@@ -61,7 +62,9 @@ def deliveries(reader: Reader, visit: Visit) -> View:
     status = visit.fields.choice("status", get_args(OutboxStatus))
     page = outbox.list_outbox(reader, visit.workspace_id, status, visit.paging)
     channels = channels_by_id(reader, {row["channel_uuid"] for row in page.items if row["channel_uuid"]})
-    return View("trace/deliveries", page=page, channels=channels, statuses=get_args(OutboxStatus))
+    routing = Routing(reader, visit.workspace_id)
+    titles = {channel.id: channel_title(routing, channel) for channel in channels.values()}
+    return View("trace/deliveries", page=page, channels=titles, statuses=get_args(OutboxStatus))
 
 
 @section.form("/turns/{uuid}/retry")

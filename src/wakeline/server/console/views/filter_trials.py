@@ -6,6 +6,7 @@ import msgspec
 
 from wakeline.common.clock import to_datetime
 from wakeline.pipeline.inbound.trace import FactView, TraceFilter, list_receipts
+from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.server.console.views.traces import origins_of
 from wakeline.store.paging import Paging
 from wakeline.store.transaction import Reader
@@ -32,10 +33,10 @@ class Trial:
         return msgspec.json.format(json.encode(self.fact)).decode()
 
 
-def facts_to_try(reader: Reader, binding: Binding, sample: str) -> list[Fact]:
-    """Returns `sample`, if given, as a direct message, and the binding's latest mirrored entries as facts."""
-    recent = _recent_facts(reader, Routing(reader, binding.workspace_id), binding)
-    return ([_direct_message(sample)] if sample else []) + recent
+async def sample_fact(running: RunningAdapter, text: str) -> Fact:
+    """The fact that the binding's door would make of `text`, or else a direct message."""
+    own = None if running.load_error else await running.adapter.sample_fact(text)
+    return own or _direct_message(text)
 
 
 async def try_filter(binding: Binding, source: str | None, facts: list[Fact]) -> list[Trial]:
@@ -57,7 +58,8 @@ def _direct_message(text: str) -> Fact:
     return Fact(kind="entry", source_event_id="sample", channel=Channel(id="sample", kind="im_dm"), entry=entry)
 
 
-def _recent_facts(reader: Reader, routing: Routing, binding: Binding) -> list[Fact]:
+def recent_facts(reader: Reader, binding: Binding) -> list[Fact]:
+    routing = Routing(reader, binding.workspace_id)
     wanted = TraceFilter(binding.agent_uid, binding.name)
     receipts = list_receipts(reader, binding.workspace_id, wanted, Paging(_LOOK_BACK)).items
     receipts = [it for it in receipts if it["kind"] == "entry" and it["status"] in ("accepted", "recorded", "held")]
