@@ -44,7 +44,7 @@ async def ask_question(context: ToolContext, caller: Caller, wanted: NewQuestion
     call `wait_for_answer`, or end your turn: a later answer then wakes you. `expired` means that nobody answered, which
     is never a yes. To ask for free text, just put the question in your final answer.
     """
-    asked: QuestionState = await create_question.run(context, caller, wanted)
+    asked = await context.store.write(caller.workspace_id, _ask, caller, wanted, reuse=True)
     return await _poll(context, caller, asked.uuid, _LONGEST_WAIT_S) if wanted.wait else asked
 
 
@@ -63,6 +63,12 @@ async def get_question(context: ToolContext, caller: Caller, poll: QuestionPoll)
 @turn_tool("POST /questions", mcp=False, command=False)
 def create_question(tx: Tx, caller: Caller, wanted: NewQuestion) -> QuestionState:
     """Shows a question with a button for each option, and returns at once."""
+    # Two tool calls that read alike need an approval each.
+    return _ask(tx, caller, wanted, reuse=wanted.kind == "question")
+
+
+def _ask(tx: Tx, caller: Caller, wanted: NewQuestion, *, reuse: bool) -> QuestionState:
+    """With `reuse`, a question that this turn has open and asks again, as after a restart, is not shown twice."""
     current = lock_turn(tx, caller)
     options = [" ".join(label.split()) for label in wanted.options]
     if not all(0 < len(label) <= _MAX_LABEL_LENGTH for label in options) or len({*map(fold, options)}) < len(options):
@@ -71,6 +77,10 @@ def create_question(tx: Tx, caller: Caller, wanted: NewQuestion) -> QuestionStat
         raise BadRequest("`text` must not be blank")
     if wanted.kind == "approval" and not wanted.wait:
         raise BadRequest("An approval holds only for the turn that asks, so `wait` must be true")
+    asked = (current.turn.id, wanted.kind, wanted.text, options, wanted.wait)
+    for card in open_cards(tx, [current.session.id]) if reuse else ():
+        if (card.turn_id, card.kind, card.text, card.options, (card.awaited_until or 0) > tx.now) == asked:
+            return question_state(card)
     awaited_until = tx.now + millis(wanted.timeout_s) if wanted.wait else None
     question = Question(kind=wanted.kind, text=wanted.text, options=options, awaited_until=awaited_until)
     if wanted.other is not None:

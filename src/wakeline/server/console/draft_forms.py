@@ -1,9 +1,17 @@
 """Applies the console's forms to a proposal's drafts of tasks and documents."""
 
+import hashlib
 from difflib import SequenceMatcher
 from typing import Any
 
+from wakeline.wire import json
+
 Draft = dict[str, Any]
+
+
+def draft_digest(draft: Draft) -> str:
+    """A draft has no id or version, so its form names it by its place and its content."""
+    return hashlib.sha256(json.encode(draft)).hexdigest()
 
 
 def retitled(drafts: list[Draft], titles: list[str]) -> list[Draft]:

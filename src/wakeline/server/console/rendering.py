@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from wakeline.common import clock
 from wakeline.common.markdown_html import markdown, page_budget
+from wakeline.common.text_html import as_typed
 from wakeline.server.console.assets import asset_url
 from wakeline.server.console.edit_forms import base_version_fields
 from wakeline.server.console.languages import label, language_of, translate, translate_message
@@ -96,6 +97,7 @@ def _environment(language: str) -> Environment:
     environment.filters.update(
         label=partial(label, language),
         markdown=markdown,
+        as_typed=as_typed,
         with_code=with_code,
         plain=in_plain_words,
         duration=partial(_duration, language),

@@ -37,10 +37,14 @@ def change_project(
     return _save(tx, project)
 
 
+def may_delete_project(caller: Caller, project: ProjectRow) -> bool:
+    return caller.admin or (caller.type, caller.id) == ("user", project.creator_id)
+
+
 def delete_project(tx: Tx, caller: Caller, uuid: str, basis: BaseVersion = UNCHECKED) -> None:
     """Deletes a project and its items, with a `deleted` event for each item."""
     project = load_project(tx, caller.workspace_id, uuid)
-    if not caller.admin and (caller.type, caller.id) != ("user", project.creator_id):
+    if not may_delete_project(caller, project):
         raise Forbidden("Only an admin, or the person who created it, can delete a project")
     require_unchanged(project, basis, show_project)
     CLEAR_PROJECT.begin(tx, project=project.id)

@@ -1,5 +1,7 @@
 """The signed-in user's settings: profile, password, language and theme. For an admin, also the workspace's."""
 
+from typing import get_args
+
 from fastapi import Response
 
 from wakeline.common.clock import DAY
@@ -13,6 +15,7 @@ from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.identity import passwords, sign_in
 from wakeline.workspace.identity.users import change_user, get_user
 from wakeline.workspace.identity.workspaces import set_timezone, show_workspace
+from wakeline.workspace.notifications.kinds import BoardAction
 from wakeline.workspace.notifications.preferences import ACTION_OF, get_preferences, set_preferences
 
 section = Section(admins_only=False)
@@ -25,7 +28,7 @@ def settings(reader: Reader, visit: Visit) -> View:
         user=get_user(reader, visit.workspace_id, visit.caller.id),
         preferences=get_preferences(reader, visit.caller),
         timezone=show_workspace(reader, visit.workspace_id)["timezone"],
-        actions=ACTION_OF,
+        actions={name: it for name, it in ACTION_OF.items() if visit.caller.admin or it in get_args(BoardAction)},
         languages=LANGUAGES,
         themes=THEMES,
     )
@@ -33,7 +36,7 @@ def settings(reader: Reader, visit: Visit) -> View:
 
 @section.form("/settings/profile")
 def save_profile(tx: Tx, visit: Visit) -> Saved:
-    change_user(tx, visit.caller.id, name=visit.fields["name"], email=visit.fields["email"] or None)
+    change_user(tx, visit.caller.id, name=visit.fields["name"], email=visit.fields.get("email"))
     return Saved()
 
 
@@ -59,7 +62,7 @@ async def save_password(visit: Visit) -> Saved:
 
 @section.form("/settings/notifications")
 def save_preferences(tx: Tx, visit: Visit) -> Saved:
-    set_preferences(tx, visit.caller, {name: name in visit.fields for name in ACTION_OF})
+    set_preferences(tx, visit.caller, {visit.fields["kind"]: visit.fields["kind"] in visit.fields})
     return Saved()
 
 

@@ -3,12 +3,15 @@
 from wakeline.errors import NotFound
 from wakeline.server.console.rendering import View, url
 from wakeline.server.console.sections import Redirect, Section, Visit
+from wakeline.server.console.views.agent_work import read_work
+from wakeline.server.console.views.namesakes import distinct_names
 from wakeline.store.paging import Paging
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.board import projects, queries
 from wakeline.workspace.board.inputs import NewProject, ProjectChanges
-from wakeline.workspace.board.records import Kind
+from wakeline.workspace.board.records import Kind, load_project
 from wakeline.workspace.board.rules import STATUSES
+from wakeline.workspace.board.views import Task
 from wakeline.workspace.notifications.parties import everyone
 
 section = Section(admins_only=False)
@@ -37,7 +40,10 @@ def all_projects(reader: Reader, visit: Visit) -> View:
 @section.page("/projects/{uuid}")
 def kanban(reader: Reader, visit: Visit, uuid: str) -> View:
     columns = queries.columns(reader, visit.caller, uuid, "task", _CARDS_PER_COLUMN)
-    return View("board/kanban", kind="task", columns=columns, **_project(reader, visit, uuid))
+    tasks = [task for column in columns for task in column.page.items if isinstance(task, Task)]
+    assigned = [(task, task.assignee) for task in tasks if task.status not in ("done", "closed")]
+    work = {it.item_uuid: it for it in read_work(reader, assigned)}
+    return View("board/kanban", kind="task", columns=columns, work=work, **_project(reader, visit, uuid))
 
 
 @section.page("/projects/{uuid}/{shelf}")
@@ -49,7 +55,8 @@ def listing(reader: Reader, visit: Visit, uuid: str, shelf: str) -> View:
 
 @section.page("/mentions")
 def mentions(reader: Reader, visit: Visit) -> View:
-    return View("parts/mentions", members=queries.list_members(reader, visit.caller, visit.fields["search"], 8))
+    members = queries.list_members(reader, visit.caller, visit.fields["search"], 8)
+    return View("parts/mentions", members=members, names=distinct_names(reader, visit.workspace_id))
 
 
 @section.form("/projects")
@@ -75,4 +82,6 @@ def _project(reader: Reader, visit: Visit, uuid: str) -> dict[str, object]:
         "project": projects.get_project(reader, visit.caller, uuid),
         "counts": queries.count_items(reader, visit.caller, uuid),
         "parties": everyone(reader, visit.workspace_id),
+        "names": distinct_names(reader, visit.workspace_id),
+        "may_delete": projects.may_delete_project(visit.caller, load_project(reader, visit.workspace_id, uuid)),
     }

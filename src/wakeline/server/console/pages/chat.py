@@ -4,6 +4,7 @@ from fastapi import Response
 from fastapi.responses import PlainTextResponse
 
 from wakeline.errors import BadRequest, Conflict, NotFound
+from wakeline.pipeline.inbound.approvers import is_approver
 from wakeline.pipeline.inbound.chat import WEB, ChatMessage, chat_channel, submit_message
 from wakeline.pipeline.tools.attachments import open_attachment
 from wakeline.pipeline.tools.cards import answer_as_user, may_see_channel
@@ -14,9 +15,11 @@ from wakeline.server.console.sections import MAX_FILES, Section, Visit
 from wakeline.server.console.views.transcripts import read_transcript, turns_being_delivered
 from wakeline.store.paging import Page
 from wakeline.store.transaction import Reader, Tx
-from wakeline.workspace.bindings.routing import Routing
+from wakeline.workspace.bindings.routing import Binding, Routing
 from wakeline.workspace.identity.agents import get_agent
+from wakeline.workspace.identity.users import admin_ids
 from wakeline.workspace.mirror.records import entries_by_id
+from wakeline.workspace.notifications.parties import find_parties
 from wakeline.workspace.sessions.connections import Presence, pauses_of
 from wakeline.workspace.sessions.queues import read_sessions
 from wakeline.workspace.sessions.records import Place
@@ -42,7 +45,17 @@ def conversation(reader: Reader, visit: Visit, uid: str) -> View:
         view.values["page"] = read_transcript(reader, visit.workspace_id, channel, visit.paging)
         view.values["session"] = session = next(iter(sessions), None)
         view.values["delivering"] = turns_being_delivered(reader, session.id) if session else []
+        view.values["approvers"] = None if visit.caller.admin else _other_approvers(reader, binding, visit.caller.id)
     return view
+
+
+def _other_approvers(reader: Reader, binding: Binding, user_id: str) -> list[str] | None:
+    """The names of those who may allow a tool request, or None if this user may."""
+    if is_approver(reader, binding, user_id):
+        return None
+    approvers = [it for it in binding.rules.approvers if is_approver(reader, binding, it)]
+    parties = find_parties(reader, binding.workspace_id, [*admin_ids(reader, binding.workspace_id), *approvers])
+    return sorted(party.name for party in parties.values())
 
 
 # api/app.py lets this path have a body as large as an attachment.

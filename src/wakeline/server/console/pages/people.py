@@ -19,7 +19,8 @@ def everyone(reader: Reader, visit: Visit) -> View:
 @section.page("/people/{uuid}")
 def person(reader: Reader, visit: Visit, uuid: str) -> View:
     user = users.get_user(reader, visit.workspace_id, uuid)
-    return View("people/one", user=user, keys=credentials.list_keys(reader, visit.workspace_id, user.id, visit.paging))
+    keys = credentials.list_keys(reader, visit.workspace_id, user.id, visit.paging)
+    return View("people/one", user=user, keys=keys, only_admin=users.admin_ids(reader, visit.workspace_id) == [user.id])
 
 
 @section.form("/people")
@@ -31,7 +32,7 @@ def invite(tx: Tx, visit: Visit) -> Secret:
 
 @section.form("/people/{uuid}")
 def change(tx: Tx, visit: Visit, uuid: str) -> Saved:
-    change_member(tx, uuid, **UserChange.model_validate(visit.fields.filled("name", "email", "role")).model_dump())
+    change_member(tx, uuid, **UserChange.model_validate(visit.fields.only("name", "email", "role")).model_dump())
     return Saved()
 
 

@@ -1,12 +1,28 @@
 // Moving a task between columns: by dragging, or with Shift and an arrow key.
 
+import { refresh } from "./live.js";
+
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
+const heading = new Map(); // By card: where its moves lead, until the page shows that.
+let moves = Promise.resolve();
 let dragged = null;
 
-function move(card, column) {
-  if (!column || column.contains(card)) return;
-  const values = { status: column.dataset.status };
-  htmx.ajax("POST", card.pathname, { source: document.querySelector(".kanban"), target: "#toast", values });
+const placeOf = (card) =>
+  heading.get(card.id) ?? { status: card.closest(".column").dataset.status, assigned: card.querySelector(".avatar") !== null };
+
+async function move(card, status) {
+  const from = placeOf(card);
+  if (!status || status === from.status) return;
+  // Starting a task takes it, and reopening one that is under way gives it up.
+  const givenUp = status === "open" && ["assigned", "in_progress"].includes(from.status);
+  const place = { status, assigned: status === "in_progress" || (from.assigned && !givenUp) };
+  const { id, pathname } = card;
+  heading.set(id, place);
+  const options = { source: document.querySelector(".kanban"), target: "#toast", values: { status } };
+  // feedback.js reports a failure.
+  await (moves = moves.then(() => htmx.ajax("POST", pathname, options)).catch(() => {}));
+  if (heading.get(id) === place) await refresh();
+  if (heading.get(id) === place) heading.delete(id);
 }
 
 function markDropTarget(target) {
@@ -26,7 +42,7 @@ document.addEventListener("dragover", (event) => {
 document.addEventListener("drop", (event) => {
   if (!dragged) return;
   event.preventDefault();
-  move(dragged, event.target.closest(".column"));
+  move(dragged, event.target.closest(".column")?.dataset.status);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -34,7 +50,8 @@ document.addEventListener("keydown", (event) => {
   if (!card || !event.shiftKey || !(event.key in STEPS)) return;
   event.preventDefault();
   // Only a task with an assignee can be `assigned`.
-  const reachable = card.querySelector(".avatar") ? ".column" : ".column:not([data-status=assigned])";
-  const columns = [...document.querySelectorAll(reachable)];
-  move(card, columns[columns.indexOf(card.closest(".column")) + STEPS[event.key]]);
+  const { status, assigned } = placeOf(card);
+  const statuses = [...document.querySelectorAll(".column")].map((column) => column.dataset.status);
+  const reachable = statuses.filter((it) => assigned || it !== "assigned");
+  move(card, reachable[reachable.indexOf(status) + STEPS[event.key]]);
 });

@@ -1,6 +1,8 @@
 // The mention picker. The text shows `@Name`; the full mention is written in when the form is sent.
 
-const TYPING = /(?:^|[^\w@])@([^\s@[\]]{0,40})$/;
+import { isComposing } from "./page.js";
+
+const TYPING = /(?:^|[^\w@＠])[@＠]((?:[^\s@＠[\]][^\n@＠[\]]{0,60})?)$/;
 const picked = new WeakMap();
 
 const listOf = (text) => text.form.querySelector(".mentions");
@@ -10,6 +12,17 @@ function highlight(text, option) {
   for (const other of listOf(text).querySelectorAll("[role=option]")) other.ariaSelected = other === option;
   if (option) text.setAttribute("aria-activedescendant", option.id);
   else text.removeAttribute("aria-activedescendant");
+}
+
+const folded = (name) => name.normalize("NFKC").toLowerCase();
+
+function keepMatches(text, search) {
+  for (const option of listOf(text).querySelectorAll("[role=option]")) {
+    if (!folded(option.dataset.name).includes(folded(search))) option.remove();
+  }
+  const first = listOf(text).querySelector("[role=option]");
+  if (first) highlight(text, first);
+  else close(text);
 }
 
 function close(text) {
@@ -29,21 +42,19 @@ document.addEventListener("input", async ({ target: text }) => {
   const search = typing(text);
   if (search === undefined) return close(text);
   // Until the server answers, Enter must not pick a suggestion that matched only the earlier, shorter query.
-  for (const option of listOf(text).querySelectorAll("[role=option]")) {
-    if (!option.dataset.name.toLowerCase().includes(search.toLowerCase())) option.remove();
-  }
-  highlight(text, listOf(text).querySelector("[role=option]"));
+  keepMatches(text, search);
   const response = await fetch(`/mentions?${new URLSearchParams({ search })}`).catch(() => null);
   const options = response?.ok && !response.redirected ? await response.text() : "";
   if (typing(text) !== search || document.activeElement !== text) return;
   listOf(text).innerHTML = options;
-  highlight(text, listOf(text).querySelector("[role=option]"));
+  keepMatches(text, search);
 });
 
 document.addEventListener("keydown", (event) => {
   const text = event.target;
   const current = text.matches("[data-mentions]") && listOf(text).querySelector("[aria-selected=true]");
-  if (!current || event.isComposing) return;
+  if (!current || isComposing(event)) return;
+  if (event.ctrlKey || event.metaKey) return void (event.key === "Enter" && close(text));
   const options = current.parentNode;
   if (event.key === "ArrowDown") highlight(text, current.nextElementSibling ?? options.firstElementChild);
   else if (event.key === "ArrowUp") highlight(text, current.previousElementSibling ?? options.lastElementChild);
@@ -61,7 +72,6 @@ document.addEventListener("mousedown", (event) => {
 });
 
 document.addEventListener("focusout", ({ target }) => target.matches("[data-mentions]") && close(target));
-document.addEventListener("reset", ({ target }) => picked.delete(target.querySelector("[data-mentions]")));
 
 document.addEventListener("htmx:configRequest", ({ target, detail }) => {
   const text = target.querySelector("[data-mentions]");
@@ -69,5 +79,5 @@ document.addEventListener("htmx:configRequest", ({ target, detail }) => {
   if (!mentions) return;
   const longestFirst = [...mentions.keys()].sort((a, b) => b.length - a.length);
   const names = longestFirst.map((name) => name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
-  detail.parameters[text.name] = text.value.replace(new RegExp(`(?:${names})(?!\\w)`, "g"), (name) => mentions.get(name));
+  detail.parameters[text.name] = detail.parameters[text.name].replace(new RegExp(`(?:${names})(?!\\w)`, "g"), (name) => mentions.get(name));
 });

@@ -1,4 +1,4 @@
-// Shows an agent's reply in the chat while it is written.
+// Shows an agent's reply in the chat, or under a board item, while it is written.
 //
 // A draft stays until the page itself shows what became of its turn, so the reply replaces it in a single paint.
 
@@ -12,7 +12,7 @@ const template = () => document.getElementById("draft-template");
 // Returns whether the page should be refreshed now, because an attempt has begun or ended.
 export function takeDraft({ turnUuid, channelUuid, html, ended }) {
   const known = drafts.get(turnUuid);
-  if (!document.getElementById("transcript") || (ended && !known)) return false;
+  if (!document.querySelector("#transcript, #comments") || (ended && !known)) return false;
   const changed = known?.ended !== ended;
   const draft = { channelUuid, ended, html: ended ? known.html : html, since: changed ? loadsStarted : known.since };
   drafts.set(turnUuid, draft);

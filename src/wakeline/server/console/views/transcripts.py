@@ -8,12 +8,17 @@ from wakeline.pipeline.tools.cards import cards_by_id
 from wakeline.store.paging import Page, Paging
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.transaction import Reader
+from wakeline.workspace.mirror.channels import channels_by_id
 from wakeline.workspace.mirror.records import binding_entries_of
 from wakeline.workspace.mirror.views import list_entries
 
 
 def read_transcript(reader: Reader, workspace_id: str, channel_id: str, paging: Paging) -> Page[dict[str, Any]]:
-    """Each entry also has its `card`, its `turn_uuid`, and whether it is an `aside`: a notice or a command."""
+    """Each entry also has its `card`, its `turn_uuid`, and whether it is an `aside`: a notice or a command.
+
+    `typed` marks what a person wrote in the web chat, which is not Markdown.
+    """
+    is_web_chat = any(channel.chatting_user_id for channel in channels_by_id(reader, [channel_id]).values())
     page = list_entries(reader, workspace_id, channel_id, paging)
     cards = cards_by_id(reader, workspace_id, [entry["card_uuid"] for entry in page.items if entry["card_uuid"]])
     binding_entries = binding_entries_of(reader, [entry["uuid"] for entry in page.items]).values()
@@ -23,6 +28,7 @@ def read_transcript(reader: Reader, workspace_id: str, channel_id: str, paging: 
         {
             **it,
             "card": cards.get(it["card_uuid"] or ""),
+            "typed": is_web_chat and not it["own"],
             "aside": it["uuid"] in asides,
             "turn_uuid": turns.get(it["uuid"]),
         }
