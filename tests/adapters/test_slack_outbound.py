@@ -46,7 +46,9 @@ async def test_a_reply_is_markdown_in_the_thread(rig, asked):
 async def test_an_agent_cannot_ping_a_crowd(rig, asked, ping):
     await rig.adapter.send(rig.answer(asked, text=f"{ping} <!-- ops@here.test -->"))
     broken, rest = rig.fake.delivered[0].text.split(" ", 1)
-    assert broken != ping == broken.replace("\u200b", "")
+    # An entity is also escaped, so that Slack shows it as it was written.
+    assert "\u200b" in broken
+    assert broken.replace("\u200b", "") == ping.replace("&", "\\&")
     assert rest == "<!-- ops@here.test -->"
 
 

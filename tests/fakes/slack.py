@@ -6,10 +6,10 @@ import json
 import re
 import time
 import uuid
+from importlib.resources import files
 from urllib.parse import urlencode
 
 from aiohttp import web
-from emoji_data_python import emoji_data
 
 from tests.fakes import slack_samples
 from tests.support.waiting import until
@@ -38,6 +38,9 @@ SCOPE_OF = {
     "users.info": "users:read",
 }
 OTHER_SCOPES = "app_mentions:read groups:history groups:read im:history im:read mpim:history mpim:read"
+# Slack takes the short names of the emoji-data set.
+_EMOJI_DATA = files("wakeline.adapters.slack").joinpath("emoji_names.txt").read_text("utf-8").splitlines()[2:]
+STANDARD_EMOJI = frozenset(name for line in _EMOJI_DATA for name in line.split(" ")[1:])
 
 
 def signed(body, *, secret=SIGNING_SECRET, at=None):
@@ -83,7 +86,7 @@ class FakeSlack(FakeProvider):
         self.channels = {CHANNEL: [], DM: []}
         """The messages of each channel that the app is in, oldest first."""
         self.reactions = []
-        self.emoji = {name for it in emoji_data for name in it.short_names}
+        self.emoji = set(STANDARD_EMOJI)
         """The names that the workspace knows, to which a test may add custom ones."""
         self.statuses = {}
         """The app's status by channel and thread."""

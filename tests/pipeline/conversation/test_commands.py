@@ -37,8 +37,9 @@ def test_what_is_no_command(text):
     assert parse(text, BINDING) is None
 
 
-def test_a_mebibyte_of_mentions_is_still_parsed():
-    assert parse("@a rel " * 150_000 + "/steer Go\nleft", BINDING) == Command("steer", "Go\nleft")
+@pytest.mark.parametrize(("pairs", "expected"), [(50, Command("steer", "Go\nleft")), (150_000, None)])
+def test_a_command_may_follow_up_to_a_hundred_mentions(pairs, expected):
+    assert parse("@a rel " * pairs + "/steer Go\nleft", BINDING) == expected
 
 
 @pytest.fixture

@@ -124,6 +124,8 @@ async def furnished(office):
     async with office.turn_of(key) as token:
         for trusted in (False, True):
             author = {"id": f"{SECRET}-{trusted}", "name": SECRET, "trusted": trusted}
+            # A person would be told after some seconds that the agent is busy, which changes the workspace.
+            author["bot"] = trusted
             fact = {
                 "kind": "entry",
                 "source_event_id": author["id"],

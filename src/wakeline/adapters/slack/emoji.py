@@ -1,6 +1,7 @@
 """Finds Slack's name for an emoji. Slack uses the short names of the emoji-data set."""
 
 from functools import cache
+from importlib.resources import files
 
 from wakeline.adapters.api import emoji_character, emoji_name
 
@@ -22,8 +23,6 @@ def slack_name(reaction: str) -> str:
 
 @cache
 def _names() -> tuple[dict[str, str], frozenset[str]]:
-    # The import parses a large file, so it waits for the first reaction.
-    from emoji_data_python import emoji_data  # type: ignore[import-untyped]
-
-    by_character = {it.char.translate(_UNMARKED): it.short_name for it in emoji_data if it.short_name}
-    return by_character, frozenset(name for it in emoji_data for name in it.short_names)
+    lines = files(__package__).joinpath("emoji_names.txt").read_text("utf-8").splitlines()
+    rows = [line.split(" ") for line in lines if not line.startswith("# ")]
+    return {row[0]: row[1] for row in rows}, frozenset(name for row in rows for name in row[1:])
