@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 
 import pytest
 
@@ -47,11 +48,14 @@ async def test_an_alert_is_triaged_and_resolved_in_one_thread(admin, server, tmp
         try:
             address = (await alertmanager.wait_for(r"address=(127\.0\.0\.1:[1-9]\d*)"))[1]
             await shell(fire)
+            fired_at = time.time()
             triage = await worker.answer("I cleared the old logs.")
             assert texts(triage) == [firing]
             assert firing in triage["prompt"] and '"fingerprint"' in triage["prompt"]
             await until(lambda: calls("duplicate"))
 
+            # The page gives the end in whole seconds, and it must not come before the start.
+            await until(lambda: time.time() > fired_at + 1)
             await shell(resolve)
             first, second = await slack.wait_for_delivered(2)
             assert firing in first.text and first.text.endswith("I cleared the old logs.")

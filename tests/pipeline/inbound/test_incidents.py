@@ -119,3 +119,19 @@ async def test_a_storm_s_digest_is_cancelled_once_all_of_it_is_resolved(admin, s
     assert len(await pending()) == 1
     await send(group(alert(name=names[-1], status="resolved")))
     assert await pending() == []
+
+
+@pytest.mark.sqlite_only
+async def test_a_storm_s_thread_hears_of_a_few_resolutions_and_of_the_last(admin, worker, sender, travel):
+    send, names = await sender(), [f"Alert{number}" for number in range(20)]
+    for name in names:
+        await send(group(alert(name=name)))
+    for name in names[:11]:
+        await send(group(alert(name=name, status="resolved")))
+    await travel(10)
+    assert "1 of these events are of incidents that have been resolved" in (await worker.answer("A storm"))["prompt"]
+    for name in names[11:]:
+        await send(group(alert(name=name, status="resolved")))
+    singly = [f"Resolved: {name} (critical) on db-2: Full" for name in names[11:15]]
+    said = ["A storm", *singly, "All 10 events of a digest are resolved."]
+    assert [row["text"] for row in await admin.outbox(6)] == said

@@ -1,4 +1,4 @@
-"""Follows incidents through a batch of entries: finds their threads, spots resends, and acts on resolutions."""
+"""Follows incidents through a batch of entries: finds their threads, and spots resends and resolutions."""
 
 import re
 from collections.abc import Iterable
@@ -63,14 +63,6 @@ class Report(Struct, gc=False):
         return self.was_open and (self.resolves or self.decision is _NOTED)
 
 
-class PendingReport(Struct, gc=False):
-    """A report that `is_news`, for one binding's session."""
-
-    session_id: str
-    report: Report
-    entry: MirroredEntry
-
-
 class Incidents:
     def __init__(self, tx: Tx, arrivals: Iterable[tuple[str, Entry]]) -> None:
         """`arrivals` pairs each entry with its channel's id."""
@@ -106,7 +98,7 @@ class Incidents:
         return Report(row, decision, bool(before and not before.resolved_at), row.resolution_id or "")
 
     def keep(self, report: Report, entry: MirroredEntry) -> None:
-        if report.resolves and report.was_open:
+        if report.resolves and report.is_news:
             report.row.resolution_id = entry.id
         self._rows[report.row.id] = self._changed[report.row.id] = report.row
 
@@ -115,44 +107,9 @@ class Incidents:
             self._tx.upsert(incidents, list(self._changed.values()))
 
 
-def pass_on(queues: Queues, pending: PendingReport) -> Outgoing | None:
-    """Applies the report to its session, and returns the notice for the session's thread if one is due."""
-    session, report = queues.find(pending.session_id), pending.report
-    if session is None:
-        return None
-    if report.resolves and session.pending:
-        _cancel_waiting(queues, session, report.row.thread_id)
-    # Unless a turn has begun since the last resolution, people have not heard that the incident is open.
-    if (session.seen_through or "") <= report.last_resolution_id or not _has_spoken(queues.tx, session):
-        return None
-    text = as_prose(pending.entry.text, _MAX_TITLE_LENGTH)
-    return Outgoing(session=session, text=text, purpose="notice", thread_id=report.row.thread_id)
-
-
-def _cancel_waiting(queues: Queues, session: Session, thread_id: str) -> None:
-    queues.save()  # The batch's own turns must be in the table to be found.
-    waiting = select_as(Turn, turns).where(
-        turns.c.session_id == session.id,
-        turns.c.position.is_not(None),
-        turns.c.type == ENTRY_RECEIVED,
-        turns.c.thread_id == thread_id,
-        turns.c.started_at.is_(None),
-    )
-    for turn in queues.adopt(Turn(*row) for row in queues.tx.all(waiting)):
-        queues.move(turn, "cancelled", msg("Its incident was resolved first"))
-
-
-def _has_spoken(tx: Tx, session: Session) -> bool:
-    """False if a notice would start a chat thread about an incident on which the agent chose to say nothing."""
-    [where] = destinations(tx, [session])
-    if not (where and where.binding and where.channel):
-        return False
-    return bool(
-        not where.redirected
-        or session.running_turn_id
-        or threads_by_key(tx, [own_thread_key(where.binding.id, where.channel.id, session.id)])
-        or tx.scalar(select(outbox.c.id).where(outbox.c.queue == session.id).limit(1))
-    )
+def title_of(text: str) -> str:
+    """An entry's text as one line of Markdown, in which none of the sender's words is markup."""
+    return as_prose(text, _MAX_TITLE_LENGTH)
 
 
 def _is_late(incident: Incident, time: int | None, before: IncidentRow) -> bool:
@@ -170,7 +127,7 @@ def _thread_id(key: str, episode: int) -> str:
 
 
 def _heading(text: str, url: str | None) -> str:
-    title = as_prose(text, _MAX_TITLE_LENGTH)
+    title = title_of(text)
     if not title:
         return ""
     return f"**[{title}]({url})**" if url and _PLAIN_URL.fullmatch(url) else f"**{title}**"
