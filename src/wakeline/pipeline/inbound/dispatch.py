@@ -5,7 +5,6 @@ from msgspec import Struct
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound import commands, senders
 from wakeline.pipeline.inbound.answers import Answer, answer_card, typed_answer
-from wakeline.pipeline.inbound.incidents import PendingReport, pass_on
 from wakeline.pipeline.inbound.pairing import pair, pairs
 from wakeline.pipeline.inbound.receipts import Receipt
 from wakeline.pipeline.outbox.cards import StoredCard, close_card, open_cards
@@ -47,8 +46,6 @@ class Dispatcher:
         self.tx = tx
         self.queues = Queues(tx)
         self._pending: list[PendingWake] = []
-        self._reports: dict[int, list[PendingReport]] = {}
-        """By the number of wakes that came before them in the batch."""
         self._paired: list[PendingWake] = []
         self._queued: list[Turn] = []
         self._notices: list[Outgoing] = []
@@ -73,9 +70,6 @@ class Dispatcher:
         else:
             self._pending.append(pending)
 
-    def add_report(self, pending: PendingReport) -> None:
-        self._reports.setdefault(len(self._pending), []).append(pending)
-
     def load(self) -> None:
         """Reads the sessions and open cards.
 
@@ -90,8 +84,7 @@ class Dispatcher:
             self._cards.setdefault(card.session_id, []).append(card)
 
     def run(self) -> None:
-        self._pass_on_reports(0)
-        for number, pending in enumerate(self._pending, 1):
+        for pending in self._pending:
             if pending.replaces and pending.replaces.turn_id:
                 for turn in self.queues.load_turns([pending.replaces.turn_id]).values():
                     if turn.status == "pending":
@@ -99,17 +92,11 @@ class Dispatcher:
             from_a_person = pending.wake.cause == "person" and pending.wake.type != MAY_INTERVENE
             if not (from_a_person and (self._command(pending) or self._answer(pending))):
                 self._queue(pending)
-            self._pass_on_reports(number)
         self._notices += check_new_turns(self.queues, self._queued)
         self.queues.save()
         send_messages(self.tx, self._notices)
         for it in self._paired:
             senders.set_sender_status(self.tx, it.binding.agent_uid, it.binding.name, it.author.id, "approved")
-
-    def _pass_on_reports(self, wakes_before: int) -> None:
-        for pending in self._reports.get(wakes_before, ()):
-            if notice := pass_on(self.queues, pending):
-                self._notices.append(notice)
 
     def _command(self, pending: PendingWake) -> bool:
         command = commands.parse(pending.text, pending.binding)

@@ -27,7 +27,8 @@ from wakeline.pipeline.inbound.decide import (
 from wakeline.pipeline.inbound.dispatch import Dispatcher, PendingWake
 from wakeline.pipeline.inbound.facts import IncomingFact
 from wakeline.pipeline.inbound.filtering import FilterResults
-from wakeline.pipeline.inbound.incidents import NOT_APPROVED, Incidents, PendingReport, Report
+from wakeline.pipeline.inbound.incident_news import News, pass_on
+from wakeline.pipeline.inbound.incidents import NOT_APPROVED, Incidents, Report
 from wakeline.pipeline.inbound.mirroring import fetched_entry, is_by_another_author, track_copies, update_entry
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.pipeline.inbound.watched import TOO_MANY_REPAIRS, Watches, addressee_of
@@ -125,6 +126,7 @@ class _Intake:
         self._bursts = open_bursts(tx, {it.channel_id for it in arrivals if _may_continue(it)})
         self._watches = Watches(tx, {it.channel_id for it in arrivals if _may_be_watched(it)})
         self._incidents = Incidents(tx, [(it.channel_id, it.fact.entry) for it in arrivals])
+        self._news: list[News] = []
 
     def take(self, arrival: _Arrival) -> list[Receipt]:
         fact = arrival.fact
@@ -165,6 +167,8 @@ class _Intake:
         self._dispatcher.run()
         self._watches.save()
         self._write(binding_entries, self._changed_binding_entries, self._stored_binding_entries)
+        if self._news:
+            pass_on(self.tx, self._news)
         if self._changed_entries:
             self.tx.touch("entries")
 
@@ -307,7 +311,7 @@ class _Intake:
         if report := arrival.report:
             self._incidents.keep(report, entry)
             if report.is_news:
-                self._dispatcher.add_report(PendingReport(place.id, report, entry))
+                self._news.append(News(report, entry, binding_entry))
         if decision.wakes:
             self._planned[binding.agent_id] += 1
             wake = self._wake(binding, channel, entry, thread_id, ambient=decision.state == "ambient")

@@ -33,6 +33,8 @@ def digest_sections(
         " Give one answer that sums them up. To read all of them, call the tool `read_digest`, or run"
         " `wakeline turn digest`.",
     ]
+    if tally.resolved:
+        sections.append(f"{tally.resolved} of these events are of incidents that have been resolved since.")
     if tally.groups:
         counts = sorted(tally.groups.items(), key=lambda group: -group[1])
         lines = [f"{count} in {quoted(name)}" for name, count in counts]

@@ -41,6 +41,8 @@ class Variant(Struct, array_like=True):
 class Tally(Struct):
     count: int = 0
     latest_at: int = 0
+    resolved: int = 0
+    """How many of the events are of incidents that have been resolved since."""
     group_count: int = 0
     """How many groups a storm across groups has touched."""
     groups: dict[str, int] = {}
