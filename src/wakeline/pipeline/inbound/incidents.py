@@ -5,25 +5,17 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import select
 
 from wakeline.common.clock import HOUR, from_datetime
 from wakeline.common.ids import derived_id
 from wakeline.common.inline_text import as_prose
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.decide import Decision
-from wakeline.pipeline.outbox.enqueue import Outgoing, destinations
 from wakeline.store.schema.mirror import incidents
-from wakeline.store.schema.outbox import outbox
-from wakeline.store.schema.turns import turns
-from wakeline.store.statements import select_as
 from wakeline.store.transaction import Tx
-from wakeline.wire.daemon import ENTRY_RECEIVED
 from wakeline.wire.facts import MAX_ID_LENGTH, Entry, Incident
 from wakeline.workspace.mirror.incidents import IncidentRow, incidents_by_id
-from wakeline.workspace.mirror.records import MirroredEntry, own_thread_key, threads_by_key
-from wakeline.workspace.sessions.queues import Queues
-from wakeline.workspace.sessions.records import Session, Turn
+from wakeline.workspace.mirror.records import MirroredEntry
 
 # An incident that fires again this soon stays in its thread, so that a flapping alert does not fill the channel.
 REOPENS_WITHIN = HOUR
