@@ -13,7 +13,13 @@ from wakeline.workspace.notifications.records import Notification
 section = Section(admins_only=False)
 
 _PAGE = 50
-_LISTS = {"sender": "/senders", "agent": "/agents", "card": "/questions", "outbox": "/deliveries?status=failed"}
+_LISTS = {
+    "sender": "/senders",
+    "agent": "/agents",
+    "schedule": "/schedules",
+    "card": "/questions",
+    "outbox": "/deliveries?status=failed",
+}
 
 
 @section.page("/inbox")
