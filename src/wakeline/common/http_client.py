@@ -8,6 +8,7 @@ import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, Protocol, cast
 
 import aiohttp
@@ -17,6 +18,8 @@ from yarl import URL
 from wakeline.common.proxies import Proxies, Proxy, ProxyFailure
 
 _CA_FILE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+# aiohttp's own context has read this file and SSL_CERT_DIR, when it was imported.
+_DEFAULT_CA_FILE = ssl.get_default_verify_paths().cafile
 # The proxy of the request that this task is sending.
 _current_proxy: ContextVar[Proxy | None] = ContextVar("current_proxy", default=None)
 
@@ -63,12 +66,17 @@ def failure_cause(error: BaseException) -> str:
 
 
 def _tls_context() -> ssl.SSLContext | bool:
-    files = {name: path for name in _CA_FILE_VARIABLES if (path := os.environ.get(name, "").strip())}
-    if not files:
-        return True  # aiohttp's own context, which has read the system's authorities and SSL_CERT_DIR.
+    """Reading a bundle of authorities takes about 25 ms, and several variables often name the same one."""
+    names = {os.environ.get(name, "").strip(): name for name in _CA_FILE_VARIABLES}
+    further = tuple((name, path) for path, name in names.items() if path and path != _DEFAULT_CA_FILE)
+    return _context_with(further) if further else True
+
+
+@cache
+def _context_with(files: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
     context = ssl.create_default_context()
     context.set_alpn_protocols(["http/1.1"])
-    for name, path in files.items():
+    for name, path in files:
         try:
             context.load_verify_locations(path)
         except OSError as error:
