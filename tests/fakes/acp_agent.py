@@ -17,7 +17,29 @@ OPTIONS = [
 ]
 
 
+MODES = [schema.SessionMode(id=name, name=name) for name in ("default", "plan")]
+MODELS = [schema.SessionConfigSelectOption(value=name, name=name) for name in ("usual", "other-model")]
+
+
 class Agent:
+    mode, model = "default", "usual"
+
+    @property
+    def settings(self):
+        model = schema.SessionConfigOptionSelect(
+            type="select", id="m", name="Model", category="model", current_value=self.model, options=MODELS
+        )
+        modes = schema.SessionModeState(current_mode_id=self.mode, available_modes=MODES)
+        return {"modes": modes, "config_options": [model]}
+
+    async def set_session_mode(self, session_id, mode_id, **_):
+        self.mode = mode_id
+        return schema.SetSessionModeResponse()
+
+    async def set_config_option(self, config_id, session_id, value, **_):
+        self.model = value
+        return schema.SetSessionConfigOptionResponse(config_options=self.settings["config_options"])
+
     def on_connect(self, client):
         self.client = client
 
@@ -29,7 +51,7 @@ class Agent:
 
     async def new_session(self, cwd, mcp_servers, **_):
         self.id, self.server, self.messages = str(uuid.uuid4()), mcp_servers[0], []
-        return schema.NewSessionResponse(session_id=self.id)
+        return schema.NewSessionResponse(session_id=self.id, **self.settings)
 
     async def load_session(self, cwd, session_id, mcp_servers, **_):
         self.id, self.server = session_id, mcp_servers[0]
@@ -37,7 +59,7 @@ class Agent:
             raise acp.RequestError.resource_not_found(session_id)
         self.messages = json.loads(self.file.read_text())
         await self.say("This is replayed history.")
-        return schema.LoadSessionResponse()
+        return schema.LoadSessionResponse(**self.settings)
 
     @property
     def file(self):
@@ -58,7 +80,12 @@ class Agent:
         self.messages += [{"type": "image", "data": block.data} for block in prompt[1:]]
         async with aiohttp.ClientSession() as self.http:
             while (step := await self.next_step())["kind"] != "Say":
-                if step["kind"] == "Tool":
+                if step.get("name") == "elicit":
+                    form = schema.ElicitationFormSessionMode(session_id=self.id, requested_schema=step["arguments"])
+                    answer = await self.client.create_elicitation(message="A question", mode=form)
+                    self.messages.append(answer.model_dump(exclude_none=True))
+                    continue
+                if step["kind"] == "Tool" and step["name"] != "leave_plan":
                     await self.tell(schema.AgentPlanUpdate(session_update="plan", **step["arguments"]))
                     continue
                 await self.say(step.get("narration") or "Let me see.")
@@ -74,7 +101,8 @@ class Agent:
 
     async def next_step(self):
         headers = {"x-api-key": os.environ["MODEL_KEY"]}
-        async with self.http.post(os.environ["MODEL_URL"], json={"messages": self.messages}, headers=headers) as answer:
+        body = {"messages": self.messages, "model": self.model, "mode": self.mode}
+        async with self.http.post(os.environ["MODEL_URL"], json=body, headers=headers) as answer:
             if answer.status not in (200, 401, 429):
                 raise acp.RequestError.internal_error(None if "TERSE" in os.environ else {"status": answer.status})
             if answer.status != 200:
@@ -89,14 +117,24 @@ class Agent:
             "Shell": ("execute", step.get("command")),
             "WriteFile": ("edit", f"Write {step.get('path')}"),
             "Mcp": ("other", f"mcp__{self.server.name}__{step.get('tool')}"),
+            "Tool": ("switch_mode", "Ready to code?"),
         }[step["kind"]]
         call_id = str(uuid.uuid4())
         await self.tell(schema.ToolCallStart(session_update="tool_call", tool_call_id=call_id, kind=kind, title=title))
-        call = schema.ToolCallUpdate(tool_call_id=call_id)
+        call = schema.ToolCallUpdate(tool_call_id=call_id, raw_input=step.get("arguments"))
+        if kind == "execute":
+            call.raw_input = {"command": step["command"]}
+        if kind == "edit":
+            call.content = [schema.FileEditToolCallContent(type="diff", path=step["path"], new_text=step["text"])]
         outcome = (await self.client.request_permission(session_id=self.id, tool_call=call, options=OPTIONS)).outcome
         assert outcome.option_id.endswith("_once")
         if outcome.option_id == "reject_once":
             return "rejected"
+        if kind == "switch_mode":
+            self.mode = "default"
+            return await self.tell(
+                schema.CurrentModeUpdate(session_update="current_mode_update", current_mode_id=self.mode)
+            )
         if kind == "execute":
             return await (await asyncio.create_subprocess_shell(step["command"], start_new_session=True)).wait()
         if kind == "edit":

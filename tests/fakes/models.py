@@ -74,6 +74,7 @@ class FakeModel:
         self.key = KEY
         self.refusal = lambda conversation: None
         """Given a request's conversation as JSON, returns the HTTP status with which to refuse it, if any."""
+        self.unknown_models = set()
         self.strays = []
         """What the program tried to reach through its proxy. Nothing is passed on."""
 
@@ -120,6 +121,9 @@ class FakeModel:
         self.called_at = time.monotonic()
         if self.script and isinstance(self.script[0], OutOfQuota):
             return web.json_response(self.no_quota[1], status=self.no_quota[0])
+        if body.get("model") in self.unknown_models:
+            error = {"type": "not_found_error", "message": f"The model `{body['model']}` does not exist"}
+            return web.json_response({"type": "error", "error": error}, status=404)
         if status := self.refusal(self.last_input):
             kind = "invalid_request_error" if status == 400 else "api_error"
             return web.json_response({"type": "error", "error": {"type": kind, "message": "Not so"}}, status=status)

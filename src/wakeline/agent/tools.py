@@ -129,13 +129,22 @@ class Operations:
         kind: Literal["question", "approval"] = "question",
         wait: bool = True,
         timeout_s: float = 600,
+        other: str | None = None,
     ) -> Question:
-        """Shows buttons and waits for the answer. With `wait=False`, the answer starts a new turn instead."""
+        """Shows buttons and waits for the answer. With `wait=False`, the answer starts a new turn instead.
+
+        Whoever picks the option `other` is asked to write an answer, which becomes `reason`.
+        """
         labels = options if isinstance(options, str) else list(options)
-        asked = await self.tools.create_question(text=text, options=labels, kind=kind, wait=wait, timeout_s=timeout_s)
-        question = Question(**asked)
+        asked = await self.tools.create_question(
+            text=text, options=labels, kind=kind, wait=wait, timeout_s=timeout_s, other=other
+        )
+        return await self.answer_to(Question(**asked), timeout_s) if wait else Question(**asked)
+
+    async def answer_to(self, question: Question, timeout_s: float) -> Question:
+        """Waits until a question that was asked with this `timeout_s` is no longer open."""
         deadline = time.monotonic() + timeout_s + _LONGEST_WAIT_S
-        while wait and question.status == "open":
+        while question.status == "open":
             asked_at = time.monotonic()
             try:
                 question = await self.question(question.uuid, wait_s=_LONGEST_WAIT_S)

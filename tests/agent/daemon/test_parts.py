@@ -13,7 +13,7 @@ from wakeline.agent.daemon.files import safe_name
 from wakeline.agent.daemon.offers import Offer, Offers
 from wakeline.agent.daemon.throttle import Throttle
 from wakeline.agent.runner import TurnFailed
-from wakeline.agent.runners.permissions import Permissions, request_text
+from wakeline.agent.runners.permissions import Permissions
 from wakeline.cli.runner_options import RunnerOptions
 from wakeline.errors import BadRequest
 
@@ -88,11 +88,6 @@ def test_safe_names(name, safe):
 )
 def test_tools_allowed_in_advance(tool, allowed):
     assert Permissions([" edit "]).allows(tool) is allowed
-
-
-def test_a_tool_request_stays_inside_its_code_block_and_admits_what_it_hides():
-    assert request_text("a`\nb", "```\nsafe!") == "Allow `a b`?\n\n````\n```\nsafe!\n````"
-    assert request_text("shell", "x" * 7000).endswith("**1,000 more characters are not shown.**")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import shlex
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Any, cast
 
 import acp
@@ -12,6 +13,7 @@ from acp import schema
 
 from wakeline.agent.daemon import processes
 from wakeline.agent.runner import RunnerUnavailable, TurnFailed
+from wakeline.agent.runners import acp_requests
 from wakeline.agent.runners.activity import PlanStep
 from wakeline.agent.runners.coding import CodingRunner
 from wakeline.agent.runners.coding_turn import CodingTurn
@@ -33,6 +35,7 @@ log = structlog.get_logger()
 _AUTHENTICATION_REQUIRED = -32000
 _QUOTA_EXCEEDED = -32003
 _INVALID_REQUEST, _INVALID_PARAMS = -32600, -32602
+_PLAN_ONLY = "This session is in plan mode. Change nothing, and answer with your plan."
 _HANDSHAKE_S = 120  # `npx` may have to download the agent first.
 
 
@@ -72,6 +75,8 @@ class _AcpAgent(Program):
         self._connection = contextlib.AsyncExitStack()
         self._capabilities = schema.AgentCapabilities()
         self._session_id = ""
+        self._modes: schema.SessionModeState | None = None
+        self._usual_mode = ""
         self._prompted = False
         self._reply: list[str] = []
         self._reply_is_stale = False
@@ -83,7 +88,7 @@ class _AcpAgent(Program):
         self.pid = self._child.process.pid
         self._agent = acp.connect_to_agent(cast(acp.Client, self), self._child.stdin, self._child.stdout)
         self._connection.push_async_callback(self._let_it_exit)
-        offered = schema.ClientCapabilities.model_validate({"session": {"tokenUsage": {}}})
+        offered = schema.ClientCapabilities.model_validate({"session": {"tokenUsage": {}}, "elicitation": {"form": {}}})
         try:
             async with self._translated_errors(), asyncio.timeout(_HANDSHAKE_S):
                 initialized = await self._agent.initialize(acp.PROTOCOL_VERSION, offered)
@@ -97,18 +102,44 @@ class _AcpAgent(Program):
         async with self._translated_errors():
             if self.resume:
                 self._session_id = self.resume
-                await self._resume_session(options)
+                opened = await self._resume_session(options)
             else:
-                self._session_id = (await self._agent.new_session(**options)).session_id
+                opened = await self._agent.new_session(**options)
+                self._session_id = opened.session_id
+            self._modes = opened.modes if opened else None
+            if self.setup.model:
+                await self._pick_model(self.setup.model, (opened and opened.config_options) or [])
 
-    async def _resume_session(self, options: dict[str, Any]) -> None:
+    async def _pick_model(self, model: str, options: list[Any]) -> None:
+        for option in options:
+            if isinstance(option, schema.SessionConfigOptionSelect) and option.category == "model":
+                for offered in (it for entry in option.options for it in getattr(entry, "options", [entry])):
+                    if model.casefold() in (offered.value.casefold(), offered.name.casefold()):
+                        await self._agent.set_config_option(option.id, self._session_id, offered.value)
+                        return
+        raise TurnFailed(f"The ACP agent offers no such model: {model}")
+
+    async def _follow_mode(self, coding_turn: CodingTurn) -> bool:
+        """Enters or leaves the agent's own plan mode. Returns whether it has one."""
+        modes = self._modes
+        if not modes or "plan" not in (offered := [mode.id for mode in modes.available_modes]):
+            return False
+        if modes.current_mode_id != "plan":
+            self._usual_mode = modes.current_mode_id
+        if coding_turn.turn.mode and coding_turn.is_planning != (modes.current_mode_id == "plan"):
+            # A mode that is only guessed could be one in which the agent never asks.
+            usual = self._usual_mode or next((it for it in ("default", "ask") if it in offered), "plan")
+            modes.current_mode_id = "plan" if coding_turn.is_planning else usual
+            await self._agent.set_session_mode(self._session_id, modes.current_mode_id)
+        return True
+
+    async def _resume_session(self, options: dict[str, Any]) -> Any:
         try:
             if self._capabilities.session_capabilities and self._capabilities.session_capabilities.resume:
-                await self._agent.resume_session(session_id=self._session_id, **options)
-            elif self._capabilities.load_session:
-                await self._agent.load_session(session_id=self._session_id, **options)
-            else:
-                raise ConversationGone
+                return await self._agent.resume_session(session_id=self._session_id, **options)
+            if self._capabilities.load_session:
+                return await self._agent.load_session(session_id=self._session_id, **options)
+            raise ConversationGone
         except acp.RequestError as error:
             if error.code in (_AUTHENTICATION_REQUIRED, _QUOTA_EXCEEDED):
                 raise
@@ -144,6 +175,9 @@ class _AcpAgent(Program):
     async def ask(self, coding_turn: CodingTurn, prompt: str) -> None:
         coding_turn.set_conversation(self._session_id)
         self._prompted, self._reply, self._tool_calls = True, [], {}
+        async with self._translated_errors():
+            if not await self._follow_mode(coding_turn) and coding_turn.is_planning:
+                prompt = f"{prompt}\n\n{_PLAN_ONLY}"
         blocks: list[Any] = [schema.TextContentBlock(type="text", text=prompt)]
         if self._capabilities.prompt_capabilities and self._capabilities.prompt_capabilities.image:
             with coding_turn.new_images(MAX_INLINE_IMAGE_BYTES) as images:
@@ -190,6 +224,8 @@ class _AcpAgent(Program):
                 # Some agents announce a call before the model has written its input.
                 given = {name: getattr(update, name) or getattr(started, name) for name in ("raw_input", "locations")}
                 coding_turn.activity.tool_called(_shown_name(started), _tool_input(started.model_copy(update=given)))
+            case schema.CurrentModeUpdate(current_mode_id=mode) if self._modes:
+                self._modes.current_mode_id = mode
             case schema.AgentPlanUpdate(entries=entries):
                 coding_turn.activity.plan_changed([PlanStep.of(entry.content, entry.status) for entry in entries])
             case schema.SessionUpdateTokenUsage(usage=usage):
@@ -204,19 +240,28 @@ class _AcpAgent(Program):
             **(announced.model_dump(exclude_none=True) if announced else {}),
             **tool_call.model_dump(exclude_none=True),
         }
-        shown = {name: call[name] for name in ("title", "raw_input", "content") if call.get(name)}
         tool = _tool_name(call.get("name"), call.get("kind"), call.get("title"))
-        coding_turn = self.coding_turn
-        granted = coding_turn and (
-            coding_turn.permissions.allows(call.get("kind", "")) or await coding_turn.may_use(tool, shown)
-        )
-        # Never `allow_always`: one approval is for one call.
+        granted = False
+        if coding_turn := self.coding_turn:
+            repeatable = any(option.kind == "allow_always" for option in options)
+            request = acp_requests.tool_request(tool, call, self.setup.directory, repeatable=repeatable)
+            verdict = await coding_turn.decide(replace(request, kind=call.get("kind", "")))
+            granted = verdict.allowed
+            if not granted and verdict.reason:  # ACP's answer has no place for it.
+                coding_turn.afterwords.append(f"About your request “{call.get('title', tool)}”: {verdict.refusal}")
+        # Never `allow_always`: the gateway keeps the grants, so that they can be revoked.
         wanted = "allow_once" if granted else "reject_once"
         for option in options:
             if option.kind == wanted:
                 chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
                 return schema.RequestPermissionResponse(outcome=chosen)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    async def create_elicitation(self, message: str, mode: object, **_: Any) -> schema.CreateElicitationResponse:
+        form = getattr(mode, "requested_schema", None)
+        if self.coding_turn and form and (filled := await acp_requests.fill_form(self.coding_turn, message, form)):
+            return schema.AcceptElicitationResponse(action="accept", content=filled)
+        return schema.DeclineElicitationResponse(action="decline")
 
 
 def _tool_name(name: str | None, kind: str | None, title: str | None) -> str:

@@ -14,10 +14,11 @@ from typing import Any
 import claude_agent_sdk as sdk
 
 from wakeline.agent.runner import RunnerUnavailable, TurnFailed
+from wakeline.agent.runners import claude_requests
 from wakeline.agent.runners.activity import PlanStep
 from wakeline.agent.runners.coding import CodingRunner
 from wakeline.agent.runners.coding_turn import CodingTurn
-from wakeline.agent.runners.permissions import MCP_SERVER, Permissions
+from wakeline.agent.runners.permissions import MCP_SERVER, Permissions, Verdict
 from wakeline.agent.runners.pool import Limits
 from wakeline.agent.runners.program import (
     MCP_START_S,
@@ -56,7 +57,7 @@ class ClaudeRunner(CodingRunner):
         self.login_command = (self._executable, "auth", "login")
 
     def launch(self, launch: Launch) -> Program:
-        return _ClaudeCode(launch, self._executable, self._model, self._permissions)
+        return _ClaudeCode(launch, self._executable, launch.setup.model or self._model, self._permissions)
 
 
 class _ClaudeCode(Program):
@@ -73,6 +74,9 @@ class _ClaudeCode(Program):
         self._error: str | None = None
         self._quota_resets_at: int | None = None
         self._tasks: dict[str, PlanStep] = {}
+        self._mode = "default"
+        self._streamed = [0, 0]
+        """The input and output tokens since the last result, which an attempt that is cut short would not report."""
 
     def _options(self, executable: str, model: str | None, permissions: Permissions) -> sdk.ClaudeAgentOptions:
         # The MCP config holds the token. It is a file, since the SDK puts any other form on the command line.
@@ -98,11 +102,13 @@ class _ClaudeCode(Program):
             include_partial_messages=True,
             mcp_servers=servers,
             permission_mode="default",
+            # Otherwise, while it plans, a classifier would approve commands in the approvers' place.
+            settings='{"useAutoModeDuringPlan": false}',
             can_use_tool=self._can_use_tool,
-            # Rules such as `Bash(git status:*)` are Claude Code's to match; plain names are matched by `may_use`.
+            # Rules such as `Bash(git status:*)` are Claude Code's to match; plain names are matched by `Permissions`.
             allowed_tools=[rule for rule in permissions.allowed_tools if "(" in rule],
-            # These tools need a terminal, or act between turns. Wakeline's own tools replace them.
-            disallowed_tools=["AskUserQuestion", "ScheduleWakeup", "CronCreate"],
+            # These tools act between turns. Wakeline's own tools replace them.
+            disallowed_tools=["ScheduleWakeup", "CronCreate"],
             add_dirs=[self.attachments],
             max_buffer_size=_MAX_MESSAGE_BYTES,
             stderr=self._stderr.append,
@@ -126,12 +132,22 @@ class _ClaudeCode(Program):
 
     async def open_conversation(self, coding_turn: CodingTurn) -> None:
         """Claude Code saves its running cost only as it exits, so after a kill it resumes from an older total."""
-        if self.resume:
-            # The SDK has no method for this request. If it fails, the total that the last turn reported is assumed.
-            with contextlib.suppress(Exception):
-                request = {"subtype": "get_usage", "skip_behaviors": True}
-                usage = await self._client._query._send_control_request(request, timeout=2)  # type: ignore[union-attr]
-                coding_turn.earlier_cost_usd = float(usage["session"]["total_cost_usd"])
+        if self.resume and (total := await self._total_cost()) is not None:
+            coding_turn.earlier_cost_usd = total
+
+    async def _total_cost(self) -> float | None:
+        # The SDK has no method for this request.
+        with contextlib.suppress(Exception):
+            request = {"subtype": "get_usage", "skip_behaviors": True}
+            usage = await self._client._query._send_control_request(request, timeout=2)  # type: ignore[union-attr]
+            return float(usage["session"]["total_cost_usd"])
+        return None
+
+    async def collect_usage(self, coding_turn: CodingTurn) -> None:
+        if any(self._streamed):
+            coding_turn.add_usage(*self._streamed)
+            if total := await self._total_cost():
+                coding_turn.set_conversation_cost(total)
 
     async def _mcp_statuses(self) -> dict[str, str]:
         return {server["name"]: server["status"] for server in (await self._client.get_mcp_status())["mcpServers"]}
@@ -151,10 +167,12 @@ class _ClaudeCode(Program):
                 raise ConversationGone from None
             raise TurnFailed(f"Claude Code failed: {problem}") from None
 
-    async def _can_use_tool(self, tool: str, tool_input: dict[str, Any], _: object) -> sdk.PermissionResult:
-        if self.coding_turn and await self.coding_turn.may_use(tool, tool_input):
-            return sdk.PermissionResultAllow()
-        return sdk.PermissionResultDeny(message="This was not approved. Do not try to get around that.")
+    async def _can_use_tool(
+        self, tool: str, tool_input: dict[str, Any], context: sdk.ToolPermissionContext
+    ) -> sdk.PermissionResult:
+        if not self.coding_turn:
+            return sdk.PermissionResultDeny(message=Verdict(False).refusal)
+        return await claude_requests.decide(self.coding_turn, tool, tool_input, context)
 
     async def _read(self) -> None:
         ending: Exception = TurnFailed("Claude Code ended without an answer")
@@ -170,6 +188,9 @@ class _ClaudeCode(Program):
 
     async def ask(self, coding_turn: CodingTurn, prompt: str) -> None:
         with self._translated_errors():
+            # `acceptEdits` is never set: the gateway allows each edit, so that a change of mode binds at once.
+            if coding_turn.is_planning != (self._mode == "plan"):
+                await self._client.set_permission_mode("plan" if coding_turn.is_planning else "default")
             await self._send(prompt)
             while self._unanswered:
                 message = await self._messages.get()
@@ -207,9 +228,12 @@ class _ClaudeCode(Program):
         match message:
             case sdk.SystemMessage(subtype="init"):
                 coding_turn.set_conversation(message.data["session_id"])
+                self._mode = message.data.get("permissionMode", self._mode)
                 servers = {server["name"]: server["status"] for server in message.data.get("mcp_servers", ())}
                 if servers.get(MCP_SERVER) in ("failed", "needs-auth"):
                     self.reusable = False  # A new process would try again to list Wakeline's tools.
+            case sdk.SystemMessage(subtype="status", data={"permissionMode": str(mode)}):
+                self._mode = mode
             case sdk.SystemMessage(subtype="api_retry") if message.data.get("error_status") == 401:
                 # Claude Code would retry for minutes. One 401 may be an expired token, but a second means a bad login.
                 if self._error == "authentication_failed":
@@ -219,6 +243,11 @@ class _ClaudeCode(Program):
                 self._quota_resets_at = limit.resets_at
             case sdk.StreamEvent(parent_tool_use_id=None):
                 _observe_stream(coding_turn, message.event)
+                match message.event:
+                    case {"type": "message_start", "message": {"usage": dict(usage)}}:
+                        self._streamed[0] += _input_tokens(usage)
+                    case {"type": "message_delta", "usage": {"output_tokens": int(tokens)}}:
+                        self._streamed[1] += tokens
             case sdk.AssistantMessage():
                 self._error = message.error
                 for block in message.content:
@@ -244,8 +273,9 @@ class _ClaudeCode(Program):
                 coding_turn.activity.plan_changed(list(self._tasks.values()))
 
     def _reply(self, coding_turn: CodingTurn, result: sdk.ResultMessage) -> str:
-        if usage := result.usage:
-            coding_turn.add_usage(sum(usage.get(name) or 0 for name in _INPUT_TOKENS), usage.get("output_tokens"))
+        usage, streamed, self._streamed = result.usage or {}, self._streamed, [0, 0]
+        # The result of a failure may count nothing.
+        coding_turn.add_usage(_input_tokens(usage) or streamed[0], usage.get("output_tokens") or streamed[1])
         if result.total_cost_usd:
             coding_turn.set_conversation_cost(result.total_cost_usd)
         if not result.is_error:
@@ -259,6 +289,10 @@ class _ClaudeCode(Program):
         if result.api_error_status in REFUSING_STATUSES or self._error == "invalid_request":
             raise RequestRefused(f"Claude Code failed: {problem}")
         raise sdk.ClaudeSDKError(problem)
+
+
+def _input_tokens(usage: dict[str, Any]) -> int:
+    return sum(usage.get(name) or 0 for name in _INPUT_TOKENS)
 
 
 def _observe_stream(coding_turn: CodingTurn, event: dict[str, Any]) -> None:

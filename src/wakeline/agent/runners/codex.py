@@ -19,6 +19,7 @@ from openai_codex.errors import CodexError, JsonRpcError
 from openai_codex.generated import v2_all as codex
 
 from wakeline.agent.runner import RunnerUnavailable, TurnFailed, reply_text
+from wakeline.agent.runners import codex_requests
 from wakeline.agent.runners.activity import PlanStep
 from wakeline.agent.runners.coding import CodingRunner
 from wakeline.agent.runners.coding_turn import CodingTurn
@@ -34,6 +35,7 @@ from wakeline.agent.runners.program import (
     RequestRefused,
     UnexplainedFailure,
 )
+from wakeline.agent.runners.tool_requests import ToolRequest, other_request, plan_request
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 
@@ -47,7 +49,8 @@ _NO_SANDBOX = (
     " If a container already confines the daemon, start it with `--codex-external-sandbox`. Approvals still apply."
 )
 _SANDBOX_CHECK_MS = 5000
-_COMMAND_FIELDS = ("command", "cwd", "reason", "networkApprovalContext", "additionalPermissions")
+# The reason for a refusal goes as a steering message. This head start lets it arrive before the refusal does.
+_REASON_LEAD_S = 0.2
 _USER_FILES = ("AGENTS.md", "AGENTS.override.md", "config.toml", "auth.json")
 _PROJECT_FILES = ("AGENTS.md", "AGENTS.override.md", ".codex/config.toml")
 
@@ -78,7 +81,7 @@ class CodexRunner(CodingRunner):
         os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(resources)])
 
     def launch(self, launch: Launch) -> Program:
-        return _Codex(launch, self._executable, self._model, self._sandbox)
+        return _Codex(launch, self._executable, launch.setup.model or self._model, self._sandbox)
 
 
 class _Codex(Program):
@@ -110,7 +113,13 @@ class _Codex(Program):
         self._turn_id: str | None = None
         self._is_commentary = False
         self._answer: concurrent.futures.Future[dict[str, Any]] | None = None
-        self._changes: defaultdict[str, asyncio.Future[str]] = defaultdict(self._loop.create_future)
+        self._changes: defaultdict[str, asyncio.Future[list[codex.FileUpdateChange]]] = defaultdict(
+            self._loop.create_future
+        )
+        self._mode_settings: dict[str, str | None] = {}
+        self._plan = ""
+        self._following: asyncio.Task[str] | None = None
+        self._explaining: list[asyncio.Task[None]] = []
         self._started = asyncio.Event()
 
     def settings_files(self) -> Iterator[Path]:
@@ -161,14 +170,19 @@ class _Codex(Program):
     async def _open_thread(self) -> str:
         settings = self._thread_settings()
         if not self.resume:
-            return (await self._call(self._client.thread_start, settings)).thread.id
+            return self._opened(await self._call(self._client.thread_start, settings))
         try:
-            await self._call(self._client.thread_resume, self.resume, {**settings, "excludeTurns": True})
+            resumed = await self._call(self._client.thread_resume, self.resume, {**settings, "excludeTurns": True})
         except JsonRpcError as error:
             if "MCP" in error.message:  # The gateway is unreachable, but the conversation still exists.
                 raise
             raise ConversationGone from None
-        return self.resume
+        return self._opened(resumed)
+
+    def _opened(self, opened: codex.ThreadStartResponse | codex.ThreadResumeResponse) -> str:
+        """A turn that names a mode must repeat the thread's model and effort."""
+        self._mode_settings = opened.model_dump(mode="json", include={"model", "reasoning_effort"})
+        return opened.thread.id
 
     def _thread_settings(self) -> dict[str, Any]:
         server = {
@@ -184,7 +198,7 @@ class _Codex(Program):
             "approvalPolicy": "untrusted",
             "approvalsReviewer": "user",
             "sandbox": "workspace-write",
-            "config": {f"mcp_servers.{MCP_SERVER}": server},
+            "config": {f"mcp_servers.{MCP_SERVER}": server, "features.default_mode_request_user_input": True},
         }
 
     async def _watch(self) -> None:
@@ -202,7 +216,7 @@ class _Codex(Program):
                         self.acted_without_turn()  # A thread that has a goal starts turns by itself.
 
     async def disconnect(self) -> None:
-        for waiting in (self._answer, self._watcher):
+        for waiting in (self._answer, self._watcher, self._following, *self._explaining):
             if waiting:
                 waiting.cancel()
         try:
@@ -215,15 +229,33 @@ class _Codex(Program):
             with coding_turn.new_images() as images:
                 # A thread takes only Codex's own sandboxes, so the external one is named on each turn.
                 external = {"sandboxPolicy": {"type": "externalSandbox", "networkAccess": "enabled"}}
-                options = external if self._sandbox.external else None
+                options: dict[str, Any] = external if self._sandbox.external else {}
+                if coding_turn.turn.mode:
+                    mode = "plan" if coding_turn.is_planning else "default"
+                    options["collaborationMode"] = {"mode": mode, "settings": self._mode_settings}
                 started = await self._call(self._client.turn_start, self._thread_id, _input(prompt, images), options)
             self._turn_id = turn_id = started.turn.id
             self._started.set()
             coding_turn.set_conversation(self._thread_id)
-            coding_turn.add_answer(await self._follow(coding_turn, turn_id))
+            # It outlasts a cancellation, for `collect_usage`.
+            self._following = asyncio.create_task(self._follow(coding_turn, turn_id))
+            reply = await asyncio.shield(self._following)
+            await asyncio.gather(*self._explaining)
+        self._explaining.clear()
         self._client.unregister_turn_notifications(turn_id)
         self._changes.clear()
         self._started.clear()
+        plan, self._plan = self._plan, ""
+        if not (plan and await _goes_on_after_plan(coding_turn, plan)):
+            coding_turn.add_answer(reply)
+
+    async def collect_usage(self, coding_turn: CodingTurn) -> None:
+        """Codex counts a response only once its tool calls have ended, which an interrupt brings about."""
+        if self._turn_id and self._following:
+            if self._answer:
+                self._answer.cancel()
+            await self._call(self._client.turn_interrupt, self._thread_id, self._turn_id)
+            await self._following
 
     async def _follow(self, coding_turn: CodingTurn, turn_id: str) -> str:
         reply, a_command_failed = "", False
@@ -246,6 +278,8 @@ class _Codex(Program):
                     )
                 ):
                     a_command_failed = True
+                case codex.ItemCompletedNotification(item=codex.ThreadItem(root=codex.PlanThreadItem(text=text))):
+                    self._plan = text
                 case codex.TurnPlanUpdatedNotification(plan=plan):
                     coding_turn.activity.plan_changed([PlanStep.of(step.step, step.status.name) for step in plan])
                 case codex.ThreadTokenUsageUpdatedNotification(token_usage=usage):
@@ -278,7 +312,7 @@ class _Codex(Program):
             case codex.FileChangeThreadItem():
                 coding_turn.tool_called("apply_patch", {"paths": [change.path for change in item.changes]})
                 if not (changes := self._changes[item.id]).done():
-                    changes.set_result("\n".join(f"{change.path}\n{change.diff}" for change in item.changes))
+                    changes.set_result(item.changes)
             case codex.McpToolCallThreadItem():
                 arguments = item.arguments if isinstance(item.arguments, dict) else {}
                 coding_turn.tool_called(f"mcp__{item.server}__{item.tool}", arguments)
@@ -290,35 +324,61 @@ class _Codex(Program):
 
     def _answer_from_reader_thread(self, method: str, request: dict[str, Any] | None) -> dict[str, Any]:
         self._answer = asyncio.run_coroutine_threadsafe(self._answer_to(method, request or {}), self._loop)
-        return self._answer.result()
+        try:
+            return self._answer.result()
+        except concurrent.futures.CancelledError:
+            return {"decision": "cancel"}
 
-    async def _may_use(self, tool: str, tool_input: object) -> bool:
-        return bool(self.coding_turn and await self.coding_turn.may_use(tool, tool_input))
+    async def _may_use(self, request: ToolRequest) -> bool:
+        if not (coding_turn := self.coding_turn):
+            return False
+        verdict = await coding_turn.decide(request)
+        if not verdict.allowed and verdict.reason:
+            # The client reads no response until this returns, so the steering cannot be awaited here.
+            self._explaining.append(asyncio.create_task(self._explain(coding_turn, verdict.refusal)))
+            await asyncio.sleep(_REASON_LEAD_S)
+        return verdict.allowed
+
+    async def _explain(self, coding_turn: CodingTurn, refusal: str) -> None:
+        if not await self.steer(refusal):
+            coding_turn.afterwords.append(refusal)
 
     async def _answer_to(self, method: str, request: dict[str, Any]) -> dict[str, Any]:
-        may_use = self._may_use
+        may_use, directory = self._may_use, self.setup.directory
         match method:
             case "item/commandExecution/requestApproval":
-                shown = {name: request[name] for name in _COMMAND_FIELDS if request.get(name)}
-                return {"decision": "accept" if await may_use("shell", shown) else "decline"}
+                granted = await may_use(codex_requests.shell_request(request, directory))
+                return {"decision": "accept" if granted else "decline"}
             case "item/fileChange/requestApproval":
                 # The request names the change; its content came in the notification before it.
                 changes = self._changes[request["itemId"]]
                 await asyncio.wait([changes], timeout=5)
-                diff = changes.result() if changes.done() else "Codex did not say what it would change."
-                return {"decision": "accept" if await may_use("apply_patch", diff) else "decline"}
+                granted = await may_use(
+                    codex_requests.patch_request(changes.result() if changes.done() else [], directory)
+                )
+                return {"decision": "accept" if granted else "decline"}
             case "item/permissions/requestApproval":
-                granted = await may_use("request_permissions", request["permissions"])
+                granted = await may_use(other_request("request_permissions", request["permissions"]))
                 return {"permissions": request["permissions"] if granted else {}, "scope": "turn"}
             case "mcpServer/elicitation/request":
                 about = request.get("_meta") or {}
                 shown = {"request": request.get("message"), "input": about.get("tool_params")}
                 is_tool_call = about.get("codex_approval_kind") == "mcp_tool_call"
-                granted = is_tool_call and await may_use(f"mcp__{request['serverName']}", shown)
+                granted = is_tool_call and await may_use(other_request(f"mcp__{request['serverName']}", shown))
                 return {"action": "accept", "content": {}} if granted else {"action": "decline"}
             case "item/tool/requestUserInput":
-                return {"answers": {}}
+                return (
+                    await codex_requests.user_input(self.coding_turn, request) if self.coding_turn else {"answers": {}}
+                )
         return {}
+
+
+async def _goes_on_after_plan(coding_turn: CodingTurn, plan: str) -> bool:
+    """Codex ends its turn with a plan, so the verdict is the next prompt."""
+    verdict = await coding_turn.decide(plan_request(plan))
+    if verdict.allowed or verdict.reason:
+        coding_turn.afterwords.append("The plan is approved. Carry it out." if verdict.allowed else verdict.refusal)
+    return bool(verdict.allowed or verdict.reason)
 
 
 def _input(prompt: str, images: list[Image]) -> list[dict[str, str]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from abc import abstractmethod
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -9,19 +10,22 @@ from pathlib import Path
 import structlog
 
 from wakeline.agent.client import Client
-from wakeline.agent.runner import Runner, RunnerUnavailable
+from wakeline.agent.runner import Runner, RunnerUnavailable, TurnFailed
 from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.permissions import Permissions
 from wakeline.agent.runners.pool import Limits, Pool
 from wakeline.agent.runners.program import ConversationGone, Launch, Program, RequestRefused, UnexplainedFailure
 from wakeline.agent.runners.relay import Relay
+from wakeline.agent.runners.work_diff import answer_diff_requests, send_diff
 from wakeline.agent.turn import Turn
 from wakeline.errors import Refusal
+from wakeline.wire.approvals import DIFF_REQUESTED
 
 log = structlog.get_logger()
 
 # A failure of unknown cause is blamed on the conversation only from this attempt on, when a passing one has had time.
 _ATTEMPT_THAT_BLAMES_CONVERSATION = 3
+_NO_SUCH_MODEL = re.compile(r"not exist|not.found|not supported|no such|unknown|invalid model", re.IGNORECASE)
 _STARTED_AFRESH = (
     "The model would no longer continue our conversation, so I have started afresh from the recent messages."
     " I may have forgotten earlier details."
@@ -55,6 +59,22 @@ class CodingRunner(Runner):
         await asyncio.gather(self._relay.load_tools(), self._pool.maintain())
 
     async def run(self, turn: Turn) -> str:
+        if any(event.type == DIFF_REQUESTED for event in turn.events):
+            turn.backend_session_id = None  # Naming the conversation would say that it has seen this turn's prompt.
+            await send_diff(turn)
+            return ""
+        diffs = asyncio.create_task(answer_diff_requests(turn))
+        try:
+            return await self._answer(turn)
+        except TurnFailed as error:
+            # A retry would fail too, and one conversation's choice must not pause the agent.
+            if not (turn.model and turn.model in str(error) and _NO_SUCH_MODEL.search(str(error))):
+                raise
+            return f"I cannot use the model `{turn.model}`. An approver can pick another, or send `!model default`."
+        finally:
+            diffs.cancel()
+
+    async def _answer(self, turn: Turn) -> str:
         remembered = turn.backend_session_id, turn.backend_cost_usd
         coding_turn = CodingTurn(turn, self._permissions)
         progress = asyncio.create_task(coding_turn.activity.report())
@@ -99,7 +119,8 @@ class CodingRunner(Runner):
             while prompt:
                 async with _steering(coding_turn, program) as too_late:
                     await program.ask(coding_turn, prompt)
-                prompt = "\n\n".join(too_late)
+                prompt = "\n\n".join([*coding_turn.afterwords, *too_late])
+                coding_turn.afterwords.clear()
         return coding_turn.reply
 
 

@@ -6,8 +6,10 @@ from typing import Any
 
 from wakeline.agent.runner import reply_text
 from wakeline.agent.runners.activity import Activity
+from wakeline.agent.runners.choices import Choice, choose
 from wakeline.agent.runners.images import Image, images_among
-from wakeline.agent.runners.permissions import Permissions
+from wakeline.agent.runners.permissions import Permissions, Verdict
+from wakeline.agent.runners.tool_requests import ToolRequest
 from wakeline.agent.turn import Turn
 from wakeline.wire.daemon import unpack_cost
 
@@ -21,6 +23,8 @@ class CodingTurn:
         self.used_tools = False
         self.steering: list[str] = []
         """The messages that the turn has taken since it began."""
+        self.afterwords: list[str] = []
+        """What the agent could not be told while it worked. It is prompted with these before the turn ends."""
         self._conversation_id = ""
         self._answers: list[str] = []
         self._unfinished = ""
@@ -33,8 +37,15 @@ class CodingTurn:
         yield images_among(files, max_bytes)
         self._files_shown += len(files)
 
-    async def may_use(self, tool: str, tool_input: object) -> bool:
-        return await self.permissions.grant(self.turn, tool, tool_input)
+    async def decide(self, request: ToolRequest) -> Verdict:
+        return await self.permissions.decide(self.turn, request)
+
+    async def choose(self, choice: Choice) -> str | None:
+        return await choose(self.turn, choice, self.permissions.timeout_s)
+
+    @property
+    def is_planning(self) -> bool:
+        return self.turn.mode == "plan"
 
     @property
     def reply(self) -> str:

@@ -1,20 +1,26 @@
 """Decides whether a coding agent may use a tool."""
 
+import asyncio
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
-import msgspec
+import structlog
 
 from wakeline.agent.daemon.settings import require_positive
+from wakeline.agent.retries import until_answered
+from wakeline.agent.runners.tool_requests import ToolRequest
 from wakeline.agent.turn import Turn
-from wakeline.errors import BadRequest
-from wakeline.wire.json import encode
+from wakeline.errors import BadRequest, Refusal
+from wakeline.wire.approvals import ALLOW, ALLOW_FOR_THREAD
 from wakeline.wire.text import BOM
+from wakeline.wire.turn import Question
+
+log = structlog.get_logger()
 
 MCP_SERVER = "wakeline"
 _OWN_TOOL = re.compile(rf"mcp__{MCP_SERVER}__(?!\w*__)\w+")
-_MAX_INPUT_LENGTH = 6000
 _MAX_APPROVAL_S = 86_400
 
 
@@ -41,6 +47,19 @@ def is_own_tool(tool: str) -> bool:
 
 
 @dataclass(frozen=True)
+class Verdict:
+    allowed: bool
+    reason: str | None = None
+    """The words that came with a refusal."""
+
+    @property
+    def refusal(self) -> str:
+        """A refusal as the agent is told it."""
+        denied = "This was not approved. Do not try to get around that."
+        return f"{denied} The reason given: {self.reason}" if self.reason else denied
+
+
+@dataclass(frozen=True)
 class Permissions:
     allowed_tools: Collection[str] = ()
     timeout_s: float = 600
@@ -53,20 +72,19 @@ class Permissions:
     def allows(self, tool: str) -> bool:
         return is_own_tool(tool) or any(tool.casefold() == name.strip().casefold() for name in self.allowed_tools)
 
-    async def grant(self, turn: Turn, tool: str, tool_input: object) -> bool:
-        """Asks in the conversation, unless the tool was allowed in advance."""
-        return self.allows(tool) or await turn.approve(request_text(tool, tool_input), timeout_s=self.timeout_s)
-
-
-def tool_label(tool: str) -> str:
-    return "`" + re.sub(r"[`\s]+", " ", tool)[:200] + "`"
-
-
-def request_text(tool: str, tool_input: object) -> str:
-    """The approval request as Markdown. The model's text is fenced, so that it cannot pose as Wakeline's."""
-    if not isinstance(tool_input, str):
-        tool_input = msgspec.json.format(encode(tool_input)).decode()
-    shown, hidden = tool_input[:_MAX_INPUT_LENGTH], len(tool_input) - _MAX_INPUT_LENGTH
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", shown)), default=0))
-    warning = f"\n\n**{hidden:,} more characters are not shown.**" if hidden > 0 else ""
-    return f"Allow {tool_label(tool)}?\n\n{fence}\n{shown}\n{fence}{warning}"
+    async def decide(self, turn: Turn, request: ToolRequest) -> Verdict:
+        """Unless the tool was allowed in advance, the gateway decides: by the mode, by a grant, or with a card."""
+        is_held_back = request.purpose == "plan" or (request.purpose == "edit" and turn.mode == "plan")
+        if not is_held_back and any(map(self.allows, (request.tool, request.kind))):
+            return Verdict(True)
+        wanted = await asyncio.to_thread(request.as_approval, self.timeout_s)
+        try:
+            asked = await until_answered("approval", partial(turn.tools.request_approval, **wanted.model_dump()))
+            question = await turn.answer_to(Question(**asked), self.timeout_s)
+        except Refusal as error:
+            log.warning("denied, because nobody could be asked", error=error.message)
+            return Verdict(False)
+        is_allowed = question.answer in (ALLOW, ALLOW_FOR_THREAD)
+        if is_allowed and request.purpose == "plan" and turn.mode == "plan":
+            turn.mode = "ask"
+        return Verdict(is_allowed, question.reason)

@@ -60,8 +60,8 @@ class Pool:
     async def lend(self, coding_turn: CodingTurn, resume: str | None) -> AsyncIterator[Program]:
         """A program that holds the conversation `resume`, or a new one. After any error, the program has ended."""
         turn = coding_turn.turn
-        setup = Setup(turn.directory, turn.board_access)
-        if self._spare_setup and not resume and any(event.type == ADDRESSED for event in turn.events):
+        setup = Setup(turn.directory, turn.board_access, turn.model)
+        if self._spare_setup and not (resume or turn.model) and any(event.type == ADDRESSED for event in turn.events):
             self._spare_setup = setup  # The next person will probably need what this one does.
         program = await self._take(coding_turn, setup, resume)
         self._lent.add(program)

@@ -23,6 +23,8 @@ MCP_START_S = 5
 """How long a new program is given to start its MCP servers, so that their processes count as its own."""
 # A program's own short commands, such as `git status`, may outlast a quick turn by this long.
 _LEFTOVER_GRACE_S = 0.2
+# A program answers within milliseconds. One that does not must not hold up a stop.
+_LAST_USAGE_S = 1
 
 
 REFUSING_STATUSES = (400, 413, 422)
@@ -48,6 +50,8 @@ class Setup:
     directory: Path
     board_access: bool
     """Decides which of Wakeline's tools the program has listed."""
+    model: str | None = None
+    """The session's own, in place of the daemon's."""
 
     def in_directory_and_parents(self, names: Sequence[str]) -> list[Path]:
         return [folder / name for folder in (self.directory, *self.directory.parents) for name in names]
@@ -98,6 +102,9 @@ class Program(ABC):
     async def ask(self, coding_turn: CodingTurn, prompt: str) -> None:
         """Tells the turn of the conversation's id, the agent's work, its usage and its answer."""
 
+    async def collect_usage(self, coding_turn: CodingTurn) -> None:  # noqa: B027
+        """After `ask` was cancelled or raised: tells the turn of the usage that it has not reported."""
+
     async def steer(self, prompt: str) -> bool:
         """Adds to what `ask` is working on, and returns False if it is too late for that."""
         return False
@@ -141,7 +148,13 @@ class Program(ABC):
                     await self.open_conversation(coding_turn)
                     self._note_settings()  # Codex writes to its settings when it opens a conversation.
                     self._own_processes = process_tree.members(self.pid)
-                yield
+                try:
+                    yield
+                except BaseException:
+                    self.coding_turn = None  # Nothing more is approved.
+                    with contextlib.suppress(Exception):
+                        await asyncio.wait_for(self.collect_usage(coding_turn), _LAST_USAGE_S)
+                    raise
             finally:
                 self.coding_turn = self._access.turn_token = None
 
