@@ -100,5 +100,3 @@ async def test_a_top_level_stop_is_the_senders_own_and_all_is_for_approvers(admi
     told = {row["thread_id"]: row["text"] for row in await admin.outbox(7)}
     assert [told[it] for it in "abc"] == ["Stopped by `Sam`.", "Stopped by `Bo`.", "Stopped by `Bo`."]
     assert told["nothing"].startswith("Nothing of yours") and told["refused"].startswith("Only an approver")
-
-
