@@ -39,7 +39,8 @@ def run_in(text: str) -> str | None:
 
 
 def draft_of(run_id: str, words: int) -> str:
-    return f"draft.{run_id}" + " word" * words
+    """It is long from the start, since a short draft waits for longer than most runs last."""
+    return f"draft.{run_id}" + " word" * (50 + words)
 
 
 def is_draft(text: str) -> bool:

@@ -73,6 +73,7 @@ async def chat(site, monkeypatch):
         return drafter
 
     monkeypatch.setattr(DiscordAdapter, "drafter", quick)
+    monkeypatch.setattr(writer, "_FIRST_DRAFT_AGE", 0)
     monkeypatch.setattr(DiscordAdapter, "capabilities", replace(DiscordAdapter.capabilities, send_interval_s=0))
     monkeypatch.setattr(writer, "_SUBSTANTIAL_AGE", 0)
     # A loaded machine must not make a reply give up on its draft.

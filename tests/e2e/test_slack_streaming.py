@@ -9,6 +9,8 @@ from tests.fakes.slack import CHANNEL, DM, GUEST
 from tests.support.drafts import shows
 from tests.support.waiting import until
 from wakeline.adapters.slack.drafts import StreamDrafter
+from wakeline.pipeline.drafts import writer
+from wakeline.pipeline.providers.delivery import Delivery
 from wakeline.pipeline.turns import progress
 
 __all__ = ["desk"]
@@ -32,6 +34,7 @@ async def agent(desk, monkeypatch):
     monkeypatch.setattr(StreamDrafter, "interval_s", 0.02)
     monkeypatch.setattr(StreamDrafter, "account_interval_s", 0)
     monkeypatch.setattr(progress, "_BETWEEN_EDITS", 50)
+    monkeypatch.setattr(writer, "_FIRST_DRAFT_AGE", 0)
     return Agent(desk)
 
 
@@ -87,6 +90,55 @@ async def test_a_stream_whose_start_was_not_answered_is_found_and_removed(desk, 
     await until(lambda: "chat.startStream" in desk.slack.calls)
     agent.replies.put_nowait("It is noon.")
     await shows(desk.slack, "It is noon.")
+
+
+async def test_a_remark_that_is_soon_withdrawn_notifies_nobody(desk, agent, monkeypatch):
+    monkeypatch.setattr(writer, "_FIRST_DRAFT_AGE", 60_000)
+    texts, write = [], writer.DraftWriter.write
+    monkeypatch.setattr(writer.DraftWriter, "write", lambda self, raw: (write(self, raw), texts.append(raw)))
+    await desk.slack.mention("go")
+    turn = await agent.turns.get()
+    for text in ("Let me look.", ""):
+        turn.draft(text)
+        await until(lambda text=text: text in texts)
+    agent.replies.put_nowait("It is noon.")
+    await shows(desk.slack, "It is noon.")
+    assert not {"chat.startStream", "chat.delete"} & set(desk.slack.calls)
+
+
+async def test_progress_stays_beside_a_remark_and_gives_way_to_an_answer(desk, agent, monkeypatch):
+    monkeypatch.setattr(writer, "_SUBSTANTIAL_AGE", 60_000)
+    await desk.slack.mention("go")
+    turn = await agent.turns.get()
+    await turn.progress("Reading")
+    await desk.card("Reading")
+    turn.draft("It is")
+    await desk.card("It is")
+    assert len(desk.heard) == 2
+    turn.draft(answer := "It is" + " very" * 60 + " late.")
+    await shows(desk.slack, answer)
+
+
+async def test_the_draft_of_a_deleted_binding_is_removed(desk, agent):
+    await drafting(desk, agent)
+    await desk.admin.request("DELETE", "/api/v1/agents/agent/signal-bindings/chat")
+    agent.replies.put_nowait("It is noon.")
+    await shows(desk.slack)
+
+
+async def test_a_deletion_takes_no_slot_from_the_next_message(desk, agent, monkeypatch):
+    intervals = []
+
+    async def pace(_delivery, _channel_id, interval, _lease_until):
+        intervals.append(interval)
+
+    monkeypatch.setattr(Delivery, "_pace", pace)
+    await desk.slack.say("go")
+    await (await agent.turns.get()).progress("Reading")
+    await desk.card("Reading")
+    agent.replies.put_nowait("NO_REPLY")
+    await shows(desk.slack)
+    assert intervals == [1000, 0]
 
 
 def tasks_in(message):

@@ -15,10 +15,12 @@ from wakeline.pipeline.outbox.drafts import (
 )
 from wakeline.pipeline.turns.attempts import request_cleanup
 from wakeline.pipeline.turns.draft_targets import Target, is_writing
+from wakeline.pipeline.turns.progress import end_progress
 from wakeline.store.schema.drafts import drafts
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
+from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.sessions.queues import Queues
 
 _QUEUED = Prepared(select(outbox.c.id).where(outbox.c.queue == bindparam("session")).limit(1))
@@ -60,8 +62,19 @@ def begin(tx: Tx, target: Target, one_per_channel: bool) -> DraftRow | Literal["
     return row
 
 
-def save(tx: Tx, mine: DraftRow, discard: bool) -> None:
-    """Stores the writer's handle and whether it still holds the draft. The attempt may have ended meanwhile."""
+def replace_progress(tx: Tx, draft_id: str) -> None:
+    """Removes the progress message of the draft's turn, unless the attempt has ended."""
+    end_progress(tx, [row.turn_id for row in drafts_by_id(tx, [draft_id]).values() if row.turn_id])
+
+
+def save(tx: Tx, mine: DraftRow, discard: bool) -> bool:
+    """Stores the writer's handle and whether it still holds the draft. Returns whether the binding still exists."""
+    _store_handle(tx, mine, discard)
+    return mine.binding_id in routing_of(tx).by_id
+
+
+def _store_handle(tx: Tx, mine: DraftRow, discard: bool) -> None:
+    """The attempt may have ended meanwhile."""
     row = drafts_by_id(tx, [mine.id]).get(mine.id)
     if row is None:
         # The job gave up waiting for the first call's result, so it has not seen this handle.

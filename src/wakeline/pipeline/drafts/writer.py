@@ -37,10 +37,11 @@ log = structlog.get_logger()
 
 _MAX_FAILURES = 3
 _RETRY_SAVING_S = 0.5
-# Each new draft may notify, and most text between tool calls is a short remark that is soon withdrawn. So any draft
-# after the first waits until its text is this long or this old.
+# Each new draft may notify, and most text before a tool call is a short remark that is soon withdrawn. So a draft
+# waits until its text is this long or this old. A turn's first draft waits less.
 _SUBSTANTIAL_LENGTH = 240
 _SUBSTANTIAL_AGE = 2 * SECOND
+_FIRST_DRAFT_AGE = SECOND // 2
 
 
 class DraftWriter:
@@ -58,7 +59,7 @@ class DraftWriter:
         self._raw_since = 0
         self._changed = asyncio.Event()
         self._shown_at = self._sequence = self._started = self._failures = self._postponed = 0
-        self._overtaken = self._ended = self._in_call = False
+        self._overtaken = self._ended = self._in_call = self._replaced_progress = False
         self.task = asyncio.create_task(self._run())
 
     def write(self, raw: str) -> None:
@@ -68,6 +69,7 @@ class DraftWriter:
             return
         if not self._raw:
             self._raw_since = self._store.now()
+            self._replaced_progress = False
         self._raw = raw
         self._changed.set()
 
@@ -104,7 +106,7 @@ class DraftWriter:
             self._ended = True
             return
         if self.row is None:
-            await self._start(drafter, now)
+            await self._start(drafter)
             return
         text = await self._text(drafter)
         expires_at = self.row.created_at + millis(drafter.lifetime_s) if drafter.lifetime_s else None
@@ -121,15 +123,15 @@ class DraftWriter:
         else:
             await self._rest(expires_at, refresh_at)
 
-    async def _start(self, drafter: Drafter, now: int) -> None:
+    async def _start(self, drafter: Drafter) -> None:
         if self._failures >= _MAX_FAILURES:
             self._ended = True
             return
         if not await self._text(drafter):
             await self._rest()
             return
-        due_at = self._raw_since + _SUBSTANTIAL_AGE
-        if self._started and not drafter.finish_notifies and len(self._raw) < _SUBSTANTIAL_LENGTH and now < due_at:
+        due_at = self._raw_since + (_SUBSTANTIAL_AGE if self._started else _FIRST_DRAFT_AGE)
+        if not drafter.finish_notifies and self._may_be_a_remark(due_at):
             await self._rest(due_at)
             return
         await self._pacer.wait_to_start(drafter, self._target, self._running.id)
@@ -146,6 +148,9 @@ class DraftWriter:
         elif begun == "later" and not self._ended:
             self._postponed += 1
             await asyncio.sleep(backoff(self._postponed, first=0.1, longest=5))
+
+    def _may_be_a_remark(self, until: int) -> bool:
+        return len(self._raw) < _SUBSTANTIAL_LENGTH and self._store.now() < until
 
     async def _text(self, drafter: Drafter) -> str | None:
         """Returns the text to show, or None if there is none or this draft cannot show it."""
@@ -175,6 +180,10 @@ class DraftWriter:
             self._started += 1
             row.handle = handle
             await self._save(row, discard=False)
+        # Progress stays beside a mere remark, since posting it again afterwards would notify.
+        if not (self._replaced_progress or self._may_be_a_remark(self._raw_since + _SUBSTANTIAL_AGE)):
+            self._replaced_progress = True
+            await self._write(ownership.replace_progress, row.id)
 
     async def _recover(self, row: DraftRow, error: Exception) -> None:
         unknown = isinstance(error, UnknownOutcome) or not isinstance(error, ProviderError)
@@ -222,10 +231,22 @@ class DraftWriter:
         """Retries through a database outage, since a handle that is not stored would leave an orphan."""
         while True:
             try:
-                await self._write(ownership.save, row, discard)
-                return
+                has_binding = await self._write(ownership.save, row, discard)
+                break
             except Unavailable:
                 await asyncio.sleep(_RETRY_SAVING_S)
+        if not (has_binding or row.held or row.handle is None):
+            await self._clear(row)
+
+    async def _clear(self, row: DraftRow) -> None:
+        """The cleanup job has no credentials for a deleted binding, but this writer still has them."""
+        draft = row.for_adapter(self._channel, self._store.now())
+        try:
+            if drafter := self._running.adapter.drafter(draft):
+                async with asyncio.timeout(CALL_TIMEOUT_S):
+                    await drafter.clear(draft)
+        except Exception as error:
+            log.info("a draft could not be cleared", draft=row.id, cause=self._running.describe(error))
 
     def _write(self, operation: Callable[..., Any], *arguments: Any) -> "asyncio.Future[Any]":
         return self._store.write(self._target.workspace_id, operation, *arguments)

@@ -206,7 +206,9 @@ class Delivery:
     ) -> Sent:
         adapter, now = running.adapter, self._store.now
         capabilities = adapter.capabilities
-        await self._pace(claimed.channel.id, millis(capabilities.send_interval_s), lease_until)
+        # A deletion adds no message, so the reply that follows a waiting notice need not wait for another slot.
+        interval_s = 0 if send.operation == "delete" else capabilities.send_interval_s
+        await self._pace(claimed.channel.id, millis(interval_s), lease_until)
         try:
             # The timeout is shorter than the lease, so that the call ends before another instance may claim the row.
             async with asyncio.timeout((lease_until - now()) * 0.9 / SECOND):
