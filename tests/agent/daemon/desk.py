@@ -88,7 +88,19 @@ class Desk:
         return [message.text for message in self.slack.delivered]
 
     async def hears(self, text):
-        return await until(lambda: next((message for message in self.slack.delivered if message.text == text), None))
+        """Waits for a message that the outbox has sent. A draft can show the same text before its turn has ended."""
+
+        async def sent():
+            for message in [it for it in self.slack.delivered if it.text == text]:
+                # Slack does not tell the outbox the id of a file's message, which is never a draft.
+                if "files" in (self.slack.find(message.channel_id, message.id) or ()):
+                    return message
+                rows = (await self.admin.request("GET", "/api/v1/outbox", params={"limit": 500}))["outbox"]
+                if any(message.id in row["sent_entry_ids"] for row in rows):
+                    return message
+            return None
+
+        return await until(sent)
 
     async def card(self, part):
         """The id of the message that holds `part`."""

@@ -18,6 +18,11 @@ from wakeline.agent.runners.activity import Activity, PlanStep
 from wakeline.agent.runners.pool import Limits, Pool
 from wakeline.agent.runners.program import Setup
 from wakeline.agent.turn import Turn
+from wakeline.common.clock import DAY
+from wakeline.pipeline.turns.attempts import LEASE_LOST, TIMED_OUT
+from wakeline.pipeline.turns.leases import expire_leases
+from wakeline.store.schema.turns import turns
+from wakeline.workspace.sessions.queues import read_turns
 
 # Codex's SDK leaves its process's pipes for the garbage collector to close.
 pytestmark = [pytest.mark.sqlite_only, pytest.mark.filterwarnings("ignore:unclosed file <_io.TextIO:ResourceWarning")]
@@ -136,6 +141,43 @@ async def test_what_a_turn_leaves_running_has_ended_by_its_reply_and_the_convers
         assert coder.model.last_input.count("My name is Sam") == 1
         by_word, by_chunk = ["Looking", "", "Still ", "Still Sam"], ["Lo", "Looking", "", "St", "Still Sam"]
         assert drafts == (by_chunk if coder.name == "acp" else by_word)
+
+
+@only("claude")
+async def test_a_subagents_text_and_thinking_stay_out_of_the_draft(coder, desk, monkeypatch):
+    drafts = []
+    monkeypatch.setattr(Turn, "draft", lambda _, text: drafts.append(text))
+    delegate = Tool("Agent", {"description": "Look", "prompt": "Look around", "subagent_type": "general-purpose"})
+    async with coder.serving(Limits(0), "Agent", "Task"):
+        await exchange(coder, desk, "one", delegate, Say("The subagent's findings", thinking="Hmm", seconds=0.01))
+    assert "The subagent's findings" in coder.model.last_input
+    assert drafts == ["Answer to one"]
+
+
+@only("claude")
+@pytest.mark.settings(turn_backoff_s=0.01)
+@pytest.mark.parametrize("outcome", [TIMED_OUT, LEASE_LOST])
+async def test_an_attempt_that_runs_out_ends_its_warm_program_and_command(coder, desk, lent, outcome):
+    def run_out(tx, turn_id):
+        [turn] = read_turns(tx, [turn_id])
+        started_at = turn.started_at - (DAY if outcome == TIMED_OUT else 0)
+        tx.update(turns, [{"id": turn_id, "started_at": started_at, "lease_until": tx.now - 1}])
+        expire_leases(tx, [turn_id])
+
+    store = desk.gateway.services.store
+    async with coder.serving(LIMITS, coder.shell_tool, lease_s=3):
+        await exchange(coder, desk, "one")
+        await coder.ask("two", Shell("sleep 655"), Say("Tried again"))
+        left = await until(lambda: [pid for pid, it in descendants(os.getpid()).items() if it == "sleep\x00655\x00"])
+        assert lent[0] is lent[1]
+        [running] = await desk.turns("running")
+        [turn] = await store.read(read_turns, [running["uuid"]])
+        await store.write(turn.workspace_id, run_out, turn.id)
+        await until(lambda: not any(map(alive, [*left, lent[1].pid])))
+        await answered(desk, "Tried again")
+    [turn] = await store.read(read_turns, [turn.id])
+    assert [attempt["outcome"] for attempt in turn.attempts] == [outcome, "ended"]
+    assert "Answer to one" in coder.model.last_input
 
 
 @only("claude", "acp")

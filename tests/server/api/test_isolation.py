@@ -6,10 +6,12 @@ import pytest
 
 from tests.workspace.board import remote
 from tests.workspace.board.surface import PUBLIC, SECRET, example, furnished, operations, references, rows_of
+from wakeline.common.clock import HOUR
+from wakeline.pipeline.turns import waiting
 
 office = remote.office
 # Nothing renews the turns that these tests hold.
-pytestmark = [pytest.mark.timeout(600), pytest.mark.settings(lease_s=3600)]
+pytestmark = [pytest.mark.timeout(600), pytest.mark.settings(lease_s=3600, offline_notice_s=3600)]
 
 UNKNOWN = "00000000-0000-7000-8000-000000000000"
 # Background passes write to these at times of their own.
@@ -25,7 +27,8 @@ async def guarded(office):
 
 
 @pytest.fixture
-async def victim(office, server):
+async def victim(office, server, monkeypatch):
+    monkeypatch.setattr(waiting, "NOTICE_AFTER", HOUR)  # A waiting notice would change the victim's rows.
     neighbour = await remote.Office.open(server, office.http)
     async with furnished(neighbour) as neighbour.tokens:
         neighbour.references = references(await neighbour.store.read(rows_of, neighbour.workspace_id))
