@@ -52,7 +52,9 @@ async def test_it_uses_wakelines_tools_unasked_and_other_tools_only_when_allowed
     card = await desk.card("env > allowed")
     assert not list(coder.work.iterdir())
     await desk.slack.press(card, "Allow", channel=DM)
-    await desk.slack.press(await desk.card("denied"), "Deny", channel=DM)
+    # The progress message names the file too.
+    [card] = await until(lambda: [it.id for it in desk.slack.delivered if "denied" in it.text and "Allow" in it.text])
+    await desk.slack.press(card, "Deny", channel=DM)
     await desk.hears("Done")
     assert [path.name for path in coder.work.iterdir()] == ["allowed"]
     assert desk.key not in (coder.work / "allowed").read_text()
