@@ -165,6 +165,11 @@ def direct_message(text="hello", **fields):
     return message(text, **{"kind": "im_dm", "reply_mode": "channel"} | fields)
 
 
+def alert(text="The disk is full", *, group="disk", channel="alerts", **entry):
+    """A machine's event. Each group has a session."""
+    return message(text, channel=channel, kind="alert_stream", reply_mode="none", thread_id=group, **entry)
+
+
 def about(kind, entry_id, *, channel="c1", event_id=None, **fields):
     """A fact of another kind, about an entry."""
     event_id = event_id or f"e{next(_numbers)}"

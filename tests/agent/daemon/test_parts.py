@@ -18,37 +18,55 @@ from wakeline.cli.runner_options import RunnerOptions
 from wakeline.errors import BadRequest
 
 
-def anything(offer):
-    return True
+def take(queue):
+    return queue.take(queue.lanes, lambda offer: True)
 
 
 def test_a_turn_is_taken_once_per_attempt():
     queue = Offers()
     assert [queue.add(Offer("t", 1, "s")) for _ in range(2)] == [True, False]
-    assert queue.take(anything) == Offer("t", 1, "s")
+    assert take(queue) == Offer("t", 1, "s")
     assert [queue.add(Offer("t", 1, "s")), queue.add(Offer("t", 2, "s"))] == [False, True]
 
 
 def test_a_wake_that_overtakes_a_refusal_is_kept():
     queue, offer = Offers(), Offer("t", 1, "s")
     queue.add(offer)
-    queue.take(anything)
+    take(queue)
     queue.add(offer)
     queue.release(offer)
-    assert queue.take(anything) == offer
+    assert take(queue) == offer
     queue.release(offer)
-    assert queue.take(anything) is None
+    assert take(queue) is None
 
 
 def test_the_queue_and_the_record_are_bounded():
     queue = Offers()
     for number in range(offers.MAX_REMEMBERED + 1):
         queue.add(Offer(str(number), 1, "s"))
-        queue.take(anything)
+        take(queue)
     assert [queue.add(Offer("0", 1, "s")), queue.add(Offer("1", 1, "s"))] == [True, False]
     for number in range(offers.MAX_WAITING):
         queue.add(Offer(str(number), 2, "s"))
-    assert (len(queue), queue.more_at_gateway) == (offers.MAX_WAITING, True)
+    assert (len(queue), queue.ran_dry()) == (offers.MAX_WAITING, False)
+    while take(queue):
+        pass
+    assert [queue.ran_dry(), queue.ran_dry()] == [True, False]
+
+
+def test_a_full_lane_leaves_room_in_the_others_and_each_is_refilled_when_it_empties():
+    queue = Offers()
+    for number in range(offers.MAX_WAITING + 1):
+        queue.add(Offer(str(number), 1, "s", lane="storm"))
+    assert queue.add(Offer("person", 1, "s"))
+    queue.expect_more()
+    assert (queue.take(["people", "storm"], bool).turn_uuid, queue.ran_dry()) == ("person", True)
+
+
+def test_an_offer_moves_to_the_lane_that_it_was_last_offered_in():
+    queue = Offers()
+    assert [queue.add(Offer("t", 1, "s", lane=lane)) for lane in ("bots", "people")] == [True, True]
+    assert (len(queue), take(queue).lane, take(queue)) == (1, "people", None)
 
 
 def test_the_hourly_limit_counts_claims_in_flight_and_lifts_after_an_hour(monkeypatch):

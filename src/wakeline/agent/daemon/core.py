@@ -17,6 +17,7 @@ from wakeline.agent.daemon.execution import Execution, ExecutionContext
 from wakeline.agent.daemon.leases import Leases
 from wakeline.agent.daemon.offers import Offer, Offers
 from wakeline.agent.daemon.settings import Settings
+from wakeline.agent.daemon.shares import Shares
 from wakeline.agent.daemon.stream import Frame, NewNotification, Stream
 from wakeline.agent.daemon.sweeper import Sweeper
 from wakeline.agent.daemon.takeover import report_dead_peers
@@ -35,12 +36,13 @@ SHUTDOWN_GRACE_S = 10
 
 class Daemon:
     def __init__(self, url: str, key: str, runner: Runner, settings: Settings) -> None:
-        limit = settings.max_turns_per_hour
+        limit = runner.turns_per_hour if settings.max_turns_per_hour is None else settings.max_turns_per_hour
         self._settings = settings
         self._client = Client(url, key)
         self._directories = Directories(settings.cwd, worktree=settings.worktree)
         self._context = ExecutionContext(self._client, runner, self._directories, choose_engine(settings))
-        self._throttle = Throttle(runner.turns_per_hour if limit is None else limit)
+        self._throttle = Throttle(limit)
+        self._shares = Shares(settings.concurrency, limit)
         self._offers = Offers()
         self._sweeper = Sweeper(self._client, self._offers, settings.sweep_s, self._start_turns)
         self._leases = Leases(self._client, settings.lease_s, self._start_turns)
@@ -169,7 +171,7 @@ class Daemon:
                     execution.request_diff()
         elif control.session_id is None or control.attempt is None:
             self._sweeper.read(control.turn_uuid)
-        elif self._offers.add(Offer(control.turn_uuid, control.attempt, control.session_id, control.cwd)):
+        elif self._offers.add(Offer.of(control)):
             if control.session_id in self._running_by_session:
                 # The gateway thinks that this session is idle, so the lease of the turn running here may be lost.
                 self._leases.renew_now()
@@ -179,7 +181,9 @@ class Daemon:
         if self._ended.done():
             return
         while self._offers and len(self._executions) < self._settings.concurrency and self._may_claim():
-            offer = self._offers.take(self._can_start)
+            running = (it.offer.lane for it in self._executions)
+            lanes = self._shares.order(self._offers.lanes, running, self._claims_in_flight)
+            offer = self._offers.take(lanes, self._can_start)
             if not offer:
                 break
             execution = self._running_by_session[offer.session_id] = Execution(
@@ -190,9 +194,9 @@ class Daemon:
             self._spawn(self._execute(execution))
         if self._leases.paused and not self._executions and not self._throttle.current_pause():
             self._leases.show_pause(None)
+        self._leases.show_people_only(self._shares.people_only)
         # The next sweep waits for claims in flight, whose turns would otherwise fill its page again.
-        if self._offers.more_at_gateway and not self._offers and not self._claims_in_flight:
-            self._offers.more_at_gateway = False
+        if not self._claims_in_flight and self._offers.ran_dry():
             self._sweeper.sweep_now()
 
     def _may_claim(self) -> bool:
@@ -232,14 +236,14 @@ class Daemon:
         self._claims_in_flight -= 1
         if claimed:
             if not claimed.probe:
-                self._throttle.count_start()
+                self._count_start(offer)
             self._leases.hold(execution)
             self._start_turns()
             await execution.run(claimed)
             # A probe (an attempt that tests a paused agent) counts only if it succeeds. Otherwise failed probes would
             # use up the hourly limit and prolong the pause.
             if claimed.probe and not execution.interrupted:
-                self._throttle.count_start()
+                self._count_start(offer)
         del self._running_by_session[offer.session_id]
         if claimed:
             self._update_pause(execution)
@@ -252,6 +256,10 @@ class Daemon:
         if claimed and execution.unavailable:
             self._offers.add(offer)
         self._start_turns()
+
+    def _count_start(self, offer: Offer) -> None:
+        self._throttle.count_start()
+        self._shares.count_start(offer.lane)
 
     def _update_pause(self, execution: Execution) -> None:
         if problem := execution.unavailable:

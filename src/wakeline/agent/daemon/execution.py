@@ -200,4 +200,5 @@ class Execution:
             admission_uuid=self.admission_uuid,
             status=status,
             reads_backend_cost=True,
+            orders_lanes=True,
         )

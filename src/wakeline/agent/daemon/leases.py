@@ -35,6 +35,7 @@ class Leases:
         self._wake = threading.Event()
         self._closed = False
         self.paused: str | None = None
+        self._people_only = False
 
     def register(self, connection: ConnectionRegistered) -> None:
         self._connection = connection
@@ -53,6 +54,11 @@ class Leases:
         """Sets the reason for claiming nothing, which heartbeats report to the gateway."""
         if reason != self.paused:
             self.paused = reason
+            self.renew_now()
+
+    def show_people_only(self, people_only: bool) -> None:
+        if people_only != self._people_only:
+            self._people_only = people_only
             self.renew_now()
 
     def renew_now(self) -> None:
@@ -96,6 +102,7 @@ class Leases:
             connected_at=connection.connected_at,
             admission_uuids=admissions,
             paused=self.paused,
+            people_only=self._people_only,
         )
         try:
             reply = await protocol.heartbeat(self._client, beat, timeout_s=min(max(self._lease_s / 3, 1), 10))

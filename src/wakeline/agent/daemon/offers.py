@@ -1,13 +1,15 @@
-"""The queue of offered turns that wait for a free slot. It also keeps a turn from being claimed twice."""
+"""The offered turns that wait for a free slot, in a queue for each lane. No turn is claimed twice."""
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from cachetools import FIFOCache
 
+from wakeline.wire.daemon import PEOPLE_LANE, Control, PendingTurn
+
 MAX_WAITING = 1000
-"""An offer beyond this limit is dropped. Its turn stays pending at the gateway, where a sweep finds it."""
+"""In one lane. An offer beyond this limit is dropped. Its turn stays pending at the gateway, where a sweep finds it."""
 MAX_REMEMBERED = 10_000
 
 
@@ -19,38 +21,70 @@ class Offer:
     attempt: int
     session_id: str = field(compare=False)
     cwd: str | None = field(default=None, compare=False)
+    lane: str = field(default=PEOPLE_LANE, compare=False)
+
+    @classmethod
+    def of(cls, turn: Control | PendingTurn) -> "Offer":
+        assert turn.attempt is not None and turn.session_id is not None
+        return cls(turn.turn_uuid, turn.attempt, turn.session_id, turn.cwd, turn.lane or PEOPLE_LANE)
 
 
 class Offers:
     def __init__(self) -> None:
-        self.more_at_gateway = False
-        self._waiting: OrderedDict[Offer, None] = OrderedDict()
-        # The offers that were taken. The value is True if the turn has been offered again since.
-        self._taken: FIFOCache[Offer, bool] = FIFOCache(MAX_REMEMBERED)
+        self._lanes: dict[str, OrderedDict[Offer, None]] = {}
+        self._lane_of: dict[Offer, str] = {}
+        self._cut_short: set[str] = set()
+        """The lanes that may have more turns at the gateway."""
+        # The offers that were taken. The value is the newest offer of the same turn since, if there was one.
+        self._taken: FIFOCache[Offer, Offer | None] = FIFOCache(MAX_REMEMBERED)
 
     def __len__(self) -> int:
-        return len(self._waiting)
+        return len(self._lane_of)
+
+    @property
+    def lanes(self) -> Collection[str]:
+        """The lanes in which offers wait."""
+        return self._lanes.keys()
 
     def add(self, offer: Offer) -> bool:
-        """Returns whether the offer was new and found room."""
+        """Returns whether the offer was new to its lane and found room."""
         if offer in self._taken:
-            self._taken[offer] = True
-        elif len(self._waiting) >= MAX_WAITING:
-            self.more_at_gateway = True
-        elif offer not in self._waiting:
-            self._waiting[offer] = None
+            self._taken[offer] = offer
+        elif len(self._lanes.get(offer.lane, ())) >= MAX_WAITING:
+            self._cut_short.add(offer.lane)
+        elif self._lane_of.get(offer) != offer.lane:
+            if offer in self._lane_of:  # A bot's turn moves to the people's lane when a person waits behind it.
+                self._remove(offer)
+            self._lanes.setdefault(offer.lane, OrderedDict())[offer] = None
+            self._lane_of[offer] = offer.lane
             return True
         return False
 
-    def take(self, can_start: Callable[[Offer], bool]) -> Offer | None:
-        """Removes and returns the oldest offer that can start."""
-        offer = next(filter(can_start, self._waiting), None)
+    def take(self, lanes: Iterable[str], can_start: Callable[[Offer], bool]) -> Offer | None:
+        """Removes and returns the oldest offer that can start, from the first of `lanes` that has one."""
+        offer = next((it for lane in lanes for it in self._lanes.get(lane, ()) if can_start(it)), None)
         if offer:
-            del self._waiting[offer]
-            self._taken[offer] = False
+            self._remove(offer)
+            self._taken[offer] = None
         return offer
 
     def release(self, offer: Offer) -> None:
         """Lets the turn be taken again, and requeues it if it was offered again while it was taken."""
-        if self._taken.pop(offer, False):
-            self.add(offer)
+        if again := self._taken.pop(offer, None):
+            self.add(again)
+
+    def expect_more(self) -> None:
+        """Notes that the gateway has more turns than it listed, which may be in any of the waiting lanes."""
+        self._cut_short.update(self._lanes)
+
+    def ran_dry(self) -> bool:
+        """True once for a lane that has emptied here and may have more turns at the gateway."""
+        dry = self._cut_short - self._lanes.keys()
+        self._cut_short -= dry
+        return bool(dry)
+
+    def _remove(self, offer: Offer) -> None:
+        lane = self._lane_of.pop(offer)
+        del self._lanes[lane][offer]
+        if not self._lanes[lane]:
+            del self._lanes[lane]

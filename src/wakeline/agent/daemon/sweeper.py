@@ -42,7 +42,7 @@ class Sweeper:
         if len(self._turns_to_read) < MAX_WAITING:
             self._turns_to_read[turn_uuid] = None
         else:
-            self._offers.more_at_gateway = True
+            self._due = 0
         self._wake.set()
 
     async def run(self) -> None:
@@ -66,7 +66,7 @@ class Sweeper:
                 del self._turns_to_read[turn_uuid]
                 for turn in await protocol.pending_turns(self._client, connection_uuid, turn_uuid):
                     if turn.turn_uuid == turn_uuid:
-                        self._offer(turn)
+                        self._offers.add(Offer.of(turn))
             elif time.monotonic() >= self._due:
                 self._due = time.monotonic() + self._every_s
                 self._offer_page(await protocol.pending_turns(self._client, connection_uuid))
@@ -75,15 +75,10 @@ class Sweeper:
             self._on_offers()
 
     def _offer_page(self, turns: list[PendingTurn]) -> None:
-        progress = False
         for turn in turns:
             if turn.wake_context is None and turn.operation_payload is None:
                 log.warning("automatic historical replay blocked", turn=turn.turn_uuid)
             else:
-                progress |= self._offer(turn)
-        # A full page of turns that cannot be taken would otherwise be read again and again.
-        if len(turns) >= PENDING_TURNS_PAGE and (progress or self._offers):
-            self._offers.more_at_gateway = True
-
-    def _offer(self, turn: PendingTurn) -> bool:
-        return self._offers.add(Offer(turn.turn_uuid, turn.attempt, turn.session_id, turn.cwd))
+                self._offers.add(Offer.of(turn))
+        if len(turns) >= PENDING_TURNS_PAGE:
+            self._offers.expect_more()
