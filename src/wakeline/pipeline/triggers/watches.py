@@ -51,7 +51,9 @@ def view_of(pull: PullRequest) -> PullRequestView:
 def require_room(reader: Reader, session_id: str) -> None:
     watched = select(func.count()).where(pull_requests.c.session_id == session_id, pull_requests.c.due_at.is_not(None))
     if reader.scalar(watched) >= MAX_PER_SESSION:
-        raise TooMany(f"This conversation watches {MAX_PER_SESSION} open pull requests; one must be merged or closed")
+        raise TooMany(
+            msg("This conversation watches {n} open pull requests; one must be merged or closed", n=MAX_PER_SESSION)
+        )
 
 
 def start_watch(tx: Tx, origin: Origin, binding: Binding, pull: PullRequest, *, take_over: bool) -> None:
@@ -62,8 +64,11 @@ def start_watch(tx: Tx, origin: Origin, binding: Binding, pull: PullRequest, *, 
             return
         if not take_over:
             raise Conflict(
-                f"That branch already has the pull request {pull.url}, which another conversation watches."
-                " Use a new branch, or call `watch_pull_request` to take it over"
+                msg(
+                    "That branch already has the pull request {url}, which another conversation watches."
+                    " Use a new branch, or call `watch_pull_request` to take it over",
+                    url=pull.url,
+                )
             )
         tell_session(tx, known, msg("Another conversation has taken over {pull_request}.", pull_request=link_to(known)))
     watch = Watch(
