@@ -11,6 +11,7 @@ from bench.model_call import model_call
 from bench.notifications import inbox_costs
 from bench.others import others
 from bench.scale import scale
+from bench.storm import storm
 from bench.streaming import streaming
 from tests.support.postgres import Postgres
 
@@ -20,6 +21,7 @@ SECTIONS = {
     "streams": comparisons.streams,
     "model-call": model_call,
     "streaming": streaming,
+    "storm": storm,
     "others": others,
     "bulk": bulk_writes,
     "inbox": inbox_costs,

@@ -20,20 +20,29 @@ def fill(installation, entries, pending):
         agent = server.add_agent(uid="backlog", settle_ms=0)
         _add_tasks(server, entries // 100)
 
-    def offer(number):
+    def make_fact(number):
         fact = work.fact(random.randrange(measures.CHANNELS), addressed=number % (entries // pending) == 0)
         # A bot's message is not owed a notice when no daemon is online.
         fact["entry"]["author"]["bot"] = True
-        return IncomingFact(read_fact(json.dumps(fact).encode()), agent.binding["config_ref"], agent.binding["uuid"])
+        return fact
+
+    ingest_all(installation, agent.binding, entries, make_fact)
+    return agent.key
+
+
+def ingest_all(installation, binding, count, make_fact):
+    """Gives the binding `make_fact(number)` for each number below `count`. The server must be stopped."""
+
+    def offer(number):
+        return IncomingFact(read_fact(json.dumps(make_fact(number)).encode()), binding["config_ref"], binding["uuid"])
 
     async def write():
         async with open_store(Settings(**installation.settings)) as store:
-            for start in range(0, entries, _BATCH):
-                offers = [offer(number) for number in range(start, min(start + _BATCH, entries))]
+            for start in range(0, count, _BATCH):
+                offers = [offer(number) for number in range(start, min(start + _BATCH, count))]
                 await store.write(installation.workspace_id, ingest, offers)
 
     asyncio.run(write())
-    return agent.key
 
 
 def _add_tasks(server, count):

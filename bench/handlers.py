@@ -18,6 +18,15 @@ async def report(turn):
     report_start(int(turn.events[-1].text))
 
 
+async def triage(turn):
+    await (asyncio.sleep(1) if turn.text == "alert" else report(turn))
+
+
+async def skim(turn):
+    if turn.text != "alert":
+        await report(turn)
+
+
 async def reply(turn):
     return "Done."
 

@@ -24,7 +24,7 @@ def facts_per_s(server):
 
 def webhooks_per_s(server):
     config = {"secret": work.WEBHOOK_SECRET, "thread": "body.channel.id"}
-    agent = server.add_agent("webhook", config=config, filters={"cel": work.FILTER})
+    agent = server.add_agent("webhook", config=config, filters={"cel": work.FILTER}, pace="off")
     door = urlsplit(agent.binding["webhook_urls"]["events"]).path
     for count in (WARM_UP, FACTS):
         signed = Requests(request(door, body, work.signature_headers(body)) for body in work.facts(count, CHANNELS))

@@ -83,7 +83,7 @@ async def _set_up(name: str, nobody: Api, cluster: Cluster, provider: Provider, 
     account = f"{provider.url}/{name}"
     keys = {"id": "body.id", "thread": "body.thread"}
     config = {"auth": "bearer", "secret": secret, "reply_url": f"{account}/replies", **keys}
-    hook = await admin.bind("webhook", "hook", config=config)
+    hook = await admin.bind("webhook", "hook", config=config, pace="off")
     config = {"api_url": account, "bot_token": f"1:{secret}"}
     await admin.bind("telegram", "chat", config=config, sender_policy="anyone", session_scope="channel")
     settings = {"url": admin.url, "api_key": agent.key, "CHAOS_WORKSPACE": name, "CHAOS_SEED": plan.seed}

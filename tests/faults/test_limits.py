@@ -254,6 +254,7 @@ async def test_a_session_may_have_20_schedules_and_callbacks(in_turn):
 
 
 async def test_a_standing_callback_takes_50_calls_a_second(admin, in_turn):
+    await admin.patch("/api/v1/agents/agent/signal-bindings/chat", {"pace": "off"})
     url = (await in_turn.post("/api/v1/turn/callbacks", {"label": "tick", "mode": "standing"}))["url"]
     answers = []
     while not any(it.status == 429 for it in answers):

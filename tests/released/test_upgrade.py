@@ -8,8 +8,9 @@ import pytest
 from sqlalchemy import MetaData, select
 
 from tests.server.ops.support import fill
-from tests.support.api import Api, direct_message
+from tests.support.api import Api, alert, direct_message
 from tests.support.processes import cli
+from tests.support.waiting import until
 from tests.support.worker import connect, texts
 from wakeline.common.settings import Settings
 from wakeline.server.lifecycle import run_server
@@ -132,3 +133,24 @@ async def test_a_released_daemon_runs_turns_and_their_tools(release, server, adm
     await release.spawn("daemon", "--url", server.url, *command, api_key=agent.key)
     await admin.turn((await admin.signal(direct_message()))["turn_uuid"], "ended")
     assert [row["text"] for row in await admin.outbox(2)] == ["On it", "Done"]
+
+
+@pytest.mark.sqlite_only
+async def test_a_released_daemon_serves_a_person_next_in_a_storm_and_then_all_of_the_storm(
+    release, server, admin, agent, tmp_path
+):
+    # Each turn lasts until the test lets it end.
+    script = 'until [ -e "$0" ]; do sleep 0.02; done'
+    command = ("--concurrency", "1", "--", "sh", "-c", script, tmp_path / "go")
+    await release.spawn("daemon", "--url", server.url, *command, api_key=agent.key)
+    await admin.turn((await admin.signal(alert(channel="first")))["turn_uuid"], "running")
+    for number in range(30):
+        await admin.signal(alert(group=str(number)))
+    person = (await admin.signal(direct_message()))["turn_uuid"]
+    (tmp_path / "go").touch()
+
+    async def all_ended():
+        ended = (await admin.get("/api/v1/turns", status="ended"))["turns"]
+        return len(ended) == 13 and ended  # The first, the person's, ten groups' own and the digest of the others.
+
+    assert sorted(await until(all_ended, timeout_s=25), key=lambda it: it["started_at"])[1]["uuid"] == person

@@ -25,6 +25,8 @@ class Turn(Operations):
         self.uuid = claimed.turn.uuid
         self.session_id = session_id
         """The same for every turn of one conversation."""
+        self.digest_count = claimed.digest_count
+        """How many events the turn sums up, if it is a digest. `events` then has only a sample of them."""
         self.attempt = claimed.turn.attempt
         """Counted from 1. A later attempt follows one that failed, perhaps halfway."""
         self.prompt = claimed.prompt

@@ -54,6 +54,7 @@ class RuleOptions:
     sender_policy: Annotated[str | None, _rule("sender-policy", "Who wakes it: trusted, approved or anyone.")] = None
     session_scope: Annotated[str | None, _rule("session-scope", "A session is a thread or a channel.")] = None
     settle_ms: Annotated[int | None, _rule("settle-ms", "How long to wait for the rest of a burst.")] = None
+    pace: Annotated[str | None, _rule("pace", "auto sums up a storm in digests; off gives each event a turn.")] = None
     max_age: Annotated[float | None, _rule("max-age", "Seconds after which a chat turn is not run unasked.")] = None
     deliver_to: Annotated[
         str | None, _rule("deliver-to", "Send replies there instead; empty lifts it.", "BINDING:CHANNEL")

@@ -13,7 +13,7 @@ from wakeline.errors import BadRequest
 
 _PANEL = "In bulk, without UUID"
 _NOUNS = {"turns": "turns", "outbox": "deliveries"}
-_DONE = {"retry": "queued again", "cancel": "cancelled", "dismiss": "dismissed"}
+_DONE = {"retry": "Queued again", "cancel": "Cancelled", "dismiss": "Dismissed"}
 
 OneOrMany = Annotated[
     str | None, typer.Argument(metavar="[UUID]", help="As the list shows it. Without it, all that the options select.")
@@ -46,7 +46,7 @@ def repair(server: AdminOptions, target: str, action: str, chosen: Selection, as
             typer.confirm("Go ahead?", abort=True, err=True)
         counted = {name: result[name] for name in ("since", "until", "through")}
         result = server.request("POST", path, body | counted | {"confirm": True})
-        being = "were" if result["finished"] else "are being"
-        say(f"{result['count']:,} {being} {_DONE[action]}.", err=as_json)
+        unfinished = "" if result["finished"] else " The server is still working through them."
+        say(f"{_DONE[action]}: {result['count']:,}.{unfinished}", err=as_json)
     if as_json:
         print_json(result)

@@ -17,6 +17,7 @@ from wakeline.cli.output import Row, one_line, print_json
 from wakeline.cli.schedule import SCHEDULES
 from wakeline.cli.senders import SENDERS
 from wakeline.cli.turns_and_outbox import OUTBOX, TURNS
+from wakeline.common.clock import elapsed_text
 from wakeline.common.data_folder import DataFolder
 from wakeline.errors import Refusal
 
@@ -156,8 +157,13 @@ def _agent_finding(agent: Row) -> Finding:
         "paused": f"`wakeline agent resume {uid}` ends the pause",
     }.get(state["name"], by_itself)
     since = agent["pause"] and f"Paused since {agent['pause']['since']}"
-    sentences = _in_words(state), since, f"Turns waiting: {agent['pending_turns']}", fix
-    return Finding(_LEVELS.get(state["tone"], "ok"), f"agent {uid}", ". ".join(filter(None, sentences)))
+    waiting, tone = f"Turns waiting: {agent['pending_turns']}", state["tone"]
+    if queue := agent.get("queue"):
+        waiting += f", the oldest for {elapsed_text(queue['age_s'])}"
+        if state["name"] == "online":
+            tone, fix = queue["state"]["tone"], f"{_in_words(queue['state'])}. {queue['state']['advice']}"
+    sentences = _in_words(state), since, waiting, fix
+    return Finding(_LEVELS.get(tone, "ok"), f"agent {uid}", ". ".join(filter(None, sentences)))
 
 
 def _schedule_finding(schedule: Row) -> Finding:

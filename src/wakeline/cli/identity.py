@@ -11,6 +11,7 @@ from wakeline.cli.output import Row, created, print_fields, print_json, print_ro
 
 if TYPE_CHECKING:
     from wakeline.agent.client import Client
+from wakeline.common.clock import elapsed_text
 
 agents = typer.Typer(help="Add, list, rename, pause and remove agents.", no_args_is_help=True)
 users = typer.Typer(help="Add, change and remove people.", no_args_is_help=True)
@@ -27,6 +28,7 @@ AGENTS = Listing(
         "paused": lambda agent: (agent.get("pause") or {}).get("reason"),
         "running": "running_turns",
         "pending": "pending_turns",
+        "oldest": lambda agent: agent.get("queue") and elapsed_text(agent["queue"]["age_s"]),
     },
     "There is no agent yet; `wakeline agent add UID` adds one.",
 )

@@ -45,6 +45,12 @@ def elapsed() -> int:
     return time.clock_gettime_ns(_ELAPSED_CLOCK) // 1_000_000
 
 
+def elapsed_text(seconds: int) -> str:
+    minutes, seconds = divmod(seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+
+
 def wall() -> int:
     return time.time_ns() // 1_000_000
 

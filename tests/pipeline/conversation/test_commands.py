@@ -163,7 +163,10 @@ async def test_status_answers_while_a_turn_runs(admin, turn, write):
     await write("more")
     await write("/status")
     [text] = await said(admin, 1)
-    assert text.startswith("Online. Working for") and text.endswith("attempt 1. Waiting: 1.")
+    assert (
+        text.startswith("Online. Working for") and "attempt 1. Waiting: 1. In all my conversations: 1 waiting" in text
+    )
+    assert text.endswith("(It waits for an earlier turn).")
 
 
 async def test_steering_is_taken_once_and_a_retry_carries_it(worker, turn, write):

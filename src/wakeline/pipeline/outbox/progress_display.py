@@ -22,12 +22,6 @@ _LISTED_STEPS = 7
 _STEP_LENGTH = 70
 
 
-def elapsed_text(seconds: int) -> str:
-    minutes, seconds = divmod(seconds, 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
-
-
 def as_markdown(progress: Progress) -> str:
     parts = (progress.text, _checklist(progress.steps), progress.elapsed and f"{progress.elapsed} so far")
     return "\n\n".join(filter(None, parts))

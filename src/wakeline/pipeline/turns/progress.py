@@ -11,12 +11,12 @@ from msgspec import Struct
 from sqlalchemy import bindparam, delete, func, select
 
 from wakeline.adapters.api import Progress, Step
-from wakeline.common.clock import MINUTE, SECOND
+from wakeline.common.clock import MINUTE, SECOND, elapsed_text
 from wakeline.common.inline_text import one_line
 from wakeline.common.mentions import with_mentions_broken
 from wakeline.pipeline.outbox.drafts import is_drafting
 from wakeline.pipeline.outbox.enqueue import Outgoing, amend, destinations, enqueue
-from wakeline.pipeline.outbox.progress_display import as_details, as_markdown, elapsed_text, post_id_of
+from wakeline.pipeline.outbox.progress_display import as_details, as_markdown, post_id_of
 from wakeline.pipeline.outbox.records import OutboxRow, rows_by_id
 from wakeline.store.dialects import among
 from wakeline.store.schema.outbox import outbox

@@ -16,7 +16,9 @@ from wakeline.store.dialects import among
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Reader
+from wakeline.wire.daemon import PEOPLE_LANE
 from wakeline.workspace.bindings.states import refused_bindings
+from wakeline.workspace.sessions.connections import live_connections
 from wakeline.workspace.sessions.pauses import Pause
 from wakeline.workspace.sessions.queues import read_sessions, read_turns
 from wakeline.workspace.sessions.records import Session
@@ -38,6 +40,19 @@ TURN_STATES = States(
     ),
     behind=Meaning("busy", msg("It waits for an earlier turn"), msg("A session runs one turn at a time, in order.")),
     backing_off=Meaning("warn", msg("An attempt failed"), msg("It will be tried again shortly.")),
+    gathering=Meaning(
+        "busy", msg("It gathers a storm's events"), msg("They are answered in one turn, within five minutes.")
+    ),
+    no_slot=Meaning(
+        "busy",
+        msg("It waits for a free slot"),
+        msg("People's turns go first. A higher --concurrency or another daemon gives more slots."),
+    ),
+    hourly_share=Meaning(
+        "warn",
+        msg("Machines have used their share of the hourly limit"),
+        msg("People are still answered. Raise --max-turns-per-hour to allow more."),
+    ),
     queued=Meaning(
         "busy",
         msg("It waits for the daemon"),
@@ -129,11 +144,15 @@ class _TurnStates:
             return TURN_STATES.of("offline")
         if agent["name"] != "online":
             return TURN_STATES.of("paused", agent["cause"] or agent["summary"])
+        if turn.digest is not None and not turn.attempts and turn.not_before > self._reader.now:
+            return TURN_STATES.of("gathering")
+        if session.lane not in (None, PEOPLE_LANE) and turn.agent_id not in self._open_to_machines:
+            return TURN_STATES.of("hourly_share")
         if session.running_turn_id or session.next_turn_id not in (None, turn.id):
             return TURN_STATES.of("behind")
         if turn.attempts and turn.not_before > self._reader.now:
             return TURN_STATES.of("backing_off", _last_failure(turn))
-        return TURN_STATES.of("queued")
+        return TURN_STATES.of("no_slot" if self._waits.lacks_slot(session) else "queued")
 
     def _of_ended(self, turn: Any) -> State:
         if replies := self._replies.get(turn.id):
@@ -150,6 +169,11 @@ class _TurnStates:
     @cached_property
     def _waits(self) -> Waits:
         return Waits(self._reader, {turn.agent_id for turn in self._turns})
+
+    @cached_property
+    def _open_to_machines(self) -> set[str]:
+        connected = live_connections(self._reader, list({turn.agent_id for turn in self._turns}))
+        return {it.agent_id for it in connected if not it.people_only}
 
     @cached_property
     def _replies(self) -> dict[str, list[State]]:

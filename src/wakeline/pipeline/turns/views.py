@@ -8,6 +8,7 @@ from wakeline.common.clock import iso
 from wakeline.common.states import State
 from wakeline.errors import NotFound
 from wakeline.pipeline.outbox.admin import OutboxView, rows_of_turn
+from wakeline.pipeline.turns.backlogs import Backlog, backlogs_of
 from wakeline.pipeline.turns.decisions import DecisionView, decisions_of
 from wakeline.pipeline.turns.states import agent_state, turn_states
 from wakeline.store.paging import Page, Paging, read_page
@@ -74,6 +75,7 @@ class AgentStatus(AgentView):
     pause: PauseView | None
     pending_turns: int
     running_turns: int
+    queue: Backlog | None
 
 
 def list_turns(
@@ -119,6 +121,7 @@ def show_agents(reader: Reader, workspace_id: str, found: list[Any]) -> list[Age
         turns.c.workspace_id == workspace_id, turns.c.status == "running"
     )
     running = dict(reader.all(busy.group_by(turns.c.agent_id)))
+    queues = backlogs_of(reader, [agent.id for agent in found])
 
     def show(agent: Any) -> AgentStatus:
         connections = [show_connection(it) for it in online if it.agent_id == agent.id]
@@ -131,6 +134,7 @@ def show_agents(reader: Reader, workspace_id: str, found: list[Any]) -> list[Age
             "pause": pause,
             "pending_turns": agent.pending_turns,
             "running_turns": running.get(agent.id, 0),
+            "queue": queues.get(agent.id),
         }
 
     return [show(agent) for agent in found]

@@ -44,6 +44,7 @@ class Waits:
         self._reader = reader
         self._presence = Presence(reader, agent_ids)
         self.pauses = pauses_of(reader, list(agent_ids))
+        self._at_work: dict[str, bool] = {}
 
     def is_online(self, agent_id: str) -> bool:
         return bool(self._presence.live(agent_id))
@@ -63,8 +64,15 @@ class Waits:
             return None
         if session.running_turn_id:
             return self._behind_running_turn(session, session.running_turn_id, turn)
-        is_due = session.due_at is not None and session.due_at <= self._reader.now
-        return "busy" if is_due and self._runs_a_turn(session) else None
+        return "busy" if self.lacks_slot(session) else None
+
+    def lacks_slot(self, session: Session) -> bool:
+        """Whether the session's next turn is due while its agent works on others."""
+        if session.due_at is None or session.due_at > self._reader.now:
+            return False
+        if session.agent_id not in self._at_work:
+            self._at_work[session.agent_id] = self._runs_a_turn(session)
+        return self._at_work[session.agent_id]
 
     def _behind_running_turn(self, session: Session, running_id: str, turn: Turn) -> WaitReason:
         for card in open_cards(self._reader, [session.id]):

@@ -152,6 +152,7 @@ turns = Table(
     index_where_set("budget_deadlines", "over_budget_until"),
     index_where_set("turns_over_budget", "workspace_id", "over_budget_as", "id", when="over_budget_as"),
     index_where_set("turn_queues", "session_id", "ambient", "position"),
+    index_where_set("waiting_turns", "agent_id", "id", when="position"),
     index_where_set("finished_turns", "session_id", "finished_at"),
     index_where_set("turn_leases", "lease_until"),
     index_where_set("turn_expiries", "expires_at"),

@@ -18,7 +18,7 @@ from wakeline.workspace.budgets.accounts import Account, Allowance, Scope, accou
 from wakeline.workspace.budgets.ledger import is_counted, warn_admins
 from wakeline.workspace.budgets.limits import Spending, Spent, allows_turn, daily_limits
 from wakeline.workspace.identity.workspaces import BUDGET_REVIEW
-from wakeline.workspace.sessions.ordering import BEHIND
+from wakeline.workspace.sessions.ordering import BEHIND, position_of
 from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues
 from wakeline.workspace.sessions.records import Payer, Turn
 
@@ -99,7 +99,7 @@ class Gate:
                 turn.expires_at = now + millis(binding.rules.max_age)
                 self._tx.wake_job(DEADLINE_JOB, turn.expires_at)
         turn.over_budget_until = turn.over_budget_as = None
-        turn.position = turn.seq
+        turn.position = position_of(turn)
         self._mark_changed(turn)
 
     def _mark_changed(self, turn: Turn) -> None:

@@ -46,6 +46,8 @@ def book_turn(meter: Meter, now: int, *, busy: bool) -> Meter:
     """Returns the meter with a new turn, which is due at its `last_turn_at`."""
     if not busy:
         return Meter(meter.drained_at, now, meter.spaced_turns)
+    if meter.last_turn_at > now:  # That turn was cancelled before its time, so the new one takes its place.
+        return meter
     spaced = meter.spaced_turns + 1
     interval = round(backoff(spaced, first=_FIRST_INTERVAL, longest=_LONGEST_INTERVAL, jitter=0))
     return Meter(meter.drained_at, max(now, meter.last_turn_at + interval), spaced)

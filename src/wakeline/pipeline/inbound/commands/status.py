@@ -1,9 +1,10 @@
 """The command `/status`."""
 
-from wakeline.common.clock import SECOND
+from wakeline.common.clock import SECOND, elapsed_text
 from wakeline.i18n import join_messages, msg
 from wakeline.pipeline.inbound.commands.invocation import CommandResult, Invocation
 from wakeline.pipeline.inbound.commands.usage import askers_zone
+from wakeline.pipeline.turns.backlogs import backlogs_of
 from wakeline.pipeline.turns.budget_waits import local_time
 from wakeline.pipeline.turns.waiting import EXPLANATIONS, Waits
 
@@ -32,6 +33,15 @@ def status(call: Invocation) -> CommandResult:
         lines.append(msg("A budget is spent until {until}, or until an admin raises it.", until=until))
     elif reason not in (None, "offline", "paused", "earlier_work"):  # The lines above have given these reasons.
         lines.append(EXPLANATIONS[reason])
+    if queue := backlogs_of(tx, [session.agent_id]).get(session.agent_id):
+        lines.append(
+            msg(
+                "In all my conversations: {count} waiting, the oldest for {age} ({cause}).",
+                count=f"{queue['length']:,}",
+                age=elapsed_text(queue["age_s"]),
+                cause=queue["state"]["summary"],
+            )
+        )
     if session.cwd:
         lines.append(msg("Directory: `{name}`.", name=session.cwd))
     return CommandResult(join_messages(" ", lines))

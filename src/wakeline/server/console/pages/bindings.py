@@ -26,7 +26,7 @@ section = Section(admins_only=True)
 
 POLICIES = {
     name: get_args(Rules.model_fields[name].annotation)
-    for name in ("sender_policy", "group_message_policy", "session_scope")
+    for name in ("sender_policy", "group_message_policy", "session_scope", "pace")
 }
 _JUDGEMENTS: dict[str, senders.SenderStatus | None] = {"approve": "approved", "block": "blocked", "forget": None}
 

@@ -69,6 +69,8 @@ def _add_lanes() -> None:
     is_set = sa.text("lane IS NOT NULL")
     columns = ["agent_id", "lane", "due_at"]
     op.create_index("session_lanes", "sessions", columns, sqlite_where=is_set, postgresql_where=is_set)
+    is_set = sa.text("position IS NOT NULL")
+    op.create_index("waiting_turns", "turns", ["agent_id", "id"], sqlite_where=is_set, postgresql_where=is_set)
 
 
 def _add_digests() -> None:
