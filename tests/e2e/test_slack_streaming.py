@@ -154,7 +154,7 @@ async def test_a_plan_is_ticked_off_in_the_task_display_and_nothing_of_it_stays(
     turn = await agent.turns.get()
     steps = [{"text": "Read", "status": "in_progress"}, {"text": "Fix"}]
     await turn.tools.report_progress(text="Reading `a.py`", steps=steps)
-    message = slack.find(CHANNEL, await desk.card("Reading a.py"))
+    message = slack.find(CHANNEL, await desk.message("Reading a.py"))
     assert tasks_in(message) == [("Read", "in_progress"), ("Fix", "pending")]
     if mishap == "expiry":
         slack.end_stream(message["ts"])
@@ -175,9 +175,9 @@ async def test_stop_obeys_only_the_trusted_and_only_for_its_own_turn(desk, agent
     await slack.say("go")
     turn = await agent.turns.get()
     await turn.progress("First")
-    ts = await desk.card("First")
+    ts = await desk.message("First")
     await turn.progress("Second")
-    await desk.card("Second")
+    await desk.message("Second")
     button = dict(slack.find(DM, ts))
     for _ in range(2):
         await slack.press(ts, "Stop", channel=DM, user=GUEST)

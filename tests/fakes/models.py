@@ -117,6 +117,9 @@ class FakeModel:
         if self.key not in (request.headers.get("x-api-key"), request.headers.get("Authorization", "")[7:]):
             return web.json_response(self.bad_key, status=401)
         body = await request.json()
+        if body.get("max_tokens") == 1:  # Claude Code tries a model in this way before it switches to it.
+            usage = {"input_tokens": 1, "output_tokens": 1}
+            return web.json_response({"type": "message", "role": "assistant", "content": [], "usage": usage})
         self.requests.append(body)
         self.called_at = time.monotonic()
         if self.script and isinstance(self.script[0], OutOfQuota):

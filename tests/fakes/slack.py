@@ -166,16 +166,20 @@ class FakeSlack(FakeProvider):
         self.channels[channel].remove(self.find(channel, ts))
         await self._notice("message_deleted", channel, deleted_ts=ts)
 
+    def buttons(self, channel, ts):
+        """By label."""
+        blocks = [block for block in self.find(channel, ts).get("blocks") or () if block["type"] == "actions"]
+        return {button["text"]["text"]: button for block in blocks for button in block["elements"]}
+
     async def press(self, ts, label, *, channel=CHANNEL, user=MEMBER):
         message = self.find(channel, ts)
-        buttons = [button for block in message["blocks"] for button in block.get("elements", [])]
         container = {"type": "message", "channel_id": channel, "message_ts": ts, "thread_ts": message.get("thread_ts")}
         payload = {
             "type": "block_actions",
             "user": {"id": user},
             "trigger_id": uuid.uuid4().hex,
             "container": container,
-            "actions": [next(button for button in buttons if button["text"]["text"] == label)],
+            "actions": [self.buttons(channel, ts)[label]],
         }
         await self.deliver(payload)
 

@@ -7,6 +7,8 @@ from pydantic import Field
 from wakeline.wire.turn import Body
 
 Mode = Literal["ask", "edits", "plan"]
+DEFAULT_MODEL = "default"
+"""A session's model once it has been reset. Its conversation may still be on the model that was chosen before."""
 
 ALLOW, DENY = "Allow", "Deny"
 ALLOW_FOR_THREAD = "Allow for this thread"

@@ -176,7 +176,7 @@ class Claimed(Camel):
     mode: str | None = None
     """What `/mode` set for the session: `ask`, `edits` or `plan`."""
     model: str | None = None
-    """What `/model` set for the session."""
+    """What `/model` set for the session: a name, or `default` once it has been reset."""
     probe: bool = False
     """The agent is paused, and this attempt tests whether it works again."""
     digest_count: int | None = None

@@ -102,9 +102,17 @@ class Desk:
 
         return await until(sent)
 
-    async def card(self, part):
+    async def message(self, part):
         """The id of the message that holds `part`."""
         return await until(lambda: next((message.id for message in self.slack.delivered if part in message.text), None))
+
+    async def card(self, part):
+        """The id of the open card that holds `part`. A progress message may hold it too, but has only Stop."""
+
+        def is_it(message):
+            return part in message.text and set(self.slack.buttons(message.channel_id, message.id)) - {"Stop"}
+
+        return (await until(lambda: next(filter(is_it, self.slack.delivered), None))).id
 
     async def turns(self, status):
         return (await self.admin.request("GET", "/api/v1/turns", params={"status": status, "limit": 500}))["turns"]

@@ -5,6 +5,7 @@ The first two tests follow docs/how-to/approve-an-agents-work.md.
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -13,39 +14,28 @@ from tests.fakes import models
 from tests.fakes.models import Say, Shell, Tool, WriteFile
 from tests.fakes.slack import DM
 from tests.support.waiting import until
+from wakeline.adapters.slack.adapter import SlackAdapter
 from wakeline.agent.runners.pool import Limits
 
 pytestmark = pytest.mark.sqlite_only
 
 
+@pytest.fixture(autouse=True)
+def _unpaced(monkeypatch):
+    monkeypatch.setattr(SlackAdapter, "capabilities", replace(SlackAdapter.capabilities, send_interval_s=0))
+
+
 async def press(desk, part, label):
     """Presses a button of the open card that holds `part`, and returns the card's text."""
-
-    async def found():
-        cards = (await desk.admin.request("GET", "/api/v1/cards"))["cards"]
-        return next((card["text"] for card in cards if part in card["text"]), None)
-
-    text = await until(found)
-    message = await until(
-        lambda: next(
-            (
-                it
-                for it in desk.slack.delivered
-                if part in it.text
-                and f"**{label}**" not in it.text
-                and "**Allow" not in it.text
-                and "**Deny" not in it.text
-            ),
-            None,
-        )
-    )
-    await desk.slack.press(message.id, label, channel=DM)
-    return text
+    message_id = await desk.card(part)
+    [card] = (await desk.admin.request("GET", "/api/v1/cards"))["cards"]
+    await desk.slack.press(message_id, label, channel=DM)
+    return card["text"]
 
 
 async def tell(desk, command, answer):
     await desk.slack.say(command)
-    await desk.card(answer)
+    await desk.message(answer)
 
 
 async def test_grants_reasons_and_the_diff(coder, desk):
@@ -55,8 +45,8 @@ async def test_grants_reasons_and_the_diff(coder, desk):
     run, work = Shell("sh run.sh"), coder.work
     async with coder.serving(Limits(2)):
         edits = WriteFile(f"{work}/a.py", "token = 'hunter2-hunter2'"), WriteFile(f"{work}/b.py", "second")
-        await coder.ask("Get to work", *edits, run, run, run, Say("Left it"), Say("Left it"))
-        coder.model.script[4] = Shell("sh run.sh && touch extra")
+        extra = Shell("sh run.sh && touch extra")
+        await coder.ask("Get to work", *edits, run, run, extra, Say("Left it"), Say("Left it"))
         card = await press(desk, "a.py", "Allow for this thread")
         assert "```diff\n--- /dev/null\n+++ a.py" in card and "+token = '[hidden]'" in card
         assert "```sh\nsh run.sh\n```" in await press(desk, "sh run.sh", "Allow for this thread")
@@ -67,7 +57,7 @@ async def test_grants_reasons_and_the_diff(coder, desk):
         await tell(desk, "!allowed revoke all", "Revoked: `Edit(./**)`, `Bash(sh run.sh")
         coder.model.script.appendleft(WriteFile(f"{work}/c.py", "third"))
         await press(desk, "touch extra", "Deny with a reason")
-        await desk.card("write it as your reply")
+        await desk.message("write it as your reply")
         await desk.slack.say("Extras are not wanted")
         await press(desk, "c.py", "Deny")
         [turn] = [it for it in await desk.has_turns("ended", 2) if it["attempts"]]
@@ -108,6 +98,8 @@ def plan(coder, text):
 
 
 async def test_a_question_a_plan_and_another_model(coder, desk):
+    (desk.home / ".claude").mkdir()
+    (desk.home / ".claude/settings.json").write_text('{"model": "usual"}')
     async with coder.serving(Limits(2)):
         await tell(desk, "!model other-model", "`other-model`")
         coder.model.script.extend([WriteFile(f"{coder.work}/early", "no"), question(coder)])
@@ -125,7 +117,8 @@ async def test_a_question_a_plan_and_another_model(coder, desk):
         await tell(desk, "!model default", "my default model")
         await coder.ask("Thanks", Say("Welcome"))
         await desk.hears("Welcome")
-        assert coder.model.requests[-1]["model"] != "other-model" and "Add a table" in coder.model.last_input
+        assert coder.model.requests[-1]["model"] == ("fake-model" if coder.name == "codex" else "usual")
+        assert "Postgres" in coder.model.last_input
 
 
 async def test_a_model_that_does_not_exist_is_reported_at_once(coder, desk):

@@ -86,7 +86,7 @@ async def test_a_broken_command_keeps_its_backlog_and_works_it_off_once_mended(d
     [notice] = await until(desk.notices)
     assert "paused" in notice and "status 1" in notice
     await desk.slack.say("!status")
-    await desk.card("Paused")
+    await desk.message("Paused")
     (desk.home / "logged-in").touch()
     await desk.has_turns("ended", 20)
     assert (await pause_of(desk), await desk.notices()) == (None, [notice])
@@ -114,7 +114,7 @@ async def test_a_daemons_own_pause_is_shown_and_those_who_wait_are_told_once(des
 
     desk.serve(handle)
     await desk.slack.say("hello")
-    await desk.card("I cannot work right now")
+    await desk.message("I cannot work right now")
     pause, told_at = await pause_of(desk), len(tries)
     assert (pause["reason"], pause["detail"]) == ("daemon_paused", "The quota is spent")
     await until(lambda: len(tries) > told_at + 2)

@@ -19,7 +19,7 @@ async def test_the_remark_command_and_plan_show_without_secrets_until_the_answer
     await coder.start("--allow-tool", coder.shell_tool, DEPLOY_KEY="orchard-gate")
     command = Shell("export A=hunter; until test -e go; do sleep 1; done", narration="Trying orchard-gate now.")
     await coder.ask("Get to work", PLANS[coder.name], command, Say("Done"))
-    message = desk.slack.find(DM, await desk.card("sleep 1"))
+    message = desk.slack.find(DM, await desk.message("sleep 1"))
     text, plan, buttons = message["blocks"]
     assert text["text"] == "Trying … now.\n\nRunning `export … ; until … -e … ; do sleep 1 ; done`"
     assert [task["title"] for task in plan["tasks"]] == ["Look"]

@@ -248,7 +248,7 @@ async def test_a_reply_that_the_gateway_refuses_ends_as_a_dead_turn(desk):
     await desk.slack.say("hello")
     [dead] = await desk.has_turns("dead", 1)
     assert "reply_refused" in str(dead) and "WAKELINE_MAX_REPLY_BYTES" in str(dead)
-    await desk.card("I could not finish this")
+    await desk.message("I could not finish this")
 
 
 async def test_a_line_of_two_mebibytes_completes_its_turn_and_arrives_whole(desk):

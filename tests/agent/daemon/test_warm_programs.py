@@ -24,8 +24,7 @@ from wakeline.pipeline.turns.leases import expire_leases
 from wakeline.store.schema.turns import turns
 from wakeline.workspace.sessions.queues import read_turns
 
-# Codex's SDK leaves its process's pipes for the garbage collector to close.
-pytestmark = [pytest.mark.sqlite_only, pytest.mark.filterwarnings("ignore:unclosed file <_io.TextIO:ResourceWarning")]
+pytestmark = pytest.mark.sqlite_only
 
 LIMITS = Limits(8, check_every_s=0.05)
 

@@ -100,3 +100,10 @@ async def test_a_top_level_stop_is_the_senders_own_and_all_is_for_approvers(admi
     told = {row["thread_id"]: row["text"] for row in await admin.outbox(7)}
     assert [told[it] for it in "abc"] == ["Stopped by `Sam`.", "Stopped by `Bo`.", "Stopped by `Bo`."]
     assert told["nothing"].startswith("Nothing of yours") and told["refused"].startswith("Only an approver")
+
+
+@pytest.mark.sqlite_only
+async def test_a_thread_is_told_once_that_an_admin_stopped_its_turn(admin, turn):
+    for _ in range(2):
+        await admin.post(f"/api/v1/turns/{turn.uuid}/cancel")
+    assert [row["text"] for row in (await admin.get("/api/v1/outbox"))["outbox"]] == ["Stopped by an admin."]

@@ -29,7 +29,9 @@ async def test_progress_and_an_answered_card_leave_a_tidy_thread(desk):
     await desk.slack.press(card, "Deny", user=GUEST)
     await desk.slack.press(card, "Allow")
     await desk.hears("Approved")
-    await until(lambda: len(standing(desk, CHANNEL)) == 2)
+    await until(lambda: "Thinking" not in desk.heard)
+    _, refusal, reply = standing(desk, CHANNEL)
+    assert refusal.startswith("That answer did not count") and reply == "Approved"
     assert "Allow" in desk.slack.find(CHANNEL, card)["text"]
     assert "actions" not in [block["type"] for block in desk.slack.find(CHANNEL, card)["blocks"]]
     assert {message.thread_id for message in desk.slack.delivered} == {thread}
@@ -64,4 +66,4 @@ async def test_a_file_that_is_larger_than_it_claims_is_refused_and_not_cut(desk)
     desk.slack.files["F0"] = {"name": "a.txt", "content": b"x" * 11}
     file = {"name": "a.txt", "size": 1, "url_private": f"{desk.slack.url}/files/F0"}
     await desk.slack.write("see", channel=DM, subtype="file_share", files=[file])
-    await desk.card("WAKELINE_MAX_ATTACHMENT_BYTES")
+    await desk.message("WAKELINE_MAX_ATTACHMENT_BYTES")

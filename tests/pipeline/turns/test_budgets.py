@@ -1,13 +1,15 @@
 import asyncio
 
 import pytest
-from sqlalchemy import delete
+from sqlalchemy import delete, select
 
 from tests.support.api import message
 from tests.support.waiting import until
 from tests.support.worker import texts
 from wakeline.common.clock import DAY, SECOND
+from wakeline.errors import Conflict
 from wakeline.store.schema.turns import turns
+from wakeline.store.schema.usage import daily_usage
 from wakeline.workspace.budgets.accounts import budgets_of
 from wakeline.workspace.budgets.changes import change_agent_budget
 
@@ -124,6 +126,18 @@ async def test_failed_attempts_are_charged_and_share_one_cap(admin, worker):
     assert "reached the cap" in (await notices(admin, 1))[0]
     total = (await admin.get("/api/v1/usage"))["total"]
     assert (total["turns"], total["tokens"]) == (1, 120)
+
+
+async def test_what_an_attempt_used_before_it_lost_its_lease_counts_once(world):
+    turn_id = await world.say()
+    await world.claim("lost")
+    await world.wait(91)
+    for _ in range(2):
+        with pytest.raises(Conflict):
+            await world.finish("lost", reason="user", usage={"input_tokens": 60})
+    assert [it["usage"] for it in (await world.turn(turn_id))["attempts"]] == [{"input_tokens": 60}]
+    totals = await world.store.read(lambda it: it.all(select(*daily_usage.c["turns", "input_tokens"])))
+    assert {tuple(row) for row in totals} == {(1, 60)}
 
 
 async def test_the_new_day_releases_a_turn_that_is_older_than_max_age(world):

@@ -105,7 +105,7 @@ async def test_a_cancelled_running_turn_keeps_its_session_until_it_ends(world):
     await world.write(control.cancel_turn, turn)
     assert (await world.beat(), await world.pending()) == ([turn], [])
     assert (await world.finish("a", "too late")).status == "interrupted"
-    assert (len(await world.pending()), await world.column(outbox.c.text)) == (1, [])
+    assert (len(await world.pending()), await world.column(outbox.c.text)) == (1, ["Stopped by an admin."])
 
 
 async def test_a_waiting_person_is_told_once_and_only_while_no_daemon_is_online(world):

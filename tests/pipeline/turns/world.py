@@ -59,9 +59,10 @@ class World:
         [self.offer] = await self.pending()
         return await self._advance(claim_turns, admission, status="running")
 
-    async def finish(self, admission, text=None, reason=None):
+    async def finish(self, admission, text=None, reason=None, usage=None):
         result = {"status": "interrupted", "interrupted_reason": reason} if reason else {"status": "ended"}
-        return (await self._advance(finish_turns, admission, reply=text and Reply(text=text), **result)).turn
+        result |= {"reply": text and Reply(text=text), "usage": usage}
+        return (await self._advance(finish_turns, admission, **result)).turn
 
     async def beat(self, *admissions):
         heartbeat = Heartbeat(

@@ -86,7 +86,10 @@ class _AcpAgent(Program):
         spawning = processes.spawn(self._command, self.setup.directory, self.variables)
         self._child = await self._connection.enter_async_context(spawning)
         self.pid = self._child.process.pid
-        self._agent = acp.connect_to_agent(cast(acp.Client, self), self._child.stdin, self._child.stdout)
+        # The SDK counts an agent's questions as an unstable part of the protocol.
+        self._agent = acp.connect_to_agent(
+            cast(acp.Client, self), self._child.stdin, self._child.stdout, use_unstable_protocol=True
+        )
         self._connection.push_async_callback(self._let_it_exit)
         offered = schema.ClientCapabilities.model_validate({"session": {"tokenUsage": {}}, "elicitation": {"form": {}}})
         try:
@@ -107,8 +110,8 @@ class _AcpAgent(Program):
                 opened = await self._agent.new_session(**options)
                 self._session_id = opened.session_id
             self._modes = opened.modes if opened else None
-            if self.setup.model:
-                await self._pick_model(self.setup.model, (opened and opened.config_options) or [])
+            if model := self.setup.chosen_model:
+                await self._pick_model(model, (opened and opened.config_options) or [])
 
     async def _pick_model(self, model: str, options: list[Any]) -> None:
         for option in options:
@@ -247,7 +250,8 @@ class _AcpAgent(Program):
             request = acp_requests.tool_request(tool, call, self.setup.directory, repeatable=repeatable)
             verdict = await coding_turn.decide(replace(request, kind=call.get("kind", "")))
             granted = verdict.allowed
-            if not granted and verdict.reason:  # ACP's answer has no place for it.
+            # ACP's answer has no place for a reason. That the agent is planning would be old news by the turn's end.
+            if not granted and verdict.reason and not (request.purpose == "edit" and coding_turn.is_planning):
                 coding_turn.afterwords.append(f"About your request “{call.get('title', tool)}”: {verdict.refusal}")
         # Never `allow_always`: the gateway keeps the grants, so that they can be revoked.
         wanted = "allow_once" if granted else "reject_once"

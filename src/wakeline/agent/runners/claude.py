@@ -57,7 +57,7 @@ class ClaudeRunner(CodingRunner):
         self.login_command = (self._executable, "auth", "login")
 
     def launch(self, launch: Launch) -> Program:
-        return _ClaudeCode(launch, self._executable, launch.setup.model or self._model, self._permissions)
+        return _ClaudeCode(launch, self._executable, launch.setup.chosen_model or self._model, self._permissions)
 
 
 class _ClaudeCode(Program):
@@ -66,6 +66,7 @@ class _ClaudeCode(Program):
 
     def __init__(self, launch: Launch, executable: str, model: str | None, permissions: Permissions) -> None:
         super().__init__(launch)
+        self._model = model
         self._stderr: deque[str] = deque(maxlen=10)
         self._client = sdk.ClaudeSDKClient(self._options(executable, model, permissions))
         self._reader: asyncio.Task[None] | None = None
@@ -131,17 +132,29 @@ class _ClaudeCode(Program):
                     raise TurnFailed("Claude Code could not list Wakeline's tools")
 
     async def open_conversation(self, coding_turn: CodingTurn) -> None:
-        """Claude Code saves its running cost only as it exits, so after a kill it resumes from an older total."""
+        # Claude Code saves its running cost only as it exits, so after a kill it resumes from an older total.
         if self.resume and (total := await self._total_cost()) is not None:
             coding_turn.earlier_cost_usd = total
+        if self.resumes_after_model_reset and not self._model:
+            await self._restore_default_model()
+
+    async def _restore_default_model(self) -> None:
+        """Given no name, Claude Code would take the account's default and pass over its own settings."""
+        try:
+            settings = await self._control_request("get_settings")
+            await self._client.set_model(os.environ.get("ANTHROPIC_MODEL") or settings["effective"].get("model"))
+        except Exception as error:  # The SDK raises no narrower class for these requests.
+            raise TurnFailed(f"Claude Code could not go back to its default model: {error}") from None
 
     async def _total_cost(self) -> float | None:
-        # The SDK has no method for this request.
         with contextlib.suppress(Exception):
-            request = {"subtype": "get_usage", "skip_behaviors": True}
-            usage = await self._client._query._send_control_request(request, timeout=2)  # type: ignore[union-attr]
-            return float(usage["session"]["total_cost_usd"])
+            return float((await self._control_request("get_usage", skip_behaviors=True))["session"]["total_cost_usd"])
         return None
+
+    async def _control_request(self, subtype: str, **fields: object) -> dict[str, Any]:
+        """For the requests that the SDK has no method for."""
+        assert self._client._query
+        return await self._client._query._send_control_request({"subtype": subtype, **fields}, timeout=5)
 
     async def collect_usage(self, coding_turn: CodingTurn) -> None:
         if any(self._streamed):

@@ -81,7 +81,7 @@ class CodexRunner(CodingRunner):
         os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(resources)])
 
     def launch(self, launch: Launch) -> Program:
-        return _Codex(launch, self._executable, launch.setup.model or self._model, self._sandbox)
+        return _Codex(launch, self._executable, launch.setup.chosen_model or self._model, self._sandbox)
 
 
 class _Codex(Program):
@@ -161,11 +161,20 @@ class _Codex(Program):
     async def open_conversation(self, coding_turn: CodingTurn) -> None:
         """A spare has not done this, since Codex may connect to the model's API as soon as it has a thread."""
         with _translated_errors():
+            if self.resumes_after_model_reset and not self._model:
+                self._model = await self._default_model()
             self._thread_id = await self._open_thread()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(MCP_START_S):
                 while self._starting_servers - {MCP_SERVER}:  # noqa: ASYNC110
                     await asyncio.sleep(0.02)
+
+    async def _default_model(self) -> str | None:
+        where = {"cwd": str(self.setup.directory)}
+        read = partial(self._client.request, "config/read", where, response_model=codex.ConfigReadResponse)
+        if configured := (await self._call(read)).config.model:
+            return configured
+        return next((it.model for it in (await self._call(self._client.model_list)).data if it.is_default), None)
 
     async def _open_thread(self) -> str:
         settings = self._thread_settings()
@@ -220,9 +229,15 @@ class _Codex(Program):
             if waiting:
                 waiting.cancel()
         try:
-            await asyncio.to_thread(self._client.close)
+            await asyncio.to_thread(self._close_client)
         finally:
             self._threads.shutdown(wait=False)
+
+    def _close_client(self) -> None:
+        process = self._client._proc
+        self._client.close()
+        for pipe in filter(None, (process.stdout, process.stderr) if process else ()):  # The SDK leaves these open.
+            pipe.close()
 
     async def ask(self, coding_turn: CodingTurn, prompt: str) -> None:
         with _translated_errors():

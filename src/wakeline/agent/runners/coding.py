@@ -19,7 +19,7 @@ from wakeline.agent.runners.relay import Relay
 from wakeline.agent.runners.work_diff import answer_diff_requests, send_diff
 from wakeline.agent.turn import Turn
 from wakeline.errors import Refusal
-from wakeline.wire.approvals import DIFF_REQUESTED
+from wakeline.wire.approvals import DEFAULT_MODEL, DIFF_REQUESTED
 
 log = structlog.get_logger()
 
@@ -68,7 +68,8 @@ class CodingRunner(Runner):
             return await self._answer(turn)
         except TurnFailed as error:
             # A retry would fail too, and one conversation's choice must not pause the agent.
-            if not (turn.model and turn.model in str(error) and _NO_SUCH_MODEL.search(str(error))):
+            is_named = turn.model not in (None, DEFAULT_MODEL) and str(turn.model) in str(error)
+            if not (is_named and _NO_SUCH_MODEL.search(str(error))):
                 raise
             return f"I cannot use the model `{turn.model}`. An approver can pick another, or send `!model default`."
         finally:

@@ -16,6 +16,7 @@ from wakeline.agent.daemon.processes import supervised
 from wakeline.agent.runner import TurnFailed
 from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.relay import MCP_PATH, Relay
+from wakeline.wire.approvals import DEFAULT_MODEL
 
 TOOL_TIMEOUT_S = 86_400
 """The timeout of Wakeline's MCP tools. It is long because asking waits for a person; the turn times out first."""
@@ -51,7 +52,12 @@ class Setup:
     board_access: bool
     """Decides which of Wakeline's tools the program has listed."""
     model: str | None = None
-    """The session's own, in place of the daemon's."""
+    """What `/model` set for the session."""
+
+    @property
+    def chosen_model(self) -> str | None:
+        """The session's own, in place of the daemon's."""
+        return None if self.model == DEFAULT_MODEL else self.model
 
     def in_directory_and_parents(self, names: Sequence[str]) -> list[Path]:
         return [folder / name for folder in (self.directory, *self.directory.parents) for name in names]
@@ -88,6 +94,7 @@ class Program(ABC):
         """The supervisor's. A subclass that does not use `launcher` sets it."""
         self._own_processes: list[process_tree.Process] | None = None
         self._settings_read: dict[Path, int | None] = {}
+        self._is_cut_short = False
         self._closing: asyncio.Task[None] | None = None
         self.starting = asyncio.create_task(self._start())
 
@@ -113,6 +120,11 @@ class Program(ABC):
     async def disconnect(self) -> None:
         """Returns when the process and all its descendants have ended. `start` may not have finished."""
 
+    @property
+    def resumes_after_model_reset(self) -> bool:
+        """A program that is given no model resumes a conversation on the one that it last used."""
+        return bool(self.resume) and self.setup.model == DEFAULT_MODEL
+
     def settings_files(self) -> Iterable[Path]:
         """The files that the program reads only once. After a change to one, the program is not used again."""
         return ()
@@ -120,7 +132,8 @@ class Program(ABC):
     def acted_without_turn(self) -> None:
         """A subclass calls this when its program works although `coding_turn` is None."""
         self.reusable = False
-        self._terminate()
+        if not self._is_cut_short:  # It is then ended anyway, once it has reported its usage.
+            self._terminate()
 
     def launcher(self, command: Sequence[str]) -> Path:
         """A script that runs the command under the supervisor. It notes the supervisor's pid."""
@@ -151,7 +164,8 @@ class Program(ABC):
                 try:
                     yield
                 except BaseException:
-                    self.coding_turn = None  # Nothing more is approved.
+                    self._is_cut_short = True
+                    self.coding_turn = self._access.turn_token = None  # Nothing more is approved.
                     with contextlib.suppress(Exception):
                         await asyncio.wait_for(self.collect_usage(coding_turn), _LAST_USAGE_S)
                     raise

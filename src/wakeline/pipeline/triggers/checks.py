@@ -152,8 +152,10 @@ def _fail(tx: Tx, schedule: Schedule, outcome: CheckOutcome, error: str) -> None
         queues = Queues(tx)
         queues.touch(session := queues.open(schedule.session_place()))
         queues.save()
-        where = {"thread_id": schedule.thread_id, "reply_to_id": schedule.reply_to_id}
-        send_messages(tx, [Outgoing(session=session, text=text, purpose="notice", **where)])
+        notice = Outgoing(
+            session=session, text=text, purpose="notice", thread_id=schedule.thread_id, reply_to_id=schedule.reply_to_id
+        )
+        send_messages(tx, [notice])
     state.update({"outcome": outcome, "error": error, "checked_at": tx.now})
 
 

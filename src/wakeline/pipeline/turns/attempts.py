@@ -17,7 +17,7 @@ from wakeline.workspace.budgets.ledger import Ledger, cap_of, is_counted
 from wakeline.workspace.budgets.limits import Spent
 from wakeline.workspace.notifications.admins import notify_admins
 from wakeline.workspace.sessions.queues import Queues
-from wakeline.workspace.sessions.records import Attempt, Turn
+from wakeline.workspace.sessions.records import Attempt, Payer, Turn
 
 LEASE_LOST = "lease_lost"
 TIMED_OUT = "timed_out"
@@ -53,7 +53,8 @@ class AttemptFinisher:
         if turn.superseded:
             outcome, detail = SUPERSEDED, None
         spent = Spent.reported(usage, turns=0 if is_counted(turn.attempts) else 1)
-        self._ledger.charge(turn.agent_id, turn.payer or {"machine": not turn.by_person}, spent)
+        payer = turn.payer or Payer(machine=not turn.by_person)
+        self._ledger.charge(turn.agent_id, payer, spent)
         cap_left = None if outcome == "ended" else cap_of(tx, turn, spent)
         attempt = Attempt(
             number=turn.attempt,
@@ -65,6 +66,8 @@ class AttemptFinisher:
             detail=detail[:_MAX_DETAIL_LENGTH] if detail else None,
             usage=usage,
         )
+        if outcome in (LEASE_LOST, TIMED_OUT):
+            attempt["payer"] = payer
         turn.attempts = [*(turn.attempts or ()), attempt][-_MAX_ATTEMPTS_KEPT:]
         if turn.needs_cleanup:
             self._to_clean_up.append(turn)
@@ -100,6 +103,7 @@ class AttemptFinisher:
         for attempt in turn.attempts or ():
             if usage and attempt["admission_id"] == admission_id and not attempt["usage"]:
                 attempt["usage"] = usage
+                self._ledger.charge(turn.agent_id, attempt.pop("payer", Payer()), Spent.reported(usage))
                 self.queues.changed(turn)
 
     def say(self, turn: Turn, text: str, *, notice: bool = False) -> None:

@@ -6,8 +6,9 @@ from sqlalchemy import ColumnElement, exists, select
 
 from wakeline.errors import Conflict, NotFound
 from wakeline.i18n import msg
-from wakeline.pipeline.outbox.enqueue import amend
+from wakeline.pipeline.outbox.enqueue import Outgoing, amend
 from wakeline.pipeline.outbox.records import rows_by_id
+from wakeline.pipeline.turns.replies import send_messages
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.slices import WORKSPACE, Stage, Subject, scan_stage
@@ -107,8 +108,12 @@ def cancel_turn(tx: Tx, turn_id: str) -> None:
     turn = _get(queues, turn_id)
     if turn.status not in (*CANCELLABLE, "cancelled"):
         raise Conflict(msg("The turn is {status}, so it cannot be cancelled", status=turn.status))
+    is_news = turn.status == "running" and not turn.ambient and (turn.superseded or not turn.stopping)
     cancel(queues, turn)
     queues.save()
+    if is_news:
+        stopped = Outgoing.of_turn(queues.session_of(turn), turn, text=msg("Stopped by an admin."), purpose="notice")
+        send_messages(tx, [stopped])
 
 
 def dismiss_turn(tx: Tx, turn_id: str) -> None:

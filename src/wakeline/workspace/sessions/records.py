@@ -135,6 +135,8 @@ class Attempt(TypedDict):
     usage: dict[str, Any] | None
     counted: NotRequired[bool]
     """Whether this failure has been counted towards pausing the agent."""
+    reported: NotRequired[bool]
+    """Whether the conversation has been told that the turn died with this attempt."""
     carried_on: NotRequired[bool]
     """Whether the turn went back to its queue, to be tried again."""
 

@@ -8,7 +8,7 @@ from wakeline.i18n import join_messages, msg
 from wakeline.pipeline.inbound.approvers import unpinged
 from wakeline.pipeline.inbound.commands.invocation import CommandResult, Invocation
 from wakeline.pipeline.turns.control import signal_runner
-from wakeline.wire.approvals import DIFF_REQUESTED, Mode
+from wakeline.wire.approvals import DEFAULT_MODEL, DIFF_REQUESTED, Mode
 from wakeline.workspace.identity.names import fold
 from wakeline.workspace.sessions.controls import Controls, Grant
 
@@ -42,7 +42,7 @@ def model(call: Invocation) -> CommandResult:
         return _not_run([_model_in_words(controls), usage], request)
     if not call.by_approver():
         return _not_run([msg("Only an approver can change the model.")], request)
-    controls.model = None if fold(typed) == "default" else typed
+    controls.model = (controls.model and DEFAULT_MODEL) if fold(typed) == DEFAULT_MODEL else typed
     return _changed(call, controls, _model_in_words(controls), request)
 
 
@@ -91,7 +91,7 @@ def _changed(call: Invocation, controls: Controls, change: str, request: str = "
 
 
 def _model_in_words(controls: Controls) -> str:
-    if controls.model:
+    if controls.model not in (None, DEFAULT_MODEL):
         return msg("New turns here use the model `{name}`.", name=controls.model)
     return msg("New turns here use my default model.")
 

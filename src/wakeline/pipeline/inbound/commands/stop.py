@@ -14,16 +14,20 @@ from wakeline.store.transaction import Reader
 from wakeline.workspace.identity.names import fold
 from wakeline.workspace.mirror.channels import channels_by_id
 from wakeline.workspace.sessions.records import Session, Turn
+from wakeline.workspace.sessions.watches import answer_place
 
 _REPEAT_WITHIN = 3 * SECOND
 
 
 def stop(call: Invocation) -> CommandResult:
-    everything = fold(call.command.argument).rstrip(".!。") == "all"
+    # From a pull request, only the session that watches it can be stopped, and not the rest of its channel.
+    from_afar = answer_place(call.wake.data) is not None
+    everything = not from_afar and fold(call.command.argument).rstrip(".!。") == "all"
     if everything and not call.by_approver():
         refusal = msg("Only an approver can stop everyone's work. `{mark}stop` stops your own.", mark=call.mark)
         return CommandResult(refusal)
-    at_top_level = call.channel_kind == "im_group" and call.wake.thread_id in (None, call.wake.reply_to_id)
+    in_group = call.channel_kind == "im_group" and not from_afar
+    at_top_level = in_group and call.wake.thread_id in (None, call.wake.reply_to_id)
     if everything:
         meant = stopping = _in_channel(call, "running") + _in_channel(call, "pending")
     else:
@@ -33,22 +37,24 @@ def stop(call: Invocation) -> CommandResult:
         return CommandResult(msg("Already stopped. To stop the next message too, say so again in a few seconds."))
     if not meant:
         return CommandResult(_why_nothing(call, at_top_level))
-    text = stopped_by(call.queues.tx, call.session, call.sender_name)
+    text = stopped_by(call.queues.tx, None if from_afar else call.session, call.sender_name)
     elsewhere = {
         (turn.session_id, turn.thread_id): Outgoing.of_turn(
             call.queues.session_of(turn), turn, text=text, purpose="notice"
         )
         for turn in meant
-        if turn.thread_id != call.wake.thread_id and not turn.ambient and (turn.superseded or not turn.stopping)
+        if from_afar or turn.thread_id != call.wake.thread_id
+        if not turn.ambient and (turn.superseded or not turn.stopping)
     }
     for turn in meant:
         halt(call.queues, turn, msg("Stopped by a command"))
     return CommandResult(text, notices=list(elsewhere.values()))
 
 
-def stopped_by(reader: Reader, session: Session, name: str) -> str:
+def stopped_by(reader: Reader, said_in: Session | None, name: str) -> str:
     """A direct chat has one person, who need not be named."""
-    is_direct = any(it.kind == "im_dm" for it in channels_by_id(reader, [session.channel_id or ""]).values())
+    channels = channels_by_id(reader, [said_in.channel_id or ""]) if said_in else {}
+    is_direct = any(it.kind == "im_dm" for it in channels.values())
     return msg("Stopped.") if is_direct else msg("Stopped by {name}.", name=unpinged(name))
 
 
