@@ -54,6 +54,9 @@ class Scene:
 
         await until(rests)
 
+    async def watch(self):
+        return await self.store.read(lambda it: it.one(select(pull_requests)))
+
     async def push(self, pull):
         self.pulls.push(pull["head"]["ref"])
         await self.github.emit("pull_request", {"action": "synchronize", "pull_request": self.pulls.current(pull)})
@@ -270,7 +273,7 @@ async def test_a_missed_event_and_a_failed_read_cost_only_time(scene):
     pull = await scene.open()
     scene.pulls.close(pull, merged=True)
     scene.github.answers.append(web.Response(status=502))
-    [watch] = await scene.store.read(lambda it: it.all(select(pull_requests)))
+    watch = await scene.watch()
     assert watch.due_at <= scene.store.now() + 60_000
     await scene.store.write(watch.workspace_id, watches.make_due, [watch.id])
     await scene.told("was merged")
@@ -288,7 +291,7 @@ async def test_it_is_watched_again_once_reopened_and_let_go_when_idle(scene):
     await scene.told("was reopened")
     await scene.settled()
 
-    [watch] = await scene.store.read(lambda it: it.all(select(pull_requests)))
+    watch = await scene.watch()
     long_ago = update(pull_requests).values(changed_at=watch.changed_at - 61 * DAY)
     await scene.store.write(watch.workspace_id, lambda tx: tx.run(long_ago))
     await scene.store.write(watch.workspace_id, watches.make_due, [watch.id])
@@ -322,11 +325,12 @@ async def test_the_log_of_a_strangers_fork_waits_for_an_admin(scene):
 async def test_from_the_pull_request_only_its_own_work_can_be_stopped_and_nothing_can_be_read(scene):
     await scene.admin.patch("/api/v1/agents/agent/signal-bindings/github", {"approvers": ["sam"]})
     pull = await scene.open()
-    own, other = await scene.ask("Go on"), await scene.ask(thread="other")
+    own = await scene.ask("Go on")
+    await scene.ask(thread="other")
     await own.post("tools/request_approval", {"text": "Run it?"})
     for text in ("Allow", "@agent /diff", "@agent /stop all"):
         await scene.comment(text, pull)
-    assert (await scene.worker.heartbeat())["stop"] == [own.uuid] != [other.uuid]
+    assert (await scene.worker.heartbeat())["stop"] == [own.uuid]
     assert len((await scene.admin.get("/api/v1/cards"))["cards"]) == 1
     await scene.told("Stopped by `sam`.")
     refusal, stopped = await scene.github.wait_for_delivered(2)
@@ -340,5 +344,5 @@ async def test_the_watch_ends_when_its_asker_is_blocked(scene):
     await scene.comment("Needs a test", pull)
     await scene.push(pull)
     assert await scene.is_quiet()
-    [watch] = await scene.store.read(lambda it: it.all(select(pull_requests)))
+    watch = await scene.watch()
     assert watch.ended_at

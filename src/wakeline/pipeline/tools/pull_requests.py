@@ -92,11 +92,11 @@ async def open_pull_request(context: ToolContext, caller: Caller, wanted: PullRe
     request = await context.store.write(caller.workspace_id, _read_request, caller)
     binding, running, repository = await _find(context, request, lambda host: host.repository(wanted.repository))
     request.require_private_place(repository.public)
-    host = running.adapter.pull_requests()
+    host, head = running.adapter.pull_requests(), wanted.head.removeprefix("refs/heads/")
     new = NewPullRequest(
-        key=derived_id(request.turn_id, wanted.head).replace("-", "")[:24],
+        key=derived_id(request.turn_id, head).replace("-", "")[:24],
         repository=repository.name,
-        head=wanted.head.removeprefix("refs/heads/"),
+        head=head,
         base=wanted.base or repository.default_branch,
         title=" ".join(wanted.title.split()),
         body="\n\n".join(filter(None, (wanted.body, _credit(caller.name, request.asker, binding, host)))),

@@ -136,7 +136,9 @@ class Attempt(TypedDict):
     counted: NotRequired[bool]
     """Whether this failure has been counted towards pausing the agent."""
     reported: NotRequired[bool]
-    """Whether the conversation has been told that the turn died with this attempt."""
+    """Whether the turn died of this failure and its conversation has been told."""
+    payer: NotRequired["Payer"]
+    """Kept while the daemon may yet report the usage of an attempt that the gateway ended."""
     carried_on: NotRequired[bool]
     """Whether the turn went back to its queue, to be tried again."""
 
@@ -150,8 +152,6 @@ class Payer(TypedDict, total=False):
     channel_name: str
     sender_id: str
     sender_name: str
-    reported: NotRequired[bool]
-    """Whether the turn died of this failure and its conversation has been told."""
 
 
 class Turn(Struct, gc=False):
