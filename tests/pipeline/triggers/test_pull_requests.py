@@ -340,7 +340,7 @@ async def test_from_the_pull_request_only_its_own_work_can_be_stopped_and_nothin
 @sqlite_only
 async def test_the_watch_ends_when_its_asker_is_blocked(scene):
     pull = await scene.open()
-    await scene.admin.put("/api/v1/agents/agent/signal-bindings/chat/senders/u1", {"status": "blocked"})
+    await scene.admin.put("/api/v1/agents/agent/senders/chat/u1", {"status": "blocked"})
     await scene.comment("Needs a test", pull)
     await scene.push(pull)
     assert await scene.is_quiet()

@@ -151,7 +151,7 @@ class _ClaudeCode(Program):
             return float((await self._control_request("get_usage", skip_behaviors=True))["session"]["total_cost_usd"])
         return None
 
-    async def _control_request(self, subtype: str, **fields: object) -> dict[str, Any]:
+    async def _control_request(self, subtype: str, **fields: object) -> Any:
         """For the requests that the SDK has no method for."""
         assert self._client._query
         return await self._client._query._send_control_request({"subtype": subtype, **fields}, timeout=5)

@@ -170,7 +170,7 @@ class _Codex(Program):
                     await asyncio.sleep(0.02)
 
     async def _default_model(self) -> str | None:
-        where = {"cwd": str(self.setup.directory)}
+        where: dict[str, Any] = {"cwd": str(self.setup.directory)}
         read = partial(self._client.request, "config/read", where, response_model=codex.ConfigReadResponse)
         if configured := (await self._call(read)).config.model:
             return configured
