@@ -31,7 +31,7 @@ TURNS = Listing(
         "uuid": "uuid",
         "created": created,
         "agent": "agent_uid",
-        "type": "type",
+        "type": lambda turn: turn["type"] + (f" × {turn['digest_count']:,}" if turn.get("digest_count") else ""),
         "status": "status",
         "state": state_name,
         "attempt": "attempt",

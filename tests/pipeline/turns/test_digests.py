@@ -114,8 +114,10 @@ async def test_a_digest_has_the_counts_the_first_the_latest_and_what_changed_and
     await travel(0)
     levels = ["warning"] * 60 + ["critical"] * 10
     facts = [alert(f"Disk at {n}", data={"level": level, "used": n}) for n, level in enumerate(levels)]
-    outcomes = await pour(admin, worker, facts)
-    assert (await admin.turn(outcomes[5]["turn_uuid"]))["state"]["name"] == "gathering"
+    for fact in facts[::2]:  # The order of a payload's keys means nothing.
+        fact["entry"]["data"] = dict(reversed(fact["entry"]["data"].items()))
+    waiting = await admin.turn((await pour(admin, worker, facts))[5]["turn_uuid"])
+    assert (waiting["state"]["name"], waiting["digest_count"]) == ("gathering", 65)
     await travel(5)
     claimed = await worker.claim()
     prompt = claimed["prompt"]

@@ -17,7 +17,9 @@ from wakeline.store.schema.turns import turns
 from wakeline.store.transaction import Reader
 from wakeline.workspace.identity.agents import AgentView, agents_of, find_agent, show_agent
 from wakeline.workspace.sessions.connections import ConnectionView, live_connections, pauses_of, show_connection
+from wakeline.workspace.sessions.digests import tally_of
 from wakeline.workspace.sessions.pauses import Pause, PauseReason
+from wakeline.workspace.sessions.queues import read_sessions
 from wakeline.workspace.sessions.records import Attempt, TurnStatus
 
 _MAX_OUTBOX_ROWS = 500
@@ -47,6 +49,7 @@ class TurnView(TypedDict):
     reason: str | None
     stopping: bool
     merged_into: str | None
+    digest_count: int | None
     attempts: list[AttemptView]
     usage: dict[str, Any] | None
     created_at: str
@@ -90,8 +93,8 @@ def list_turns(
     if status:
         query = query.where(turns.c.workspace_id == workspace_id, turns.c.status == status)
     page = read_page(reader, query, turns.c.id, paging)
-    states = turn_states(reader, page.items)
-    return page.shown(lambda turn: _show_turn(turn, states[turn.id]))
+    states, counts = turn_states(reader, page.items), _digest_counts(reader, page.items)
+    return page.shown(lambda turn: _show_turn(turn, states[turn.id], counts.get(turn.id)))
 
 
 def get_turn(reader: Reader, workspace_id: str, turn_id: str, outbox_cursor: str | None = None) -> TurnDetail:
@@ -100,7 +103,7 @@ def get_turn(reader: Reader, workspace_id: str, turn_id: str, outbox_cursor: str
     if turn is None:
         raise NotFound("Turn not found")
     sent = rows_of_turn(reader, turn_id, Paging(_MAX_OUTBOX_ROWS, outbox_cursor))
-    shown = _show_turn(turn, turn_states(reader, [turn])[turn.id])
+    shown = _show_turn(turn, turn_states(reader, [turn])[turn.id], _digest_counts(reader, [turn]).get(turn.id))
     return {
         **shown,
         "outbox": sent.items[::-1],
@@ -144,7 +147,13 @@ def _show_pause(pause: Pause) -> PauseView:
     return {"reason": pause.reason, "detail": pause.detail, "since": iso(pause.since), "probe_at": iso(pause.probe_at)}
 
 
-def _show_turn(turn: Any, state: State) -> TurnView:
+def _digest_counts(reader: Reader, found: list[Any]) -> dict[str, int]:
+    digests = [turn for turn in found if turn.digest is not None]
+    sessions = {it.id: it for it in read_sessions(reader, {turn.session_id for turn in digests})}
+    return {turn.id: tally.count for turn in digests if (tally := tally_of(sessions[turn.session_id], turn))}
+
+
+def _show_turn(turn: Any, state: State, digest_count: int | None) -> TurnView:
     return {
         "uuid": turn.id,
         "status": turn.status,
@@ -158,6 +167,7 @@ def _show_turn(turn: Any, state: State) -> TurnView:
         "reason": turn.reason,
         "stopping": turn.stopping,
         "merged_into": turn.merged_into,
+        "digest_count": digest_count,
         "attempts": [_show_attempt(attempt) for attempt in turn.attempts or ()],
         "usage": turn.attempts[-1]["usage"] if turn.attempts else None,
         "created_at": iso(turn.created_at),

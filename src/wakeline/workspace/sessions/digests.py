@@ -29,6 +29,8 @@ _MAX_GROUPS = 20
 _MAX_GROUP_NAME = 100
 _MAX_VARIANTS = 12
 _HEX_DIGITS = b"0123456789abcdefABCDEF"
+_PUNCTUATION_TO_SPACES = bytes.maketrans(b'{}[]",\\', b" " * 7)
+_COMPARED_BYTES = 16 << 10
 
 
 class Variant(Struct, array_like=True):
@@ -76,7 +78,9 @@ class Gathering(Struct):
 
 
 def variant_of(content: Any) -> int:
-    return zlib.crc32(json.encode(content).translate(None, _HEX_DIGITS))
+    """Hashes the words in any order, since many senders shuffle a payload's keys."""
+    words = json.encode(content)[:_COMPARED_BYTES].translate(_PUNCTUATION_TO_SPACES, _HEX_DIGITS).split()
+    return sum(map(zlib.crc32, words))
 
 
 def pace_of(session: Session) -> Pace:
