@@ -3,7 +3,7 @@
 import pytest
 
 from wakeline.agent.runners.descriptions import Describer
-from wakeline.agent.runners.redaction import secrets_in
+from wakeline.agent.redaction import secrets_in
 
 ENVIRONMENT = {"DB_PASSWORD": "plum", "ANYTHING": "orchard-gate", "HOME": "/home/someone", "LANG": "en_US.UTF-8"}
 

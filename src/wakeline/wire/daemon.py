@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from wakeline.wire.text import without_bom
+from wakeline.wire.workplace import Workplace
 
 Uuid = Annotated[str, Meta(min_length=1, max_length=128)]
 
@@ -103,6 +104,8 @@ class PendingTurn(Camel):
     """The name of the directory that `/cwd` chose for the session."""
     lane: str | None = None
     """`people`, or the name of a machine's lane. People's turns go first, and the other lanes share the rest."""
+    workplace: Workplace | None = None
+    """Given if the request has `withWorkplace=true`."""
 
 
 class Reply(Camel):
@@ -165,6 +168,7 @@ class Claimed(Camel):
     turn_token: str
     resume_prompt: str | None = None
     """For a backend that resumes `backendSessionId`: the prompt without what that conversation already holds."""
+    workplace: Workplace = Workplace()
     drafts: bool = False
     """Whether the gateway wants the reply's text while it is written."""
     backend_revision: str | None = None

@@ -43,6 +43,13 @@ class Channel(Struct, kw_only=True):
     The gateway reads the channel's top level back like a thread that starts from that entry.
     """
 
+    REPOSITORY: ClassVar[str] = "repository"
+    """The key of `route` for the git repository, as `owner/name`, in a clone of which the channel's turns run."""
+    CLONE_URL: ClassVar[str] = "clone_url"
+    """The key of `route` for the address from which that repository is cloned."""
+    HEAD_REF: ClassVar[str] = "head_ref"
+    """The key of `route` for the ref that holds the head of a channel that is a pull request."""
+
     id: NativeId
     kind: ChannelKind | None = None
     reply_mode: ReplyMode | None = None

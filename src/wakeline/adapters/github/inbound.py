@@ -148,6 +148,13 @@ def channel_of(payload: Payload) -> Channel:
     elif sha := payload.commented_commit:
         name, opening = f"{name}@{sha}", f"commit:{sha}"
     erased = payload.action == "deleted" and payload.comment is None
+    is_pull_request = payload.pull_request or (subject.pull_request is not None if subject else payload.pulls)
+    route = {
+        Channel.OPENING_ENTRY_ID: opening,
+        Channel.REPOSITORY: repository.full_name,
+        Channel.CLONE_URL: repository.clone_url,
+        Channel.HEAD_REF: f"refs/pull/{number}/head" if is_pull_request else None,
+    }
     return Channel(
         id=name,
         name=name,
@@ -155,7 +162,7 @@ def channel_of(payload: Payload) -> Channel:
         reply_mode="entry" if opening else "none",
         topic=("" if erased else _topic(subject)) if subject else None,
         public=not repository.private,
-        route={Channel.OPENING_ENTRY_ID: opening} if opening else None,
+        route={key: value for key, value in route.items() if value},
     )
 
 

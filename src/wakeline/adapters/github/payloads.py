@@ -55,6 +55,7 @@ class RepositoryId(Struct):
 class Repository(RepositoryId):
     full_name: Name
     private: bool = False
+    clone_url: str | None = None
 
 
 class Branch(Struct):

@@ -10,7 +10,7 @@ import structlog
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import processes, protocol
 from wakeline.agent.daemon.check_commands import CheckCommand
-from wakeline.agent.runners.redaction import redact_text, secrets_in
+from wakeline.agent.redaction import redact_text, secrets_in
 from wakeline.wire.checks import (
     CHECK_TIMEOUT_S,
     MAX_CHECK_OUTPUT_BYTES,

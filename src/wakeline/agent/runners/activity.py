@@ -10,7 +10,7 @@ from typing import Any, Self, get_args
 
 from wakeline.agent.runners.descriptions import Describer
 from wakeline.agent.runners.permissions import is_own_tool
-from wakeline.agent.runners.redaction import secrets_in
+from wakeline.agent.redaction import secrets_in
 from wakeline.agent.turn import Turn
 from wakeline.errors import Refusal
 from wakeline.wire.daemon import MAY_INTERVENE, is_silent

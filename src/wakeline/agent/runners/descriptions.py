@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wakeline.agent.runners.redaction import redact_command, redact_text, relative_path
+from wakeline.agent.redaction import redact_command, redact_text, relative_path
 from wakeline.common.inline_text import as_code, as_prose
 from wakeline.common.markdown import split_code_spans
 

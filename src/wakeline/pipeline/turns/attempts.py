@@ -11,8 +11,10 @@ from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.outages import Outages, forget_counted_failures
 from wakeline.pipeline.turns.progress import end_progress
 from wakeline.pipeline.turns.replies import is_on_board, send_messages
+from wakeline.pipeline.turns.workplaces import missing_directory_notice
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import OVER_CAP
+from wakeline.wire.workplace import NO_DIRECTORY
 from wakeline.workspace.budgets.ledger import Ledger, cap_of, is_counted
 from wakeline.workspace.budgets.limits import Spent
 from wakeline.workspace.notifications.admins import notify_admins
@@ -80,6 +82,8 @@ class AttemptFinisher:
             self._outages.note_success(turn.agent_id)
         elif outcome == OVER_CAP or (cap_left and cap_left.is_reached()):
             self._stop_at_cap(turn)
+        elif outcome == NO_DIRECTORY:
+            self._give_up_without_directory(turn, attempt)
         elif outcome == "shutdown":
             queues.move(turn, "pending", outcome)
         elif self._is_excused(turn, attempt):
@@ -132,6 +136,18 @@ class AttemptFinisher:
             text = msg("I stopped, because this reached the cap on what one turn may spend. An admin can raise it.")
             self.say(turn, text, notice=True)
 
+    def _give_up_without_directory(self, turn: Turn, attempt: Attempt) -> None:
+        """Another attempt would fail too, and the agent's other conversations are not affected."""
+        self.queues.move(turn, "dead", NO_DIRECTORY)
+        self._tell_admins_of_death(turn, msg("A turn was not run. {detail}", detail=(attempt["detail"] or "")[:500]))
+        if not turn.ambient:
+            self.say(turn, missing_directory_notice(self.tx, self.queues.session_of(turn)), notice=True)
+
+    def _tell_admins_of_death(self, turn: Turn, message: str) -> None:
+        notify_admins(
+            self.tx, "turn_dead", entity_type="turn", entity_id=turn.id, title=msg("A turn is dead"), message=message
+        )
+
     def _retry_free_of_charge(self, turn: Turn, reason: str) -> None:
         # The number still advances, because a daemon never runs the same attempt number twice.
         turn.attempt += 1
@@ -157,9 +173,7 @@ class AttemptFinisher:
         message = msg(
             "A turn failed {tries} times and was given up. Last cause: {detail}", tries=tries, detail=cause[:500]
         )
-        notify_admins(
-            self.tx, "turn_dead", entity_type="turn", entity_id=turn.id, title=msg("A turn is dead"), message=message
-        )
+        self._tell_admins_of_death(turn, message)
         already_reported = any(attempt.get("reported") for attempt in turn.attempts or ())
         last["reported"] = True
         if not (turn.ambient or already_reported):

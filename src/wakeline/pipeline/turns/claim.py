@@ -21,6 +21,7 @@ from wakeline.pipeline.turns.pending import require_connection
 from wakeline.pipeline.turns.prompt import Prompt
 from wakeline.pipeline.turns.replies import send_messages
 from wakeline.pipeline.turns.unordered_daemons import admit_in_order
+from wakeline.pipeline.turns.workplaces import require_best_daemon, workplace_of
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import turns
 from wakeline.store.statements import Prepared, select_as
@@ -35,7 +36,7 @@ from wakeline.workspace.sessions.digests import Tally, tally_of
 from wakeline.workspace.sessions.pauses import Health, paused_health, save_health
 from wakeline.workspace.sessions.queues import DEADLINE_JOB, Queues
 from wakeline.workspace.sessions.records import Session, Turn
-from wakeline.workspace.sessions.watches import are_answered_together, pull_request_of
+from wakeline.workspace.sessions.watches import are_answered_together
 
 MAX_EVENT_BYTES = 256 << 10
 
@@ -148,9 +149,8 @@ class _Claims:
         self._followers = self._read_followers()
         related = [turn for group in (*self._members.values(), *self._followers.values()) for turn in group]
         self._source = EventSource(tx, routing_of(tx), [*self._turns.values(), *related])
-        from_elsewhere = (turn for turn in self._turns.values() if not turn.entry_id or pull_request_of(turn.data))
-        homes = map(self.queues.session_of, from_elsewhere)
-        self._home_channels = channels_by_id(tx, {it.channel_id for it in homes if it.channel_id})
+        homes = {home for it in self._turns.values() if (home := self.queues.session_of(it).channel_id)}
+        self._home_channels = self._source.channels | channels_by_id(tx, homes - self._source.channels.keys())
 
     def claim(self, claim: AdvanceRequest) -> Claimed | IncompleteClaim:
         turn = claim.own_turn(self._turns)
@@ -170,8 +170,11 @@ class _Claims:
             self.queues.move(turn, "cancelled", msg("Its message was removed, or its sender blocked"))
             raise Conflict("The turn's message has been removed")
         paused = None if self._presence.takes_turns(turn.agent_id) else paused_health(self.tx, turn.agent_id)
+        home = self._home_channels.get(session.channel_id or "")
+        workplace = workplace_of(self.tx, session, home)
         if not repeated:
-            payer = payer_of(session, events[0], self._home_channels.get(session.channel_id or ""))
+            require_best_daemon(self.queues, session, turn, workplace, claim.request.connection_uuid)
+            payer = payer_of(session, events[0], home)
             if self.budgets.postpones(session, replace(events[0], turn=turn), payer):
                 raise Conflict("A budget is spent; the turn is offered again when it has room")
             if paused:
@@ -187,6 +190,8 @@ class _Claims:
         claimed = self._answer(claim, session, turn, events, context)
         claimed.probe, claimed.cap = paused is not None, cap_of(self.tx, turn)
         claimed.digest_count = tally.count if tally else None
+        # A daemon of the first release reads only `turn.cwd`.
+        claimed.workplace, claimed.turn.cwd = workplace, workplace.cwd_name(())
         return IncompleteClaim(claimed, context.gaps) if context.gaps else claimed
 
     def _admit_probe(self, health: Health) -> None:

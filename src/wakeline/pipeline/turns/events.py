@@ -113,7 +113,7 @@ class EventSource:
         self._reader = reader
         self._routing = routing
         self._entries = entries_by_id(reader, {turn.entry_id for turn in of_turns if turn.entry_id})
-        self._channels = channels_by_id(reader, {entry.channel_id for entry in self._entries.values()})
+        self.channels = channels_by_id(reader, {entry.channel_id for entry in self._entries.values()})
 
     def event(self, session: Session, turn: Turn) -> ActorEvent | None:
         """Returns the turn's event, or None if its entry has been removed or its sender blocked."""
@@ -131,7 +131,7 @@ class EventSource:
         if prefix := (turn.data or {}).get(COMMAND_PREFIX):
             entry = replace(entry, text=entry.text.removeprefix(prefix))
         trusted = not binding or self._trusts(binding, entry)
-        return ActorEvent(turn, entry, self._channels[entry.channel_id], trusted, binding)
+        return ActorEvent(turn, entry, self.channels[entry.channel_id], trusted, binding)
 
     def _trusts(self, binding: Binding, entry: MirroredEntry) -> bool:
         # Unless `sender_policy` is `anyone`, only a trusted sender can have caused a turn.

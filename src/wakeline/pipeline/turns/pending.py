@@ -6,6 +6,7 @@ from sqlalchemy import Integer, Select, bindparam, or_, select
 
 from wakeline.common.clock import iso
 from wakeline.errors import NotFound
+from wakeline.pipeline.turns.workplaces import read_workplaces
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import connections, sessions, turns
 from wakeline.store.statements import Prepared
@@ -74,6 +75,16 @@ def pending_turns(reader: Reader, agent_id: str, connection_id: str, turn_id: st
             lanes[lane] = sorted(due, key=lambda row: row.id)
     oldest_first = dict(sorted(lanes.items(), key=lambda it: it[1][0].id))
     return [_offer(row) for row in fill_page(oldest_first, PENDING_TURNS_PAGE)]
+
+
+def pending_turns_with_workplaces(
+    reader: Reader, agent_id: str, connection_id: str, turn_id: str | None
+) -> list[PendingTurn]:
+    found = pending_turns(reader, agent_id, connection_id, turn_id)
+    workplaces = read_workplaces(reader, [turn.session_id for turn in found])
+    for turn in found:
+        turn.workplace = workplaces.get(turn.session_id)
+    return found
 
 
 def due_in_lane(

@@ -11,7 +11,7 @@ from wakeline.pipeline.triggers.checks import claim_checks, finish_check
 from wakeline.pipeline.turns.claim import AdvanceRequest
 from wakeline.pipeline.turns.finish import finish_turn
 from wakeline.pipeline.turns.leases import release_dead_daemon, renew
-from wakeline.pipeline.turns.pending import pending_turns, require_connection
+from wakeline.pipeline.turns.pending import pending_turns, pending_turns_with_workplaces, require_connection
 from wakeline.server.api.auth import require_agent
 from wakeline.server.api.direct import Call, DirectRoute
 from wakeline.server.api.envelope import Empty
@@ -52,7 +52,8 @@ async def list_pending_turns(call: Call[PendingTurns]) -> None:
     caller, query = require_agent(await call.caller()), call.query
     if not query.get("connectionUuid"):
         raise BadRequest("`connectionUuid` is required; the notification stream's `connection_registered` gives it")
-    found = await call.services.store.read(pending_turns, caller.id, query["connectionUuid"], query.get("turnUuid"))
+    read = pending_turns_with_workplaces if query.get("withWorkplace") == "true" else pending_turns
+    found = await call.services.store.read(read, caller.id, query["connectionUuid"], query.get("turnUuid"))
     await call.ok({"turns": found})
 
 
@@ -120,7 +121,7 @@ def _report_pause(tx: Tx, agent: Caller, pause: Paused) -> None:
 
 
 routes = [
-    DirectRoute("GET", "/api/daemon/pending-turns", list_pending_turns, query=("connectionUuid", "turnUuid")),
+    DirectRoute("GET", "/api/daemon/pending-turns", list_pending_turns, query=("connectionUuid", "turnUuid", "withWorkplace")),
     DirectRoute("POST", "/api/daemon/turn-advance", advance_turn, TurnAdvance),
     DirectRoute("POST", "/api/daemon/drafts", send_drafts, DraftUpdates),
     DirectRoute("POST", "/api/daemon/connection-heartbeat", send_heartbeat, Heartbeat),

@@ -38,6 +38,7 @@ _START = {
 _CLIENT_FIELDS = ("clientType", "host", "cwd", "startedAt")
 _DRAFT_INCLUDES = {"drafts", "drafts-html"}
 _INCLUDES = {"notifications", "activity", *_DRAFT_INCLUDES}
+_CLIENT_LISTS = ("cwdNames", "repositories")
 _MAX_FIELD_LENGTH = 4096
 
 
@@ -113,7 +114,7 @@ def _interest_in_changes(caller: Caller, query: dict[str, str], include: set[str
 def _client(query: dict[str, str]) -> connections.Client | None:
     if not any(name in query for name in _CLIENT_FIELDS):
         return None
-    for name in (*_CLIENT_FIELDS, "cwdNames"):
+    for name in (*_CLIENT_FIELDS, *_CLIENT_LISTS):
         if len(query.get(name, "")) > _MAX_FIELD_LENGTH:
             raise BadRequest(
                 msg(
@@ -123,9 +124,8 @@ def _client(query: dict[str, str]) -> connections.Client | None:
                 )
             )
     client_type, host, cwd, started_at = (query.get(name, "") for name in _CLIENT_FIELDS)
-    return connections.Client(
-        client_type, host, cwd, started_at, tuple(filter(None, query.get("cwdNames", "").split(",")))
-    )
+    cwd_names, repositories = (tuple(filter(None, query.get(name, "").split(","))) for name in _CLIENT_LISTS)
+    return connections.Client(client_type, host, cwd, started_at, cwd_names, repositories)
 
 
 def _admit(call: Call, caller: Caller, subscription: Subscription) -> Stream:

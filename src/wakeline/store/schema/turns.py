@@ -26,6 +26,7 @@ connections = Table(
     string("host"),
     string("cwd"),
     document("cwd_names", null=False),
+    document("repositories"),  # Those that its directories are clones of.
     number("connected_at"),  # Tells a connection's latest stream from its older ones.
     number("seen_at"),
     number("open_since", null=True),  # NULL once its latest stream has closed.

@@ -63,6 +63,9 @@ class Rules(Strict):
     sender_budgets: dict[NativeId, Budget] = Field(
         {}, max_length=MAX_SENDER_BUDGETS, description="By sender id: limits that replace those of `sender_budget`"
     )
+    directories: dict[NativeId, Annotated[str, Field(pattern=r"^[^\s,=/][^\s,=]{0,63}$")]] = Field(
+        {}, max_length=1000, description="By channel id, repository or `*`: the name of a daemon's `--cwd` to work in"
+    )
     standing_orders: dict[NativeId, Annotated[str, Field(max_length=8000)]] = Field(
         {}, max_length=1000, description="By channel id: what the agent is told in every turn there"
     )

@@ -32,8 +32,11 @@ class MirroredChannel(Struct, gc=False):
     @property
     def opening_entry_id(self) -> str | None:
         """The native id of the first entry, if the channel is one conversation, such as an issue."""
-        opening = (self.route or {}).get(Channel.OPENING_ENTRY_ID)
-        return opening if isinstance(opening, str) else None
+        return self.route_text(Channel.OPENING_ENTRY_ID)
+
+    def route_text(self, key: str) -> str | None:
+        value = self.route.get(key) if self.route else None
+        return value if isinstance(value, str) else None
 
     @property
     def chatting_user_id(self) -> str | None:

@@ -31,6 +31,7 @@ class ConnectionView(TypedDict):
     host: str
     cwd: str
     cwd_names: list[str]
+    repositories: list[str]
     connected_at: str
 
 
@@ -42,6 +43,7 @@ class Client(Struct, frozen=True):
     cwd: str
     started_at: str
     cwd_names: tuple[str, ...] = ()
+    repositories: tuple[str, ...] = ()
 
     def connection_id(self, agent_id: str) -> str:
         return derived_id(agent_id, self.client_type, self.host, self.cwd, self.started_at)
@@ -104,6 +106,7 @@ def register(tx: Tx, agent_id: str, client: Client) -> int:
         "host": client.host,
         "cwd": client.cwd,
         "cwd_names": client.cwd_names,
+        "repositories": client.repositories,
         "connected_at": connected_at,
         "seen_at": tx.now,
         "open_since": tx.now,
@@ -188,5 +191,6 @@ def show_connection(connection: Any) -> ConnectionView:
         "host": connection.host,
         "cwd": connection.cwd,
         "cwd_names": connection.cwd_names,
+        "repositories": connection.repositories or [],
         "connected_at": iso(connection.connected_at),
     }

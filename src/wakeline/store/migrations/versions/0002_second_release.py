@@ -31,6 +31,7 @@ def upgrade() -> None:
     _add_digests()
     _add_submissions()
     _add_notified_comments()
+    op.add_column("connections", sa.Column("repositories", sa.Text(), nullable=True))
     op.add_column("progress", sa.Column("details", sa.Text(), nullable=True))
     op.add_column("sessions", sa.Column("backend_cost_usd", sa.Double(), nullable=True))
 
