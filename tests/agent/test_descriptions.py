@@ -2,8 +2,8 @@
 
 import pytest
 
-from wakeline.agent.runners.descriptions import Describer
 from wakeline.agent.redaction import secrets_in
+from wakeline.agent.runners.descriptions import Describer
 
 ENVIRONMENT = {"DB_PASSWORD": "plum", "ANYTHING": "orchard-gate", "HOME": "/home/someone", "LANG": "en_US.UTF-8"}
 

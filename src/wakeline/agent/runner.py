@@ -28,6 +28,10 @@ class Runner(ABC):
     turns_per_hour = 0
     """The default hourly limit on turns. 0 means no limit."""
     needs_directory_alone = False
+    works_on_code = False
+    """Whether it would work on the wrong code in a clone of another repository."""
+    keeps_spare = False
+    """Whether it prepares for the next new session."""
     login_command: tuple[str, ...] = ()
     """What `wakeline login` runs, for a runner whose program has an account."""
 
@@ -37,6 +41,9 @@ class Runner(ABC):
 
     async def keep_ready(self) -> None:  # noqa: B027
         """Prepares for turns. It starts once the daemon has connected, and is cancelled when the daemon stops."""
+
+    def expect_session(self, directory: Path) -> None:  # noqa: B027
+        """Says that the next new session will probably work in this worktree."""
 
     @abstractmethod
     async def run(self, turn: Turn) -> str | None:

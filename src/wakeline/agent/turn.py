@@ -52,6 +52,8 @@ class Turn(Operations):
         self.cap = claimed.cap
         """What this attempt may spend, as `tokens` and `usd`, or None. It is stopped once `usage` reaches either."""
         self.directory = Path()
+        self.in_worktree = False
+        """Whether `directory` is in a git worktree that only this session uses."""
         self.files: list[LocalFile] = []
         self.stopped = False
         """The turn was stopped. A synchronous handler cannot be cancelled, so a long one should look at this."""

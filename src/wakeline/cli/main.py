@@ -24,6 +24,7 @@ from wakeline.cli import (
     up,
     usage,
     workspace,
+    worktrees,
 )
 from wakeline.cli.options import INSPECT, RUN, SET_UP
 from wakeline.cli.output import say
@@ -37,7 +38,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for _module in (up, serve, daemon, send, sign_in, login, connect, doctor, trace, usage, maintenance):
+for _module in (up, serve, daemon, send, sign_in, login, connect, doctor, trace, usage, worktrees, maintenance):
     app.add_typer(_module.app)
 app.add_typer(turn.app, name="turn", rich_help_panel=RUN)
 app.add_typer(workspace.app, name="workspace", rich_help_panel=SET_UP)

@@ -73,7 +73,18 @@ class RunnerOptions:
         list[str] | None,
         _option("cwd", "A directory to work in. Repeatable; the first is the default.", metavar="NAME=DIR"),
     ] = None
-    worktree: Annotated[bool, _option("worktree", "Give each session a git worktree of its own.")] = False
+    worktree: Annotated[
+        bool | None,
+        _option(
+            "worktree",
+            "A git worktree for every session, or for none. By default a coding agent has one for each thread.",
+            off="no-worktree",
+        ),
+    ] = None
+    setup: Annotated[str | None, _option("setup", "Prepares each new worktree.", metavar="'CMD'")] = None
+    clone_into: Annotated[
+        str | None, _option("clone-into", "Clone the repositories that --cwd lacks into here.", metavar="DIR")
+    ] = None
     check: Annotated[
         list[str] | None,
         _option(
@@ -113,8 +124,8 @@ class RunnerOptions:
 
     @property
     def needs_containment(self) -> bool:
-        """The echo runner runs nothing but Wakeline's own code, unless it has checks."""
-        return not self.no_containment and (bool(self.check) or not self.echoes)
+        """The echo runner runs nothing but Wakeline's own code, unless it has checks or a set-up command."""
+        return not self.no_containment and (bool(self.check or self.setup) or not self.echoes)
 
     @property
     def _choices(self) -> list[bool]:
@@ -135,18 +146,20 @@ class RunnerOptions:
         from wakeline.agent.containment.daemon import contain
         from wakeline.agent.daemon.check_commands import parse_checks
         from wakeline.agent.daemon.directories import Directories
+        from wakeline.agent.runners.handler import HandlerRunner
 
         self.settings()  # Reads the voice key before any of the agent's code runs.
         parse_checks(self.check or (), Path.cwd())  # A mistake is reported before `wakeline up` says that it is ready.
         # A handler's module is the agent's code, so it is imported inside. An SDK is imported first, while Python can
         # still save its bytecode.
         runner = None if self.handler else self.make_runner()
+        directories = Directories(self.settings(), type(runner) if runner else HandlerRunner)
         if self.needs_containment:
-            directories = Directories(self.cwd or (), worktree=self.worktree)
-            own_folders = directories.worktree_folders()
+            own_folders = [it.worktree_folder for it in directories.repositories() if directories.makes_worktrees]
             if self.runner and not self.echoes:  # Claude Code keeps its state in ~/.claude, and Codex in ~/.codex.
                 own_folders.append(Path.home() / f".{self.runner.strip().lower()}")
-            contain(data_folders, secret_files, [directories.default, *directories.named.values()], own_folders)
+            working = [*(it.path for it in directories.given), *filter(None, [directories.clone_folder])]
+            contain(data_folders, secret_files, working, own_folders)
         return runner or self.make_runner()
 
     def make_runner(self) -> "Runner":

@@ -4,8 +4,9 @@ import pytest
 
 from tests.agent.daemon.coder import coder
 from tests.agent.daemon.desk import desk, proxy, remote_desk
+from tests.agent.daemon.repositories import team, widgets
 
-__all__ = ["coder", "desk", "proxy", "remote_desk"]
+__all__ = ["coder", "desk", "proxy", "remote_desk", "team", "widgets"]
 
 
 @pytest.fixture

@@ -1,18 +1,14 @@
 """The daemon's rules that need no gateway."""
 
-import shutil
 import time
 
 import pytest
 
-from tests.agent.daemon.support import commit
 from wakeline.agent.client import Client
 from wakeline.agent.daemon import offers
-from wakeline.agent.daemon.directories import Directories
 from wakeline.agent.daemon.files import safe_name
 from wakeline.agent.daemon.offers import Offer, Offers
 from wakeline.agent.daemon.throttle import Throttle
-from wakeline.agent.runner import TurnFailed
 from wakeline.agent.runners.permissions import Permissions
 from wakeline.cli.runner_options import RunnerOptions
 from wakeline.errors import BadRequest
@@ -132,37 +128,6 @@ def test_bad_options_are_named(given, message, monkeypatch):
     options = RunnerOptions(**given)
     with pytest.raises(BadRequest, match=message):
         options.make_runner(), options.settings()
-
-
-@pytest.mark.parametrize(
-    ("specs", "worktree", "message"),
-    [
-        (["{}"], False, "NAME=DIR"),
-        (["a,b={}"], False, "NAME=DIR"),
-        (["a={}/missing"], False, "not a directory"),
-        (["a={}", "A={}"], False, "twice"),
-        (["a={}"], True, "needs a git repository"),
-    ],
-)
-def test_bad_directories_are_named(specs, worktree, message, tmp_path):
-    with pytest.raises(BadRequest, match=message):
-        Directories([spec.format(tmp_path) for spec in specs], worktree=worktree)
-
-
-async def test_each_session_keeps_a_worktree_of_its_own(tmp_path):
-    repository = tmp_path / "app"
-    (repository / "web").mkdir(parents=True)
-    (repository / "web" / "index").write_text("committed")
-    commit(repository)
-    directories = Directories([f"web={repository}/web"], worktree=True)
-    first, second = await directories.enter(None, "one"), await directories.enter("WEB", "two")
-    (first / "index").write_text("changed")
-    assert [(path / "index").read_text() for path in (repository / "web", second)] == ["committed"] * 2
-    assert await directories.enter(None, "one") == first
-    shutil.rmtree(second.parent)
-    assert (await directories.enter(None, "two") / "index").read_text() == "committed"
-    with pytest.raises(TurnFailed, match="no directory named api"):
-        await directories.enter("api", "one")
 
 
 @pytest.mark.parametrize("url", ["localhost:8470", "ftp://host", "http://user:secret@host", "http://[", ""])

@@ -12,10 +12,10 @@ from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import protocol, run_lock
 from wakeline.agent.daemon.check_commands import parse_checks
 from wakeline.agent.daemon.checks import Checks
-from wakeline.agent.daemon.directories import Directories
 from wakeline.agent.daemon.execution import Execution, ExecutionContext
 from wakeline.agent.daemon.leases import Leases
 from wakeline.agent.daemon.offers import Offer, Offers
+from wakeline.agent.daemon.places import Places
 from wakeline.agent.daemon.settings import Settings
 from wakeline.agent.daemon.shares import Shares
 from wakeline.agent.daemon.stream import Frame, NewNotification, Stream
@@ -26,7 +26,7 @@ from wakeline.agent.daemon.voice.engines import choose_engine
 from wakeline.agent.runner import Runner
 from wakeline.errors import Forbidden, Unauthorized
 from wakeline.wire.checks import RUN_CHECKS
-from wakeline.wire.daemon import ConnectionRegistered, Control, Paused
+from wakeline.wire.daemon import PEOPLE_LANE, ConnectionRegistered, Control, Paused
 
 log = structlog.get_logger()
 
@@ -39,14 +39,17 @@ class Daemon:
         limit = runner.turns_per_hour if settings.max_turns_per_hour is None else settings.max_turns_per_hour
         self._settings = settings
         self._client = Client(url, key)
-        self._directories = Directories(settings.cwd, worktree=settings.worktree)
-        self._context = ExecutionContext(self._client, runner, self._directories, choose_engine(settings))
+        self._context = ExecutionContext(self._client, runner, Places(settings, runner), choose_engine(settings))
+        self._directories = self._context.places.directories
+        self._needs_workplaces = self._directories.depends_on_workplace
         self._throttle = Throttle(limit)
         self._shares = Shares(settings.concurrency, limit)
         self._offers = Offers()
-        self._sweeper = Sweeper(self._client, self._offers, settings.sweep_s, self._start_turns)
+        self._sweeper = Sweeper(
+            self._client, self._offers, settings.sweep_s, self._start_turns, with_workplaces=self._needs_workplaces
+        )
         self._leases = Leases(self._client, settings.lease_s, self._start_turns)
-        directory = self._directories.default
+        directory = self._directories.default.path
         self._checks = Checks(self._client, parse_checks(settings.check, directory), directory)
         self._lock = run_lock.RunLock()
         self._connection_uuid = ""
@@ -63,14 +66,16 @@ class Daemon:
 
     async def run(self, stop: asyncio.Event) -> None:
         """Works until `stop` is set or the task is cancelled. Either way, running turns go back to the queue."""
-        stream = Stream(self._client, self._directories.named, self._settings.silence_s)
+        directories = self._directories
+        stream = Stream(self._client, directories.named, directories.repository_names, self._settings.silence_s)
         run_lock.current.set(self._lock)
-        next_directory = None if self._directories.worktree else self._directories.default
+        next_directory = None if self._settings.worktree else directories.default.path
         async with self._client, self._leases.renewing(), self._context.runner.running(self._client, next_directory):
             listeners = [
                 self._spawn(stream.follow(self._on_frame, self._sweeper.suspend)),
                 self._spawn(self._sweeper.run()),
                 self._spawn(self._checks.run()),
+                self._spawn(self._context.places.maintain()),
                 self._spawn(report_dead_peers(self._client, self._lock)),
                 self._spawn(self._end_on(stop)),
                 self._spawn(self._require_agent_key()),
@@ -171,6 +176,12 @@ class Daemon:
                     execution.request_diff()
         elif control.session_id is None or control.attempt is None:
             self._sweeper.read(control.turn_uuid)
+        elif self._needs_workplaces and control.session_id not in self._running_by_session:
+            # A wake does not name the workplace. One sweep serves many machines' turns, so no person waits behind them.
+            if control.lane in (None, PEOPLE_LANE):
+                self._sweeper.read(control.turn_uuid)
+            else:
+                self._sweeper.sweep_now()
         elif self._offers.add(Offer.of(control)):
             if control.session_id in self._running_by_session:
                 # The gateway thinks that this session is idle, so the lease of the turn running here may be lost.
@@ -210,10 +221,9 @@ class Daemon:
     def _can_start(self, offer: Offer) -> bool:
         if offer.session_id in self._running_by_session:
             return False
-        if not self._context.one_turn_per_directory:
-            return True
-        find = self._directories.find
-        return all(find(other.offer.cwd) != find(offer.cwd) for other in self._running_by_session.values())
+        needed_by = self._directories.exclusive_path
+        path = needed_by(offer.workplace)
+        return not path or all(needed_by(other.offer.workplace) != path for other in self._running_by_session.values())
 
     def _wait_out_pause(self, pause: Pause) -> None:
         if self._pause_timer:

@@ -1,55 +1,147 @@
-"""Where turns run: the directories named by `--cwd`, and each session's git worktree."""
+"""The directories that a daemon has, and which of them serves a session's workplace."""
 
 import asyncio
-import hashlib
 import re
-import subprocess
 from collections import defaultdict
-from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from wakeline.agent.daemon.processes import child_environment
-from wakeline.agent.runner import TurnFailed
+from wakeline.agent.daemon.checkouts.git import GitFailed
+from wakeline.agent.daemon.checkouts.repository import Repository, clone, root_of
+from wakeline.agent.daemon.settings import Settings
+from wakeline.agent.runner import Runner, TurnFailed
 from wakeline.errors import BadRequest
+from wakeline.wire.workplace import ANY_REPOSITORY, Workplace
 
 _NAME = re.compile(r"[^\s,=]{1,64}")
+_REPOSITORY = re.compile(r"[\w-][\w.-]*/(?!\.\.?$|.*\.worktrees$)[\w.-]+", re.ASCII)
+
+
+class NoDirectory(TurnFailed):
+    """The daemon has nowhere to run this session's turns."""
+
+
+@dataclass(frozen=True)
+class Directory:
+    path: Path
+    repository: Repository | None = None
+    """The git repository that it is in."""
+    has_commit: bool = False
+
+    @property
+    def clone_of(self) -> list[str]:
+        """The repositories that its remotes name, that of `origin` first."""
+        return list(self.repository.remotes.values()) if self.repository else []
 
 
 class Directories:
-    def __init__(self, specs: Sequence[str], *, worktree: bool) -> None:
-        self.named: dict[str, Path] = {}
-        for spec in specs:
+    def __init__(self, settings: Settings, runner: type[Runner]) -> None:
+        self._settings, self._runner = settings, runner
+        self._repositories: dict[Path, Repository] = {}
+        self._clones: dict[Path, Directory] = {}
+        self._cloning: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.clone_folder = _clone_folder(settings.clone_into) if settings.clone_into else None
+        self.named: dict[str, Directory] = {}
+        for spec in settings.cwd:
             name, path = _parse(spec)
-            if self.find(name):
+            if self._find(name):
                 raise BadRequest(f"--cwd names {name} twice")
-            self.named[name] = path
-        self.default = next(iter(self.named.values()), Path.cwd())
-        self.worktree = worktree
-        self.locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
-        for path in {self.default, *self.named.values()} if worktree else ():
-            try:
-                _git(path, "rev-parse", "--verify", "HEAD")
-            except TurnFailed as error:
-                raise BadRequest(f"--worktree needs a git repository with a commit in {path}: {error}") from None
+            self.named[name] = self._survey(path)
+        # Most handlers have no use for the directory in which they were started, so git is not asked about it.
+        uses_git = runner.works_on_code or settings.worktree
+        self.default = next(iter(self.named.values()), None) or (self._survey if uses_git else Directory)(Path.cwd())
+        self.given = list(self.named.values()) or [self.default]
+        for directory in self.given if settings.worktree else ():
+            if not directory.has_commit:
+                raise BadRequest(f"--worktree needs a git repository with a commit in {directory.path}")
+        if settings.setup and not self.makes_worktrees:
+            raise BadRequest("--setup prepares worktrees, and this daemon makes none. Add --worktree, in a repository")
+        self._by_repository = {name: it for it in reversed(self.given) for name in it.clone_of}
+        self._by_repository |= {it.clone_of[0]: it for it in reversed(self.given) if it.clone_of}
+        for path in self.clone_folder.glob("[!.]*/*/.git") if self.clone_folder else ():
+            self._clones[path.parent] = self._survey(path.parent)
 
-    def find(self, name: str | None) -> Path | None:
-        if name is None:
+    @property
+    def repository_names(self) -> list[str]:
+        """What the daemon tells the gateway, so that it is given the sessions of these repositories."""
+        return [*self._by_repository, *([ANY_REPOSITORY] if self.clone_folder else [])]
+
+    @property
+    def makes_worktrees(self) -> bool:
+        has_repository = bool(self.clone_folder) or any(it.has_commit for it in self.given)
+        return has_repository and self._wants_worktree(Workplace(own_checkout=True))
+
+    @property
+    def depends_on_workplace(self) -> bool:
+        """Whether the daemon must know a turn's workplace to tell if the turn can start beside another."""
+        has_choice = self.makes_worktrees or len(self.given) > 1 or bool(self.clone_folder)
+        return self._runner.needs_directory_alone and has_choice and not self._settings.worktree
+
+    def repositories(self) -> list[Repository]:
+        return list(self._repositories.values())
+
+    def gets_worktree(self, directory: Directory, workplace: Workplace) -> bool:
+        return directory.has_commit and self._wants_worktree(workplace)
+
+    def exclusive_path(self, workplace: Workplace) -> Path | None:
+        """The directory that a turn at this workplace needs to itself, if it needs one."""
+        if not self._runner.needs_directory_alone:
+            return None
+        try:
+            directory = self._choose(workplace)
+        except NoDirectory:
+            return None
+        return None if self.gets_worktree(directory, workplace) else directory.path
+
+    async def open(self, workplace: Workplace) -> Directory:
+        """The directory for the workplace, which is cloned first if need be."""
+        directory = self._choose(workplace)
+        path = directory.path
+        if directory in self.given or path in self._clones:
+            return directory
+        async with self._cloning[path]:
+            if path not in self._clones:
+                try:
+                    if not path.exists():
+                        await clone(workplace.clone_url or "", path)
+                except (GitFailed, OSError) as error:
+                    raise NoDirectory(f"{workplace.repository} could not be cloned: {error}") from None
+                self._clones[path] = self._survey(path)
+        return self._clones[path]
+
+    def _choose(self, workplace: Workplace) -> Directory:
+        if name := workplace.cwd_name(self._by_repository):
+            if found := self._find(name):
+                return found
+            raise NoDirectory(f"This daemon has no directory named {name}. Add --cwd {name}=DIR, or pick one with /cwd")
+        if not (repository := workplace.repository):
             return self.default
-        return next((path for known, path in self.named.items() if known.casefold() == name.casefold()), None)
+        if found := self._by_repository.get(repository):
+            return found
+        if self.clone_folder and workplace.clone_url and _REPOSITORY.fullmatch(repository):
+            path = self.clone_folder / repository
+            return self._clones.get(path) or Directory(path, has_commit=True)
+        if self._runner.works_on_code and self.default.clone_of:
+            raise NoDirectory(
+                f"This daemon has no clone of {repository}. Add --cwd NAME=DIR for one, or --clone-into DIR, or map it"
+                " in the binding's `directories`"
+            )
+        return self.default
 
-    def worktree_folders(self) -> list[Path]:
-        directories = {self.default, *self.named.values()} if self.worktree else ()
-        return [_worktree_folder(_repository_root(directory)) for directory in directories]
+    def _wants_worktree(self, workplace: Workplace) -> bool:
+        if self._settings.worktree is None:
+            return self._runner.needs_directory_alone and workplace.own_checkout
+        return self._settings.worktree
 
-    async def enter(self, name: str | None, session_id: str) -> Path:
-        """The directory in which this session works."""
-        path = self.find(name)
-        if path is None:
-            raise TurnFailed(f"This daemon has no directory named {name}. Add --cwd {name}=DIR, or pick one with /cwd")
-        if not self.worktree:
-            return path
-        async with self.locks[path]:
-            return await asyncio.to_thread(_worktree, path, session_id)
+    def _find(self, name: str) -> Directory | None:
+        return next((it for known, it in self.named.items() if known.casefold() == name.casefold()), None)
+
+    def _survey(self, path: Path) -> Directory:
+        if not (root := root_of(path)):
+            return Directory(path)
+        if root not in self._repositories:
+            self._repositories[root] = Repository(root)
+        return Directory(path, self._repositories[root], self._repositories[root].has_commit())
 
 
 def _parse(spec: str) -> tuple[str, Path]:
@@ -62,35 +154,10 @@ def _parse(spec: str) -> tuple[str, Path]:
     return name, path
 
 
-def _repository_root(directory: Path) -> Path:
-    return Path(_git(directory, "rev-parse", "--show-toplevel"))
-
-
-def _worktree_folder(root: Path) -> Path:
-    return root.with_name(f"{root.name}.worktrees")
-
-
-def _worktree(directory: Path, session_id: str) -> Path:
-    """Makes the session's worktree on first use, beside the repository, on a branch of its own."""
-    root = _repository_root(directory)
-    name = hashlib.sha256(session_id.encode()).hexdigest()[:12]
-    tree, branch = _worktree_folder(root) / name, f"wakeline/{name}"
-    if not tree.exists():
-        # A worktree that was deleted by hand leaves its branch, and with it the session's commits.
-        start = [branch] if _git(root, "branch", "--list", branch) else ["-b", branch]
-        _git(root, "worktree", "add", "--force", str(tree), *start)
-    inside = tree / directory.relative_to(root)
-    inside.mkdir(parents=True, exist_ok=True)
-    return inside
-
-
-def _git(directory: Path, *arguments: str) -> str:
+def _clone_folder(given: str) -> Path:
+    path = Path(given.strip()).expanduser().resolve()
     try:
-        done = subprocess.run(
-            ["git", *arguments], cwd=directory, env=child_environment(), capture_output=True, errors="replace"
-        )
+        path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise TurnFailed(f"git could not be run: {error}") from None
-    if done.returncode:
-        raise TurnFailed(done.stderr.strip())
-    return done.stdout.strip()
+        raise BadRequest(f"--clone-into: {path} cannot be made: {error.strerror}") from None
+    return path

@@ -13,9 +13,10 @@ import structlog
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import files, protocol
 from wakeline.agent.daemon.caps import watching_cap
-from wakeline.agent.daemon.directories import Directories
+from wakeline.agent.daemon.directories import NoDirectory
 from wakeline.agent.daemon.drafts import DraftSender
 from wakeline.agent.daemon.offers import Offer
+from wakeline.agent.daemon.places import Places
 from wakeline.agent.daemon.voice.engines import Engine
 from wakeline.agent.daemon.voice.transcriber import Transcriber
 from wakeline.agent.runner import Runner, RunnerUnavailable, TurnFailed, reply_text
@@ -24,7 +25,7 @@ from wakeline.wire.daemon import Claimed, Reply, TurnAdvance
 
 log = structlog.get_logger()
 
-Reason = Literal["user", "shutdown", "error", "reply_refused", "over_cap"]
+Reason = Literal["user", "shutdown", "error", "reply_refused", "over_cap", "no_directory"]
 _MAX_DETAIL_LENGTH = 2000
 
 
@@ -34,16 +35,12 @@ class ExecutionContext:
 
     client: Client
     runner: Runner
-    directories: Directories
+    places: Places
     voice_engine: Engine | None = None
 
     @cached_property
     def drafts(self) -> DraftSender:
         return DraftSender(self.client)
-
-    @property
-    def one_turn_per_directory(self) -> bool:
-        return self.runner.needs_directory_alone and not self.directories.worktree
 
 
 def _figures(usage: object) -> dict[str, float]:
@@ -123,6 +120,8 @@ class Execution:
         except RunnerUnavailable as error:
             self.unavailable = error
             self._fail("shutdown", str(error))
+        except NoDirectory as error:
+            self._fail("no_directory", str(error))
         except TurnFailed as error:
             self._fail("error", str(error))
         except (Exception, SystemExit) as error:
@@ -139,11 +138,8 @@ class Execution:
             # A repeated claim changes nothing, and its events and prompts have the transcripts.
             claimed = await protocol.claim(context.client, self._advance("running"))
             turn.read_messages(claimed)
-        turn.directory = await context.directories.enter(claimed.turn.cwd, turn.session_id)
         async with contextlib.AsyncExitStack() as stack:
-            if context.one_turn_per_directory:
-                # Claims already wait for their directory, but `/cwd` may have changed it since the offer.
-                await stack.enter_async_context(context.directories.locks[turn.directory])
+            turn.directory = await stack.enter_async_context(context.places.enter(turn, claimed.workplace))
             turn.fetch_attachments = partial(files.fetch_attachments, turn, client, stack)
             if files.has_attachments(claimed):
                 note = await turn.fetch_attachments(turn.events)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from cachetools import FIFOCache
 
 from wakeline.wire.daemon import PEOPLE_LANE, Control, PendingTurn
+from wakeline.wire.workplace import Workplace
 
 MAX_WAITING = 1000
 """In one lane. An offer beyond this limit is dropped. Its turn stays pending at the gateway, where a sweep finds it."""
@@ -20,13 +21,14 @@ class Offer:
     turn_uuid: str
     attempt: int
     session_id: str = field(compare=False)
-    cwd: str | None = field(default=None, compare=False)
+    workplace: Workplace = field(default=Workplace(), compare=False)
     lane: str = field(default=PEOPLE_LANE, compare=False)
 
     @classmethod
     def of(cls, turn: Control | PendingTurn) -> "Offer":
         assert turn.attempt is not None and turn.session_id is not None
-        return cls(turn.turn_uuid, turn.attempt, turn.session_id, turn.cwd, turn.lane or PEOPLE_LANE)
+        workplace = (turn.workplace if isinstance(turn, PendingTurn) else None) or Workplace()
+        return cls(turn.turn_uuid, turn.attempt, turn.session_id, workplace, turn.lane or PEOPLE_LANE)
 
 
 class Offers:

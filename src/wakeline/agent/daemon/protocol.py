@@ -28,8 +28,11 @@ _TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=15)
 _DRAFTS_TIMEOUT = aiohttp.ClientTimeout(total=5)
 
 
-async def pending_turns(client: Client, connection_uuid: str, turn_uuid: str | None = None) -> list[PendingTurn]:
+async def pending_turns(
+    client: Client, connection_uuid: str, turn_uuid: str | None = None, *, with_workplaces: bool = False
+) -> list[PendingTurn]:
     params = {"connectionUuid": connection_uuid, "turnUuid": turn_uuid}
+    params["withWorkplace"] = "true" if with_workplaces else None
     data = await client.request("GET", "/api/daemon/pending-turns", params=params, timeout=_TIMEOUT)
     return msgspec.convert(data["turns"], list[PendingTurn])
 

@@ -16,7 +16,12 @@ class Settings:
     concurrency: int = 4
     cwd: Sequence[str] = ()
     """`NAME=DIR` pairs. The first is the default."""
-    worktree: bool = False
+    worktree: bool | None = None
+    """Whether every session gets a git worktree, or none. By default a coding runner's threads and tasks do."""
+    setup: str | None = field(default=None, repr=False)
+    """A shell command that prepares each new worktree."""
+    clone_into: str | None = None
+    """The folder for clones of the repositories that `cwd` lacks."""
     check: Sequence[str] = field(default=(), repr=False)
     """`NAME=COMMAND` pairs, which schedules can name."""
     max_turns_per_hour: int | None = None

@@ -31,7 +31,7 @@ _decode: Callable[[bytes], Frame] = msgspec.json.Decoder(Frame).decode
 
 
 class Stream:
-    def __init__(self, client: Client, cwd_names: Iterable[str], silence_s: float) -> None:
+    def __init__(self, client: Client, cwd_names: Iterable[str], repositories: Iterable[str], silence_s: float) -> None:
         self._client = client
         self._timeout = aiohttp.ClientTimeout(total=None, sock_connect=10, sock_read=silence_s)
         # The gateway gives a reconnecting daemon the same connection uuid as long as these values are unchanged.
@@ -41,6 +41,7 @@ class Stream:
             "cwd": os.getcwd(),
             "startedAt": datetime.now(UTC).isoformat(),
             "cwdNames": ",".join(cwd_names) or None,
+            "repositories": ",".join(repositories) or None,
         }
 
     async def follow(self, on_frame: Callable[[Frame], None], on_lost: Callable[[], None]) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 
@@ -16,8 +17,10 @@ log = structlog.get_logger()
 
 
 class Sweeper:
-    def __init__(self, client: Client, offers: Offers, every_s: float, on_offers: Callable[[], None]) -> None:
-        self._client = client
+    def __init__(
+        self, client: Client, offers: Offers, every_s: float, on_offers: Callable[[], None], *, with_workplaces: bool
+    ) -> None:
+        self._pending_turns = partial(protocol.pending_turns, client, with_workplaces=with_workplaces)
         self._offers = offers
         self._every_s = every_s
         self._on_offers = on_offers
@@ -64,12 +67,12 @@ class Sweeper:
             if self._turns_to_read:
                 turn_uuid = next(iter(self._turns_to_read))
                 del self._turns_to_read[turn_uuid]
-                for turn in await protocol.pending_turns(self._client, connection_uuid, turn_uuid):
+                for turn in await self._pending_turns(connection_uuid, turn_uuid):
                     if turn.turn_uuid == turn_uuid:
                         self._offers.add(Offer.of(turn))
             elif time.monotonic() >= self._due:
                 self._due = time.monotonic() + self._every_s
-                self._offer_page(await protocol.pending_turns(self._client, connection_uuid))
+                self._offer_page(await self._pending_turns(connection_uuid))
             else:
                 return
             self._on_offers()

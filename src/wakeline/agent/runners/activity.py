@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, get_args
 
+from wakeline.agent.redaction import secrets_in
 from wakeline.agent.runners.descriptions import Describer
 from wakeline.agent.runners.permissions import is_own_tool
-from wakeline.agent.redaction import secrets_in
 from wakeline.agent.turn import Turn
 from wakeline.errors import Refusal
 from wakeline.wire.daemon import MAY_INTERVENE, is_silent

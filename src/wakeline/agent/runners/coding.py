@@ -34,7 +34,7 @@ _STARTED_AFRESH = (
 
 class CodingRunner(Runner):
     turns_per_hour = 120
-    needs_directory_alone = True
+    needs_directory_alone = works_on_code = True
 
     _relay: Relay
     _pool: Pool
@@ -42,6 +42,7 @@ class CodingRunner(Runner):
     def __init__(self, permissions: Permissions, limits: Limits) -> None:
         self._permissions = permissions
         self._limits = limits
+        self.keeps_spare = limits.conversations > 0
 
     @abstractmethod
     def launch(self, launch: Launch) -> Program: ...
@@ -54,6 +55,9 @@ class CodingRunner(Runner):
                 yield
             finally:
                 await self._pool.close()
+
+    def expect_session(self, directory: Path) -> None:
+        self._pool.expect_session(directory)
 
     async def keep_ready(self) -> None:
         await asyncio.gather(self._relay.load_tools(), self._pool.maintain())

@@ -17,6 +17,8 @@ _STREAM_AFTER_S = 1
 class CommandRunner(Runner):
     """Any program: the prompt goes to its stdin, and its stdout is the reply."""
 
+    works_on_code = True
+
     def __init__(self, command: Sequence[str]) -> None:
         self._command = processes.located(command)
 

@@ -51,7 +51,7 @@ class Pool:
         """By session id, the least recently used first."""
         self._lent: set[Program] = set()
         self._spare: _Idle | None = None
-        self._spare_setup = Setup(spare_directory, False) if spare_directory and limits.conversations else None
+        self._spare_directory, self._spare_has_board_access = spare_directory, False
         self._next_spare_at = 0.0
         self._closing: dict[asyncio.Task[None], str | None] = {}
         """The programs that are being ended, each with its session's id."""
@@ -61,8 +61,12 @@ class Pool:
         """A program that holds the conversation `resume`, or a new one. After any error, the program has ended."""
         turn = coding_turn.turn
         setup = Setup(turn.directory, turn.board_access, turn.model)
-        if self._spare_setup and not (resume or turn.model) and any(event.type == ADDRESSED for event in turn.events):
-            self._spare_setup = setup  # The next person will probably need what this one does.
+        if not (resume or turn.model) and any(event.type == ADDRESSED for event in turn.events):
+            # The next person will probably need what this one does.
+            self._spare_has_board_access = turn.board_access
+            self._spare_directory = self._spare_directory if turn.in_worktree else turn.directory
+        if turn.in_worktree and self._spare_directory == turn.directory:
+            self._spare_directory = None
         program = await self._take(coding_turn, setup, resume)
         self._lent.add(program)
         try:
@@ -80,7 +84,7 @@ class Pool:
             raise
         finally:
             self._lent.discard(program)
-            if coding_turn.used_tools and program.surveys_directory_at_start:
+            if coding_turn.used_tools and program.surveys_directory_at_start and not turn.in_worktree:
                 self._end_spare()
         self._next_spare_at = 0
         self._trim()
@@ -104,6 +108,10 @@ class Pool:
                 return spare.program
             self._end_spare()
         return self._launch(Launch(setup, resume, self._relay))
+
+    def expect_session(self, directory: Path) -> None:
+        self._spare_directory = directory
+        self._start_spare()
 
     async def maintain(self) -> None:
         """Runs until cancelled."""
@@ -131,9 +139,11 @@ class Pool:
                 total -= size
 
     def _start_spare(self) -> None:
-        setup = self._spare_setup
+        if not (self._limits.conversations and self._spare_directory and self._spare_directory.is_dir()):
+            return
+        setup = Setup(self._spare_directory, self._spare_has_board_access)
         # A directory has one turn at a time, so a spare started beside that turn would only slow it.
-        if not setup or any(program.setup.directory == setup.directory for program in self._lent):
+        if any(program.setup.directory == setup.directory for program in self._lent):
             return
         if self._spare and self._spare.program.setup != setup:
             self._end_spare()
@@ -158,7 +168,7 @@ class Pool:
         task.add_done_callback(self._closing.pop)
 
     async def close(self) -> None:
-        self._spare_setup = None
+        self._spare_directory = None
         self._end_spare()
         for session_id in list(self._idle):
             self._evict(session_id)

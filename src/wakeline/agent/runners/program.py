@@ -95,6 +95,7 @@ class Program(ABC):
         self._own_processes: list[process_tree.Process] | None = None
         self._settings_read: dict[Path, int | None] = {}
         self._is_cut_short = False
+        self._directory_inode = _inode(self.setup.directory)
         self._closing: asyncio.Task[None] | None = None
         self.starting = asyncio.create_task(self._start())
 
@@ -188,6 +189,8 @@ class Program(ABC):
         """Whether a program that has no turn is alive, up to date and doing nothing."""
         if not self.reusable or any(_modified(path) != read for path, read in self._settings_read.items()):
             return False
+        if _inode(self.setup.directory) != self._directory_inode:  # Its worktree was removed.
+            return False
         if self._own_processes is None:
             return not self.has_failed()
         # Without /proc nothing is found. What a turn left running could not be seen, so the program is not kept.
@@ -237,6 +240,10 @@ def _modified(path: Path) -> int | None:
         return path.stat().st_mtime_ns
     except OSError:
         return None
+
+
+def _inode(path: Path) -> int | None:
+    return path.stat().st_ino if path.exists() else None
 
 
 def _relay_bypasses_proxy() -> dict[str, str]:

@@ -121,7 +121,9 @@ def _report_pause(tx: Tx, agent: Caller, pause: Paused) -> None:
 
 
 routes = [
-    DirectRoute("GET", "/api/daemon/pending-turns", list_pending_turns, query=("connectionUuid", "turnUuid", "withWorkplace")),
+    DirectRoute(
+        "GET", "/api/daemon/pending-turns", list_pending_turns, query=("connectionUuid", "turnUuid", "withWorkplace")
+    ),
     DirectRoute("POST", "/api/daemon/turn-advance", advance_turn, TurnAdvance),
     DirectRoute("POST", "/api/daemon/drafts", send_drafts, DraftUpdates),
     DirectRoute("POST", "/api/daemon/connection-heartbeat", send_heartbeat, Heartbeat),
