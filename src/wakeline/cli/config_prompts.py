@@ -41,11 +41,11 @@ class ConfigPrompts:
                 continue
             elif name in way["generates"]:
                 # Hex is also valid base64, which some schemes want.
-                values[name] = way["generates"][name] + secrets.token_hex(24)
+                values[name] = generated = way["generates"][name] + secrets.token_hex(24)
                 if way.get("generates_placeholders"):
                     self.placeholders.append(name)
                 else:
-                    self.generated[name] = values[name]
+                    self.generated[name] = generated
             else:
                 missing.append(f"`{name}` ({self._description(name)})")
         if missing:

@@ -58,9 +58,9 @@ async def test_threads_work_side_by_side_from_the_fetched_default_branch(team, w
 
 async def test_a_task_gets_a_worktree(team, desk, widgets):
     await team.start(widgets.clone)
-    project = (await desk.admin.request("POST", "/api/v1/projects", json={"name": "Plans"}))["project"]
-    task = {"title": "Fix it", "assignee_uuid": desk.agent_uuid}
-    await desk.admin.request("POST", f"/api/v1/projects/{project['uuid']}/tasks", json=task)
+    project = await desk.admin.request("POST", "/api/projects", json={"name": "Plans"})
+    task = {"title": "Fix it", "assignee": {"type": "agent", "uuid": desk.agent_uuid}}
+    await desk.admin.request("POST", f"/api/projects/{project['uuid']}/tasks", json=task)
     [turn] = await until(lambda: team.runner.turns)
     assert turn.directory.parent.name == "widgets.worktrees"
 
@@ -97,7 +97,7 @@ async def test_a_worktree_of_the_first_release_goes_on_and_keeps_its_work(team, 
 
 
 async def test_the_set_up_runs_once_and_its_failure_is_reported(team, desk, widgets):
-    await team.start(widgets.clone, setup='echo "$WAKELINE_REPOSITORY" >> ran; echo no such package; exit 3')
+    await team.start(widgets.clone, setup='echo "$WORKTREE_SOURCE" >> ran; echo no such package; exit 3')
     await desk.slack.mention("Work")
     [notice] = await until(lambda: [it for it in desk.slack.delivered if "sets up my checkout failed" in it.text])
     await desk.slack.mention("More", thread=notice.thread_id)

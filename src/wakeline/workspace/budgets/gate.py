@@ -120,7 +120,7 @@ class Gate:
     def _running_payers(self, agent_id: str) -> list[Payer]:
         if agent_id not in self._running:
             found = self._tx.all(_RUNNING, agent=agent_id)
-            self._running[agent_id] = [row.payer or {} for row in found if not is_counted(row.attempts)]
+            self._running[agent_id] = [row.payer or Payer() for row in found if not is_counted(row.attempts)]
         return self._running[agent_id]
 
 

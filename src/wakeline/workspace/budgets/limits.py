@@ -105,7 +105,7 @@ def fullest_limit(budget: Budget, spent: Spent) -> tuple[str, float] | None:
 def cap_left(budgets: Sequence[Budget], spent: Spent) -> Cap | None:
     """What a turn may still spend under the tightest caps, after its earlier attempts have `spent` some."""
     tokens = min((most for it in budgets if (most := it.get("tokens_per_turn"))), default=None)
-    usd = min((most for it in budgets if (most := it.get("usd_per_turn"))), default=None)
+    usd = min((dollars for it in budgets if (dollars := it.get("usd_per_turn"))), default=None)
     if tokens is None and usd is None:
         return None
     return Cap(tokens=tokens and tokens - spent.tokens, usd=usd and round(usd - spent.cost_usd, USD_PLACES))

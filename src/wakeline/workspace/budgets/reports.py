@@ -178,10 +178,9 @@ def _named_row(budgets: Budgets, by: Grouping, found: Any) -> UsageRow:
     agent, binding = budgets.agents.get(found.agent_id), budgets.routing.by_id.get(found.binding_id)
     row_id = found.agent_id if by == "agent" else found.subject or found.binding_id
     name = budgets.name_of(Account(_SCOPES[by], found.agent_id, found.binding_id), {}) or found.name or row_id
-    return _row(found, row_id, name) | {
-        "agent_uid": agent and agent.uid,
-        "binding_name": binding.name if binding else None,
-    }
+    row = _row(found, row_id, name)
+    row["agent_uid"], row["binding_name"] = agent.uid if agent else None, binding.name if binding else None
+    return row
 
 
 def _row(sums: Any, row_id: str, name: str) -> UsageRow:

@@ -83,7 +83,7 @@ class Checkout:
         """Runs the operator's command in `directory`. Returns how it failed, with the end of its output."""
         failure = None
         if command:
-            failure = await _run(command, directory, {"WAKELINE_REPOSITORY": str(self.repository.root)})
+            failure = await _run(command, directory, {"WORKTREE_SOURCE": str(self.repository.root)})
             self.record.set_up_files = await unsaved.files_outside_git(self.path)
         if failure:
             log.warning("the set-up command failed", worktree=str(self.path))

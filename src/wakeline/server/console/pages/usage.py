@@ -1,7 +1,7 @@
 """Spending, and the forms that set budgets."""
 
 from dataclasses import replace
-from typing import get_args
+from typing import cast, get_args
 
 from pydantic import TypeAdapter
 
@@ -32,7 +32,7 @@ def usage(reader: Reader, visit: Visit) -> View:
     daily = reports.report_usage(reader, budgets, query)
     # Some runners report no cost, and some no tokens either.
     known = next((it for it in get_args(reports.Measure) if daily["total"].get(it)), "turns")
-    measure = fields.choice("show", get_args(reports.Measure)) or known
+    measure = cast(reports.Measure, fields.choice("show", get_args(reports.Measure)) or known)
     groupings = get_args(reports.Grouping)[1:]
     return View(
         "usage/report",
