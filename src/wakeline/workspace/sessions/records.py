@@ -141,8 +141,6 @@ class Attempt(TypedDict):
     """Kept while the daemon may yet report the usage of an attempt that the gateway ended."""
     carried_on: NotRequired[bool]
     """Whether the turn went back to its queue, to be tried again."""
-    reported: NotRequired[bool]
-    """Whether the turn died of this failure and its conversation has been told."""
 
 
 class Payer(TypedDict, total=False):
