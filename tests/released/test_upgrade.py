@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from sqlalchemy import MetaData, select
 
+from tests.server.console.visitors import Visitor
 from tests.server.ops.support import fill
 from tests.support.api import Api, alert, direct_message
 from tests.support.processes import cli
+from tests.support.search import found, indexed
 from tests.support.waiting import until
 from tests.support.worker import connect, texts
 from wakeline.common.settings import Settings
@@ -94,6 +96,11 @@ def stored_rows(database):
 
 async def assert_goes_on(old, server):
     admin = old.admin.at(server.url)
+    await indexed(server)
+    visitor = Visitor(admin.http, server.url)
+    visitor.api = admin
+    assert await found(visitor, "東京") == [WAITING["entry"]["text"]]
+    assert await found(visitor, "one ideas") == ["One of the ideas"]
     assert (await admin.signal(WAITING))["status"] == "duplicate"
     async with connect(old.agent.at(server.url)) as worker:
         assert texts(await worker.answer("Here")) == [WAITING["entry"]["text"]]

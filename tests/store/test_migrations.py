@@ -65,7 +65,9 @@ def test_the_migrated_schema_is_the_declared_one(database):
     migrate(database)
     migrated = catalogue(database)
     with database.engine.connect() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        # Alembic cannot describe the full-text index. The catalogues below compare it.
+        options = {"include_name": lambda name, *_: not (name or "").startswith("search_index")}
+        assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
         metadata.drop_all(connection)
         metadata.create_all(connection)
     assert catalogue(database) == migrated != {}

@@ -28,6 +28,7 @@ from wakeline.store.slices import BulkWrites
 from wakeline.store.timekeeping import Timekeeper
 from wakeline.workspace.events.heartbeats import Heartbeats, StreamRevoker
 from wakeline.workspace.events.poller import Poller
+from wakeline.workspace.search.indexer import Indexer
 
 ROUTERS: list[APIRouter] = [
     health.router,
@@ -63,6 +64,7 @@ def background_jobs(services: Services) -> list[Job]:
         StreamRevoker(store, services.hub),
         Poller(store),
         BulkWrites(store),
+        Indexer(store),
         Timekeeper(store.database),
         *turn_jobs(store),
         *turn_tool_jobs(store),

@@ -67,6 +67,10 @@ class Store:
     def write_outages(self) -> int:
         return self._connections[0].outages
 
+    @property
+    def is_writing(self) -> bool:
+        return self._committing is not None
+
     async def read(self, query: Callable[Concatenate[Reader, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs `query` on one snapshot."""
 

@@ -35,6 +35,11 @@ class Reader:
         self._driver = driver
         self._clock = clock
 
+    @property
+    def engine(self) -> str:
+        """`sqlite` or `postgresql`."""
+        return self._database.dialect.name
+
     @overload
     def all(self, statement: Prepared[T], /, **parameters: Any) -> list[T]: ...
     @overload

@@ -4,11 +4,13 @@ from contextlib import AsyncExitStack
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from tests.fakes.slack import FakeSlack
 from tests.server.console.scene import build_scene
 from tests.server.console.visitors import Visitor, link_for
 from tests.support.needs import require
+from tests.support.replies import attach
 
-_PATIENCE_MS = 40_000
+_PATIENCE_MS = 8_000
 expect.set_options(timeout=_PATIENCE_MS)
 
 
@@ -86,6 +88,14 @@ async def scene(admin, request):
     """Its parameter, if any, is appended to every text that a user or a provider gives."""
     async with build_scene(admin, getattr(request, "param", "")) as built:
         yield built
+
+
+@pytest.fixture
+async def slack(admin, agent):
+    """A fake Slack, behind the binding `provider`."""
+    async with FakeSlack("webhook") as fake:
+        await attach(admin, fake)
+        yield fake
 
 
 @pytest.fixture

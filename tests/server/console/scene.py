@@ -64,6 +64,7 @@ async def build_scene(admin, mark=""):
             *("/trace", "/turns", "/deliveries", "/agents", "/agents/agent", "/agents/reviewer"),
             *("/bindings", "/bindings/new", "/bindings/new/slack", "/bindings/new/webhook", "/senders"),
             *("/channels", f"/channels/{channel['uuid']}", "/schedules", "/callbacks"),
+            *("/search", "/search?q=checkout", "/repair", "/usage", "/agents/agent/budget", "/bindings/new/sentry"),
             *("/people", f"/people/{scene.member.uuid}", *scene.facts.values()),
         ]
         yield scene

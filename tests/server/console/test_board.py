@@ -43,8 +43,11 @@ async def test_a_picked_mention_wakes_the_agent_and_its_reply_is_a_comment(worke
 
 async def test_a_refused_choice_says_why_and_goes_back(page, task):
     await page.goto(f"/tasks/{task['uuid']}")
+    await expect(page.get_by_label("Status").get_by_role("option", name="Assigned")).to_have_count(0)
+    # As on a page that was loaded while the task had an assignee.
+    await page.get_by_label("Status").evaluate("select => select.add(new Option('Assigned', 'assigned'))")
     await page.get_by_label("Status").select_option("assigned")
-    await expect(page.get_by_role("alert")).to_contain_text("assignee")
+    await expect(page.get_by_role("alert")).to_have_text("Choose an assignee first")
     await expect(page.get_by_label("Status")).to_have_value("open")
 
 

@@ -20,7 +20,7 @@ async def test_an_agent_is_added_comes_online_and_loses_its_key(admin, page):
     await page.goto("/agents")
     await page.get_by_role("button", name="New agent").click()
     await page.keyboard.type("Scout\n")
-    agent = admin.with_key(await page.locator("#secret .copyable code").inner_text())
+    agent = admin.with_key(await page.locator("#secret .copyable code").first.inner_text())
     await page.get_by_role("button", name="Close").click()
     await expect(page.locator("#secret-content")).to_be_empty()
     await page.locator("#content").get_by_role("link", name="Scout").click()

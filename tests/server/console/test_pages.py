@@ -13,7 +13,7 @@ from wakeline.server import console
 ROUTES = [route for router in console.routers for route in router.routes]
 PUBLIC = ("/static/", "/sign-in", "/setup/", "/invite/")
 FOR_MEMBERS = re.compile(
-    r"/$|/(settings|sign-out|inbox|projects|mentions|tasks|ideas|proposals|documents|comments|chat|attachments|entries)\b"
+    r"/$|/(settings|sign-out|inbox|search|projects|mentions|tasks|ideas|proposals|documents|comments|chat|attachments|entries)\b"
     r"|/questions/"
 )
 MARKUP = "\"'></textarea><x-given onclick=go()>{{7*7}}"
@@ -49,7 +49,7 @@ async def test_every_page_has_a_strict_policy_and_nothing_from_elsewhere(scene, 
 
 async def test_an_empty_workspace_says_what_to_do_next(visitor):
     lists = "projects inbox chat trace turns deliveries agents bindings senders channels schedules callbacks questions"
-    for name in lists.split():
+    for name in [*lists.split(), "search"]:
         assert re.search(r'class="empty">.*?<p>\w[^<]{15}', await visitor.text(f"/{name}"), re.DOTALL), name
     assert "Add your first agent" in await visitor.text("/overview")
 

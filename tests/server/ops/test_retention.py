@@ -4,6 +4,7 @@ from tests.fakes.slack import FakeSlack
 from tests.fakes.webhook import FakeWebhook
 from tests.server.ops.support import METRICS_TOKEN, add_task, contents, fill, next_event, scrape
 from tests.support.api import about, direct_message, message
+from tests.support.search import indexed
 from tests.support.waiting import until
 from tests.support.worker import connect, texts
 from wakeline.common.clock import DAY
@@ -18,8 +19,10 @@ MADE_BY_PEOPLE = {"installation", "workspaces", "users", "agents", "configs", "a
 BOARD = {"projects", "items", "item_counts", "comments"}
 # These go with their entry, or with their turn's attempt.
 DEPENDENT = {"agent_health", "bulk_writes", "drafts", "sightings", "quotations", "reactions", "progress"}
+# These go with the row that they index.
+DEPENDENT |= {"search_documents"}
 # The job that works through these removes them.
-QUEUES = {"deferred_events"}
+QUEUES = {"deferred_events", "search_backlog"}
 
 
 @pytest.fixture
@@ -45,6 +48,7 @@ def test_every_table_is_swept_or_known_not_to_grow_by_itself():
 async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, admin, agent, sweep):
     await fill(admin, agent)
     await until(lambda: not contents(server.services.store.database)["connections"][0].open_since)
+    await indexed(server)
     tables = set(before := contents(server.services.store.database))
     assert set(metadata.tables) - tables == {
         "adapter_state",
@@ -55,6 +59,7 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
         "progress",
         "lost_leases",
         "read_backs",
+        "search_backlog",
         "submissions",
     }
     assert {name: len(rows) for name, rows in (await sweep(6)).items()} == {name: len(before[name]) for name in before}
@@ -67,7 +72,8 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
 
     await sweep(91)
     left = await sweep(91)
-    assert set(left) == (MADE_BY_PEOPLE | BOARD | {"credentials"}) - {"adapter_state"}
+    assert set(left) == (MADE_BY_PEOPLE | BOARD | {"credentials", "search_documents"}) - {"adapter_state"}
+    assert {row.source for row in left["search_documents"]} <= BOARD
     assert [inbox.unread for inbox in left["inboxes"]] == [0] * len(left["inboxes"])
 
     await admin.signal(message("again", thread_id="thread"))

@@ -35,6 +35,7 @@ from wakeline.pipeline.inbound.watched import TOO_MANY_REPAIRS, Watches, address
 from wakeline.pipeline.outbox.reply_windows import reopen_windows
 from wakeline.pipeline.turns.follow_ups import expect_burst
 from wakeline.store.schema.mirror import binding_entries, entries
+from wakeline.store.search_index import index_later
 from wakeline.store.transaction import Tx
 from wakeline.wire import daemon
 from wakeline.wire.facts import CHAT_KINDS, MACHINE_KINDS, Author, Entry, Fact
@@ -164,6 +165,7 @@ class _Intake:
         self._incidents.save()
         track_copies(self.tx, self._changed_entries.values())
         self._write(entries, self._changed_entries, self._stored_entries)
+        index_later(self.tx, entries, self._changed_entries)
         self._dispatcher.run()
         self._watches.save()
         self._write(binding_entries, self._changed_binding_entries, self._stored_binding_entries)

@@ -8,6 +8,7 @@ from sqlalchemy import select, update
 from wakeline.i18n import msg
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import bindings, receipts
+from wakeline.store.search_index import index_later
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Fact, Outcome, Status
@@ -117,6 +118,7 @@ def record_refusal(tx: Tx, config_id: str, reason: str) -> None:
 
 def _store(tx: Tx, new: list[Receipt]) -> None:
     tx.insert(receipts, new)
+    index_later(tx, receipts, [receipt.id for receipt in new])
     tx.touch("trace")
     for receipt in new:
         tx.note("fact", fact=receipt.id, source=receipt.source_event_id, status=receipt.status, turn=receipt.turn_id)

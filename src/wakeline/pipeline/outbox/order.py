@@ -8,6 +8,7 @@ from wakeline.i18n import msg
 from wakeline.pipeline.outbox.records import STATE_COLUMNS, OutboxRow, OutboxStatus
 from wakeline.store.dialects import listed
 from wakeline.store.schema.outbox import outbox
+from wakeline.store.search_index import index_later
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.configs import OUTBOX_JOB
@@ -49,4 +50,5 @@ def fail(tx: Tx, row: OutboxRow, error: str) -> None:
 def save_rows(tx: Tx, rows: list[OutboxRow]) -> None:
     if rows:
         tx.update(outbox, rows, STATE_COLUMNS)
+        index_later(tx, outbox, [row.id for row in rows if row.error])
         release_heads(tx, (row.session_id for row in rows))

@@ -6,6 +6,7 @@ from typing import Any
 from wakeline.adapters.api import Send, Sent
 from wakeline.pipeline.outbox.claims import ClaimedRow
 from wakeline.store.schema.mirror import binding_entries, entries, threads
+from wakeline.store.search_index import index_later
 from wakeline.store.transaction import Tx
 from wakeline.wire import json
 from wakeline.wire.facts import MAX_ID_LENGTH, Reaction
@@ -59,6 +60,7 @@ def mirror_sent(tx: Tx, parts: list[SentPart]) -> None:
             )
         else:
             tx.update(entries, [{"id": entry.id, "text": part.send.text, "payload": part.payload, "edited_at": tx.now}])
+            index_later(tx, entries, [entry.id])
             tx.touch("entries")
 
 
@@ -85,6 +87,7 @@ def _add_entries(tx: Tx, parts: list[SentPart]) -> None:
         for key in keys:
             written[key] = Thread(key, tx.workspace_id, row.session_id, part.thread_id, row.own_thread, entry.id)
     tx.insert(entries, new_entries)
+    index_later(tx, entries, [entry.id for entry in new_entries])
     tx.upsert(binding_entries, list(seen.values()))
     tx.upsert(threads, list(written.values()))
     tx.touch("entries")

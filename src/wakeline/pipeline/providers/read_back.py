@@ -15,6 +15,7 @@ from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.pipeline.turns.claim import AdvanceRequest, IncompleteClaim, claim_turns
 from wakeline.pipeline.turns.context import Gap
 from wakeline.store.schema.mirror import binding_entries, entries, read_backs
+from wakeline.store.search_index import index_later
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import Claimed
 from wakeline.wire.facts import Author, Channel, Entry, Fact
@@ -133,6 +134,7 @@ def _mirror(tx: Tx, gap: Gap, reported: list[Entry]) -> None:
     track_copies(tx, added)
     tx.insert(entries, added)
     tx.update(entries, changed)
+    index_later(tx, entries, [entry.id for entry in added])
     tx.insert(binding_entries, rows)
     if rows:
         tx.touch("entries")

@@ -10,6 +10,7 @@ from wakeline.pipeline.tools.declaration import NoResult, turn_tool
 from wakeline.pipeline.tools.turn_token import lock_turn
 from wakeline.pipeline.turns.replies import send_messages
 from wakeline.store.schema.mirror import entries
+from wakeline.store.search_index import index_later
 from wakeline.store.transaction import Tx
 from wakeline.wire.voice import FAILURE_REASONS, MAX_TRANSCRIPT_LENGTH, VoiceFailure
 from wakeline.workspace.bindings.routing import routing_of
@@ -42,6 +43,7 @@ def save_transcript(tx: Tx, caller: Caller, new: NewTranscript) -> NoResult:
     for part in parts:
         add_transcript(part, new.text, new.failure)
     tx.update(entries, [entry])
+    index_later(tx, entries, [entry.id])
     tx.touch("entries")
     # In an ambient turn nobody has asked the agent anything.
     if new.failure and is_first_result and not current.turn.ambient:

@@ -12,6 +12,8 @@ from wakeline.pipeline.turns.outages import Outages, forget_counted_failures
 from wakeline.pipeline.turns.progress import end_progress
 from wakeline.pipeline.turns.replies import is_on_board, send_messages
 from wakeline.pipeline.turns.workplaces import missing_directory_notice
+from wakeline.store.schema.turns import turns
+from wakeline.store.search_index import index_later
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import OVER_CAP
 from wakeline.wire.workplace import NO_DIRECTORY
@@ -48,6 +50,7 @@ class AttemptFinisher:
         self._ledger = Ledger(tx)
         self._messages: list[Outgoing] = []
         self._to_clean_up: list[Turn] = []
+        self._with_details: list[str] = []
 
     def end(self, turn: Turn, outcome: str, detail: str | None = None, usage: dict[str, Any] | None = None) -> None:
         """Ends the turn's current attempt. `outcome` is `ended`, or the reason why the attempt was interrupted."""
@@ -71,6 +74,8 @@ class AttemptFinisher:
         if outcome in (LEASE_LOST, TIMED_OUT):
             attempt["payer"] = payer
         turn.attempts = [*(turn.attempts or ()), attempt][-_MAX_ATTEMPTS_KEPT:]
+        if detail:
+            self._with_details.append(turn.id)
         if turn.needs_cleanup:
             self._to_clean_up.append(turn)
         if turn.superseded:
@@ -125,6 +130,7 @@ class AttemptFinisher:
             if row is None and message.purpose == "reply":
                 self._keep_unsent(message)
         self.queues.save()
+        index_later(self.tx, turns, self._with_details)
         for turn in self._to_clean_up:
             end_progress(self.tx, [turn.id])
             # A reply posted as a board comment may have woken the session, so a new `Queues` reloads it.
@@ -165,6 +171,7 @@ class AttemptFinisher:
         for turn in self.queues.load_turns([reply.turn_id or ""]).values():
             if turn.attempts:
                 turn.attempts[-1]["detail"] = reply.text[:_MAX_DETAIL_LENGTH]
+                self._with_details.append(turn.id)
                 self.queues.changed(turn)
 
     def _report_death(self, turn: Turn, last: Attempt) -> None:

@@ -20,6 +20,7 @@ from wakeline.pipeline.turns.payers import payer_of
 from wakeline.pipeline.turns.pending import require_connection
 from wakeline.pipeline.turns.prompt import Prompt
 from wakeline.pipeline.turns.replies import send_messages
+from wakeline.pipeline.turns.standing_orders import orders_where_delivered
 from wakeline.pipeline.turns.unordered_daemons import admit_in_order
 from wakeline.pipeline.turns.workplaces import require_best_daemon, workplace_of
 from wakeline.store.dialects import among
@@ -290,9 +291,8 @@ class _Claims:
     ) -> Claimed:
         routing = routing_of(self.tx)
         binding, home = routing.by_id.get(session.binding_id or ""), self._home_channels.get(session.channel_id or "")
-        prompt = Prompt(
-            claim.caller.name, binding, turn, events, session_timezone(self.tx, session), home, tally_of(session, turn)
-        )
+        zone, orders = session_timezone(self.tx, session), orders_where_delivered(routing, session)
+        prompt = Prompt(claim.caller.name, binding, turn, events, zone, home, tally_of(session, turn), orders)
         resumed = prompt.render(context.for_resuming(), resumed=True) if session.backend_session_id else None
         return Claimed(
             turn=turn_state(session, turn, claim.request),

@@ -17,6 +17,7 @@ from wakeline.server.console.pages import (
     overview,
     people,
     repairs,
+    search,
     trace,
     triggers,
     usage,
@@ -25,6 +26,6 @@ from wakeline.server.console.pages import (
 routers: list[APIRouter] = [
     assets.router,
     entrance.router,
-    *(page.section.router for page in (home, account, inbox, board, items, chat)),
+    *(page.section.router for page in (home, account, inbox, search, board, items, chat)),
     *(page.section.router for page in (overview, trace, repairs, agents, bindings, channels, triggers, usage, people)),
 ]

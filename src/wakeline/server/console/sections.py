@@ -170,7 +170,8 @@ async def to_response(request: Request, result: Result) -> Response:
         case Redirect():
             return redirect(request, result.url)
         case Secret():
-            response: Response = await render(request, View("parts/secret", secret=result))
+            view = View("parts/secret", secret=result, public_url=request.app.state.services.public_url)
+            response: Response = await render(request, view)
             response.headers["HX-Retarget"] = "#secret-content"
         case Saved():
             response = await render(request, View("parts/saved"))

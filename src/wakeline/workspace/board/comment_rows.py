@@ -1,6 +1,7 @@
 """Writes comment rows, with their item's count and change event. `recipients` decides who is notified."""
 
 from wakeline.store.schema.board import comments, items
+from wakeline.store.search_index import index_later
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.events import Change, publish
 from wakeline.workspace.board.records import CommentRow, Item
@@ -9,6 +10,7 @@ from wakeline.workspace.board.records import CommentRow, Item
 def new_comment(tx: Tx, target_type: str, target_id: str, author_id: str | None, content: str) -> CommentRow:
     comment = CommentRow(tx.new_id(), tx.workspace_id, target_type, target_id, author_id, content, tx.now, tx.now)
     tx.insert(comments, [comment])
+    index_later(tx, comments, [comment.id])
     return comment
 
 

@@ -8,6 +8,7 @@ from wakeline.errors import Forbidden, NotFound
 from wakeline.i18n import msg
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.board import comments
+from wakeline.store.search_index import index_later, unindex
 from wakeline.store.statements import select_as
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.board.comment_rows import append_comment, comments_changed
@@ -56,6 +57,7 @@ def change_comment(
         comment.updated_at = tx.now
         advance(stored, comment)
         tx.update(comments, [comment])
+        index_later(tx, comments, [comment.id])
         if item := find_item(tx, caller.workspace_id, comment.target_type, comment.target_id):
             comments_changed(tx, item, 0)
             notify_recipients(
@@ -71,6 +73,7 @@ def delete_comment(tx: Tx, caller: Caller, uuid: str, basis: BaseVersion = UNCHE
         raise Forbidden("Only its author or an admin can delete a comment")
     require_unchanged(comment, basis, partial(show_comment, tx))
     tx.run(comments.delete().where(comments.c.id == comment.id))
+    unindex(tx, [comment.id])
     if item := find_item(tx, caller.workspace_id, comment.target_type, comment.target_id):
         comments_changed(tx, item, -1)
 

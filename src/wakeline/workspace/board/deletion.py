@@ -8,6 +8,7 @@ from wakeline.i18n import msg
 from wakeline.store.dialects import among
 from wakeline.store.schema.board import comments, items
 from wakeline.store.schema.notifications import notifications
+from wakeline.store.search_index import unindex
 from wakeline.store.slices import WORKSPACE, BulkWrite, Subject, drain_stage, scan_stage
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.events import Change, publish
@@ -24,6 +25,7 @@ _TURNS = select(notifications.c.turn_id).where(notifications.c.turn_id.is_not(No
 def erase(tx: Tx, deletions: list[Change]) -> None:
     ids = [deletion.entity_uuid for deletion in deletions]
     tx.run(items.delete().where(among(items.c.id, "ids")), ids=ids)
+    unindex(tx, ids)
     publish(tx, deletions)
     theirs = _COMMENTS.where(among(comments.c.target_id, "ids")).limit(_COMMENTS_AT_ONCE)
     its_comments = tx.all(theirs, workspace=tx.workspace_id, ids=ids)
@@ -35,7 +37,9 @@ def erase(tx: Tx, deletions: list[Change]) -> None:
 
 
 def _delete_comments(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
-    tx.run(comments.delete().where(among(comments.c.id, "ids")), ids=[row.id for row in rows])
+    ids = [row.id for row in rows]
+    tx.run(comments.delete().where(among(comments.c.id, "ids")), ids=ids)
+    unindex(tx, ids)
 
 
 def _cancel_turns(tx: Tx, _subject: Subject, rows: list[Any]) -> None:

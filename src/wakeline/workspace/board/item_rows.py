@@ -4,6 +4,7 @@ from sqlalchemy import bindparam, update
 
 from wakeline.i18n import msg
 from wakeline.store.schema.board import item_counts, items
+from wakeline.store.search_index import index_later
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.events import Change, publish
@@ -35,6 +36,8 @@ def save(tx: Tx, actor: Party, before: Item | None, after: Item) -> None:
     if before:
         advance(before, after)
     tx.upsert(items, [after])
+    if before is None or (before.title, before.body) != (after.title, after.body):
+        index_later(tx, items, [after.id])
     if before is None or before.status != after.status:
         count(tx, after, 1)
         if before:

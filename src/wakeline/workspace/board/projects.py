@@ -5,6 +5,7 @@ from copy import copy
 from wakeline.errors import Forbidden
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.board import item_counts, projects
+from wakeline.store.search_index import index_later, unindex
 from wakeline.store.statements import select_as
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.board.deletion import CLEAR_PROJECT
@@ -50,6 +51,7 @@ def delete_project(tx: Tx, caller: Caller, uuid: str, basis: BaseVersion = UNCHE
     CLEAR_PROJECT.begin(tx, project=project.id)
     tx.run(item_counts.delete().where(item_counts.c.project_id == project.id))
     tx.run(projects.delete().where(projects.c.id == project.id))
+    unindex(tx, [project.id])
     tx.touch("projects")
 
 
@@ -65,5 +67,6 @@ def list_projects(reader: Reader, caller: Caller, paging: Paging) -> Page[Projec
 def _save(tx: Tx, project: ProjectRow) -> Project:
     project.updated_at = tx.now
     tx.upsert(projects, [project])
+    index_later(tx, projects, [project.id])
     tx.touch("projects")
     return show_project(project)

@@ -9,6 +9,7 @@ from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import adapter_secrets
 from wakeline.store.schema.mirror import entries, quotations, reactions
 from wakeline.store.schema.outbox import files
+from wakeline.store.search_index import index_later, unindex
 from wakeline.store.slices import BulkWrite, Subject, drain_stage
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Reaction
@@ -27,6 +28,7 @@ def erase(tx: Tx, entry: MirroredEntry) -> None:
             file_id = ref.removeprefix(STORED_FILE)
             tx.run(delete(files).where(files.c.id == file_id, files.c.channel_id == entry.channel_id))
     tx.upsert(entries, [replace(entry, text="", payload=None, attachments=None, content=None, removed_at=tx.now)])
+    unindex(tx, [entry.id])
     _ERASE_COPIES.begin(tx, address=entry.address)
     tx.run(delete(adapter_secrets).where(adapter_secrets.c.entry_address == entry.address))
     tx.run(delete(reactions).where(reactions.c.entry_id == entry.id))
@@ -39,6 +41,8 @@ def _erase_copies(tx: Tx, subject: Subject, rows: list[Any]) -> None:
     for entry in copying:
         entry.erase_copies({address})
     tx.update(entries, copying)
+    unindex(tx, ids)
+    index_later(tx, entries, ids)
     tx.run(delete(quotations).where(quotations.c.source == address, among(quotations.c.entry_id, "ids")), ids=ids)
     tx.touch("entries")
 

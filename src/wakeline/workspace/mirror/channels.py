@@ -40,8 +40,12 @@ class MirroredChannel(Struct, gc=False):
 
     @property
     def chatting_user_id(self) -> str | None:
-        """The user whose web chat this is, or None for any other channel."""
-        return self.native_id.partition("/")[0] if self.adapter == "web" else None
+        return chatting_user_of(self.adapter, self.native_id)
+
+
+def chatting_user_of(adapter: str, native_id: str) -> str | None:
+    """The user whose web chat a channel is, or None for any other channel."""
+    return native_id.partition("/")[0] if adapter == "web" else None
 
 
 _BY_ID = Prepared(select_as(MirroredChannel, channels).where(among(channels.c.id, "ids")), MirroredChannel)

@@ -10,8 +10,8 @@ from wakeline.pipeline.tools.attachments import open_attachment
 from wakeline.pipeline.tools.cards import answer_as_user, may_see_channel
 from wakeline.pipeline.turns.views import list_agents
 from wakeline.server.api.downloads import download
-from wakeline.server.console.rendering import HEADERS, View
-from wakeline.server.console.sections import MAX_FILES, Section, Visit
+from wakeline.server.console.rendering import HEADERS, View, url
+from wakeline.server.console.sections import MAX_FILES, Redirect, Section, Visit
 from wakeline.server.console.views.transcripts import read_transcript, turns_being_delivered
 from wakeline.store.paging import Page
 from wakeline.store.transaction import Reader, Tx
@@ -67,6 +67,12 @@ async def send(visit: Visit, uid: str) -> View | None:
     outcome = await submit_message(visit.app.store, visit.app.vault, visit.caller, uid, message)
     lost = outcome.status in ("filtered", "ignored")
     return View("parts/refusal", refusal=Conflict(outcome.reason or outcome.status)) if lost else None
+
+
+@section.form("/chat/{uid}/greeting")
+async def greet(visit: Visit, uid: str) -> View | Redirect:
+    """Sends a message from another page, and opens the chat."""
+    return await send(visit, uid) or Redirect(url("chat", uid))
 
 
 @section.form("/chat/{uid}/stop")

@@ -2,10 +2,9 @@
 
 from wakeline.server.console.rendering import View, url
 from wakeline.server.console.sections import Redirect, Section, Visit
-from wakeline.store.paging import Page, Paging
+from wakeline.server.console.views.places import place_of_comment
+from wakeline.store.paging import Page
 from wakeline.store.transaction import Reader, Tx
-from wakeline.workspace.board.comments import list_comments
-from wakeline.workspace.board.records import find_item
 from wakeline.workspace.board.rules import STATUSES
 from wakeline.workspace.notifications import inbox
 from wakeline.workspace.notifications.records import Notification
@@ -41,7 +40,7 @@ def open_subject(tx: Tx, visit: Visit, uuid: str) -> Redirect | None:
     notification = inbox.mark_read(tx, visit.caller, uuid)
     subject = _subject_url(notification)
     if subject and (comment_id := inbox.comment_of(tx, visit.caller, uuid)):
-        subject += _place_of_comment(tx, visit, notification, comment_id)
+        subject += place_of_comment(tx, visit.workspace_id, notification.entity_uuid, comment_id)
     return Redirect(subject) if subject else None
 
 
@@ -53,16 +52,6 @@ def read(tx: Tx, visit: Visit, uuid: str) -> None:
 @section.form("/inbox/{uuid}/archive")
 def archive(tx: Tx, visit: Visit, uuid: str) -> None:
     inbox.archive(tx, visit.caller, uuid)
-
-
-def _place_of_comment(reader: Reader, visit: Visit, about: Notification, comment_id: str) -> str:
-    """The query and fragment that show a comment, also if it is no longer among the newest."""
-    if find_item(reader, visit.workspace_id, about.entity_type, about.entity_uuid) is None:
-        return ""
-    newest = list_comments(reader, visit.caller, about.entity_type, about.entity_uuid, Paging())
-    is_older = newest.next_cursor is not None and comment_id < newest.next_cursor
-    # A page holds the ids below its cursor, and this cursor sorts just above the comment's.
-    return (url(cursor=f"{comment_id}0") if is_older else "") + f"#comment-{comment_id}"
 
 
 def _subject_url(notification: Notification) -> str | None:

@@ -5,6 +5,7 @@ from wakeline.pipeline.turns.views import list_agents
 from wakeline.server.console.rendering import View
 from wakeline.server.console.sections import Section, Visit
 from wakeline.server.console.views.figures import MAX_COUNT, SAMPLE, count_in_status, count_open_cards, read_figures
+from wakeline.server.console.views.first_reply import best_reply
 from wakeline.store.paging import Paging
 from wakeline.store.schema.bindings import senders
 from wakeline.store.schema.outbox import outbox
@@ -25,6 +26,8 @@ def overview(reader: Reader, visit: Visit) -> View:
         questions=count_open_cards(reader, workspace_id),
         agents=list_agents(reader, workspace_id, paging),
         bindings=visit.bindings.page(reader, workspace_id, None, paging).items,
+        reply=best_reply(reader, workspace_id),
+        public_url=visit.app.public_url,
         sample=SAMPLE,
         most_counted=MAX_COUNT,
     )

@@ -2,6 +2,7 @@ import "./board.js";
 import "./forms.js";
 import "./instant.js";
 import "./mentions.js";
+import "./shortcuts.js";
 import { goLive } from "./live.js";
 import { showTimes } from "./times.js";
 

@@ -7,6 +7,7 @@ from typing import Literal
 from sqlalchemy import bindparam, select
 
 from wakeline.i18n import msg
+from wakeline.pipeline.turns.states import outcomes_of
 from wakeline.store.schema.turns import turns
 from wakeline.store.transaction import Reader
 from wakeline.workspace.board.views import Entity
@@ -16,7 +17,7 @@ from wakeline.workspace.sessions.queues import read_sessions
 from wakeline.workspace.sessions.records import Place, Session
 
 _LAST_FINISHED = (
-    select(*turns.c["id", "status", "reason"])
+    select(*turns.c["id", "status"])
     .where(turns.c.session_id == bindparam("session"), turns.c.finished_at.is_not(None), turns.c.status != "merged")
     .order_by(turns.c.finished_at.desc())
     .limit(1)
@@ -51,7 +52,12 @@ def _work(reader: Reader, session: Session, agent: Party, waits: dict[str, str])
     if session.pending:
         return Work(item, agent, "waiting", session.id, session.next_turn_id, waits.get(session.agent_id))
     last = reader.one(_LAST_FINISHED, session=session.id)
-    return Work(item, agent, "failed", session.id, last.id, last.reason) if last and last.status == "dead" else None
+    if last is None or last.status not in ("dead", "interrupted"):
+        return None
+    state = outcomes_of(reader, [last.id])[last.id]
+    if state["name"] not in ("dead", "over_cap"):
+        return None
+    return Work(item, agent, "failed", session.id, last.id, state["cause"] or state["summary"])
 
 
 def _why_they_wait(reader: Reader, agent_ids: list[str]) -> dict[str, str]:

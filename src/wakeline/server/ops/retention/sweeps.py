@@ -14,9 +14,11 @@ from wakeline.store.schema.bindings import bindings, receipts
 from wakeline.store.schema.event_log import events
 from wakeline.store.schema.identity import workspaces
 from wakeline.store.schema.turns import lost_leases
+from wakeline.store.search_index import unindex
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 from wakeline.workspace.identity.workspaces import NO_WORKSPACE
+from wakeline.workspace.search.sources import is_searchable
 
 BATCH = 250
 # A log event is one small row with no secondary index, so its batches can be larger.
@@ -99,6 +101,8 @@ class Expired:
         ids = [row.id for row in tx.all(select(self.table.c.id).where(listed, self.removable), ids=candidates)]
         if ids and self.before_delete:
             self.before_delete(tx, ids)
+        if is_searchable(self.table):
+            unindex(tx, ids)
         return tx.run(delete(self.table).where(listed), ids=ids)
 
 

@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.dialects.postgresql import TSVECTOR
 
 revision = "0002"
 down_revision = "0001"
@@ -32,6 +33,7 @@ def upgrade() -> None:
     _add_submissions()
     _add_notified_comments()
     op.add_column("connections", sa.Column("repositories", sa.Text(), nullable=True))
+    _add_search()
     op.add_column("progress", sa.Column("details", sa.Text(), nullable=True))
     op.add_column("sessions", sa.Column("backend_cost_usd", sa.Double(), nullable=True))
 
@@ -154,6 +156,54 @@ def _add_submissions() -> None:
         sa.Column("answer", sa.Text(), nullable=False),
     )
     op.create_index("submissions_by_age", "submissions", ["workspace_id", "created_at"])
+
+
+def _add_search() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "search_backlog",
+        sa.Column("workspace_id", key, primary_key=True),
+        sa.Column("id", key, primary_key=True),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("source_ids", sa.Text(), nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "search_documents",
+        sa.Column(
+            "number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True, autoincrement=False
+        ),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("source_id", key, nullable=False),
+        sa.Column("terms", sa.Text().with_variant(TSVECTOR(), "postgresql"), nullable=False),
+    )
+    op.create_index("search_documents_by_source", "search_documents", ["source_id"], unique=True)
+    is_sqlite = op.get_bind().dialect.name == "sqlite"
+    if is_sqlite:
+        op.execute(
+            "CREATE VIRTUAL TABLE search_index USING fts5(terms, content=search_documents, content_rowid=number,"
+            " tokenize=ascii, detail=none, columnsize=0)"
+        )
+        op.execute(
+            "CREATE TRIGGER search_index_insert AFTER INSERT ON search_documents BEGIN"
+            " INSERT INTO search_index (rowid, terms) VALUES (new.number, new.terms); END"
+        )
+        op.execute(
+            "CREATE TRIGGER search_index_delete AFTER DELETE ON search_documents BEGIN"
+            " INSERT INTO search_index (search_index, rowid, terms) VALUES ('delete', old.number, old.terms); END"
+        )
+    else:
+        op.execute("CREATE INDEX search_index ON search_documents USING gin (terms)")
+    # The existing rows are only listed here, so that the upgrade stays short. The server indexes them as it runs.
+    joined = "group_concat" if is_sqlite else "string_agg"
+    conditions = {"turns": """attempts LIKE '%"detail":"%'""", "outbox": "error IS NOT NULL"}
+    for table in ("entries", "projects", "items", "comments", "receipts", "turns", "outbox"):
+        op.execute(
+            "INSERT INTO search_backlog (workspace_id, id, source, source_ids)"
+            f" SELECT workspace_id, min(id), '{table}', {joined}(id, ' ') FROM ("
+            " SELECT workspace_id, id, row_number() OVER (PARTITION BY workspace_id ORDER BY id) / 100 AS batch"
+            f" FROM {table} WHERE {conditions.get(table, 'true')}) AS numbered GROUP BY workspace_id, batch"
+        )
 
 
 def _add_notified_comments() -> None:
