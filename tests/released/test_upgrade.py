@@ -99,7 +99,7 @@ async def assert_goes_on(old, server):
     await indexed(server)
     visitor = Visitor(admin.http, server.url)
     visitor.api = admin
-    assert await found(visitor, "東京") == [WAITING["entry"]["text"]]
+    assert await found(visitor, "waiting 東京") == [WAITING["entry"]["text"]]
     assert await found(visitor, "one ideas") == ["One of the ideas"]
     assert (await admin.signal(WAITING))["status"] == "duplicate"
     async with connect(old.agent.at(server.url)) as worker:
