@@ -21,6 +21,8 @@ BOARD = {"projects", "items", "item_counts", "comments"}
 DEPENDENT = {"agent_health", "bulk_writes", "drafts", "sightings", "quotations", "reactions", "progress"}
 # These go with the row that they index.
 DEPENDENT |= {"search_documents"}
+# Spending is reported for any period, so its totals are kept.
+TOTALS = {"daily_usage", "budget_warnings"}
 # The job that works through these removes them.
 QUEUES = {"deferred_events", "search_backlog"}
 
@@ -42,7 +44,7 @@ def sweep(server, monkeypatch):
 
 def test_every_table_is_swept_or_known_not_to_grow_by_itself():
     swept = {rule.table.name for rule in rules(Cutoffs.at(0, Settings()))}
-    assert set(metadata.tables) - swept == MADE_BY_PEOPLE | BOARD | DEPENDENT | QUEUES
+    assert set(metadata.tables) - swept == MADE_BY_PEOPLE | BOARD | DEPENDENT | QUEUES | TOTALS
 
 
 async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, admin, agent, sweep):
@@ -51,12 +53,16 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
     await indexed(server)
     tables = set(before := contents(server.services.store.database))
     assert set(metadata.tables) - tables == {
+        "adapter_secrets",
         "adapter_state",
         "agent_health",
+        "budget_warnings",
         "bulk_writes",
         "deferred_events",
         "drafts",
+        "incidents",
         "progress",
+        "pull_requests",
         "lost_leases",
         "read_backs",
         "search_backlog",
@@ -72,7 +78,9 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
 
     await sweep(91)
     left = await sweep(91)
-    assert set(left) == (MADE_BY_PEOPLE | BOARD | {"credentials", "search_documents"}) - {"adapter_state"}
+    assert set(left) == (MADE_BY_PEOPLE | BOARD | {"credentials", "daily_usage", "search_documents"}) - {
+        "adapter_state"
+    }
     assert {row.source for row in left["search_documents"]} <= BOARD
     assert [inbox.unread for inbox in left["inboxes"]] == [0] * len(left["inboxes"])
 
