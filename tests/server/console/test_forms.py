@@ -79,9 +79,14 @@ async def test_the_schedule_form_refuses_in_its_own_words_and_keeps_what_was_typ
 async def test_a_save_says_what_it_did_not_keep(admin, agent, page):
     await page.goto(f"/bindings/{(await binding_named(admin, 'chat'))['uuid']}")
     await page.get_by_label("To channel ID").fill("C123")
+    await page.get_by_label("Directories").fill("acme/app")
+    await page.locator("#rules").get_by_role("button", name="Save").click()
+    await expect(page.get_by_role("alert")).to_have_text("Directories: write each line as in acme/app = app")
+    await page.get_by_label("Directories").fill("acme/app=app")
     await page.locator("#rules").get_by_role("button", name="Save").click()
     await expect(page.locator("#rules .result")).to_contain_text("“To channel ID” was not kept.")
     await expect(page.get_by_text("Saved.")).to_have_count(0)
+    assert (await binding_named(admin, "chat"))["directories"] == {"acme/app": "app"}
 
 
 async def test_an_outdated_tab_does_not_unmute_what_another_muted(admin, page):

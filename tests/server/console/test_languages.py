@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from wakeline.errors import describe_problems
 from wakeline.i18n import msg
 from wakeline.server.console import rendering
-from wakeline.server.console.languages import LANGUAGES, LOCALES, translate_message
+from wakeline.server.console.languages import LANGUAGES, LOCALES, label, translate_message
 from wakeline.workspace.bindings.plugins import ADAPTERS, adapter_class, declared
 
 pytestmark = pytest.mark.sqlite_only
@@ -86,8 +86,9 @@ def test_each_problem_of_a_validation_is_translated():
 
 
 async def test_no_page_shows_a_message_of_the_server_in_english(scene, visitor, monkeypatch):
-    shown = set()
+    shown, words = set(), set()
     monkeypatch.setitem(rendering._environment("ja").filters, "message", lambda text: shown.add(text) or text)
+    monkeypatch.setitem(rendering._environment("ja").filters, "label", lambda word: words.add(word) or word)
     visitor.headers["Accept-Language"] = "ja"
     rendering._environment("ja").cache.clear()
     for path in scene.pages:
@@ -95,6 +96,7 @@ async def test_no_page_shows_a_message_of_the_server_in_english(scene, visitor, 
     rendering._environment("ja").cache.clear()
     assert len(shown) > 10
     assert not untranslated(shown - {""})
+    assert [word for word in words if label("ja", word) == label("en", word)] == []
 
 
 async def test_every_notification_of_the_board_is_translated(admin, project, visitor):

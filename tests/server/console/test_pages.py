@@ -17,8 +17,7 @@ FOR_MEMBERS = re.compile(
     r"|/questions/"
 )
 MARKUP = "\"'></textarea><x-given onclick=go()>{{7*7}}"
-_SERIOUS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
-  .filter(({impact}) => impact === "serious" || impact === "critical")
+_FINDINGS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
   .map(({id, nodes}) => `${id}: ${nodes.map(({target}) => target)}`)"""
 
 
@@ -100,19 +99,19 @@ async def test_markup_in_any_text_stays_text(scene, page):
 @pytest.mark.sqlite_only
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(("scheme", "width", "locale"), [("light", 1280, "en"), ("dark", 360, "ja")])
-async def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(scene, admin, browse_as, scheme, width, locale):
+async def test_no_page_has_an_axe_finding_or_scrolls_sideways(scene, admin, browse_as, scheme, width, locale):
     axe = Path(require(os.environ.get("WAKELINE_TEST_AXE"), "axe-core (WAKELINE_TEST_AXE)")).read_text()
     tab = await browse_as(admin, color_scheme=scheme, locale=locale, viewport={"width": width, "height": 720})
     findings = {}
     for path in (*scene.pages, "/sign-in", "/invite/spent", "/tasks/unknown"):
         await tab.goto(path)
         await tab.evaluate(axe)
-        findings[path] = await tab.evaluate(_SERIOUS)
+        findings[path] = await tab.evaluate(_FINDINGS)
         if await tab.evaluate("document.documentElement.scrollWidth") > width:
             findings[path].append("it scrolls sideways")
         if await tab.locator("#bar .primary[data-open]").count():
             await tab.locator("#bar .primary[data-open]").click()
-            findings[path] += await tab.evaluate(_SERIOUS)
+            findings[path] += await tab.evaluate(_FINDINGS)
     assert not {path: found for path, found in findings.items() if found}
 
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from wakeline.common.expressions import worker
 from wakeline.common.expressions.program import OverBudget, Program, Value, execute
 from wakeline.errors import Unavailable
+from wakeline.i18n import msg
 
 _BATCH_BYTES = 256 << 10
 _MAX_WAITING_BYTES = 128 << 20
@@ -71,7 +72,8 @@ class Lane:
                 self._slow = _run_in_worker(batch)
         except Exception as error:
             for job in batch:
-                job.result.set_exception(Unavailable(f"A CEL expression cannot be evaluated just now: {error}"))
+                cause = msg("A CEL expression cannot be evaluated just now: {error}", error=error)
+                job.result.set_exception(Unavailable(cause))
             batch.clear()
         with self._lock:
             self._jobs.extendleft(reversed(batch))

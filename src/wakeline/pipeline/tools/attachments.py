@@ -13,6 +13,7 @@ from pydantic import Field
 from wakeline.adapters.api import Permanent
 from wakeline.common.settings import MIB
 from wakeline.errors import Conflict, NotFound, Refusal, Unavailable
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.files import read_file
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.downloads import download
@@ -104,7 +105,7 @@ def _find(reader: Reader, routing: Routing, caller: Caller, entry_id: str, index
         raise NotFound("Message not found; use the `uuid` of an entry in this conversation")
     attachments = entry.attachments or []
     if not 0 <= index < len(attachments):
-        raise NotFound(f"The message has {len(attachments)} files, counted from 0")
+        raise NotFound(msg("The message has {n} files, counted from 0", n=len(attachments)))
     seen = [it for it in binding_entries_of(reader, [entry.id]).values() if it.state != "held"]
     seen_by = [routing.by_id[it.binding_id] for it in seen if it.binding_id in routing.by_id]
     binding = next((it for it in seen_by if caller.turn is None or it.agent_id == caller.id), None)
@@ -131,6 +132,8 @@ async def _download(running: RunningAdapter, attachment: Attachment, spool: IO[b
     except Refusal:
         raise
     except Permanent as error:
-        raise Conflict(f"The file cannot be fetched: {running.describe(error)}") from None
+        raise Conflict(msg("The file cannot be fetched: {cause}", cause=running.describe(error))) from None
     except Exception as error:
-        raise Unavailable(f"The provider did not deliver the file: {running.describe(error)}") from None
+        raise Unavailable(
+            msg("The provider did not deliver the file: {cause}", cause=running.describe(error))
+        ) from None

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from wakeline.errors import BadRequest, NotFound
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.tools.attachments import AttachmentAddress
 from wakeline.pipeline.tools.conversation import may_read
@@ -47,8 +48,10 @@ def save_transcript(tx: Tx, caller: Caller, new: NewTranscript) -> NoResult:
     tx.touch("entries")
     # In an ambient turn nobody has asked the agent anything.
     if new.failure and is_first_result and not current.turn.ambient:
-        text = (
-            f"{caller.name} could not listen to the voice note: {FAILURE_REASONS[new.failure]}. Please write instead."
+        text = msg(
+            "{name} could not listen to the voice note: {cause}. Please write instead.",
+            name=caller.name,
+            cause=FAILURE_REASONS[new.failure],
         )
         send_messages(tx, [Outgoing.of_turn(current.session, current.turn, text=text, purpose="notice")])
     return {}

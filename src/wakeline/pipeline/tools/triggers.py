@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from wakeline.common.clipping import shorten
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.tools.declaration import ByUuid, NoArguments, ToolContext, turn_tool
 from wakeline.pipeline.tools.turn_token import lock_turn, read_turn
@@ -80,10 +81,15 @@ def create_schedule(tx: Tx, caller: Caller, wanted: NewSchedule) -> OneSchedule:
     if schedule.timing.recurs:
         task = " ".join(schedule.prompt.split())
         task = shorten(task, _MAX_ANNOUNCED_LENGTH)
-        condition = f", if the check `{schedule.check_name}` has news" if schedule.check_name else ""
-        text = (
-            f"A schedule now wakes {caller.name} here {schedule.timing.in_words()}{condition}:\n\n> {task}\n\n"
-            f"To end it, ask for that here, or have an admin run `wakeline schedule cancel {schedule.id}`."
+        condition = msg(", if the check `{name}` has news", name=schedule.check_name) if schedule.check_name else ""
+        text = msg(
+            "A schedule now wakes {name} here {when}{cause}:\n\n> {task}\n\n"
+            "To end it, ask for that here, or have an admin run `wakeline schedule cancel {id}`.",
+            name=caller.name,
+            when=schedule.timing.in_words(),
+            cause=condition,
+            task=task,
+            id=schedule.id,
         )
         send_messages(tx, [Outgoing.of_turn(current.session, current.turn, text=text, purpose="notice")])
     return {"schedule": schedules.SCHEDULES.show(tx, schedule)}

@@ -85,11 +85,13 @@ def chase_checks(tx: Tx, ids: list[str]) -> None:
             if lost < _LOST_RUNS_TO_REPORT:
                 schedule.check_due_at = ask_daemons(tx, schedule.agent_id)
             else:
-                _fail(tx, schedule, "failed", "A daemon took it twice, and gave no result.")
+                _fail(tx, schedule, "failed", msg("A daemon took it twice, and gave no result."))
                 _end_run(tx, schedule)
             continue
         if schedule.agent_id in settled:
-            advice = f"No connected daemon defines it. Start one with --check {schedule.check_name}=COMMAND."
+            advice = msg(
+                "No connected daemon defines it. Start one with --check {name}=COMMAND.", name=schedule.check_name
+            )
             _fail(tx, schedule, "unknown", advice)
         schedule.check_due_at = tx.now + _WHILE_UNCLAIMED
         tx.wake_job(CHECK_JOB, schedule.check_due_at)

@@ -16,9 +16,12 @@ SERVER_CONTEXT = "server"
 """The `msgctxt` of messages from Python code. It keeps an agent's "Done" from being translated as the status."""
 
 _LABELS = {
+    "backing_off": "Trying again soon",
+    "behind": "Waits its turn",
     "credentials_refused": "Paused: credentials refused",
     "im_dm": "Direct message",
     "im_group": "Group chat",
+    "queued": "In the queue",
     "task_submitted_for_verify": "Task ready to verify",
     "turn_dead": "Turn given up",
 }

@@ -112,6 +112,7 @@ def save_rules(tx: Tx, visit: Visit, uuid: str) -> Saved:
         timezone=fields["timezone"],
         deliver_to=target if target["binding"] else None,
         approvers=fields.lines("approvers"),
+        directories=dict(map(_place_and_directory, fields.lines("directories"))),
         board_access="board_access" in fields,
         streaming="streaming" in fields,
     )
@@ -194,6 +195,13 @@ def judge(tx: Tx, _visit: Visit, uuid: str, judgement: str) -> None:
     if judgement not in _JUDGEMENTS:
         raise BadRequest("A sender can be approved, blocked or forgotten")
     senders.set_sender_status_by_id(tx, uuid, _JUDGEMENTS[judgement])
+
+
+def _place_and_directory(line: str) -> tuple[str, str]:
+    place, _, directory = (part.strip() for part in line.rpartition("="))
+    if not (place and directory):
+        raise BadRequest("`directories`: write each line as in `acme/app = app`")
+    return place, directory
 
 
 def _find(routing: Routing, uuid: str) -> Binding:

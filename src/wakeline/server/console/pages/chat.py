@@ -8,6 +8,7 @@ from wakeline.pipeline.inbound.approvers import is_approver
 from wakeline.pipeline.inbound.chat import WEB, ChatMessage, chat_channel, submit_message
 from wakeline.pipeline.tools.attachments import open_attachment
 from wakeline.pipeline.tools.cards import answer_as_user, may_see_channel
+from wakeline.pipeline.turns.states import agent_state
 from wakeline.pipeline.turns.views import list_agents
 from wakeline.server.api.downloads import download
 from wakeline.server.console.rendering import HEADERS, View, url
@@ -38,8 +39,8 @@ def conversation(reader: Reader, visit: Visit, uid: str) -> View:
     binding = Routing(reader, visit.workspace_id).of_agent(agent.id, WEB)
     view = View("chat", agent=agent, page=Page([], None), session=None)
     view.values["file_limits"] = MAX_FILES, reader.settings.max_attachment_bytes
-    view.values["online"] = bool(Presence(reader, [agent.id]).live(agent.id))
-    view.values["pause"] = pauses_of(reader, [agent.id]).get(agent.id)
+    view.values["online"] = online = bool(Presence(reader, [agent.id]).live(agent.id))
+    view.values["state"] = agent_state(online, pauses_of(reader, [agent.id]).get(agent.id))
     if binding and may_see_channel(reader, visit.caller, channel := binding.channel_id(chat_channel(visit.caller.id))):
         sessions = read_sessions(reader, [Place.conversation(agent.id, binding.id, channel, None).id])
         view.values["page"] = read_transcript(reader, visit.workspace_id, channel, visit.paging)
