@@ -7,7 +7,7 @@ from wakeline.store.schema import identity
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 from wakeline.workspace.identity import credentials
-from wakeline.workspace.identity.agents import add_agent, find_agent, get_agent
+from wakeline.workspace.identity.agents import add_agent_without_key, find_agent, get_agent
 from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.identity.workspaces import (
     Member,
@@ -34,13 +34,12 @@ def _create_once(tx: Tx) -> None:
         create_workspace(tx, "Wakeline")
 
 
-def ensure_agent(tx: Tx, vault: Vault) -> str:
+def ensure_agent(tx: Tx, vault: Vault, uid: str) -> str:
     """Makes the agent and its web chat, and returns the key for its daemon."""
-    if find_agent(tx, tx.workspace_id, AGENT) is None:
-        _, unseen_key = add_agent(tx, AGENT, "Agent")
-        credentials.spend(tx, "key", unseen_key)
-    web_binding(tx, vault, AGENT)
-    return _daemon_key(tx, vault, get_agent(tx, tx.workspace_id, AGENT).id)
+    if uid == AGENT and find_agent(tx, tx.workspace_id, AGENT) is None:
+        add_agent_without_key(tx, AGENT, "Agent")
+    web_binding(tx, vault, uid)
+    return _daemon_key(tx, vault, get_agent(tx, tx.workspace_id, uid).id)
 
 
 def _daemon_key(tx: Tx, vault: Vault, agent_id: str) -> str:

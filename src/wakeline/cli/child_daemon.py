@@ -11,9 +11,9 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import uvloop
@@ -32,17 +32,28 @@ from wakeline.errors import BadRequest, Refusal
 _STOP_TIMEOUT_S = SHUTDOWN_GRACE_S + 3
 
 
+@dataclass(frozen=True)
+class Hidden:
+    """What the agent must not reach."""
+
+    data: Path
+    files: Collection[Path] = ()
+    variables: Collection[str] = ()
+
+
 @asynccontextmanager
 async def child_daemon(
-    url: str, key: str, options: RunnerOptions, data: Path
+    url: str, key: str, options: RunnerOptions, hidden: Hidden
 ) -> AsyncIterator[asyncio.subprocess.Process]:
     """Runs a daemon while the block runs."""
     loop = asyncio.get_running_loop()
     ours, theirs = socket.socketpair()
     ours.setblocking(False)
-    handed_over = json.dumps([url, key, options.voice_api_key, asdict(options), str(data)])
+    files = [str(file) for file in hidden.files]
+    handed_over = json.dumps([url, key, options.voice_api_key, asdict(options), str(hidden.data), files])
     environment = environment_without_server_secrets()
-    environment.pop("WAKELINE_API_KEY", None)
+    for variable in ("WAKELINE_API_KEY", *hidden.variables):
+        environment.pop(variable, None)
     with theirs:
         process = await asyncio.create_subprocess_exec(
             # `-P` keeps files in the working directory from shadowing modules.
@@ -95,7 +106,7 @@ def _main() -> None:
     parent.setblocking(True)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     with parent.makefile("rb") as arguments:
-        url, key, voice_api_key, fields, data = json.loads(arguments.readline())
+        url, key, voice_api_key, fields, data, files = json.loads(arguments.readline())
     options = RunnerOptions(**fields)
     options.voice_api_key = voice_api_key
     # Stdout is hidden from the agent: it may be a file, and it holds an admin's sign-in link.
@@ -103,7 +114,7 @@ def _main() -> None:
     if options.handler and options.needs_containment:
         pipe_output_to_files()
     try:
-        runner = options.contained_runner([Path(data), default_data_folder()], output)
+        runner = options.contained_runner([Path(data), default_data_folder()], [*output, *map(Path, files)])
         uvloop.run(_run_daemon(parent, url, key, runner, options.settings()))
     except Refusal as refusal:
         say(f"wakeline: {refusal.message}", err=True)

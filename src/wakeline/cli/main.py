@@ -26,6 +26,7 @@ from wakeline.cli import (
     workspace,
     worktrees,
 )
+from wakeline.cli.configuration import commands as configuration
 from wakeline.cli.options import INSPECT, RUN, SET_UP
 from wakeline.cli.output import say
 from wakeline.errors import Refusal
@@ -40,6 +41,7 @@ app = typer.Typer(
 )
 for _module in (up, serve, daemon, send, sign_in, login, connect, doctor, trace, usage, worktrees, maintenance):
     app.add_typer(_module.app)
+app.add_typer(configuration.app)
 app.add_typer(turn.app, name="turn", rich_help_panel=RUN)
 app.add_typer(workspace.app, name="workspace", rich_help_panel=SET_UP)
 app.add_typer(identity.agents, name="agent", rich_help_panel=SET_UP)

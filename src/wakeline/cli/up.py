@@ -1,19 +1,25 @@
-"""`wakeline up`: runs the gateway and one agent's daemon."""
+"""`wakeline up`: runs the gateway and one agent's daemon, or the daemons of a configuration file."""
 
 import shlex
 import time
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wakeline.cli.options import RUN, ServeOptions, expand
+from wakeline.cli.options import RUN, ServeOptions, expand, option
 from wakeline.cli.output import say
 from wakeline.cli.runner_options import RunnerOptions
 from wakeline.cli.serve import stop_on_signal
-from wakeline.errors import Refusal
+from wakeline.errors import BadRequest, Refusal
 
 if TYPE_CHECKING:
+    import asyncio
+
+    from wakeline.cli.child_daemon import Hidden
+    from wakeline.cli.configuration.reading import ConfigurationFile
     from wakeline.server.lifecycle import RunningServer
+    from wakeline.workspace.identity.workspaces import Member
 
 app = typer.Typer()
 
@@ -25,7 +31,13 @@ The agent only echoes. For a real one, start again with one of:
 
 @app.command(rich_help_panel=RUN)
 @expand
-def up(options: ServeOptions, runner: RunnerOptions) -> None:
+def up(
+    options: ServeOptions,
+    runner: RunnerOptions,
+    config: Annotated[
+        Path | None, option("config", "Apply this file, and run its agents' daemons.", metavar="FILE")
+    ] = None,
+) -> None:
     """Run the gateway and an agent, making all they need on first use."""
     import asyncio
 
@@ -35,15 +47,16 @@ def up(options: ServeOptions, runner: RunnerOptions) -> None:
     from wakeline.server.lifecycle import run_server
 
     blank_urls_in_command_line()
+    file = _read_configuration(config, runner) if config else None
 
     async def until_signalled() -> None:
         stop = stop_on_signal()
         async with run_server(options.settings()) as server:
-            working = asyncio.create_task(_run_agent(server, options, runner))
+            working = asyncio.create_task(_run_agents(server, options, runner, file))
             stopping = asyncio.create_task(stop.wait())
             await asyncio.wait([working, stopping], return_when=asyncio.FIRST_COMPLETED)
             stopping.cancel()
-            # The daemon stops before the server, so that it can hand its running turns back.
+            # The daemons stop before the server, so that they can hand their running turns back.
             working.cancel()
             await asyncio.wait([working])
             if not working.cancelled():
@@ -52,42 +65,99 @@ def up(options: ServeOptions, runner: RunnerOptions) -> None:
     uvloop.run(until_signalled())
 
 
-async def _run_agent(server: "RunningServer", options: ServeOptions, runner: RunnerOptions) -> None:
-    """Runs the daemon until cancelled. After a first successful start, it is restarted whenever it exits."""
+def _read_configuration(path: Path, runner: RunnerOptions) -> "ConfigurationFile":
+    from wakeline.cli.configuration.reading import ConfigurationFile
+
+    if runner.chosen:
+        raise BadRequest("With --config, each agent's runner is named in its `daemon` table")
+    file = ConfigurationFile(path)
+    for daemon in file.daemons.values():
+        daemon.voice_api_key = runner.voice_api_key
+    return file
+
+
+async def _run_agents(
+    server: "RunningServer", options: ServeOptions, runner: RunnerOptions, file: "ConfigurationFile | None"
+) -> None:
+    """Runs the daemons until cancelled."""
+    import asyncio
+
+    from wakeline.cli.bootstrap import AGENT, ensure_workspace
+    from wakeline.cli.child_daemon import Hidden
+    from wakeline.workspace.identity.links import sign_in_link
+
+    services = server.services
+    admin = await ensure_workspace(services.store)
+    daemons, hidden = {AGENT: runner}, Hidden(services.store.settings.data)
+    if file:
+        await _apply(server, admin, file)
+        # The file says how agents are contained, so they must not be able to change it.
+        files = [file.path.expanduser().absolute(), *file.secret_files]
+        daemons, hidden = file.daemons, Hidden(hidden.data, files, file.variables)
+    link = await services.store.write(admin.workspace_id, sign_in_link, services.public_url, admin.user_id)
+    started = {uid: asyncio.Event() for uid in daemons}
+    try:
+        async with asyncio.TaskGroup() as group:
+            for uid, daemon in daemons.items():
+                group.create_task(_keep_running(server, admin.workspace_id, uid, daemon, hidden, started[uid]))
+            for event in started.values():
+                await event.wait()
+            _greet(server.url, link, options, next(iter(daemons), AGENT), echoes=not file and runner.echoes)
+            await asyncio.Event().wait()
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+
+
+async def _apply(server: "RunningServer", admin: "Member", file: "ConfigurationFile") -> None:
+    from wakeline.cli.configuration.writing import change_lines
+    from wakeline.server.ops.configuration.apply import Applier, ApplyRequest
+
+    services = server.services
+    applier = Applier(services.store, services.vault, services.public_url)
+    with file.locating_mistakes():
+        changes = await applier.apply(admin.workspace_id, admin.user_id, ApplyRequest(**file.document))
+    for line in change_lines(changes):
+        say(line)
+
+
+async def _keep_running(
+    server: "RunningServer",
+    workspace_id: str,
+    uid: str,
+    runner: RunnerOptions,
+    hidden: "Hidden",
+    started: "asyncio.Event",
+) -> None:
+    """After a first successful start, the daemon is restarted whenever it exits."""
     import asyncio
 
     import structlog
 
-    from wakeline.cli.bootstrap import ensure_agent, ensure_workspace
+    from wakeline.cli.bootstrap import ensure_agent
     from wakeline.cli.child_daemon import child_daemon
-    from wakeline.workspace.identity.links import sign_in_link
 
-    services, log = server.services, structlog.get_logger()
-    admin = await ensure_workspace(services.store)
-    link: str | None = await services.store.write(admin.workspace_id, sign_in_link, services.public_url, admin.user_id)
+    services, log = server.services, structlog.get_logger(agent=uid)
     while True:
-        started = time.monotonic()
+        began = time.monotonic()
         try:
-            key = await services.store.write(admin.workspace_id, ensure_agent, services.vault)
-            async with child_daemon(server.url, key, runner, services.store.settings.data) as daemon:
-                if link:
-                    _greet(server.url, link, options, runner)
-                    link = None
+            key = await services.store.write(workspace_id, ensure_agent, services.vault, uid)
+            async with child_daemon(server.url, key, runner, hidden) as daemon:
+                started.set()
                 log.warning("the daemon ended; starting it again", status=await daemon.wait())
         except Refusal as refusal:
-            if link:
-                raise
+            if not started.is_set():
+                raise BadRequest(f"{refusal.message} for the agent `{uid}`") from None
             log.warning("trying the daemon again", reason=refusal.message)
-        await asyncio.sleep(started + _SHORTEST_RESTART_GAP_S - time.monotonic())
+        await asyncio.sleep(began + _SHORTEST_RESTART_GAP_S - time.monotonic())
 
 
-def _greet(url: str, link: str, options: ServeOptions, runner: RunnerOptions) -> None:
+def _greet(url: str, link: str, options: ServeOptions, uid: str, *, echoes: bool) -> None:
     data = f" --data {shlex.quote(str(options.data.expanduser().absolute()))}" if options.data else ""
     say(f"""Wakeline is listening on {url}
 
 Chat with the agent at this one-time sign-in link:
   {link}
 Or, in another terminal:
-  wakeline send agent "hello"{data}
+  wakeline send {shlex.quote(uid)} "hello"{data}
   wakeline connect slack{data}
-{_ECHO_ADVICE if runner.echoes else ""}""")
+{_ECHO_ADVICE if echoes else ""}""")

@@ -52,7 +52,7 @@ class Installation:
             doors = [await self.admin.bind("webhook", name, config=config) for name in ("one", "two")]
             self.doors = [door["webhook_urls"]["events"].removeprefix(server.url) for door in doors]
             services = server.services
-            self.daemon_key = await services.store.write(self.admin.workspace_id, ensure_agent, services.vault)
+            self.daemon_key = await services.store.write(self.admin.workspace_id, ensure_agent, services.vault, "agent")
         return self
 
     @property

@@ -36,6 +36,15 @@ async def delete_binding(store: Store, workspace_id: str, agent_uid: str, name: 
     await store.write(workspace_id, _delete_unless_depended_on, agent_uid, name, *await store.read(look))
 
 
+def delete_bindings_now(tx: Tx, deleted: list[Binding]) -> None:
+    """Deletes several bindings within a larger write. They may deliver through each other."""
+    for binding in deleted:
+        _require_unneeded(tx, binding, _delivering_triggers(tx, binding, ""), deleted)
+    if deleted:
+        drop_bindings(tx, deleted)
+        _CLEAR_BINDING.begin(tx, bindings=[binding.id for binding in deleted])
+
+
 def drop_bindings(tx: Tx, dropped: list[Binding]) -> None:
     """Deletes only the bindings' rows and unused configs.
 
@@ -67,16 +76,21 @@ def cancel_trigger_stages(whose: Callable[[Table], ColumnElement[bool]]) -> list
 
 def _delete_unless_depended_on(tx: Tx, agent_uid: str, name: str, triggers: list[str], seen_until: str) -> None:
     binding = routing_of(tx).named(agent_uid, name)
-    siblings = (it for it in routing_of(tx).by_id.values() if it.agent_id == binding.agent_id and it.id != binding.id)
+    _require_unneeded(tx, binding, triggers + _delivering_triggers(tx, binding, seen_until), [binding])
+    drop_bindings(tx, [binding])
+    _CLEAR_BINDING.begin(tx, bindings=[binding.id])
+
+
+def _require_unneeded(tx: Tx, binding: Binding, triggers: list[str], deleted: list[Binding]) -> None:
+    going = {it.id for it in deleted}
+    siblings = (it for it in routing_of(tx).by_id.values() if it.agent_id == binding.agent_id and it.id not in going)
     names = [f"binding {it.name}" for it in siblings if (to := it.rules.deliver_to) and to.binding == binding.name]
-    names += dict.fromkeys(triggers + _delivering_triggers(tx, binding, seen_until))
+    names += dict.fromkeys(triggers)
     if names:
         listed = ", ".join(names[:_MAX_NAMED]) + (", …" if len(names) > _MAX_NAMED else "")
         raise Conflict(
             msg("These deliver through this binding, so redirect or remove them first: {listed}", listed=listed)
         )
-    drop_bindings(tx, [binding])
-    _CLEAR_BINDING.begin(tx, bindings=[binding.id])
 
 
 def _delivering_triggers(reader: Reader, binding: Binding, after: str) -> list[str]:

@@ -22,6 +22,7 @@ from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.identity.vault import Vault
 
 WEB = "web"
+WEB_RULES = {"settle_ms": 0}
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def web_binding(tx: Tx, vault: Vault, agent_uid: str) -> Binding:
     """Returns the agent's web chat binding, and creates it on first use."""
     agent = get_agent(tx, tx.workspace_id, agent_uid)
     if routing_of(tx).of_agent(agent.id, WEB) is None:
-        put_binding(tx, vault, agent.uid, WEB, WEB, BindingChange(settle_ms=0))
+        put_binding(tx, vault, agent.uid, WEB, WEB, BindingChange.model_validate(WEB_RULES))
     binding = routing_of(tx).named(agent.uid, WEB)
     if binding.adapter != WEB:
         raise Conflict(

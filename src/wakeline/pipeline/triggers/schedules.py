@@ -73,6 +73,8 @@ class Schedule(Trigger):
     check_name: str | None = None
     check_state: CheckState | None = None
     check_due_at: int | None = None
+    name: str | None = None
+    """Its name in a configuration file."""
 
     @property
     def check(self) -> CheckState:

@@ -120,12 +120,16 @@ def _span(field: str, seconds: float, least: int) -> int:
     return millis(seconds)
 
 
-def _moment(text: str, zone: str, now: int) -> int:
+def read_moment(text: str, zone: str) -> int:
     try:
         given = datetime.fromisoformat(fold(text).upper())
     except ValueError:
         raise BadRequest("`at` must be an ISO 8601 time, such as 2030-01-31T09:00") from None
-    moment = from_datetime(given if given.tzinfo else given.replace(tzinfo=ZoneInfo(zone)))
+    return from_datetime(given if given.tzinfo else given.replace(tzinfo=ZoneInfo(zone)))
+
+
+def _moment(text: str, zone: str, now: int) -> int:
+    moment = read_moment(text, zone)
     if not now - _PAST_TOLERANCE <= moment <= now + _FURTHEST:
         raise BadRequest(msg("`at` must be within the next ten years; it is now {now}", now=local_iso(now, zone)))
     return moment

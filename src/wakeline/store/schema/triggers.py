@@ -72,6 +72,7 @@ schedules = Table(
     string("check_name", null=True),
     document("check_state"),  # See `pipeline.triggers.check_state`.
     number("check_due_at", null=True),  # While a check is wanted: when to look whether a daemon has dealt with it.
+    string("name", null=True),
     index_where_set("due_checks", "check_due_at"),
     Index("schedules_by_session", "session_id", "status"),
     Index("schedules_by_workspace", "workspace_id", "id"),

@@ -62,13 +62,13 @@ def patched_values(vault: Vault, config: Any, changes: dict[str, Any]) -> dict[s
 def with_hidden_parts(vault: Vault, config: Any, values: dict[str, Any]) -> dict[str, Any]:
     """Returns `values` with the masked parts of its URLs restored from the stored `config`."""
     try:
-        restored: dict[str, Any] = unmasked(values, _readable_values(vault, config))
+        restored: dict[str, Any] = unmasked(values, readable_values(vault, config))
     except RecursionError:
         raise BadRequest("`config` is nested too deeply") from None
     return restored
 
 
-def _readable_values(vault: Vault, config: Any) -> dict[str, Any]:
+def readable_values(vault: Vault, config: Any) -> dict[str, Any]:
     try:
         return stored_values(vault, config) if config else {}
     except Refusal:
@@ -77,7 +77,7 @@ def _readable_values(vault: Vault, config: Any) -> dict[str, Any]:
 
 def moves_address(vault: Vault, config: Any, values: dict[str, Any]) -> bool:
     """Whether `values` name another address than the stored `config`. Its learned secrets must not go there."""
-    return bool(changed_addresses(adapter_class(config.adapter).config_model, _readable_values(vault, config), values))
+    return bool(changed_addresses(adapter_class(config.adapter).config_model, readable_values(vault, config), values))
 
 
 def secrets_of(config: AdapterConfig) -> dict[str, str]:
@@ -87,6 +87,11 @@ def secrets_of(config: AdapterConfig) -> dict[str, str]:
 def public_values(config: AdapterConfig) -> dict[str, Any]:
     shown: dict[str, Any] = masked(config.model_dump(mode="json", exclude=set(secrets_of(config))))
     return shown
+
+
+def holds_secret(name: str, value: Any, shown: dict[str, Any]) -> bool:
+    """Whether a field is a secret, or a URL with one in it. `shown` are the config's `public_values`."""
+    return name not in shown or masked(value) != value
 
 
 def get_config(reader: Reader, workspace_id: str, config_id: str) -> Any:

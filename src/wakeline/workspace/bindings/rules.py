@@ -1,11 +1,11 @@
 """The schema of a binding's rules, as an admin submits them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from wakeline.common.timezones import require_zone
-from wakeline.wire.budget import Budget
+from wakeline.wire.budget import Budget, changed_budget
 from wakeline.wire.facts import MAX_ID_LENGTH
 from wakeline.workspace.bindings import filters
 from wakeline.workspace.identity.names import fold
@@ -70,17 +70,27 @@ class Rules(Strict):
         {}, max_length=1000, description="By channel id: what the agent is told in every turn there"
     )
 
+    def without_empty_budgets(self) -> Self:
+        of_senders = {who: own for who, it in self.sender_budgets.items() if (own := changed_budget(None, it))}
+        budgets = {name: changed_budget(None, getattr(self, name)) for name in ("budget", "sender_budget")}
+        return self.model_copy(update={**budgets, "sender_budgets": of_senders})
 
-class BindingChange(Rules):
-    """The body of PUT, which replaces the rules, and of PATCH, which changes only what it names."""
+
+class CheckedRules(Rules):
+    """Rules in a request."""
 
     filters: NewFilters | None = None
-    config: dict[str, Any] | None = Field(None, description="The provider account; see the adapter's `config_schema`")
-    config_ref: Annotated[str | None, Folded] = Field(
-        None, description="Another binding's `config_ref`, to share its account"
-    )
 
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, typed: str | None) -> str | None:
         return require_zone(typed) if typed else None
+
+
+class BindingChange(CheckedRules):
+    """The body of PUT, which replaces the rules, and of PATCH, which changes only what it names."""
+
+    config: dict[str, Any] | None = Field(None, description="The provider account; see the adapter's `config_schema`")
+    config_ref: Annotated[str | None, Folded] = Field(
+        None, description="Another binding's `config_ref`, to share its account"
+    )

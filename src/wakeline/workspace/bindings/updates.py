@@ -20,7 +20,7 @@ from wakeline.workspace.identity.workspaces import budgets_changed
 
 _BUDGETS = ("budget", "sender_budget", "sender_budgets")
 # These rules are built up by pairing and in the console, so a PUT that omits them keeps them.
-_ACCUMULATED = {"approvers", "standing_orders", *_BUDGETS}
+ACCUMULATED = {"approvers", "standing_orders", *_BUDGETS}
 
 
 def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str, change: BindingChange) -> str:
@@ -37,7 +37,7 @@ def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str
                 adapter=existing.adapter,
             )
         )
-    rules = (existing.rules.model_dump(include=_ACCUMULATED) if existing else {}) | _named_rules(change)
+    rules = (existing.rules.model_dump(include=ACCUMULATED) if existing else {}) | _named_rules(change)
     current = configs.get_config(tx, tx.workspace_id, existing.config_id) if existing else None
     values = {} if change.config is None and not existing and not change.config_ref else change.config
     values = values and configs.with_hidden_parts(vault, current, values)
@@ -102,9 +102,7 @@ def _check_target(routing: Routing, row: dict[str, str], target: str) -> None:
 
 
 def _save(tx: Tx, row: dict[str, str], given_rules: dict[str, Any], config_id: str, previous_config: Any) -> str:
-    rules = Rules.model_validate(given_rules)
-    rules.budget, rules.sender_budget = changed_budget(None, rules.budget), changed_budget(None, rules.sender_budget)
-    rules.sender_budgets = {who: own for who, it in rules.sender_budgets.items() if (own := changed_budget(None, it))}
+    rules = Rules.model_validate(given_rules).without_empty_budgets()
     before = routing_of(tx).by_id.get(row["id"])
     if rules.deliver_to:
         _check_target(routing_of(tx), row, rules.deliver_to.binding)

@@ -23,13 +23,17 @@ class AgentView(TypedDict):
 
 def add_agent(tx: Tx, uid: str, name: str | None = None) -> tuple[Any, str]:
     """Adds an agent, and returns it with its first key."""
+    agent = add_agent_without_key(tx, uid, name)
+    return agent, credentials.issue(tx, "key", "agent", agent.id).token
+
+
+def add_agent_without_key(tx: Tx, uid: str, name: str | None) -> Any:
     folded = _free_uid(tx, uid)
     row = {"id": tx.new_id(), "uid": folded, "name": display_name(name or uid), "created_at": tx.now}
     tx.insert(agents, [{"workspace_id": tx.workspace_id, **row}])
     tx.config_changed()
     tx.touch("agents")
-    agent = get_agent(tx, tx.workspace_id, folded)
-    return agent, credentials.issue(tx, "key", "agent", agent.id).token
+    return get_agent(tx, tx.workspace_id, folded)
 
 
 def rename_agent(tx: Tx, uid: str, name: str | None = None, new_uid: str | None = None) -> Any:

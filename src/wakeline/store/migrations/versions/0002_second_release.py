@@ -32,6 +32,7 @@ def upgrade() -> None:
     _add_digests()
     _add_submissions()
     _add_notified_comments()
+    op.add_column("schedules", sa.Column("name", sa.Text(), nullable=True))
     op.add_column("connections", sa.Column("repositories", sa.Text(), nullable=True))
     _add_search()
     op.add_column("progress", sa.Column("details", sa.Text(), nullable=True))

@@ -1,0 +1,1 @@
+"""The configuration file: `wakeline export`, `apply` and `schema`, and `wakeline up --config`."""

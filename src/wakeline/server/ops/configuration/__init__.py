@@ -1,0 +1,1 @@
+"""A workspace's agents, bindings, budgets and schedules as one document, which can be read out and applied."""
