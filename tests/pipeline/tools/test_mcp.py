@@ -33,6 +33,7 @@ async def test_every_tool(office, admin, turn):
         _, message, text, binary = (await use("read_conversation"))["entries"]
         assert (message["text"], message["own"]) == ("Here it is", True)
         assert (await use("read_message", entry_uuid=message["uuid"]))["text"] == "Here it is"
+        assert [event["text"] for event in (await use("read_digest"))["events"]] == ["hello"]
         assert (await use("read_attachment", entry_uuid=text["uuid"]))["text"] == "数"
         assert (await use("read_attachment", entry_uuid=binary["uuid"]))["base64"] == "/w=="
 

@@ -205,7 +205,7 @@ async def test_usage_and_status_in_the_chat(admin, worker):
     for text in ("more", "!status", "/Usage"):
         await admin.signal(message(text, author=ANN, thread_id="t"))
     _, status, usage = await notices(admin, 3)
-    assert status.endswith(" 00:00 (UTC), or until an admin raises it.")
+    assert " 00:00 (UTC), or until an admin raises it." in status and status.endswith("(It waits for a budget).")
     assert usage.splitlines()[2:] == [
         "- You: 1 of 1 turns, 1,500 tokens, $0.25",
         "- This channel: 2 turns, 3,000 tokens, $0.50",
