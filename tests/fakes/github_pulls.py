@@ -28,6 +28,7 @@ class Pulls:
     def __init__(self, github):
         self._github = github
         self.remote = None
+        self.default_branch = "main"
         self.branches = {"main": "0" * 40}
         self.opened = []
         self.runs, self.statuses, self.logs = [], [], {}
@@ -140,7 +141,7 @@ class Pulls:
         return checked
 
     async def _repository(self, _):
-        return web.json_response(self._github.repository | {"default_branch": "main"})
+        return web.json_response(self._github.repository | {"default_branch": self.default_branch})
 
     async def _list(self, request):
         state, base = request.query.get("state", "open"), request.query.get("base")
