@@ -111,9 +111,9 @@ async def test_progress_stays_beside_a_remark_and_gives_way_to_an_answer(desk, a
     await desk.slack.mention("go")
     turn = await agent.turns.get()
     await turn.progress("Reading")
-    await desk.card("Reading")
+    await desk.message("Reading")
     turn.draft("It is")
-    await desk.card("It is")
+    await desk.message("It is")
     assert len(desk.heard) == 2
     turn.draft(answer := "It is" + " very" * 60 + " late.")
     await shows(desk.slack, answer)
@@ -135,7 +135,7 @@ async def test_a_deletion_takes_no_slot_from_the_next_message(desk, agent, monke
     monkeypatch.setattr(Delivery, "_pace", pace)
     await desk.slack.say("go")
     await (await agent.turns.get()).progress("Reading")
-    await desk.card("Reading")
+    await desk.message("Reading")
     agent.replies.put_nowait("NO_REPLY")
     await shows(desk.slack)
     assert intervals == [1000, 0]

@@ -40,4 +40,5 @@ async def test_stop_works_after_an_edit_and_the_progress_goes(site, provider, mo
     await PRESSES[provider](fake, fake.delivered[0].id)
     await until(lambda: len(fake.delivered) == 2)
     await turn.finish(status="interrupted", interruptedReason="user")
-    await shows(fake, "Stopped.")
+    # Only Discord's fake writes in a group, where the notice names who pressed.
+    await shows(fake, "Stopped by `Ada`." if provider is FakeDiscord else "Stopped.")

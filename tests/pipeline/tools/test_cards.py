@@ -160,7 +160,7 @@ async def test_bad_questions_and_other_sessions_are_refused(begin):
     turn, other = await begin(), await begin(direct_message(channel="c2"))
     for bad in [{"options": ["a", "A "]}, {"options": ["x" * 76]}, {"text": " "}, {**APPROVAL, "wait": False}]:
         assert (await turn.call("POST", "questions", {"text": "Tea?", "options": ["Yes"], **bad})).status == 400
-    cards = [await ask(turn) for _ in range(20)]
+    cards = [await ask(turn, text=f"Tea at {hour}?") for hour in range(20)]
     assert (await turn.call("POST", "questions", APPROVAL)).status == 429
     assert (await other.call("GET", f"questions/{cards[0]}")).status == 404
 

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.fakes.github import REPOSITORY, FakeGitHub
 from tests.support.turns import shown
 from tests.support.waiting import until
 from tests.workspace.board import remote
@@ -12,6 +13,7 @@ from wakeline.server.mcp.turn_tools import TOOLS
 office = remote.office
 
 
+@pytest.mark.settings(private_networks="127.0.0.1")
 async def test_every_tool(office, admin, turn):
     used = set()
     async with office.mcp(turn.key) as agent:
@@ -52,6 +54,13 @@ async def test_every_tool(office, admin, turn):
         assert (await use("list_schedules"))["schedules"] == [schedule]
         for change, status in [("pause", "paused"), ("resume", "active"), ("cancel", "cancelled")]:
             assert (await use(f"{change}_schedule", uuid=schedule["uuid"]))["schedule"]["status"] == status
+        assert (await use("read_digest"))["count"] == 1
+
+        async with FakeGitHub() as github:
+            await admin.bind("github", "github", config=github.config())
+            github.pulls.push("fix")
+            opened = await use("open_pull_request", repository=REPOSITORY, head="fix", title="Fix")
+            assert await use("watch_pull_request", pull_request=opened["pull_request"]["url"]) == opened
     assert used == {tool.name for tool in TOOLS}
 
 
