@@ -81,10 +81,15 @@ def change_agent(
     server: AdminOptions,
     name: Name = None,
     new_uid: Annotated[str | None, option("new-uid", "The name in commands and routes.", metavar="UID")] = None,
+    may_delegate_to: Annotated[
+        str | None, option("may-delegate-to", "The agents that it may hand work to; '' for none.", metavar="UID,…")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Rename an agent. Its keys, bindings and conversations stay."""
-    print_fields(server.request("PATCH", v1("agents", uid), named(name=name, uid=new_uid))["agent"], as_json)
+    """Rename an agent, or let it delegate. Its keys, bindings and conversations stay."""
+    delegates = None if may_delegate_to is None else may_delegate_to.replace(",", " ").split()
+    body = named(name=name, uid=new_uid, may_delegate_to=delegates)
+    print_fields(server.request("PATCH", v1("agents", uid), body)["agent"], as_json)
 
 
 @agents.command("pause")

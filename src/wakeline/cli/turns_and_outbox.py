@@ -80,6 +80,10 @@ def print_turn(turn: Row) -> None:
         print_step(attempt["ended_at"], f"Attempt {attempt['number']}: {attempt['outcome']}", attempt["detail"])
     for decision in turn["decisions"]:
         print_step(decision["created_at"], _decided(decision), decision["text"])
+    for it in turn["delegations"]:
+        woke = f", and woke the turn {it['result_turn_uuid']}" if it["result_turn_uuid"] else ""
+        handed = f"Hop {it['depth']}: handed to {it['agent_uid']} as the turn {it['turn_uuid']}"
+        print_step(it["created_at"], f"{handed}. It is {it['status']}{woke}", it["text"])
     since = turn["finished_at"] or (turn["started_at"] if turn["status"] == "running" else None)
     print_step(since, f"The turn is {turn['status']}", turn["merged_into"] or turn["reason"])
     for row in turn["outbox"]:

@@ -18,6 +18,8 @@ WEBHOOK_RECEIVED = "webhook.received"
 CRON_FIRE = "cron.fire"
 CHECK_BACK = "check_back_later.wakeup"
 NOTIFICATION_RECEIVED = "notification.received"
+DELEGATION_REQUESTED = "delegation.requested"
+DELEGATION_FINISHED = "delegation.finished"
 
 _COST_MARK = " $"
 

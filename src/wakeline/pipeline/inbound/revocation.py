@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, bindparam, exists, or_, select
 
 from wakeline.i18n import msg
-from wakeline.pipeline.turns.control import halt
+from wakeline.pipeline.turns.control import halt, stop_delegations
 from wakeline.pipeline.turns.events import carried_turns
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import bindings
@@ -19,6 +19,7 @@ from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import channels_by_id
 from wakeline.workspace.mirror.records import binding_entries_of, entries_by_id, find_entry
+from wakeline.workspace.sessions.delegations import open_delegations
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Turn
 
@@ -44,13 +45,26 @@ def revoke_sender(tx: Tx, binding: Binding, sender_id: str, *, blocked: bool) ->
     """
     drop_approver(tx, binding, sender_id)
     reason = msg("Its sender was blocked") if blocked else msg("Its sender's approval was taken back")
+    _stop_delegations_of(tx, sender_id, reason, binding.id)
     _END_TRIGGERS_OF_SENDER.begin(tx, person=sender_id, binding=binding.id, reason=reason)
     _HALT_TURNS_OF_SENDER.begin(tx, person=sender_id, binding=binding.id, reason=reason)
 
 
 def revoke_user(tx: Tx, user_id: str) -> None:
+    reason = msg("The user who asked for it was removed")
+    _stop_delegations_of(tx, user_id, reason)
     for ending in (_END_TRIGGERS_OF_USER, _HALT_TURNS_OF_USER):
-        ending.begin(tx, person=user_id, reason=msg("The user who asked for it was removed"))
+        ending.begin(tx, person=user_id, reason=reason)
+
+
+def _stop_delegations_of(tx: Tx, person_id: str, reason: str, binding_id: str | None = None) -> None:
+    payers = ((it, it.asker["payer"]) for it in open_delegations(tx) if it.depth == 1)
+    theirs = [
+        it for it, by in payers if by.get("sender_id") == person_id and binding_id in (None, by.get("binding_id"))
+    ]
+    if theirs:
+        stop_delegations(queues := Queues(tx), theirs, reason)
+        queues.save()
 
 
 def revoke_admin(tx: Tx, user_id: str) -> None:

@@ -6,11 +6,14 @@ from wakeline.common import clock
 from wakeline.pipeline.triggers.callbacks import CALLBACK_JOB, expire_callbacks
 from wakeline.pipeline.triggers.check_state import CHECK_JOB, CLAIM_WITHIN
 from wakeline.pipeline.triggers.checks import chase_checks
+from wakeline.pipeline.triggers.delegations import settle_delegations
 from wakeline.pipeline.triggers.schedules import SCHEDULE_JOB, fire_schedules, retime_schedules
 from wakeline.store.due_rows import BATCH, DueRows, write_by_workspace
 from wakeline.store.jobs import Job
+from wakeline.store.schema.delegations import delegations
 from wakeline.store.schema.triggers import callbacks, schedules
 from wakeline.store.store import Store
+from wakeline.workspace.sessions.delegations import DELEGATION_JOB
 
 
 class WallClockJumps:
@@ -40,5 +43,6 @@ def trigger_jobs(store: Store) -> list[Job]:
         WallClockJumps(store),
         DueRows(store, SCHEDULE_JOB, schedules.c.due_at, fire_schedules),
         DueRows(store, CHECK_JOB, schedules.c.check_due_at, chase_checks, grace=CLAIM_WITHIN),
+        DueRows(store, DELEGATION_JOB, delegations.c.due_at, settle_delegations),
         DueRows(store, CALLBACK_JOB, callbacks.c.due_at, expire_callbacks),
     ]

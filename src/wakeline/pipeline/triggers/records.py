@@ -10,7 +10,7 @@ from typing_extensions import TypeVar
 
 from wakeline.common.clock import iso
 from wakeline.common.states import State
-from wakeline.errors import NotFound, TooMany
+from wakeline.errors import Conflict, NotFound, TooMany
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.revocation import TRIGGER_TABLES, asker_in_channel, trigger_id_in
 from wakeline.pipeline.triggers.states import trigger_states
@@ -22,6 +22,7 @@ from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.identity.agents import get_agent
+from wakeline.workspace.identity.callers import DELEGATION
 from wakeline.workspace.notifications.wakes import last_request
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Place, Session, Turn, Wake
@@ -103,6 +104,8 @@ class Origin:
 
     @classmethod
     def of_turn(cls, tx: Tx, session: Session, turn: Turn) -> "Origin":
+        if session.subject_type == DELEGATION:
+            raise Conflict("Delegated work ends with your answer, so nothing can wake you here later")
         carrier = (
             routing_of(tx).of_agent(session.agent_id, session.deliver_to["binding"]) if session.deliver_to else None
         )

@@ -19,7 +19,9 @@ from wakeline.wire.daemon import OVER_CAP
 from wakeline.wire.workplace import NO_DIRECTORY
 from wakeline.workspace.budgets.ledger import Ledger, cap_of, is_counted
 from wakeline.workspace.budgets.limits import Spent
+from wakeline.workspace.identity.callers import DELEGATION
 from wakeline.workspace.notifications.admins import notify_admins
+from wakeline.workspace.sessions.delegations import note_reply
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Attempt, Payer, Turn
 
@@ -117,6 +119,8 @@ class AttemptFinisher:
 
     def say(self, turn: Turn, text: str, *, notice: bool = False) -> None:
         session = self.queues.session_of(turn)
+        if session.subject_type == DELEGATION and not notice:
+            note_reply(self.tx, session, text)
         self._messages.append(Outgoing.of_turn(session, turn, text=text, purpose="notice" if notice else "reply"))
 
     def save(self) -> None:

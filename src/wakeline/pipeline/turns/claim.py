@@ -30,6 +30,7 @@ from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import Claimed, TurnAdvance, TurnState, pack_cost
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.budgets.ledger import cap_of
+from wakeline.workspace.identity.agents import delegates_of
 from wakeline.workspace.identity.callers import Caller, has_board_access
 from wakeline.workspace.mirror.channels import channels_by_id
 from wakeline.workspace.sessions.connections import Presence
@@ -292,7 +293,8 @@ class _Claims:
         routing = routing_of(self.tx)
         binding, home = routing.by_id.get(session.binding_id or ""), self._home_channels.get(session.channel_id or "")
         zone, orders = session_timezone(self.tx, session), orders_where_delivered(routing, session)
-        prompt = Prompt(claim.caller.name, binding, turn, events, zone, home, tally_of(session, turn), orders)
+        tally, delegates = tally_of(session, turn), delegates_of(self.tx, session.agent_id)
+        prompt = Prompt(claim.caller.name, binding, turn, events, zone, home, tally, delegates, orders)
         resumed = prompt.render(context.for_resuming(), resumed=True) if session.backend_session_id else None
         return Claimed(
             turn=turn_state(session, turn, claim.request),
@@ -301,7 +303,9 @@ class _Claims:
             resume_prompt=resumed,
             backend_revision=session.backend_through,
             next_backend_revision=session.seen_through,
-            board_access=has_board_access(session.subject_type, bool(binding and binding.rules.board_access)),
+            board_access=has_board_access(
+                session.subject_type, session.controls, bool(binding and binding.rules.board_access)
+            ),
             mode=session.controls.get("mode") if session.controls else None,
             model=session.controls.get("model") if session.controls else None,
             turn_token="",

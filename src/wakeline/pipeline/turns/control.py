@@ -1,5 +1,6 @@
 """Stopping, cancelling and retrying turns, for admins and for commands in a conversation."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from sqlalchemy import ColumnElement, exists, select
@@ -17,6 +18,7 @@ from wakeline.wire.daemon import Control
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.events import audiences
 from wakeline.workspace.identity.agents import agents_of
+from wakeline.workspace.sessions.delegations import Delegation, open_delegations
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Session, Turn, TurnStatus
 
@@ -41,12 +43,28 @@ def halt(queues: Queues, turn: Turn, reason: str) -> None:
 
     A running turn keeps its session until the daemon ends it or its lease expires, so two turns never overlap.
     """
+    if turn.started_at and turn.status in ("pending", "running"):
+        asked_for = (it for it in open_delegations(queues.tx, turn.session_id) if it.asking_turn_id == turn.id)
+        stop_delegations(queues, asked_for, reason)
     if turn.status == "pending":
         queues.move(turn, "cancelled", reason)
     elif turn.status == "running" and (turn.superseded or not turn.stopping):
         turn.stopping, turn.superseded = True, False
         queues.changed(turn)
         signal_runner(queues.tx, turn, "interrupt")
+
+
+def stop_delegations(queues: Queues, stopped: Iterable[Delegation], reason: str) -> None:
+    """Stops their turns, and all that those have handed on. No result wakes the asking session."""
+    tx = queues.tx
+    for delegation in stopped:
+        delegation.end(tx, "stopped")
+        session_id = delegation.place.id
+        stop_delegations(queues, open_delegations(tx, session_id), reason)
+        queued = select(turns.c.id).where(turns.c.session_id == session_id, turns.c.position.is_not(None))
+        running = session.running_turn_id if (session := queues.find(session_id)) else None
+        for turn in queues.load_turns(filter(None, [running, *(row.id for row in tx.all(queued))])).values():
+            halt(queues, turn, reason)
 
 
 def halt_stages(whose: ColumnElement[bool], reason: str, *statuses: TurnStatus) -> list[Stage]:

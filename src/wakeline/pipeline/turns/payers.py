@@ -1,10 +1,11 @@
 """Decides who is charged for a turn."""
 
-from typing import Any
+from typing import Any, cast
 
 from wakeline.pipeline.turns.events import ActorEvent
 from wakeline.wire.daemon import ACTION_INVOKED, NOTIFICATION_RECEIVED
 from wakeline.workspace.mirror.channels import MirroredChannel
+from wakeline.workspace.sessions.delegations import link_of
 from wakeline.workspace.sessions.records import Payer, Session
 
 
@@ -14,6 +15,8 @@ def payer_of(session: Session, first: ActorEvent, home: MirroredChannel | None =
     `home` is the session's channel, for an event that has none.
     """
     turn, channel = first.turn, first.channel or home
+    if link := link_of(turn.type, turn.data):
+        return cast(Payer, link["payer"])
     payer = Payer() if turn.by_person else Payer(machine=True)
     if binding_id := first.binding.id if first.binding else session.binding_id:
         payer["binding_id"] = binding_id

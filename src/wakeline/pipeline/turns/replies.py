@@ -4,11 +4,12 @@ from wakeline.pipeline.outbox.enqueue import Outgoing, enqueue
 from wakeline.pipeline.outbox.records import OutboxRow
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.replies import post_notice, post_reply
+from wakeline.workspace.identity.callers import is_board_subject
 from wakeline.workspace.sessions.records import Session
 
 
 def is_on_board(session: Session) -> bool:
-    return session.subject_type not in (None, "schedule")
+    return is_board_subject(session.subject_type)
 
 
 def is_comment(message: Outgoing) -> bool:

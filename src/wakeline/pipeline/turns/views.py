@@ -9,6 +9,7 @@ from wakeline.common.states import State
 from wakeline.errors import NotFound
 from wakeline.pipeline.outbox.admin import OutboxView, rows_of_turn
 from wakeline.pipeline.turns.backlogs import Backlog, backlogs_of
+from wakeline.pipeline.turns.chains import DelegationView, chain_of
 from wakeline.pipeline.turns.decisions import DecisionView, decisions_of
 from wakeline.pipeline.turns.states import agent_state, turn_states
 from wakeline.store.paging import Page, Paging, read_page
@@ -62,6 +63,8 @@ class TurnDetail(TurnView):
     outbox: list[OutboxView]
     outbox_cursor: str | None
     decisions: list[DecisionView]
+    delegations: list[DelegationView]
+    """The whole chain that the turn is part of."""
 
 
 class PauseView(TypedDict):
@@ -109,6 +112,7 @@ def get_turn(reader: Reader, workspace_id: str, turn_id: str, outbox_cursor: str
         "outbox": sent.items[::-1],
         "outbox_cursor": sent.next_cursor,
         "decisions": decisions_of(reader, turn_id),
+        "delegations": chain_of(reader, turn),
     }
 
 

@@ -16,6 +16,7 @@ from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.facts import Channel
 from wakeline.wire.workplace import ANY_REPOSITORY, Workplace
 from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.identity.callers import DELEGATION
 from wakeline.workspace.identity.names import fold
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.workspace.sessions.connections import Presence
@@ -45,7 +46,7 @@ def read_workplaces(reader: Reader, session_ids: list[str]) -> dict[str, Workpla
 
 def _workplace(session: Session, home: MirroredChannel | None, directories: Mapping[str, str]) -> Workplace:
     if home is None:
-        return Workplace(cwd=session.cwd, own_checkout=session.subject_type == "task")
+        return Workplace(cwd=session.cwd, own_checkout=session.subject_type in ("task", DELEGATION))
     repository = fold(home.route_text(Channel.REPOSITORY) or "")
     mapped = {fold(key): name for key, name in directories.items()}
     return Workplace(

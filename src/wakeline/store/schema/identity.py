@@ -45,6 +45,7 @@ agents = Table(
     counter("pending_turns"),
     number("removed_at", null=True),
     document("budget"),
+    document("may_delegate_to"),  # Uids.
     Index("agents_by_uid", "workspace_id", "uid", unique=True),
 )
 

@@ -53,6 +53,7 @@ def accounts_of(agent_id: str, payer: Payer) -> list[Account]:
     """The accounts that a turn is charged to, the widest first."""
     binding_id = payer.get("binding_id", "")
     accounts = [Account("agent", agent_id)]
+    agent_id = payer.get("agent_id", agent_id)
     if binding_id:
         accounts.append(Account("binding", agent_id, binding_id))
     if channel_id := payer.get("channel_id"):
@@ -71,13 +72,18 @@ class Budgets:
         self.zone = show_workspace(reader, workspace_id)["timezone"]
         self.agents = {
             row.id: row
-            for row in reader.all(agents_of(workspace_id).with_only_columns(*agents.c["id", "uid", "budget"]))
+            for row in reader.all(
+                agents_of(workspace_id).with_only_columns(*agents.c["id", "uid", "budget", "may_delegate_to"])
+            )
         }
         self.limited_agents = {row.id for row in self.agents.values() if row.budget} | {
             it.agent_id
             for it in routing.by_id.values()
             if it.rules.budget or it.rules.sender_budget or it.rules.sender_budgets
         }
+        if self.limited_agents:  # Delegated work is charged to its asker, whose budget may be another agent's.
+            delegates = {uid for row in self.agents.values() for uid in row.may_delegate_to or ()}
+            self.limited_agents |= {row.id for row in self.agents.values() if row.uid in delegates}
         """The agents to which any budget may apply. The turns of other agents are not checked."""
 
     def today(self, now: int) -> str:

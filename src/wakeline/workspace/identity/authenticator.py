@@ -30,7 +30,7 @@ _RUNNING_TURN = Prepared(
         turns.c.session_id,
         turns.c.admission_id,
         agents.c.name,
-        sessions.c.subject_type,
+        *sessions.c["subject_type", "controls"],
         bindings.c.rules,
     )
     .join(agents, agents.c.id == turns.c.agent_id)
@@ -92,7 +92,9 @@ class Authenticator:
             token.encode(), turn_token(self._vault, turn_id, turn.admission_id).encode()
         ):
             raise Unauthorized
-        board_access = has_board_access(turn.subject_type, bool(turn.rules and turn.rules["board_access"]))
+        board_access = has_board_access(
+            turn.subject_type, turn.controls, bool(turn.rules and turn.rules["board_access"])
+        )
         scope = TurnScope(turn_id, turn.admission_id, turn.session_id, board_access)
         return Caller(workspace_id=turn.workspace_id, type="agent", id=turn.agent_id, name=turn.name, turn=scope)
 

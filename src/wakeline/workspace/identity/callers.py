@@ -1,6 +1,6 @@
 """The authenticated party of a request."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -18,9 +18,17 @@ class TurnScope(Struct, frozen=True):
     board_access: bool
 
 
-def has_board_access(subject_type: str | None, binding_allows: bool) -> bool:
-    """A session about an item on the board may change the board. Any other needs its binding's `board_access`."""
-    return subject_type not in (None, "schedule") or binding_allows
+DELEGATION = "delegation"
+"""The subject of a session in which an agent does work that another has handed to it."""
+
+
+def is_board_subject(subject_type: str | None) -> bool:
+    return subject_type not in (None, "schedule", DELEGATION)
+
+
+def has_board_access(subject_type: str | None, controls: dict[str, Any] | None, binding_allows: bool) -> bool:
+    """A session about an item on the board may change the board. Any other needs its binding or asker to allow it."""
+    return is_board_subject(subject_type) or binding_allows or bool(controls and controls.get("board_access"))
 
 
 class Caller(Struct, frozen=True, kw_only=True):

@@ -23,6 +23,8 @@ class Controls(msgspec.Struct, omit_defaults=True):
     mode_by: str = ""
     model: str | None = None
     grants: list[Grant] = []
+    board_access: bool = False
+    """For delegated work: the turn that asked for it may change the board."""
 
     @classmethod
     def of(cls, session: Session) -> "Controls":

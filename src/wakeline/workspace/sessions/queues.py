@@ -15,7 +15,9 @@ from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.daemon import ADDRESSED, MAY_INTERVENE, PEOPLE_LANE
+from wakeline.workspace.identity.callers import DELEGATION
 from wakeline.workspace.sessions.connections import Presence
+from wakeline.workspace.sessions.delegations import note_turn_ended
 from wakeline.workspace.sessions.digests import close_digest, gather, pace_event
 from wakeline.workspace.sessions.next_turns import DEADLINE_JOB as DEADLINE_JOB
 from wakeline.workspace.sessions.next_turns import choose_next
@@ -262,6 +264,8 @@ class Queues:
                 session.running_turn_id = None
         if status in _FINAL and session.told == "paused":
             session.told = None
+        if status in _FINAL and session.subject_type == DELEGATION:
+            note_turn_ended(self.tx, session)
         turn.status = status
         turn.reason = reason
         turn.needs_cleanup = False

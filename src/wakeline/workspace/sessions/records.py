@@ -147,6 +147,8 @@ class Payer(TypedDict, total=False):
     """Who is charged for a turn, besides its agent."""
 
     machine: bool
+    agent_id: str
+    """For delegated work: the agent that was first asked, whose binding, channel and sender these are."""
     binding_id: str
     channel_id: str
     channel_name: str

@@ -6,7 +6,9 @@ from wakeline.pipeline.inbound.commands.invocation import CommandResult, Invocat
 from wakeline.pipeline.inbound.commands.usage import askers_zone
 from wakeline.pipeline.turns.backlogs import backlogs_of
 from wakeline.pipeline.turns.budget_waits import local_time
+from wakeline.pipeline.turns.chains import show_delegations
 from wakeline.pipeline.turns.waiting import EXPLANATIONS, Waits
+from wakeline.workspace.sessions.delegations import open_delegations
 
 _PAUSE_CAUSES = {
     "admin": msg("an admin has paused me"),
@@ -26,6 +28,9 @@ def status(call: Invocation) -> CommandResult:
         lines.append(msg("Working for {seconds} s, attempt {attempt}.", seconds=seconds, attempt=running.attempt))
     else:
         lines.append(msg("Nothing is running here."))
+    if handed_on := show_delegations(tx, open_delegations(tx, session.id)):
+        names = ", ".join(dict.fromkeys(f"`{it['agent_uid']}`" for it in handed_on))
+        lines.append(msg("I have handed work to {names}, and have no result yet.", names=names))
     lines.append(msg("Waiting: {count}.", count=session.pending))
     reason = waits.reason(session, waiting) if (waiting := waits.first_waiting(session)) else None
     if waiting and waiting.over_budget_until:

@@ -7,12 +7,13 @@ from wakeline.i18n import join_messages, msg
 from wakeline.pipeline.inbound.approvers import unpinged
 from wakeline.pipeline.inbound.commands.invocation import CommandResult, Invocation
 from wakeline.pipeline.outbox.enqueue import Outgoing
-from wakeline.pipeline.turns.control import halt
+from wakeline.pipeline.turns.control import halt, stop_delegations
 from wakeline.store.dialects import among
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.transaction import Reader
 from wakeline.workspace.identity.names import fold
 from wakeline.workspace.mirror.channels import channels_by_id
+from wakeline.workspace.sessions.delegations import Delegation, open_delegations
 from wakeline.workspace.sessions.records import Session, Turn
 from wakeline.workspace.sessions.watches import answer_place
 
@@ -33,9 +34,11 @@ def stop(call: Invocation) -> CommandResult:
     else:
         stopping = _senders_own(call) if at_top_level else _in_session(call)
         meant = _without_successors(call, stopping)
-    if stopping and not meant:
+    handed_on = _delegations(call, everything=everything, at_top_level=at_top_level)
+    stop_delegations(call.queues, handed_on, msg("Stopped by a command"))
+    if stopping and not (meant or handed_on):
         return CommandResult(msg("Already stopped. To stop the next message too, say so again in a few seconds."))
-    if not meant:
+    if not (meant or handed_on):
         return CommandResult(_why_nothing(call, at_top_level))
     text = stopped_by(call.queues.tx, None if from_afar else call.session, call.sender_name)
     elsewhere = {
@@ -56,6 +59,19 @@ def stopped_by(reader: Reader, said_in: Session | None, name: str) -> str:
     channels = channels_by_id(reader, [said_in.channel_id or ""]) if said_in else {}
     is_direct = any(it.kind == "im_dm" for it in channels.values())
     return msg("Stopped.") if is_direct else msg("Stopped by {name}.", name=unpinged(name))
+
+
+def _delegations(call: Invocation, *, everything: bool, at_top_level: bool) -> list[Delegation]:
+    """The turns that asked for these have usually ended."""
+    if not (everything or at_top_level):
+        return open_delegations(call.queues.tx, call.session.id)
+    here = (call.session.binding_id, call.session.channel_id)
+    return [
+        it
+        for it in open_delegations(call.queues.tx)
+        if (it.asker["payer"].get("binding_id"), it.asker["payer"].get("channel_id")) == here
+        if it.depth == 1 and (everything or it.asker["payer"].get("sender_id") == call.sender.id)
+    ]
 
 
 def _in_session(call: Invocation) -> list[Turn]:

@@ -72,6 +72,9 @@ class AgentChange(Strict):
     name: str | None = None
     uid: str | None = None
     budget: Budget | None = None
+    may_delegate_to: list[str] = Field(
+        [], max_length=100, description="The uids of the agents that it may hand work to"
+    )
 
 
 class Rotation(Strict):
@@ -108,11 +111,13 @@ async def list_agents(app: App, caller: Admin, paging: Paged) -> Ok[AgentPage]:
 
 @router.patch("/agents/{agent_uid}")
 async def change_agent(app: App, caller: Admin, agent_uid: str, body: AgentChange) -> Ok[AgentResult]:
-    """Renames an agent, or changes its budget. Its keys, bindings, webhook URLs and sessions stay as they are."""
+    """Changes only what it names. Its keys, bindings, webhook URLs and sessions stay as they are."""
 
     def change(tx: Tx) -> agents.AgentView:
         if "budget" in body.model_fields_set:
             change_agent_budget(tx, agent_uid, body.budget)
+        if "may_delegate_to" in body.model_fields_set:
+            agents.set_delegates(tx, agent_uid, body.may_delegate_to)
         return agents.show_agent(agents.rename_agent(tx, agent_uid, body.name, body.uid))
 
     return ok({"agent": await app.store.write(caller.workspace_id, change)})

@@ -7,7 +7,7 @@ from wakeline.errors import BadRequest, Refusal
 from wakeline.i18n import msg
 from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.server.ops.configuration.bindings import Bindings
-from wakeline.server.ops.configuration.changes import Change, change, differences, located
+from wakeline.server.ops.configuration.changes import Change, FieldChange, change, differences, located
 from wakeline.server.ops.configuration.document import MAX_BINDINGS, AgentDocument, Configuration
 from wakeline.server.ops.configuration.schedules import Schedules
 from wakeline.store.store import Store
@@ -51,6 +51,7 @@ class Applier:
     def _apply(self, tx: Tx, admin_id: str, request: ApplyRequest) -> list[Change]:
         bindings = Bindings(tx, self.vault, None if request.dry_run else self.public_url, request.prune)
         changes = [made for uid, it in request.agents.items() for made in _apply_agent(tx, uid, it, request.prune)]
+        changes += _apply_delegates(tx, request)
         changes += bindings.apply(request)
         changes += Schedules(tx, self.vault, admin_id, request.prune).apply(request)
         if request.prune:
@@ -61,6 +62,16 @@ class Applier:
         if request.dry_run:
             raise _RolledBack(changes)
         return changes
+
+
+def _apply_delegates(tx: Tx, wanted: Configuration) -> Iterator[Change]:
+    """It comes after all agents have been added, since they may name each other."""
+    for uid, document in wanted.agents.items():
+        old = agents.get_agent(tx, tx.workspace_id, uid).may_delegate_to or []
+        if (new := sorted(set(document.may_delegate_to))) != old:
+            with located(path := f"agents.{uid}"):
+                agents.set_delegates(tx, uid, new)
+            yield change("change", path, [FieldChange(name="may_delegate_to", old=old, new=new)])
 
 
 def _apply_agent(tx: Tx, uid: str, document: AgentDocument, prune: bool) -> Iterator[Change]:

@@ -52,6 +52,7 @@ class ScheduleDocument(Strict):
 class AgentDocument(Strict):
     name: str | None = Field(None, description="What people see. By default the uid")
     budget: Budget | None = None
+    may_delegate_to: list[Annotated[str, Folded]] = Field([], max_length=100, description="Uids of other agents")
     bindings: Annotated[dict[Name, BindingDocument], ByName] = Field({}, max_length=MAX_BINDINGS)
     schedules: Annotated[dict[Name, ScheduleDocument], ByName] = Field({}, max_length=MAX_SCHEDULES_OF_AGENT)
 

@@ -26,7 +26,7 @@ def export_configuration(reader: Reader, workspace_id: str, vault: Vault) -> dic
         bindings = {it.name: _binding(reader, vault, routing, it) for it in sorted(its_own, key=lambda it: it.name)}
         its_schedules = {name: given(describe_schedule(it)) for name, it in scheduled.get(agent.id, {}).items()}
         fields = {"name": agent.name, "budget": agent.budget, "bindings": bindings, "schedules": its_schedules}
-        exported[agent.uid] = given(fields)
+        exported[agent.uid] = given({"may_delegate_to": agent.may_delegate_to, **fields})
     return {"agents": exported}
 
 

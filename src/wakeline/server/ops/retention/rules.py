@@ -19,6 +19,7 @@ from wakeline.server.ops.retention.sweeps import (
 )
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import adapter_secrets, holds, receipts, senders
+from wakeline.store.schema.delegations import delegations
 from wakeline.store.schema.identity import credentials
 from wakeline.store.schema.mirror import binding_entries, entries, incidents, quotations, reactions, read_backs, threads
 from wakeline.store.schema.notifications import inboxes, notifications
@@ -46,6 +47,7 @@ def rules(before: Cutoffs) -> list[Rule]:
         Indexed(callbacks, callbacks.c.ended_at < before.history),
         Indexed(schedules, schedules.c.ended_at < before.history),
         Indexed(pull_requests, pull_requests.c.ended_at < before.history),
+        Indexed(delegations, delegations.c.ended_at < before.history),
         Expired(cards, _card_is_over(before.history)),
         Expired(outbox, outbox.c.finished_at < before.history, before.history),
         Expired(turns, _turn_is_over(before.history), before.history),
@@ -134,6 +136,7 @@ def _session_is_needed(before: int) -> Condition:
         exists().where(turns.c.session_id == its_id, turns.c.finished_at.is_not(None)),
         exists().where(outbox.c.queue == its_id),
         exists().where(cards.c.open_in == its_id),
+        exists().where(delegations.c.open_in == sessions.c.workspace_id, delegations.c.asking_session_id == its_id),
         exists().where(pull_requests.c.session_id == its_id, pull_requests.c.due_at.is_not(None)),
         *(exists().where(table.c.session_id == its_id, table.c.status.in_(LIVE)) for table in (callbacks, schedules)),
     )

@@ -25,6 +25,7 @@ def upgrade() -> None:
     _add_budgets()
     _add_waiting_notices()
     _add_pull_requests()
+    _add_delegations()
     _add_grants()
     _add_incidents()
     _add_checks()
@@ -236,6 +237,30 @@ def _add_waiting_notices() -> None:
     op.add_column("sessions", sa.Column("notice_ends_at", sa.BigInteger(), nullable=True))
     is_set = sa.text("notice_ends_at IS NOT NULL")
     op.create_index("notices_to_remove", "sessions", ["notice_ends_at"], sqlite_where=is_set, postgresql_where=is_set)
+
+
+def _add_delegations() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.add_column("agents", sa.Column("may_delegate_to", sa.Text(), nullable=True))
+    keys = ("workspace_id", "root_turn_id", "asking_turn_id", "asking_session_id", "agent_id", "turn_id", "status")
+    op.create_table(
+        "delegations",
+        sa.Column("id", key, primary_key=True),
+        *(sa.Column(name, key, nullable=False) for name in keys),
+        *(sa.Column(name, key, nullable=True) for name in ("result_turn_id", "open_in")),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("text", "asker")),
+        sa.Column("result", sa.Text(), nullable=True),
+        *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("depth", "created_at")),
+        *(sa.Column(name, sa.BigInteger(), nullable=True) for name in ("due_at", "ended_at")),
+    )
+    op.create_index("delegations_by_chain", "delegations", ["root_turn_id"])
+    for name, columns, when in (
+        ("open_delegations", ["open_in", "asking_session_id"], "open_in"),
+        ("due_delegations", ["due_at"], "due_at"),
+        ("ended_delegations", ["workspace_id", "ended_at"], "ended_at"),
+    ):
+        is_set = sa.text(f"{when} IS NOT NULL")
+        op.create_index(name, "delegations", columns, sqlite_where=is_set, postgresql_where=is_set)
 
 
 def _add_pull_requests() -> None:

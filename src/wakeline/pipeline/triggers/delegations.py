@@ -1,0 +1,145 @@
+"""Starts delegated work, and wakes the asking session with its result."""
+
+from typing import Any
+
+from sqlalchemy import select
+
+from wakeline.common.clipping import shorten
+from wakeline.common.clock import DAY, MINUTE
+from wakeline.common.ids import derived_id
+from wakeline.errors import Forbidden, TooMany
+from wakeline.store.schema.delegations import delegations
+from wakeline.store.schema.identity import agents
+from wakeline.store.schema.turns import turns
+from wakeline.store.transaction import Tx
+from wakeline.wire.daemon import DELEGATION_FINISHED, DELEGATION_REQUESTED
+from wakeline.workspace.identity.agents import delegates_of, get_agent
+from wakeline.workspace.identity.callers import DELEGATION
+from wakeline.workspace.identity.names import fold
+from wakeline.workspace.sessions.controls import Controls
+from wakeline.workspace.sessions.delegations import (
+    DELEGATION_JOB,
+    Asker,
+    Delegation,
+    chain_from,
+    delegations_by_id,
+    link_of,
+    open_delegations,
+)
+from wakeline.workspace.sessions.queues import Queues
+from wakeline.workspace.sessions.records import Session, Turn, Wake
+
+MAX_DEPTH = 6
+# Depth alone would let agents branch without bound, or hand work back and forth for ever.
+MAX_IN_CHAIN = 50
+_MAX_RESULT_LENGTH = 100_000
+_NOT_BEGUN_AFTER = DAY
+
+
+def start_delegation(
+    queues: Queues, session: Session, turn: Turn, agent_uid: str, text: str, *, board_access: bool
+) -> tuple[Delegation, bool]:
+    """Returns the delegation, and whether it is new. Asking again within one turn returns the first."""
+    tx, allowed = queues.tx, delegates_of(queues.tx, session.agent_id)
+    if (uid := fold(agent_uid).lstrip("@")) not in allowed:
+        others = f"only to {', '.join(allowed)}" if allowed else "to no agent"
+        raise Forbidden(f"You may delegate {others}. An admin lists agents in your `may_delegate_to`")
+    agent = get_agent(tx, tx.workspace_id, uid)
+    delegation_id = derived_id(turn.id, agent.id, text)
+    known = next(iter(delegations_by_id(tx, [delegation_id])), None)
+    if known and known.status != "stopped":
+        return known, False
+    link = link_of(turn.type, turn.data) or {}
+    # A card's answer starts a turn that has no link, so a delegated session is asked for its own place in the chain.
+    own = delegations_by_id(tx, [session.subject_id or ""]) if session.subject_type == DELEGATION else []
+    root, depth = (own[0].root_turn_id, own[0].depth + 1) if own else (link.get("root_turn_uuid", turn.id), 1)
+    if depth > MAX_DEPTH:
+        raise Forbidden(f"This work has been handed on {MAX_DEPTH} times, which is the most. Do it yourself")
+    if len(chain_from(tx, root)) >= MAX_IN_CHAIN:
+        raise TooMany(
+            f"This request has led to {MAX_IN_CHAIN} delegations, which is the most. Answer with what you have"
+        )
+    payer = own[0].asker["payer"] if own else {"agent_id": session.agent_id, **(turn.payer or {})}
+    asker = Asker(
+        thread_id=turn.thread_id,
+        reply_to_id=turn.reply_to_id,
+        sender_id=turn.sender_id,
+        cause="person" if turn.by_person else "system",
+        payer=payer,
+    )
+    delegation = Delegation(
+        delegation_id,
+        tx.workspace_id,
+        root,
+        turn.id,
+        session.id,
+        agent.id,
+        "",
+        depth,
+        text,
+        asker,
+        tx.now,
+        tx.workspace_id,
+    )
+    data = _data(delegation, _uid(tx, session.agent_id), text)
+    wake = Wake(type=DELEGATION_REQUESTED, cause=asker["cause"], data=data, max_age_ms=_NOT_BEGUN_AFTER)
+    delegation.turn_id = queues.append(delegation.place, wake).id
+    # The other agent gets what the asker's turn has, and none of the grants that approvers gave the asking agent.
+    controls = Controls(mode="plan" if Controls.of(session).mode == "plan" else None, board_access=board_access)
+    controls.store(queues, queues.open(delegation.place))
+    tx.upsert(delegations, [delegation])
+    return delegation, True
+
+
+def settle_delegations(tx: Tx, ids: list[str]) -> None:
+    """Ends those whose sessions have nothing left to do or to wait for."""
+    for delegation in delegations_by_id(tx, ids):
+        queues = Queues(tx)
+        session = queues.find(delegation.place.id)
+        is_busy = session and (session.pending or session.running_turn_id or open_delegations(tx, session.id))
+        if delegation.status != "open" or is_busy:
+            tx.update(delegations, [{"id": delegation.id, "due_at": None}])
+            continue
+        try:
+            _report(queues, delegation)
+        except TooMany:
+            tx.update(delegations, [{"id": delegation.id, "due_at": tx.now + MINUTE}])
+            tx.wake_job(DELEGATION_JOB, tx.now + MINUTE)
+        queues.save()
+
+
+def _report(queues: Queues, delegation: Delegation) -> None:
+    tx = queues.tx
+    finished = select(turns.c.status, turns.c.reason).where(
+        turns.c.session_id == delegation.place.id, turns.c.finished_at.is_not(None)
+    )
+    last = tx.one(finished.order_by(turns.c.finished_at.desc(), turns.c.id.desc()).limit(1))
+    is_done = last is not None and last.status == "ended"
+    if not is_done:
+        delegation.result = f"Its turn is {last.status}: {last.reason}" if last else "Its turn is gone"
+    delegation.status = "done" if is_done else "failed"
+    asking = queues.find(delegation.asking_session_id)
+    if asking and not tx.scalar(select(agents.c.removed_at).where(agents.c.id == asking.agent_id)):
+        asker, result = delegation.asker, shorten(delegation.result or "", _MAX_RESULT_LENGTH)
+        data = _data(delegation, _uid(tx, delegation.agent_id), result)
+        data[DELEGATION] |= {"status": delegation.status, "request": delegation.text}
+        wake = Wake(type=DELEGATION_FINISHED, data=data, cause=asker["cause"], sender_id=asker["sender_id"])
+        wake.thread_id, wake.reply_to_id = asker["thread_id"], asker["reply_to_id"]
+        delegation.result_turn_id = queues.append(asking.place(), wake).id
+    delegation.result = None  # The result's turn has it now.
+    delegation.end(tx, delegation.status)
+
+
+def _data(delegation: Delegation, other_agent: str, message: str) -> dict[str, Any]:
+    link = {
+        "uuid": delegation.id,
+        "from": other_agent,
+        "root_turn_uuid": delegation.root_turn_id,
+        "depth": delegation.depth,
+        "payer": delegation.asker["payer"],
+    }
+    return {"message": message, DELEGATION: link}
+
+
+def _uid(tx: Tx, agent_id: str) -> str:
+    return str(tx.scalar(select(agents.c.uid).where(agents.c.id == agent_id)))
