@@ -11,6 +11,7 @@ from bench.model_call import model_call
 from bench.notifications import inbox_costs
 from bench.others import others
 from bench.scale import scale
+from bench.search import search_costs
 from bench.storm import storm
 from bench.streaming import streaming
 from tests.support.postgres import Postgres
@@ -25,6 +26,7 @@ SECTIONS = {
     "others": others,
     "bulk": bulk_writes,
     "inbox": inbox_costs,
+    "search": search_costs,
     "scale-sqlite": lambda _postgres, rounds: scale(None, rounds),
     "scale-postgres": scale,
 }

@@ -21,8 +21,8 @@ END = 2**63 - 1
 
 # The job waits, so that one commit indexes many rows.
 _DELAY = SECOND
-# Room for rows of several workspaces whose ids have the same stamp.
-_NUMBERS_PER_STAMP = 512
+# Ids of different workspaces can have the same stamp. The later one takes the next free number.
+_NUMBERS_PER_STAMP = 8
 
 _ERASE = Prepared(delete(search_documents).where(among(search_documents.c.source_id, "ids")))
 _MATCH_SQLITE = text(

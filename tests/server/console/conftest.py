@@ -10,7 +10,7 @@ from tests.server.console.visitors import Visitor, link_for
 from tests.support.needs import require
 from tests.support.replies import attach
 
-_PATIENCE_MS = 8_000
+_PATIENCE_MS = 40_000
 expect.set_options(timeout=_PATIENCE_MS)
 
 

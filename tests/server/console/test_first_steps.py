@@ -1,14 +1,17 @@
+"""Follows docs/how-to/start-in-the-console.md."""
+
 import shlex
 
 import pytest
 from playwright.async_api import expect
 
 from tests.support.api import direct_message
+from tests.support.search import indexed
 
 pytestmark = pytest.mark.sqlite_only
 
 
-async def test_the_overview_leads_to_a_first_reply_in_three_steps(page, spawn):
+async def test_the_overview_leads_to_a_first_reply_in_three_steps(server, page, spawn):
     current = page.locator("[aria-current=step] h3")
     await expect(current).to_have_text("1. Add your first agent")
     await page.get_by_role("button", name="Create").click()
@@ -23,6 +26,14 @@ async def test_the_overview_leads_to_a_first_reply_in_three_steps(page, spawn):
     await expect(page.locator(".message:has(.avatar.agent) .prose")).to_have_text("Good morning")
     await page.goto("/overview")
     await expect(page.locator("#first-steps")).to_have_count(0)
+
+    await indexed(server)
+    await page.keyboard.press("/")
+    await page.get_by_role("searchbox").fill("morning")
+    await page.keyboard.press("Enter")
+    await page.locator("#hits a").click()
+    await page.wait_for_url("/chat/agent#entry-*")
+    await expect(page.locator(".message:target")).to_contain_text("Good morning")
 
 
 async def test_an_echo_is_not_a_real_reply(admin, worker, visitor):

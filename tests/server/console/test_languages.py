@@ -122,6 +122,17 @@ async def test_every_notification_of_the_board_is_translated(admin, project, vis
     assert not [note["message"] for note in notes if note["message"] in inbox]
 
 
+@pytest.mark.settings(turn_attempts=1)
+async def test_a_notice_on_the_board_is_translated_and_stays_english_in_the_api(admin, worker, task, visitor):
+    await admin.patch(f"/api/tasks/{task['uuid']}", {"assignee": {"type": "agent", "uuid": worker.agent.uuid}})
+    await worker.finish(await worker.claim(), status="interrupted", interruptedReason="error")
+    visitor.headers["Accept-Language"] = "ja"
+    for path in (f"/tasks/{task['uuid']}", "/inbox"):
+        assert "1 回試しましたが完了できませんでした" in await visitor.text(path)
+    [comment] = (await admin.get("/api/comments", targetType="task", targetUuid=task["uuid"]))["comments"]
+    assert comment["content"].startswith("I could not finish this")
+
+
 def test_a_user_s_words_pass_through_a_translation_untouched():
     names = {"who": "{n}", "title": "Done {title}", "old_status": "to_verify", "status": "done"}
     message = msg("{who} moved the task “{title}” from {old_status} to {status}", **names)

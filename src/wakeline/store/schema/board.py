@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, Index, Table
 
-from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, string
+from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, string, translatable
 
 
 def _versions() -> list[Column[Any]]:
@@ -63,7 +63,7 @@ comments = Table(
     key("target_type"),
     key("target_id"),
     key("author_id", null=True),  # NULL for Wakeline's own notices.
-    string("content"),
+    translatable("content"),
     number("created_at"),
     number("updated_at"),
     *_versions(),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from wakeline.common.clipping import shorten
-from wakeline.i18n import msg
+from wakeline.i18n import keep_translatable, msg
 from wakeline.store.transaction import Tx
 from wakeline.workspace.board.briefing import briefing
 from wakeline.workspace.board.comment_rows import append_comment
@@ -32,7 +32,7 @@ class BoardNotification:
 
 
 def excerpt(text: str) -> str:
-    return shorten(" ".join(with_plain_mentions(text).split()), _EXCERPT_CHARS)
+    return keep_translatable(text, shorten(" ".join(with_plain_mentions(text).split()), _EXCERPT_CHARS))
 
 
 def notifications_for_change(tx: Tx, actor: Party, before: Item | None, after: Item) -> Iterator[BoardNotification]:
