@@ -2,6 +2,7 @@
 # The set-up that the other scripts source. It prints only to stderr and leaves the working directory alone.
 #   use_venv [EXTRA…]              installs Wakeline and these extras into $VENV
 #   use_programs PROGRAM:PACKAGE…  installs Debian's packages for missing programs, or names them in $LEFT_OUT
+#   use_mail_servers               the same for Dovecot and Postfix, which are kept off the network
 #   use_npm NAME@VERSION…          installs npm packages into $NODE_MODULES, or fails
 #   use_whisper NAME               downloads openai/NAME and converts it into $VENV/models/NAME, or fails
 #   use_release COMMIT             installs that release from the git history into $VENV/releases/COMMIT, or fails
@@ -29,7 +30,7 @@ apt_install() {
   [[ $EUID == 0 ]] && has_program apt-get || return 1
   note "Installing Debian's $*"
   apt-get update -qq >&2 || note "apt-get update failed; trying the package lists that are here"
-  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" </dev/null >/dev/null
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-remove "$@" </dev/null >/dev/null
 }
 
 use_programs() {
@@ -41,6 +42,19 @@ use_programs() {
     LEFT_OUT+=" ${missing[*]}"
     note "Left out: ${missing[*]}. Install them, or run this as root on Debian."
   fi
+}
+
+# The tests start their own, on loopback. Debian would also start the packaged services, on every address.
+use_mail_servers() {
+  if [[ $EUID != 0 ]]; then
+    LEFT_OUT+=" dovecot postfix"
+    return
+  fi
+  if has_program debconf-set-selections; then
+    has_program postfix || debconf-set-selections <<<'postfix postfix/main_mailer_type select No configuration'
+    has_program dovecot || { mkdir -p /etc/dovecot && echo 'listen = 127.0.0.1' >>/etc/dovecot/local.conf; }
+  fi
+  use_programs dovecot:dovecot-imapd postfix:postfix
 }
 
 # An agent may have written to the working directory, so -I and -P keep it off Python's path.

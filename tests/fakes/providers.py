@@ -1,4 +1,5 @@
 from tests.fakes.discord import FakeDiscord
+from tests.fakes.email import Mailbox
 from tests.fakes.github import FakeGitHub
 from tests.fakes.lark import FakeLark
 from tests.fakes.slack import FakeSlack
@@ -7,3 +8,5 @@ from tests.fakes.telegram import FakeTelegram
 from tests.fakes.webhook import FakeWebhook
 
 FAKES = [FakeDiscord, FakeGitHub, FakeLark, FakeSlack, FakeTeams, FakeTelegram, FakeWebhook]
+# These two play the users of real servers.
+FAKES += [Mailbox]

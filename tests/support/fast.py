@@ -8,7 +8,7 @@ from pathlib import Path
 
 TESTS = Path(__file__).parents[1]
 WHOLE_SYSTEM_FOLDERS = {TESTS / name for name in ("agent/daemon", "cli", "e2e", "faults", "released")}
-STARTS_PROGRAMS = re.compile(r"subprocess|tests\.support\.(needs|processes|speech|terminal)")
+STARTS_PROGRAMS = re.compile(r"subprocess|tests\.support\.(homeserver|mail_server|needs|processes|speech|terminal)")
 PROGRAM_FIXTURES = {"new_browser", "postgres", "redis", "spawn"}
 
 

@@ -59,23 +59,33 @@ def failure_cause(error: BaseException) -> str:
     """Why a call failed, without its URL, which may hold a token."""
     if isinstance(error, ProxyFailure):
         return str(error)
-    if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        reason = getattr(error.certificate_error, "verify_message", "not valid")
+    if isinstance(error, aiohttp.ClientConnectorCertificateError | ssl.SSLCertVerificationError):
+        reason = getattr(getattr(error, "certificate_error", error), "verify_message", "not valid")
         return f"its certificate was refused: {reason}. For a private CA, set SSL_CERT_FILE"
     return type(error).__name__
 
 
+def tls_context() -> ssl.SSLContext:
+    """For a protocol other than HTTP. It verifies certificates, with the same authorities."""
+    return _context_with(_further_ca_files(), for_http=False)
+
+
 def _tls_context() -> ssl.SSLContext | bool:
+    further = _further_ca_files()
+    return _context_with(further, for_http=True) if further else True
+
+
+def _further_ca_files() -> tuple[tuple[str, str], ...]:
     """Reading a bundle of authorities takes about 25 ms, and several variables often name the same one."""
     names = {os.environ.get(name, "").strip(): name for name in _CA_FILE_VARIABLES}
-    further = tuple((name, path) for path, name in names.items() if path and path != _DEFAULT_CA_FILE)
-    return _context_with(further) if further else True
+    return tuple((name, path) for path, name in names.items() if path and path != _DEFAULT_CA_FILE)
 
 
 @cache
-def _context_with(files: tuple[tuple[str, str], ...]) -> ssl.SSLContext:
+def _context_with(files: tuple[tuple[str, str], ...], *, for_http: bool) -> ssl.SSLContext:
     context = ssl.create_default_context()
-    context.set_alpn_protocols(["http/1.1"])
+    if for_http:
+        context.set_alpn_protocols(["http/1.1"])
     for name, path in files:
         try:
             context.load_verify_locations(path)

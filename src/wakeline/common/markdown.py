@@ -84,6 +84,11 @@ def events(text: str, *, html: bool = False) -> Iterator[tuple[str, Any]]:
         yield _named(value) if name == "Start" else (name, value)
 
 
+def as_html(text: str) -> str:
+    """The HTML of a text that `is_parsable`. A tag in it stays text, and an image becomes `!` and a link."""
+    return unmarked(_PARSER.html(_prepared(text, html=False)))
+
+
 def spans(text: str) -> Iterator[tuple[str, Any, int, int]]:
     """Like `events`, with each one's start and end in bytes of UTF-8. The text goes to the parser as it is."""
     for event, span in _PARSER.events_with_range(text, merge_text=False):

@@ -163,7 +163,7 @@ class AdapterConformance:
         rig.fake.faults.extend([fault] * (3 if fault == "bad_credentials" else 1))
         error = await _failure(rig, rig.adapter.send(send))
         assert isinstance(error, _FAULT_CLASSES[fault]), f"{fault} gave {error!r}"
-        if isinstance(error, Retryable):
+        if isinstance(error, Retryable) and rig.fake.names_its_wait:
             assert error.after_s == pytest.approx(35, abs=5), "The provider's wait must be passed on"
         assert len(rig.fake.delivered) == (fault == "reset_after_accept"), "An adapter must not retry"
 

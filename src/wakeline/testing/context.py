@@ -1,6 +1,7 @@
 """A stand-in for the gateway, for testing an adapter alone."""
 
 import asyncio
+import socket
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import aiohttp
 import msgspec
 
 from wakeline.adapters.api import Deferred, EntryRef, File, Permanent
+from wakeline.common.tcp import open_tcp
 from wakeline.wire import json
 from wakeline.wire.facts import Fact, Outcome
 
@@ -31,6 +33,9 @@ class MemoryContext:
         self.ingest_error: Exception | None = None
         """While set, `ingest` raises it, as the gateway does when its database is down."""
         self._arrived = asyncio.Condition()
+
+    async def connect(self, host: str, port: int) -> socket.socket:
+        return await open_tcp(host, port)
 
     def webhook_url(self, kind: str) -> str:
         return f"{self.door_url}/{kind}"

@@ -33,6 +33,8 @@ class FakeProvider(ABC):
     """How events can reach the adapter. `webhook` means its door; any other name means a long connection."""
     invisible: ClassVar[frozenset[str]] = frozenset()
     """The keys in `samples` whose strings no person sees, such as ids and type names."""
+    names_its_wait: ClassVar[bool] = True
+    """Whether the provider's rate limit says how long to wait."""
 
     url: str
     http: aiohttp.ClientSession

@@ -36,6 +36,7 @@ from wakeline.adapters.api.text import (
     emoji_name,
     keep_visible,
     outside_code,
+    to_html,
     utf16_length,
 )
 from wakeline.adapters.api.tokens import TokenCache
@@ -45,7 +46,9 @@ from wakeline.common.expressions.lanes import Lane as CelLane
 from wakeline.common.expressions.program import EvaluationError as CelError
 from wakeline.common.expressions.program import OverBudget as CelOverBudget
 from wakeline.common.expressions.program import Program as CelProgram
+from wakeline.common.http_client import failure_cause, tls_context
 from wakeline.common.inline_text import one_line
+from wakeline.common.proxies import is_loopback
 from wakeline.errors import BadRequest, Forbidden, Unauthorized
 from wakeline.i18n import join_messages, msg
 from wakeline.wire.content import (
@@ -161,8 +164,10 @@ __all__ = [
     "converted",
     "emoji_character",
     "emoji_name",
+    "failure_cause",
     "fetch_file",
     "full_text",
+    "is_loopback",
     "is_provider_url",
     "join_messages",
     "keep_visible",
@@ -177,5 +182,7 @@ __all__ = [
     "safe_to_repeat",
     "same_secret",
     "shaped",
+    "tls_context",
+    "to_html",
     "utf16_length",
 ]

@@ -1,5 +1,6 @@
 """The services that the gateway gives an adapter: HTTP, ingestion, stored state and connection liveness."""
 
+import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -33,6 +34,9 @@ class Context(Protocol):
     @property
     def http(self) -> aiohttp.ClientSession:
         """The shared client. It reaches only the addresses open to this workspace, keeps no cookies, and stays open."""
+
+    async def connect(self, host: str, port: int) -> socket.socket:
+        """A TCP socket, for a protocol other than HTTP. An address that `http` would refuse is a `PermissionError`."""
 
     def webhook_url(self, kind: str) -> str:
         """The public URL of one of this account's doors."""

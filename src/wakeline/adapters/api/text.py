@@ -1,12 +1,14 @@
 """Text and emoji conversions that several adapters need."""
 
 import asyncio
+import html
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
 import emoji
 
-from wakeline.common.markdown import split_code_spans
+from wakeline.common.markdown import as_html, is_parsable, split_code_spans
 from wakeline.common.markdown_escapes import Dialect as Dialect
 from wakeline.common.markdown_escapes import keep_visible as keep_visible
 
@@ -14,6 +16,10 @@ T = TypeVar("T")
 
 # A text up to this length is converted inline, since handing it to a thread would take about as long.
 _SHORT_TEXT = 1000
+_BLOCK_TAG = r"</?(?:p|h\d|[uo]l|li|blockquote|pre|hr|br|table|thead|tbody|tr)\b[^<>]*>"
+_LINE_END = re.compile(rf"(<pre>[^<]*<code[^<]*</code></pre>\n|{_BLOCK_TAG}\n|\n(?={_BLOCK_TAG}))|\n")
+_UNSAFE_LINK = re.compile(r'<a href="(?!https?://|mailto:)[^<>]*>', re.IGNORECASE)
+_MAX_HTML_GROWTH = 16
 
 
 def utf16_length(text: str) -> int:
@@ -33,6 +39,16 @@ def emoji_name(reaction: str) -> str:
 def outside_code(convert: Callable[[str], str], line: str) -> str:
     """Converts one line of Markdown, except its code spans."""
     return "".join(part if index % 2 else convert(part) for index, part in enumerate(split_code_spans(line)))
+
+
+def to_html(markdown: str) -> str:
+    """A reply as HTML that keeps its line breaks, loads no image, and links only to the web and to mail addresses."""
+    source = keep_visible(markdown)
+    page = as_html(source) if is_parsable(source) else None
+    # One link definition can be used any number of times.
+    if page is None or len(page) > _MAX_HTML_GROWTH * len(markdown) + _SHORT_TEXT:
+        return f"<pre>{html.escape(markdown)}</pre>"
+    return _LINE_END.sub(lambda found: found[1] or "<br>\n", _UNSAFE_LINK.sub("<a>", page)).strip()
 
 
 async def converted(convert: Callable[[str], T], text: str) -> T:

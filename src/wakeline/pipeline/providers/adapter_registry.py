@@ -1,6 +1,7 @@
 """The registry of running adapters: finds the one for a binding or a door, and submits its facts."""
 
 import asyncio
+import socket
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from wakeline.pipeline.inbound.filtering import run_filters
 from wakeline.pipeline.inbound.ingress import submit
 from wakeline.pipeline.inbound.receipts import record_refusal
 from wakeline.pipeline.providers.addresses import EVERY_NETWORK
-from wakeline.pipeline.providers.clients import open_client
+from wakeline.pipeline.providers.clients import open_client, open_guarded_tcp
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.pipeline.providers.typing_indicators import TypingIndicators
 from wakeline.store.commits import Commit
@@ -56,6 +57,12 @@ class AdapterRegistry:
     def http_for(self, workspace_id: str) -> aiohttp.ClientSession:
         """Returns the workspace's HTTP client. Until a workspace has been loaded, all get the restricted client."""
         return self._operators_http if workspace_id == self._operators_workspace_id else self._others_http
+
+    async def connect_for(self, workspace_id: str, host: str, port: int) -> socket.socket:
+        is_operators = workspace_id == self._operators_workspace_id
+        return await open_guarded_tcp(
+            host, port, EVERY_NETWORK if is_operators else self.store.settings.private_networks
+        )
 
     async def of_workspace(self, workspace_id: str) -> WorkspaceAdapters:
         loading = self._workspaces.get(workspace_id)

@@ -1,4 +1,4 @@
-"""The HTTP client for adapters. It connects only to addresses that their workspace may reach."""
+"""The HTTP client and the sockets of adapters. They connect only to addresses that their workspace may reach."""
 
 import asyncio
 import errno
@@ -11,6 +11,7 @@ import aiohttp
 from yarl import URL
 
 from wakeline.common.http_client import open_session
+from wakeline.common.tcp import open_tcp
 from wakeline.pipeline.providers.addresses import Network, is_provider_host, proxy_destination, reason_to_refuse
 
 # The read buffer of one response. It is small, because many responses may be open at once.
@@ -26,6 +27,10 @@ def open_client(private_networks: Collection[Network]) -> aiohttp.ClientSession:
         headers={"User-Agent": f"Wakeline/{version('wakeline')}"},
         read_bufsize=_READ_BUFFER_BYTES,
     )
+
+
+async def open_guarded_tcp(host: str, port: int, private_networks: Collection[Network]) -> socket.socket:
+    return await open_tcp(host, port, _Guard(private_networks).check_address)
 
 
 @dataclass(frozen=True)

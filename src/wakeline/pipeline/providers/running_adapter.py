@@ -1,5 +1,6 @@
 """The adapter instance for one provider account."""
 
+import socket
 from collections.abc import Sequence
 from typing import Any, Protocol
 from urllib.parse import quote
@@ -36,6 +37,8 @@ class AdapterHost(Protocol):
     public_url: str
 
     def http_for(self, workspace_id: str) -> aiohttp.ClientSession: ...
+
+    async def connect_for(self, workspace_id: str, host: str, port: int) -> socket.socket: ...
 
     async def ingest(self, adapter: "RunningAdapter", facts: Sequence[Fact], /) -> list[Outcome]: ...
 
@@ -85,6 +88,9 @@ class RunningAdapter:
     @property
     def http(self) -> aiohttp.ClientSession:
         return self._registry.http_for(self.workspace_id)
+
+    async def connect(self, host: str, port: int) -> socket.socket:
+        return await self._registry.connect_for(self.workspace_id, host, port)
 
     def webhook_url(self, kind: str) -> str:
         return webhook_urls(self._registry.public_url, self.adapter_id, self.id)[kind]
