@@ -19,7 +19,7 @@ def documented():
 
 
 def test_the_table_has_a_column_for_each_adapter_and_each_has_a_page():
-    assert set(documented()) == set(declared(ADAPTERS)) == {page.stem for page in DOCS.glob("[a-z]*.md")}
+    assert set(documented()) == set(declared(ADAPTERS)) == {page.stem for page in DOCS.glob("[a-z]*.md")} - {"presets"}
 
 
 @pytest.mark.parametrize("name", sorted(declared(ADAPTERS)))
