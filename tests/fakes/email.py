@@ -2,12 +2,13 @@
 
 import asyncio
 import base64
+import re
 import secrets
+import smtplib
 from contextlib import closing, suppress
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 
-import aiosmtplib
 from aiohttp import web
 
 from tests.fakes.email_samples import SAMPLES
@@ -109,15 +110,14 @@ class Mailbox(FakeProvider):
         def stored():
             return {path.name.partition(":")[0] for folder in ("new", "cur") for path in inbox.glob(f"{folder}/*")}
 
+        def hand_over():
+            with smtplib.SMTP("127.0.0.1", self.server.ports["incoming"], "people.test") as smtp:
+                smtp.sendmail(
+                    self.person if sender is None else sender, [self.address], re.sub(rb"\r?\n", b"\r\n", raw)
+                )
+
         before = stored()
-        await aiosmtplib.send(
-            raw,
-            sender=self.person if sender is None else sender,
-            recipients=[self.address],
-            hostname="127.0.0.1",
-            port=self.server.ports["incoming"],
-            local_hostname="people.test",
-        )
+        await asyncio.to_thread(hand_over)
         await until(lambda: stored() - before)
 
     async def say(self, text):

@@ -69,7 +69,7 @@ def test_no_template_has_words_outside_a_translation():
 
 def test_japanese_has_every_adapter_s_guide():
     guides = {adapter_class(name).setup_guide("Agent") for name in declared(ADAPTERS)} - {""}
-    assert len(guides) == 7
+    assert len(guides) == len(declared(ADAPTERS)) - 1
     assert not untranslated(guides)
 
 
