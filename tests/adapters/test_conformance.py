@@ -1,6 +1,7 @@
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.github import FakeGitHub
 from tests.fakes.lark import FakeLark
+from tests.fakes.line import FakeLine
 from tests.fakes.slack import FakeSlack
 from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram
@@ -21,6 +22,10 @@ class TestGitHub(AdapterConformance):
 
 class TestLark(AdapterConformance):
     fake = FakeLark
+
+
+class TestLine(AdapterConformance):
+    fake = FakeLine
 
 
 class TestSlack(AdapterConformance):

@@ -2,11 +2,12 @@ from tests.fakes.discord import FakeDiscord
 from tests.fakes.email import Mailbox
 from tests.fakes.github import FakeGitHub
 from tests.fakes.lark import FakeLark
+from tests.fakes.line import FakeLine
 from tests.fakes.slack import FakeSlack
 from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.webhook import FakeWebhook
 
-FAKES = [FakeDiscord, FakeGitHub, FakeLark, FakeSlack, FakeTeams, FakeTelegram, FakeWebhook]
+FAKES = [FakeDiscord, FakeGitHub, FakeLark, FakeLine, FakeSlack, FakeTeams, FakeTelegram, FakeWebhook]
 # These two play the users of real servers.
 FAKES += [Mailbox]

@@ -42,6 +42,7 @@ from wakeline.adapters.api.text import (
 from wakeline.adapters.api.tokens import TokenCache
 from wakeline.adapters.api.webhook import DoorRequest, DoorResponse, Handler, same_secret
 from wakeline.common import markdown as commonmark
+from wakeline.common.chat_text import Marks, as_chat_text
 from wakeline.common.expressions.lanes import Lane as CelLane
 from wakeline.common.expressions.program import EvaluationError as CelError
 from wakeline.common.expressions.program import OverBudget as CelOverBudget
@@ -127,6 +128,7 @@ __all__ = [
     "Incident",
     "IncidentState",
     "Link",
+    "Marks",
     "MessageDrafter",
     "NewPullRequest",
     "Operation",
@@ -158,6 +160,7 @@ __all__ = [
     "Voice",
     "Way",
     "WindowClosed",
+    "as_chat_text",
     "body_as_text",
     "call",
     "commonmark",

@@ -40,6 +40,8 @@ _PROVIDER_DOMAINS = (
     *("discord.com", "discord.gg", "discordapp.com", "discordapp.net", "larksuite.com", "feishu.cn"),
     *("botframework.com", "smba.trafficmanager.net", "login.microsoftonline.com", "graph.microsoft.com"),
     *("teams.microsoft.com", "sharepoint.com", "asm.skype.com"),
+    "api.line.me",
+    "api-data.line.me",
 )
 
 
