@@ -14,7 +14,7 @@ import aiohttp
 from yarl import URL
 
 from fuzz.target import Target
-from tests.fakes import discord, github, lark, slack, teams, telegram, webhook
+from tests.fakes import discord, github, lark, line, slack, teams, telegram, webhook, whatsapp
 from wakeline.adapters.api import DoorRequest, ProviderError
 from wakeline.errors import BadRequest, Refusal
 from wakeline.pipeline.inbound.facts import checked
@@ -103,6 +103,23 @@ class Lark:
 
     async def deliver(self, rig, event, payload):
         await rig.adapter.inbound.ingest(payload)
+
+
+class Line:
+    fake, transport = line.FakeLine, "webhook"
+
+    async def seeds(self, fake):
+        events = [
+            *(fake.message(**sample.payload) for sample in fake.samples()),
+            fake.message(f"😀 {line.MENTION} @Bo hello", line.GROUP, quotedMessageId="1"),
+            fake.event("unsend", unsend={"messageId": "1"}),
+            fake.event("postback", line.ROOM, postback={"data": "card_1:1"}),
+        ]
+        return [("", event) for event in events]
+
+    async def deliver(self, rig, event, payload):
+        body = json.dumps({"events": [payload]})
+        await _knock(rig, "events", body, line.signed(body.encode()))
 
 
 class Slack:
@@ -206,7 +223,26 @@ class Webhook:
         await _knock(rig, "events", body, webhook.signed(body.encode(), "1"))
 
 
-PROVIDERS = {it.__name__.lower(): it for it in (Discord, GitHub, Lark, Slack, Teams, Telegram, Webhook)}
+class WhatsApp:
+    fake, transport = whatsapp.FakeWhatsApp, "webhook"
+
+    async def seeds(self, fake):
+        contents = [
+            *(sample.payload for sample in fake.samples()),
+            whatsapp.body("reaction", {"message_id": "1", "emoji": "👀"}),
+            whatsapp.body("edit", {"original_message_id": "1", "message": whatsapp.body("text", {"body": "a"})}),
+            whatsapp.body("revoke", {"original_message_id": "1"}),
+            whatsapp.body("interactive", whatsapp.body("button_reply", {"id": "card_1:1", "title": "a"})),
+        ]
+        return [("", fake.change(content)) for content in contents]
+
+    async def deliver(self, rig, event, payload):
+        body = json.dumps({"entry": [{"changes": [payload]}]})
+        await _knock(rig, "events", body, whatsapp.signed(body.encode()))
+
+
+_KINDS = (Discord, GitHub, Lark, Line, Slack, Teams, Telegram, Webhook, WhatsApp)
+PROVIDERS = {it.__name__.lower(): it for it in _KINDS}
 
 
 def _only(url):

@@ -6,6 +6,7 @@ from tests.fakes.slack import FakeSlack
 from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.webhook import FakeWebhook
+from tests.fakes.whatsapp import FakeWhatsApp
 from tests.support import renderers
 from wakeline.testing.conformance import AdapterConformance
 
@@ -43,3 +44,8 @@ class TestTelegram(AdapterConformance):
 
 class TestWebhook(AdapterConformance):
     fake = FakeWebhook
+
+
+class TestWhatsApp(AdapterConformance):
+    fake = FakeWhatsApp
+    rendered = staticmethod(renderers.whatsapp)

@@ -87,6 +87,7 @@ def test_what_each_way_asks_for_makes_a_valid_config():
     guid = "00000000-0000-0000-0000-000000000000"
     answers = {"domain": "Lark", "app_id": guid, "tenant_id": guid, "private_key": github.config()["private_key"]}
     answers |= {"address": "a@b.test", "imap_url": "imaps://b.test", "smtp_url": "smtps://b.test"}
+    answers["phone_number_id"] = "1"
     for adapter in map(adapter_class, declared(ADAPTERS)):
         schema, ways = adapter.config_model.model_json_schema(), [vars(way) for way in adapter.ways]
         for way in adapter.ways:

@@ -53,6 +53,10 @@ def units(text):
     return len(text.encode("utf-16-le")) // 2
 
 
+def signed(body, secret=SECRET):
+    return {"x-line-signature": base64.b64encode(hmac.digest(secret.encode(), body, "sha256")).decode()}
+
+
 def checked(model, value, package="messaging"):
     """Fails unless the SDK's model takes `value` and knows each of its fields. The SDK takes a second to import."""
     try:
@@ -173,8 +177,7 @@ class FakeLine(FakeProvider):
 
     async def _post(self, events, secret):
         body = json.dumps({"destination": BOT, "events": events}).encode()
-        signature = base64.b64encode(hmac.digest(secret.encode(), body, "sha256")).decode()
-        headers = {"x-line-signature": signature, "Content-Type": "application/json; charset=utf-8"}
+        headers = {**signed(body, secret), "Content-Type": "application/json; charset=utf-8"}
         async with self.http.post(self.webhook_urls["events"], data=body, headers=headers) as response:
             return response.status
 

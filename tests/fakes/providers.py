@@ -7,7 +7,8 @@ from tests.fakes.slack import FakeSlack
 from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.webhook import FakeWebhook
+from tests.fakes.whatsapp import FakeWhatsApp
 
-FAKES = [FakeDiscord, FakeGitHub, FakeLark, FakeLine, FakeSlack, FakeTeams, FakeTelegram, FakeWebhook]
+FAKES = [FakeDiscord, FakeGitHub, FakeLark, FakeLine, FakeSlack, FakeTeams, FakeTelegram, FakeWebhook, FakeWhatsApp]
 # These two play the users of real servers.
 FAKES += [Mailbox]

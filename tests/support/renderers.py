@@ -37,3 +37,12 @@ def github(markdown):
 
 def with_html(markdown):
     return _shown(markdown, tags=True)
+
+
+def whatsapp(text):
+    """Not Markdown: a mark counts where it touches its text and no letter outside. Code is shown as it is."""
+    parts = re.split(r"```(.+?)```|`([^`\n]+)`", text, flags=re.DOTALL)
+    address_or_marked = r"(https?://\S+)|(?<![^\W_])([*_~])(\S(?:.*?\S)??)\2(?![^\W_])"
+    return "".join(
+        (part or "") if index % 3 else re.sub(address_or_marked, r"\1\3", part) for index, part in enumerate(parts)
+    )

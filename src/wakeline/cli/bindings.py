@@ -20,7 +20,7 @@ Provider = Annotated[
     str,
     typer.Argument(
         metavar="PROVIDER",
-        help="slack, telegram, github, discord, teams, lark, line, email, webhook, a plugin, or a preset:"
+        help="slack, telegram, github, discord, teams, lark, whatsapp, line, email, webhook, a plugin, or a preset:"
         " alertmanager, grafana, sentry, pagerduty, gitlab, linear or stripe.",
     ),
 ]

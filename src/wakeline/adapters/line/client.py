@@ -50,7 +50,7 @@ class Client:
         self._context = context
         self._url = config.api_url.rstrip("/")
         self._files_url = config.files_url
-        self._authorization = {"Authorization": f"Bearer {config.channel_access_token.get_secret_value().strip()}"}
+        self._authorization = {"Authorization": f"Bearer {config.channel_access_token.get_secret_value()}"}
 
     async def get(self, path: str, result: type[T]) -> T:
         return await self._read(f"{self._url}/v2/bot/{path}", result)

@@ -13,9 +13,9 @@ class LineHandler(Handler[LineAdapter]):
     kinds = frozenset({DOOR_KIND})
 
     async def handle(self, adapter: LineAdapter, request: DoorRequest) -> DoorResponse:
-        secret = adapter.config.channel_secret.get_secret_value().strip()
+        secret = adapter.config.channel_secret.get_secret_value()
         signature = base64.b64encode(hmac.digest(secret.encode(), request.body, "sha256")).decode()
-        if not (secret and same_secret(request.headers.get("x-line-signature", ""), signature)):
+        if not same_secret(request.headers.get("x-line-signature", ""), signature):
             raise Unauthorized(msg("The signature is wrong. Check `channel_secret`"))
         await adapter.inbound.ingest(shaped(request.json(), Delivery).events)
         return DoorResponse()
