@@ -62,6 +62,10 @@ class _Page(HTMLParser):
         self.opened, self.text = [], ""
 
     def handle_starttag(self, tag, attrs):
+        if tag == "input":  # A task list's box.
+            assert ("type", "checkbox") in attrs and "disabled" in dict(attrs), attrs
+            assert dict(attrs).keys() <= {"type", "disabled", "checked", "aria-label"}, attrs
+            return
         assert self._TAGS.fullmatch(tag) and dict(attrs).keys() <= self._ATTRIBUTES, (tag, attrs)
         as_a_browser_reads = re.sub(r"[\x00- ]", "", dict(attrs).get("href") or "").lower()
         assert not as_a_browser_reads.startswith(("javascript:", "vbscript:", "data:", "file:")), attrs

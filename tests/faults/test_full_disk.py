@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 
+import psycopg
 import pytest
 
 from tests.server.ops.support import status_reaches
@@ -79,8 +80,12 @@ def test_a_file_system_with_no_space_left(engine, request):
     assert ran.returncode == 0 and "1 passed" in ran.stdout, ran.stdout + ran.stderr
 
 
-async def on_a_small_disk(installed):
+async def on_a_small_disk(installed, engine, database_url):
     disk = os.environ["SMALL_DISK"]
+    if engine == "postgres":
+        # PostgreSQL itself exits if it cannot add a segment to its log, so it is given a new one to write to.
+        with psycopg.connect(database_url) as database:
+            database.execute("SELECT pg_switch_wal(), pg_logical_emit_message(true, 'test', '')")
     with tempfile.TemporaryFile(dir=disk) as ballast:
 
         def fill():

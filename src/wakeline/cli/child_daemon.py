@@ -25,6 +25,7 @@ from wakeline.agent.runner import Runner
 from wakeline.cli.output import say
 from wakeline.cli.runner_options import RunnerOptions
 from wakeline.cli.serve import stop_on_signal
+from wakeline.common import service_manager
 from wakeline.common.data_folder import default_data_folder
 from wakeline.common.logs import configure_logging
 from wakeline.errors import BadRequest, Refusal
@@ -52,7 +53,7 @@ async def child_daemon(
     files = [str(file) for file in hidden.files]
     handed_over = json.dumps([url, key, options.voice_api_key, asdict(options), str(hidden.data), files])
     environment = environment_without_server_secrets()
-    for variable in ("WAKELINE_API_KEY", *hidden.variables):
+    for variable in ("WAKELINE_API_KEY", *hidden.variables, *service_manager.VARIABLES):
         environment.pop(variable, None)
     with theirs:
         process = await asyncio.create_subprocess_exec(

@@ -29,6 +29,7 @@ from wakeline.cli import (
 from wakeline.cli.configuration import commands as configuration
 from wakeline.cli.options import INSPECT, RUN, SET_UP
 from wakeline.cli.output import say
+from wakeline.cli.service import commands as service
 from wakeline.errors import Refusal
 
 app = typer.Typer(
@@ -43,6 +44,7 @@ for _module in (up, serve, daemon, send, sign_in, login, connect, doctor, trace,
     app.add_typer(_module.app)
 app.add_typer(configuration.app)
 app.add_typer(turn.app, name="turn", rich_help_panel=RUN)
+app.add_typer(service.app, name="service", rich_help_panel=RUN)
 app.add_typer(workspace.app, name="workspace", rich_help_panel=SET_UP)
 app.add_typer(identity.agents, name="agent", rich_help_panel=SET_UP)
 app.add_typer(identity.users, name="user", rich_help_panel=SET_UP)

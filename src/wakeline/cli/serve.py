@@ -29,6 +29,7 @@ def serve(options: ServeOptions) -> None:
     import uvloop
 
     from wakeline.agent.containment.secrets import blank_urls_in_command_line
+    from wakeline.common import service_manager
     from wakeline.server.lifecycle import run_server
     from wakeline.workspace.identity.links import setup_link
     from wakeline.workspace.identity.workspaces import NO_WORKSPACE
@@ -42,6 +43,7 @@ def serve(options: ServeOptions) -> None:
             typer.echo(f"Wakeline is listening on {server.url}")
             if link:
                 typer.echo(f"Set up the first admin at this one-time link:\n  {link}")
-            await stop.wait()
+            async with service_manager.reporting_ready():
+                await stop.wait()
 
     uvloop.run(until_signalled())

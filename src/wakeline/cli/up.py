@@ -84,6 +84,7 @@ async def _run_agents(
 
     from wakeline.cli.bootstrap import AGENT, ensure_workspace
     from wakeline.cli.child_daemon import Hidden
+    from wakeline.common import service_manager
     from wakeline.workspace.identity.links import sign_in_link
 
     services = server.services
@@ -94,7 +95,9 @@ async def _run_agents(
         # The file says how agents are contained, so they must not be able to change it.
         files = [file.path.expanduser().absolute(), *file.secret_files]
         daemons, hidden = file.daemons, Hidden(hidden.data, files, file.variables)
-    link = await services.store.write(admin.workspace_id, sign_in_link, services.public_url, admin.user_id)
+    link = None
+    if not service_manager.keeps_log():  # An agent that runs as the same user could read the link in that log.
+        link = await services.store.write(admin.workspace_id, sign_in_link, services.public_url, admin.user_id)
     started = {uid: asyncio.Event() for uid in daemons}
     try:
         async with asyncio.TaskGroup() as group:
@@ -103,7 +106,8 @@ async def _run_agents(
             for event in started.values():
                 await event.wait()
             _greet(server.url, link, options, next(iter(daemons), AGENT), echoes=not file and runner.echoes)
-            await asyncio.Event().wait()
+            async with service_manager.reporting_ready():
+                await asyncio.Event().wait()
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
 
@@ -151,12 +155,12 @@ async def _keep_running(
         await asyncio.sleep(began + _SHORTEST_RESTART_GAP_S - time.monotonic())
 
 
-def _greet(url: str, link: str, options: ServeOptions, uid: str, *, echoes: bool) -> None:
+def _greet(url: str, link: str | None, options: ServeOptions, uid: str, *, echoes: bool) -> None:
     data = f" --data {shlex.quote(str(options.data.expanduser().absolute()))}" if options.data else ""
     say(f"""Wakeline is listening on {url}
 
-Chat with the agent at this one-time sign-in link:
-  {link}
+Chat with the agent at {"this one-time sign-in link" if link else "the link that this command prints"}:
+  {link or f"wakeline sign-in-link{data}"}
 Or, in another terminal:
   wakeline send {shlex.quote(uid)} "hello"{data}
   wakeline connect slack{data}

@@ -1,6 +1,5 @@
 """`wakeline worktrees`: lists the checkouts that a daemon has made on this machine."""
 
-import asyncio
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,6 +32,8 @@ def worktrees(
     as_json: AsJson = False,
 ) -> None:
     """List the sessions' git worktrees on this machine, and what keeps each."""
+    import asyncio
+
     from wakeline.agent.daemon.checkouts.worktrees import checkouts_of
     from wakeline.agent.daemon.directories import Directories
     from wakeline.agent.daemon.settings import Settings

@@ -81,6 +81,14 @@ class Connections:
             for connection in self._all_waiting():
                 connection.drop()
 
+    async def first_requests(self, seconds: float) -> None:
+        """Waits, at most this long, until every connection has sent the head of a request."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await asyncio.sleep(0)  # A connection that was accepted in this pass of the loop is not listed yet.
+                while any(connection.is_new for connection in self.waiting[Wait.REQUEST]):  # noqa: ASYNC110
+                    await asyncio.sleep(0.01)
+
     def hurry(self, seconds: float) -> None:
         """Leaves each waiting client at most this long to make progress."""
         for connection in self._all_waiting():
@@ -107,6 +115,7 @@ class Connection(asyncio.Protocol):
         "_unread",
         "_unsent",
         "_wait",
+        "is_new",
         "transport",
     )
     transport: asyncio.Transport
@@ -120,6 +129,8 @@ class Connection(asyncio.Protocol):
         self._wait: Wait | None = None
         self._seconds_left: float = 0
         self._in_body = False
+        self.is_new = True
+        """It has not yet sent the head of a request."""
         self._head_bytes = 0
         """Bytes read since a body last grew or a request ended. Trailers and chunk headers count too."""
         self._body_bytes = 0
@@ -185,7 +196,7 @@ class Connection(asyncio.Protocol):
 
     def on_headers_complete(self) -> None:
         self._unanswered += 1
-        self._in_body, self._body_bytes = True, 0
+        self._in_body, self._body_bytes, self.is_new = True, 0, False
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0

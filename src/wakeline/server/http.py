@@ -11,6 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
+from wakeline.common import service_manager
 from wakeline.errors import BadRequest
 from wakeline.server.api.streams import CONNECTION
 from wakeline.server.connections import KEEP_ALIVE_S, Connection, Connections
@@ -18,6 +19,7 @@ from wakeline.server.connections import KEEP_ALIVE_S, Connection, Connections
 _BACKLOG = 16_384
 _DRAIN_S = 10
 _STALLED_DRAIN_S = 3
+_FIRST_REQUEST_S = 1
 _MAX_RESERVED_FILES = 1024
 
 
@@ -63,6 +65,10 @@ class HttpServer(uvicorn.Server):
             sweeping.cancel()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Uvicorn closes a connection that has no request yet, so those just accepted get a moment to send theirs.
+        for server in self.servers:
+            server.close()
+        await self._connections.first_requests(_FIRST_REQUEST_S)
         self._connections.hurry(_STALLED_DRAIN_S)
         await super().shutdown(sockets)
 
@@ -77,7 +83,7 @@ def listen(host: str, port: int) -> socket.socket:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max_files, max_files))
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+        listener = service_manager.held_socket() or socket.create_server((host, port), family=family, backlog=_BACKLOG)
     except OSError as error:
         cause = (error.strerror or "").partition(" (")[0]
         raise BadRequest(f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port") from None

@@ -20,11 +20,21 @@ def migrate(database: Database, migrations: Path = MIGRATIONS) -> None:
     known = sorted(path.name.partition("_")[0] for path in (migrations / "versions").glob("[0-9]*.py"))
     try:
         with database.engine.connect() as connection:
+            if isinstance(database, Postgres):
+                _require_own_session(database, connection)
             if _revision(connection) == known[-1]:
                 return
             _upgrade(database, connection, migrations, known)
     except DBAPIError as error:
         raise Unavailable(f"Cannot open the database: {str(error.orig).splitlines()[0]}") from None
+
+
+def _require_own_session(database: Postgres, first: Connection) -> None:
+    """A pooler in transaction mode lends one server process to many connections, which would lose their settings."""
+    with database.engine.connect() as second:
+        before, other, after = (it.scalar(text("SELECT pg_backend_pid()")) for it in (first, second, first))
+    if before == other or before != after:
+        raise Conflict("The database is behind a pooler in transaction mode. Use its session mode, or connect directly")
 
 
 def _revision(connection: Connection) -> str | None:

@@ -4,6 +4,7 @@ It uses libpq's pipeline mode, so writes are sent with the next read or the comm
 psycopg's own pipeline costs three times as much for each statement.
 """
 
+import secrets
 import select
 from collections.abc import Sequence
 from contextlib import suppress
@@ -31,6 +32,8 @@ class PipelineDriver(Driver):
         self._poller = select.poll()
         self._poller.register(self._pq.socket, select.POLLIN)
         self._prepared: dict[str, bytes] = {}
+        # Behind a pooler that mixes connections, a name must not be taken for another connection's statement.
+        self._name_prefix = secrets.token_hex(4).encode()
         self._unconfirmed: list[str] = []
         self._names = 0
         self._syncs = 0
@@ -73,7 +76,7 @@ class PipelineDriver(Driver):
         self._pq.enter_pipeline_mode()
         if sql not in self._prepared:
             self._names += 1
-            self._prepared[sql] = b"wakeline_%d" % self._names
+            self._prepared[sql] = b"wakeline_%s_%d" % (self._name_prefix, self._names)
             self._unconfirmed.append(sql)
             self._pq.send_prepare(self._prepared[sql], sql.encode())
         texts = [value if value is None or isinstance(value, bytes) else str(value).encode() for value in values]

@@ -61,6 +61,10 @@ async def test_every_tool(office, admin, turn):
             github.pulls.push("fix")
             opened = await use("open_pull_request", repository=REPOSITORY, head="fix", title="Fix")
             assert await use("watch_pull_request", pull_request=opened["pull_request"]["url"]) == opened
+
+        await admin.add_agent("helper")
+        await admin.patch("/api/v1/agents/agent", {"may_delegate_to": ["helper"]})
+        assert (await use("delegate", agent="helper", text="Count"))["delegation"]["status"] == "open"
     assert used == {tool.name for tool in TOOLS}
 
 

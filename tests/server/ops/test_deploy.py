@@ -47,6 +47,7 @@ def service(unit):
 
 def test_systemd_accepts_the_units(tmp_path):
     analyze = require(shutil.which("systemd-analyze"), "systemd-analyze")
+    shutil.copy(DEPLOY / "wakeline.socket", tmp_path)
     copies = [tmp_path / unit.replace("@", "@agent") for unit in UNITS]
     for unit, copy in zip(UNITS, copies, strict=True):
         copy.write_text((DEPLOY / unit).read_text().replace("/opt/wakeline/bin/wakeline", shutil.which("true")))

@@ -9,6 +9,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.openapi import document
+from tests.support.waiting import until
 from tests.workspace.board.support import Team
 from wakeline.workspace.identity.credentials import issue
 
@@ -112,7 +113,11 @@ class Office(Team):
         api = self.api(agent)
         async with self.listen(agent, "/api/events/notifications?clientType=test&host=h&cwd=c&startedAt=1") as stream:
             connection = (await stream.next()).json()["connectionUuid"]
-            turn = (await api.data("GET", f"/api/daemon/pending-turns?connectionUuid={connection}"))["turns"][0]
+
+            async def due():
+                return (await api.data("GET", f"/api/daemon/pending-turns?connectionUuid={connection}"))["turns"]
+
+            turn = (await until(due))[0]
             ids = {"connectionUuid": connection, "sessionId": turn["sessionId"], "turnUuid": turn["turnUuid"]}
             claim = ids | {"admissionUuid": "admission", "status": "running"}
             yield (await api.data("POST", "/api/daemon/turn-advance", claim))["turnToken"]

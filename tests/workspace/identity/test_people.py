@@ -22,7 +22,13 @@ async def test_a_renamed_agent_keeps_its_key_bindings_and_conversation(admin, wo
     assert (await admin.call("PATCH", f"{AGENTS}/agent", {"uid": "Taken"})).status == 409
     assert (await admin.patch(f"{AGENTS}/agent", {"uid": "Agent", "name": " Ann  Lee "}))["agent"]["name"] == "Ann Lee"
     renamed = (await admin.patch(f"{AGENTS}/agent", {"uid": "Ann"}))["agent"]
-    assert renamed == {"uid": "ann", "uuid": worker.agent.uuid, "name": "Ann Lee"}
+    assert renamed == {
+        "uid": "ann",
+        "uuid": worker.agent.uuid,
+        "name": "Ann Lee",
+        "budget": None,
+        "may_delegate_to": [],
+    }
     assert (await admin.call("POST", f"{AGENTS}/agent/signals/chat", message())).status == 404
     await admin.signal(direct_message("after"), agent="ann")
     second = await worker.claim()

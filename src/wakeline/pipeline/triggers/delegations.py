@@ -8,6 +8,7 @@ from wakeline.common.clipping import shorten
 from wakeline.common.clock import DAY, MINUTE
 from wakeline.common.ids import derived_id
 from wakeline.errors import Forbidden, TooMany
+from wakeline.i18n import msg
 from wakeline.store.schema.delegations import delegations
 from wakeline.store.schema.identity import agents
 from wakeline.store.schema.turns import turns
@@ -42,8 +43,9 @@ def start_delegation(
     """Returns the delegation, and whether it is new. Asking again within one turn returns the first."""
     tx, allowed = queues.tx, delegates_of(queues.tx, session.agent_id)
     if (uid := fold(agent_uid).lstrip("@")) not in allowed:
-        others = f"only to {', '.join(allowed)}" if allowed else "to no agent"
-        raise Forbidden(f"You may delegate {others}. An admin lists agents in your `may_delegate_to`")
+        if not allowed:
+            raise Forbidden("You may delegate to no agent. An admin lists them in your `may_delegate_to`")
+        raise Forbidden(msg("You may delegate only to {agents}", agents=", ".join(allowed)))
     agent = get_agent(tx, tx.workspace_id, uid)
     delegation_id = derived_id(turn.id, agent.id, text)
     known = next(iter(delegations_by_id(tx, [delegation_id])), None)
@@ -54,11 +56,9 @@ def start_delegation(
     own = delegations_by_id(tx, [session.subject_id or ""]) if session.subject_type == DELEGATION else []
     root, depth = (own[0].root_turn_id, own[0].depth + 1) if own else (link.get("root_turn_uuid", turn.id), 1)
     if depth > MAX_DEPTH:
-        raise Forbidden(f"This work has been handed on {MAX_DEPTH} times, which is the most. Do it yourself")
+        raise Forbidden(msg("This work has been handed on {n} times, which is the most. Do it yourself", n=MAX_DEPTH))
     if len(chain_from(tx, root)) >= MAX_IN_CHAIN:
-        raise TooMany(
-            f"This request has led to {MAX_IN_CHAIN} delegations, which is the most. Answer with what you have"
-        )
+        raise TooMany(msg("This request has led to {n} delegations, which is the most", n=MAX_IN_CHAIN))
     payer = own[0].asker["payer"] if own else {"agent_id": session.agent_id, **(turn.payer or {})}
     asker = Asker(
         thread_id=turn.thread_id,

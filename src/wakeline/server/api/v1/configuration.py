@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from wakeline.server.api.dependencies import Admin, App
 from wakeline.server.api.envelope import Ok, ok
 from wakeline.server.ops.configuration.apply import Applier, ApplyRequest
-from wakeline.server.ops.configuration.changes import Change
+from wakeline.server.ops.configuration.changes import AppliedChange
 from wakeline.server.ops.configuration.export import export_configuration
 
 router = APIRouter(prefix="/api/v1", tags=["configuration"])
@@ -18,7 +18,7 @@ class Exported(TypedDict):
 
 
 class Applied(TypedDict):
-    changes: list[Change]
+    changes: list[AppliedChange]
 
 
 @router.get("/configuration")

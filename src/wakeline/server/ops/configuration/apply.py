@@ -7,7 +7,7 @@ from wakeline.errors import BadRequest, Refusal
 from wakeline.i18n import msg
 from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.server.ops.configuration.bindings import Bindings
-from wakeline.server.ops.configuration.changes import Change, FieldChange, change, differences, located
+from wakeline.server.ops.configuration.changes import AppliedChange, FieldChange, change, differences, located
 from wakeline.server.ops.configuration.document import MAX_BINDINGS, AgentDocument, Configuration
 from wakeline.server.ops.configuration.schedules import Schedules
 from wakeline.store.store import Store
@@ -27,7 +27,7 @@ class ApplyRequest(Configuration):
 class _RolledBack(Refusal):
     """A dry run does all the work, so that it finds every mistake, and then has it undone."""
 
-    def __init__(self, changes: list[Change]) -> None:
+    def __init__(self, changes: list[AppliedChange]) -> None:
         super().__init__("dry run")
         self.changes = changes
 
@@ -38,7 +38,7 @@ class Applier:
     vault: Vault
     public_url: str
 
-    async def apply(self, workspace_id: str, admin_id: str, request: ApplyRequest) -> list[Change]:
+    async def apply(self, workspace_id: str, admin_id: str, request: ApplyRequest) -> list[AppliedChange]:
         if sum(len(agent.bindings) for agent in request.agents.values()) > MAX_BINDINGS:
             raise BadRequest(msg("A configuration may have at most {most} bindings", most=MAX_BINDINGS))
         if request.prune and not request.agents:
@@ -48,7 +48,7 @@ class Applier:
         except _RolledBack as dry_run:
             return dry_run.changes
 
-    def _apply(self, tx: Tx, admin_id: str, request: ApplyRequest) -> list[Change]:
+    def _apply(self, tx: Tx, admin_id: str, request: ApplyRequest) -> list[AppliedChange]:
         bindings = Bindings(tx, self.vault, None if request.dry_run else self.public_url, request.prune)
         changes = [made for uid, it in request.agents.items() for made in _apply_agent(tx, uid, it, request.prune)]
         changes += _apply_delegates(tx, request)
@@ -64,7 +64,7 @@ class Applier:
         return changes
 
 
-def _apply_delegates(tx: Tx, wanted: Configuration) -> Iterator[Change]:
+def _apply_delegates(tx: Tx, wanted: Configuration) -> Iterator[AppliedChange]:
     """It comes after all agents have been added, since they may name each other."""
     for uid, document in wanted.agents.items():
         old = agents.get_agent(tx, tx.workspace_id, uid).may_delegate_to or []
@@ -74,7 +74,7 @@ def _apply_delegates(tx: Tx, wanted: Configuration) -> Iterator[Change]:
             yield change("change", path, [FieldChange(name="may_delegate_to", old=old, new=new)])
 
 
-def _apply_agent(tx: Tx, uid: str, document: AgentDocument, prune: bool) -> Iterator[Change]:
+def _apply_agent(tx: Tx, uid: str, document: AgentDocument, prune: bool) -> Iterator[AppliedChange]:
     with located(path := f"agents.{uid}"):
         before = agents.find_agent(tx, tx.workspace_id, uid)
         name = display_name(document.name) if document.name else before.name if before else uid

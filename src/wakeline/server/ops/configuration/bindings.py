@@ -10,7 +10,7 @@ from wakeline.errors import BadRequest
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.binding_removal import delete_bindings_now
 from wakeline.pipeline.inbound.chat import WEB
-from wakeline.server.ops.configuration.changes import Change, FieldChange, change, differences, located
+from wakeline.server.ops.configuration.changes import AppliedChange, FieldChange, change, differences, located
 from wakeline.server.ops.configuration.document import BindingDocument, Configuration
 from wakeline.server.ops.configuration.export import reference_to
 from wakeline.store.transaction import Tx
@@ -34,7 +34,7 @@ class Bindings:
     """None in a dry run, whose doors will never exist."""
     prune: bool
 
-    def apply(self, wanted: Configuration) -> Iterator[Change]:
+    def apply(self, wanted: Configuration) -> Iterator[AppliedChange]:
         listed = [(uid, name, it) for uid, agent in wanted.agents.items() for name, it in agent.bindings.items()]
         targets = []
         for uid, name, document in sorted(listed, key=lambda it: it[2].same_account_as is not None):
@@ -58,7 +58,7 @@ class Bindings:
             with located(_path(uid, name)):
                 put_binding(self.tx, self.vault, uid, adapter, name, BindingChange(**rules.model_dump()))
 
-    def delete_others(self, wanted: Configuration) -> Iterator[Change]:
+    def delete_others(self, wanted: Configuration) -> Iterator[AppliedChange]:
         """A web chat is left, since the console would only make it again."""
         of_listed_agents = (it for it in routing_of(self.tx).by_id.values() if it.agent_uid in wanted.agents)
         others = [it for it in of_listed_agents if it.name not in (WEB, *wanted.agents[it.agent_uid].bindings)]

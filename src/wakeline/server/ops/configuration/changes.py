@@ -18,7 +18,7 @@ class FieldChange(TypedDict):
     new: Any
 
 
-class Change(TypedDict):
+class AppliedChange(TypedDict):
     action: Literal["add", "change", "delete"]
     path: str
     """Such as `agents.coder.bindings.slack`."""
@@ -35,8 +35,10 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any], secrets: Collect
     return [FieldChange(name=it, old=shown(it, old.get(it)), new=shown(it, new.get(it))) for it in differing]
 
 
-def change(action: Literal["add", "change", "delete"], path: str, fields: Collection[FieldChange] = ()) -> Change:
-    return Change(action=action, path=path, fields=list(fields), webhook_urls={})
+def change(
+    action: Literal["add", "change", "delete"], path: str, fields: Collection[FieldChange] = ()
+) -> AppliedChange:
+    return AppliedChange(action=action, path=path, fields=list(fields), webhook_urls={})
 
 
 @contextlib.contextmanager

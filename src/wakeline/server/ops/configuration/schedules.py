@@ -11,7 +11,7 @@ from wakeline.pipeline.triggers import schedules
 from wakeline.pipeline.triggers.schedule_changes import ScheduleChange, change_schedule
 from wakeline.pipeline.triggers.timing import parse_timing, read_moment
 from wakeline.pipeline.turns.local_time import binding_timezone
-from wakeline.server.ops.configuration.changes import Change, change, differences, located
+from wakeline.server.ops.configuration.changes import AppliedChange, change, differences, located
 from wakeline.server.ops.configuration.document import Configuration, ScheduleDocument
 from wakeline.server.ops.configuration.export import admin_schedules, describe_schedule, given
 from wakeline.store.transaction import Tx
@@ -29,7 +29,7 @@ class Schedules:
     admin_id: str
     prune: bool
 
-    def apply(self, wanted: Configuration) -> Iterator[Change]:
+    def apply(self, wanted: Configuration) -> Iterator[AppliedChange]:
         stored = admin_schedules(self.tx, self.tx.workspace_id)
         for uid, agent_document in wanted.agents.items():
             agent = get_agent(self.tx, self.tx.workspace_id, uid)

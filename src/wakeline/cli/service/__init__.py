@@ -1,0 +1,1 @@
+"""`wakeline service`: keeps `up`, `serve` or `daemon` running under systemd or launchd."""
