@@ -14,7 +14,7 @@ import aiohttp
 from yarl import URL
 
 from fuzz.target import Target
-from tests.fakes import discord, github, lark, line, slack, teams, telegram, webhook, whatsapp
+from tests.fakes import dingtalk, discord, github, lark, line, slack, teams, telegram, webhook, whatsapp
 from wakeline.adapters.api import DoorRequest, ProviderError
 from wakeline.errors import BadRequest, Refusal
 from wakeline.pipeline.inbound.facts import checked
@@ -33,6 +33,20 @@ async def _knock(rig, kind, body, headers):
 def _with(payload, **fields):
     """What authenticates a payload is put right, so that the rest of it is read."""
     return payload | fields if isinstance(payload, dict) else payload
+
+
+class DingTalk:
+    fake, transport = dingtalk.FakeDingTalk, "stream"
+
+    async def seeds(self, fake):
+        content = json.dumps({"cardPrivateData": {"actionIds": ["1:Yes"]}})
+        press = {"outTrackId": "card_1.a", "userId": dingtalk.MEMBER, "corpId": dingtalk.CORP, "content": content}
+        messages = [fake.message("a", group=True), fake.message("a", senderStaffId=None)]
+        messages += [fake.message(**sample.payload) for sample in fake.samples()]
+        return [(dingtalk.PRESSES, press), *((dingtalk.MESSAGES, message) for message in messages)]
+
+    async def deliver(self, rig, event, payload):
+        await rig.adapter.inbound.ingest(event, payload)
 
 
 class Discord:
@@ -241,7 +255,7 @@ class WhatsApp:
         await _knock(rig, "events", body, whatsapp.signed(body.encode()))
 
 
-_KINDS = (Discord, GitHub, Lark, Line, Slack, Teams, Telegram, Webhook, WhatsApp)
+_KINDS = (DingTalk, Discord, GitHub, Lark, Line, Slack, Teams, Telegram, Webhook, WhatsApp)
 PROVIDERS = {it.__name__.lower(): it for it in _KINDS}
 
 

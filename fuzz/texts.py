@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 from fuzz.target import Target
 from wakeline.adapters.api import BadRequest, Card, Option, utf16_length
+from wakeline.adapters.dingtalk import markdown as dingtalk
 from wakeline.adapters.discord import markdown as discord
 from wakeline.adapters.github import markdown as github
 from wakeline.adapters.lark import markdown as lark
@@ -106,7 +107,7 @@ def check_conversions(data):
         assert shown.text.count(_MARK) >= _page(html).text.count(_MARK), f"Telegram lost text: {shown}"
 
     for_teams, for_lark, for_github = teams.to_teams(text), lark.to_lark(text), github.marked(text, _KEY)
-    for sent in (for_teams, for_lark, for_github, discord.render(text), slack.escaped(text)):
+    for sent in (for_teams, for_lark, for_github, discord.render(text), slack.escaped(text), dingtalk.for_card(text)):
         assert sent.count(_MARK) == text.count(_MARK), f"Text was lost: {sent!r}"
     assert utf16_length(json.encode(for_teams).decode()) <= teams.measure(text)
     assert len(json.encode(json.encode(for_lark).decode())) <= lark.measure(text) + 3 * text.count("<")

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.markdown import COSTLY
 from wakeline.adapters.api import commonmark, converted
+from wakeline.adapters.dingtalk import markdown as dingtalk
 from wakeline.adapters.discord import markdown as discord
 from wakeline.adapters.github import markdown as github
 from wakeline.adapters.lark.markdown import to_lark
@@ -26,7 +27,7 @@ def test_telegram_does_not_pad_many_rows_to_one_wide_cell():
 
 
 @costly
-@pytest.mark.parametrize("convert", [to_teams, to_lark, discord.render])
+@pytest.mark.parametrize("convert", [to_teams, to_lark, discord.render, dingtalk.for_message])
 def test_a_conversion_keeps_the_text_and_about_its_size(convert, text):
     text = text[:36_000]
     sent = convert(text)

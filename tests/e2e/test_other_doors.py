@@ -3,6 +3,7 @@
 import pytest
 
 from tests.fakes import slack, teams
+from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.github import FakeGitHub
 from tests.fakes.lark import FakeLark
@@ -20,6 +21,7 @@ PRESSES = {
     "discord-gateway": (FakeDiscord, lambda fake, _: fake.dispatch("INTERACTION_CREATE", fake.interaction(1))),
     "discord-gateway-door": (FakeDiscord, lambda fake, _: fake.knock(fake.interaction(1))),
     "teams-webhook": (FakeTeams, lambda fake, card: fake.press(card, "Later")),
+    "dingtalk-stream": (FakeDingTalk, lambda fake, card: fake.press(card, "Later")),
     "lark-socket": (FakeLark, lambda fake, card: fake.press(card, "Later")),
     "lark-webhook": (FakeLark, lambda fake, card: fake.press(card, "Later")),
 }

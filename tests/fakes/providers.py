@@ -1,3 +1,4 @@
+from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.discord import FakeDiscord
 from tests.fakes.email import Mailbox
 from tests.fakes.github import FakeGitHub
@@ -9,6 +10,17 @@ from tests.fakes.telegram import FakeTelegram
 from tests.fakes.webhook import FakeWebhook
 from tests.fakes.whatsapp import FakeWhatsApp
 
-FAKES = [FakeDiscord, FakeGitHub, FakeLark, FakeLine, FakeSlack, FakeTeams, FakeTelegram, FakeWebhook, FakeWhatsApp]
+FAKES = [
+    FakeDingTalk,
+    FakeDiscord,
+    FakeGitHub,
+    FakeLark,
+    FakeLine,
+    FakeSlack,
+    FakeTeams,
+    FakeTelegram,
+    FakeWebhook,
+    FakeWhatsApp,
+]
 # These two play the users of real servers.
 FAKES += [Mailbox]

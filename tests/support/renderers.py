@@ -46,3 +46,10 @@ def whatsapp(text):
     return "".join(
         (part or "") if index % 3 else re.sub(address_or_marked, r"\1\3", part) for index, part in enumerate(parts)
     )
+
+
+def dingtalk(markdown):
+    """A plain message has no tables or code blocks, and its lines are joined unless a line break is marked."""
+    parser = MarkdownIt("commonmark").disable(["fence", "code"])
+    parser.add_render_rule("softbreak", lambda *_: " ")
+    return visible(parser.render(markdown))

@@ -135,9 +135,11 @@ class AdapterConformance:
                 await asyncio.wait([saying])
                 assert saying.exception(), "The door answered 2xx although `ingest` failed"
                 return
-            await rig.stop()
+            if rig.fake.redelivers:
+                await rig.stop()
             rig.context.ingest_error = None
-            await rig.start()
+            if rig.fake.redelivers:
+                await rig.start()
             await rig.hear("Do not lose me")
         finally:
             saying.cancel()

@@ -35,6 +35,8 @@ class FakeProvider(ABC):
     """The keys in `samples` whose strings no person sees, such as ids and type names."""
     names_its_wait: ClassVar[bool] = True
     """Whether the provider's rate limit says how long to wait."""
+    redelivers: ClassVar[bool] = True
+    """Whether an event that a long connection did not acknowledge can be had again."""
 
     url: str
     http: aiohttp.ClientSession

@@ -28,12 +28,13 @@ from wakeline.adapters.api.payloads import shaped
 from wakeline.adapters.api.pull_requests import FailedCheck, HostedRepository, NewPullRequest, PullRequest, PullRequests
 from wakeline.adapters.api.response_limits import AnswerTooLarge, parse_frame
 from wakeline.adapters.api.setup import Way
-from wakeline.adapters.api.sockets import messages, open_socket
+from wakeline.adapters.api.sockets import messages, open_socket, stored_patiently
 from wakeline.adapters.api.text import (
     Dialect,
     converted,
     emoji_character,
     emoji_name,
+    images_as_links,
     keep_visible,
     outside_code,
     to_html,
@@ -170,6 +171,7 @@ __all__ = [
     "failure_cause",
     "fetch_file",
     "full_text",
+    "images_as_links",
     "is_loopback",
     "is_provider_url",
     "join_messages",
@@ -185,6 +187,7 @@ __all__ = [
     "safe_to_repeat",
     "same_secret",
     "shaped",
+    "stored_patiently",
     "tls_context",
     "to_html",
     "utf16_length",

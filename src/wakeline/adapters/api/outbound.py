@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from wakeline.common.inline_text import as_prose
+
 Operation = Literal["post", "reply", "edit", "delete", "react", "card", "file", "typing"]
 
 
@@ -21,6 +23,11 @@ class Card:
     id: str
     """`card_` and 32 hexadecimal digits."""
     options: tuple[Option, ...]
+
+    def as_text(self) -> str:
+        """The options as Markdown, for a place that cannot show them as buttons. Writing a label answers too."""
+        labels = (f"- {as_prose(option.label, len(option.label))}" for option in self.options)
+        return "\n".join(["Answer with one of these:\n", *labels])
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import emoji
 
-from wakeline.common.markdown import as_html, is_parsable, split_code_spans
+from wakeline.common.markdown import as_html, blocks, is_parsable, split_code_spans, split_lines
 from wakeline.common.markdown_escapes import Dialect as Dialect
 from wakeline.common.markdown_escapes import keep_visible as keep_visible
 
@@ -20,6 +20,7 @@ _BLOCK_TAG = r"</?(?:p|h\d|[uo]l|li|blockquote|pre|hr|br|table|thead|tbody|tr)\b
 _LINE_END = re.compile(rf"(<pre>[^<]*<code[^<]*</code></pre>\n|{_BLOCK_TAG}\n|\n(?={_BLOCK_TAG}))|\n")
 _UNSAFE_LINK = re.compile(r'<a href="(?!https?://|mailto:)[^<>]*>', re.IGNORECASE)
 _MAX_HTML_GROWTH = 16
+_IMAGE_MARK = re.compile(r"(?<!!)(!*)!\[")
 
 
 def utf16_length(text: str) -> int:
@@ -39,6 +40,21 @@ def emoji_name(reaction: str) -> str:
 def outside_code(convert: Callable[[str], str], line: str) -> str:
     """Converts one line of Markdown, except its code spans."""
     return "".join(part if index % 2 else convert(part) for index, part in enumerate(split_code_spans(line)))
+
+
+def images_as_links(markdown: str) -> str:
+    """Turns each image into a link, so that no reader's client loads an address that a reply names."""
+    if "![" not in markdown:
+        return markdown
+
+    def convert(prose: str) -> str:
+        return _IMAGE_MARK.sub(lambda found: f"{found[1]} [" if found[1] else "[", prose)
+
+    lines = split_lines(markdown)
+    for block in blocks(markdown):
+        if block.kind != "fence":
+            lines[block.first : block.end] = [outside_code(convert, line) for line in lines[block.first : block.end]]
+    return "\n".join(lines)
 
 
 def to_html(markdown: str) -> str:

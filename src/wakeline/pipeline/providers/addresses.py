@@ -40,6 +40,7 @@ _PROVIDER_DOMAINS = (
     *("discord.com", "discord.gg", "discordapp.com", "discordapp.net", "larksuite.com", "feishu.cn"),
     *("botframework.com", "smba.trafficmanager.net", "login.microsoftonline.com", "graph.microsoft.com"),
     *("teams.microsoft.com", "sharepoint.com", "asm.skype.com"),
+    *("dingtalk.com", "work.weixin.qq.com"),
     *("api.line.me", "api-data.line.me", "graph.facebook.com", "lookaside.fbsbx.com"),
 )
 
