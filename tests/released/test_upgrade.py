@@ -97,8 +97,7 @@ def stored_rows(database):
 async def assert_goes_on(old, server):
     admin = old.admin.at(server.url)
     await indexed(server)
-    visitor = Visitor(admin.http, server.url)
-    visitor.api = admin
+    visitor = Visitor.with_key(admin)
     assert await found(visitor, "waiting 東京") == [WAITING["entry"]["text"]]
     assert await found(visitor, "one ideas") == ["One of the ideas"]
     assert (await admin.signal(WAITING))["status"] == "duplicate"

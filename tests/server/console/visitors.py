@@ -17,6 +17,13 @@ class Visitor:
         self.api, self.cookies = Api(http, url), {}
         self.headers = {"Sec-Fetch-Site": "same-origin"}
 
+    @classmethod
+    def with_key(cls, client):
+        """Signed in by the client's key, and not by a cookie."""
+        visitor = cls(client.http, client.url)
+        visitor.api = client
+        return visitor
+
     async def open(self, path):
         return await self._call("GET", path)
 

@@ -5,9 +5,11 @@ import asyncio
 import pytest
 
 from tests.fakes.telegram import FakeTelegram
+from tests.server.console.visitors import Visitor
 from tests.server.ops.support import METRICS_TOKEN, add_task, contents, fill, next_event, scrape, set_up
 from tests.support.api import direct_message, message
 from tests.support.processes import cli
+from tests.support.search import found, indexed
 from tests.support.waiting import until
 from tests.support.worker import connect, texts
 from wakeline.common.settings import Settings
@@ -172,6 +174,7 @@ async def test_an_installation_moves_to_postgres_whole(options, empty_database, 
         admin, agent = await set_up(old, http)
         await fill(admin, agent)
         door = await admin.bind("webhook", "door", config={"auth": "bearer", "secret": "a made-up secret"})
+        await indexed(old)
         fact = direct_message("waiting")
         await admin.signal(fact)
         async with admin.stream("/api/events") as stream:
@@ -188,6 +191,8 @@ async def test_an_installation_moves_to_postgres_whole(options, empty_database, 
         admin = admin.at(new.url)
         assert (await admin.signal(fact))["status"] == "duplicate"
         assert texts(await worker.answer()) == ["waiting"]
+        await indexed(new)
+        assert [await found(Visitor.with_key(admin), it) for it in ("東京", "waiting")] == [["東京 😀"], ["waiting"]]
         async with admin.stream("/api/events", lastEventId=cursor) as stream:
             assert (await stream.data())["entityUuid"] == task["uuid"]
         path = door["webhook_urls"]["events"].removeprefix(old.url)
