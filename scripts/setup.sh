@@ -4,6 +4,7 @@
 #   use_programs PROGRAM:PACKAGE…  installs Debian's packages for missing programs, or names them in $LEFT_OUT
 #   use_mail_servers               the same for Dovecot and Postfix, which are kept off the network
 #   use_npm NAME@VERSION…          installs npm packages into $NODE_MODULES, or fails
+#   use_synapse                    installs the Matrix homeserver into $VENV/synapse, or fails
 #   use_whisper NAME               downloads openai/NAME and converts it into $VENV/models/NAME, or fails
 #   use_release COMMIT             installs that release from the git history into $VENV/releases/COMMIT, or fails
 
@@ -107,6 +108,17 @@ use_npm() {
   note "Installing npm's $*"
   npm install --prefix "$VENV/npm" --no-save --ignore-scripts --no-audit --no-fund --loglevel error "$@" >&2 &&
     printf '%s' "$*" >"$stamp"
+}
+
+use_synapse() {
+  local folder=$VENV/synapse pin
+  pin=$(grep '^matrix-synapse==' "$ROOT/constraints.txt")
+  [[ -f $folder/installed && $(<"$folder/installed") == "$pin" ]] && return
+  note "Installing Synapse, which the tests of Matrix run"
+  "$VENV/bin/python" -m venv --clear --without-pip "$folder" &&
+    "$VENV/bin/python" -m pip --python "$folder/bin/python" install --quiet --no-compile --disable-pip-version-check \
+      --constraint "$ROOT/constraints.txt" matrix-synapse </dev/null >&2 &&
+    printf '%s' "$pin" >"$folder/installed"
 }
 
 use_whisper() {

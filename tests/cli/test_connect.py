@@ -86,6 +86,7 @@ def test_what_each_way_asks_for_makes_a_valid_config():
     github.url, github.as_app = "", True
     guid = "00000000-0000-0000-0000-000000000000"
     answers = {"domain": "Lark", "app_id": guid, "tenant_id": guid, "private_key": github.config()["private_key"]}
+    answers["homeserver"] = "matrix.b.test"
     answers |= {"address": "a@b.test", "imap_url": "imaps://b.test", "smtp_url": "smtps://b.test"}
     answers["phone_number_id"] = "1"
     for adapter in map(adapter_class, declared(ADAPTERS)):

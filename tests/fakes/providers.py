@@ -4,6 +4,7 @@ from tests.fakes.email import Mailbox
 from tests.fakes.github import FakeGitHub
 from tests.fakes.lark import FakeLark
 from tests.fakes.line import FakeLine
+from tests.fakes.matrix import Homeserver
 from tests.fakes.slack import FakeSlack
 from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram
@@ -23,4 +24,4 @@ FAKES = [
     FakeWhatsApp,
 ]
 # These two play the users of real servers.
-FAKES += [Mailbox]
+FAKES += [Homeserver, Mailbox]

@@ -3,7 +3,6 @@
 import atexit
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
@@ -11,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from tests.support.needs import require
-from tests.support.postgres import free_port
+from tests.support.postgres import free_port, is_listening
 
 PASSWORD = "correct-horse-battery"
 _NOBODY = 65534
@@ -138,7 +137,7 @@ class MailServer:
         master = self._run(f"postconf -c {folder}/postfix -h daemon_directory") + "/master"
         for command in (["dovecot", "-F", "-c", folder / "dovecot.conf"], [master, "-c", folder / "postfix"]):
             self._processes.append(subprocess.Popen(command, stdin=subprocess.DEVNULL))
-        while not all(map(_listens, self.ports.values())):
+        while not all(map(is_listening, self.ports.values())):
             assert all(process.poll() is None for process in self._processes), "A mail server did not start"
             time.sleep(0.02)
 
@@ -156,11 +155,6 @@ class MailServer:
         return subprocess.run(
             command.split(), cwd=self.folder, check=True, capture_output=True, text=True
         ).stdout.strip()
-
-
-def _listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @cache

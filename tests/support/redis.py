@@ -1,12 +1,11 @@
 """A throwaway Redis server."""
 
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
 
-from tests.support.postgres import free_port
+from tests.support.postgres import free_port, is_listening
 
 
 def find_program():
@@ -24,7 +23,7 @@ class Redis:
     def start(self):
         options = ["--port", str(self.port), "--bind", "127.0.0.1", "--save", "", "--dir", tempfile.gettempdir()]
         self.process = subprocess.Popen([find_program(), *options], stdout=subprocess.DEVNULL)
-        while not self._listens():
+        while not is_listening(self.port):
             assert self.process.poll() is None, "redis-server did not start"
             time.sleep(0.01)
 
@@ -38,7 +37,3 @@ class Redis:
 
     def __exit__(self, *_):
         self.stop()
-
-    def _listens(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0

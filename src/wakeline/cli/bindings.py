@@ -20,8 +20,8 @@ Provider = Annotated[
     str,
     typer.Argument(
         metavar="PROVIDER",
-        help="slack, telegram, github, discord, teams, lark, dingtalk, whatsapp, line, email, webhook, a plugin,"
-        " or a preset: alertmanager, grafana, sentry, pagerduty, gitlab, linear or stripe.",
+        help="slack, telegram, github, discord, teams, lark, dingtalk, whatsapp, line, email, matrix,"
+        " webhook, a plugin, or a preset: alertmanager, grafana, sentry, pagerduty, gitlab, linear or stripe.",
     ),
 ]
 NewName = Annotated[str | None, option("name", "The binding's name; by default the provider's.")]
