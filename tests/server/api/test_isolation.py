@@ -5,9 +5,13 @@ import asyncio
 import pytest
 
 from tests.workspace.board import remote
+from tests.workspace.board.support import mention, party
 from tests.workspace.board.surface import PUBLIC, SECRET, example, furnished, operations, references, rows_of
 from wakeline.common.clock import HOUR
 from wakeline.pipeline.turns import waiting
+from wakeline.workspace.board import projects
+from wakeline.workspace.board.inputs import NewProject
+from wakeline.workspace.board.rules import STATUSES
 
 office = remote.office
 # Nothing renews the turns that these tests hold.
@@ -89,6 +93,35 @@ async def test_every_route_treats_another_workspaces_things_as_unknown(office, g
             await probe(who, operation)
     assert faults == []
     assert await state_of(victim) == before
+
+
+async def test_a_private_project_is_unknown_to_those_outside_it(office, guarded):
+    """Outside are a member, another agent, and a turn of the project's own agent that is about something else."""
+    elsewhere = await office.new(office.admin, assignee=party(office.bot))
+    new = NewProject(name=SECRET, members=[party(office.bot)])
+    project = await office.do(projects.create_project, office.admin, new)
+    async with office.turn_of(office.bot) as token:
+        made = [await office.new(office.bot, it, project=project.uuid, title=SECRET) for it in STATUSES]
+        await office.change(office.admin, made[0], assignee=party(office.bot))
+        comment = await office.comment(office.admin, made[0], f"{SECRET} {mention(office.member)}")
+        known, faults = [project.uuid, comment.uuid, *(it.uuid for it in made)], []
+        for who in (office.member, office.other_bot, token):
+            for operation in (it for it in guarded if not it.path.startswith("/api/v1/")):
+                answers = [await call(office, who, operation, reference) for reference in (UNKNOWN, *known)]
+                if any(status != answers[0][0] or SECRET in text for status, text in answers):
+                    faults.append((str(operation), answers))
+        for who in (office.other_bot, token):
+            async with office.mcp(who) as agent:
+                for tool in (await agent.client.list_tools()).tools:
+                    attempts = [example(tool.input_schema, tool.input_schema, "", it) for it in (UNKNOWN, *known)]
+                    if attempts[0] == attempts[1]:
+                        del attempts[1:]
+                    results = [await agent.client.call_tool(tool.name, it) for it in attempts]
+                    if any(it.is_error != results[0].is_error or SECRET in it.content[0].text for it in results):
+                        faults.append((tool.name, results))
+        assert faults == []
+        assert (await office.api(token).data("GET", f"/api/tasks/{elsewhere.uuid}"))["uuid"] == elsewhere.uuid
+    assert (await office.api(office.bot).data("GET", f"/api/tasks/{made[0].uuid}"))["title"] == SECRET
 
 
 async def test_the_probes_do_find_the_board_for_its_owner(victim, guarded):

@@ -105,3 +105,22 @@ async def test_a_long_column_is_cut_short_and_its_list_has_pages(admin, visitor,
     first = await visitor.text(f"{home}/tasks")
     second = await visitor.text(f"{home}/tasks" + re.search(r'href="(\?cursor=[^"]+)"', first)[1])
     assert [text.count('id="item-') for text in (first, second)] == [50, 10]
+
+
+async def test_a_private_project_appears_and_vanishes_for_a_member(page, admin, browse_as):
+    await page.goto("/projects")
+    await page.get_by_role("button", name="New project").click()
+    await page.get_by_label("Name", exact=True).fill("Merger")
+    await page.get_by_label("Private").check()
+    await page.get_by_role("button", name="Create").click()
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Merger")
+    colleague = await browse_as(await admin.add_user("Colleague"))
+    await colleague.goto("/projects")
+    for has_access in (True, False):
+        await expect(colleague.get_by_text("Merger")).to_have_count(0 if has_access else 2)
+        await page.reload()
+        await page.get_by_role("button", name="Access").click()
+        await page.get_by_role("checkbox", name="Colleague").set_checked(has_access)
+        await page.get_by_role("button", name="Save").click()
+    await expect(colleague.get_by_text("Merger")).to_have_count(0)
+    assert (await colleague.request.get(page.url)).status == 404

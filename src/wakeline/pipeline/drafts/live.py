@@ -33,7 +33,7 @@ _ENDED_KEPT = 512
 _DRAIN_S = 2
 
 BOARD = "board"
-"""Subscribe as this `chatting_user_id` to get the replies that will be comments, which every member may read."""
+"""Subscribe as this `chatting_user_id` to get the replies that will be comments, in any project."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ class DraftText:
     raw: str
     ended: bool = False
     """The attempt is over. Its reply, if it has one, comes through the outbox."""
+    project_id: str | None = None
 
     @cached_property
     def text(self) -> str:
@@ -283,4 +284,5 @@ def _draft_text(revision: Revision) -> DraftText:
         it.thread_id,
         revision.text,
         revision.ended,
+        it.project_id,
     )

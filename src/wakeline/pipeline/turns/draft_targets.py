@@ -12,6 +12,7 @@ from wakeline.workspace.board.rules import STATUSES
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.workspace.mirror.conversation import delivery_target
 from wakeline.workspace.mirror.records import entries_by_id
+from wakeline.workspace.notifications.project_access import project_of_item
 from wakeline.workspace.sessions.queues import read_sessions, read_turns
 from wakeline.workspace.sessions.records import Session, Turn
 from wakeline.workspace.sessions.watches import pull_request_of
@@ -32,6 +33,8 @@ class Target(Struct, frozen=True):
     recipient_id: str | None
     chatting_user_id: str | None
     """The user whose web chat this is."""
+    project_id: str | None = None
+    """For a reply on the board."""
 
     @property
     def on_board(self) -> bool:
@@ -84,6 +87,7 @@ def read_targets(reader: Reader, routing: Routing, turn_ids: Collection[str]) ->
                 reply_to_id=(turn.reply_to_id or thread_id) if channel and channel.reply_mode == "entry" else None,
                 recipient_id=entry.author_id if entry else None,
                 chatting_user_id=channel.chatting_user_id if channel else None,
+                project_id=project_of_item(reader, session.subject_id),
             )
             targets.append(target)
     return targets

@@ -51,6 +51,8 @@ class DraftFrames:
             yield
 
     def _queue(self, stream: Stream, as_html: bool, draft: DraftText) -> None:
+        if draft.project_id in stream.subscription.hidden:
+            return
         self._unsent[stream, draft.turn_id] = draft, as_html
         self._flushing = self._flushing or asyncio.get_running_loop().call_soon(self._flush)
 

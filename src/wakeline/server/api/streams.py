@@ -5,6 +5,8 @@ from collections.abc import Awaitable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from wakeline.common.clock import iso
 from wakeline.errors import BadRequest, Unauthorized, Unavailable
 from wakeline.i18n import msg
@@ -19,6 +21,7 @@ from wakeline.workspace.board.events import ChangeFrame
 from wakeline.workspace.events.audiences import Subscription
 from wakeline.workspace.events.hub import Stream
 from wakeline.workspace.identity.callers import Caller
+from wakeline.workspace.notifications.project_access import hidden_projects
 from wakeline.workspace.notifications.records import CountUpdate, NotificationFrame
 from wakeline.workspace.sessions import connections
 
@@ -56,11 +59,12 @@ async def stream_changes(call: Call) -> None:
     """Streams the workspace's change events, and with `include=notifications,activity,drafts` those as named events."""
     caller, include = await _caller(call), _included(call.query)
     stream = _admit(call, caller, _interest_in_changes(caller, call.query, include))
+    stream.follows_projects = not caller.admin
     drafts = None
     if include & _DRAFT_INCLUDES:
         as_html = "drafts-html" in include
         drafts = call.services.draft_frames.following(stream, as_html=as_html, board=as_html and caller.type == "user")
-    await _serve(call, stream, drafts=drafts)
+    await _serve(call, caller, stream, drafts=drafts)
 
 
 async def stream_notifications(call: Call) -> None:
@@ -68,7 +72,7 @@ async def stream_notifications(call: Call) -> None:
     caller = await _caller(call)
     client = _client(call.query) if caller.type == "agent" else None
     if client is None:
-        await _serve(call, _admit(call, caller, Subscription.in_notifications(caller.id, None)))
+        await _serve(call, caller, _admit(call, caller, Subscription.in_notifications(caller.id, None)))
         return
     services, connection_id = call.services, client.connection_id(caller.id)
     stream = _admit(call, caller, Subscription.in_notifications(caller.id, connection_id))
@@ -84,7 +88,7 @@ async def stream_notifications(call: Call) -> None:
         agent_uuid=caller.id,
     )
     try:
-        await _serve(call, stream, b"data: %b\n\n" % json.encode(registered))
+        await _serve(call, caller, stream, b"data: %b\n\n" % json.encode(registered))
     finally:
         with suppress(Unavailable):
             await services.store.write(
@@ -134,29 +138,38 @@ def _admit(call: Call, caller: Caller, subscription: Subscription) -> Stream:
     connection: Connection = call.scope["state"][CONNECTION]
     connection.require_room_for_stream(len(hub))
     stream = Stream(hub.feed(caller.workspace_id), connection.transport, caller.id, caller.credential_id, subscription)
+    stream.admin = caller.admin
     hub.admit(stream)
     return stream
 
 
 async def _serve(
-    call: Call, stream: Stream, greeting: bytes = b"", drafts: AbstractContextManager[None] | None = None
+    call: Call,
+    caller: Caller,
+    stream: Stream,
+    greeting: bytes = b"",
+    drafts: AbstractContextManager[None] | None = None,
 ) -> None:
     connection: Connection = call.scope["state"][CONNECTION]
     try:
-        await _open(call, stream, greeting)
+        await _open(call, caller, stream, greeting)
         with drafts or nullcontext():
             await connection.closed()
     finally:
         call.services.hub.release(stream)
 
 
-async def _open(call: Call, stream: Stream, greeting: bytes) -> None:
+async def _open(call: Call, caller: Caller, stream: Stream, greeting: bytes) -> None:
     async def send(frames: bytes) -> None:
         if not stream.transport.is_closing():
             await call.send({"type": "http.response.body", "body": frames, "more_body": True})
 
     last_event_id = call.headers.get(b"last-event-id", b"").decode("latin-1") or call.query.get("lastEventId", "")
     await stream.feed.reach()
+    # A live notification is made only for those who may see it, but one that is replayed may be older than a removal.
+    if stream.follows_projects or (last_event_id and not caller.admin):
+        hidden = await call.services.store.read(hidden_projects, caller)
+        stream.subscription = replace(stream.subscription, hidden=hidden)
     if stream.transport.is_closing():
         return
     await call.send(_START)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Index, Table
+from sqlalchemy import BigInteger, Boolean, Column, Index, Table, false
 
 from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, string, translatable
 
@@ -23,7 +23,18 @@ projects = Table(
     number("created_at"),
     number("updated_at"),
     *_versions(),
+    Column("private", Boolean, nullable=False, server_default=false()),
     Index("projects_by_workspace", "workspace_id", "id"),
+)
+
+private_projects = Table(
+    "private_projects",
+    metadata,
+    primary(),  # The project's.
+    key("workspace_id"),
+    document("member_ids", null=False),
+    number("deleted_at", null=True),
+    Index("private_projects_by_workspace", "workspace_id", "id"),
 )
 
 # Tasks, ideas, proposals and documents.

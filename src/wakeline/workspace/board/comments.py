@@ -15,17 +15,18 @@ from wakeline.workspace.board.comment_rows import append_comment, comments_chang
 from wakeline.workspace.board.inputs import CommentChanges, NewComment
 from wakeline.workspace.board.mentions import newly_mentioned
 from wakeline.workspace.board.recipients import BoardNotification, excerpt, notify_recipients
-from wakeline.workspace.board.records import CommentRow, Item, find_item, load_item
+from wakeline.workspace.board.records import CommentRow, Item, find_item
 from wakeline.workspace.board.rules import writer
 from wakeline.workspace.board.versions import UNCHECKED, BaseVersion, advance, reconcile, require_unchanged
 from wakeline.workspace.board.views import Comment, show_comment, show_comments
+from wakeline.workspace.board.visible import is_hidden_item, visible_item
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.parties import Party, canonical
 
 
 def add_comment(tx: Tx, caller: Caller, new: NewComment) -> Comment:
     author = writer(caller)
-    item = load_item(tx, caller.workspace_id, new.target_type, new.target_uuid)
+    item = visible_item(tx, caller, new.target_type, new.target_uuid)
     return show_comment(tx, comment_on(tx, author, item, new.content))
 
 
@@ -91,7 +92,7 @@ def list_comments(reader: Reader, caller: Caller, target_type: str, target_uuid:
         comments.c.target_type == canonical(target_type),
     )
     page = read_page(reader, query, comments.c.id, paging)
-    if not (item or page.items):
+    if not (item or page.items) or is_hidden_item(reader, caller, canonical(target_uuid)):
         raise NotFound("The target was not found; check `targetType` and `targetUuid`")
     return Page(show_comments(reader, [CommentRow(*row) for row in page.items]), page.next_cursor)
 
@@ -110,6 +111,6 @@ def _mentions(tx: Tx, author: Party, item: Item, content: str, earlier: str = ""
 def _load(reader: Reader, caller: Caller, uuid: str) -> CommentRow:
     mine = comments.c.workspace_id == caller.workspace_id
     row = reader.one(select_as(CommentRow, comments).where(comments.c.id == canonical(uuid), mine))
-    if row is None:
+    if row is None or is_hidden_item(reader, caller, row.target_id):
         raise NotFound("Comment not found")
     return CommentRow(*row)

@@ -14,6 +14,7 @@ from wakeline.workspace.board.records import IdeaStatus, Kind, TaskStatus
 MAX_TITLE = 500
 MAX_TEXT = 500_000
 MAX_DRAFTS = 200
+MAX_MEMBERS = 500
 
 
 def _line(value: Any) -> Any:
@@ -80,9 +81,17 @@ class ItemInput(Input):
         )
 
 
+_MEMBERS = "Only these people and agents, and admins, see the project. Null opens it to everyone"
+
+
 class NewProject(Input):
     name: Title
     description: Text | None = None
+    members: list[Assignee] | None = Field(None, max_length=MAX_MEMBERS, description=_MEMBERS)
+
+
+class ProjectMembers(Input):
+    members: list[Assignee] | None = Field(max_length=MAX_MEMBERS, description=_MEMBERS)
 
 
 class ProjectChanges(Input):

@@ -13,16 +13,18 @@ from wakeline.workspace.board.deletion import erase
 from wakeline.workspace.board.events import Change
 from wakeline.workspace.board.inputs import Assignee, Edit, ItemInput
 from wakeline.workspace.board.item_rows import count, new_item, save
-from wakeline.workspace.board.records import Item, Kind, load_item, load_project
+from wakeline.workspace.board.records import Item, Kind
 from wakeline.workspace.board.versions import UNCHECKED, BaseVersion, reconcile, require_unchanged
 from wakeline.workspace.board.views import Entity, show_item
+from wakeline.workspace.board.visible import visible_item, visible_project
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.parties import Party, get_party
+from wakeline.workspace.notifications.project_access import is_closed_to
 
 
 def create_item(tx: Tx, caller: Caller, project_uuid: str, new: ItemInput) -> Entity:
     actor = rules.writer(caller)
-    item = new_item(tx, load_project(tx, caller.workspace_id, project_uuid).id, new.kind, caller.id)
+    item = new_item(tx, visible_project(tx, caller, project_uuid).id, new.kind, caller.id)
     _apply(tx, actor, item, new.edit())
     save(tx, actor, None, item)
     return show_item(tx, item)
@@ -30,13 +32,13 @@ def create_item(tx: Tx, caller: Caller, project_uuid: str, new: ItemInput) -> En
 
 def change_item(tx: Tx, caller: Caller, uuid: str, changes: ItemInput, basis: BaseVersion = UNCHECKED) -> Entity:
     actor = rules.writer(caller)
-    return _edit(tx, actor, load_item(tx, caller.workspace_id, changes.kind, uuid), changes.edit(), basis)
+    return _edit(tx, actor, visible_item(tx, caller, changes.kind, uuid), changes.edit(), basis)
 
 
 def claim_item(tx: Tx, caller: Caller, kind: Kind, uuid: str, assignee: Assignee | None = None) -> Entity:
     """Assigns a free item. Of concurrent claims one wins, and repeating one's own claim changes nothing."""
     actor = rules.writer(caller)
-    item = load_item(tx, caller.workspace_id, kind, uuid)
+    item = visible_item(tx, caller, kind, uuid)
     assignee = assignee or Assignee(type=caller.type, uuid=caller.id)
     _require_unfinished(item, "claimed")
     if item.assignee_id not in (None, _resolve(tx, assignee)):
@@ -46,14 +48,14 @@ def claim_item(tx: Tx, caller: Caller, kind: Kind, uuid: str, assignee: Assignee
 
 def release_item(tx: Tx, caller: Caller, kind: Kind, uuid: str) -> Entity:
     actor = rules.writer(caller)
-    item = load_item(tx, caller.workspace_id, kind, uuid)
+    item = visible_item(tx, caller, kind, uuid)
     _require_unfinished(item, "released")
     return _edit(tx, actor, item, Edit(unassign=True))
 
 
 def delete_item(tx: Tx, caller: Caller, kind: Kind, uuid: str, basis: BaseVersion = UNCHECKED) -> None:
     actor = rules.writer(caller)
-    item = load_item(tx, caller.workspace_id, kind, uuid)
+    item = visible_item(tx, caller, kind, uuid)
     rules.check_own(actor, item, "delete")
     if actor.type == "agent" and (item.proposal_id or item.status == "approved"):
         raise Forbidden(msg("A person approved this {kind}, so only a person can delete it", kind=kind))
@@ -94,6 +96,8 @@ def _apply(tx: Tx, actor: Party, item: Item, edit: Edit) -> None:
         assignee_id = _resolve(tx, edit.assignee) if edit.assignee else None
         if assignee_id != item.assignee_id:
             rules.check_assignment(actor, item)
+            if assignee_id and is_closed_to(tx, item.project_id, assignee_id):
+                raise BadRequest("The `assignee` is not a member of this private project")
             assign(item, assignee_id)
     if status and status != item.status:
         _move(actor, item, status)

@@ -11,18 +11,20 @@ from wakeline.workspace.board import rules
 from wakeline.workspace.board.inputs import INPUTS
 from wakeline.workspace.board.item_rows import new_item, save
 from wakeline.workspace.board.items import assign
-from wakeline.workspace.board.records import Item, Kind, load_item
+from wakeline.workspace.board.records import Item, Kind
 from wakeline.workspace.board.versions import UNCHECKED, BaseVersion, require_unchanged
 from wakeline.workspace.board.views import Entity, show_item
+from wakeline.workspace.board.visible import visible_item
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.parties import Party, canonical, find_parties
+from wakeline.workspace.notifications.project_access import admitted
 
 _DRAFTED: tuple[Kind, ...] = ("task", "document")
 
 
 def submit_proposal(tx: Tx, caller: Caller, uuid: str, basis: BaseVersion = UNCHECKED) -> Entity:
     actor = rules.writer(caller)
-    before = load_item(tx, caller.workspace_id, "proposal", uuid)
+    before = visible_item(tx, caller, "proposal", uuid)
     rules.check_own(actor, before, "submit")
     if before.status != "draft":
         raise Conflict(msg("The proposal is {status}; only a draft can be submitted", status=before.status))
@@ -60,7 +62,7 @@ def approve_proposal(
 
 
 def _under_review(tx: Tx, caller: Caller, uuid: str, verb: str, basis: BaseVersion) -> Item:
-    proposal = load_item(tx, caller.workspace_id, "proposal", uuid)
+    proposal = visible_item(tx, caller, "proposal", uuid)
     if caller.type != "user":
         raise Forbidden(msg("Only a person can {verb} a proposal; its creator is notified when one does", verb=verb))
     if proposal.status != "pending":
@@ -84,7 +86,8 @@ def _item_from_draft(tx: Tx, proposal: Item, kind: Kind, draft: dict[str, Any]) 
     edit = INPUTS[kind][0].model_validate(draft).edit()
     item = new_item(tx, proposal.project_id, kind, proposal.creator_id)
     item.title, item.body, item.proposal_id = edit.title or "", edit.body or "", proposal.id
-    # If the draft's assignee has since been removed, the task is left open.
-    if edit.assignee and find_parties(tx, tx.workspace_id, [canonical(edit.assignee.uuid)]):
-        assign(item, canonical(edit.assignee.uuid))
+    # If the draft's assignee has since been removed, or may not see the project, the task is left open.
+    assignees = admitted(tx, item.project_id, [canonical(edit.assignee.uuid)] if edit.assignee else [])
+    for assignee_id in find_parties(tx, tx.workspace_id, assignees):
+        assign(item, assignee_id)
     return item

@@ -12,12 +12,14 @@ from wakeline.store.schema.board import item_counts, items
 from wakeline.store.statements import select_as
 from wakeline.store.transaction import Reader
 from wakeline.workspace.board.mentions import mention_of
-from wakeline.workspace.board.records import IN_A_PROJECT, Item, Kind, load_item, load_project
+from wakeline.workspace.board.records import IN_A_PROJECT, Item, Kind
 from wakeline.workspace.board.rules import STATUSES
 from wakeline.workspace.board.views import Entity, show_item, show_items
+from wakeline.workspace.board.visible import visible_item, visible_project
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.identity.names import fold
 from wakeline.workspace.notifications.parties import everyone
+from wakeline.workspace.notifications.project_access import hidden_projects
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,11 @@ class Member(Struct):
 
 
 def get_item(reader: Reader, caller: Caller, kind: Kind, uuid: str) -> Entity:
-    return show_item(reader, load_item(reader, caller.workspace_id, kind, uuid))
+    return show_item(reader, visible_item(reader, caller, kind, uuid))
 
 
 def list_items(reader: Reader, caller: Caller, wanted_items: ItemFilter, paging: Paging) -> Page[Entity]:
-    project = load_project(reader, caller.workspace_id, wanted_items.project_uuid)
+    project = visible_project(reader, caller, wanted_items.project_uuid)
     conditions = [items.c.project_id == project.id, items.c.kind == wanted_items.kind]
     if wanted_items.status:
         if fold(wanted_items.status) not in STATUSES[wanted_items.kind]:
@@ -68,11 +70,12 @@ def list_items(reader: Reader, caller: Caller, wanted_items: ItemFilter, paging:
 
 def list_assignments(reader: Reader, caller: Caller, paging: Paging) -> Page[Entity]:
     """The tasks and ideas, in any project, that wait for the caller's work."""
-    return _page(reader, paging, items.c.owed_by == caller.id, IN_A_PROJECT)
+    shown = [items.c.project_id.not_in(hidden)] if (hidden := hidden_projects(reader, caller)) else []
+    return _page(reader, paging, items.c.owed_by == caller.id, IN_A_PROJECT, *shown)
 
 
 def count_items(reader: Reader, caller: Caller, project_uuid: str) -> dict[Kind, Tally]:
-    project = load_project(reader, caller.workspace_id, project_uuid)
+    project = visible_project(reader, caller, project_uuid)
     tallies = {kind: Tally(0, dict.fromkeys(filter(None, statuses), 0)) for kind, statuses in STATUSES.items()}
     for row in reader.all(select(item_counts).where(item_counts.c.project_id == project.id)):
         tallies[row.kind].total += row.total

@@ -6,7 +6,6 @@ from msgspec import Struct
 from sqlalchemy import bindparam, exists
 
 from wakeline.errors import NotFound
-from wakeline.i18n import msg
 from wakeline.store.schema.board import items, projects
 from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader
@@ -28,6 +27,7 @@ class ProjectRow(Struct):
     updated_at: int
     version: int = 1
     field_versions: dict[str, int] | None = None
+    private: bool = False
 
 
 class Item(Struct):
@@ -97,10 +97,3 @@ def load_project(reader: Reader, workspace_id: str, uuid: str) -> ProjectRow:
 def find_item(reader: Reader, workspace_id: str, kind: str, uuid: str) -> Item | None:
     item = reader.one(_ITEM, id=canonical(uuid))
     return item if item and (item.workspace_id, item.kind) == (workspace_id, kind) else None
-
-
-def load_item(reader: Reader, workspace_id: str, kind: Kind, uuid: str) -> Item:
-    item = find_item(reader, workspace_id, kind, uuid)
-    if item is None:
-        raise NotFound(msg("{kind} not found", kind=kind.capitalize()))
-    return item

@@ -18,6 +18,7 @@ class Project(Struct, rename="camel"):
     created_at: str
     updated_at: str
     version: int
+    private: bool
 
 
 class Entity(Struct, rename="camel"):
@@ -76,7 +77,9 @@ class Comment(Struct, rename="camel"):
 
 
 def show_project(row: ProjectRow) -> Project:
-    return Project(row.id, row.name, row.description, iso(row.created_at), iso(row.updated_at), row.version)
+    return Project(
+        row.id, row.name, row.description, iso(row.created_at), iso(row.updated_at), row.version, row.private
+    )
 
 
 def show_items(reader: Reader, found: Sequence[Item]) -> list[Entity]:

@@ -2,14 +2,26 @@
 
 from collections.abc import Iterable
 
+import msgspec
 from msgspec import Struct
 
 from wakeline.store.commits import Event
 
 ACTIVITY = "activity"
+ACCESS = "access"
+"""No stream receives these events. They tell each instance, in order, that a project's members have changed."""
 _PROJECT = "project:"
 _EVERY_PROJECT = "projects"
 _RECIPIENT = "to:"
+
+
+class AccessChange(Struct):
+    project_id: str
+    member_ids: list[str] | None
+
+
+class _About(Struct, rename="camel"):
+    project_uuid: str | None = None
 
 
 def project(project_id: str) -> str:
@@ -35,6 +47,8 @@ class Subscription(Struct, frozen=True, cache_hash=True):
 
     audiences: frozenset[str]
     names_notifications: bool = False
+    hidden: frozenset[str] = frozenset()
+    """The ids of the private projects that the stream's reader may not see."""
 
     @classmethod
     def in_changes(cls, project_id: str | None, party_id: str | None, activity: bool) -> "Subscription":
@@ -50,7 +64,12 @@ class Subscription(Struct, frozen=True, cache_hash=True):
         return cls(frozenset([recipient(party_id), *([connection(connection_id)] if connection_id else [])]))
 
     def wants(self, event: Event) -> bool:
-        return not self.audiences.isdisjoint(reached_by(event.audience))
+        return not self.audiences.isdisjoint(reached_by(event.audience)) and not (self.hidden and self.hides(event))
+
+    def hides(self, event: Event) -> bool:
+        if event.audience.startswith(_RECIPIENT):
+            return msgspec.json.decode(event.data, type=_About).project_uuid in self.hidden
+        return event.audience.removeprefix(_PROJECT) in self.hidden
 
     def render(self, events: Iterable[Event]) -> bytes:
         return "".join(f"id: {e.seq}\n{self._name(e.audience)}data: {e.data}\n\n" for e in events).encode()

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from itertools import islice
+
+import msgspec
 
 from wakeline.errors import Unavailable
 from wakeline.store.commits import Commit, Event
 from wakeline.store.store import Store
-from wakeline.workspace.events.audiences import Subscription, reached_by
+from wakeline.workspace.events.audiences import ACCESS, AccessChange, Subscription, reached_by
 from wakeline.workspace.events.log import PAGE, read_log, read_tail
 
 # A flush takes about 10 µs a stream. A longer pause between flushes batches frames and leaves time for requests.
@@ -25,8 +28,9 @@ def chunk(payload: bytes) -> bytes:
 
 
 class Feed:
-    def __init__(self, store: Store, workspace_id: str) -> None:
+    def __init__(self, store: Store, workspace_id: str, on_access_change: Callable[[AccessChange], None]) -> None:
         self.workspace_id = workspace_id
+        self._on_access_change = on_access_change
         self.flushed = -1
         """The sequence number up to which every joined stream has been sent events. Negative until the log is read."""
         self._store = store
@@ -103,6 +107,8 @@ class Feed:
     def _append(self, events: list[Event]) -> None:
         for event in events:
             if event.seq == self._head + 1:
+                if event.audience == ACCESS:
+                    self._on_access_change(msgspec.json.decode(event.data, type=AccessChange))
                 self._unflushed.append(event)
                 self._head = event.seq
         if self._unflushed and self._resting is None:
@@ -153,9 +159,11 @@ class Feed:
                     wanted.setdefault(subscription, []).append(event)
         writes = 0
         for subscription, its_events in wanted.items():
-            group = self._groups[subscription]
-            self._write(group, chunk(subscription.render(its_events)))
-            writes += len(group)
+            shown = [it for it in its_events if not subscription.hides(it)] if subscription.hidden else its_events
+            if shown:
+                group = self._groups[subscription]
+                self._write(group, chunk(subscription.render(shown)))
+                writes += len(group)
         rest_s = min(writes * _REST_PER_WRITE_S, _MAX_REST_S if busy else _FIRST_REST_S)
         if rest_s >= _MIN_REST_S and self._resting is None:
             self._resting = asyncio.get_running_loop().call_later(rest_s, self._end_rest)

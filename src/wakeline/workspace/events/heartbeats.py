@@ -5,6 +5,7 @@ from wakeline.store.commits import CONFIG_CHANGED
 from wakeline.store.store import Store
 from wakeline.workspace.events.hub import Hub
 from wakeline.workspace.identity.credentials import still_usable
+from wakeline.workspace.identity.users import admin_ids
 
 
 class Heartbeats:
@@ -35,4 +36,9 @@ class StreamRevoker:
             if checked and (gone := checked - await self._store.read(still_usable, list(checked))):
                 for stream in self._hub.streams(workspace_id):
                     if stream.credential_id in gone:
+                        stream.end()
+            if admins := [stream for stream in self._hub.streams(workspace_id) if stream.admin]:
+                remaining = set(await self._store.read(admin_ids, workspace_id))
+                for stream in admins:
+                    if stream.party_id not in remaining:  # It was opened with a view of every private project.
                         stream.end()

@@ -4,12 +4,13 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from wakeline.errors import TooMany, Unavailable
 from wakeline.i18n import msg
 from wakeline.store.commits import Commit
 from wakeline.store.store import Store
-from wakeline.workspace.events.audiences import Subscription
+from wakeline.workspace.events.audiences import AccessChange, Subscription
 from wakeline.workspace.events.feed import Feed
 
 Send = Callable[[bytes], Awaitable[None]]
@@ -25,6 +26,9 @@ class Stream:
     party_id: str
     credential_id: str | None
     subscription: Subscription
+    admin: bool = False
+    follows_projects: bool = False
+    """Whether it is sent events that a private project must keep from it."""
     started: bool = False
 
     def end(self) -> None:
@@ -57,7 +61,7 @@ class Hub:
 
     def feed(self, workspace_id: str) -> Feed:
         if workspace_id not in self._feeds:
-            self._feeds[workspace_id] = Feed(self._store, workspace_id)
+            self._feeds[workspace_id] = Feed(self._store, workspace_id, partial(self._on_access_change, workspace_id))
         return self._feeds[workspace_id]
 
     def admit(self, stream: Stream) -> None:
@@ -111,6 +115,15 @@ class Hub:
                 stream.end()
         for feed in self._feeds.values():
             feed.close()
+
+    def _on_access_change(self, workspace_id: str, change: AccessChange) -> None:
+        """Ends the streams that it affects, before any later event is sent. They resume with what they may now see."""
+        members = None if change.member_ids is None else set(change.member_ids)
+        for stream in self.streams(workspace_id):
+            is_hidden = members is not None and stream.party_id not in members
+            is_outdated = not stream.started or is_hidden != (change.project_id in stream.subscription.hidden)
+            if stream.follows_projects and is_outdated:
+                stream.end()
 
     def _on_commit(self, commit: Commit) -> None:
         if feed := self._feeds.get(commit.workspace_id):

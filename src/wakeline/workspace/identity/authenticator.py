@@ -30,7 +30,7 @@ _RUNNING_TURN = Prepared(
         turns.c.session_id,
         turns.c.admission_id,
         agents.c.name,
-        *sessions.c["subject_type", "controls"],
+        *sessions.c["subject_type", "subject_id", "controls"],
         bindings.c.rules,
     )
     .join(agents, agents.c.id == turns.c.agent_id)
@@ -95,7 +95,7 @@ class Authenticator:
         board_access = has_board_access(
             turn.subject_type, turn.controls, bool(turn.rules and turn.rules["board_access"])
         )
-        scope = TurnScope(turn_id, turn.admission_id, turn.session_id, board_access)
+        scope = TurnScope(turn_id, turn.admission_id, turn.session_id, board_access, turn.subject_id)
         return Caller(workspace_id=turn.workspace_id, type="agent", id=turn.agent_id, name=turn.name, turn=scope)
 
 

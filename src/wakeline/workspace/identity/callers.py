@@ -16,6 +16,7 @@ class TurnScope(Struct, frozen=True):
     admission_id: str
     session_id: str
     board_access: bool
+    subject_id: str | None = None
 
 
 DELEGATION = "delegation"

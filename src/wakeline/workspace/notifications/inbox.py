@@ -17,6 +17,7 @@ from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.events import audiences
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.notifications.parties import canonical
+from wakeline.workspace.notifications.project_access import hidden_projects
 from wakeline.workspace.notifications.records import CountUpdate, Inbox, Notification, NotificationRow, read_inboxes
 from wakeline.workspace.notifications.wakes import cancel_pending
 
@@ -121,6 +122,15 @@ def _reading(in_session: bool, in_project: bool) -> slices.BulkWrite:
 _READING = {scope: _reading(*scope) for scope in product((False, True), repeat=2)}
 
 
+def withdraw_project(tx: Tx, project_id: str, recipient_ids: list[str]) -> None:
+    """For those who may no longer see a project: its notifications stop counting as unread, and wake nobody."""
+    unread = select(notifications.c.id).where(notifications.c.project_id == project_id, _UNREAD)
+    for recipient_id in recipient_ids:
+        theirs = unread.where(notifications.c.recipient_id == recipient_id)
+        if newest := tx.scalar(theirs.order_by(notifications.c.id.desc()).limit(1)):
+            _READING[False, True].begin(tx, newest=newest, recipient=recipient_id, session=None, project=project_id)
+
+
 def _own(caller: Caller) -> ColumnElement[bool]:
     if caller.turn:
         return notifications.c.session_id == caller.turn.session_id
@@ -139,13 +149,18 @@ def _newest_first(caller: Caller, selection: Selection) -> Select[*tuple[Any, ..
 def _page(reader: Reader, caller: Caller, selection: Selection) -> list[NotificationRow]:
     limit, offset = min(max(selection.limit, 1), MAX_LIMIT), min(max(selection.offset, 0), _MAX_OFFSET)
     skipped = literal(offset, BigInteger)
-    return [NotificationRow(*row) for row in reader.all(_newest_first(caller, selection).limit(limit).offset(skipped))]
+    query = _newest_first(caller, selection).where(*_in_visible_projects(reader, caller))
+    return [NotificationRow(*row) for row in reader.all(query.limit(limit).offset(skipped))]
+
+
+def _in_visible_projects(reader: Reader, caller: Caller) -> list[ColumnElement[bool]]:
+    hidden = hidden_projects(reader, caller)
+    return [notifications.c.project_id.is_(None) | notifications.c.project_id.not_in(hidden)] if hidden else []
 
 
 def _get(reader: Reader, caller: Caller, uuid: str) -> NotificationRow:
-    row = reader.one(
-        select_as(NotificationRow, notifications).where(notifications.c.id == canonical(uuid), _own(caller))
-    )
+    query = select_as(NotificationRow, notifications).where(notifications.c.id == canonical(uuid), _own(caller))
+    row = reader.one(query.where(*_in_visible_projects(reader, caller)))
     if row is None:
         raise NotFound("Notification not found")
     return NotificationRow(*row)

@@ -11,6 +11,7 @@ from wakeline.wire import json
 from wakeline.wire.daemon import NOTIFICATION_RECEIVED
 from wakeline.workspace.events import audiences
 from wakeline.workspace.notifications.parties import Party, find_parties
+from wakeline.workspace.notifications.project_access import admitted
 from wakeline.workspace.notifications.records import NotificationFrame, NotificationRow, read_inboxes, wake_context
 from wakeline.workspace.sessions.queues import BotLimit, Queues
 from wakeline.workspace.sessions.records import Place, Wake
@@ -46,9 +47,10 @@ class NotifyResult:
 
 
 def notify(tx: Tx, request: NotificationRequest, recipient_ids: Iterable[str | None]) -> NotifyResult:
-    """Notifies the recipients, except the actor, those who muted the kind, and ids from outside this workspace."""
+    """Notifies the recipients, except the actor, those who muted the kind, and those who may not see its subject."""
     sent = NotifyResult()
-    recipients = find_parties(tx, tx.workspace_id, set(recipient_ids) - {request.actor.uuid})
+    wanted = set(recipient_ids) - {request.actor.uuid, None}
+    recipients = find_parties(tx, tx.workspace_id, wanted and admitted(tx, request.subject.project_id, wanted))
     if not recipients:
         return sent
     boxes = read_inboxes(tx, tx.workspace_id, sorted(filter(None, recipients)))

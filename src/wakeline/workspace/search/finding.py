@@ -9,7 +9,8 @@ from wakeline.store.paging import Page, Paging
 from wakeline.store.search_index import END, match
 from wakeline.store.transaction import Reader
 from wakeline.workspace.identity.callers import Caller
-from wakeline.workspace.search.sources import Area, Document, read_documents, shelf_pieces, shelves_for
+from wakeline.workspace.notifications.project_access import hidden_projects
+from wakeline.workspace.search.sources import Area, Document, project_of, read_documents, shelf_pieces, shelves_for
 from wakeline.workspace.search.terms import Query, folded, normalized, parse_query, terms_of
 
 # One page checks at most so many of the index's matches, and so much of their text. The next page goes on from there.
@@ -36,10 +37,12 @@ def search(reader: Reader, caller: Caller, typed: str, area: Area | None, paging
     before = min(int(paging.cursor), END) if paging.cursor and re.fullmatch("[0-9]{1,19}", paging.cursor) else END
     matches = match(reader, words, places, before, _MAX_CHECKED + 1)
     hits: list[Hit] = []
-    room = _MAX_CHECKED_LENGTH
+    room, hidden = _MAX_CHECKED_LENGTH, hidden_projects(reader, caller)
     for checked, (found, document) in enumerate(_with_documents(reader, workspace_id, matches)):
         # The index only suggests. The row as it is now decides what matches, and who may see it.
         excerpt = document and set(shelves) & set(document.shelves) and _excerpt(query, document.text)
+        if excerpt and document and hidden and project_of(reader, document) in hidden:
+            excerpt = None
         if (excerpt and len(hits) == paging.limit) or checked == _MAX_CHECKED or room < 0:
             return Page(hits, str(found.number + 1))
         if document:

@@ -22,6 +22,7 @@ from wakeline.workspace.board.mentions import with_plain_mentions
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.mirror.channels import chatting_user_of
 from wakeline.workspace.mirror.content import from_stored
+from wakeline.workspace.notifications.project_access import project_of_item
 
 Area = Literal["conversations", "board", "trace"]
 
@@ -62,6 +63,14 @@ def read_documents(reader: Reader, workspace_id: str, source: str, ids: Collecti
     rows = (row for row in reader.all(kind.rows, ids=list(ids)) if row.workspace_id == workspace_id)
     documents = (Document(source, row, "\n".join(filter(None, kind.texts(row))), kind.shelves(row)) for row in rows)
     return [document for document in documents if document.text]
+
+
+def project_of(reader: Reader, document: Document) -> str | None:
+    row = document.row
+    if document.source == comments.name:
+        return project_of_item(reader, row.target_id)
+    project_id: str | None = row.id if document.source == projects.name else getattr(row, "project_id", None)
+    return project_id
 
 
 def is_searchable(table: Table) -> bool:

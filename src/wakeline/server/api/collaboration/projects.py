@@ -8,8 +8,8 @@ from wakeline.server.api.collaboration.etags import IfMatch, tagged
 from wakeline.server.api.collaboration.results import BoardPage, Deleted
 from wakeline.server.api.dependencies import AnyCaller, App, Paged
 from wakeline.server.api.envelope import Ok, ok
-from wakeline.workspace.board import projects, queries
-from wakeline.workspace.board.inputs import NewProject, ProjectChanges
+from wakeline.workspace.board import privacy, projects, queries
+from wakeline.workspace.board.inputs import NewProject, ProjectChanges, ProjectMembers
 from wakeline.workspace.board.records import Kind
 from wakeline.workspace.board.views import Project
 
@@ -58,6 +58,17 @@ async def delete_project(app: App, caller: AnyCaller, uuid: str, basis: IfMatch)
 async def count_items(app: App, caller: AnyCaller, uuid: str) -> Ok[dict[Kind, queries.Tally]]:
     """How many tasks, ideas, proposals and documents the project has, by status."""
     return ok(await app.store.read(queries.count_items, caller, uuid))
+
+
+@router.get("/projects/{uuid}/members")
+async def get_project_members(app: App, caller: AnyCaller, uuid: str) -> Ok[privacy.Membership]:
+    return ok(await app.store.read(privacy.get_members, caller, uuid))
+
+
+@router.put("/projects/{uuid}/members")
+async def set_project_members(app: App, caller: AnyCaller, uuid: str, wanted: ProjectMembers) -> Ok[privacy.Membership]:
+    """Limits the project to these people and agents, at once and on open streams too, or opens it again."""
+    return ok(await app.store.write(caller.workspace_id, privacy.set_members, caller, uuid, wanted))
 
 
 @router.get("/members")

@@ -7,12 +7,14 @@ from wakeline.server.console.views.agent_work import read_work
 from wakeline.server.console.views.namesakes import distinct_names
 from wakeline.store.paging import Paging
 from wakeline.store.transaction import Reader, Tx
-from wakeline.workspace.board import projects, queries
-from wakeline.workspace.board.inputs import NewProject, ProjectChanges
-from wakeline.workspace.board.records import Kind, load_project
+from wakeline.workspace.board import privacy, projects, queries
+from wakeline.workspace.board.inputs import NewProject, ProjectChanges, ProjectMembers
+from wakeline.workspace.board.records import Kind
 from wakeline.workspace.board.rules import STATUSES
-from wakeline.workspace.board.views import Task
+from wakeline.workspace.board.views import Task, show_project
+from wakeline.workspace.board.visible import visible_project
 from wakeline.workspace.notifications.parties import everyone
+from wakeline.workspace.notifications.project_access import member_ids
 
 section = Section(admins_only=False)
 
@@ -61,7 +63,8 @@ def mentions(reader: Reader, visit: Visit) -> View:
 
 @section.form("/projects")
 def create(tx: Tx, visit: Visit) -> Redirect:
-    project = projects.create_project(tx, visit.caller, NewProject.model_validate(visit.fields))
+    new = NewProject(**visit.fields.only("name", "description"), members=[] if visit.fields["private"] else None)
+    project = projects.create_project(tx, visit.caller, new)
     return Redirect(url("projects", project.uuid))
 
 
@@ -71,6 +74,13 @@ def change(tx: Tx, visit: Visit, uuid: str) -> None:
     projects.change_project(tx, visit.caller, uuid, changes, visit.base_version)
 
 
+@section.form("/projects/{uuid}/members")
+def set_members(tx: Tx, visit: Visit, uuid: str) -> None:
+    ticked = [it for it in everyone(tx, visit.workspace_id) if visit.fields[f"member-{it.uuid}"]]
+    members = [{"type": it.type, "uuid": it.uuid} for it in ticked] if visit.fields["private"] else None
+    privacy.set_members(tx, visit.caller, uuid, ProjectMembers.model_validate({"members": members}))
+
+
 @section.form("/projects/{uuid}/delete")
 def delete(tx: Tx, visit: Visit, uuid: str) -> Redirect:
     projects.delete_project(tx, visit.caller, uuid)
@@ -78,10 +88,13 @@ def delete(tx: Tx, visit: Visit, uuid: str) -> Redirect:
 
 
 def _project(reader: Reader, visit: Visit, uuid: str) -> dict[str, object]:
+    project = visible_project(reader, visit.caller, uuid)
     return {
-        "project": projects.get_project(reader, visit.caller, uuid),
+        "project": show_project(project),
+        "members": member_ids(reader, project.id) or (),
+        "everyone": everyone(reader, visit.workspace_id),
         "counts": queries.count_items(reader, visit.caller, uuid),
-        "parties": everyone(reader, visit.workspace_id),
+        "parties": privacy.assignable(reader, visit.workspace_id, project.id),
         "names": distinct_names(reader, visit.workspace_id),
-        "may_delete": projects.may_delete_project(visit.caller, load_project(reader, visit.workspace_id, uuid)),
+        "may_manage": privacy.may_manage_project(visit.caller, project),
     }

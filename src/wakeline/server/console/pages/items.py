@@ -13,11 +13,12 @@ from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.board import comments, items, proposals, queries
 from wakeline.workspace.board.inputs import INPUTS, CommentChanges, NewComment, ProposalChanges, Review
 from wakeline.workspace.board.mentions import Names
+from wakeline.workspace.board.privacy import assignable
 from wakeline.workspace.board.projects import get_project
-from wakeline.workspace.board.records import Kind, load_item
+from wakeline.workspace.board.records import Kind
 from wakeline.workspace.board.rules import STATUSES, may_approve
 from wakeline.workspace.board.views import Proposal
-from wakeline.workspace.notifications.parties import everyone
+from wakeline.workspace.board.visible import visible_item
 
 section = Section(admins_only=False)
 
@@ -33,7 +34,7 @@ def _add_routes(kind: Kind) -> None:
     @section.page(f"/{kind}s/{{uuid}}")
     def show(reader: Reader, visit: Visit, uuid: str) -> View:
         item = queries.get_item(reader, visit.caller, kind, uuid)
-        parties = everyone(reader, visit.workspace_id)
+        parties = assignable(reader, visit.workspace_id, item.project_uuid)
         return View(
             "board/item",
             item=item,
@@ -52,7 +53,7 @@ def _add_routes(kind: Kind) -> None:
     def change(tx: Tx, visit: Visit, uuid: str) -> None:
         given = _given(visit.fields)
         if given.pop("task_drafts", None) is not None and visit.fields["tasks"] != visit.fields.get("was.tasks"):
-            given["task_drafts"] = retitled(_drafts(tx, uuid, "task"), visit.fields.lines("tasks"))
+            given["task_drafts"] = retitled(_drafts(tx, visit, uuid, "task"), visit.fields.lines("tasks"))
         items.change_item(tx, visit.caller, uuid, INPUTS[kind][1].model_validate(given), visit.base_version)
 
     @section.form(f"/{kind}s/{{uuid}}/delete")
@@ -73,7 +74,7 @@ for _kind in STATUSES:
 
 @section.form("/proposals/{uuid}/drafts/{kind}/{number}")
 def change_draft(tx: Tx, visit: Visit, uuid: str, kind: str, number: str) -> None:
-    drafts = {str(position): draft for position, draft in enumerate(_drafts(tx, uuid, kind))}
+    drafts = {str(position): draft for position, draft in enumerate(_drafts(tx, visit, uuid, kind))}
     if number not in drafts:
         raise NotFound("Someone has removed this draft")
     if draft_digest(drafts[number]) != visit.fields["digest"]:
@@ -105,8 +106,8 @@ def delete_comment(tx: Tx, visit: Visit, uuid: str) -> None:
     comments.delete_comment(tx, visit.caller, uuid)
 
 
-def _drafts(tx: Tx, uuid: str, kind: str) -> list[Draft]:
-    return list((load_item(tx, tx.workspace_id, "proposal", uuid).drafts or {}).get(kind, ()))
+def _drafts(tx: Tx, visit: Visit, uuid: str, kind: str) -> list[Draft]:
+    return list((visible_item(tx, visit.caller, "proposal", uuid).drafts or {}).get(kind, ()))
 
 
 def _given(fields: Fields) -> dict[str, Any]:

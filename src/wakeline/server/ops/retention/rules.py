@@ -19,6 +19,7 @@ from wakeline.server.ops.retention.sweeps import (
 )
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import adapter_secrets, holds, receipts, senders
+from wakeline.store.schema.board import private_projects
 from wakeline.store.schema.delegations import delegations
 from wakeline.store.schema.identity import credentials
 from wakeline.store.schema.mirror import binding_entries, entries, incidents, quotations, reactions, read_backs, threads
@@ -48,6 +49,7 @@ def rules(before: Cutoffs) -> list[Rule]:
         Indexed(schedules, schedules.c.ended_at < before.history),
         Indexed(pull_requests, pull_requests.c.ended_at < before.history),
         Indexed(delegations, delegations.c.ended_at < before.history),
+        Expired(private_projects, private_projects.c.deleted_at < min(before.history, before.events)),
         Expired(cards, _card_is_over(before.history)),
         Expired(outbox, outbox.c.finished_at < before.history, before.history),
         Expired(turns, _turn_is_over(before.history), before.history),

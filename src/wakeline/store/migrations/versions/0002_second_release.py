@@ -26,6 +26,7 @@ def upgrade() -> None:
     _add_waiting_notices()
     _add_pull_requests()
     _add_delegations()
+    _add_private_projects()
     _add_grants()
     _add_incidents()
     _add_checks()
@@ -237,6 +238,19 @@ def _add_waiting_notices() -> None:
     op.add_column("sessions", sa.Column("notice_ends_at", sa.BigInteger(), nullable=True))
     is_set = sa.text("notice_ends_at IS NOT NULL")
     op.create_index("notices_to_remove", "sessions", ["notice_ends_at"], sqlite_where=is_set, postgresql_where=is_set)
+
+
+def _add_private_projects() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.add_column("projects", sa.Column("private", sa.Boolean(), server_default=sa.false(), nullable=False))
+    op.create_table(
+        "private_projects",
+        sa.Column("id", key, primary_key=True),
+        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("member_ids", sa.Text(), nullable=False),
+        sa.Column("deleted_at", sa.BigInteger(), nullable=True),
+    )
+    op.create_index("private_projects_by_workspace", "private_projects", ["workspace_id", "id"])
 
 
 def _add_delegations() -> None:
