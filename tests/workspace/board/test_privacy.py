@@ -66,7 +66,9 @@ async def test_a_removal_closes_streams_and_leaves_nothing_in_a_replay(office):
         start = removed.last_id
         task = await office.new(office.admin, title="Classified", assignee=party(office.member))
         assert {(await removed.next()).json()["entityUuid"] for _ in range(2)} == {task.uuid}
-        removal = office.do(privacy.set_members, office.admin, office.project, ProjectMembers(members=[party(office.bot)]))
+        removal = office.do(
+            privacy.set_members, office.admin, office.project, ProjectMembers(members=[party(office.bot)])
+        )
         await asyncio.gather(removal, office.comment(office.admin, task, "Later"))
         while (event := await is_closed(removed)) is not True:
             assert event.json()["type"] == "count_update"
