@@ -14,8 +14,9 @@ import aiohttp
 from yarl import URL
 
 from fuzz.target import Target
-from tests.fakes import dingtalk, discord, github, lark, line, slack, teams, telegram, webhook, whatsapp
+from tests.fakes import dingtalk, discord, github, lark, line, slack, teams, telegram, webhook, wecom, whatsapp
 from wakeline.adapters.api import DoorRequest, ProviderError
+from wakeline.adapters.wecom.payloads import Frame as WeComFrame
 from wakeline.errors import BadRequest, Refusal
 from wakeline.pipeline.inbound.facts import checked
 from wakeline.testing.rig import open_rig
@@ -226,6 +227,18 @@ class Telegram:
         await _knock(rig, "updates", json.dumps(payload), secret)
 
 
+class WeCom:
+    fake, transport = wecom.FakeWeCom, "socket"
+
+    async def seeds(self, fake):
+        press = {"eventtype": "template_card_event", "task_id": "card_1-a", "event_key": "1:Yes"}
+        messages = [fake.message("a", group=True), *(fake.message(**sample.payload) for sample in fake.samples())]
+        return [("aibot_event_callback", fake.message(event=press)), *(("aibot_msg_callback", it) for it in messages)]
+
+    async def deliver(self, rig, event, payload):
+        await rig.adapter.inbound.ingest(WeComFrame(cmd=event, body=payload))
+
+
 class Webhook:
     fake, transport = webhook.FakeWebhook, "webhook"
 
@@ -255,7 +268,7 @@ class WhatsApp:
         await _knock(rig, "events", body, whatsapp.signed(body.encode()))
 
 
-_KINDS = (DingTalk, Discord, GitHub, Lark, Line, Slack, Teams, Telegram, Webhook, WhatsApp)
+_KINDS = (DingTalk, Discord, GitHub, Lark, Line, Slack, Teams, Telegram, Webhook, WeCom, WhatsApp)
 PROVIDERS = {it.__name__.lower(): it for it in _KINDS}
 
 

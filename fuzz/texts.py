@@ -56,7 +56,7 @@ def _may_hide_text(text):
 
 class _Page(HTMLParser):
     _TAGS = re.compile(r"p|br|hr|h[1-6]|em|strong|s|code|pre|blockquote|[ou]l|li|table|thead|tbody|t[rhd]|a|span")
-    _ATTRIBUTES = frozenset({"class", "href", "title", "rel", "target", "tabindex", "start"})
+    _ATTRIBUTES = frozenset({"class", "href", "title", "rel", "target", "tabindex", "start", "aria-label"})
 
     def __init__(self):
         super().__init__()

@@ -9,9 +9,11 @@ from tests.fakes.slack import FakeSlack
 from tests.fakes.teams import FakeTeams
 from tests.fakes.telegram import FakeTelegram
 from tests.fakes.webhook import FakeWebhook
+from tests.fakes.wecom import FakeWeCom
 from tests.fakes.whatsapp import FakeWhatsApp
 
 FAKES = [
+    FakeWeCom,
     FakeDingTalk,
     FakeDiscord,
     FakeGitHub,

@@ -20,7 +20,7 @@ Provider = Annotated[
     str,
     typer.Argument(
         metavar="PROVIDER",
-        help="slack, telegram, github, discord, teams, lark, dingtalk, whatsapp, line, email, matrix,"
+        help="slack, telegram, github, discord, teams, lark, wecom, dingtalk, whatsapp, line, email, matrix,"
         " webhook, a plugin, or a preset: alertmanager, grafana, sentry, pagerduty, gitlab, linear or stripe.",
     ),
 ]

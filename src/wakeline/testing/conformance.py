@@ -17,6 +17,7 @@ from pydantic import SecretStr
 
 from wakeline.adapters.api import (
     CARD_ID_PREFIX,
+    Adapter,
     Card,
     CredentialsRefused,
     Draft,
@@ -185,7 +186,10 @@ class AdapterConformance:
         rig.fake.faults.append("reset_after_accept")
         with pytest.raises(UnknownOutcome):
             await rig.adapter.send(send)
-        restarted, unsent = rig.make_adapter(), replace(send, key="f" * 24)
+        if rig.adapter.capabilities.sends_on_connection:
+            await rig.start()
+            await rig.converse("Are you back")
+        restarted, unsent = _any_sender(rig), replace(send, key="f" * 24)
         match restarted.capabilities.recovery:
             case "idempotency_key":
                 await restarted.send(send)
@@ -273,9 +277,13 @@ class AdapterConformance:
         assert all(echo.entry.own for echo in echoes), "A draft's echo needs `own`"
 
 
+def _any_sender(rig: Rig) -> Adapter[Any]:
+    """A new adapter, as a call may go to another instance, unless only the one that listens can send."""
+    return rig.adapter if rig.adapter.capabilities.sends_on_connection else rig.make_adapter()
+
+
 def _drafter(rig: Rig, draft: Draft) -> Drafter:
-    """Each call goes to a new adapter, as it may go to another instance."""
-    drafter = rig.make_adapter().drafter(draft)
+    drafter = _any_sender(rig).drafter(draft)
     assert drafter is not None, "A draft that has begun needs a drafter until it ends"
     return drafter
 
