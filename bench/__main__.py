@@ -19,6 +19,7 @@ from tests.support.postgres import Postgres
 SECTIONS = {
     "intake": comparisons.intake,
     "turns": comparisons.turns,
+    "gateway": comparisons.gateway,
     "streams": comparisons.streams,
     "model-call": model_call,
     "streaming": streaming,

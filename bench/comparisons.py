@@ -4,7 +4,7 @@ from functools import partial
 
 from bench import measures, peers
 from bench.installation import fresh_server
-from bench.report import figure, heading, medians, versus
+from bench.report import figure, heading, medians, row, versus
 
 _COLUMNS = ("Work", "Wakeline", "Peer", "Ratio", "Target", "")
 
@@ -43,6 +43,19 @@ def turns(postgres, rounds):
     for engine in ours:
         versus(f"whole turns per second, {engine}", found[engine, "turns"], found["turns"], at_least=2)
         versus(f"ms from fact to handler, {engine}", found[engine, "start"], found["start"], at_most=1.5)
+
+
+def gateway(_postgres, rounds):
+    found = medians(rounds, {name: partial(peers.on_loopback_alone, name) for name in ("wakeline", "hermes")})
+    heading("`wakeline up`, against hermes-agent", *_COLUMNS)
+    for part, work, at_most in (
+        ("start_s", "seconds to the first accepted webhook", 1),
+        ("mib", "idle MiB of all processes", 1),
+        ("model_ms", "ms from a webhook to the model", 0.5),
+    ):
+        versus(work, found["wakeline", part], found["hermes", part], at_most=at_most)
+    answered = (found[name, "answered"] for name in ("wakeline", "hermes"))
+    row("of 20 accepted calls, those that reach the model after a SIGKILL", *answered, "", "", "")
 
 
 def streams(postgres, rounds):

@@ -2,6 +2,9 @@
 
 import asyncio
 import itertools
+import os
+
+import aiohttp
 
 from bench.work import report_start
 
@@ -25,6 +28,12 @@ async def triage(turn):
 async def skim(turn):
     if turn.text != "alert":
         await report(turn)
+
+
+async def call_model(turn):
+    request = {"model": "m", "messages": [{"role": "user", "content": turn.prompt}]}
+    async with aiohttp.request("POST", os.environ["MODEL_URL"], json=request) as response:
+        return (await response.json())["choices"][0]["message"]["content"]
 
 
 async def reply(turn):

@@ -39,6 +39,14 @@ def in_process(postgres, module, measure):
     return float(done.stdout)
 
 
+def on_loopback_alone(gateway):
+    """The figures of `wakeline` or of `hermes`."""
+    own_network = ["unshare", "--net", *(["--map-current-user", "--keep-caps"] if os.geteuid() else [])]
+    return json.loads(
+        subprocess.check_output([*own_network, sys.executable, "-m", "bench.peers.hermes", gateway], cwd=ROOT)
+    )
+
+
 @contextmanager
 def nchan():
     """A target for `fan_out`, whose event is as long as Wakeline's frame."""
