@@ -51,6 +51,6 @@ def _as_quote(fence: commonmark.Block, opening: str) -> str:
 
 def measure(markdown: str) -> int:
     """The bytes that the text takes in a request."""
-    if len(markdown) > 4 * TEXT_LIMIT:
+    if len(markdown) > 2 * TEXT_LIMIT:
         return 6 * len(markdown)
     return len(compact(for_message(markdown)).encode(errors="replace"))

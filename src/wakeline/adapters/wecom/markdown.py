@@ -16,6 +16,6 @@ def to_wecom(markdown: str) -> str:
 
 def measure(markdown: str) -> int:
     """The bytes of UTF-8 that are sent."""
-    if len(markdown) > 4 * TEXT_LIMIT:
+    if len(markdown) > 2 * TEXT_LIMIT:
         return 4 * len(markdown)
     return len(to_wecom(markdown).encode(errors="replace"))
