@@ -8,7 +8,7 @@ import pytest
 
 from tests.fakes.matrix import ENCRYPTION, Homeserver
 from tests.support.homeserver import NAME
-from wakeline.adapters.api import File, Permanent, PlaceGone, Placeholder, Retryable, Voice
+from wakeline.adapters.api import File, Permanent, PlaceGone, Placeholder, Retryable, Voice, http
 from wakeline.adapters.matrix import connection, decryption, extra, inbound
 from wakeline.adapters.matrix.config import MatrixConfig
 from wakeline.adapters.matrix.content import body_of, mentioned_in
@@ -70,6 +70,33 @@ async def test_what_was_said_while_it_was_down_arrives_once_and_in_order(rig, mo
     await rig.start()
     await rig.converse("After")
     assert texts(rig) == ["Before", *said, "After"]
+
+
+async def test_events_too_large_to_read_together_hold_up_nothing(rig, monkeypatch):
+    monkeypatch.setattr(http, "MAX_ANSWER_BYTES", 100_000)
+    await stop_when_saved(rig)
+    for number in range(5):
+        await rig.fake.person.write(rig.fake.room, f"Large {number}", padding="x" * 40_000)
+    await rig.start()
+    await rig.hear("Large 4")
+    assert texts(rig) == [f"Large {number}" for number in range(5)]
+
+
+@encrypted
+async def test_damaged_messages_to_its_device_hold_up_nothing(rig):
+    fake = rig.fake
+    [device] = (await fake.api("POST", "keys/query", {"device_keys": {fake.user_id: []}}))["device_keys"][
+        fake.user_id
+    ].values()
+    key = device["keys"][f"curve25519:{device['device_id']}"]
+    for number, sealed in enumerate(
+        [None, {"type": 0, "body": "AwAA"}, {"type": 1, "body": "é"}, {"type": [], "body": 1}]
+    ):
+        content = {"algorithm": "m.olm.v1.curve25519-aes-sha2", "sender_key": "x", "ciphertext": {key: sealed}}
+        body = {"messages": {fake.user_id: {"*": content}}}
+        await fake.api("PUT", f"sendToDevice/m.room.encrypted/{number}", body, fake.person.client.access_token)
+    await rig.converse()
+    assert not rig.errors
 
 
 async def test_a_first_start_answers_no_history(rig):

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.fakes.email import Mailbox
+from tests.fakes.matrix import Homeserver
 from tests.fakes.slack import FakeSlack
 from tests.support.api import message
 from tests.support.waiting import until
@@ -81,3 +83,15 @@ async def test_a_paused_agent_is_a_problem(wakeline, worker):
     assert finished.status == 1
     assert "Paused since" in finished.out and "The quota is spent" in finished.out
     assert "daemon_paused" in await wakeline.out("agent", "list")
+
+
+async def test_it_signs_in_to_a_mailbox_and_a_homeserver(wakeline, admin, agent):
+    async with Mailbox() as box, Homeserver() as matrix:
+        await box.say("Hello")
+        await admin.bind("email", "mail", config=box.config() | {"authserv_id": "mx.google.com"})
+        await admin.bind("matrix", "rooms", config=matrix.config() | {"access_token": "syt_revoked"})
+        finished = await wakeline.run("doctor", "--json")
+    findings = [(it["subject"], it["message"]) for it in json.loads(finished.out) if it["level"] != "ok"]
+    assert any(subject == "binding agent/mail" and "`authserv_id`" in text for subject, text in findings)
+    assert any(subject == "binding agent/rooms" and "M_UNKNOWN_TOKEN" in text for subject, text in findings)
+    assert "syt_revoked" not in finished.out

@@ -18,6 +18,7 @@ _MAX_PARTS = 500
 _MAX_TEXT_BYTES = 1 << 20
 _MAX_DEPTH = 20
 _LONGEST_PARAMETERS = 4000
+_MOST_PARAMETERS = 64
 _SIGNATURES = frozenset({"application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature"})
 _ENCRYPTED = frozenset({"multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"})
 
@@ -29,7 +30,9 @@ class TooComplex(Exception):
 class _Part(Message):
     def set_raw(self, name: str, value: str) -> None:
         # The standard library takes quadratic time to split a header into its parameters.
-        super().set_raw(name, value[:_LONGEST_PARAMETERS] if name.lower().startswith("content-") else value)
+        if name.lower().startswith("content-"):
+            value = ";".join(value[:_LONGEST_PARAMETERS].split(";")[:_MOST_PARAMETERS])
+        super().set_raw(name, value)
 
 
 def parse_head(raw: bytes) -> Message:

@@ -1,7 +1,9 @@
 """Hands one mail to the SMTP server, and classifies the outcome."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from typing import cast
 
 from aiosmtplib import SMTP, SMTPAuthenticationError, SMTPException, SMTPResponseException
 
@@ -60,14 +62,17 @@ class Smtp:
             await self._sign_in(smtp, peer, secret)
             yield smtp
             with suppress(SMTPException, OSError):
-                await smtp.quit(timeout=_QUIT_TIMEOUT_S)
+                await smtp.execute_command(b"QUIT", timeout=_QUIT_TIMEOUT_S)
         except SMTPResponseException as error:
             raise self._classified(error, secret) from None
         except (SMTPException, OSError) as error:
             raise server.unreachable(error.__cause__ or error) from None
         finally:
+            # A polite close would keep the socket until the server had answered TLS's own goodbye.
             if smtp.transport is None:
                 sock.close()
+            elif not smtp.transport.is_closing():
+                cast(asyncio.Transport, smtp.transport).abort()
             smtp.close()
 
     async def _sign_in(self, smtp: SMTP, peer: str, secret: str) -> None:

@@ -22,11 +22,12 @@ from wakeline.adapters.api import (
     shaped,
 )
 from wakeline.adapters.matrix.config import MatrixConfig
-from wakeline.adapters.matrix.payloads import Identity, object_at, text_at
+from wakeline.adapters.matrix.payloads import Identity, Page, object_at, text_at
 
 T = TypeVar("T")
 
 _MEDIA = re.compile(r"mxc://([\w\[][\w.:\[\]-]*)/([\w-]+)", re.ASCII)
+_LONGEST_ID = 255
 _BAD_CREDENTIALS = frozenset({"M_UNKNOWN_TOKEN", "M_MISSING_TOKEN", "M_USER_DEACTIVATED", "M_USER_LOCKED"})
 
 
@@ -43,7 +44,7 @@ class TooMuch(Retryable):
 
 def path(*segments: str, api: str = "client/v3") -> str:
     """Ids come from other people, so each is escaped to stay one segment."""
-    if any(segment in (".", "..") for segment in segments):
+    if any(segment in (".", "..") or len(segment) > _LONGEST_ID for segment in segments):
         raise Refused("That is not an id", 404, "M_NOT_FOUND")
     return "/".join(["/_matrix", api, *(quote(segment, safe="") for segment in segments)])
 
@@ -63,6 +64,15 @@ class Client:
     async def get(self, where: str, shape: type[T], *, timeout_s: float = 30, **query: str | int | None) -> T:
         params = {name.rstrip("_"): value for name, value in query.items() if value is not None}
         return await self.prepare("GET", where, shape, params=params, timeout_s=timeout_s)
+
+    async def page(self, where: str, *, limit: int, **query: str | None) -> Page:
+        """Anyone in a room can make its events too large to read together, so a smaller page is then asked for."""
+        try:
+            return await self.get(where, Page, limit=limit, timeout_s=30, **query)
+        except TooMuch:
+            if limit == 1:
+                raise
+            return await self.page(where, limit=max(limit // 4, 1), **query)
 
     async def prepare(self, method: str, where: str, shape: type[T], **options: Any) -> T:
         """A call that shows nobody anything, and so may be repeated."""

@@ -18,7 +18,6 @@ from wakeline.adapters.matrix.payloads import (
     Event,
     InvitedRoom,
     JoinedRoom,
-    Page,
     Sync,
     SyncedRooms,
     Timeline,
@@ -152,7 +151,7 @@ class Connection:
     ) -> AsyncIterator[list[Event]]:
         pager, where = Pager(), path("rooms", room_id, "messages")
         while True:
-            page = await self._client.get(where, Page, dir=direction, from_=start, to=end, limit=_PAGE)
+            page = await self._client.page(where, dir=direction, from_=start, to=end, limit=_PAGE)
             link.alive()
             yield events_in(page.chunk)
             start = page.end

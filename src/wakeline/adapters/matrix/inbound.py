@@ -22,7 +22,7 @@ from wakeline.adapters.matrix.client import Client, Refused, path
 from wakeline.adapters.matrix.config import MatrixConfig
 from wakeline.adapters.matrix.content import POLLS, body_of, mentioned_in
 from wakeline.adapters.matrix.decryption import KeyMissing, Undecryptable, decrypt
-from wakeline.adapters.matrix.payloads import AUTOMATED, ENCRYPTED, Event, Json, Page, events_in, object_at, text_at
+from wakeline.adapters.matrix.payloads import AUTOMATED, ENCRYPTED, Event, Json, events_in, object_at, text_at
 from wakeline.adapters.matrix.rooms import Room, Rooms
 
 _MESSAGES = frozenset({"m.room.message", "m.sticker", ENCRYPTED, *POLLS})
@@ -69,7 +69,7 @@ class Inbound:
 
     async def read_thread(self, room_id: str, root_id: str, limit: int) -> ThreadHistory:
         where = path("rooms", room_id, "relations", root_id, "m.thread", api="client/v1")
-        page = await self._client.get(where, Page, dir="b", limit=min(limit, _LONGEST_PAGE))
+        page = await self._client.page(where, dir="b", limit=min(limit, _LONGEST_PAGE))
         entries = [await self.read_entry(room_id, root_id)]
         entries += [await self._as_it_stands(room_id, event) for event in reversed(events_in(page.chunk))]
         return ThreadHistory([entry for entry in entries if entry], complete=page.next_batch is None)
