@@ -20,6 +20,8 @@ def command_lines(page):
 
 
 def is_valid(line):
+    if service := re.fullmatch(r"(service install.*?) ((?:up|serve|daemon)\b.*)", line):
+        return all(map(is_valid, service.groups()))
     command, words = CLI, line.split()
     while hasattr(command, "commands"):
         command = command.commands.get(words.pop(0)) if words else None
