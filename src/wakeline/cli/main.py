@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from wakeline.cli import (
+    audit,
     bindings,
     connect,
     daemon,
@@ -42,6 +43,7 @@ app = typer.Typer(
 )
 for _module in (up, serve, daemon, send, sign_in, login, connect, doctor, trace, usage, worktrees, maintenance):
     app.add_typer(_module.app)
+app.add_typer(audit.app)
 app.add_typer(configuration.app)
 app.add_typer(turn.app, name="turn", rich_help_panel=RUN)
 app.add_typer(service.app, name="service", rich_help_panel=RUN)

@@ -76,6 +76,7 @@ class Settings(BaseSettings):
     keep_events_days: PositiveFloat = Field(7, description="How far back a stream can resume")
     keep_dedupe_days: PositiveFloat = Field(30, description="How long deduplication keys and tombstones are kept")
     keep_history_days: PositiveFloat = Field(90, description="How long entries and finished work are kept")
+    keep_audit_days: PositiveFloat = Field(365, description="How long the audit log is kept")
     keep_connections_days: PositiveFloat = Field(7, description="How long a daemon that has gone is remembered")
     keep_idle_receipts: PositiveInt = Field(1000, description="Facts that changed nothing, kept for one binding")
     retention_interval_s: PositiveFloat = Field(600, description="The time between two sweeps for expired rows")

@@ -10,6 +10,7 @@ from wakeline.server.api import collaboration, daemon, doors, health, streams
 from wakeline.server.api.direct import DirectRoute
 from wakeline.server.api.services import Services
 from wakeline.server.api.v1 import (
+    audit,
     bindings,
     cards,
     checks,
@@ -36,6 +37,7 @@ ROUTERS: list[APIRouter] = [
     people.router,
     workspace.router,
     links.router,
+    audit.router,
     bindings.router,
     checks.router,
     configuration.router,

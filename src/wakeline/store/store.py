@@ -14,6 +14,7 @@ from wakeline.common import clock
 from wakeline.common.data_folder import DataFolder
 from wakeline.common.settings import Settings
 from wakeline.errors import Refusal
+from wakeline.store.actors import SERVER, current_actor
 from wakeline.store.commits import Commit
 from wakeline.store.connection import DatabaseConnection
 from wakeline.store.dialects import Database, Postgres, Sqlite
@@ -84,7 +85,16 @@ class Store:
         self, workspace_id: str, operation: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> "asyncio.Future[T]":
         """Runs `operation` under the workspace's lock. The result comes once it is on disk."""
-        return self.write_batched(workspace_id, run_each, lambda tx: operation(tx, *args, **kwargs))
+        actor = current_actor.get()
+
+        def run(tx: Tx) -> T:
+            tx.actor = actor
+            try:
+                return operation(tx, *args, **kwargs)
+            finally:
+                tx.actor = SERVER  # The batch's other operations share this `Tx`.
+
+        return self.write_batched(workspace_id, run_each, run)
 
     def write_batched(
         self, workspace_id: str, operation: Callable[[Tx, list[ItemT]], Sequence[T | Refusal]], item: ItemT

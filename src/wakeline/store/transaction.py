@@ -8,6 +8,7 @@ from sqlalchemy import Executable, Table
 
 from wakeline.common.ids import STAMPS_PER_MILLISECOND, ordered_id
 from wakeline.common.settings import Settings
+from wakeline.store.actors import SERVER
 from wakeline.store.bulk import Kind, Rows
 from wakeline.store.commits import Commit, Event
 from wakeline.store.dialects import Database
@@ -96,6 +97,8 @@ class Tx(Reader):
         self.workspace_id = counters.id
         self.counters = counters
         self.commit = Commit(counters.id)
+        self.actor = SERVER
+        """Who the running operation is for."""
         self.changes = 0
         """Counts writes, so that the writer knows whether a failed operation needs a rollback."""
         self.saved_row_ids: list[str] = []

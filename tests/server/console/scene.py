@@ -65,7 +65,7 @@ async def build_scene(admin, mark=""):
             *("/bindings", "/bindings/new", "/bindings/new/slack", "/bindings/new/webhook", "/senders"),
             *("/channels", f"/channels/{channel['uuid']}", "/schedules", "/callbacks"),
             *("/search", "/search?q=checkout", "/repair", "/usage", "/agents/agent/budget", "/bindings/new/sentry"),
-            *("/people", f"/people/{scene.member.uuid}", *scene.facts.values()),
+            *("/audit", "/people", f"/people/{scene.member.uuid}", *scene.facts.values()),
         ]
         yield scene
 

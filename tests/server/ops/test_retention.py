@@ -80,10 +80,11 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
 
     await sweep(91)
     left = await sweep(91)
-    assert set(left) == (MADE_BY_PEOPLE | BOARD | {"credentials", "daily_usage", "search_documents"}) - {
-        "adapter_state"
-    }
+    assert set(left) == (
+        MADE_BY_PEOPLE | BOARD | {"audit_records", "credentials", "daily_usage", "search_documents"}
+    ) - {"adapter_state"}
     assert {row.source for row in left["search_documents"]} <= BOARD
+    assert "audit_records" not in await sweep(366)
     assert [inbox.unread for inbox in left["inboxes"]] == [0] * len(left["inboxes"])
 
     await admin.signal(message("again", thread_id="thread"))

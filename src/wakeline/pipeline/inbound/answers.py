@@ -8,9 +8,11 @@ from wakeline.pipeline.inbound.approvers import is_approver, unpinged
 from wakeline.pipeline.inbound.refused_answers import explain_refusal, tell_beside_card
 from wakeline.pipeline.outbox.cards import StoredCard, close_card, wake_with_answer
 from wakeline.pipeline.turns.follow_ups import offer_follow_ups
+from wakeline.store.actors import Actor
 from wakeline.store.schema.outbox import cards
 from wakeline.wire.approvals import ALLOW, ALLOW_FOR_THREAD, DENY
 from wakeline.wire.facts import Outcome
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.sessions.controls import Controls
 from wakeline.workspace.sessions.queues import Queues
@@ -72,6 +74,12 @@ def answer_card(
     if answer.reason:
         card.details = card.extras | {"reason": answer.reason[:_MAX_REASON_LENGTH]}
     _apply_approval(queues, session, card, name)
+    if card.kind == "approval":
+        # An answer with a `source` came from a chat. The API's caller is the transaction's actor already.
+        by = Actor("sender", answer.actor_id, name, "chat") if source else None
+        # The card's text is not copied, since it may quote a command with its secrets.
+        asked_in = binding.full_name if binding else ""
+        record(tx, "approval.answered", card.id, asked_in, by=by, answer=label, turn=card.turn_id)
     turn_id = card.turn_id if awaited else wake_with_answer(queues, session, card, source).id
     if awaited and card.kind == "question":
         card.unread_by = turn_id

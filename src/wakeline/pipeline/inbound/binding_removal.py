@@ -18,6 +18,7 @@ from wakeline.store.schema.turns import sessions
 from wakeline.store.slices import WORKSPACE, BulkWrite, Stage, Subject, drain_stage, scan_stage
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.configs import drop_if_unused
 from wakeline.workspace.bindings.routing import Binding, Routing, routing_of
 from wakeline.workspace.identity.workspaces import first_unwritten_id
@@ -51,6 +52,8 @@ def drop_bindings(tx: Tx, dropped: list[Binding]) -> None:
     The caller must then run the stages of `clear_binding_stages`.
     """
     tx.run(delete(bindings).where(among(bindings.c.id, "ids")), ids=[binding.id for binding in dropped])
+    for binding in dropped:
+        record(tx, "binding.removed", binding.id, binding.full_name)
     for config_id in {binding.config_id for binding in dropped}:
         drop_if_unused(tx, config_id)
     tx.config_changed()

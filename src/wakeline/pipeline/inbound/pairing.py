@@ -4,9 +4,11 @@ import re
 import secrets
 
 from wakeline.common.clock import HOUR
+from wakeline.store.actors import Actor
 from wakeline.store.schema.bindings import bindings
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Author
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.identity.credentials import digest
 from wakeline.workspace.identity.names import fold
@@ -20,6 +22,7 @@ def start_pairing(tx: Tx, agent_uid: str, binding_name: str) -> str:
     binding = routing_of(tx).named(agent_uid, binding_name)
     code = "wake-" + "".join(secrets.choice(_ALPHABET) for _ in range(12))
     tx.update(bindings, [{"id": binding.id, "pairing_digest": digest(code), "pairing_until": tx.now + HOUR}])
+    record(tx, "binding.pairing_started", binding.id, binding.full_name)
     tx.config_changed()
     return code
 
@@ -36,5 +39,7 @@ def pair(tx: Tx, binding: Binding, sender: Author) -> None:
     """Uses up the code and makes the sender an approver. The caller must then approve the sender."""
     rules = binding.rules.model_dump() | {"approvers": [*dict.fromkeys([*binding.rules.approvers[-99:], sender.id])]}
     tx.update(bindings, [{"id": binding.id, "rules": rules, "pairing_digest": None, "pairing_until": None}])
+    by = Actor("sender", sender.id, sender.name or sender.id, "chat")
+    record(tx, "sender.paired", sender.id, by.name, by=by, binding=binding.full_name)
     tx.touch("bindings")
     tx.config_changed()

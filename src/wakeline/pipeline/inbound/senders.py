@@ -17,6 +17,7 @@ from wakeline.store.schema.mirror import binding_entries
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.budget import Budget
 from wakeline.wire.facts import Author
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.budgets.changes import change_sender_budget
 from wakeline.workspace.mirror.records import entries_by_id
@@ -85,6 +86,8 @@ def set_sender_status(tx: Tx, agent_uid: str, binding_name: str, native_id: str,
     """
     binding = routing_of(tx).named(agent_uid, binding_name)
     row = _row(tx, binding, native_id, status or "held")
+    name = tx.scalar(select(senders.c.name).where(senders.c.id == row["id"]))
+    record(tx, f"sender.{status or 'forgotten'}", native_id, name or "", binding=binding.full_name)
     its_holds = holds.c.sender_id == row["id"]
     released = (
         _release(tx, binding, tx.all(select(holds).where(its_holds).order_by(holds.c.id)))

@@ -18,6 +18,7 @@ from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.outbox import outbox
 from wakeline.store.slices import WORKSPACE, Stage, Subject, scan_stage
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.states import refused_bindings
 
 RETRYABLE = ("failed", "dismissed", "pending", "unknown")
@@ -66,6 +67,7 @@ def retry_row(tx: Tx, row_id: str) -> OutboxView:
         raise Conflict(msg("This reply is {status}, so it cannot be retried", status=row.status))
     if refusals := retry_rows(tx, [row]):
         raise refusals[0]
+    record(tx, "delivery.retried", row.id)
     return _show_row(row, refused_bindings(tx, tx.workspace_id))
 
 
@@ -74,6 +76,7 @@ def cancel_row(tx: Tx, row_id: str) -> OutboxView:
     if row.status in ("sent", "sending", "dismissed"):
         raise Conflict(msg("This reply is {status}, so it cannot be cancelled", status=row.status))
     cancel_rows(tx, [row])
+    record(tx, "delivery.cancelled", row.id)
     return _show_row(row, refused_bindings(tx, tx.workspace_id))
 
 
@@ -89,6 +92,7 @@ def dismiss_row(tx: Tx, row_id: str) -> OutboxView:
     if row.status not in ("failed", "dismissed"):
         raise Conflict(msg("This reply is {status}; only a failed one can be dismissed", status=row.status))
     dismiss_rows(tx, [row])
+    record(tx, "delivery.dismissed", row.id)
     return _show_row(row, refused_bindings(tx, tx.workspace_id))
 
 

@@ -18,6 +18,7 @@ from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import WEBHOOK_RECEIVED
 from wakeline.wire.turn import NewCallback
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.identity.credentials import digest
 from wakeline.workspace.sessions.digests import variant_of
@@ -109,6 +110,7 @@ def cancel_callback(tx: Tx, callback_id: str, session_id: str | None = None) -> 
     if callback.status == "active":
         callback.end(tx, "cancelled")
         CALLBACKS.save(tx, [callback])
+        record(tx, "callback.cancelled", callback.id)
     return CALLBACKS.show(tx, callback)
 
 

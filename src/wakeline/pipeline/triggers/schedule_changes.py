@@ -15,6 +15,7 @@ from wakeline.pipeline.triggers.schedules import (
 from wakeline.pipeline.triggers.timing import parse_timing
 from wakeline.store.transaction import Tx
 from wakeline.wire.turn import NewSchedule
+from wakeline.workspace.audit.recording import changes, record
 from wakeline.workspace.bindings.rules import DeliverTo
 from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.sessions.queues import Queues
@@ -29,6 +30,7 @@ class ScheduleChange(NewSchedule):
 
 def change_schedule(tx: Tx, vault: Vault, schedule_id: str, change: ScheduleChange) -> ScheduleView:
     schedule, named = live_schedule(tx, schedule_id, None), change.model_fields_set
+    before = _audited(schedule)
     if "prompt" in named:
         if not change.prompt.strip():
             raise BadRequest("`prompt` must say what to do")
@@ -39,8 +41,19 @@ def change_schedule(tx: Tx, vault: Vault, schedule_id: str, change: ScheduleChan
     if "deliver_to" in named:
         _redirect(tx, vault, schedule, change.deliver_to.model_dump() if change.deliver_to else None)
     SCHEDULES.save(tx, [schedule])
+    details = changes(before, _audited(schedule), hidden=("prompt",))
+    record(tx, "schedule.changed", schedule.id, schedule.name or "", **details)
     tx.wake_job(SCHEDULE_JOB, schedule.slot)
     return SCHEDULES.show(tx, schedule)
+
+
+def _audited(schedule: Schedule) -> dict[str, object]:
+    return {
+        "prompt": schedule.prompt,
+        "when": schedule.timing.in_words(),
+        "check": schedule.check_name,
+        "deliver_to": schedule.place["deliver_to"],
+    }
 
 
 def _retime(tx: Tx, schedule: Schedule, change: ScheduleChange) -> None:

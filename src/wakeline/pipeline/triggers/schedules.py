@@ -17,6 +17,7 @@ from wakeline.store.transaction import Tx
 from wakeline.wire.checks import CHECK_NAME
 from wakeline.wire.daemon import CHECK_BACK, CRON_FIRE
 from wakeline.wire.turn import NewSchedule
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.bindings.rules import DeliverTo
 from wakeline.workspace.bindings.states import Carriers
@@ -163,6 +164,7 @@ def create_schedule(
     schedule = Schedule(*common, created_by=created_by, prompt=wanted.prompt, **vars(timing))  # type: ignore[misc]
     schedule.set_check(wanted.check)
     SCHEDULES.save(tx, [schedule], new=True)
+    record(tx, "schedule.added", schedule.id, agent_uuid=schedule.agent_id, when=schedule.timing.in_words())
     tx.wake_job(SCHEDULE_JOB, timing.slot)
     return schedule
 
@@ -195,6 +197,7 @@ def pause_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> S
     schedule = live_schedule(tx, schedule_id, session_id)
     schedule.status, schedule.due_at = "paused", None
     schedule.drop_check_run()
+    record(tx, "schedule.paused", schedule.id, schedule.name or "")
     return _saved(tx, schedule)
 
 
@@ -203,6 +206,7 @@ def resume_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> 
     schedule = live_schedule(tx, schedule_id, session_id)
     if schedule.status == "paused":
         schedule.status = "active"
+        record(tx, "schedule.resumed", schedule.id, schedule.name or "")
         schedule.follow_wall_clock(tx.now)
         schedule.move_to(schedule.timing.first_after(tx.now) or schedule.slot)
         tx.wake_job(SCHEDULE_JOB, schedule.slot)
@@ -213,6 +217,7 @@ def cancel_schedule(tx: Tx, schedule_id: str, session_id: str | None = None) -> 
     schedule = SCHEDULES.get(tx, tx.workspace_id, schedule_id, session_id)
     if schedule.status in LIVE:
         schedule.end(tx, "cancelled")
+        record(tx, "schedule.cancelled", schedule.id, schedule.name or "")
     cancel_pending(tx, [schedule.last_turn_id], msg("Its schedule was cancelled"))
     return _saved(tx, schedule)
 

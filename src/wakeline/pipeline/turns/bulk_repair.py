@@ -24,6 +24,7 @@ from wakeline.store.schema.outbox import outbox
 from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.slices import WORKSPACE, BulkWrite, Subject, scan_stage
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.routing import Routing
 from wakeline.workspace.bindings.rules import Folded, Strict
 from wakeline.workspace.identity.agents import get_agent
@@ -175,6 +176,8 @@ def begin_repair(tx: Tx, target: Target, selection: Selection) -> str | None:
     """Does the first slice. If work is left, returns the id of its bulk write."""
     subject = _subject(tx, tx.workspace_id, target, selection)
     subject["through"] = min(subject["through"], tx.new_id())
+    selected = selection.model_dump(exclude={"through"}) | {"status": subject["status"]}
+    record(tx, "turn.repaired" if target == "turns" else "delivery.repaired", "", **selected)
     tx.note("bulk_repair", target=target, action=selection.action, status=subject["status"])
     return _REPAIRS[target][selection.action].write.begin(tx, **subject)
 

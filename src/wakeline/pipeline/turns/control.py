@@ -15,6 +15,7 @@ from wakeline.store.schema.turns import sessions, turns
 from wakeline.store.slices import WORKSPACE, Stage, Subject, scan_stage
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import Control
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.events import audiences
 from wakeline.workspace.identity.agents import agents_of
@@ -127,6 +128,7 @@ def cancel_turn(tx: Tx, turn_id: str) -> None:
     if turn.status not in (*CANCELLABLE, "cancelled"):
         raise Conflict(msg("The turn is {status}, so it cannot be cancelled", status=turn.status))
     is_news = turn.status == "running" and not turn.ambient and (turn.superseded or not turn.stopping)
+    record(tx, "turn.cancelled", turn.id)
     cancel(queues, turn)
     queues.save()
     if is_news:
@@ -141,6 +143,7 @@ def dismiss_turn(tx: Tx, turn_id: str) -> None:
         dismiss(queues, turn)
     elif turn.status != "cancelled":
         raise Conflict(msg("The turn is {status}; only a dead one can be dismissed", status=turn.status))
+    record(tx, "turn.dismissed", turn.id)
     queues.save()
 
 
@@ -156,6 +159,7 @@ def retry_turn(tx: Tx, turn_id: str) -> None:
     binding_id = queues.session_of(turn).binding_id
     if binding_id and binding_id not in routing_of(tx).by_id:
         raise Conflict("The turn's binding has been deleted, so it cannot be retried")
+    record(tx, "turn.retried", turn.id)
     requeue(queues, turn)
     queues.save()
 

@@ -2,6 +2,7 @@
 
 from wakeline.pipeline.turns.outages import end_pause
 from wakeline.store.transaction import Tx
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.identity.agents import get_agent
 from wakeline.workspace.sessions.pauses import NOTICE_AFTER, Health, paused_health, save_health
 from wakeline.workspace.sessions.queues import DEADLINE_JOB
@@ -15,6 +16,7 @@ def pause_agent(tx: Tx, uid: str) -> None:
         return
     save_health(tx, Health(agent.id, tx.workspace_id, pause_reason="admin", paused_at=tx.now))
     tx.note("agent_paused", agent=agent.id, reason="admin")
+    record(tx, "agent.paused", agent.id, agent.uid)
     tx.wake_job(DEADLINE_JOB, tx.now + NOTICE_AFTER)
     tx.touch("agents")
 
@@ -24,3 +26,4 @@ def resume_agent(tx: Tx, uid: str) -> None:
     agent = get_agent(tx, tx.workspace_id, uid)
     if paused_health(tx, agent.id):
         end_pause(tx, agent.id)
+        record(tx, "agent.resumed", agent.id, agent.uid)

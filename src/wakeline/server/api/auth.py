@@ -6,6 +6,7 @@ from starlette.requests import cookie_parser
 
 from wakeline.errors import Forbidden, Unauthorized
 from wakeline.server.api.services import Services
+from wakeline.store.actors import current_actor
 from wakeline.workspace.identity.callers import Caller
 
 SESSION_COOKIE = "wakeline_session"
@@ -14,16 +15,20 @@ Headers = dict[bytes, bytes]
 
 
 async def identify(services: Services, method: str, headers: Headers) -> Caller:
-    """Accepts every kind of caller, including a turn token."""
+    """Accepts every kind of caller, including a turn token. The request's writes are then audited as theirs."""
     scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
     if scheme.lower() == "bearer":
-        return await services.authenticator.bearer(token.strip())
+        caller = await services.authenticator.bearer(token.strip())
+        # Only the data folder's token is neither a stored credential nor a turn's.
+        current_actor.set(caller.acting("api" if caller.credential_id or caller.turn else "cli"))
+        return caller
     cookie = cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(SESSION_COOKIE)
     if not cookie:
         raise Unauthorized
     caller = await services.authenticator.cookie(cookie)
     if method not in ("GET", "HEAD"):
         require_same_origin(services, headers)
+    current_actor.set(caller.acting("console"))
     return caller
 
 

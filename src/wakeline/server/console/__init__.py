@@ -6,6 +6,7 @@ from wakeline.server.console import assets
 from wakeline.server.console.pages import (
     account,
     agents,
+    audit,
     bindings,
     board,
     channels,
@@ -26,6 +27,7 @@ from wakeline.server.console.pages import (
 routers: list[APIRouter] = [
     assets.router,
     entrance.router,
+    audit.section.router,
     *(page.section.router for page in (home, account, inbox, search, board, items, chat)),
     *(page.section.router for page in (overview, trace, repairs, agents, bindings, channels, triggers, usage, people)),
 ]

@@ -21,6 +21,7 @@ from wakeline.server.api.direct import Call
 from wakeline.server.api.services import Services
 from wakeline.server.mcp import board_tools, notification_tools, turn_tools
 from wakeline.server.mcp.tool import Image, Tool
+from wakeline.store.actors import current_actor
 from wakeline.wire import json
 from wakeline.wire.daemon import TOOLS_PREVIEW_HEADER
 from wakeline.workspace.identity.callers import Caller
@@ -87,6 +88,7 @@ async def _call_tool(
         arguments = tool.arguments.model_validate(params.arguments or {})
     except ValidationError as error:
         return _failure("BAD_REQUEST", describe_problems(error.errors()))
+    current_actor.set(caller.acting("mcp"))
     try:
         result = await tool.run(services, caller, arguments)
         if isinstance(result, Image):

@@ -1,6 +1,7 @@
 """The tables, one module for each area. Importing this package completes `metadata`."""
 
 from wakeline.store.schema import (
+    audit,
     bindings,
     board,
     bulk_writes,
@@ -21,6 +22,7 @@ from wakeline.store.schema import (
 from wakeline.store.schema.base import metadata
 
 __all__ = [
+    "audit",
     "bindings",
     "board",
     "bulk_writes",

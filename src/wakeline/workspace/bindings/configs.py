@@ -12,9 +12,11 @@ from wakeline.i18n import keep_translatable, msg
 from wakeline.store.schema.bindings import adapter_state, bindings, configs
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire import json
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.adapter_secrets import drop_secrets
 from wakeline.workspace.bindings.deferred import drop_deferred_events, retry_deferred_events
 from wakeline.workspace.bindings.plugins import adapter_class
+from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.bindings.secret_addresses import changed_addresses, require_secrets_again
 from wakeline.workspace.bindings.url_secrets import masked, unmasked, url_secrets, without
 from wakeline.workspace.identity.vault import Vault
@@ -179,6 +181,8 @@ def resume_account(tx: Tx, config_id: str) -> None:
     """Ends a pause without changing the config, since the problem may have been fixed at the provider."""
     paused = (configs.c.id == config_id) & configs.c.refused.is_not(None)
     if tx.run(update(configs).where(paused).values(refused=None, revision=configs.c.revision + 1)):
+        for binding in routing_of(tx).by_config.get(config_id, ()):
+            record(tx, "binding.resumed", binding.id, binding.full_name)
         tx.config_changed()
         tx.touch("bindings")
         tx.wake_job(OUTBOX_JOB)

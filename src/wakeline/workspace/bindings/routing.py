@@ -48,6 +48,10 @@ class Binding:
     """The status of each sender whom an admin has approved or blocked, by native id."""
 
     @property
+    def full_name(self) -> str:
+        return f"{self.agent_uid}/{self.name}"
+
+    @property
     def namespace(self) -> str:
         return channel_namespace(self.capabilities, self.config_id)
 

@@ -9,9 +9,10 @@ from wakeline.i18n import msg
 from wakeline.store.schema.bindings import bindings
 from wakeline.store.transaction import Tx
 from wakeline.wire.budget import changed_budget
+from wakeline.workspace.audit.recording import NOT_SHOWN, changes, record
 from wakeline.workspace.bindings import configs
 from wakeline.workspace.bindings.plugins import adapter_class, find_provider
-from wakeline.workspace.bindings.routing import Routing, routing_of
+from wakeline.workspace.bindings.routing import Binding, Routing, routing_of
 from wakeline.workspace.bindings.rules import BindingChange, Rules
 from wakeline.workspace.identity.agents import get_agent
 from wakeline.workspace.identity.names import fold, handle
@@ -21,6 +22,8 @@ from wakeline.workspace.identity.workspaces import budgets_changed
 _BUDGETS = ("budget", "sender_budget", "sender_budgets")
 # These rules are built up by pairing and in the console, so a PUT that omits them keeps them.
 ACCUMULATED = {"approvers", "standing_orders", *_BUDGETS}
+# The audit log names these rules without their values, which are long or are free text.
+_NOT_AUDITED = ("filters", "standing_orders", "sender_budgets")
 
 
 def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str, change: BindingChange) -> str:
@@ -101,6 +104,16 @@ def _check_target(routing: Routing, row: dict[str, str], target: str) -> None:
         )
 
 
+def _record(tx: Tx, before: Binding | None, after: Binding, previous_config: Any) -> None:
+    details = changes((before.rules if before else Rules()).model_dump(), after.rules.model_dump(), _NOT_AUDITED)
+    if before is None:
+        record(tx, "binding.added", after.id, after.full_name, adapter=after.adapter, **details)
+        return
+    if configs.get_config(tx, tx.workspace_id, after.config_id).sealed != previous_config.sealed:
+        details["config"] = NOT_SHOWN
+    record(tx, "binding.changed", after.id, after.full_name, **details)
+
+
 def _save(tx: Tx, row: dict[str, str], given_rules: dict[str, Any], config_id: str, previous_config: Any) -> str:
     rules = Rules.model_validate(given_rules).without_empty_budgets()
     before = routing_of(tx).by_id.get(row["id"])
@@ -114,6 +127,7 @@ def _save(tx: Tx, row: dict[str, str], given_rules: dict[str, Any], config_id: s
     if before and any(getattr(before.rules, name) != getattr(rules, name) for name in _BUDGETS):
         budgets_changed(tx)
     tx.config_changed()
+    _record(tx, before, routing_of(tx).by_id[row["id"]], previous_config)
     tx.touch("bindings")
     tx.wake_job(configs.OUTBOX_JOB)
     return row["id"]

@@ -7,6 +7,7 @@ from wakeline.errors import Forbidden, TooMany
 from wakeline.i18n import msg
 from wakeline.store.schema.board import private_projects, projects
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.audit.recording import record_changes
 from wakeline.workspace.board.inputs import Assignee, ProjectMembers
 from wakeline.workspace.board.records import ProjectRow
 from wakeline.workspace.board.visible import visible_project
@@ -51,6 +52,7 @@ def limit_project(tx: Tx, caller: Caller, project: ProjectRow, members: list[Ass
     if not may_manage_project(caller, project):
         raise Forbidden("Only an admin, or the person who created it, can say who sees a project")
     everybody = [party.uuid for party in everyone(tx, tx.workspace_id)]
+    were_named = member_ids(tx, project.id)
     before, named = admitted(tx, project.id, everybody), None
     if members is None:
         tx.run(private_projects.delete().where(private_projects.c.id == project.id))
@@ -61,6 +63,8 @@ def limit_project(tx: Tx, caller: Caller, project: ProjectRow, members: list[Ass
         given = {get_party(tx, tx.workspace_id, it.type, it.uuid).uuid or "" for it in members}
         named = sorted(given if caller.admin else {*given, caller.id})
         tx.upsert(private_projects, [{"id": project.id, "workspace_id": tx.workspace_id, "member_ids": named}])
+    old = {"members": None if were_named is None else sorted(were_named)}
+    record_changes(tx, "project.changed", project.id, project.name, old, {"members": named})
     project.private = named is not None
     tx.update(projects, [{"id": project.id, "private": project.private}])
     tx.emit(ACCESS, AccessChange(project.id, named))

@@ -8,6 +8,8 @@ from wakeline.store.schema.board import item_counts, private_projects, projects
 from wakeline.store.search_index import index_later, unindex
 from wakeline.store.statements import select_as
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.audit import recording
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.board.deletion import CLEAR_PROJECT
 from wakeline.workspace.board.inputs import NewProject, ProjectChanges
 from wakeline.workspace.board.privacy import limit_project, may_manage_project
@@ -23,6 +25,7 @@ from wakeline.workspace.notifications.project_access import hidden_projects
 def create_project(tx: Tx, caller: Caller, new: NewProject) -> Project:
     writer(caller)
     project = ProjectRow(tx.new_id(), tx.workspace_id, new.name, new.description or "", caller.id, tx.now, 0)
+    record(tx, "project.added", project.id, project.name)
     if new.members is not None:
         limit_project(tx, caller, project, new.members)
     return _save(tx, project)
@@ -40,6 +43,8 @@ def change_project(
     reconcile(stored, project, basis, show_project)
     if project == stored:
         return show_project(stored)
+    details = recording.changes(_audited(stored), _audited(project), hidden=("description",))
+    record(tx, "project.changed", project.id, project.name, **details)
     advance(stored, project)
     return _save(tx, project)
 
@@ -50,6 +55,7 @@ def delete_project(tx: Tx, caller: Caller, uuid: str, basis: BaseVersion = UNCHE
     if not may_manage_project(caller, project):
         raise Forbidden("Only an admin, or the person who created it, can delete a project")
     require_unchanged(project, basis, show_project)
+    record(tx, "project.removed", project.id, project.name)
     CLEAR_PROJECT.begin(tx, project=project.id)
     tx.run(item_counts.delete().where(item_counts.c.project_id == project.id))
     tx.run(projects.delete().where(projects.c.id == project.id))
@@ -68,6 +74,10 @@ def list_projects(reader: Reader, caller: Caller, paging: Paging) -> Page[Projec
     if hidden := hidden_projects(reader, caller):
         query = query.where(projects.c.id.not_in(hidden))
     return read_page(reader, query, projects.c.id, paging).shown(lambda row: show_project(ProjectRow(*row)))
+
+
+def _audited(project: ProjectRow) -> dict[str, object]:
+    return {"name": project.name, "description": project.description}
 
 
 def _save(tx: Tx, project: ProjectRow) -> Project:

@@ -7,6 +7,7 @@ from typing import Any
 from wakeline.errors import Conflict, Forbidden
 from wakeline.i18n import msg
 from wakeline.store.transaction import Tx
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.board import rules
 from wakeline.workspace.board.inputs import INPUTS
 from wakeline.workspace.board.item_rows import new_item, save
@@ -39,6 +40,7 @@ def reject_proposal(
 ) -> Entity:
     before = _under_review(tx, caller, uuid, "reject", basis)
     after = _moved(before, "draft", note)
+    record(tx, "proposal.rejected", before.id, before.title)
     save(tx, Party.of(caller), before, after)
     return show_item(tx, after)
 
@@ -50,6 +52,7 @@ def approve_proposal(
     if not rules.may_approve(caller, before.author_ids):
         raise Forbidden("You wrote or edited this proposal, so someone else must approve it")
     after = _moved(before, "approved", note)
+    record(tx, "proposal.approved", before.id, before.title)
     after.drafts, created = {}, []
     for kind in _DRAFTED:
         for draft in (before.drafts or {}).get(kind, ()):

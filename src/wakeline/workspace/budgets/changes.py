@@ -6,6 +6,7 @@ from wakeline.store.schema.bindings import bindings
 from wakeline.store.schema.identity import agents
 from wakeline.store.transaction import Tx
 from wakeline.wire.budget import Budget, changed_budget
+from wakeline.workspace.audit.recording import changes, record, record_changes
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.bindings.rules import MAX_SENDER_BUDGETS
 from wakeline.workspace.identity.agents import get_agent
@@ -14,7 +15,9 @@ from wakeline.workspace.identity.workspaces import budgets_changed
 
 def change_agent_budget(tx: Tx, uid: str, change: Budget | None) -> None:
     agent = get_agent(tx, tx.workspace_id, uid)
-    tx.update(agents, [{"id": agent.id, "budget": changed_budget(agent.budget, change)}])
+    row = {"id": agent.id, "budget": changed_budget(agent.budget, change)}
+    tx.update(agents, [row])
+    record_changes(tx, "agent.changed", agent.id, agent.uid, agent._asdict(), row)
     budgets_changed(tx)
     tx.touch("agents")
 
@@ -32,6 +35,8 @@ def change_sender_budget(
     if len(own) > MAX_SENDER_BUDGETS:
         raise BadRequest(msg("At most {n} senders of a binding can have a budget of their own", n=MAX_SENDER_BUDGETS))
     tx.update(bindings, [{"id": binding.id, "rules": binding.rules.model_dump() | {"sender_budgets": own}}])
+    if changed := changes({"budget": binding.rules.sender_budgets.get(sender_id)}, {"budget": own.get(sender_id)}):
+        record(tx, "sender.changed", sender_id, binding=binding.full_name, **changed)
     budgets_changed(tx)
     tx.touch("bindings")
     return budget

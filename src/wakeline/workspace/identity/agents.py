@@ -10,6 +10,7 @@ from wakeline.store.schema import identity
 from wakeline.store.schema.identity import agents
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.budget import SavedBudget
+from wakeline.workspace.audit.recording import record, record_changes
 from wakeline.workspace.identity import credentials
 from wakeline.workspace.identity.names import display_name, fold, handle
 
@@ -32,6 +33,7 @@ def add_agent_without_key(tx: Tx, uid: str, name: str | None) -> Any:
     folded = _free_uid(tx, uid)
     row = {"id": tx.new_id(), "uid": folded, "name": display_name(name or uid), "created_at": tx.now}
     tx.insert(agents, [{"workspace_id": tx.workspace_id, **row}])
+    record(tx, "agent.added", str(row["id"]), folded)
     tx.config_changed()
     tx.touch("agents")
     return get_agent(tx, tx.workspace_id, folded)
@@ -46,6 +48,7 @@ def rename_agent(tx: Tx, uid: str, name: str | None = None, new_uid: str | None 
         "uid": agent.uid if new_uid is None or fold(new_uid) == agent.uid else _free_uid(tx, new_uid),
     }
     tx.update(agents, [row])
+    record_changes(tx, "agent.changed", agent.id, row["uid"], agent._asdict(), row)
     if row["uid"] != agent.uid:
         _replace_delegate(tx, agent.uid, [row["uid"]])
     tx.config_changed()
@@ -56,6 +59,7 @@ def rename_agent(tx: Tx, uid: str, name: str | None = None, new_uid: str | None 
 def retire_agent(tx: Tx, agent: Any) -> None:
     """Marks an agent as removed and frees its uid for reuse. The row stays, so that its work keeps its author."""
     tx.update(agents, [{"id": agent.id, "uid": f"{agent.uid}~{agent.id[-12:]}", "removed_at": tx.now}])
+    record(tx, "agent.removed", agent.id, agent.uid)
     _replace_delegate(tx, agent.uid, [])
     credentials.revoke(tx, identity.credentials.c.owner_id == agent.id)
     tx.touch("agents")
@@ -67,7 +71,9 @@ def set_delegates(tx: Tx, uid: str, typed: list[str]) -> None:
     others = {it.uid for it in tx.all(agents_of(tx.workspace_id))} - {agent.uid}
     if unknown := next((it for it in wanted if it not in others), None):
         raise BadRequest(msg("`may_delegate_to`: no other agent has the uid {uid}", uid=unknown[:80]))
-    tx.update(agents, [{"id": agent.id, "may_delegate_to": wanted or None}])
+    row = {"id": agent.id, "may_delegate_to": wanted or None}
+    tx.update(agents, [row])
+    record_changes(tx, "agent.changed", agent.id, agent.uid, agent._asdict(), row)
     tx.config_changed()
     tx.touch("agents")
 

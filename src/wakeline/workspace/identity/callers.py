@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from wakeline.errors import Forbidden
+from wakeline.store.actors import Actor, Via
 
 PartyType = Literal["user", "agent"]
 
@@ -41,6 +42,9 @@ class Caller(Struct, frozen=True, kw_only=True):
     credential_id: str | None = None
     expires_at: int | None = None
     turn: TurnScope | None = None
+
+    def acting(self, via: Via) -> Actor:
+        return Actor(self.type, self.id, self.name, via, self.credential_id)
 
     def require_admin(self) -> None:
         if not self.admin:

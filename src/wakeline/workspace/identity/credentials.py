@@ -11,8 +11,9 @@ from wakeline.common.clock import DAY, HOUR, iso
 from wakeline.errors import NotFound, Unauthorized
 from wakeline.store.dialects import among
 from wakeline.store.paging import Page, Paging, read_page
-from wakeline.store.schema.identity import credentials
+from wakeline.store.schema.identity import agents, credentials, users
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.identity.callers import PartyType
 from wakeline.workspace.identity.vault import Vault
 
@@ -75,6 +76,8 @@ def issue(
         "expires_at": tx.now + LIFETIMES[kind] if kind in LIFETIMES else None,
     }
     tx.insert(credentials, [row])
+    if kind == "key":
+        _record_key(tx, "key.issued", issued.id, owner_type, owner_id, label)
     return issued
 
 
@@ -113,7 +116,9 @@ def get_key(reader: Reader, workspace_id: str, key_id: str, owner_id: str | None
 
 
 def revoke_key(tx: Tx, key_id: str, owner_id: str | None = None) -> None:
-    revoke(tx, credentials.c.id == get_key(tx, tx.workspace_id, key_id, owner_id).id)
+    key = get_key(tx, tx.workspace_id, key_id, owner_id)
+    revoke(tx, credentials.c.id == key.id)
+    _record_key(tx, "key.revoked", key.id, key.owner_type, key.owner_id, key.label)
 
 
 def rotate_key(tx: Tx, key_id: str, grace_ms: int, owner_id: str | None = None) -> Issued:
@@ -122,12 +127,19 @@ def rotate_key(tx: Tx, key_id: str, grace_ms: int, owner_id: str | None = None) 
     ends_at = min(tx.now + grace_ms, old.expires_at or tx.now + grace_ms)
     ending = {"expires_at": ends_at} if grace_ms else {"revoked_at": tx.now}
     tx.update(credentials, [{"id": old.id, **ending}])
+    _record_key(tx, "key.rotated", old.id, old.owner_type, old.owner_id, old.label)
     tx.config_changed()
     return issue(tx, "key", old.owner_type, old.owner_id, old.label)
 
 
 def list_keys(reader: Reader, workspace_id: str, owner_id: str | None, paging: Paging) -> Page[KeyView]:
     return read_page(reader, _keys(reader, workspace_id, owner_id), credentials.c.id, paging).shown(_show_key)
+
+
+def _record_key(tx: Tx, action: str, key_id: str, owner_type: PartyType, owner_id: str, label: str) -> None:
+    name = users.c.name if owner_type == "user" else agents.c.uid
+    owner = tx.scalar(select(name).where(name.table.c.id == owner_id))
+    record(tx, action, key_id, owner or "", owner_type=owner_type, owner_uuid=owner_id, label=label or None)
 
 
 def _keys(reader: Reader, workspace_id: str, owner_id: str | None) -> Any:

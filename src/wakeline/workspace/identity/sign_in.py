@@ -7,13 +7,15 @@ from sqlalchemy import select
 
 from wakeline.errors import BadRequest, Conflict, Unauthorized
 from wakeline.i18n import msg
+from wakeline.store.actors import Actor
 from wakeline.store.schema import identity
 from wakeline.store.schema.identity import users, workspaces
 from wakeline.store.store import Store
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.identity import credentials, passwords
 from wakeline.workspace.identity.callers import Caller
-from wakeline.workspace.identity.names import fold
+from wakeline.workspace.identity.names import display_name, fold
 from wakeline.workspace.identity.users import change_user, get_user
 from wakeline.workspace.identity.workspaces import create_workspace, workspace_ids
 
@@ -50,7 +52,7 @@ def enter_account(tx: Tx, account: UserAccount) -> str:
     """Starts a cookie session for a verified account, and returns its token."""
     if get_user(tx, tx.workspace_id, account.user_id).password_hash != account.password_hash:
         raise Unauthorized(_WRONG)
-    return _start_session(tx, account.user_id)
+    return start_session(tx, account.user_id, "password")
 
 
 def unspent(reader: Reader, kind: credentials.Kind, token: str) -> Any:
@@ -61,7 +63,7 @@ def unspent(reader: Reader, kind: credentials.Kind, token: str) -> Any:
 
 
 def follow_link(tx: Tx, token: str) -> str:
-    return _start_session(tx, credentials.spend(tx, "link", token).owner_id)
+    return start_session(tx, credentials.spend(tx, "link", token).owner_id, "link")
 
 
 def set_up(tx: Tx, token: str, workspace_name: str, admin: Profile) -> str:
@@ -71,35 +73,47 @@ def set_up(tx: Tx, token: str, workspace_name: str, admin: Profile) -> str:
     credentials.spend(tx, "setup", token)
     user_id = create_workspace(tx, workspace_name, admin.name).user_id
     _save_profile(tx, user_id, admin)
-    return _start_session(tx, user_id)
+    return start_session(tx, user_id, "setup")
 
 
 def invitation_link(tx: Tx, public_url: str, user_id: str, issued_by: str) -> str:
     """Returns a link for choosing the user's password, which also resets a forgotten one. Earlier invitations end."""
     user = get_user(tx, tx.workspace_id, user_id)
     credentials.revoke(tx, identity.credentials.c.owner_id == user.id, identity.credentials.c.kind == "invite")
+    record(tx, "user.invited", user.id, user.name)
     return f"{public_url}/invite/{credentials.issue(tx, 'invite', 'user', user.id, issued_by=issued_by).token}"
 
 
 def accept_invitation(tx: Tx, token: str, profile: Profile) -> str:
     user_id = credentials.spend(tx, "invite", token).owner_id
     _save_profile(tx, user_id, profile)
-    return _start_session(tx, user_id)
+    return start_session(tx, user_id, "invitation")
 
 
 def set_password(tx: Tx, user_id: str, password_hash: str, keep_session_id: str | None = None) -> None:
     """Sets a password, and revokes the user's other cookie sessions and unused links. Keys stay valid."""
-    if not get_user(tx, tx.workspace_id, user_id).email:
+    user = get_user(tx, tx.workspace_id, user_id)
+    if not user.email:
         raise BadRequest("Give an email address first: a password signs in only together with one")
     tx.update(users, [{"id": user_id, "password_hash": password_hash}])
+    record(tx, "user.password_set", user.id, user.name)
     its = identity.credentials.c
     credentials.revoke(tx, its.owner_id == user_id, its.kind != "key", its.id != (keep_session_id or ""))
     tx.touch("people")
 
 
+def start_session(tx: Tx, user_id: str, method: str) -> str:
+    """Returns the cookie's token. `method` tells the audit log how the user proved who they are."""
+    user, session = get_user(tx, tx.workspace_id, user_id), credentials.issue(tx, "session", "user", user_id)
+    by = Actor("user", user.id, user.name, "console", session.id)
+    record(tx, "user.signed_in", user.id, user.name, by=by, method=method)
+    return session.token
+
+
 def sign_out(tx: Tx, caller: Caller) -> None:
     its = identity.credentials.c
     credentials.revoke(tx, its.id == caller.credential_id, its.kind == "session")
+    record(tx, "user.signed_out", caller.id, caller.name)
 
 
 def _accounts(reader: Reader, email: str) -> list[UserAccount]:
@@ -113,9 +127,6 @@ def _accounts(reader: Reader, email: str) -> list[UserAccount]:
 
 
 def _save_profile(tx: Tx, user_id: str, profile: Profile) -> None:
+    tx.actor = Actor("user", user_id, display_name(profile.name), "console")
     change_user(tx, user_id, name=profile.name, email=profile.email)
     set_password(tx, user_id, profile.password_hash)
-
-
-def _start_session(tx: Tx, user_id: str) -> str:
-    return credentials.issue(tx, "session", "user", user_id).token

@@ -11,6 +11,7 @@ from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema import identity
 from wakeline.store.schema.identity import users
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.audit.recording import record, record_changes
 from wakeline.workspace.identity import credentials
 from wakeline.workspace.identity.names import display_name, fold
 
@@ -31,6 +32,7 @@ def add_user(tx: Tx, name: str, role: Role, email: str | None = None) -> Any:
     user_id = tx.new_id()
     row = {"name": display_name(name), "email": _free_email(tx, email, user_id) if email else None, "role": role}
     tx.insert(users, [{"id": user_id, "workspace_id": tx.workspace_id, "created_at": tx.now, **row}])
+    record(tx, "user.added", user_id, str(row["name"]), role=role)
     tx.touch("people")
     return get_user(tx, tx.workspace_id, user_id)
 
@@ -65,6 +67,7 @@ def change_user(
         "email": user.email if email is None else _changed_email(tx, user, email),
     }
     tx.update(users, [row])
+    record_changes(tx, "user.changed", user_id, user.name, user._asdict(), row)
     tx.config_changed()
     tx.touch("people")
     return get_user(tx, tx.workspace_id, user_id)
@@ -72,8 +75,9 @@ def change_user(
 
 def remove_user(tx: Tx, user_id: str) -> None:
     """Disables a user. The row stays, so that the user's work keeps its author."""
-    get_user(tx, tx.workspace_id, user_id)
+    user = get_user(tx, tx.workspace_id, user_id)
     _keep_an_admin(tx, user_id)
+    record(tx, "user.removed", user_id, user.name)
     tx.update(users, [{"id": user_id, "disabled_at": tx.now, "email": None, "password_hash": None}])
     credentials.revoke(tx, identity.credentials.c.owner_id == user_id)
     tx.touch("people")

@@ -12,6 +12,7 @@ from wakeline.errors import NotFound
 from wakeline.store.schema.identity import users, workspaces
 from wakeline.store.slices import leave_for_later
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.audit.recording import record_changes
 from wakeline.workspace.identity.names import display_name
 from wakeline.workspace.identity.users import add_user, admin_ids, get_user
 
@@ -47,6 +48,8 @@ def workspace_timezone(tx: Tx) -> str:
 def set_timezone(tx: Tx, typed: str | None) -> WorkspaceView:
     """Without a zone, the workspace follows the machine's again."""
     zone = require_zone(typed) if typed and typed.strip() else None
+    old = tx.one(select(workspaces).where(workspaces.c.id == tx.workspace_id))
+    record_changes(tx, "workspace.changed", old.id, old.name, old._asdict(), {"timezone": zone})
     tx.run(update(workspaces).where(workspaces.c.id == tx.workspace_id).values(timezone=zone))
     budgets_changed(tx)
     return show_workspace(tx, tx.workspace_id)

@@ -8,7 +8,9 @@ from wakeline.i18n import join_messages, msg
 from wakeline.pipeline.inbound.approvers import unpinged
 from wakeline.pipeline.inbound.commands.invocation import CommandResult, Invocation
 from wakeline.pipeline.turns.control import signal_runner
+from wakeline.store.actors import Actor
 from wakeline.wire.approvals import DEFAULT_MODEL, DIFF_REQUESTED, Mode
+from wakeline.workspace.audit.recording import changes, record
 from wakeline.workspace.identity.names import fold
 from wakeline.workspace.sessions.controls import Controls, Grant
 
@@ -85,9 +87,16 @@ def _not_run(lines: list[str], request: str) -> CommandResult:
 
 
 def _changed(call: Invocation, controls: Controls, change: str, request: str = "") -> CommandResult:
+    details = changes(_audited(Controls.of(call.session)), _audited(controls))
+    by = Actor("sender", call.sender.id, call.sender_name, "chat")
+    record(call.queues.tx, "conversation.changed", call.session.id, call.binding.full_name, by=by, **details)
     controls.store(call.queues, call.session)
     turn_id = call.carry(request).turn_id if request else None
     return CommandResult(change, turn_id, carries_message=bool(request), traced=True)
+
+
+def _audited(controls: Controls) -> dict[str, object]:
+    return {"mode": controls.mode, "model": controls.model, "grants": len(controls.grants)}
 
 
 def _model_in_words(controls: Controls) -> str:

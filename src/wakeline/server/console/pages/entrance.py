@@ -22,6 +22,7 @@ from wakeline.server.console.sections import (
     signed_in,
     to_response,
 )
+from wakeline.store.actors import SERVER, current_actor
 from wakeline.workspace.identity import credentials, sign_in
 from wakeline.workspace.identity.passwords import Throttle, hash_password
 from wakeline.workspace.identity.users import get_user
@@ -57,6 +58,7 @@ def _public(method: str, path: str) -> Callable[[Handler], Handler]:
     def add(handler: Handler) -> Handler:
         async def endpoint(request: Request) -> Response:
             app, fields = request.app.state.services, Fields(request.query_params)
+            current_actor.set(SERVER)  # Whoever was signed in before is not the one who acts here.
             try:
                 if method == "POST":
                     require_same_origin(app, dict(request.scope["headers"]))

@@ -13,6 +13,7 @@ from wakeline.server.ops.configuration.schedules import Schedules
 from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 from wakeline.wire.budget import changed_budget
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.budgets.changes import change_agent_budget
 from wakeline.workspace.identity import agents
 from wakeline.workspace.identity.names import display_name
@@ -61,6 +62,8 @@ class Applier:
                 changes.append(change("delete", f"agents.{uid}"))
         if request.dry_run:
             raise _RolledBack(changes)
+        if changes:
+            record(tx, "configuration.applied", "", changes=len(changes), prune=request.prune)
         return changes
 
 

@@ -18,6 +18,7 @@ from wakeline.server.ops.retention.sweeps import (
     Rule,
 )
 from wakeline.store.dialects import among
+from wakeline.store.schema.audit import audit_records
 from wakeline.store.schema.bindings import adapter_secrets, holds, receipts, senders
 from wakeline.store.schema.board import private_projects
 from wakeline.store.schema.delegations import delegations
@@ -66,6 +67,7 @@ def rules(before: Cutoffs) -> list[Rule]:
         UnusedChannels(),
         Expired(connections, _connection_is_gone(before)),
         OldLostLeases(before.connections),
+        Expired(audit_records, audit_records.c.created_at < before.audit, before.audit),
         Expired(credentials, or_(credentials.c.expires_at < before.now, credentials.c.revoked_at < before.history)),
     ]
 

@@ -35,6 +35,7 @@ class Cutoffs:
     dedupe: int
     history: int
     connections: int
+    audit: int
 
     @classmethod
     def at(cls, now: int, settings: Settings) -> "Cutoffs":
@@ -48,6 +49,7 @@ class Cutoffs:
             dedupe=ago(settings.keep_dedupe_days),
             history=ago(settings.keep_history_days),
             connections=ago(settings.keep_connections_days),
+            audit=ago(settings.keep_audit_days),
         )
 
 

@@ -11,6 +11,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _add_board_versions()
     _add_bulk_writes()
+    _add_audit_log()
     _add_wall_slots()
     _add_agent_health()
     _add_requesters()
@@ -388,6 +389,29 @@ def _add_board_versions() -> None:
         op.add_column(table, sa.Column("version", sa.BigInteger(), server_default="1", nullable=False))
         op.add_column(table, sa.Column("field_versions", sa.Text(), nullable=True))
     op.add_column("items", sa.Column("editor_ids", sa.Text(), nullable=True))
+
+
+def _add_audit_log() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "audit_records",
+        sa.Column("id", key, primary_key=True),
+        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("area", key, nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("actor_type", sa.Text(), nullable=False),
+        sa.Column("actor_id", key, nullable=False),
+        sa.Column("actor_name", sa.Text(), nullable=False),
+        sa.Column("via", sa.Text(), nullable=False),
+        sa.Column("credential_id", sa.Text(), nullable=True),
+        sa.Column("subject_id", key, nullable=False),
+        sa.Column("subject_name", sa.Text(), nullable=False),
+        sa.Column("details", sa.Text(), nullable=False),
+    )
+    op.create_index("audit_by_workspace", "audit_records", ["workspace_id", "id"])
+    for name, column in (("area", "area"), ("actor", "actor_id"), ("subject", "subject_id")):
+        op.create_index(f"audit_by_{name}", "audit_records", ["workspace_id", column, "id"])
 
 
 def _add_bulk_writes() -> None:

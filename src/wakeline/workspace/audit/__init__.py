@@ -1,0 +1,1 @@
+"""The audit log: who changed or approved what."""
