@@ -54,6 +54,8 @@ class Turn(Operations):
         self.directory = Path()
         self.in_worktree = False
         """Whether `directory` is in a git worktree that only this session uses."""
+        self.default_branch: str | None = None
+        """In such a worktree, the ref of the repository's default branch."""
         self.files: list[LocalFile] = []
         self.stopped = False
         """The turn was stopped. A synchronous handler cannot be cancelled, so a long one should look at this."""

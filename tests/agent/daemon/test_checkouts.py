@@ -13,9 +13,11 @@ from tests.fakes.models import Say
 from tests.fakes.slack import CHANNEL
 from tests.support.waiting import until
 from wakeline.agent.daemon.checkouts import worktrees
+from wakeline.agent.daemon.checkouts.git import GitFailed
 from wakeline.agent.daemon.checkouts.records import key_of
 from wakeline.agent.daemon.checkouts.repository import Repository
 from wakeline.agent.runners.pool import Limits, Pool
+from wakeline.agent.runners.work_diff import work_so_far
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -201,6 +203,83 @@ async def test_a_thread_follows_what_others_push_to_its_branch(team, widgets):
     assert head(await team.ask("one")) == suggested
 
 
+async def test_following_overwrites_no_ignored_file_and_no_commit_that_a_forced_push_dropped(team, widgets):
+    await team.start(widgets.clone)
+    turn = await team.ask("one")
+    made, theirs = commit_file(turn.directory, "work"), f"refs/heads/{branch(turn)}"
+    git(turn.directory, "push", "-q", "origin", "HEAD")
+    (turn.directory / "keys.env").write_text("only here")
+    widgets.push(".gitignore", "", to=theirs)
+    widgets.push("keys.env", to=theirs)
+    assert head(await team.ask("one")) == made
+    assert (turn.directory / "keys.env").read_text() == "only here"
+
+    git(widgets.url, "update-ref", theirs, widgets.push("other"))
+    assert "has work that it lacks" in (await team.ask("one")).prompt
+    assert head(turn) == made
+    git(widgets.url, "update-ref", theirs, rebased := widgets.push("work"))
+    assert head(await team.ask("one")) == rebased
+
+
+async def test_a_shallow_clone_follows_its_branch_and_is_cleared_away(team, widgets):
+    shutil.rmtree(widgets.clone)
+    git(widgets.colleague, "clone", "-q", "--depth=1", f"file://{widgets.url}", widgets.clone)
+    await team.start(widgets.clone)
+    turn = await team.ask("one")
+    commit_file(turn.directory, "work")
+    git(turn.directory, "push", "-q", "origin", "HEAD")
+    suggested = widgets.push("more", to=f"refs/heads/{branch(turn)}")
+    assert head(await team.ask("one")) == suggested
+    await clear_away(widgets)
+    assert not turn.directory.exists()
+
+
+async def test_without_a_remote_work_is_shown_and_kept_until_it_is_merged(team, widgets):
+    git(widgets.clone, "remote", "remove", "origin")
+    await team.start(widgets.clone)
+    turn = await team.ask("one")
+    made = commit_file(turn.directory, "work")
+    assert "1 file changed" in work_so_far(turn.directory, turn.default_branch).text
+    again = await team.ask("one")
+    assert "## Your checkout" in again.prompt and "## Your checkout" not in again.resume_prompt
+    git(widgets.clone, "switch", "-q", "--detach", made)
+    await clear_away(widgets)
+    assert turn.directory.exists()
+    git(widgets.clone, "switch", "-qC", "trunk")
+    await clear_away(widgets)
+    assert not turn.directory.exists()
+
+
+async def test_nobody_is_told_to_push_a_merged_pull_request_to_the_default_branch(team, widgets):
+    widgets.set_pull_request(7, widgets.push("merged"))
+    await team.start(widgets.clone)
+    assert "git push" not in (await team.ask("widgets#7", route=widgets.route(7))).prompt
+
+
+async def test_a_second_set_up_does_not_take_the_agents_files_for_its_own(team, widgets):
+    await team.start(widgets.clone, setup="touch local.env")
+    tree = (await team.ask("widgets#7", route=widgets.route(7))).directory
+    (tree / "notes").touch()
+    widgets.set_pull_request(7, late := widgets.push("feature", to="refs/heads/feature"))
+    assert head(await team.ask("widgets#7", route=widgets.route(7))) == late
+    await clear_away(widgets)
+    (tree / "notes").unlink()
+    await clear_away(widgets)
+    assert not tree.exists()
+
+
+async def test_what_was_put_in_a_removed_worktrees_place_is_left_alone(team, widgets):
+    await team.start(widgets.clone)
+    tree = (await team.ask("one")).directory
+    await clear_away(widgets)
+    tree.mkdir()
+    (tree / "notes").touch()
+    for _ in range(2):
+        with pytest.raises(GitFailed, match="is in the way"):
+            await worktrees.checkouts_of(Repository(widgets.clone))[0].create("trunk")
+    assert (tree / "notes").exists()
+
+
 async def test_a_forks_code_is_checked_out_only_with_an_allow_for_that_commit(team, desk, widgets, tmp_path):
     async def ask(answer=None):
         shown, ended, before = len(desk.slack.delivered), len(await desk.turns("ended")), ran.read_text()
@@ -244,6 +323,21 @@ def commit(tree, _):
     commit_file(tree, "work")
 
 
+def add_ignored_file_to_source_named_build(tree, _):
+    commit_file(tree, "build/script")
+    git(tree, "push", "-q", "origin", "HEAD")
+    (tree / "build/keys.env").touch()
+
+
+def edit_what_git_does_not_watch(tree, _):
+    git(tree, "update-index", "--skip-worktree", "README")
+    (tree / "README").write_text("edited")
+
+
+def commit_and_revert(tree, _):
+    git(tree, "revert", "--no-edit", commit_file(tree, "work"))
+
+
 def commit_without_a_branch(tree, _):
     git(tree, "switch", "-q", "--detach")
     commit_file(tree, "work")
@@ -272,6 +366,9 @@ def commit_in_a_submodule(tree, hosted):
         (add_ignored_file, "the ignored file keys.env"),
         (edit_what_the_set_up_made, "the ignored file local.env"),
         (commit, "commits that are not pushed"),
+        (add_ignored_file_to_source_named_build, "the ignored file build/keys.env"),
+        (edit_what_git_does_not_watch, "the ignored file README"),
+        (commit_and_revert, "commits that are not pushed"),
         (commit_without_a_branch, "commits that are not pushed"),
         (push_a_branch_that_is_then_deleted, "commits that are not pushed"),
         (commit_in_a_submodule, "work in the submodule library"),

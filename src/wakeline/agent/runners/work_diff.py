@@ -24,7 +24,7 @@ _GIT_TIMEOUT_S = 60
 
 
 async def send_diff(turn: Turn) -> None:
-    diff = await asyncio.to_thread(work_so_far, turn.directory)
+    diff = await asyncio.to_thread(work_so_far, turn.directory, turn.default_branch)
     await turn.tools.answer_diff(**diff.model_dump())
 
 
@@ -38,15 +38,16 @@ async def answer_diff_requests(turn: Turn) -> None:
             log.info("the diff was not sent", error=error.message)
 
 
-def work_so_far(directory: Path, base: str | None = None) -> Excerpt:
-    """Commits, edits and new files since `base`, which is by default where the branch left the default branch."""
+def work_so_far(directory: Path, default_branch: str | None = None) -> Excerpt:
+    """Commits, edits and new files since the branch left the default branch, whose name is guessed if not given."""
     with tempfile.TemporaryDirectory() as scratch:
         git = _Git(directory, Path(scratch))
         try:
             git.use_copy_of_index()
             git("add", "--intent-to-add", "--ignore-errors", ".", check=False)
-            forks = (git("merge-base", "HEAD", branch, check=False) for branch in _DEFAULT_BRANCHES)
-            base = base or next(filter(None, forks), None) or git("hash-object", "-t", "tree", os.devnull)
+            branches = filter(None, (default_branch, *_DEFAULT_BRANCHES))
+            forks = (git("merge-base", "HEAD", branch, check=False) for branch in branches)
+            base = next(filter(None, forks), None) or git("hash-object", "-t", "tree", os.devnull)
             summary, patch = git(*_DIFF, "--shortstat", base), git(*_DIFF, base)
         except (OSError, subprocess.SubprocessError) as error:
             log.info("git could not make a diff", error=str(error))

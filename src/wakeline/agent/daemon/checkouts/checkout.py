@@ -10,7 +10,7 @@ import structlog
 
 from wakeline.agent.daemon import processes
 from wakeline.agent.daemon.checkouts import unsaved
-from wakeline.agent.daemon.checkouts.git import commit_of, git, try_git
+from wakeline.agent.daemon.checkouts.git import GitFailed, branch_of, commit_of, git, try_git
 from wakeline.agent.daemon.checkouts.records import Record, Records
 from wakeline.agent.daemon.checkouts.repository import Repository
 
@@ -52,13 +52,15 @@ class Checkout:
         self.records.write(self.key, self.record)
 
     async def branch(self) -> str | None:
-        return await try_git(self.path, "symbolic-ref", "--short", "--quiet", "HEAD")
+        return await branch_of(self.path)
 
     async def create(self, start: str) -> None:
         """Goes on with the session's earlier branch, if it is still there. Otherwise a new one begins at `start`."""
         root, record = self.repository.root, self.record
         if record.stage == "checking_out":  # The daemon died at this step, so no agent has worked here.
             await asyncio.to_thread(shutil.rmtree, self.path, ignore_errors=True)
+        elif self.path.is_dir() and any(self.path.iterdir()):  # Otherwise the next attempt would remove it, above.
+            raise GitFailed(f"{self.path} is in the way of this conversation's worktree. Move it, then retry")
         earlier = f"refs/heads/{record.branch}"
         goes_on = record.branch and await commit_of(root, earlier)
         if goes_on and await git(root, "for-each-ref", "--format=%(worktreepath)", earlier) not in ("", str(self.path)):
@@ -83,8 +85,11 @@ class Checkout:
         """Runs the operator's command in `directory`. Returns how it failed, with the end of its output."""
         failure = None
         if command:
+            before = await unsaved.files_outside_git(self.path) if self.record.stage == "moved" else {}
+            agents_own = {path for path, _ in before.items() - self.record.set_up_files.items()}
             failure = await _run(command, directory, {"WORKTREE_SOURCE": str(self.repository.root)})
-            self.record.set_up_files = await unsaved.files_outside_git(self.path)
+            after = await unsaved.files_outside_git(self.path)
+            self.record.set_up_files = {path: time for path, time in after.items() if path not in agents_own}
         if failure:
             log.warning("the set-up command failed", worktree=str(self.path))
         self.record.stage = "ready"
@@ -92,7 +97,7 @@ class Checkout:
 
     async def why_kept(self) -> str | None:
         record = self.record
-        default = await self.repository.default_commit(record.remote)
+        default = await self.repository.default_branch(record.remote)
         return await unsaved.why_kept(self.path, default, record.merged_commit, record.set_up_files)
 
     async def remove_if_saved(self) -> bool:
@@ -101,7 +106,7 @@ class Checkout:
         if reason := await self.why_kept():
             log.debug("worktree kept", worktree=str(self.path), holds=reason)
             return False
-        branch, default = await self.branch(), await self.repository.default_commit(record.remote)
+        branch, default = await self.branch(), await self.repository.default_branch(record.remote)
         is_merged = await unsaved.is_merged(self.path, default, record.merged_commit)
         # Forced, since git would otherwise refuse for a submodule, or for a file that the set-up command made.
         await git(root, "worktree", "remove", "--force", self.path)

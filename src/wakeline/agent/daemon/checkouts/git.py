@@ -67,6 +67,11 @@ async def commit_of(directory: Path, name: str) -> str | None:
     return await try_git(directory, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
 
 
+async def branch_of(directory: Path) -> str | None:
+    ref = await try_git(directory, "symbolic-ref", "--quiet", "HEAD")
+    return ref and ref.removeprefix("refs/heads/")
+
+
 async def contains(directory: Path, descendant: str, ancestor: str) -> bool:
     return await try_git(directory, "merge-base", "--is-ancestor", ancestor, descendant) is not None
 

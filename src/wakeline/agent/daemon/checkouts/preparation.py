@@ -8,7 +8,7 @@ from pathlib import Path
 import structlog
 
 from wakeline.agent.daemon.checkouts.checkout import Checkout
-from wakeline.agent.daemon.checkouts.following import follow, pushed_branch
+from wakeline.agent.daemon.checkouts.following import follow, move_branch, pushed_branch
 from wakeline.agent.daemon.checkouts.git import GitFailed, commit_of, contains, git
 from wakeline.agent.turn import Turn
 from wakeline.errors import Refusal
@@ -23,6 +23,7 @@ _STALE = "I could not fetch the repository, so I am working from the last copy t
 _NOT_SET_UP = (
     "The command that sets up my checkout failed, so builds or tests may not work. My daemon's log has its output."
 )
+_WHERE = "You are in a git worktree of this conversation's own, {at}. Others have theirs, so stay in it."
 _FORK = (
     "This pull request's commit `{commit}` comes from a fork. Check it out? That runs its set-up, its git hooks and its"
     " agent settings on the daemon's machine. Otherwise I only read it."
@@ -37,9 +38,9 @@ class Preparation:
         self._head_ref = workplace.head_ref if is_its_repository else None
         self._notes: list[str] = []
 
-    async def run(self, directory: Path, setup: str | None) -> str:
-        """Returns a section for the prompt."""
-        checkout = self._checkout
+    async def run(self, directory: Path, setup: str | None) -> None:
+        checkout, turn = self._checkout, self._turn
+        is_new = checkout.is_unused_spare or not checkout.exists
         with self._showing("Fetching the repository"):
             await self._update()
         if self._head_ref and self._remote:
@@ -52,29 +53,32 @@ class Preparation:
             if failure:
                 self._notes.append(f"The command that sets up the checkout failed. {failure}")
                 await self._tell(_NOT_SET_UP)
-        return "\n\n".join(["\n## Your checkout", *self._notes]) + "\n" if self._notes else ""
+        turn.default_branch = await self._repository.default_branch(self._remote)
+        branch = await checkout.branch()
+        where = _WHERE.format(at=f"on the branch `{branch}`" if branch else "on no branch")
+        # After `/new` the worktree is old, but the agent knows nothing of it.
+        turn.prompt += _section([where, *self._notes])
+        turn.resume_prompt += _section([where, *self._notes] if is_new else self._notes)
 
     async def _update(self) -> None:
         checkout, remote = self._checkout, self._remote
         was_there, is_new = checkout.exists, checkout.is_unused_spare
-        pushed = await pushed_branch(checkout.path, remote) if was_there and remote and not is_new else None
         # A follow-up in a conversation that has pushed nothing has nothing to fetch, and so does not wait for it.
-        if remote and (is_new or pushed or self._head_ref or not was_there):
+        if remote and (is_new or self._head_ref or not was_there or await self._may_have_pushed(remote)):
             await self._fetch(remote)
         if is_new or not was_there:
             start = await self._repository.default_commit(remote)
             if not was_there:
                 await checkout.create(start)
-                pushed = remote and await pushed_branch(checkout.path, remote)
             if is_new and await commit_of(checkout.path, "HEAD") != start:
                 await git(checkout.path, "reset", "--quiet", "--hard", start)
                 checkout.record.stage = "checked_out"
-            self._notes.append(
-                f"You are in a git worktree of this conversation's own, on the branch `{checkout.record.branch}`."
-                " Others have theirs, so stay in it."
-            )
-        if pushed and not self._head_ref and (note := await follow(checkout.path, pushed)):
+        pushed = remote and not self._head_ref and await pushed_branch(checkout.path, remote)
+        if pushed and (note := await follow(checkout.path, pushed)):
             self._notes.append(note)
+
+    async def _may_have_pushed(self, remote: str) -> bool:
+        return bool(await pushed_branch(self._checkout.path, remote)) or not await self._repository.notes_pushes(remote)
 
     async def _fetch(self, remote: str) -> None:
         pull_request = [f"+{self._head_ref}:{self._checkout.pull_request_ref}"] if self._head_ref else []
@@ -105,7 +109,9 @@ class Preparation:
         elif not await self._leave_default_branch(commit) and (note := await follow(checkout.path, ref)):
             self._notes.append(note)
         heads = [branch for branch, head in branches.items() if head == commit] or list(branches)
-        if len(heads) == 1:
+        # Once it is merged and its branch deleted, only the default branch has the commit.
+        is_merged = await contains(checkout.path, await self._repository.default_commit(remote), commit)
+        if len(heads) == 1 and not is_merged:
             self._notes.append(f"To update the pull request, run `git push {remote} HEAD:refs/heads/{heads[0]}`.")
 
     async def _leave_default_branch(self, commit: str) -> bool:
@@ -114,11 +120,10 @@ class Preparation:
         is_elsewhere = await self._checkout.branch() != self._checkout.record.branch
         if is_elsewhere or await commit_of(tree, "HEAD") == commit or not await contains(tree, default, "HEAD"):
             return False
-        try:
-            await git(tree, "reset", "--quiet", "--keep", commit)
-        except GitFailed:
+        if not await move_branch(tree, commit):
             return False
-        self._checkout.record.stage = "checked_out"
+        if self._checkout.record.stage == "ready":
+            self._checkout.record.stage = "moved"
         self._notes.append(f"It is at the pull request's head, {commit[:12]}.")
         return True
 
@@ -143,6 +148,10 @@ class Preparation:
 
     def _showing(self, activity: str) -> contextlib.AbstractContextManager[None]:
         return showing_progress(self._turn, activity)
+
+
+def _section(notes: list[str]) -> str:
+    return "\n\n".join(["\n## Your checkout", *notes]) + "\n" if notes else ""
 
 
 @contextlib.contextmanager

@@ -23,8 +23,8 @@ class Record(msgspec.Struct, kw_only=True):
     """The worktree's folder. It stays the same after a removal, since a coding agent resumes only where it began."""
     session_id: str | None = None
     remote: str | None = None
-    stage: Literal["absent", "checking_out", "checked_out", "ready"] = "absent"
-    """It is `ready` once the set-up command has run."""
+    stage: Literal["absent", "checking_out", "checked_out", "ready", "moved"] = "absent"
+    """It is `ready` once the set-up command has run, and `moved` if that must run again where an agent has worked."""
     branch: str | None = None
     """The branch on which the work goes on if the worktree is made again."""
     used_at: float = 0

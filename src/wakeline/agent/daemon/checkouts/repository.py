@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from wakeline.agent.daemon.checkouts.git import GitFailed, commit_of, git, read_git, try_git
+from wakeline.agent.daemon.checkouts.git import GitFailed, branch_of, commit_of, git, read_git, try_git
 
 FETCH_TIMEOUT_S = 60
 _CLONE_TIMEOUT_S = 1200
@@ -59,12 +59,23 @@ class Repository:
                 self._default_is_known.add(remote)
                 await try_git(self.root, "remote", "set-head", "--auto", "--", remote)
 
-    async def default_commit(self, remote: str | None) -> str:
-        """The head of the default branch, as it was last fetched."""
+    async def notes_pushes(self, remote: str) -> bool:
+        """Whether a push leaves a remote-tracking ref. In a shallow or single-branch clone it leaves none."""
+        return "refs/heads/*:" in (await try_git(self.root, "config", "--get-all", f"remote.{remote}.fetch") or "")
+
+    async def default_branch(self, remote: str | None) -> str | None:
+        """Its full ref. Without a remote or a usual name, it is the branch that the repository itself is on."""
         fetched = [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *_USUAL_DEFAULT_BRANCHES)] if remote else []
-        for name in (*fetched, *(f"refs/heads/{name}" for name in _USUAL_DEFAULT_BRANCHES), "HEAD"):
-            if commit := await commit_of(self.root, name):
-                return commit
+        for ref in (*fetched, *(f"refs/heads/{name}" for name in _USUAL_DEFAULT_BRANCHES)):
+            if await commit_of(self.root, ref):
+                return ref
+        current = await branch_of(self.root)
+        return current and f"refs/heads/{current}"
+
+    async def default_commit(self, remote: str | None) -> str:
+        """Where new work starts: the head of the default branch, as it was last fetched."""
+        if commit := await commit_of(self.root, await self.default_branch(remote) or "HEAD"):
+            return commit
         raise GitFailed(f"The repository {self.root} has no commit to start from")
 
     async def branches_with(self, remote: str, commit: str) -> dict[str, str]:

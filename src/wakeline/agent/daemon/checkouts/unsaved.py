@@ -1,5 +1,6 @@
 """Finds what a worktree holds that exists nowhere else."""
 
+import asyncio
 import os
 from collections.abc import Mapping
 from fnmatch import fnmatch
@@ -14,16 +15,17 @@ _REBUILT = (
     *("build", "dist", "target", ".gradle", ".cache", ".*_cache", "*.o", "*.class", ".DS_Store"),
 )
 _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_LOG", "locked")
+_PLACEHOLDERS = (".gitignore", ".gitkeep", ".keep")
 _UNTRACKED, _IGNORED = "??", "!!"
 
 
 async def why_kept(
-    tree: Path, default_commit: str, merged_commit: str | None, set_up_files: Mapping[str, int]
+    tree: Path, default_branch: str | None, merged_commit: str | None, set_up_files: Mapping[str, int]
 ) -> str | None:
     """Why removing the worktree would lose something, or None if it would not."""
     if reason := await _unsaved_files(tree, set_up_files):
         return reason
-    if not (await is_pushed(tree) or await is_merged(tree, default_commit, merged_commit)):
+    if not (await is_pushed(tree) or await is_merged(tree, default_branch, merged_commit)):
         return "commits that are not pushed"
     # A worktree's submodules keep their objects within it, so their branches and stashes would go too.
     for line in (await git(tree, "submodule", "foreach", "--quiet", "--recursive", "pwd")).splitlines():
@@ -37,13 +39,16 @@ async def is_pushed(tree: Path) -> bool:
     return not await git(tree, "rev-list", "--max-count=1", "HEAD", "--not", "--remotes")
 
 
-async def is_merged(tree: Path, default_commit: str, merged_commit: str | None) -> bool:
-    for holder in (default_commit, merged_commit):
+async def is_merged(tree: Path, branch: str | None, merged_commit: str | None) -> bool:
+    for holder in (branch, merged_commit):
         if holder and await commit_of(tree, holder) and await contains(tree, holder, "HEAD"):
             return True
+    # Work that a later commit reverted would pass the next test, although it was never merged.
+    if not (branch and await try_git(tree, "diff", "--name-only", f"{branch}...HEAD", "--")):
+        return False
     # After a squash or a rebase the commits are others, but merging these again would change nothing.
-    result = await try_git(tree, "merge-tree", "--write-tree", default_commit, "HEAD")
-    return result == await git(tree, "rev-parse", f"{default_commit}^{{tree}}")
+    result = await try_git(tree, "merge-tree", "--write-tree", branch, "HEAD")
+    return result == await git(tree, "rev-parse", f"{branch}^{{tree}}")
 
 
 async def files_outside_git(tree: Path) -> dict[str, int]:
@@ -68,11 +73,23 @@ async def _changes(tree: Path) -> dict[str, str]:
     """Git's two-letter state of each path that differs from HEAD, apart from what is rebuilt."""
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching")
     entries = [entry for entry in (await git(tree, "status", *options)).split("\0") if entry]
-    return {entry[3:]: entry[:2] for entry in entries if not (entry[:2] == _IGNORED and _is_rebuilt(entry[3:]))}
+    tracked = {entry[2:]: entry[0] for entry in (await git(tree, "ls-files", "-v", "-z")).split("\0") if entry}
+    return await asyncio.to_thread(_unsaved_changes, tree, {entry[3:]: entry[:2] for entry in entries}, tracked)
 
 
-def _is_rebuilt(path: str) -> bool:
-    return any(fnmatch(part, pattern) for part in Path(path).parts for pattern in _REBUILT)
+def _unsaved_changes(tree: Path, states: Mapping[str, str], tracked: Mapping[str, str]) -> dict[str, str]:
+    # A folder that holds source is no build product, even if it is named `build`.
+    holders = {folder for folder, name in map(os.path.split, tracked) if name not in _PLACEHOLDERS}
+    of_source = {folder for holder in map(Path, holders) for folder in (holder, *holder.parents)}
+
+    def is_rebuilt(path: Path) -> bool:
+        names = (it.name for it in (path, *path.parents) if it not in of_source)
+        return any(fnmatch(name, pattern) for name in names for pattern in _REBUILT)
+
+    # With `--skip-worktree` or `--assume-unchanged`, git's status says nothing of an edit.
+    unwatched = (path for path, tag in tracked.items() if (tag == "S" or tag.islower()) and (tree / path).exists())
+    changed = {path: state for path, state in states.items() if not (state == _IGNORED and is_rebuilt(Path(path)))}
+    return dict.fromkeys(unwatched, _IGNORED) | changed
 
 
 def _changed_at(path: Path) -> int:

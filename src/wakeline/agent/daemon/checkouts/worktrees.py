@@ -53,19 +53,17 @@ class Worktrees:
             checkout = Checkout(repository, key, record)
             directory = checkout.path / within
             try:
-                note = await Preparation(checkout, turn, workplace).run(directory, self._setup)
-                turn.prompt, turn.resume_prompt = turn.prompt + note, turn.resume_prompt + note
+                await Preparation(checkout, turn, workplace).run(directory, self._setup)
                 record.used_at = time.time()
                 checkout.save()
                 if wants_spare:
                     self._start(self._make_spare(repository, within, record.remote))
                 yield directory
+                record.merged_commit = _merged_commit(turn) or record.merged_commit
             finally:
                 record.used_at = record.used_at and time.time()
                 checkout.save()
-        if merged := _merged_commit(turn):
-            record.merged_commit = merged
-            checkout.save()
+        if _merged_commit(turn):
             self._start(self._clear_away(repository, [key], idle_s=0))
 
     async def maintain(self, repositories: Callable[[], Iterable[Repository]]) -> None:
