@@ -58,9 +58,10 @@ def send(
             notices = await _notices_since(client, before[0]["uuid"] if before else "")
             _report_without_turn(outcome, notices, as_json)
             return
-        turn = await _TurnFollower(outcome["turn_uuid"], timeout_s, quiet=as_json).finish(server)
+        follower = _TurnFollower(outcome["turn_uuid"], timeout_s, quiet=as_json)
+        turn = await follower.finish(server)
         if as_json:
-            replies = [row["text"] for row in turn["outbox"] if _is_reply(row)]
+            replies = [row["text"] for it in follower.finished.values() for row in it["outbox"] if _is_reply(row)]
             print_json({"reply": "\n".join(replies) or None, "turn": turn})
         _report_ending(turn)
 
@@ -68,10 +69,12 @@ def send(
 
 
 class _TurnFollower:
-    """Follows a turn to its end, printing what it says on the way."""
+    """Follows a turn to its end, and then those that its delegations wake, printing what they say on the way."""
 
     def __init__(self, turn_uuid: str, timeout_s: float | None, *, quiet: bool) -> None:
+        self.finished: dict[str, Row] = {}
         self._uuid = turn_uuid
+        self._results_followed: set[str] = set()
         self._timeout_s = timeout_s
         self._quiet = quiet
         self._printed: set[object] = set()
@@ -109,7 +112,8 @@ class _TurnFollower:
             elif row["text"] and not self._quiet:
                 self._print_once(row["uuid"], row["text"], err=not _is_reply(row))
         if turn["status"] not in ("pending", "running"):
-            return turn
+            self.finished[self._uuid] = turn
+            return await self._follow_delegations(client, turn) if turn["status"] == "ended" else turn
         if turn["status"] == "pending":
             if turn["attempts"]:
                 self._print_once(
@@ -121,6 +125,22 @@ class _TurnFollower:
         if self._draft:
             self._draft.draw(self._uuid)
         return None
+
+    async def _follow_delegations(self, client: "Client", turn: Row) -> Row | None:
+        asked = [it for it in turn["delegations"] if it["asking_turn_uuid"] in self.finished]
+        for result in filter(None, (it["result_turn_uuid"] for it in asked)):
+            if result not in self._results_followed:
+                self._results_followed.add(result)
+                self._uuid = result
+                return await self._poll(client)
+        if any(it["status"] == "open" for it in asked):
+            # The newest is the one that is at work; the others may only be waiting for it.
+            newest = [it for it in turn["delegations"] if it["status"] == "open"][-1]
+            await self._check_daemon(client, newest["agent_uid"])
+            return None
+        if stopped := next((it for it in asked if it["status"] == "stopped"), None):
+            raise Conflict(f"The work that was handed to {stopped['agent_uid']} was stopped")
+        return turn
 
     async def _check_daemon(self, client: "Client", uid: str) -> None:
         for agent in await AGENTS.fetch(client):

@@ -62,6 +62,31 @@ async def test_the_result_wakes_the_asking_session_once(admin, worker, helper):
     assert chains == [[made["delegation"] | {"status": "done", "result_turn_uuid": result["turn"]["uuid"]}]] * 3
 
 
+async def test_the_trace_says_where_each_answer_went(admin, worker, helper):
+    await admin.signal(direct_message())
+    made = (await call(admin, first := await worker.claim())).data["delegation"]
+    await worker.finish(first)
+    await helper.answer("Seven")
+    states = [(await admin.turn(made[it]))["state"]["name"] for it in ("asking_turn_uuid", "turn_uuid")]
+    assert states == ["handed_on", "handed_back"]
+
+
+async def test_removing_an_agent_in_the_middle_stops_its_part_and_wakes_the_asker(admin, worker, helper):
+    await hand_on(admin, worker, fact=direct_message())
+    deeper = await hand_on(admin, helper, "agent")
+    await admin.delete("/api/v1/agents/helper")
+    await admin.turn(deeper["turn_uuid"], "cancelled")
+    assert result_of(await worker.claim()) == ("failed", "Its agent was removed")
+    assert (await admin.turn(deeper["asking_turn_uuid"]))["state"]["name"] == "called_off"
+
+
+@pytest.mark.parametrize("path", [AGENT, f"{AGENT}/signal-bindings/chat"])
+async def test_it_stops_when_nobody_is_left_to_answer(admin, worker, helper, path):
+    made = await hand_on(admin, worker, fact=direct_message())
+    await admin.delete(path)
+    assert (await admin.turn(made["turn_uuid"], "cancelled"))["delegations"][0]["status"] == "stopped"
+
+
 async def test_a_failure_wakes_it_too(admin, worker, helper):
     made = await hand_on(admin, worker, fact=direct_message())
     await admin.post(f"/api/v1/turns/{made['turn_uuid']}/cancel")

@@ -112,6 +112,24 @@ async def test_a_removed_agent_loses_its_notifications_and_waiting_turns(office)
     assert [turn.status for turn in await office.turns(office.bot)] == ["cancelled"]
 
 
+@pytest.mark.parametrize("change", ["removal", "deletion"])
+async def test_a_running_turn_posts_nothing_once_its_agent_is_removed_or_its_item_deleted(office, admin, change):
+    await limit(office, office.bot)
+    task = await office.new(office.admin, assignee=party(office.bot))
+    async with connect(admin.with_key(office.keys[office.bot.id])) as worker:
+        claimed = await worker.claim()
+        if change == "removal":
+            await limit(office)
+        else:
+            await office.api(office.admin).data("DELETE", f"/api/tasks/{task.uuid}")
+        sent = await office.api(claimed["turnToken"]).request("POST", "/api/v1/turn/messages", {"text": "Classified"})
+        await worker.finish(claimed, "Classified")
+    listed = await office.api(office.admin).request("GET", f"/api/comments?targetType=task&targetUuid={task.uuid}")
+    assert (sent.status_code, "Classified" in listed.text) == (409, False)
+    traced = await office.api(office.admin).data("GET", f"/api/v1/turns/{claimed['turn']['uuid']}")
+    assert traced["turn"]["attempts"][-1]["detail"] == "Classified"
+
+
 async def test_search_finds_it_only_for_members(office):
     async def found(caller):
         return len((await office.read(search, caller, "classified", "board", Paging())).items)

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Table, delete, select
 from wakeline.errors import Conflict
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.admin import abandon_stages
-from wakeline.pipeline.turns.control import halt_stages
+from wakeline.pipeline.turns.control import halt_stages, stop_delegations_asked_in
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import bindings, holds, senders
 from wakeline.store.schema.outbox import outbox
@@ -24,6 +24,7 @@ from wakeline.workspace.bindings.routing import Binding, Routing, routing_of
 from wakeline.workspace.identity.workspaces import first_unwritten_id
 
 _MAX_NAMED = 20
+_REASON = msg("Its binding was deleted")
 
 
 async def delete_binding(store: Store, workspace_id: str, agent_uid: str, name: str) -> None:
@@ -42,8 +43,7 @@ def delete_bindings_now(tx: Tx, deleted: list[Binding]) -> None:
     for binding in deleted:
         _require_unneeded(tx, binding, _delivering_triggers(tx, binding, ""), deleted)
     if deleted:
-        drop_bindings(tx, deleted)
-        _CLEAR_BINDING.begin(tx, bindings=[binding.id for binding in deleted])
+        _delete(tx, deleted)
 
 
 def drop_bindings(tx: Tx, dropped: list[Binding]) -> None:
@@ -80,8 +80,14 @@ def cancel_trigger_stages(whose: Callable[[Table], ColumnElement[bool]]) -> list
 def _delete_unless_depended_on(tx: Tx, agent_uid: str, name: str, triggers: list[str], seen_until: str) -> None:
     binding = routing_of(tx).named(agent_uid, name)
     _require_unneeded(tx, binding, triggers + _delivering_triggers(tx, binding, seen_until), [binding])
-    drop_bindings(tx, [binding])
-    _CLEAR_BINDING.begin(tx, bindings=[binding.id])
+    _delete(tx, [binding])
+
+
+def _delete(tx: Tx, deleted: list[Binding]) -> None:
+    ids = [binding.id for binding in deleted]
+    drop_bindings(tx, deleted)
+    stop_delegations_asked_in(tx, lambda session: session.binding_id in ids, _REASON)
+    _CLEAR_BINDING.begin(tx, bindings=ids)
 
 
 def _require_unneeded(tx: Tx, binding: Binding, triggers: list[str], deleted: list[Binding]) -> None:
@@ -118,9 +124,7 @@ def _forget_senders(tx: Tx, _subject: Subject, rows: list[Any]) -> None:
 
 _CLEAR_BINDING = BulkWrite(
     "clear binding",
-    *halt_stages(
-        among(sessions.c.binding_id, "bindings"), msg("Its binding was deleted"), "running", "pending", "running"
-    ),
+    *halt_stages(among(sessions.c.binding_id, "bindings"), _REASON, "running", "pending", "running"),
     *clear_binding_stages(),
     *cancel_trigger_stages(lambda table: among(table.c.binding_id, "bindings")),
 )

@@ -21,6 +21,7 @@ from wakeline.wire import json
 from wakeline.wire.facts import MAX_ID_LENGTH
 from wakeline.wire.turn import MAX_PLAN_STEPS, Body, Command, ProgressStep
 from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.board.replies import is_shut_out
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.mirror.changes import STORED_FILE
 from wakeline.workspace.mirror.channels import MirroredChannel
@@ -79,6 +80,8 @@ def send_message(tx: Tx, caller: Caller, wanted: Message) -> Posted:
         if message.answer_at is None:
             _conversation(current)
         return _enqueued(tx, message)
+    if is_shut_out(tx, current.session):
+        raise Conflict("You can no longer write to this item of a private project")
     send_messages(tx, [message])
     here = (comments.c.workspace_id == tx.workspace_id) & (comments.c.target_id == current.session.subject_id)
     newest = select(func.max(comments.c.id)).where(here, comments.c.target_type == current.session.subject_type)

@@ -24,8 +24,8 @@ from wakeline.workspace.sessions.delegations import (
     Delegation,
     chain_from,
     delegations_by_id,
-    link_of,
     open_delegations,
+    root_of,
 )
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Session, Turn, Wake
@@ -51,10 +51,9 @@ def start_delegation(
     known = next(iter(delegations_by_id(tx, [delegation_id])), None)
     if known and known.status != "stopped":
         return known, False
-    link = link_of(turn.type, turn.data) or {}
     # A card's answer starts a turn that has no link, so a delegated session is asked for its own place in the chain.
     own = delegations_by_id(tx, [session.subject_id or ""]) if session.subject_type == DELEGATION else []
-    root, depth = (own[0].root_turn_id, own[0].depth + 1) if own else (link.get("root_turn_uuid", turn.id), 1)
+    root, depth = (own[0].root_turn_id, own[0].depth + 1) if own else (root_of(turn), 1)
     if depth > MAX_DEPTH:
         raise Forbidden(msg("This work has been handed on {n} times, which is the most. Do it yourself", n=MAX_DEPTH))
     if len(chain_from(tx, root)) >= MAX_IN_CHAIN:
@@ -114,12 +113,15 @@ def _report(queues: Queues, delegation: Delegation) -> None:
         turns.c.session_id == delegation.place.id, turns.c.finished_at.is_not(None)
     )
     last = tx.one(finished.order_by(turns.c.finished_at.desc(), turns.c.id.desc()).limit(1))
-    is_done = last is not None and last.status == "ended"
-    if not is_done:
+    is_removed = _is_removed(tx, delegation.agent_id)
+    is_done = last is not None and last.status == "ended" and not is_removed
+    if is_removed:
+        delegation.result = "Its agent was removed"
+    elif not is_done:
         delegation.result = f"Its turn is {last.status}: {last.reason}" if last else "Its turn is gone"
     delegation.status = "done" if is_done else "failed"
     asking = queues.find(delegation.asking_session_id)
-    if asking and not tx.scalar(select(agents.c.removed_at).where(agents.c.id == asking.agent_id)):
+    if asking and not _is_removed(tx, asking.agent_id):
         asker, result = delegation.asker, shorten(delegation.result or "", _MAX_RESULT_LENGTH)
         data = _data(delegation, _uid(tx, delegation.agent_id), result)
         data[DELEGATION] |= {"status": delegation.status, "request": delegation.text}
@@ -139,6 +141,10 @@ def _data(delegation: Delegation, other_agent: str, message: str) -> dict[str, A
         "payer": delegation.asker["payer"],
     }
     return {"message": message, DELEGATION: link}
+
+
+def _is_removed(tx: Tx, agent_id: str) -> bool:
+    return bool(tx.scalar(select(agents.c.removed_at).where(agents.c.id == agent_id)))
 
 
 def _uid(tx: Tx, agent_id: str) -> str:

@@ -9,7 +9,7 @@ from wakeline.common.clock import iso
 from wakeline.store.dialects import among
 from wakeline.store.schema.identity import agents
 from wakeline.store.transaction import Reader
-from wakeline.workspace.sessions.delegations import Delegation, DelegationStatus, chain_from, link_of
+from wakeline.workspace.sessions.delegations import Delegation, DelegationStatus, chain_from, root_of
 
 _SHOWN_LENGTH = 2000
 
@@ -30,8 +30,7 @@ class DelegationView(TypedDict):
 
 def chain_of(reader: Reader, turn: Any) -> list[DelegationView]:
     """The whole chain, oldest first, from any turn in it."""
-    link = link_of(turn.type, turn.data)
-    return show_delegations(reader, chain_from(reader, link["root_turn_uuid"] if link else turn.id))
+    return show_delegations(reader, chain_from(reader, root_of(turn)))
 
 
 def show_delegations(reader: Reader, found: list[Delegation]) -> list[DelegationView]:

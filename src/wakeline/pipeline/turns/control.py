@@ -1,6 +1,6 @@
 """Stopping, cancelling and retrying turns, for admins and for commands in a conversation."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from sqlalchemy import ColumnElement, exists, select
@@ -20,7 +20,7 @@ from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.events import audiences
 from wakeline.workspace.identity.agents import agents_of
 from wakeline.workspace.sessions.delegations import Delegation, open_delegations
-from wakeline.workspace.sessions.queues import Queues
+from wakeline.workspace.sessions.queues import Queues, read_sessions
 from wakeline.workspace.sessions.records import Session, Turn, TurnStatus
 
 RETRYABLE = ("dead", "interrupted", "cancelled")
@@ -66,6 +66,14 @@ def stop_delegations(queues: Queues, stopped: Iterable[Delegation], reason: str)
         running = session.running_turn_id if (session := queues.find(session_id)) else None
         for turn in queues.load_turns(filter(None, [running, *(row.id for row in tx.all(queued))])).values():
             halt(queues, turn, reason)
+
+
+def stop_delegations_asked_in(tx: Tx, is_meant: Callable[[Session], bool], reason: str) -> None:
+    """Halting a session's turns does not reach these, since the turns that asked have usually ended."""
+    if waited_for := open_delegations(tx):
+        meant = {it.id for it in read_sessions(tx, {it.asking_session_id for it in waited_for}) if is_meant(it)}
+        stop_delegations(queues := Queues(tx), [it for it in waited_for if it.asking_session_id in meant], reason)
+        queues.save()
 
 
 def halt_stages(whose: ColumnElement[bool], reason: str, *statuses: TurnStatus) -> list[Stage]:

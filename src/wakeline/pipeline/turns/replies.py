@@ -3,7 +3,7 @@
 from wakeline.pipeline.outbox.enqueue import Outgoing, enqueue
 from wakeline.pipeline.outbox.records import OutboxRow
 from wakeline.store.transaction import Tx
-from wakeline.workspace.board.replies import post_notice, post_reply
+from wakeline.workspace.board.replies import is_shut_out, post_notice, post_reply
 from wakeline.workspace.identity.callers import is_board_subject
 from wakeline.workspace.sessions.records import Session
 
@@ -23,7 +23,7 @@ def send_messages(tx: Tx, messages: list[Outgoing]) -> list[OutboxRow | None]:
     """
     rows = iter(enqueue(tx, [message for message in messages if not is_comment(message)]))
     for message in messages:
-        if not is_comment(message):
+        if not is_comment(message) or is_shut_out(tx, message.session):
             continue
         if message.purpose == "reply":
             post_reply(tx, message.session, message.text, message.turn_id)

@@ -19,6 +19,7 @@ from wakeline.store.transaction import Reader
 from wakeline.wire.daemon import PEOPLE_LANE
 from wakeline.workspace.bindings.states import refused_bindings
 from wakeline.workspace.sessions.connections import live_connections
+from wakeline.workspace.sessions.delegations import Delegation, chain_from, root_of
 from wakeline.workspace.sessions.pauses import Pause
 from wakeline.workspace.sessions.queues import read_sessions, read_turns
 from wakeline.workspace.sessions.records import Session
@@ -67,6 +68,13 @@ TURN_STATES = States(
     cancelled=Meaning("neutral", msg("The turn was cancelled"), _RETRY),
     replied=DELIVERY_STATES["sent"],
     on_board=Meaning("good", msg("The agent finished"), msg("Any reply is a comment on the board.")),
+    handed_on=Meaning(
+        "neutral", msg("The agent handed the work on"), msg("The other agent's result is answered in a later turn.")
+    ),
+    handed_back=Meaning("good", msg("The agent finished"), msg("Its last reply goes to the agent that asked.")),
+    called_off=Meaning(
+        "neutral", msg("The delegation was called off"), msg("It was stopped or had failed, so no answer is passed on.")
+    ),
     unsent=Meaning(
         "neutral",
         msg("The reply had nowhere to go"),
@@ -160,7 +168,15 @@ class _TurnStates:
             return TURN_STATES.of("replied") if worst["name"] == "sent" else worst
         if (session := self._sessions.get(turn.session_id)) and is_on_board(session):
             return TURN_STATES.of("on_board")
+        if asked := {it.status for it in self._delegations if it.asking_turn_id == turn.id}:
+            return TURN_STATES.of("called_off" if asked == {"stopped"} else "handed_on")
+        if own := next((it for it in self._delegations if it.place.id == turn.session_id), None):
+            return TURN_STATES.of("handed_back" if own.status in ("open", "done") else "called_off")
         return TURN_STATES.of("unsent" if turn.attempts and turn.attempts[-1]["detail"] else "silent")
+
+    @cached_property
+    def _delegations(self) -> list[Delegation]:
+        return chain_from(self._reader, *{root_of(turn) for turn in self._turns if turn.status == "ended"})
 
     @cached_property
     def _sessions(self) -> dict[str, Session]:

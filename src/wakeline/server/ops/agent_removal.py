@@ -7,13 +7,14 @@ from sqlalchemy import bindparam, exists, select
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.binding_removal import cancel_trigger_stages, clear_binding_stages, drop_bindings
 from wakeline.pipeline.outbox.cards import close_card, open_cards
-from wakeline.pipeline.turns.control import halt_stages
+from wakeline.pipeline.turns.control import halt_stages, stop_delegations_asked_in
 from wakeline.store.schema.outbox import cards
 from wakeline.store.schema.turns import sessions
 from wakeline.store.slices import BulkWrite, Subject, scan_stage
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.identity.agents import get_agent, retire_agent
+from wakeline.workspace.sessions.delegations import open_delegations, review_delegation
 
 _REASON = msg("Its agent was removed")
 _ITS_SESSION = sessions.c.agent_id == bindparam("agent")
@@ -26,6 +27,10 @@ def remove_agent(tx: Tx, uid: str) -> None:
     its_bindings = [binding for binding in routing_of(tx).by_id.values() if binding.agent_id == agent.id]
     drop_bindings(tx, its_bindings)
     retire_agent(tx, agent)
+    stop_delegations_asked_in(tx, lambda session: session.agent_id == agent.id, _REASON)
+    for delegation in open_delegations(tx):
+        if delegation.agent_id == agent.id:  # It may have no turn to cancel, if it was waiting for a further agent.
+            review_delegation(tx, delegation.id)
     _CLEAR_AGENT.begin(tx, agent=agent.id, bindings=[binding.id for binding in its_bindings])
 
 

@@ -5,9 +5,22 @@ from wakeline.workspace.board.comment_rows import append_comment, new_comment
 from wakeline.workspace.board.comments import comment_on
 from wakeline.workspace.board.recipients import BoardNotification, excerpt, notify_recipients
 from wakeline.workspace.board.records import Item, find_item
+from wakeline.workspace.board.rules import STATUSES
 from wakeline.workspace.notifications.parties import SYSTEM, find_parties
-from wakeline.workspace.notifications.wakes import askers, last_request
+from wakeline.workspace.notifications.project_access import is_closed_to, member_ids
+from wakeline.workspace.notifications.wakes import askers, last_request, project_of_session
 from wakeline.workspace.sessions.records import Session
+
+
+def is_shut_out(tx: Tx, session: Session) -> bool:
+    """Whether the session is about an item of a private project, and its agent is no member or the item is gone.
+
+    A comment on a deleted item belongs to no project, so anyone could find it.
+    """
+    if item := _subject(tx, session):
+        return is_closed_to(tx, item.project_id, session.agent_id)
+    project_id = project_of_session(tx, session.id) if session.subject_type in STATUSES else None
+    return project_id is not None and member_ids(tx, project_id) is not None
 
 
 def post_reply(tx: Tx, session: Session, text: str, turn_id: str | None = None) -> None:

@@ -47,6 +47,13 @@ def askers(reader: Reader, entity_id: str, turn_id: str | None) -> list[str]:
     return [row.actor_id for row in reader.all(asked, ids=[turn_id, *(turn.id for turn in merged)])]
 
 
+def project_of_session(reader: Reader, session_id: str) -> str | None:
+    """Its notifications still name the project once the item has been deleted."""
+    named = select(notifications.c.project_id).where(notifications.c.session_id == session_id)
+    project_id: str | None = reader.scalar(named.order_by(notifications.c.id.desc()).limit(1))
+    return project_id
+
+
 def last_request(reader: Reader, session_id: str) -> NotificationRow | None:
     """The latest notification by which a person woke the session."""
     asked = select_as(NotificationRow, notifications).where(

@@ -64,7 +64,7 @@ def _where(*conditions: ColumnElement[bool]) -> Prepared:
 
 _OPEN = delegations.c.open_in.is_not(None) & (delegations.c.open_in == bindparam("workspace"))
 _BY_ID = _where(among(delegations.c.id, "ids"))
-_IN_CHAIN = _where(delegations.c.root_turn_id == bindparam("root"))
+_IN_CHAINS = _where(among(delegations.c.root_turn_id, "roots"))
 _OPEN_IN_WORKSPACE = _where(_OPEN)
 _OPEN_IN_SESSION = _where(_OPEN, delegations.c.asking_session_id == bindparam("session"))
 
@@ -73,8 +73,14 @@ def delegations_by_id(reader: Reader, ids: list[str]) -> list[Delegation]:
     return reader.all(_BY_ID, ids=ids)
 
 
-def chain_from(reader: Reader, root_turn_id: str) -> list[Delegation]:
-    return sorted(reader.all(_IN_CHAIN, root=root_turn_id), key=lambda it: it.turn_id)
+def chain_from(reader: Reader, *root_turn_ids: str) -> list[Delegation]:
+    return sorted(reader.all(_IN_CHAINS, roots=list(root_turn_ids)), key=lambda it: it.turn_id)
+
+
+def root_of(turn: Any) -> str:
+    """The id of the turn at which this one's chain began."""
+    link = link_of(turn.type, turn.data)
+    return str(link["root_turn_uuid"] if link else turn.id)
 
 
 def open_delegations(tx: Tx, session_id: str | None = None) -> list[Delegation]:
@@ -89,9 +95,9 @@ def link_of(turn_type: str, turn_data: dict[str, Any] | None) -> dict[str, Any] 
     return turn_data[DELEGATION] if turn_data and turn_type in (DELEGATION_REQUESTED, DELEGATION_FINISHED) else None
 
 
-def note_turn_ended(tx: Tx, session: Session) -> None:
-    """Has the job decide whether the session's work is over. Turns end in many ways, and each of them comes here."""
-    tx.update(delegations, [{"id": session.subject_id, "due_at": tx.now}])
+def review_delegation(tx: Tx, delegation_id: str | None) -> None:
+    """Has the job decide whether the work is over. Its turns end in many ways, and each of them comes here."""
+    tx.update(delegations, [{"id": delegation_id, "due_at": tx.now}])
     tx.wake_job(DELEGATION_JOB)
 
 

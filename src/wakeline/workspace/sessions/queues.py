@@ -17,7 +17,7 @@ from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.daemon import ADDRESSED, MAY_INTERVENE, PEOPLE_LANE
 from wakeline.workspace.identity.callers import DELEGATION
 from wakeline.workspace.sessions.connections import Presence
-from wakeline.workspace.sessions.delegations import note_turn_ended
+from wakeline.workspace.sessions.delegations import review_delegation
 from wakeline.workspace.sessions.digests import close_digest, gather, pace_event
 from wakeline.workspace.sessions.next_turns import DEADLINE_JOB as DEADLINE_JOB
 from wakeline.workspace.sessions.next_turns import choose_next
@@ -265,7 +265,7 @@ class Queues:
         if status in _FINAL and session.told == "paused":
             session.told = None
         if status in _FINAL and session.subject_type == DELEGATION:
-            note_turn_ended(self.tx, session)
+            review_delegation(self.tx, session.subject_id)
         turn.status = status
         turn.reason = reason
         turn.needs_cleanup = False
