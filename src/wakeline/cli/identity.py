@@ -140,10 +140,17 @@ def list_users(options: ListOptions) -> None:
 @users.command("change")
 @expand
 def change_user(
-    uuid: Uuid, server: AdminOptions, name: Name = None, email: Email = None, role: Role = None, as_json: AsJson = False
+    uuid: Uuid,
+    server: AdminOptions,
+    name: Name = None,
+    email: Email = None,
+    role: Role = None,
+    timezone: Annotated[str | None, option("timezone", "Their own zone; '' for none.", metavar="ZONE")] = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Change a person's name, address or role."""
-    print_fields(server.request("PATCH", v1("users", uuid), named(name=name, email=email, role=role))["user"], as_json)
+    """Change a person's name, address, role or time zone."""
+    body = named(name=name, email=email, role=role, timezone=timezone)
+    print_fields(server.request("PATCH", v1("users", uuid), body)["user"], as_json)
 
 
 @users.command("remove")

@@ -12,6 +12,7 @@ from wakeline.cli import (
     daemon,
     doctor,
     identity,
+    linked_accounts,
     login,
     maintenance,
     schedule,
@@ -50,6 +51,7 @@ app.add_typer(service.app, name="service", rich_help_panel=RUN)
 app.add_typer(workspace.app, name="workspace", rich_help_panel=SET_UP)
 app.add_typer(identity.agents, name="agent", rich_help_panel=SET_UP)
 app.add_typer(identity.users, name="user", rich_help_panel=SET_UP)
+app.add_typer(linked_accounts.app, name="link", rich_help_panel=SET_UP)
 app.add_typer(identity.keys, name="key", rich_help_panel=SET_UP)
 app.add_typer(bindings.app, name="binding", rich_help_panel=SET_UP)
 app.add_typer(senders.app, name="sender", rich_help_panel=SET_UP)

@@ -13,7 +13,9 @@ from wakeline.common.money import dollars
 from wakeline.errors import BadRequest
 
 app = typer.Typer()
-budgets = typer.Typer(help="Limit what agents, bindings and senders may spend.", no_args_is_help=True)
+budgets = typer.Typer(help="Limit what agents, bindings and people may spend.", no_args_is_help=True)
+
+_USER = "user:"
 
 
 def _limit(name: str, help: str) -> Any:
@@ -47,13 +49,15 @@ class OwnerOptions(AdminOptions):
         elif binding:
             path = v1("agents", agent, "signal-bindings", binding)
             changed = self.request("PATCH", path, {field: budget})["signal_binding"]
+        elif owner.startswith(_USER):
+            changed = self.request("PATCH", v1("users", owner.removeprefix(_USER)), {field: budget})["user"]
         else:
             changed = self.request("PATCH", v1("agents", agent), {field: budget})["agent"]
         saved: Row | None = changed[field]
         return saved
 
 
-Owner = Annotated[str, typer.Argument(metavar="AGENT[/BINDING]", help="Whose budget it is.")]
+Owner = Annotated[str, typer.Argument(metavar="AGENT[/BINDING]", help="Whose budget it is; a person's is user:UUID.")]
 
 _AMOUNTS: Columns = {
     "turns": lambda row: f"{row['turns']:,}",

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter
 
+from wakeline.pipeline.outbox.direct import forward_notifications
 from wakeline.pipeline.tools.jobs import turn_tool_jobs
 from wakeline.pipeline.triggers.jobs import trigger_jobs
 from wakeline.pipeline.turns.deadlines import turn_jobs
@@ -16,6 +17,7 @@ from wakeline.server.api.v1 import (
     checks,
     configuration,
     facts,
+    linked_accounts,
     links,
     people,
     repairs,
@@ -25,11 +27,14 @@ from wakeline.server.api.v1 import (
     work,
     workspace,
 )
+from wakeline.store.due_rows import DueRows
 from wakeline.store.jobs import Job
+from wakeline.store.schema.notifications import notifications
 from wakeline.store.slices import BulkWrites
 from wakeline.store.timekeeping import Timekeeper
 from wakeline.workspace.events.heartbeats import Heartbeats, StreamRevoker
 from wakeline.workspace.events.poller import Poller
+from wakeline.workspace.notifications.notify import FORWARD_JOB
 from wakeline.workspace.search.indexer import Indexer
 
 ROUTERS: list[APIRouter] = [
@@ -38,6 +43,7 @@ ROUTERS: list[APIRouter] = [
     workspace.router,
     links.router,
     audit.router,
+    linked_accounts.router,
     bindings.router,
     checks.router,
     configuration.router,
@@ -70,6 +76,7 @@ def background_jobs(services: Services) -> list[Job]:
         BulkWrites(store),
         Indexer(store),
         Timekeeper(store.database),
+        DueRows(store, FORWARD_JOB, notifications.c.forward_at, forward_notifications),
         *turn_jobs(store),
         *turn_tool_jobs(store),
         *trigger_jobs(store),

@@ -14,7 +14,7 @@ ROUTES = [route for router in console.routers for route in router.routes]
 PUBLIC = ("/static/", "/sign-in", "/setup/", "/invite/")
 FOR_MEMBERS = re.compile(
     r"/$|/(settings|sign-out|inbox|search|projects|mentions|tasks|ideas|proposals|documents|comments|chat|attachments|entries)\b"
-    r"|/questions/"
+    r"|/questions/|/linked-accounts/"
 )
 MARKUP = "\"'></textarea><x-given onclick=go()>{{7*7}}"
 _FINDINGS = """async () => (await axe.run({resultTypes: ["violations"]})).violations

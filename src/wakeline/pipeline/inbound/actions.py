@@ -8,7 +8,8 @@ from wakeline.pipeline.inbound.decide import BLOCKED
 from wakeline.pipeline.inbound.facts import stored_data
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.pipeline.inbound.stop_button import press_stop
-from wakeline.pipeline.outbox.cards import find_card
+from wakeline.pipeline.outbox.cards import StoredCard, find_card
+from wakeline.pipeline.outbox.direct import CardCopy
 from wakeline.pipeline.turns.progress import find_by_button
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import ACTION_INVOKED
@@ -41,10 +42,12 @@ def take_action(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding])
         return [first, *(receipts.add(binding, fact, "recorded", _FOR_ANOTHER) for binding in bindings[1:])]
     card = find_card(tx, tx.workspace_id, action.id)
     progress, binding_id = (None, card.binding_id) if card else find_by_button(tx, action.id)
+    copy = _pressed_copy(card, fact, action, bindings) if card else None
+    binding_id = copy["binding_id"] if copy else binding_id
     shown_by = next((binding for binding in bindings if binding.id == binding_id), None)
     if shown_by and card:
         queues = Queues(tx)
-        answer = Answer(action.value, action.actor_id, action.actor_name, action.trusted)
+        answer = Answer(action.value, action.actor_id, action.actor_name, action.trusted, copy=copy)
         outcome = answer_card(queues, shown_by, card, answer, fact.source_event_id)
         queues.save()
     elif shown_by and progress:
@@ -54,6 +57,14 @@ def take_action(tx: Tx, receipts: Receipts, fact: Fact, bindings: list[Binding])
     receipt = receipts.add(shown_by, fact, outcome.status)
     receipt.settle(outcome)
     return [receipt, *(receipts.add(it, fact, "ignored", _FOR_ANOTHER) for it in bindings if it is not shown_by)]
+
+
+def _pressed_copy(card: StoredCard, fact: Fact, action: Action, bindings: list[Binding]) -> CardCopy | None:
+    """The copy that the actor was sent. A provider may have two ids for a direct chat, so the chat is not compared."""
+    if bindings[0].channel_id(fact.channel.id) == card.channel_id:
+        return None
+    actors = {(it.id, it.people[action.actor_id].id) for it in bindings if action.actor_id in it.people}
+    return next((it for it in card.extras.get("copies", ()) if (it["binding_id"], it["user_id"]) in actors), None)
 
 
 def _take_own_button(tx: Tx, receipts: Receipts, fact: Fact, action: Action, binding: Binding) -> Receipt:

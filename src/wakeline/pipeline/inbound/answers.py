@@ -7,13 +7,15 @@ from wakeline.i18n import msg
 from wakeline.pipeline.inbound.approvers import is_approver, unpinged
 from wakeline.pipeline.inbound.refused_answers import explain_refusal, tell_beside_card
 from wakeline.pipeline.outbox.cards import StoredCard, close_card, wake_with_answer
+from wakeline.pipeline.outbox.direct import CardCopy, send_direct
 from wakeline.pipeline.turns.follow_ups import offer_follow_ups
 from wakeline.store.actors import Actor
 from wakeline.store.schema.outbox import cards
 from wakeline.wire.approvals import ALLOW, ALLOW_FOR_THREAD, DENY
 from wakeline.wire.facts import Outcome
 from wakeline.workspace.audit.recording import record
-from wakeline.workspace.bindings.routing import Binding
+from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.identity.people import DirectChat
 from wakeline.workspace.sessions.controls import Controls
 from wakeline.workspace.sessions.queues import Queues
 from wakeline.workspace.sessions.records import Session
@@ -30,6 +32,8 @@ class Answer:
     vouched: bool
     by_admin: bool = False
     reason: str = ""
+    copy: CardCopy | None = None
+    """Set if the answer is to the copy of the card in the person's direct chat."""
 
 
 def typed_answer(binding: Binding, card: StoredCard, typed: str, sender_id: str) -> tuple[int, str] | None:
@@ -58,7 +62,12 @@ def answer_card(
     session = queues.find(card.session_id)
     if session is None:
         return Outcome("stale_action", reason=msg("The card's session is gone"))
-    if refusal := _why_not(queues, binding, card, answer):
+    if answer.copy:
+        # The chat may be with another agent. What counts is the person's right with the agent that asks.
+        person = routing_of(tx).people.get(answer.copy["user_id"])
+        if not (person and person.may_approve(session.agent_id)):
+            return Outcome("ignored", reason=msg("Only the binding's approvers or an admin may answer a tool request"))
+    elif refusal := _why_not(queues, binding, card, answer):
         # An answer without a `source` came through the API, whose caller gets the reason.
         if binding and source and (standing := binding.standing(answer.actor_id, answer.vouched)) != "blocked":
             explain_refusal(tx, binding, session, card, answer.actor_id, standing == "trusted")
@@ -69,7 +78,7 @@ def answer_card(
         return Outcome("stale_action", reason=msg("The turn no longer waits for this approval"))
     name = answer.actor_name or answer.actor_id
     if label == card.extras.get("asks_for_text") and not answer.reason:
-        return _await_words(queues, session, card, answer.actor_id, name)
+        return _await_words(queues, session, card, answer, name)
     card.answer, card.answered_by, card.answered_by_name = label, answer.actor_id, name
     if answer.reason:
         card.details = card.extras | {"reason": answer.reason[:_MAX_REASON_LENGTH]}
@@ -89,15 +98,18 @@ def answer_card(
     return Outcome("accepted", turn_id)
 
 
-def _await_words(queues: Queues, session: Session, card: StoredCard, actor_id: str, name: str) -> Outcome:
+def _await_words(queues: Queues, session: Session, card: StoredCard, answer: Answer, name: str) -> Outcome:
     """The card stays open, and takes the person's next message. That needs no input field at the provider."""
-    writers = card.extras.get("writers", [])
+    actor_id, writers = answer.actor_id, card.extras.get("writers", [])
     if actor_id in writers:
         return Outcome("duplicate_action", reason=msg("The card awaits this person's words"))
     card.details = card.extras | {"writers": [*writers, actor_id]}
     queues.tx.update(cards, [{"id": card.id, "details": card.details}])
     request = msg("{name}, write it as your reply to this message, and I will pass it on.", name=unpinged(name))
-    tell_beside_card(queues.tx, session, card, request)
+    if answer.copy:
+        send_direct(queues.tx, DirectChat(answer.copy["binding_id"], answer.copy["channel_id"]), request)
+    else:
+        tell_beside_card(queues.tx, session, card, request)
     return Outcome("recorded", reason=msg("The card awaits this person's words"))
 
 

@@ -9,7 +9,7 @@ def is_approver(reader: Reader, binding: Binding, sender_id: str) -> bool:
     # In the web chat the sender's id is a user id, so admins can be recognised.
     if binding.adapter == "web" and sender_id in admin_ids(reader, binding.workspace_id):
         return True
-    return sender_id in binding.rules.approvers and binding.senders.get(sender_id) != "blocked"
+    return binding.lets_approve(sender_id)
 
 
 def unpinged(name: str) -> str:

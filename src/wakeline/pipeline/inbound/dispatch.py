@@ -5,9 +5,11 @@ from msgspec import Struct
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound import commands, senders
 from wakeline.pipeline.inbound.answers import Answer, answer_card, typed_answer
+from wakeline.pipeline.inbound.link_codes import claim_account, has_usable_code, is_code
 from wakeline.pipeline.inbound.pairing import pair, pairs
 from wakeline.pipeline.inbound.receipts import Receipt
-from wakeline.pipeline.outbox.cards import StoredCard, close_card, open_cards
+from wakeline.pipeline.outbox.cards import StoredCard, close_card, copies_sent_to, open_cards
+from wakeline.pipeline.outbox.direct import CardCopy
 from wakeline.pipeline.outbox.enqueue import Outgoing
 from wakeline.pipeline.turns.budget_waits import check_new_turns
 from wakeline.pipeline.turns.control import halt
@@ -17,6 +19,7 @@ from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import MAY_INTERVENE
 from wakeline.wire.facts import Author, Outcome
 from wakeline.workspace.bindings.routing import Binding
+from wakeline.workspace.mirror.channels import MirroredChannel
 from wakeline.workspace.mirror.records import BindingEntry
 from wakeline.workspace.sessions.digests import storm_place
 from wakeline.workspace.sessions.queues import BotLimit, Queues
@@ -28,7 +31,7 @@ _COMMANDS_ON_A_PULL_REQUEST = ("stop", "retry")
 
 
 class PendingWake(Struct, gc=False):
-    """An entry that will wake an agent, unless it turns out to be a command, a card's answer or a pairing code."""
+    """An entry that will wake an agent, unless it turns out to be a command, a card's answer or a code."""
 
     binding: Binding
     place: Place
@@ -39,6 +42,7 @@ class PendingWake(Struct, gc=False):
     text: str
     replaces: BindingEntry | None
     """The binding's record of the entry before an edit addressed the agent. Its ambient turn may be in this batch."""
+    channel: MirroredChannel
 
 
 class Dispatcher:
@@ -52,7 +56,9 @@ class Dispatcher:
         self._cards: dict[str, list[StoredCard]] = {}
 
     def why_not_hold(self, binding: Binding, sender_id: str, text: str) -> str | None:
-        return None if pairs(self.tx, binding, text) else senders.why_not_hold(self.tx, binding, sender_id)
+        if pairs(self.tx, binding, text) or (is_code(binding, text) and has_usable_code(self.tx, text)):
+            return None
+        return senders.why_not_hold(self.tx, binding, sender_id)
 
     def add(self, pending: PendingWake) -> None:
         pending.wake.source = pending.receipt.source_event_id
@@ -65,10 +71,22 @@ class Dispatcher:
                 pending,
                 msg("Paired. You can talk to me now, and allow my tool requests."),
             )
+        elif self._sends_link_code(pending):
+            answer = claim_account(self.tx, pending.binding, pending.channel, pending.author, pending.text)
+            self._settle(pending, Outcome("recorded", reason=msg("A code that links an account")))
+            self._tell(self.queues.open(pending.place), pending, answer)
         elif pending.receipt.status == "held":
             senders.hold(self.tx, pending.binding, pending.author, pending.place, pending.wake, pending.receipt.id)
         else:
             self._pending.append(pending)
+
+    def _sends_link_code(self, pending: PendingWake) -> bool:
+        # An edit does not count, since at some providers others can edit a person's words.
+        is_own_message = pending.wake.cause == "person" and pending.replaces is None
+        if not (is_own_message and is_code(pending.binding, pending.text)):
+            return False
+        # A stranger is not answered for a wrong code, or anyone could make the agent write.
+        return pending.receipt.status != "held" or has_usable_code(self.tx, pending.text)
 
     def load(self) -> None:
         """Reads the sessions and open cards.
@@ -132,14 +150,14 @@ class Dispatcher:
         if answer_place(pending.wake.data):
             return False
         shown = [card for card in self._cards.get(pending.place.id, ()) if card.status == "open"]
-        for card in reversed(shown):
-            typed = commands.without_mentions(pending.text, pending.binding)
-            author = pending.author
-            if card.binding_id == pending.binding.id and (
-                found := typed_answer(pending.binding, card, typed, author.id)
-            ):
-                answer = Answer(found[0], author.id, author.name, author.trusted, reason=found[1])
-                self._settle(pending, answer_card(self.queues, pending.binding, card, answer, pending.wake.source))
+        binding, author = pending.binding, pending.author
+        offered: list[tuple[StoredCard, CardCopy | None]] = [(it, None) for it in shown if it.binding_id == binding.id]
+        if pending.channel.is_direct and author.id in binding.links:
+            offered += copies_sent_to(self.tx, binding, binding.people[author.id].id)
+        for card, copy in sorted(offered, key=lambda it: it[1]["outbox_id"] if it[1] else it[0].outbox_id)[::-1]:
+            if found := typed_answer(binding, card, commands.without_mentions(pending.text, binding), author.id):
+                answer = Answer(found[0], author.id, author.name, author.trusted, reason=found[1], copy=copy)
+                self._settle(pending, answer_card(self.queues, binding, card, answer, pending.wake.source))
                 return True
         for card in shown:
             session = self.queues.open(pending.place)

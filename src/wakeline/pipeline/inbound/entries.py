@@ -29,6 +29,7 @@ from wakeline.pipeline.inbound.facts import IncomingFact
 from wakeline.pipeline.inbound.filtering import FilterResults
 from wakeline.pipeline.inbound.incident_news import News, pass_on
 from wakeline.pipeline.inbound.incidents import NOT_APPROVED, Incidents, Report
+from wakeline.pipeline.inbound.link_codes import spend_code
 from wakeline.pipeline.inbound.mirroring import fetched_entry, is_by_another_author, track_copies, update_entry
 from wakeline.pipeline.inbound.receipts import Receipt, Receipts
 from wakeline.pipeline.inbound.watched import TOO_MANY_REPAIRS, Watches, addressee_of
@@ -40,7 +41,9 @@ from wakeline.store.transaction import Tx
 from wakeline.wire import daemon
 from wakeline.wire.facts import CHAT_KINDS, MACHINE_KINDS, Author, Entry, Fact
 from wakeline.workspace.bindings.deferred import defer_events
+from wakeline.workspace.bindings.linked_accounts import keep_direct_chat
 from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.identity.people import DirectChat
 from wakeline.workspace.mirror.channels import Channels, MirroredChannel
 from wakeline.workspace.mirror.content import as_reported
 from wakeline.workspace.mirror.conversation import written_threads
@@ -155,6 +158,8 @@ class _Intake:
                 self._apply(arrival, binding, channel, decision, receipts[-1], version)
             elif decision is SAME:
                 self._keep_later_time(arrival)
+        # A code that is still usable was not sent as one. Others may have read it, so it is used up.
+        spend_code(self.tx, fact.entry.text)
         return receipts
 
     def save(self) -> None:
@@ -290,6 +295,8 @@ class _Intake:
         self._channels.keep(channel)
         entry = self._mirror(arrival)
         self._mirror_replied_to(arrival, binding, entry)
+        if binding.people:
+            self._recognise(arrival.author, binding, channel, entry)
         if binding.capabilities and binding.capabilities.reply_window:
             self._open_windows.add(channel.id)
         if entry.attachments:
@@ -325,8 +332,17 @@ class _Intake:
                 expect_burst(wake, arrival.fact.entry.more_follows)
                 self._bursts[channel.id] = OpenBurst(channel.id, binding.id, wake.sender_id, thread_id, wake.settle_ms)
             self._dispatcher.add(
-                PendingWake(binding, place, wake, receipt, binding_entry, arrival.author, entry.text, before)
+                PendingWake(binding, place, wake, receipt, binding_entry, arrival.author, entry.text, before, channel)
             )
+
+    def _recognise(self, author: Author, binding: Binding, channel: MirroredChannel, entry: MirroredEntry) -> None:
+        """Gives a linked person's entry their time zone, and notes the direct chat in which they can be reached."""
+        entry.author_timezone = binding.zone_of(author.id, entry.author_timezone)
+        if channel.is_direct and (link := binding.links.get(author.id)):
+            known, here = routing_of(self.tx).direct_chat(link), DirectChat(binding.id, channel.id)
+            # A chat with another agent does not replace the one that is known.
+            if binding.can_write_to(link) and (known is None or (known.binding_id == binding.id and known != here)):
+                keep_direct_chat(self.tx, link.id, here)
 
     def _keep_short_lived_files(self, arrival: _Arrival, binding: Binding) -> None:
         """An untrusted sender's files are not fetched, so that a stranger cannot fill the database."""

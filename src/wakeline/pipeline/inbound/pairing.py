@@ -17,10 +17,15 @@ _ALPHABET = "abcdefghjkmnpqrstuvwxyz23456789"
 _CODE = re.compile(r"wake-[a-z0-9]{12}")
 
 
+def random_letters(count: int) -> str:
+    """For a code that people may type, so no two of its characters look alike."""
+    return "".join(secrets.choice(_ALPHABET) for _ in range(count))
+
+
 def start_pairing(tx: Tx, agent_uid: str, binding_name: str) -> str:
     """Returns a pairing code that works once and expires in an hour."""
     binding = routing_of(tx).named(agent_uid, binding_name)
-    code = "wake-" + "".join(secrets.choice(_ALPHABET) for _ in range(12))
+    code = "wake-" + random_letters(12)
     tx.update(bindings, [{"id": binding.id, "pairing_digest": digest(code), "pairing_until": tx.now + HOUR}])
     record(tx, "binding.pairing_started", binding.id, binding.full_name)
     tx.config_changed()

@@ -43,9 +43,20 @@ def revoke_sender(tx: Tx, binding: Binding, sender_id: str, *, blocked: bool) ->
     Those for which the provider vouched outlive a withdrawn approval. Call this after the sender's new status is
     stored.
     """
-    drop_approver(tx, binding, sender_id)
     reason = msg("Its sender was blocked") if blocked else msg("Its sender's approval was taken back")
-    _stop_delegations_of(tx, sender_id, reason, binding.id)
+    _revoke_accounts(tx, routing_of(tx).same_person(binding, sender_id), reason)
+
+
+def _revoke_accounts(tx: Tx, accounts: list[tuple[Binding, str]], reason: str) -> None:
+    for binding, sender_id in accounts:
+        # The binding is reloaded, as the person may have two accounts among its approvers.
+        drop_approver(tx, routing_of(tx).by_id[binding.id], sender_id)
+        _stop_delegations_of(tx, sender_id, reason, binding.id)
+        end_untrusted_work(tx, binding, sender_id, reason)
+
+
+def end_untrusted_work(tx: Tx, binding: Binding, sender_id: str, reason: str) -> None:
+    """Ends those of the sender's triggers and turns for which the binding would not trust them now."""
     _END_TRIGGERS_OF_SENDER.begin(tx, person=sender_id, binding=binding.id, reason=reason)
     _HALT_TURNS_OF_SENDER.begin(tx, person=sender_id, binding=binding.id, reason=reason)
 
@@ -55,6 +66,7 @@ def revoke_user(tx: Tx, user_id: str) -> None:
     _stop_delegations_of(tx, user_id, reason)
     for ending in (_END_TRIGGERS_OF_USER, _HALT_TURNS_OF_USER):
         ending.begin(tx, person=user_id, reason=reason)
+    _revoke_accounts(tx, [it for it in routing_of(tx).accounts_of(user_id) if it[1] != user_id], reason)
 
 
 def _stop_delegations_of(tx: Tx, person_id: str, reason: str, binding_id: str | None = None) -> None:

@@ -102,8 +102,23 @@ def set_sender_status(tx: Tx, agent_uid: str, binding_name: str, native_id: str,
     tx.config_changed()
     if status == "blocked" or (status is None and binding.senders.get(native_id) == "approved"):
         revoke_sender(tx, binding, native_id, blocked=status == "blocked")
+    if status == "approved" and native_id in binding.people:
+        for account in routing_of(tx).same_person(binding, native_id):
+            release_if_trusted(tx, *account)
     tx.touch("senders")
     return released
+
+
+def release_if_trusted(tx: Tx, binding: Binding, native_id: str) -> bool:
+    """Releases the held messages of a sender who is trusted through their link. It stores no approval."""
+    if binding.standing(native_id, vouched=False) != "trusted":
+        return False
+    row_id = derived_id(binding.id, native_id)
+    if tx.run(delete(senders).where(senders.c.id == row_id, senders.c.status == "held")):
+        _release(tx, binding, tx.all(select(holds).where(holds.c.sender_id == row_id).order_by(holds.c.id)))
+        tx.run(delete(holds).where(holds.c.sender_id == row_id))
+        tx.touch("senders")
+    return True
 
 
 def set_sender_status_by_id(tx: Tx, sender_id: str, status: SenderStatus | None) -> int:

@@ -6,10 +6,12 @@ from contextlib import suppress
 from typing import Literal, TypedDict
 
 from msgspec import Struct, structs
+from sqlalchemy import bindparam
 
 from wakeline.common.inline_text import as_prose
 from wakeline.errors import TooMany
 from wakeline.i18n import msg
+from wakeline.pipeline.outbox.direct import CardCopy, send_copies
 from wakeline.pipeline.outbox.enqueue import Destination, Outgoing, amend, destinations, enqueue
 from wakeline.pipeline.outbox.records import rows_by_id
 from wakeline.store.dialects import among
@@ -18,6 +20,7 @@ from wakeline.store.statements import Prepared, select_as
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.daemon import ACTION_INVOKED
 from wakeline.wire.facts import CARD_ID_PREFIX
+from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.identity.names import fold
 from wakeline.workspace.identity.users import admin_ids
 from wakeline.workspace.notifications.admins import notify_admins
@@ -47,6 +50,8 @@ class CardDetails(TypedDict, total=False):
     """Who has chosen that option. The next message of any of them is those words."""
     reason: str
     """The words that came with the answer."""
+    copies: list[CardCopy]
+    """Where else it can be answered."""
 
 
 class Question(Struct, kw_only=True):
@@ -109,6 +114,10 @@ _BY_ID = Prepared(select_as(StoredCard, cards).where(among(cards.c.id, "ids")), 
 _OPEN = Prepared(
     select_as(StoredCard, cards).where(among(cards.c.open_in, "ids"), cards.c.open_in.is_not(None)), StoredCard
 )
+_OPEN_IN_WORKSPACE = Prepared(
+    select_as(StoredCard, cards).where(cards.c.open_in.is_not(None), cards.c.workspace_id == bindparam("workspace")),
+    StoredCard,
+)
 _UNREAD = Prepared(
     select_as(StoredCard, cards).where(among(cards.c.unread_by, "ids"), cards.c.unread_by.is_not(None)), StoredCard
 )
@@ -124,13 +133,28 @@ def open_cards(reader: Reader, session_ids: Collection[str]) -> list[StoredCard]
     return sorted(reader.all(_OPEN, ids=list(session_ids)), key=lambda card: card.outbox_id) if session_ids else []
 
 
+def copies_sent_to(tx: Tx, binding: Binding, user_id: str) -> list[tuple[StoredCard, CardCopy]]:
+    """The open cards that have reached the person through this binding. One that is still on its way is left out."""
+    found = [
+        (card, copy)
+        for card in tx.all(_OPEN_IN_WORKSPACE, workspace=tx.workspace_id)
+        for copy in card.extras.get("copies", ())
+        if (copy["binding_id"], copy["user_id"]) == (binding.id, user_id)
+    ]
+    sent = {row.id for row in rows_by_id(tx, [it["outbox_id"] for _, it in found]).values() if row.status == "sent"}
+    return [(card, copy) for card, copy in found if copy["outbox_id"] in sent]
+
+
 def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> StoredCard:
-    """Stores a card and queues it for the session's conversation. If none may show it, the admins are notified."""
+    """Stores a card and queues it for the session's conversation.
+
+    If no approver may see it there, the admins are notified, and approvers get it in their direct chats.
+    """
     [where] = destinations(tx, [session])
     approval = question.kind == "approval"
     card_id, row = CARD_ID_PREFIX + secrets.token_hex(16), None
+    details = {"card_id": card_id, "options": question.options}
     if where and where.channel and not (approval and where.channel.public):
-        details = {"card_id": card_id, "options": question.options}
         [row] = enqueue(tx, [Outgoing.of_turn(session, turn, kind="card", text=question.text, details=details)])
     card = StoredCard(
         id=card_id,
@@ -148,11 +172,16 @@ def show_card(tx: Tx, session: Session, turn: Turn, question: Question) -> Store
         open_in=session.id,
         details=question.details,
     )
+    for_admins = row is None or (approval and not _has_approver(tx, where))
+    if (for_admins or (approval and _is_in_chat_of_non_approver(tx, where, turn))) and (
+        copies := send_copies(tx, session, turn, card.text, details, card.extras.get("full_text"), card.channel_id)
+    ):
+        card.details = card.extras | {"copies": copies}
     tx.insert(cards, [card])
     tx.touch("cards")
     if card.awaited_until:
         tx.wake_job(CARD_JOB, card.awaited_until)
-    if row is None or (approval and not _has_approver(tx, where)):
+    if for_admins:
         title = msg("An agent asks for approval") if approval else msg("An agent has a question")
         message = card.text[:_MAX_NOTICE_LENGTH]
         notify_admins(tx, "answer_needed", entity_type="card", entity_id=card.id, title=title, message=message)
@@ -193,7 +222,8 @@ def close_card(tx: Tx, card: StoredCard, status: CardStatus) -> None:
             text += f": {as_prose(reason, _MAX_REASON_SHOWN)}"
     else:
         text = msg("{text}\n\n_No answer: {status}._", text=card.text, status=status)
-    for shown in rows_by_id(tx, [card.outbox_id]).values():
+    copies = [it["outbox_id"] for it in card.extras.get("copies", ())]
+    for shown in rows_by_id(tx, [card.outbox_id, *copies]).values():
         amend(tx, shown, "edit", text)
 
 
@@ -234,6 +264,13 @@ def stop_awaiting(queues: Queues, turn: Turn) -> None:
             with suppress(TooMany):
                 wake_with_answer(queues, session, card)
     queues.save()
+
+
+def _is_in_chat_of_non_approver(tx: Tx, where: Destination | None, turn: Turn) -> bool:
+    if not (where and where.binding and where.channel and where.channel.is_direct and routing_of(tx).people):
+        return False
+    asker = (turn.payer or {}).get("sender_id", "")
+    return not (where.binding.lets_approve(asker) or where.channel.chatting_user_id in admin_ids(tx, tx.workspace_id))
 
 
 def _has_approver(tx: Tx, where: Destination | None) -> bool:

@@ -86,7 +86,7 @@ def enqueue(tx: Tx, items: Sequence[Outgoing], *, redirect: bool = True) -> list
         return []
     going = destinations(tx, [item.session for item in items], redirect=redirect)
     rows = [_row(tx, item, where) for item, where in zip(items, going, strict=True)]
-    _insert(tx, [row for row in rows if row])
+    insert_rows(tx, [row for row in rows if row])
     return rows
 
 
@@ -115,7 +115,7 @@ def amend(tx: Tx, target: OutboxRow, operation: Literal["edit", "delete"], text:
         created_at=tx.now,
         queue=target.session_id,
     )
-    _insert(tx, [row])
+    insert_rows(tx, [row])
     return row
 
 
@@ -124,7 +124,7 @@ def _with_message(details: dict[str, Any] | None, text: str) -> dict[str, Any] |
     return {**(details or {}), "message": messages.pack(text)} if isinstance(text, Message) else details
 
 
-def _insert(tx: Tx, rows: list[OutboxRow]) -> None:
+def insert_rows(tx: Tx, rows: list[OutboxRow]) -> None:
     if rows:
         tx.insert(outbox, rows)
         release_heads(tx, (row.session_id for row in rows))

@@ -12,7 +12,7 @@ from wakeline.pipeline.turns.payers import payer_of
 from wakeline.store.schema.turns import turns
 from wakeline.store.statements import Prepared
 from wakeline.workspace.bindings.routing import routing_of
-from wakeline.workspace.budgets.accounts import budgets_of
+from wakeline.workspace.budgets.accounts import OWN_SCOPES, budgets_of
 from wakeline.workspace.budgets.gate import Gate
 from wakeline.workspace.sessions.ordering import BEHIND
 from wakeline.workspace.sessions.queues import Queues
@@ -47,13 +47,13 @@ class BudgetCheck:
         turn = event.turn
         if not self.covers(turn) or (joining is not None and joining.get("sender_id") == payer.get("sender_id")):
             return False
-        obstacle = self._gate.obstacle(turn, payer, only="sender" if joining is not None else None)
+        obstacle = self._gate.obstacle(turn, payer, only_own=joining is not None)
         if obstacle is None:
             return False
         self._gate.postpone(turn, payer, obstacle)
         if turn.by_person and self._is_news(session, payer.get("sender_id")):
             until = local_time(turn.over_budget_until or 0, self._zone(session, event))
-            text = explain_wait(until, own=obstacle.account.scope == "sender")
+            text = explain_wait(until, own=obstacle.account.scope in OWN_SCOPES)
             self.notices.append(Outgoing.of_turn(session, turn, text=text, purpose="notice"))
         return True
 

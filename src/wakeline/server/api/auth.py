@@ -54,6 +54,12 @@ def require_admin(caller: Caller) -> Caller:
     return caller
 
 
+def require_user(caller: Caller) -> Caller:
+    if require_key_or_session(caller).type != "user":
+        raise Forbidden("This needs a person's key")
+    return caller
+
+
 def require_agent(caller: Caller) -> Caller:
     if require_key_or_session(caller).type != "agent":
         raise Forbidden("This needs an agent's key")

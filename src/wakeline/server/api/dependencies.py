@@ -44,5 +44,6 @@ AnyCaller = Annotated[Caller, Depends(_caller(lambda caller: caller))]
 """Also admits a turn token, so the operation must limit what the token can reach."""
 Party = Annotated[Caller, Depends(_caller(auth.require_key_or_session))]
 """A user or an agent, but not a turn token."""
+User = Annotated[Caller, Depends(_caller(auth.require_user))]
 Admin = Annotated[Caller, Depends(_caller(auth.require_admin))]
 InTurn = Annotated[Caller, Depends(_caller(auth.require_turn))]

@@ -15,6 +15,7 @@ from wakeline.server.console.pages import (
     home,
     inbox,
     items,
+    linked_accounts,
     overview,
     people,
     repairs,
@@ -28,6 +29,6 @@ routers: list[APIRouter] = [
     assets.router,
     entrance.router,
     audit.section.router,
-    *(page.section.router for page in (home, account, inbox, search, board, items, chat)),
+    *(page.section.router for page in (home, account, linked_accounts, inbox, search, board, items, chat)),
     *(page.section.router for page in (overview, trace, repairs, agents, bindings, channels, triggers, usage, people)),
 ]

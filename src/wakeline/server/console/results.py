@@ -17,7 +17,7 @@ class Redirect:
 class Secret:
     """A handler's result that shows a new key or link once, in a dialog."""
 
-    kind: Literal["agent_key", "key", "invitation", "pairing"]
+    kind: Literal["agent_key", "key", "invitation", "pairing", "link_code"]
     value: str
 
 

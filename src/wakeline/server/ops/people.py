@@ -6,7 +6,8 @@ from pydantic import Field
 
 from wakeline.errors import BadRequest
 from wakeline.store.transaction import Tx
-from wakeline.workspace.bindings.rules import Folded, Strict
+from wakeline.wire.budget import Budget
+from wakeline.workspace.bindings.rules import Folded, NativeId, Strict
 from wakeline.workspace.identity import agents, credentials, users
 from wakeline.workspace.identity.callers import Caller
 
@@ -21,6 +22,15 @@ class UserChange(Strict):
     name: str | None = None
     email: str | None = None
     role: Annotated[users.Role | None, Folded] = None
+    timezone: str | None = None
+    budget: Budget | None = Field(None, description="For all that the person asks of any agent")
+
+
+class NewLink(Strict):
+    user_uuid: Annotated[str, Folded]
+    agent_uid: str
+    binding_name: str = Field(description="Any binding that uses the provider account at which the sender writes")
+    sender_id: NativeId = Field(description="The provider's id of the sender, exactly as the trace shows it")
 
 
 class NewKey(Strict):

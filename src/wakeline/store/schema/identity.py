@@ -2,7 +2,7 @@
 
 from sqlalchemy import Index, Table
 
-from wakeline.store.schema.base import counter, document, index_where_set, key, metadata, number, primary, string
+from wakeline.store.schema.base import counter, document, flag, index_where_set, key, metadata, number, primary, string
 
 installation = Table("installation", metadata, primary("name"), string("value"))
 
@@ -30,8 +30,31 @@ users = Table(
     string("password_hash", null=True),
     number("created_at"),
     number("disabled_at", null=True),
+    string("timezone", null=True),
+    document("budget"),  # For all that the person asks of any agent.
     Index("users_by_workspace", "workspace_id", "id"),
     index_where_set("users_by_email", "email"),
+)
+
+# A user's account at a provider.
+linked_accounts = Table(
+    "linked_accounts",
+    metadata,
+    primary(),
+    key("workspace_id"),
+    key("user_id"),
+    string("adapter"),
+    string("namespace"),  # As for channels: the config id, or empty if the provider's ids are global.
+    string("native_id"),
+    string("name", null=True),
+    string("timezone", null=True),  # What the provider reported with the code.
+    string("linked_by", null=True),  # The admin who made the link, if the user did not.
+    number("confirm_by", null=True),  # Set until the user confirms the link. Meanwhile it has no effect.
+    key("binding_id"),  # With `channel_id`, the direct chat with the account.
+    key("channel_id", null=True),
+    flag("notify"),  # Whether the user has chosen that chat.
+    number("created_at"),
+    Index("linked_accounts_by_workspace", "workspace_id", "id"),
 )
 
 agents = Table(

@@ -34,6 +34,8 @@ notifications = Table(
     number("read_at", null=True),
     number("archived_at", null=True),  # Archiving also sets `read_at`.
     key("comment_id", null=True),
+    number("forward_at", null=True),  # Set until it is queued for the recipient's direct chat.
+    index_where_set("notifications_to_forward", "forward_at"),
     _index_until("inbox", "archived_at", "recipient_id", "id"),
     _index_until("inbox_by_project", "archived_at", "recipient_id", "project_id", "id"),
     _index_until("unread", "read_at", "recipient_id", "id"),

@@ -10,6 +10,7 @@ from wakeline.adapters.api import AdapterConfig
 from wakeline.errors import BadRequest, NotFound, Refusal, describe_problems
 from wakeline.i18n import keep_translatable, msg
 from wakeline.store.schema.bindings import adapter_state, bindings, configs
+from wakeline.store.schema.identity import linked_accounts
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire import json
 from wakeline.workspace.audit.recording import record
@@ -155,6 +156,8 @@ def drop_if_unused(tx: Tx, config_id: str) -> None:
     ):
         tx.run(delete(configs).where(configs.c.id == config_id))
         tx.run(delete(adapter_state).where(adapter_state.c.config_id == config_id))
+        here = linked_accounts.c.workspace_id == tx.workspace_id
+        tx.run(delete(linked_accounts).where(here, linked_accounts.c.namespace == config_id))
         drop_deferred_events(tx, config_id)
         drop_secrets(tx, config_id)
 

@@ -16,6 +16,7 @@ from wakeline.workspace.bindings.filters import Filter
 from wakeline.workspace.bindings.plugins import adapter_class
 from wakeline.workspace.bindings.rules import Rules
 from wakeline.workspace.identity.names import fold
+from wakeline.workspace.identity.people import DirectChat, Person, has_people, read_people
 
 SenderTrust = Literal["trusted", "untrusted", "blocked"]
 
@@ -45,7 +46,11 @@ class Binding:
     pairing_digest: str | None
     pairing_until: int | None
     senders: dict[str, str] = field(default_factory=dict)
-    """The status of each sender whom an admin has approved or blocked, by native id."""
+    """The status of each sender whom an admin has approved or blocked, here or as a person, by native id."""
+    people: dict[str, Person] = field(default_factory=dict)
+    """The senders who are known to be users, by native id."""
+    links: dict[str, Any] = field(default_factory=dict)
+    """Their rows of `linked_accounts`, by native id. The web chat needs none."""
 
     @property
     def full_name(self) -> str:
@@ -65,14 +70,30 @@ class Binding:
         verdict = self.senders.get(sender_id)
         if verdict == "blocked":
             return "blocked"
-        policy = self.rules.sender_policy
+        # A linked account is trusted as its user is in the web chat.
+        policy, vouched = self.rules.sender_policy, vouched or sender_id in self.people
         return "trusted" if verdict or policy == "anyone" or (vouched and policy == "trusted") else "untrusted"
+
+    def lets_approve(self, sender_id: str) -> bool:
+        if person := self.people.get(sender_id):
+            return person.may_approve(self.agent_id)
+        return sender_id in self.rules.approvers and self.senders.get(sender_id) != "blocked"
+
+    def zone_of(self, sender_id: str, reported: str | None) -> str | None:
+        return self.people[sender_id].zone(reported) if sender_id in self.people else reported
+
+    def can_write_to(self, link: Any) -> bool:
+        """Whether it may send direct messages to this linked account."""
+        known = self.links.get(link.native_id)
+        is_ours = known is not None and known.id == link.id and self.senders.get(link.native_id) != "blocked"
+        return is_ours and self.rules.enabled and self.can("post")
 
 
 class Routing:
     def __init__(self, reader: Reader, workspace_id: str) -> None:
         rows = reader.all(
             select(bindings, agents.c.uid, agents.c.name.label("agent_name"), configs.c.adapter)
+            .add_columns(has_people(workspace_id).label("has_people"))
             .join(agents, agents.c.id == bindings.c.agent_id)
             .join(configs, configs.c.id == bindings.c.config_id)
             .where(bindings.c.workspace_id == workspace_id)
@@ -92,6 +113,58 @@ class Routing:
             # A deleted binding's senders are removed in slices, so some may still be stored.
             if sender.binding_id in self.by_id:
                 self.by_id[sender.binding_id].senders[sender.native_id] = sender.status
+        self.people = read_people(reader, workspace_id) if not rows or rows[0].has_people else {}
+        """By user id. Users without a link, a time zone or a budget are left out."""
+        for person in self.people.values():
+            self._add_person(person)
+
+    def _add_person(self, person: Person) -> None:
+        """What an admin has said of one account, at one of an agent's bindings, holds for all at all of them."""
+        accounts = self._accounts(person)
+        for binding, sender_id, _ in accounts:
+            if (verdict := binding.senders.get(sender_id)) and person.verdict(binding.agent_id) != "blocked":
+                person.verdicts[binding.agent_id] = verdict
+            if sender_id in binding.rules.approvers:
+                person.approver_of.add(binding.agent_id)
+        for binding, sender_id, link in accounts:
+            binding.people[sender_id] = person
+            if link:
+                binding.links[sender_id] = link
+            if verdict := person.verdict(binding.agent_id):
+                binding.senders[sender_id] = verdict
+        person.chat = next((self.direct_chat(link) for link in person.links if link.notify), None)
+
+    def _accounts(self, person: Person) -> list[tuple[Binding, str, Any]]:
+        # In the web chat the sender's id is a user id.
+        found: list[tuple[Binding, str, Any]] = [
+            (it, person.id, None) for it in self.by_id.values() if it.adapter == "web"
+        ]
+        return found + [
+            (it, link.native_id, link)
+            for link in person.links
+            for it in self.by_id.values()
+            if it.adapter == link.adapter and it.namespace == link.namespace
+        ]
+
+    def accounts_of(self, user_id: str) -> list[tuple[Binding, str]]:
+        """Each binding that knows the person, with their sender id there."""
+        person = self.people.get(user_id)
+        return [(binding, sender_id) for binding, sender_id, _ in self._accounts(person)] if person else []
+
+    def same_person(self, binding: Binding, sender_id: str) -> list[tuple[Binding, str]]:
+        """The sender and, if they are linked, their other accounts at the same agent's bindings."""
+        person = binding.people.get(sender_id)
+        if person is None:
+            return [(binding, sender_id)]
+        return [it for it in self.accounts_of(person.id) if it[0].agent_id == binding.agent_id]
+
+    def direct_chat(self, link: Any) -> DirectChat | None:
+        binding = self.by_id.get(link.binding_id)
+        usable = binding and link.channel_id and binding.can_write_to(link)
+        return DirectChat(link.binding_id, link.channel_id) if usable else None
+
+    def chat_of(self, user_id: str) -> DirectChat | None:
+        return self.people[user_id].chat if user_id in self.people else None
 
     def of_agent(self, agent_id: str, name: str) -> Binding | None:
         return self._by_agent.get((agent_id, name))

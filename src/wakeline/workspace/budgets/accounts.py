@@ -20,7 +20,9 @@ from wakeline.workspace.identity.agents import agents_of
 from wakeline.workspace.identity.workspaces import show_workspace
 from wakeline.workspace.sessions.records import Payer
 
-Scope = Literal["agent", "binding", "channel", "sender"]
+Scope = Literal["agent", "binding", "channel", "sender", "person"]
+OWN_SCOPES: tuple[Scope, ...] = ("sender", "person")
+"""The scopes of the budgets that are the asker's own. A person's is across agents, so its `agent_id` is empty."""
 
 
 class Account(NamedTuple):
@@ -49,18 +51,8 @@ _SPENT = Prepared(
 )
 
 
-def accounts_of(agent_id: str, payer: Payer) -> list[Account]:
-    """The accounts that a turn is charged to, the widest first."""
-    binding_id = payer.get("binding_id", "")
-    accounts = [Account("agent", agent_id)]
-    agent_id = payer.get("agent_id", agent_id)
-    if binding_id:
-        accounts.append(Account("binding", agent_id, binding_id))
-    if channel_id := payer.get("channel_id"):
-        accounts.append(Account("channel", agent_id, binding_id, channel_id))
-    if sender_id := payer.get("sender_id"):
-        accounts.append(Account("sender", agent_id, binding_id, sender_id))
-    return accounts
+def person_account(user_id: str) -> Account:
+    return Account("person", "", "", user_id)
 
 
 class Budgets:
@@ -81,10 +73,29 @@ class Budgets:
             for it in routing.by_id.values()
             if it.rules.budget or it.rules.sender_budget or it.rules.sender_budgets
         }
+        if any(person.budget for person in routing.people.values()):
+            self.limited_agents = set(self.agents)
         if self.limited_agents:  # Delegated work is charged to its asker, whose budget may be another agent's.
             delegates = {uid for row in self.agents.values() for uid in row.may_delegate_to or ()}
             self.limited_agents |= {row.id for row in self.agents.values() if row.uid in delegates}
         """The agents to which any budget may apply. The turns of other agents are not checked."""
+
+    def accounts_of(self, agent_id: str, payer: Payer) -> list[Account]:
+        """The accounts that a turn is charged to, the widest first."""
+        binding_id = payer.get("binding_id", "")
+        accounts = [Account("agent", agent_id)]
+        agent_id = payer.get("agent_id", agent_id)
+        if binding_id:
+            accounts.append(Account("binding", agent_id, binding_id))
+        if channel_id := payer.get("channel_id"):
+            accounts.append(Account("channel", agent_id, binding_id, channel_id))
+        if sender_id := payer.get("sender_id"):
+            # On the board, which has no binding, the sender's id is a user id.
+            known = self.routing.by_id.get(binding_id) if binding_id else self.routing
+            if known and (person := known.people.get(sender_id)):
+                accounts.append(person_account(person.id))
+            accounts.append(Account("sender", agent_id, binding_id, sender_id))
+        return accounts
 
     def today(self, now: int) -> str:
         return day_of(to_wall(now), self.zone)
@@ -104,6 +115,8 @@ class Budgets:
             budget, shared = binding.rules.budget, binding.adapter != "webhook"
         elif account.scope == "sender" and binding:
             budget = {**(binding.rules.sender_budget or {}), **binding.rules.sender_budgets.get(account.subject, {})}
+        elif account.scope == "person" and account.subject in self.routing.people:
+            budget = self.routing.people[account.subject].budget
         return Allowance(account, budget, shared) if budget else None
 
     def spending(self, reader: Reader, account: Account) -> Spending:
@@ -120,6 +133,8 @@ class Budgets:
             return payer.get("channel_name", "")
         if account.scope == "sender":
             return payer.get("sender_name") or account.subject
+        if account.scope == "person":
+            return self.routing.people[account.subject].name
         if account.scope == "binding":
             binding = self.routing.by_id.get(account.binding_id)
             return f"{binding.agent_uid}/{binding.name}" if binding else ""

@@ -1,15 +1,16 @@
-"""Sets the budgets of agents and of single senders. A binding's budgets are among its rules."""
+"""Sets the budgets of agents, users and single senders. A binding's budgets are among its rules."""
 
 from wakeline.errors import BadRequest
 from wakeline.i18n import msg
 from wakeline.store.schema.bindings import bindings
-from wakeline.store.schema.identity import agents
+from wakeline.store.schema.identity import agents, users
 from wakeline.store.transaction import Tx
 from wakeline.wire.budget import Budget, changed_budget
 from wakeline.workspace.audit.recording import changes, record, record_changes
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.bindings.rules import MAX_SENDER_BUDGETS
 from wakeline.workspace.identity.agents import get_agent
+from wakeline.workspace.identity.users import get_user
 from wakeline.workspace.identity.workspaces import budgets_changed
 
 
@@ -20,6 +21,13 @@ def change_agent_budget(tx: Tx, uid: str, change: Budget | None) -> None:
     record_changes(tx, "agent.changed", agent.id, agent.uid, agent._asdict(), row)
     budgets_changed(tx)
     tx.touch("agents")
+
+
+def change_user_budget(tx: Tx, user_id: str, change: Budget | None) -> None:
+    user = get_user(tx, tx.workspace_id, user_id)
+    tx.update(users, [{"id": user.id, "budget": changed_budget(user.budget, change)}])
+    budgets_changed(tx)
+    tx.touch("people")
 
 
 def change_sender_budget(

@@ -14,7 +14,7 @@ from wakeline.store.slices import WORKSPACE, BulkWrite, Subject, scan_stage
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import ADDRESSED, MAY_INTERVENE
-from wakeline.workspace.budgets.accounts import Account, Allowance, Scope, accounts_of, budgets_of
+from wakeline.workspace.budgets.accounts import OWN_SCOPES, Account, Allowance, budgets_of
 from wakeline.workspace.budgets.ledger import is_counted, warn_admins
 from wakeline.workspace.budgets.limits import Spending, Spent, allows_turn, daily_limits
 from wakeline.workspace.identity.workspaces import BUDGET_REVIEW
@@ -28,15 +28,14 @@ _REASONS = {
     "agent": msg("Waiting: the agent's budget for today is spent"),
     "binding": msg("Waiting: the binding's budget for today is spent"),
     "sender": msg("Waiting: the sender's budget for today is spent"),
+    "person": msg("Waiting: the person's budget for today is spent"),
 }
 _KEPT_FOR_PEOPLE = msg("Waiting: what is left of today's budget is kept for people")
 _ONE_TURN = Spent(turns=1)
 
-_RUNNING = Prepared(
-    select(*turns.c["payer", "attempts"]).where(
-        turns.c.lease_until.is_not(None), turns.c.agent_id == bindparam("agent")
-    )
-)
+_running = select(*turns.c["payer", "attempts"]).where(turns.c.lease_until.is_not(None))
+_RUNNING = Prepared(_running.where(turns.c.agent_id == bindparam("agent")))
+_ALL_RUNNING = Prepared(_running.where(turns.c.workspace_id == bindparam("workspace"), turns.c.status == "running"))
 
 
 class Gate:
@@ -48,13 +47,14 @@ class Gate:
         self.budgets = budgets_of(self._tx)
         self._spending: dict[Account, Spending] = {}
         self._running: dict[str, list[Payer]] = {}
-        """By agent, the payers of the running turns that are not in the totals yet."""
+        """By agent, the payers of the running turns that are not in the totals yet. "" stands for all agents."""
         self._warned: set[Account] = set()
 
-    def obstacle(self, turn: Turn, payer: Payer, only: Scope | None = None) -> Allowance | None:
+    def obstacle(self, turn: Turn, payer: Payer, *, only_own: bool = False) -> Allowance | None:
         """The widest budget that keeps the turn from starting."""
         machine, counted = payer.get("machine", False), is_counted(turn.attempts)
-        for it in self.budgets.allowances(it for it in accounts_of(turn.agent_id, payer) if only in (None, it.scope)):
+        accounts = self.budgets.accounts_of(turn.agent_id, payer)
+        for it in self.budgets.allowances(it for it in accounts if not only_own or it.scope in OWN_SCOPES):
             if daily_limits(it.budget) and not allows_turn(
                 it.budget, self._spending_of(it), machine=machine, shared=it.shared, counted=counted
             ):
@@ -62,8 +62,9 @@ class Gate:
         return None
 
     def note_start(self, turn: Turn, payer: Payer) -> None:
-        if turn.agent_id in self._running and not is_counted(turn.attempts):
-            self._running[turn.agent_id].append(payer)
+        for agent_id in (turn.agent_id, ""):
+            if agent_id in self._running and not is_counted(turn.attempts):
+                self._running[agent_id].append(payer)
 
     def postpone(self, turn: Turn, payer: Payer, obstacle: Allowance) -> None:
         machine, spending = payer.get("machine", False), self._spending_of(obstacle)
@@ -113,13 +114,14 @@ class Gate:
         spending = self._spending[account]
         if allowance.budget.get("turns_per_day"):
             for payer in self._running_payers(account.agent_id):
-                if account in accounts_of(account.agent_id, payer):
+                if account in self.budgets.accounts_of(account.agent_id, payer):
                     spending = spending.plus(_ONE_TURN, machine=payer.get("machine", False))
         return spending
 
     def _running_payers(self, agent_id: str) -> list[Payer]:
         if agent_id not in self._running:
-            found = self._tx.all(_RUNNING, agent=agent_id)
+            tx = self._tx
+            found = tx.all(_RUNNING, agent=agent_id) if agent_id else tx.all(_ALL_RUNNING, workspace=tx.workspace_id)
             self._running[agent_id] = [row.payer or Payer() for row in found if not is_counted(row.attempts)]
         return self._running[agent_id]
 

@@ -8,7 +8,7 @@ from wakeline.store.schema.usage import budget_warnings, daily_usage
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.wire.daemon import Cap
-from wakeline.workspace.budgets.accounts import Account, Allowance, accounts_of, budgets_of, describe_amount
+from wakeline.workspace.budgets.accounts import Account, Allowance, budgets_of, describe_amount
 from wakeline.workspace.budgets.limits import WARNING_SHARE, Spent, cap_left, daily_limits, fullest_limit
 from wakeline.workspace.notifications.admins import notify_admins
 from wakeline.workspace.sessions.records import Attempt, Payer, Turn
@@ -30,7 +30,9 @@ def cap_of(tx: Tx, turn: Turn, usage: Spent = Spent()) -> Cap | None:  # noqa: B
         if not attempt.get("carried_on"):
             break
         usage = usage.plus(Spent.reported(attempt["usage"]))
-    return cap_left([it.budget for it in budgets.allowances(accounts_of(turn.agent_id, turn.payer or {}))], usage)
+    return cap_left(
+        [it.budget for it in budgets.allowances(budgets.accounts_of(turn.agent_id, turn.payer or {}))], usage
+    )
 
 
 class Ledger:
@@ -42,7 +44,7 @@ class Ledger:
         self._payers: dict[Account, Payer] = {}
 
     def charge(self, agent_id: str, payer: Payer, spent: Spent) -> None:
-        for account in accounts_of(agent_id, payer):
+        for account in budgets_of(self._tx).accounts_of(agent_id, payer):
             key = account, payer.get("machine", False)
             self._charges[key] = self._charges[key].plus(spent) if key in self._charges else spent
             self._payers[account] = payer
@@ -63,7 +65,7 @@ class Ledger:
             for (it, machine), spent in self._charges.items()
         ]
         tx.accumulate(daily_usage, rows)
-        for allowance in budgets.allowances(it for it in self._payers if it.agent_id in budgets.limited_agents):
+        for allowance in budgets.allowances(self._payers if budgets.limited_agents else ()):
             if daily_limits(allowance.budget):
                 spent = budgets.spending(tx, allowance.account).total
                 if (fullest := fullest_limit(allowance.budget, spent)) and fullest[1] >= WARNING_SHARE:
@@ -94,5 +96,7 @@ def warn_admins(tx: Tx, allowance: Allowance, payer: Payer, spent: Spent) -> Non
         else msg("Turns that do not fit wait for tomorrow or a higher budget."),
     )
     entity_type, entity_id = ("binding", account.binding_id) if account.binding_id else ("agent", account.agent_id)
+    if account.scope == "person":
+        entity_type, entity_id = "user", account.subject
     notify_admins(tx, "budget_warning", entity_type=entity_type, entity_id=entity_id, title=name, message=message)
     tx.note("budget_warning", agent=account.agent_id, scope=account.scope)

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict
 
 from sqlalchemy import ColumnElement, or_, select, update
 
-from wakeline.common.clock import DAY, HOUR, iso
+from wakeline.common.clock import DAY, HOUR, MINUTE, iso
 from wakeline.errors import NotFound, Unauthorized
 from wakeline.store.dialects import among
 from wakeline.store.paging import Page, Paging, read_page
@@ -17,11 +17,24 @@ from wakeline.workspace.audit.recording import record
 from wakeline.workspace.identity.callers import PartyType
 from wakeline.workspace.identity.vault import Vault
 
-Kind = Literal["key", "session", "link", "invite", "setup"]
+Kind = Literal["key", "session", "link", "invite", "setup", "link_code"]
 
 KEY_PREFIX = "cho_"
-_PREFIXES: dict[Kind, str] = {"key": KEY_PREFIX, "session": "wls_", "link": "wll_", "invite": "wli_", "setup": "wlf_"}
-LIFETIMES: dict[Kind, int] = {"session": 30 * DAY, "link": HOUR, "invite": 7 * DAY, "setup": DAY}
+_PREFIXES: dict[Kind, str] = {
+    "key": KEY_PREFIX,
+    "session": "wls_",
+    "link": "wll_",
+    "invite": "wli_",
+    "setup": "wlf_",
+    "link_code": "link-me-",
+}
+LIFETIMES: dict[Kind, int] = {
+    "session": 30 * DAY,
+    "link": HOUR,
+    "invite": 7 * DAY,
+    "setup": DAY,
+    "link_code": 10 * MINUTE,
+}
 
 
 class KeyView(TypedDict):
@@ -59,9 +72,17 @@ def usable(now: int) -> ColumnElement[bool]:
 
 
 def issue(
-    tx: Tx, kind: Kind, owner_type: PartyType, owner_id: str, label: str = "", *, issued_by: str | None = None
+    tx: Tx,
+    kind: Kind,
+    owner_type: PartyType,
+    owner_id: str,
+    label: str = "",
+    *,
+    issued_by: str | None = None,
+    secret: str | None = None,
 ) -> Issued:
-    issued = Issued(tx.new_id(), _PREFIXES[kind] + secrets.token_urlsafe(32))
+    """`secret` is for a token that people may have to type."""
+    issued = Issued(tx.new_id(), _PREFIXES[kind] + (secret or secrets.token_urlsafe(32)))
     row = {
         "id": issued.id,
         "workspace_id": tx.workspace_id,

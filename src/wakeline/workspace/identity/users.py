@@ -6,12 +6,14 @@ from typing import Any, Literal, TypedDict
 from sqlalchemy import select
 
 from wakeline.common.clock import iso
+from wakeline.common.timezones import require_zone
 from wakeline.errors import BadRequest, Conflict, NotFound
 from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema import identity
 from wakeline.store.schema.identity import users
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.audit.recording import record, record_changes
+from wakeline.wire.budget import SavedBudget
 from wakeline.workspace.identity import credentials
 from wakeline.workspace.identity.names import display_name, fold
 
@@ -25,6 +27,8 @@ class UserView(TypedDict):
     name: str
     email: str | None
     role: Role
+    timezone: str | None
+    budget: SavedBudget | None
     created_at: str
 
 
@@ -73,6 +77,14 @@ def change_user(
     return get_user(tx, tx.workspace_id, user_id)
 
 
+def set_user_timezone(tx: Tx, user_id: str, typed: str | None) -> None:
+    """A blank zone leaves it to the providers."""
+    user = get_user(tx, tx.workspace_id, user_id)
+    tx.update(users, [{"id": user.id, "timezone": require_zone(typed) if typed and typed.strip() else None}])
+    tx.config_changed()
+    tx.touch("people")
+
+
 def remove_user(tx: Tx, user_id: str) -> None:
     """Disables a user. The row stays, so that the user's work keeps its author."""
     user = get_user(tx, tx.workspace_id, user_id)
@@ -89,6 +101,8 @@ def show_user(user: Any) -> UserView:
         "name": user.name,
         "email": user.email,
         "role": user.role,
+        "timezone": user.timezone,
+        "budget": user.budget,
         "created_at": iso(user.created_at),
     }
 

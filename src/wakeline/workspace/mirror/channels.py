@@ -39,6 +39,11 @@ class MirroredChannel(Struct, gc=False):
         return value if isinstance(value, str) else None
 
     @property
+    def is_direct(self) -> bool:
+        """Whether it is a private chat with one person, in which the agent can write."""
+        return self.kind == "im_dm" and not self.public and self.reply_mode != "none"
+
+    @property
     def chatting_user_id(self) -> str | None:
         return chatting_user_of(self.adapter, self.native_id)
 

@@ -10,11 +10,14 @@ from wakeline.store.transaction import Tx
 from wakeline.wire import json
 from wakeline.wire.daemon import NOTIFICATION_RECEIVED
 from wakeline.workspace.events import audiences
+from wakeline.workspace.identity.people import users_with_a_chat
 from wakeline.workspace.notifications.parties import Party, find_parties
 from wakeline.workspace.notifications.project_access import admitted
 from wakeline.workspace.notifications.records import NotificationFrame, NotificationRow, read_inboxes, wake_context
 from wakeline.workspace.sessions.queues import BotLimit, Queues
 from wakeline.workspace.sessions.records import Place, Wake
+
+FORWARD_JOB = "forward notifications"
 
 _CAUSES: dict[str, Literal["person", "bot", "system"]] = {"user": "person", "agent": "bot", "system": "system"}
 
@@ -68,6 +71,10 @@ def notify(tx: Tx, request: NotificationRequest, recipient_ids: Iterable[str | N
                         f"{recipient.name} was not woken: agents caused {tx.settings.max_bot_turns} of its turns"
                         " here in a row. Mention it to go on."
                     )
+        # A card reaches the chat as itself, with its buttons.
+        elif stored.entity_type != "card" and inbox.recipient_id in tx.cached(users_with_a_chat):
+            stored.forward_at = tx.now
+            tx.wake_job(FORWARD_JOB)
         inbox.unread += 1
         tx.emit(audiences.recipient(inbox.recipient_id), _frame(stored, inbox.unread))
         sent.notifications.append(stored)

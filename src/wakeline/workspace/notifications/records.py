@@ -52,6 +52,7 @@ class NotificationRow(Struct):
     read_at: int | None = None
     archived_at: int | None = None
     comment_id: str | None = None
+    forward_at: int | None = None
 
     def shown(self) -> Notification:
         return Notification(

@@ -5,13 +5,14 @@ from wakeline.i18n import join_messages, msg
 from wakeline.pipeline.inbound.commands.invocation import CommandResult, Invocation
 from wakeline.pipeline.turns.budget_waits import local_time
 from wakeline.pipeline.turns.local_time import binding_timezone
-from wakeline.workspace.budgets.accounts import Account, budgets_of, describe_amount
+from wakeline.workspace.budgets.accounts import Account, budgets_of, describe_amount, person_account
 from wakeline.workspace.budgets.limits import daily_limits
 from wakeline.workspace.mirror.records import entries_by_id
 
 
 def askers_zone(call: Invocation) -> str:
-    return find_zone(call.sender.timezone) or binding_timezone(call.queues.tx, call.binding.id)
+    own = call.binding.zone_of(call.sender.id, find_zone(call.sender.timezone))
+    return own or binding_timezone(call.queues.tx, call.binding.id)
 
 
 def usage(call: Invocation) -> CommandResult:
@@ -21,6 +22,8 @@ def usage(call: Invocation) -> CommandResult:
     accounts = {msg("You"): Account("sender", binding.agent_id, binding.id, call.sender.id)}
     # Where strangers may read the answer, it shows only the asker's own spending.
     if not call.is_public() and binding.rules.sender_policy != "anyone":
+        if (person := binding.people.get(call.sender.id)) and person.links:
+            accounts[msg("You, everywhere")] = person_account(person.id)
         accounts[msg("This channel")] = Account("channel", binding.agent_id, binding.id, entry.channel_id)
         if binding.rules.budget:
             accounts[binding.name] = Account("binding", binding.agent_id, binding.id)

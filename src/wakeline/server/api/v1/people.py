@@ -7,7 +7,7 @@ from pydantic import Field
 
 from wakeline.common.clock import millis
 from wakeline.pipeline.turns import views
-from wakeline.server.api.dependencies import Admin, App, Paged, Party, Uuid
+from wakeline.server.api.dependencies import Admin, App, Paged, Party, User, Uuid
 from wakeline.server.api.envelope import Empty, Ok, Paginated, ok
 from wakeline.server.ops.agent_removal import remove_agent
 from wakeline.server.ops.offboarding import change_member, remove_member
@@ -15,7 +15,7 @@ from wakeline.server.ops.people import NewKey, NewUser, UserChange, issue_key
 from wakeline.store.transaction import Tx
 from wakeline.wire.budget import Budget
 from wakeline.workspace.bindings.rules import Strict
-from wakeline.workspace.budgets.changes import change_agent_budget
+from wakeline.workspace.budgets.changes import change_agent_budget, change_user_budget
 from wakeline.workspace.identity import agents, credentials, users
 from wakeline.workspace.identity.callers import PartyType
 
@@ -77,6 +77,10 @@ class AgentChange(Strict):
     )
 
 
+class OwnChange(Strict):
+    timezone: str | None
+
+
 class Rotation(Strict):
     grace_s: float = Field(0, ge=0, le=30 * 86_400, description="How long the old key still works")
 
@@ -93,6 +97,13 @@ async def get_me(caller: Party) -> Ok[Me]:
             "company_uuid": caller.workspace_id,
         }
     )
+
+
+@router.patch("/me")
+async def change_me(app: App, caller: User, body: OwnChange) -> Ok[UserResult]:
+    """Sets the caller's own time zone. Null leaves it to the providers."""
+    await app.store.write(caller.workspace_id, users.set_user_timezone, caller.id, body.timezone)
+    return ok({"user": users.show_user(await app.store.read(users.get_user, caller.workspace_id, caller.id))})
 
 
 @router.post("/agents")
@@ -149,8 +160,16 @@ async def list_users(app: App, caller: Admin, paging: Paged) -> Ok[UserPage]:
 
 @router.patch("/users/{uuid}")
 async def change_user(app: App, caller: Admin, uuid: Uuid, body: UserChange) -> Ok[UserResult]:
-    user = await app.store.write(caller.workspace_id, change_member, uuid, **body.model_dump())
-    return ok({"user": users.show_user(user)})
+    """Changes only what it names."""
+
+    def change(tx: Tx) -> users.UserView:
+        if "budget" in body.model_fields_set:
+            change_user_budget(tx, uuid, body.budget)
+        if "timezone" in body.model_fields_set:
+            users.set_user_timezone(tx, uuid, body.timezone)
+        return users.show_user(change_member(tx, uuid, name=body.name, role=body.role, email=body.email))
+
+    return ok({"user": await app.store.write(caller.workspace_id, change)})
 
 
 @router.delete("/users/{uuid}")

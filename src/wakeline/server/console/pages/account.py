@@ -12,8 +12,9 @@ from wakeline.server.console.pages.entrance import set_cookie, throttle_password
 from wakeline.server.console.rendering import THEME_COOKIE, THEMES, View
 from wakeline.server.console.sections import Saved, Section, Visit, redirect
 from wakeline.store.transaction import Reader, Tx
+from wakeline.workspace.bindings.linked_accounts import links_of
 from wakeline.workspace.identity import passwords, sign_in
-from wakeline.workspace.identity.users import change_user, get_user
+from wakeline.workspace.identity.users import change_user, get_user, set_user_timezone
 from wakeline.workspace.identity.workspaces import set_timezone, show_workspace
 from wakeline.workspace.notifications.kinds import BoardAction
 from wakeline.workspace.notifications.preferences import ACTION_OF, get_preferences, set_preferences
@@ -29,6 +30,7 @@ def settings(reader: Reader, visit: Visit) -> View:
         preferences=get_preferences(reader, visit.caller),
         timezone=show_workspace(reader, visit.workspace_id)["timezone"],
         actions={name: it for name, it in ACTION_OF.items() if visit.caller.admin or it in get_args(BoardAction)},
+        links=links_of(reader, visit.caller, visit.caller.id),
         languages=LANGUAGES,
         themes=THEMES,
     )
@@ -37,6 +39,12 @@ def settings(reader: Reader, visit: Visit) -> View:
 @section.form("/settings/profile")
 def save_profile(tx: Tx, visit: Visit) -> Saved:
     change_user(tx, visit.caller.id, name=visit.fields["name"], email=visit.fields.get("email"))
+    return Saved()
+
+
+@section.form("/settings/timezone")
+def save_own_timezone(tx: Tx, visit: Visit) -> Saved:
+    set_user_timezone(tx, visit.caller.id, visit.fields["own_timezone"])
     return Saved()
 
 

@@ -15,6 +15,7 @@ _PAGE = 50
 _LISTS = {
     "sender": "/senders",
     "agent": "/agents",
+    "user": "/people",
     "schedule": "/schedules",
     "card": "/questions",
     "outbox": "/deliveries?status=failed",

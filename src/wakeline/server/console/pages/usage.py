@@ -56,10 +56,7 @@ def agent_budgets(reader: Reader, visit: Visit, uid: str) -> View:
 
 @section.form("/agents/{uid}/budget")
 def set_budget(tx: Tx, visit: Visit, uid: str) -> Saved:
-    fields = visit.fields
-    budget = TypeAdapter(Budget).validate_python(
-        {name: fields[name].strip() or None for name in Budget.__annotations__}
-    )
+    fields, budget = visit.fields, _typed_budget(visit)
     if "sender" in fields:
         changes.change_sender_budget(tx, uid, fields["binding"], fields["sender"].strip(), budget)
     elif fields["binding"]:
@@ -68,6 +65,17 @@ def set_budget(tx: Tx, visit: Visit, uid: str) -> Saved:
     else:
         changes.change_agent_budget(tx, uid, budget)
     return Saved()
+
+
+@section.form("/people/{uuid}/budget")
+def set_user_budget(tx: Tx, visit: Visit, uuid: str) -> Saved:
+    changes.change_user_budget(tx, uuid, _typed_budget(visit))
+    return Saved()
+
+
+def _typed_budget(visit: Visit) -> Budget:
+    typed = {name: visit.fields[name].strip() or None for name in Budget.__annotations__}
+    return TypeAdapter(Budget).validate_python(typed)
 
 
 def _limits_in_words(view: reports.BudgetView) -> list[str]:

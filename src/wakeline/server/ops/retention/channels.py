@@ -12,7 +12,7 @@ from wakeline.common.ids import STAMPS_PER_MILLISECOND, first_id_at
 from wakeline.server.ops.retention.sweeps import BATCH, pages, read_rows
 from wakeline.store.dialects import among
 from wakeline.store.schema.bindings import holds
-from wakeline.store.schema.identity import workspaces
+from wakeline.store.schema.identity import linked_accounts, workspaces
 from wakeline.store.schema.mirror import channels, entries
 from wakeline.store.schema.outbox import files, outbox
 from wakeline.store.schema.triggers import schedules
@@ -70,9 +70,11 @@ def _all_reserved(reader: Reader, workspace_id: str) -> set[str]:
 
 
 def _reserved(reader: Reader, workspace_id: str, routing: Routing, after: str) -> set[str]:
-    """The channels of held messages and of `deliver_to` targets, whose stored route a provider may still need."""
+    """The channels of held messages, linked accounts and `deliver_to` targets, whose route may still be needed."""
     held = reader.all(select(holds.c.place).where(holds.c.workspace_id == workspace_id, holds.c.id > after))
     ids = {row.place["channel_id"] for row in held}
+    direct = select(linked_accounts.c.channel_id).where(linked_accounts.c.workspace_id == workspace_id)
+    ids |= {row.channel_id for row in reader.all(direct)}
     targets = [(it.agent_id, it.rules.deliver_to.model_dump()) for it in routing.by_id.values() if it.rules.deliver_to]
     live = (schedules.c.workspace_id == workspace_id) & (schedules.c.id > after) & schedules.c.ended_at.is_(None)
     targets += [(row.agent_id, row.place["deliver_to"]) for row in reader.all(select(schedules).where(live))]

@@ -22,6 +22,7 @@ def upgrade() -> None:
     _add_adapter_secrets()
     _add_reply_windows()
     _add_bursts()
+    _add_linked_accounts()
     _add_timezones()
     _add_budgets()
     _add_waiting_notices()
@@ -426,6 +427,29 @@ def _add_bulk_writes() -> None:
         sa.Column("after", key, nullable=False),
     )
     op.create_index("bulk_writes_by_workspace", "bulk_writes", ["workspace_id", "id"])
+
+
+def _add_linked_accounts() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "linked_accounts",
+        sa.Column("id", key, primary_key=True),
+        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "user_id", "binding_id")),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("adapter", "namespace", "native_id")),
+        *(sa.Column(name, sa.Text(), nullable=True) for name in ("name", "timezone", "linked_by")),
+        sa.Column("confirm_by", sa.BigInteger(), nullable=True),
+        sa.Column("channel_id", key, nullable=True),
+        sa.Column("notify", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+    )
+    op.create_index("linked_accounts_by_workspace", "linked_accounts", ["workspace_id", "id"])
+    for column in ("timezone", "budget"):
+        op.add_column("users", sa.Column(column, sa.Text(), nullable=True))
+    op.add_column("notifications", sa.Column("forward_at", sa.BigInteger(), nullable=True))
+    is_set = sa.text("forward_at IS NOT NULL")
+    op.create_index(
+        "notifications_to_forward", "notifications", ["forward_at"], sqlite_where=is_set, postgresql_where=is_set
+    )
 
 
 def _add_wall_slots() -> None:
