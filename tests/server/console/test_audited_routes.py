@@ -110,6 +110,29 @@ async def people(tour):
     await tour.form("user.removed", f"/people/{user}/delete")
 
 
+async def linked_accounts(tour):
+    async def proposed(answer):
+        await tour.admin.signal(direct_message(re.search(r"link-me-\w+", str(answer))[0], author={"id": "mine"}))
+        return "/linked-accounts/" + (await tour.admin.get("/api/v1/linked-accounts"))["linked_accounts"][0]["uuid"]
+
+    link = "/api/v1" + await proposed(await tour.api("user.link_code_issued", "POST", "/api/v1/linked-accounts/code"))
+    await tour.api("user.account_linked", "POST", f"{link}/confirm")
+    await tour.api("user.chat_chosen", "PATCH", link, {"notify": True})
+    await tour.api("user.account_unlinked", "DELETE", link)
+    link = await proposed(await tour.form("user.link_code_issued", "/linked-accounts/code"))
+    await tour.form("user.account_linked", f"{link}/confirm")
+    await tour.form("user.chat_chosen", f"{link}/notify")
+    await tour.form("user.chat_chosen", f"{link}/mute")
+    await tour.form("user.account_unlinked", f"{link}/delete")
+    me = tour.admin.uuid
+    new = {"user_uuid": me, "agent_uid": "agent", "binding_name": "chat", "sender_id": "first"}
+    await tour.api("user.account_linked", "POST", "/api/v1/linked-accounts", new)
+    await tour.form("user.account_linked", "/linked-accounts", user_uuid=me, binding="agent/chat", sender_id="second")
+    await tour.api("user.changed", "PATCH", "/api/v1/me", {"timezone": "UTC"})
+    await tour.form("user.changed", "/settings/timezone", own_timezone="Tokyo")
+    await tour.form("user.changed", f"/people/{me}/budget", turns_per_day="1000")
+
+
 async def agents(tour):
     await tour.api("agent.added", "POST", "/api/v1/agents", {"uid": "one"})
     await tour.api("agent.changed", "PATCH", "/api/v1/agents/one", {"may_delegate_to": ["agent"]})
@@ -234,7 +257,7 @@ async def repairs(tour):
 
 async def test_every_change_leaves_one_record_of_who_made_it_and_no_secret(server, admin, visitor, worker):
     tour = Tour(server, admin, visitor, worker)
-    for part in (a_running_turn, repairs, people, agents, bindings, senders, schedules, board):
+    for part in (a_running_turn, repairs, people, agents, bindings, senders, schedules, board, linked_accounts):
         await part(tour)
 
     routes = {(method, it.path) for method, it in WRITING}
@@ -242,6 +265,6 @@ async def test_every_change_leaves_one_record_of_who_made_it_and_no_secret(serve
     assert {it for it in routes if not NOT_AUDITED.fullmatch(it[1])} - tour.called == set()
 
     log = json.dumps(await admin.get("/api/v1/audit", limit=500))
-    tokens = set(re.findall(r"\b(?:cho_|wl[il]_)[\w-]{40,}|wake-\w{12}\b", " ".join(tour.answers)))
-    assert {token[:4] for token in tokens} == {"cho_", "wli_", "wll_", "wake"}
+    tokens = set(re.findall(r"\b(?:cho_|wl[il]_)[\w-]{40,}|wake-\w{12}\b|link-me-\w+", " ".join(tour.answers)))
+    assert {token[:4] for token in tokens} == {"cho_", "wli_", "wll_", "wake", "link"}
     assert [secret for secret in (SECRET, PASSWORD, "argon2", *tokens) if secret in log] == []

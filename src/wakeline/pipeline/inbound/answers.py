@@ -87,7 +87,7 @@ def answer_card(
         # An answer with a `source` came from a chat. The API's caller is the transaction's actor already.
         by = Actor("sender", answer.actor_id, name, "chat") if source else None
         # The card's text is not copied, since it may quote a command with its secrets.
-        asked_in = binding.full_name if binding else ""
+        asked_in = binding.full_name if binding and not answer.copy else ""
         record(tx, "approval.answered", card.id, asked_in, by=by, answer=label, turn=card.turn_id)
     turn_id = card.turn_id if awaited else wake_with_answer(queues, session, card, source).id
     if awaited and card.kind == "question":

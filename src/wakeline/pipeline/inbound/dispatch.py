@@ -152,8 +152,9 @@ class Dispatcher:
         shown = [card for card in self._cards.get(pending.place.id, ()) if card.status == "open"]
         binding, author = pending.binding, pending.author
         offered: list[tuple[StoredCard, CardCopy | None]] = [(it, None) for it in shown if it.binding_id == binding.id]
-        if pending.channel.is_direct and author.id in binding.links:
-            offered += copies_sent_to(self.tx, binding, binding.people[author.id].id)
+        person = binding.people.get(author.id)
+        if person and person.chat and person.chat.binding_id == binding.id and pending.channel.is_direct:
+            offered += copies_sent_to(self.tx, binding, person.id)
         for card, copy in sorted(offered, key=lambda it: it[1]["outbox_id"] if it[1] else it[0].outbox_id)[::-1]:
             if found := typed_answer(binding, card, commands.without_mentions(pending.text, binding), author.id):
                 answer = Answer(found[0], author.id, author.name, author.trusted, reason=found[1], copy=copy)

@@ -17,6 +17,7 @@ from wakeline.pipeline.inbound.pairing import random_letters
 from wakeline.store.schema import identity
 from wakeline.store.transaction import Tx
 from wakeline.wire.facts import Author
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.linked_accounts import store_link
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.identity import credentials
@@ -34,7 +35,7 @@ class LinkCode(TypedDict):
 
 def issue_code(tx: Tx, user_id: str) -> LinkCode:
     """A user has one code, and one link to confirm, at a time."""
-    get_user(tx, tx.workspace_id, user_id)
+    record(tx, "user.link_code_issued", user_id, get_user(tx, tx.workspace_id, user_id).name)
     stored, links = identity.credentials.c, identity.linked_accounts
     credentials.revoke(tx, stored.owner_id == user_id, stored.kind == "link_code")
     mine = (links.c.workspace_id == tx.workspace_id) & (links.c.user_id == user_id)

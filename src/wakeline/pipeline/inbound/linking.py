@@ -13,6 +13,7 @@ from wakeline.workspace.bindings.linked_accounts import (
     LinkedAccountView,
     change_link,
     get_link,
+    record_link,
     show_link,
     store_link,
 )
@@ -55,6 +56,7 @@ def remove_link(tx: Tx, caller: Caller, link_id: str) -> None:
     tx.run(delete(linked_accounts).where(linked_accounts.c.id == link.id))
     tx.touch("people")
     if not link.confirm_by:
+        record_link(tx, "user.account_unlinked", link)
         budgets_changed(tx)
         _review(tx, accounts, msg("Its sender's account was unlinked"))
 
@@ -68,6 +70,7 @@ def _require_unlinked(tx: Tx, adapter: str, namespace: str, sender_id: str) -> N
 def _took_effect(tx: Tx, caller: Caller, link_id: str) -> LinkedAccountView:
     tx.config_changed()
     link = get_link(tx, caller, link_id)
+    record_link(tx, "user.account_linked", link)
     _review(tx, routing_of(tx).accounts_of(link.user_id), msg("Its sender was blocked"))
     return show_link(link)
 

@@ -13,6 +13,7 @@ from wakeline.workspace.bindings.linked_accounts import (
     change_link,
     get_link,
     keep_direct_chat,
+    record_link,
     show_link,
 )
 from wakeline.workspace.bindings.routing import Binding, Routing, routing_of
@@ -76,6 +77,8 @@ def _choose(
         if other.notify:
             change_link(tx, other.id, notify=False)
     change_link(tx, link.id, notify=notify)
+    if notify != link.notify:
+        record_link(tx, "user.chat_chosen", link, notify=notify)
     return show_link(get_link(tx, caller, link.id))
 
 

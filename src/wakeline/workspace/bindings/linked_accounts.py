@@ -10,6 +10,7 @@ from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema.identity import linked_accounts, users
 from wakeline.store.transaction import Reader, Tx
 from wakeline.wire.facts import Author
+from wakeline.workspace.audit.recording import record
 from wakeline.workspace.bindings.routing import Binding
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.identity.people import DirectChat
@@ -56,6 +57,10 @@ def change_link(tx: Tx, link_id: str, **changes: Any) -> None:
 
 def keep_direct_chat(tx: Tx, link_id: str, chat: DirectChat) -> None:
     change_link(tx, link_id, **chat._asdict())
+
+
+def record_link(tx: Tx, action: str, link: Any, **details: Any) -> None:
+    record(tx, action, link.user_id, link.user_name, adapter=link.adapter, sender=link.native_id, **details)
 
 
 def get_link(reader: Reader, caller: Caller, link_id: str) -> Any:

@@ -25,7 +25,9 @@ def change_agent_budget(tx: Tx, uid: str, change: Budget | None) -> None:
 
 def change_user_budget(tx: Tx, user_id: str, change: Budget | None) -> None:
     user = get_user(tx, tx.workspace_id, user_id)
-    tx.update(users, [{"id": user.id, "budget": changed_budget(user.budget, change)}])
+    budget = changed_budget(user.budget, change)
+    tx.update(users, [{"id": user.id, "budget": budget}])
+    record_changes(tx, "user.changed", user.id, user.name, {"budget": user.budget}, {"budget": budget})
     budgets_changed(tx)
     tx.touch("people")
 

@@ -12,8 +12,8 @@ from wakeline.store.paging import Page, Paging, read_page
 from wakeline.store.schema import identity
 from wakeline.store.schema.identity import users
 from wakeline.store.transaction import Reader, Tx
-from wakeline.workspace.audit.recording import record, record_changes
 from wakeline.wire.budget import SavedBudget
+from wakeline.workspace.audit.recording import record, record_changes
 from wakeline.workspace.identity import credentials
 from wakeline.workspace.identity.names import display_name, fold
 
@@ -80,7 +80,9 @@ def change_user(
 def set_user_timezone(tx: Tx, user_id: str, typed: str | None) -> None:
     """A blank zone leaves it to the providers."""
     user = get_user(tx, tx.workspace_id, user_id)
-    tx.update(users, [{"id": user.id, "timezone": require_zone(typed) if typed and typed.strip() else None}])
+    change = {"timezone": require_zone(typed) if typed and typed.strip() else None}
+    tx.update(users, [{"id": user.id, **change}])
+    record_changes(tx, "user.changed", user.id, user.name, {"timezone": user.timezone}, change)
     tx.config_changed()
     tx.touch("people")
 
