@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 import typer
 
-from wakeline.cli.admin import AdminOptions
+from wakeline.cli.admin import AdminOptions, v1
 from wakeline.cli.bindings import BINDINGS, binding_path
 from wakeline.cli.identity import AGENTS
 from wakeline.cli.options import SET_UP, AsJson, DatabaseUrl, expand
@@ -113,6 +113,8 @@ async def _examine(client: "Client") -> list[Finding]:
 
     await client.request("GET", "/readyz")
     findings = [Finding("ok", "server", f"Ready at {client.url}")]
+    if sso := (await client.request("POST", v1("sso", "check")))["check"]:
+        findings += _sso_findings(sso)
     agents, bindings = await AGENTS.fetch(client), await BINDINGS.fetch(client)
     findings += map(_agent_finding, reversed(agents))
     if not agents:
@@ -142,6 +144,17 @@ async def _examine(client: "Client") -> list[Finding]:
             number = f"{count} or more" if count == _MAX_COUNTED else count
             findings.append(Finding("warning", what, f"{number}. See `wakeline {command} list --status {status}`"))
     return findings
+
+
+def _sso_findings(check: Row) -> Iterator[Finding]:
+    subject = "single sign-on"
+    if check["error"]:
+        yield Finding("problem", subject, f"{check['error']}. Meanwhile, `wakeline sign-in-link` prints a way in")
+    else:
+        yield Finding(
+            "ok", subject, f"{check['issuer']} answers. It must allow the redirect to {check['redirect_uri']}"
+        )
+    yield from (Finding("warning", subject, warning) for warning in check["warnings"])
 
 
 def _in_words(state: Row) -> str:

@@ -57,6 +57,16 @@ def is_loopback(host: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
+def is_https_or_loopback(url: str) -> bool:
+    """Whether a secret that is sent to `url` is hidden from the network."""
+    try:
+        parsed = URL(url)
+    except ValueError:
+        return False
+    host = parsed.raw_host or ""
+    return bool(host) and (parsed.scheme == "https" or (parsed.scheme == "http" and is_loopback(host)))
+
+
 def is_under(host: str, domain: str) -> bool:
     return host == domain or host.endswith(f".{domain}")
 

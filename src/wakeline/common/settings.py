@@ -1,5 +1,6 @@
 """The gateway's settings. Each is read from the environment variable `WAKELINE_<NAME>`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,8 @@ from pydantic import (
     PositiveInt,
     SecretStr,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -44,6 +47,14 @@ class Settings(BaseSettings):
         [], description="Loopback or private networks that every workspace may call, separated by commas"
     )
     drain_delay_s: NonNegativeFloat = Field(0, description="How long it goes on serving, unready, after SIGTERM")
+
+    oidc_issuer: str | None = Field(None, description="The OpenID Connect provider's URL. It turns single sign-on on")
+    oidc_client_id: str | None = Field(None, description="Wakeline's client id at that provider")
+    oidc_client_secret: SecretStr | None = Field(None, description="The client's secret, unless it is a public client")
+    oidc_domains: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = Field(
+        [], description="The email domains that may sign in, separated by commas; `*` is all"
+    )
+    oidc_admin_group: str | None = Field(None, description="The provider's group whose members are the admins")
 
     lease_s: PositiveFloat = Field(90, description="How long a claim lasts without renewal")
     heartbeat_s: PositiveFloat = Field(30, description="The time between a stream's heartbeats")
@@ -80,6 +91,32 @@ class Settings(BaseSettings):
     keep_connections_days: PositiveFloat = Field(7, description="How long a daemon that has gone is remembered")
     keep_idle_receipts: PositiveInt = Field(1000, description="Facts that changed nothing, kept for one binding")
     retention_interval_s: PositiveFloat = Field(600, description="The time between two sweeps for expired rows")
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _safe_issuer(cls, issuer: str | None) -> str | None:
+        if issuer is None:
+            return None
+        from wakeline.common.proxies import is_https_or_loopback  # It loads aiohttp, which many commands do not need.
+
+        if not is_https_or_loopback(issuer) or "@" in issuer:
+            raise ValueError("it must begin with https://, and hold no user or password")
+        return issuer
+
+    @field_validator("oidc_client_id", "oidc_domains")
+    @classmethod
+    def _needed_with_issuer(cls, value: object, info: ValidationInfo) -> object:
+        if info.data.get("oidc_issuer") and not value:
+            raise ValueError("it is needed with WAKELINE_OIDC_ISSUER")
+        return value
+
+    @field_validator("oidc_domains")
+    @classmethod
+    def _plain_domains(cls, domains: list[str]) -> list[str]:
+        plain = [domain.lower().removeprefix("@") for domain in domains]
+        if not all(re.fullmatch(r"\*|[a-z0-9][a-z0-9.-]*", domain) for domain in plain):
+            raise ValueError("list whole domains such as example.com, each subdomain too, or give `*` for all")
+        return plain
 
     @model_validator(mode="before")
     @classmethod

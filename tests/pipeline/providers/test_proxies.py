@@ -19,9 +19,12 @@ from wakeline.adapters.api import Permanent, Retryable, call, open_socket
 from wakeline.agent.client import Client
 from wakeline.common import proxies
 from wakeline.common.proxies import Proxies, ProxyFailure
+from wakeline.common.settings import Settings
+from wakeline.errors import Unavailable
 from wakeline.pipeline.providers import clients
 from wakeline.pipeline.providers.addresses import EVERY_NETWORK, is_provider_host, proxy_destination
 from wakeline.pipeline.providers.clients import open_client
+from wakeline.server.sso.provider import open_provider
 
 PASSWORD = "made-up-password"
 # The servers listen on REMOTE, and the proxy calls them from PROXY_SOURCE, by which they know its calls.
@@ -164,6 +167,19 @@ async def test_a_private_ca_is_trusted_only_when_named(site, certificate, variab
     async with Client(site.url("https"), "cho_made_up") as gateway:
         await gateway.request("GET", "/api/agents")
     assert [request.remote for request in site.seen] == [PROXY_SOURCE] * 2
+
+
+async def test_single_sign_on_uses_the_proxy_and_the_private_ca(site, monkeypatch):
+    async def why_not():
+        settings = Settings(oidc_issuer=site.url("https"), oidc_client_id="wakeline", oidc_domains="*")
+        with pytest.raises(Unavailable) as refusal:
+            await open_provider(settings, "https://wakeline.test").__aenter__()
+        return refusal.value.message
+
+    assert "an answer that cannot be used" in await why_not()  # The site is no identity provider.
+    assert [(it.remote, it.path) for it in site.seen] == [(PROXY_SOURCE, "/.well-known/openid-configuration")]
+    monkeypatch.delenv("SSL_CERT_FILE")
+    assert "For a private CA, set SSL_CERT_FILE" in await why_not()
 
 
 async def test_the_command_line_reaches_a_gateway_through_the_proxy(site, tmp_path):

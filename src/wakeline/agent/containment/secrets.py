@@ -9,7 +9,8 @@ import sys
 from pathlib import Path
 
 _SERVER_SECRETS = {
-    f"WAKELINE_{name}" for name in ("DATABASE_URL", "REDIS_URL", "SECRET_KEY", "NEW_SECRET_KEY", "METRICS_TOKEN")
+    f"WAKELINE_{name}"
+    for name in ("DATABASE_URL", "REDIS_URL", "SECRET_KEY", "NEW_SECRET_KEY", "METRICS_TOKEN", "OIDC_CLIENT_SECRET")
 }
 _URL_OPTION = re.compile(rb"--(?:database|redis)-url[=\0]([^\0]+)")
 _ARG_START_FIELD = 45  # In /proc/PID/stat, counted from the field after the program's name.

@@ -20,6 +20,7 @@ from wakeline.server.console.pages import (
     people,
     repairs,
     search,
+    sso,
     trace,
     triggers,
     usage,
@@ -28,6 +29,7 @@ from wakeline.server.console.pages import (
 routers: list[APIRouter] = [
     assets.router,
     entrance.router,
+    sso.router,
     audit.section.router,
     *(page.section.router for page in (home, account, linked_accounts, inbox, search, board, items, chat)),
     *(page.section.router for page in (overview, trace, repairs, agents, bindings, channels, triggers, usage, people)),

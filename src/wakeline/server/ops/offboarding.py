@@ -24,9 +24,11 @@ def remove_member(tx: Tx, user_id: str) -> None:
 def change_member(
     tx: Tx, user_id: str, *, name: str | None = None, role: users.Role | None = None, email: str | None = None
 ) -> Any:
-    demoted = role == "member" and users.get_user(tx, tx.workspace_id, user_id).role == "admin"
+    before = users.get_user(tx, tx.workspace_id, user_id)
     user = users.change_user(tx, user_id, name=name, role=role, email=email)
-    if demoted:
+    if user.email != before.email:
+        users.mark_email_given(tx, user)
+    if (before.role, user.role) == ("admin", "member"):
         _revoke_unused_links(tx, user_id)
         revoke_admin(tx, user_id)
     return user

@@ -32,6 +32,9 @@ users = Table(
     number("disabled_at", null=True),
     string("timezone", null=True),
     document("budget"),  # For all that the person asks of any agent.
+    # Digests of the email that an admin or the identity provider gave, and of the one that a removed user had last.
+    string("given_email", null=True),
+    string("last_email", null=True),
     Index("users_by_workspace", "workspace_id", "id"),
     index_where_set("users_by_email", "email"),
 )
@@ -55,6 +58,16 @@ linked_accounts = Table(
     flag("notify"),  # Whether the user has chosen that chat.
     number("created_at"),
     Index("linked_accounts_by_workspace", "workspace_id", "id"),
+)
+
+sso_links = Table(
+    "sso_links",
+    metadata,
+    primary(),  # Derived from the issuer and the subject.
+    key("workspace_id"),
+    key("user_id"),
+    string("issuer"),
+    Index("sso_links_by_user", "user_id"),
 )
 
 agents = Table(

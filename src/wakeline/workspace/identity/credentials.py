@@ -80,6 +80,7 @@ def issue(
     *,
     issued_by: str | None = None,
     secret: str | None = None,
+    lifetime: int | None = None,
 ) -> Issued:
     """`secret` is for a token that people may have to type."""
     issued = Issued(tx.new_id(), _PREFIXES[kind] + (secret or secrets.token_urlsafe(32)))
@@ -94,7 +95,7 @@ def issue(
         "issued_by": issued_by,
         "hint": issued.token[-4:],
         "created_at": tx.now,
-        "expires_at": tx.now + LIFETIMES[kind] if kind in LIFETIMES else None,
+        "expires_at": tx.now + (lifetime or LIFETIMES[kind]) if kind in LIFETIMES else None,
     }
     tx.insert(credentials, [row])
     if kind == "key":

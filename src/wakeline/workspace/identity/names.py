@@ -7,7 +7,7 @@ from wakeline.errors import BadRequest
 from wakeline.i18n import msg
 
 _HANDLE = re.compile(r"[^\W_][\w.-]{0,63}")
-_MAX_DISPLAY_NAME = 200
+MAX_DISPLAY_NAME = 200
 # Python sorts a run of combining marks in quadratic time, so long text is normalised in pieces, cut after a space where
 # possible.
 _PIECE_LENGTH = 128
@@ -42,6 +42,6 @@ def handle(field: str, text: str) -> str:
 
 def display_name(text: str) -> str:
     name = " ".join(text.split())
-    if not 0 < len(name) <= _MAX_DISPLAY_NAME:
-        raise BadRequest(msg("`name` must have 1 to {max_display_name} characters", max_display_name=_MAX_DISPLAY_NAME))
+    if not 0 < len(name) <= MAX_DISPLAY_NAME:
+        raise BadRequest(msg("`name` must have 1 to {max_display_name} characters", max_display_name=MAX_DISPLAY_NAME))
     return name

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import select
 
-from wakeline.errors import BadRequest, Conflict, Unauthorized
+from wakeline.errors import BadRequest, Conflict, Forbidden, Unauthorized
 from wakeline.i18n import msg
 from wakeline.store.actors import Actor
 from wakeline.store.schema import identity
@@ -16,6 +16,7 @@ from wakeline.workspace.audit.recording import record
 from wakeline.workspace.identity import credentials, passwords
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.identity.names import display_name, fold
+from wakeline.workspace.identity.sso_links import is_linked
 from wakeline.workspace.identity.users import change_user, get_user
 from wakeline.workspace.identity.workspaces import create_workspace, workspace_ids
 
@@ -52,6 +53,9 @@ def enter_account(tx: Tx, account: UserAccount) -> str:
     """Starts a cookie session for a verified account, and returns its token."""
     if get_user(tx, tx.workspace_id, account.user_id).password_hash != account.password_hash:
         raise Unauthorized(_WRONG)
+    # A password would let someone in after the identity provider has stopped doing so.
+    if is_linked(tx, account.user_id, tx.settings.oidc_issuer):
+        raise Forbidden("Use single sign-on. If that is down, ask an admin for a link, or run `wakeline sign-in-link`")
     return start_session(tx, account.user_id, "password")
 
 
@@ -102,9 +106,10 @@ def set_password(tx: Tx, user_id: str, password_hash: str, keep_session_id: str 
     tx.touch("people")
 
 
-def start_session(tx: Tx, user_id: str, method: str) -> str:
+def start_session(tx: Tx, user_id: str, method: str, lifetime: int | None = None) -> str:
     """Returns the cookie's token. `method` tells the audit log how the user proved who they are."""
-    user, session = get_user(tx, tx.workspace_id, user_id), credentials.issue(tx, "session", "user", user_id)
+    user = get_user(tx, tx.workspace_id, user_id)
+    session = credentials.issue(tx, "session", "user", user_id, lifetime=lifetime)
     by = Actor("user", user.id, user.name, "console", session.id)
     record(tx, "user.signed_in", user.id, user.name, by=by, method=method)
     return session.token

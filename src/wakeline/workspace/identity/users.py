@@ -35,14 +35,39 @@ class UserView(TypedDict):
 def add_user(tx: Tx, name: str, role: Role, email: str | None = None) -> Any:
     user_id = tx.new_id()
     row = {"name": display_name(name), "email": _free_email(tx, email, user_id) if email else None, "role": role}
+    row["given_email"] = _digest(row["email"])
     tx.insert(users, [{"id": user_id, "workspace_id": tx.workspace_id, "created_at": tx.now, **row}])
     record(tx, "user.added", user_id, str(row["name"]), role=role)
     tx.touch("people")
     return get_user(tx, tx.workspace_id, user_id)
 
 
+def find_user(reader: Reader, workspace_id: str, user_id: str) -> Any:
+    return reader.one(_active(workspace_id).where(users.c.id == user_id))
+
+
+def find_by_email(tx: Tx, email: str) -> Any:
+    return tx.one(_active(tx.workspace_id).where(users.c.email == fold(email)))
+
+
+def mark_email_given(tx: Tx, user: Any) -> None:
+    """Notes that an admin chose the user's present email."""
+    tx.update(users, [{"id": user.id, "given_email": _digest(user.email)}])
+
+
+def email_was_given(user: Any) -> bool:
+    """False if the user chose their email themselves. Wakeline sends no mail, so nobody has checked that one."""
+    return bool(user.email) and user.given_email == _digest(user.email)
+
+
+def was_removed(tx: Tx, email: str) -> bool:
+    wanted = _digest(fold(email))
+    removed = select(users.c.id).where(users.c.workspace_id == tx.workspace_id, users.c.disabled_at.is_not(None))
+    return tx.one(removed.where((users.c.given_email == wanted) | (users.c.last_email == wanted))) is not None
+
+
 def get_user(reader: Reader, workspace_id: str, user_id: str) -> Any:
-    found = reader.one(_active(workspace_id).where(users.c.id == user_id))
+    found = find_user(reader, workspace_id, user_id)
     if found is None:
         raise NotFound("User not found")
     return found
@@ -92,7 +117,8 @@ def remove_user(tx: Tx, user_id: str) -> None:
     user = get_user(tx, tx.workspace_id, user_id)
     _keep_an_admin(tx, user_id)
     record(tx, "user.removed", user_id, user.name)
-    tx.update(users, [{"id": user_id, "disabled_at": tx.now, "email": None, "password_hash": None}])
+    erased = {"email": None, "last_email": _digest(user.email), "password_hash": None}
+    tx.update(users, [{"id": user_id, "disabled_at": tx.now, **erased}])
     credentials.revoke(tx, identity.credentials.c.owner_id == user_id)
     tx.touch("people")
 
@@ -113,6 +139,10 @@ def _active(workspace_id: str) -> Any:
     return select(users).where(users.c.workspace_id == workspace_id, users.c.disabled_at.is_(None))
 
 
+def _digest(email: str | None) -> str | None:
+    return email and credentials.digest(email)
+
+
 def _keep_an_admin(tx: Tx, leaving_id: str) -> None:
     if admin_ids(tx, tx.workspace_id) == [leaving_id]:
         raise Conflict("This is the workspace's only admin; make another user an admin first")
@@ -130,6 +160,6 @@ def _free_email(tx: Tx, email: str, user_id: str) -> str:
     folded = fold(email)
     if not _EMAIL.fullmatch(folded):
         raise BadRequest("`email` must look like name@example.com")
-    if tx.one(_active(tx.workspace_id).where(users.c.email == folded, users.c.id != user_id)):
+    if (owner := find_by_email(tx, folded)) and owner.id != user_id:
         raise Conflict("Another user of this workspace has that `email`")
     return folded

@@ -8,14 +8,15 @@ from wakeline.common.clock import DAY
 from wakeline.errors import Forbidden
 from wakeline.server.api.auth import SESSION_COOKIE, require_admin
 from wakeline.server.console.languages import LANGUAGE_COOKIE, LANGUAGES
-from wakeline.server.console.pages.entrance import set_cookie, throttle_password_check
+from wakeline.server.console.pages.entrance import set_cookie, sso_url, throttle_password_check
 from wakeline.server.console.rendering import THEME_COOKIE, THEMES, View
 from wakeline.server.console.sections import Saved, Section, Visit, redirect
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.linked_accounts import links_of
 from wakeline.workspace.identity import passwords, sign_in
+from wakeline.workspace.identity.sso_links import is_linked
 from wakeline.workspace.identity.users import change_user, get_user, set_user_timezone
-from wakeline.workspace.identity.workspaces import set_timezone, show_workspace
+from wakeline.workspace.identity.workspaces import oldest_workspace_id, set_timezone, show_workspace
 from wakeline.workspace.notifications.kinds import BoardAction
 from wakeline.workspace.notifications.preferences import ACTION_OF, get_preferences, set_preferences
 
@@ -31,6 +32,8 @@ def settings(reader: Reader, visit: Visit) -> View:
         timezone=show_workspace(reader, visit.workspace_id)["timezone"],
         actions={name: it for name, it in ACTION_OF.items() if visit.caller.admin or it in get_args(BoardAction)},
         links=links_of(reader, visit.caller, visit.caller.id),
+        sso_url=sso_url(visit.app, "/settings") if oldest_workspace_id(reader) == visit.workspace_id else None,
+        sso_linked=is_linked(reader, visit.caller.id, reader.settings.oidc_issuer),
         languages=LANGUAGES,
         themes=THEMES,
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
 
@@ -22,6 +23,7 @@ from wakeline.server.console.sections import (
     signed_in,
     to_response,
 )
+from wakeline.server.sso.attempts import START_PATH
 from wakeline.store.actors import SERVER, current_actor
 from wakeline.workspace.identity import credentials, sign_in
 from wakeline.workspace.identity.passwords import Throttle, hash_password
@@ -43,6 +45,11 @@ def set_cookie(request: Request, response: Response, name: str, value: str, life
     response.set_cookie(name, value, lifetime // SECOND, secure=secure, httponly=True, samesite="lax")
 
 
+def sso_url(app: Services, wanted: str) -> str | None:
+    """It is on the public address, to which the provider sends the browser back and where its cookie must be."""
+    return f"{app.public_url}{START_PATH}?{urlencode({'next': wanted})}" if app.settings.oidc_issuer else None
+
+
 @contextmanager
 def throttle_password_check(request: Request, account: str) -> Iterator[None]:
     """Limits wrong passwords. Wrap the password check in it: the attempt counts as failed if the block raises."""
@@ -54,7 +61,7 @@ def throttle_password_check(request: Request, account: str) -> Iterator[None]:
     state.throttle.forgive(account, address)
 
 
-def _public(method: str, path: str) -> Callable[[Handler], Handler]:
+def public(method: str, path: str, router: APIRouter = router) -> Callable[[Handler], Handler]:
     def add(handler: Handler) -> Handler:
         async def endpoint(request: Request) -> Response:
             app, fields = request.app.state.services, Fields(request.query_params)
@@ -77,12 +84,13 @@ def _public(method: str, path: str) -> Callable[[Handler], Handler]:
     return add
 
 
-@_public("GET", "/sign-in")
+@public("GET", "/sign-in")
 async def sign_in_page(_request: Request, app: Services, fields: Fields) -> Result:
-    return View("entrance/sign_in", next=fields["next"], set_up=bool(await app.store.read(workspace_ids)))
+    set_up = bool(await app.store.read(workspace_ids))
+    return View("entrance/sign_in", next=fields["next"], set_up=set_up, sso_url=sso_url(app, fields["next"]))
 
 
-@_public("POST", "/sign-in")
+@public("POST", "/sign-in")
 async def sign_in_by_password(request: Request, app: Services, fields: Fields) -> Result:
     with throttle_password_check(request, fields["email"]):
         opened = await sign_in.accounts_with_password(app.store, fields["email"], fields["password"])
@@ -90,10 +98,10 @@ async def sign_in_by_password(request: Request, app: Services, fields: Fields) -
     if len(chosen) > 1:
         return View("parts/workspaces", accounts=opened)
     session = await app.store.write(chosen[0].workspace_id, sign_in.enter_account, chosen[0])
-    return _enter(request, session, fields["next"])
+    return enter(request, session, fields["next"])
 
 
-@_public("GET", "/sign-in/{token}")
+@public("GET", "/sign-in/{token}")
 async def sign_in_by_link(request: Request, app: Services, fields: Fields) -> Result:
     try:
         link = await app.store.read(sign_in.unspent, "link", fields["token"])
@@ -104,42 +112,42 @@ async def sign_in_by_link(request: Request, app: Services, fields: Fields) -> Re
         except Unauthorized:
             raise spent from None
         return Redirect("/")
-    return _enter(request, await app.store.write(link.workspace_id, sign_in.follow_link, fields["token"]))
+    return enter(request, await app.store.write(link.workspace_id, sign_in.follow_link, fields["token"]))
 
 
-@_public("GET", "/setup/{token}")
+@public("GET", "/setup/{token}")
 async def setup_page(_request: Request, app: Services, fields: Fields) -> Result:
     await app.store.read(sign_in.unspent, "setup", fields["token"])
     return View("entrance/join", user=None)
 
 
-@_public("POST", "/setup/{token}")
+@public("POST", "/setup/{token}")
 async def set_up(request: Request, app: Services, fields: Fields) -> Result:
     await app.store.read(sign_in.unspent, "setup", fields["token"])
     admin = await _profile(fields)
     session = await app.store.write(new_workspace_id(), sign_in.set_up, fields["token"], fields["workspace"], admin)
-    return _enter(request, session)
+    return enter(request, session)
 
 
-@_public("GET", "/invite/{token}")
+@public("GET", "/invite/{token}")
 async def invitation_page(_request: Request, app: Services, fields: Fields) -> Result:
     invitation = await app.store.read(sign_in.unspent, "invite", fields["token"])
     return View("entrance/join", user=await app.store.read(get_user, invitation.workspace_id, invitation.owner_id))
 
 
-@_public("POST", "/invite/{token}")
+@public("POST", "/invite/{token}")
 async def accept_invitation(request: Request, app: Services, fields: Fields) -> Result:
     invitation = await app.store.read(sign_in.unspent, "invite", fields["token"])
     profile = await _profile(fields)
     session = await app.store.write(invitation.workspace_id, sign_in.accept_invitation, fields["token"], profile)
-    return _enter(request, session)
+    return enter(request, session)
 
 
 async def _profile(fields: Fields) -> sign_in.Profile:
     return sign_in.Profile(fields["name"], fields["email"], await hash_password(fields["password"]))
 
 
-def _enter(request: Request, session: str, wanted: str = "") -> Response:
+def enter(request: Request, session: str, wanted: str = "") -> Response:
     response = redirect(request, wanted if _LOCAL_PATH.fullmatch(wanted) else "/")
     set_cookie(request, response, SESSION_COOKIE, session, credentials.LIFETIMES["session"])
     return response

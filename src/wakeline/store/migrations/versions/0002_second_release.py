@@ -12,6 +12,7 @@ def upgrade() -> None:
     _add_board_versions()
     _add_bulk_writes()
     _add_audit_log()
+    _add_single_sign_on()
     _add_wall_slots()
     _add_agent_health()
     _add_requesters()
@@ -390,6 +391,20 @@ def _add_board_versions() -> None:
         op.add_column(table, sa.Column("version", sa.BigInteger(), server_default="1", nullable=False))
         op.add_column(table, sa.Column("field_versions", sa.Text(), nullable=True))
     op.add_column("items", sa.Column("editor_ids", sa.Text(), nullable=True))
+
+
+def _add_single_sign_on() -> None:
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.add_column("users", sa.Column("given_email", sa.Text(), nullable=True))
+    op.add_column("users", sa.Column("last_email", sa.Text(), nullable=True))
+    op.create_table(
+        "sso_links",
+        sa.Column("id", key, primary_key=True),
+        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("user_id", key, nullable=False),
+        sa.Column("issuer", sa.Text(), nullable=False),
+    )
+    op.create_index("sso_links_by_user", "sso_links", ["user_id"])
 
 
 def _add_audit_log() -> None:
