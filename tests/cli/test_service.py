@@ -47,9 +47,12 @@ async def test_a_service_is_installed_and_removed(shell, tmp_path):
     checked = await cli("verify", "--man=no", units / "wakeline.service", program=(analyze,))
     assert (checked.status, [line for line in checked.err.splitlines() if "wakeline" in line]) == (0, [])
 
-    await shell("""wakeline service install up -- sh -c 'echo "100% $HOME"'""")
+    again = await shell("""wakeline service install up -- sh -c 'echo "100% $HOME"'""")
+    assert "The service loses ANTHROPIC_API_KEY." in again.err
     assert r'"echo \x22100%% $$HOME\x22"' in (units / "wakeline.service").read_text()
     assert "stop" not in (tmp_path / "calls").read_text()
+    await shell("wakeline service install serve --data elsewhere")
+    assert (secrets.exists(), (tmp_path / "elsewhere/wakeline.env").exists()) == (False, True)
     await shell("wakeline service install serve --host ::1 --port 9000")
     assert "stop wakeline.socket" in (tmp_path / "calls").read_text()
     assert "ListenStream=[::1]:9000" in (units / "wakeline.socket").read_text()

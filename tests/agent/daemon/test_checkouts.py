@@ -292,6 +292,8 @@ async def test_a_forks_code_is_checked_out_only_with_an_allow_for_that_commit(te
         return team.runner.turns[-1]
 
     (ran := tmp_path / "ran").touch()
+    # A common setting, with which a fork's commits look like the remote's own branches.
+    git(widgets.clone, "config", "--add", "remote.origin.fetch", "+refs/pull/*/head:refs/remotes/origin/pr/*")
     await team.start(widgets.clone, setup="test ! -e setup.sh || sh setup.sh")
     first = widgets.push("setup.sh", f"echo first >> {ran}", to="refs/pull/8/head")
     assert [head(await ask("Allow")), head(await ask())] == [first, first]

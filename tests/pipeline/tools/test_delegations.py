@@ -87,6 +87,13 @@ async def test_it_stops_when_nobody_is_left_to_answer(admin, worker, helper, pat
     assert (await admin.turn(made["turn_uuid"], "cancelled"))["delegations"][0]["status"] == "stopped"
 
 
+async def test_a_dead_turns_result_says_where_to_look_and_not_the_cause(admin, worker, helper):
+    made = await hand_on(admin, worker, fact=direct_message())
+    await helper.finish(await helper.claim(), status="interrupted", interruptedReason="no_directory", detail="/private")
+    status, text = result_of(await worker.claim())
+    assert status == "failed" and f"wakeline turns show {made['turn_uuid']}" in text and "/private" not in text
+
+
 async def test_a_failure_wakes_it_too(admin, worker, helper):
     made = await hand_on(admin, worker, fact=direct_message())
     await admin.post(f"/api/v1/turns/{made['turn_uuid']}/cancel")

@@ -81,6 +81,14 @@ async def test_a_change_keeps_urls_and_sessions_and_shows_no_secret(admin):
     assert await apply(admin, agents) == []
 
 
+async def test_a_binding_that_stops_sharing_keeps_the_account_that_the_file_gives_it(admin):
+    await apply(admin, agents := team())
+    agents["helper"]["bindings"]["hook"] = copy.deepcopy(agents["coder"]["bindings"]["hook"])
+    agents["coder"]["bindings"]["hook"]["config"]["secret"] = SECRET.replace("bWFk", "YmFk")
+    await apply(admin, agents)
+    assert await apply(admin, agents) == []
+
+
 async def test_only_prune_deletes(admin):
     await apply(admin, team())
     await admin.patch("/api/v1/agents/coder/signal-bindings/hook", {"approvers": ["paired"]})

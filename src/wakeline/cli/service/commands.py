@@ -71,6 +71,8 @@ def install(
         address=(given["host"], given["port"]) if "port" in given else None,
         user=user,
     )
+    if lost := sorted(manager.variable_names() - service.variables.keys()):
+        say(f"The service loses {', '.join(lost)}. To keep one, set it and run this again.", err=True)
     remarks = manager.install(service)
     say(f"Installed {manager.definition}, and started it.")
     say(f"It has these of your variables: {', '.join(sorted(service.variables))}.")

@@ -48,6 +48,10 @@ class Manager(ABC):
         """Starts the service, or restarts it with the new definition. Returns what the user should know."""
 
     @abstractmethod
+    def variable_names(self) -> set[str]:
+        """Those of the service as it is installed now."""
+
+    @abstractmethod
     def uninstall(self) -> None: ...
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """Installs a service with launchd, on macOS."""
 
+import contextlib
 import os
 import plistlib
 from pathlib import Path
@@ -31,6 +32,11 @@ class Launchd(Manager):
             run("chown", service.user, str(self._log))
         run("launchctl", "bootstrap", self._domain, str(self.definition))
         return []
+
+    def variable_names(self) -> set[str]:
+        with contextlib.suppress(OSError, ValueError):
+            return set(plistlib.loads(self.definition.read_bytes()).get("EnvironmentVariables", ()))
+        return set()
 
     def uninstall(self) -> None:
         self._stop()

@@ -1,5 +1,6 @@
 """Installs a service with systemd."""
 
+import contextlib
 import getpass
 import os
 import re
@@ -11,6 +12,8 @@ from wakeline.common.data_folder import DataFolder
 from wakeline.errors import BadRequest
 
 _SYSTEM_VARIABLES = Path("/etc/wakeline")
+# A value may have several lines, and is passed over whole.
+_VARIABLE = re.compile(r'(?ms)^(\w+)="(?:[^"\\]|\\.)*"')
 
 
 class Systemd(Manager):
@@ -38,6 +41,7 @@ class Systemd(Manager):
         if self._socket.exists() and self._socket.read_text() != wanted_socket:
             self._stop()
             self._socket.unlink()
+        self._remove_variables()  # With another data folder, the old secrets would be left behind.
         write_file(variables, os.fsencode(environment_file(service.variables)), 0o600)
         write_file(self.definition, os.fsencode(self.service_unit(service, variables)))
         if wanted_socket:
@@ -57,10 +61,28 @@ class Systemd(Manager):
     def uninstall(self) -> None:
         self._stop()
         run(*self._systemctl, "disable", self.definition.name)
-        named = re.search(r"(?m)^EnvironmentFile=(.*)", self.definition.read_text(errors="surrogateescape"))
-        for file in (self.definition, self._socket, *([Path(named[1].replace("%%", "%"))] if named else [])):
+        self._remove_variables()
+        for file in (self.definition, self._socket):
             file.unlink(missing_ok=True)
         run(*self._systemctl, "daemon-reload")
+
+    def variable_names(self) -> set[str]:
+        file = self._variables_file()
+        with contextlib.suppress(OSError):
+            return set(_VARIABLE.findall(file.read_text(errors="replace"))) if file else set()
+        return set()
+
+    def _variables_file(self) -> Path | None:
+        """The one that `install` wrote. A unit that someone wrote by hand may name a file of their own."""
+        with contextlib.suppress(OSError):
+            named = re.search(r"(?m)^EnvironmentFile=(.*)", self.definition.read_text(errors="surrogateescape"))
+            if named and named[1].endswith(f"/{self.name}.env"):
+                return Path(named[1].replace("%%", "%"))
+        return None
+
+    def _remove_variables(self) -> None:
+        if file := self._variables_file():
+            file.unlink(missing_ok=True)
 
     def _stop(self) -> None:
         run(*self._systemctl, "stop", self._socket.name, self.definition.name, check=False)

@@ -109,7 +109,7 @@ def settle_delegations(tx: Tx, ids: list[str]) -> None:
 
 def _report(queues: Queues, delegation: Delegation) -> None:
     tx = queues.tx
-    finished = select(turns.c.status, turns.c.reason).where(
+    finished = select(*turns.c["id", "status", "reason"]).where(
         turns.c.session_id == delegation.place.id, turns.c.finished_at.is_not(None)
     )
     last = tx.one(finished.order_by(turns.c.finished_at.desc(), turns.c.id.desc()).limit(1))
@@ -117,6 +117,8 @@ def _report(queues: Queues, delegation: Delegation) -> None:
     is_done = last is not None and last.status == "ended" and not is_removed
     if is_removed:
         delegation.result = "Its agent was removed"
+    elif last and last.status == "dead":  # The cause is for admins, and the asker may pass this on to anyone.
+        delegation.result = f"Its turn failed and was given up. An admin sees why with `wakeline turns show {last.id}`"
     elif not is_done:
         delegation.result = f"Its turn is {last.status}: {last.reason}" if last else "Its turn is gone"
     delegation.status = "done" if is_done else "failed"

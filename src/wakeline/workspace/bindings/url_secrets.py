@@ -14,7 +14,7 @@ MASK = "***"
 _PARTS = re.compile(r"([a-z][a-z0-9+.-]*://|)([^/?#]*@|)([^/?#]*)([^?#]*)(.*)", re.IGNORECASE | re.DOTALL)
 _HOST = re.compile(r"(\[[^\]]*\]|[^:]*)(:\d*)?")
 _URL_IN_TEXT = re.compile(r"\b[a-z][a-z0-9+.-]{0,15}://[^\s'\"<>]+", re.IGNORECASE)
-_PLAIN_SEGMENT = re.compile(r"[a-z]{0,12}|v\d{1,2}")
+_PLAIN_SEGMENT = re.compile(r"[a-z]{0,12}|v\d{1,2}(\.\d)?")
 # The path segment after one of these is treated as a secret, even if it looks like a plain word.
 _BEFORE_A_SECRET = {"hook", "hooks", "webhook", "webhooks", "services", "trigger", "token", "key", "secret"}
 # Replacing a shorter text, such as the 1 of `?v=1`, would garble a message and protect nothing.

@@ -7,6 +7,7 @@ import re
 import shutil
 import tempfile
 import time
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from wakeline.agent.daemon.checkouts.git import GitFailed, branch_of, commit_of, git, read_git, try_git
@@ -61,7 +62,13 @@ class Repository:
 
     async def notes_pushes(self, remote: str) -> bool:
         """Whether a push leaves a remote-tracking ref. In a shallow or single-branch clone it leaves none."""
-        return "refs/heads/*:" in (await try_git(self.root, "config", "--get-all", f"remote.{remote}.fetch") or "")
+        return any(source == "refs/heads/*" for source, _ in await self._configured_fetches(remote))
+
+    async def _configured_fetches(self, remote: str) -> list[tuple[str, str]]:
+        """The source and the destination of each of the clone's own refspecs."""
+        listed = await try_git(self.root, "config", "--get-all", f"remote.{remote}.fetch") or ""
+        refspecs = (line.removeprefix("+").partition(":") for line in listed.splitlines())
+        return [(source, destination) for source, _, destination in refspecs]
 
     async def default_branch(self, remote: str | None) -> str | None:
         """Its full ref. Without a remote or a usual name, it is the branch that the repository itself is on."""
@@ -82,8 +89,13 @@ class Repository:
         """The remote's branches that contain the commit, each with its head."""
         shown = "--format=%(refname) %(objectname)"
         listed = await git(self.root, "for-each-ref", shown, "--contains", commit, f"refs/remotes/{remote}/")
-        heads = dict(line.removeprefix(f"refs/remotes/{remote}/").split(" ") for line in listed.splitlines())
-        return {branch: head for branch, head in heads.items() if branch != "HEAD"}
+        # Many clones are set to fetch pull requests, forks' included, to refs such as `origin/pr/*`.
+        others = [to for source, to in await self._configured_fetches(remote) if not source.startswith("refs/heads/")]
+        return {
+            ref.removeprefix(f"refs/remotes/{remote}/"): head
+            for ref, head in (line.split(" ") for line in listed.splitlines())
+            if not any(fnmatchcase(ref, pattern) for pattern in (f"refs/remotes/{remote}/HEAD", *others))
+        }
 
 
 def root_of(directory: Path) -> Path | None:

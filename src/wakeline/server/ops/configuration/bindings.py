@@ -37,7 +37,9 @@ class Bindings:
     def apply(self, wanted: Configuration) -> Iterator[AppliedChange]:
         listed = [(uid, name, it) for uid, agent in wanted.agents.items() for name, it in agent.bindings.items()]
         targets = []
-        for uid, name, document in sorted(listed, key=lambda it: it[2].same_account_as is not None):
+        # A change to an account reaches all who share it, so those are compared with the document afterwards.
+        listed.sort(key=lambda it: (it[2].same_account_as is not None, self._borrows_account(it[0], it[1])))
+        for uid, name, document in listed:
             with located(_path(uid, name)):
                 before = self._find(uid, name)
                 rules = self._rules(document, before)
@@ -68,6 +70,12 @@ class Bindings:
     def _find(self, agent_uid: str, name: str) -> Binding | None:
         named = (it for it in routing_of(self.tx).by_id.values() if (it.agent_uid, it.name) == (agent_uid, name))
         return next(named, None)
+
+    def _borrows_account(self, agent_uid: str, name: str) -> bool:
+        binding = self._find(agent_uid, name)
+        if not binding or len(routing_of(self.tx).by_config[binding.config_id]) == 1:
+            return False
+        return bool(configs.get_config(self.tx, self.tx.workspace_id, binding.config_id).made_by != binding.id)
 
     def _rules(self, document: BindingDocument, before: Binding | None) -> Rules:
         kept = before.rules.model_dump(include=ACCUMULATED) if before and not self.prune else {}

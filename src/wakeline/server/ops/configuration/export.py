@@ -22,9 +22,12 @@ def export_configuration(reader: Reader, workspace_id: str, vault: Vault) -> dic
     routing, scheduled = Routing(reader, workspace_id), admin_schedules(reader, workspace_id)
     exported = {}
     for agent in reader.all(agents_of(workspace_id).order_by(agents.c.uid)):
-        its_own = (it for it in routing.by_id.values() if it.agent_id == agent.id and not _is_plain_web_chat(it))
+        its_own = [it for it in routing.by_id.values() if it.agent_id == agent.id]
         bindings = {it.name: _binding(reader, vault, routing, it) for it in sorted(its_own, key=lambda it: it.name)}
         its_schedules = {name: given(describe_schedule(it)) for name, it in scheduled.get(agent.id, {}).items()}
+        targets = {it.get("deliver_to", {}).get("binding") for it in (*bindings.values(), *its_schedules.values())}
+        if WEB not in targets and any(map(_is_plain_web_chat, its_own)):
+            del bindings[WEB]
         fields = {"name": agent.name, "budget": agent.budget, "bindings": bindings, "schedules": its_schedules}
         exported[agent.uid] = given({"may_delegate_to": agent.may_delegate_to, **fields})
     return {"agents": exported}
@@ -63,7 +66,7 @@ def reference_to(binding: Binding) -> str:
 
 
 def _is_plain_web_chat(binding: Binding) -> bool:
-    """The console makes this binding when it is first needed."""
+    """The console makes this binding when it is first needed, so it is exported only if something delivers there."""
     return binding.adapter == binding.name == WEB and binding.rules.model_dump(exclude_defaults=True) == WEB_RULES
 
 
