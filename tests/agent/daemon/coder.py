@@ -18,7 +18,8 @@ from wakeline.agent.runners.claude import ClaudeRunner
 from wakeline.agent.runners.codex import CodexRunner
 from wakeline.agent.runners.permissions import Permissions
 
-ACP_AGENT = shlex.join([sys.executable, str(Path(models.__file__).with_name("acp_agent.py"))])
+# Without -P the other fakes would shadow modules, such as `email`.
+ACP_AGENT = shlex.join([sys.executable, "-P", str(Path(models.__file__).with_name("acp_agent.py"))])
 AGENTS = {
     "claude": (models.FakeAnthropic, ["--runner", "claude"], "Bash"),
     "codex": (models.FakeOpenAI, ["--runner", "codex"], "shell"),
