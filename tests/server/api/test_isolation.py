@@ -19,7 +19,7 @@ pytestmark = [pytest.mark.timeout(600), pytest.mark.settings(lease_s=3600, offli
 
 UNKNOWN = "00000000-0000-7000-8000-000000000000"
 # Background passes write to these at times of their own.
-RESTLESS = {"events", "sessions", "connections", "outbox"}
+RESTLESS = {"events", "sessions", "connections", "outbox", "search_backlog"}
 
 
 @pytest.fixture

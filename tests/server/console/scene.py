@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from tests.support.api import Api, direct_message, message
+from tests.support.people import link
 from tests.support.turns import HeldTurn
 from tests.support.worker import connect
 
@@ -58,6 +59,7 @@ async def build_scene(admin, mark=""):
         await _gateway(scene, worker)
         await _board(scene, reviewer)
         await _chat(scene, worker)
+        await link(admin, scene.member, f"U042{mark}", "support")
         channel = next(it for it in (await admin.get("/api/v1/channels"))["channels"] if it["id"] == "incidents")
         scene.pages += [
             *("/overview", "/questions", "/inbox", "/settings", "/chat", "/chat/agent", "/chat/reviewer"),

@@ -16,7 +16,7 @@ from wakeline.store.schema import metadata
 
 # People make and delete these, or there is a fixed number for each thing that they made.
 MADE_BY_PEOPLE = {"installation", "workspaces", "users", "agents", "configs", "adapter_state", "bindings", "inboxes"}
-MADE_BY_PEOPLE |= {"sso_links"}
+MADE_BY_PEOPLE |= {"sso_links", "linked_accounts"}
 BOARD = {"projects", "items", "item_counts", "comments"}
 # These go with their entry, or with their turn's attempt.
 DEPENDENT = {"agent_health", "bulk_writes", "drafts", "sightings", "quotations", "reactions", "progress"}
@@ -66,6 +66,7 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
         "private_projects",
         "progress",
         "pull_requests",
+        "linked_accounts",
         "lost_leases",
         "read_backs",
         "search_backlog",
@@ -84,7 +85,7 @@ async def test_finished_work_goes_when_its_time_has_come_and_not_before(server, 
     left = await sweep(91)
     assert set(left) == (
         MADE_BY_PEOPLE | BOARD | {"audit_records", "credentials", "daily_usage", "search_documents"}
-    ) - {"adapter_state", "sso_links"}
+    ) - {"adapter_state", "linked_accounts", "sso_links"}
     assert {row.source for row in left["search_documents"]} <= BOARD
     assert "audit_records" not in await sweep(366)
     assert [inbox.unread for inbox in left["inboxes"]] == [0] * len(left["inboxes"])

@@ -26,7 +26,7 @@ class UserChange(Strict):
     budget: Budget | None = Field(None, description="For all that the person asks of any agent")
 
 
-class NewLink(Strict):
+class NewLinkedAccount(Strict):
     user_uuid: Annotated[str, Folded]
     agent_uid: str
     binding_name: str = Field(description="Any binding that uses the provider account at which the sender writes")

@@ -9,7 +9,7 @@ from wakeline.pipeline.inbound.link_codes import LinkCode, issue_code
 from wakeline.pipeline.providers.direct_chats import choose_chat
 from wakeline.server.api.dependencies import Admin, App, Paged, User, Uuid
 from wakeline.server.api.envelope import Empty, Ok, Paginated, ok
-from wakeline.server.ops.people import NewLink
+from wakeline.server.ops.people import NewLinkedAccount
 from wakeline.workspace.bindings.linked_accounts import LinkedAccountView, list_links
 from wakeline.workspace.bindings.rules import Folded, Strict
 
@@ -47,7 +47,7 @@ async def list_linked_accounts(
 
 
 @router.post("")
-async def link_account(app: App, caller: Admin, body: NewLink) -> Ok[LinkedAccountResult]:
+async def link_account(app: App, caller: Admin, body: NewLinkedAccount) -> Ok[LinkedAccountResult]:
     """Links an account without a code."""
     account = body.user_uuid, body.agent_uid, body.binding_name, body.sender_id
     return ok({"linked_account": await app.store.write(caller.workspace_id, linking.link_by_admin, caller, *account)})

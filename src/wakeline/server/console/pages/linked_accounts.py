@@ -5,7 +5,7 @@ from wakeline.pipeline.inbound.link_codes import issue_code
 from wakeline.pipeline.providers.direct_chats import choose_chat
 from wakeline.server.api.auth import require_admin
 from wakeline.server.console.sections import Saved, Secret, Section, Visit
-from wakeline.server.ops.people import NewLink
+from wakeline.server.ops.people import NewLinkedAccount
 from wakeline.store.transaction import Tx
 
 section = Section(admins_only=False)
@@ -20,7 +20,7 @@ def new_code(tx: Tx, visit: Visit) -> Secret:
 def link(tx: Tx, visit: Visit) -> Saved:
     admin = require_admin(visit.caller)
     agent_uid, _, name = visit.fields["binding"].partition("/")
-    new = NewLink(agent_uid=agent_uid, binding_name=name, **visit.fields.only("user_uuid", "sender_id"))
+    new = NewLinkedAccount(agent_uid=agent_uid, binding_name=name, **visit.fields.only("user_uuid", "sender_id"))
     linking.link_by_admin(tx, admin, new.user_uuid, new.agent_uid, new.binding_name, new.sender_id)
     return Saved()
 
