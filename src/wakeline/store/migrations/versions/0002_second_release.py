@@ -7,6 +7,8 @@ from sqlalchemy.dialects.postgresql import TSVECTOR
 revision = "0002"
 down_revision = "0001"
 
+_KEY = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
 
 def upgrade() -> None:
     _add_board_versions()
@@ -45,10 +47,9 @@ def upgrade() -> None:
 
 
 def _add_lanes() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.add_column("turns", sa.Column("cause", sa.Text(), server_default="system", nullable=False))
     op.add_column("sessions", sa.Column("people_waiting", sa.BigInteger(), server_default="0", nullable=False))
-    op.add_column("sessions", sa.Column("lane", key, nullable=True))
+    op.add_column("sessions", sa.Column("lane", _KEY, nullable=True))
     op.add_column("connections", sa.Column("people_only", sa.Boolean(), server_default=sa.false(), nullable=False))
     op.add_column("connections", sa.Column("overtakes", sa.BigInteger(), server_default="0", nullable=False))
     # Only the turns that can still run need their cause.
@@ -75,11 +76,9 @@ def _add_lanes() -> None:
         "UPDATE sessions SET lane = CASE WHEN people_waiting > 0 THEN 'people' ELSE COALESCE(binding_id, 'other') END"
         " WHERE due_at IS NOT NULL"
     )
-    is_set = sa.text("lane IS NOT NULL")
     columns = ["agent_id", "lane", "due_at"]
-    op.create_index("session_lanes", "sessions", columns, sqlite_where=is_set, postgresql_where=is_set)
-    is_set = sa.text("position IS NOT NULL")
-    op.create_index("waiting_turns", "turns", ["agent_id", "id"], sqlite_where=is_set, postgresql_where=is_set)
+    _index_where_set("session_lanes", "sessions", columns, "lane")
+    _index_where_set("waiting_turns", "turns", ["agent_id", "id"], "position")
 
 
 def _add_digests() -> None:
@@ -87,40 +86,36 @@ def _add_digests() -> None:
     op.add_column("turns", sa.Column("digest", sa.Text(), nullable=True))
     op.add_column("turns", sa.Column("gathered", sa.Boolean(), server_default=sa.false(), nullable=False))
     op.drop_index("merged_turns", "turns")
-    is_set = sa.text("merged_into IS NOT NULL")
     columns = ["merged_into", "gathered", "id"]
-    op.create_index("merged_turns", "turns", columns, sqlite_where=is_set, postgresql_where=is_set)
+    _index_where_set("merged_turns", "turns", columns, "merged_into")
 
 
 def _add_checks() -> None:
     for column in ("check_name", "check_state"):
         op.add_column("schedules", sa.Column(column, sa.Text(), nullable=True))
     op.add_column("schedules", sa.Column("check_due_at", sa.BigInteger(), nullable=True))
-    is_set = sa.text("check_due_at IS NOT NULL")
-    op.create_index("due_checks", "schedules", ["check_due_at"], sqlite_where=is_set, postgresql_where=is_set)
+    _index_where_set("due_checks", "schedules", ["check_due_at"], "check_due_at")
 
 
 def _add_incidents() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "incidents",
-        sa.Column("id", key, primary_key=True),
-        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "channel_id")),
+        sa.Column("id", _KEY, primary_key=True),
+        *(sa.Column(name, _KEY, nullable=False) for name in ("workspace_id", "channel_id")),
         *(sa.Column(name, sa.Text(), nullable=False) for name in ("thread_id", "heading")),
         *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("updated_at", "episode")),
         sa.Column("version", sa.Text(), nullable=True),
         *(sa.Column(name, sa.BigInteger(), nullable=True) for name in ("provider_time", "resolved_at")),
-        sa.Column("resolution_id", key, nullable=True),
+        sa.Column("resolution_id", _KEY, nullable=True),
     )
     op.create_index("incidents_by_thread", "incidents", ["channel_id", "thread_id"])
 
 
 def _add_budgets() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     keys = ("workspace_id", "day", "scope", "agent_id", "binding_id", "subject")
     op.create_table(
         "daily_usage",
-        *(sa.Column(name, key, primary_key=True) for name in keys),
+        *(sa.Column(name, _KEY, primary_key=True) for name in keys),
         sa.Column("machine", sa.Boolean(), primary_key=True),
         sa.Column("name", sa.Text(), nullable=False),
         *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("turns", "input_tokens", "output_tokens")),
@@ -129,19 +124,18 @@ def _add_budgets() -> None:
     )
     op.create_table(
         "budget_warnings",
-        sa.Column("id", key, primary_key=True),
+        sa.Column("id", _KEY, primary_key=True),
         *(sa.Column(name, sa.Text(), nullable=False) for name in ("day", "budget")),
     )
     op.add_column("agents", sa.Column("budget", sa.Text(), nullable=True))
     op.add_column("turns", sa.Column("payer", sa.Text(), nullable=True))
     op.add_column("turns", sa.Column("over_budget_until", sa.BigInteger(), nullable=True))
-    op.add_column("turns", sa.Column("over_budget_as", key, nullable=True))
+    op.add_column("turns", sa.Column("over_budget_as", _KEY, nullable=True))
     for name, columns, when in (
         ("budget_deadlines", ["over_budget_until"], "over_budget_until"),
         ("turns_over_budget", ["workspace_id", "over_budget_as", "id"], "over_budget_as"),
     ):
-        is_set = sa.text(f"{when} IS NOT NULL")
-        op.create_index(name, "turns", columns, sqlite_where=is_set, postgresql_where=is_set)
+        _index_where_set(name, "turns", columns, when)
 
 
 def _add_cleanup_flag() -> None:
@@ -153,11 +147,10 @@ def _add_cleanup_flag() -> None:
 
 
 def _add_submissions() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "submissions",
-        sa.Column("id", key, primary_key=True),
-        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("id", _KEY, primary_key=True),
+        sa.Column("workspace_id", _KEY, nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("answer", sa.Text(), nullable=False),
     )
@@ -165,11 +158,10 @@ def _add_submissions() -> None:
 
 
 def _add_search() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "search_backlog",
-        sa.Column("workspace_id", key, primary_key=True),
-        sa.Column("id", key, primary_key=True),
+        sa.Column("workspace_id", _KEY, primary_key=True),
+        sa.Column("id", _KEY, primary_key=True),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("source_ids", sa.Text(), nullable=False),
         sqlite_with_rowid=False,
@@ -180,7 +172,7 @@ def _add_search() -> None:
             "number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True, autoincrement=False
         ),
         sa.Column("source", sa.Text(), nullable=False),
-        sa.Column("source_id", key, nullable=False),
+        sa.Column("source_id", _KEY, nullable=False),
         sa.Column("terms", sa.Text().with_variant(TSVECTOR(), "postgresql"), nullable=False),
     )
     op.create_index("search_documents_by_source", "search_documents", ["source_id"], unique=True)
@@ -213,15 +205,13 @@ def _add_search() -> None:
 
 
 def _add_notified_comments() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
-    op.add_column("notifications", sa.Column("comment_id", key, nullable=True))
+    op.add_column("notifications", sa.Column("comment_id", _KEY, nullable=True))
 
 
 def _add_grants() -> None:
     op.add_column("sessions", sa.Column("controls", sa.Text(), nullable=True))
     op.add_column("cards", sa.Column("details", sa.Text(), nullable=True))
-    is_set = sa.text("turn_id IS NOT NULL")
-    op.create_index("cards_by_turn", "cards", ["turn_id"], sqlite_where=is_set, postgresql_where=is_set)
+    _index_where_set("cards_by_turn", "cards", ["turn_id"], "turn_id")
 
 
 def _add_timezones() -> None:
@@ -239,17 +229,15 @@ def _add_bursts() -> None:
 def _add_waiting_notices() -> None:
     op.add_column("sessions", sa.Column("notice_id", sa.Text(), nullable=True))
     op.add_column("sessions", sa.Column("notice_ends_at", sa.BigInteger(), nullable=True))
-    is_set = sa.text("notice_ends_at IS NOT NULL")
-    op.create_index("notices_to_remove", "sessions", ["notice_ends_at"], sqlite_where=is_set, postgresql_where=is_set)
+    _index_where_set("notices_to_remove", "sessions", ["notice_ends_at"], "notice_ends_at")
 
 
 def _add_private_projects() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.add_column("projects", sa.Column("private", sa.Boolean(), server_default=sa.false(), nullable=False))
     op.create_table(
         "private_projects",
-        sa.Column("id", key, primary_key=True),
-        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("id", _KEY, primary_key=True),
+        sa.Column("workspace_id", _KEY, nullable=False),
         sa.Column("member_ids", sa.Text(), nullable=False),
         sa.Column("deleted_at", sa.BigInteger(), nullable=True),
     )
@@ -257,14 +245,13 @@ def _add_private_projects() -> None:
 
 
 def _add_delegations() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.add_column("agents", sa.Column("may_delegate_to", sa.Text(), nullable=True))
     keys = ("workspace_id", "root_turn_id", "asking_turn_id", "asking_session_id", "agent_id", "turn_id", "status")
     op.create_table(
         "delegations",
-        sa.Column("id", key, primary_key=True),
-        *(sa.Column(name, key, nullable=False) for name in keys),
-        *(sa.Column(name, key, nullable=True) for name in ("result_turn_id", "open_in")),
+        sa.Column("id", _KEY, primary_key=True),
+        *(sa.Column(name, _KEY, nullable=False) for name in keys),
+        *(sa.Column(name, _KEY, nullable=True) for name in ("result_turn_id", "open_in")),
         *(sa.Column(name, sa.Text(), nullable=False) for name in ("text", "asker")),
         sa.Column("result", sa.Text(), nullable=True),
         *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("depth", "created_at")),
@@ -276,17 +263,15 @@ def _add_delegations() -> None:
         ("due_delegations", ["due_at"], "due_at"),
         ("ended_delegations", ["workspace_id", "ended_at"], "ended_at"),
     ):
-        is_set = sa.text(f"{when} IS NOT NULL")
-        op.create_index(name, "delegations", columns, sqlite_where=is_set, postgresql_where=is_set)
+        _index_where_set(name, "delegations", columns, when)
 
 
 def _add_pull_requests() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "pull_requests",
-        sa.Column("id", key, primary_key=True),
-        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "binding_id", "session_id")),
-        sa.Column("repository_key", key, nullable=True),
+        sa.Column("id", _KEY, primary_key=True),
+        *(sa.Column(name, _KEY, nullable=False) for name in ("workspace_id", "binding_id", "session_id")),
+        sa.Column("repository_key", _KEY, nullable=True),
         *(sa.Column(name, sa.Text(), nullable=False) for name in ("place", "seen", "done", "repaired_commits")),
         *(sa.Column(name, sa.Text(), nullable=True) for name in ("thread_id", "requested_by")),
         *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("repaired_at", "changed_at", "failures")),
@@ -298,16 +283,14 @@ def _add_pull_requests() -> None:
         ("due_pull_requests", ["due_at"], "due_at"),
         ("ended_pull_requests", ["workspace_id", "ended_at"], "ended_at"),
     ):
-        is_set = sa.text(f"{when} IS NOT NULL")
-        op.create_index(name, "pull_requests", columns, sqlite_where=is_set, postgresql_where=is_set)
+        _index_where_set(name, "pull_requests", columns, when)
 
 
 def _add_deferred_events() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "deferred_events",
-        sa.Column("id", key, primary_key=True),
-        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "config_id", "queue", "kind")),
+        sa.Column("id", _KEY, primary_key=True),
+        *(sa.Column(name, _KEY, nullable=False) for name in ("workspace_id", "config_id", "queue", "kind")),
         sa.Column("payload", sa.Text(), nullable=False),
         *(sa.Column(name, sa.BigInteger(), nullable=False) for name in ("created_at", "due_at", "tries")),
     )
@@ -315,46 +298,37 @@ def _add_deferred_events() -> None:
 
 
 def _add_adapter_secrets() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "adapter_secrets",
-        sa.Column("id", key, primary_key=True),
-        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "config_id")),
-        sa.Column("entry_address", key, nullable=True),
+        sa.Column("id", _KEY, primary_key=True),
+        *(sa.Column(name, _KEY, nullable=False) for name in ("workspace_id", "config_id")),
+        sa.Column("entry_address", _KEY, nullable=True),
         sa.Column("sealed", sa.Text(), nullable=False),
         sa.Column("saved_at", sa.BigInteger(), nullable=False),
     )
     op.create_index("adapter_secrets_by_config", "adapter_secrets", ["config_id"])
-    is_set = sa.text("entry_address IS NOT NULL")
-    op.create_index(
-        "adapter_secrets_by_entry", "adapter_secrets", ["entry_address"], sqlite_where=is_set, postgresql_where=is_set
-    )
+    _index_where_set("adapter_secrets_by_entry", "adapter_secrets", ["entry_address"], "entry_address")
 
 
 def _add_reply_windows() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
-    op.add_column("outbox", sa.Column("awaits_window_in", key, nullable=True))
-    is_set = sa.text("awaits_window_in IS NOT NULL")
-    op.create_index(
-        "outbox_awaiting_windows", "outbox", ["awaits_window_in"], sqlite_where=is_set, postgresql_where=is_set
-    )
+    op.add_column("outbox", sa.Column("awaits_window_in", _KEY, nullable=True))
+    _index_where_set("outbox_awaiting_windows", "outbox", ["awaits_window_in"], "awaits_window_in")
 
 
 def _add_drafts() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "drafts",
-        sa.Column("id", key, primary_key=True),
-        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "binding_id", "channel_id")),
+        sa.Column("id", _KEY, primary_key=True),
+        *(sa.Column(name, _KEY, nullable=False) for name in ("workspace_id", "binding_id", "channel_id")),
         *(sa.Column(name, sa.Text(), nullable=True) for name in ("thread_id", "reply_to_id", "recipient_id")),
-        sa.Column("turn_id", key, nullable=True),
+        sa.Column("turn_id", _KEY, nullable=True),
         sa.Column("admission_id", sa.Text(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
         sa.Column("due_at", sa.BigInteger(), nullable=False),
         sa.Column("held", sa.Boolean(), nullable=False),
         sa.Column("adoptable", sa.Boolean(), nullable=False),
         sa.Column("handle_json", sa.Text(), nullable=True),
-        sa.Column("outbox_id", key, nullable=True),
+        sa.Column("outbox_id", _KEY, nullable=True),
         sa.Column("tries", sa.BigInteger(), nullable=False),
     )
     is_open = sa.text("turn_id IS NOT NULL")
@@ -364,19 +338,18 @@ def _add_drafts() -> None:
 
 
 def _add_content() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     for column in ("content", "reply_to_id"):
         op.add_column("entries", sa.Column(column, sa.Text(), nullable=True))
     op.create_table(
-        "quotations", sa.Column("source", key, primary_key=True), sa.Column("entry_id", key, primary_key=True)
+        "quotations", sa.Column("source", _KEY, primary_key=True), sa.Column("entry_id", _KEY, primary_key=True)
     )
     op.create_index("quotations_by_entry", "quotations", ["entry_id"])
     op.create_table(
         "read_backs",
-        sa.Column("id", key, primary_key=True),
-        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("id", _KEY, primary_key=True),
+        sa.Column("workspace_id", _KEY, nullable=False),
         sa.Column("outcome", sa.Text(), nullable=False),
-        sa.Column("turn_id", key, nullable=False),
+        sa.Column("turn_id", _KEY, nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
     )
 
@@ -394,34 +367,32 @@ def _add_board_versions() -> None:
 
 
 def _add_single_sign_on() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.add_column("users", sa.Column("given_email", sa.Text(), nullable=True))
     op.add_column("users", sa.Column("last_email", sa.Text(), nullable=True))
     op.create_table(
         "sso_links",
-        sa.Column("id", key, primary_key=True),
-        sa.Column("workspace_id", key, nullable=False),
-        sa.Column("user_id", key, nullable=False),
+        sa.Column("id", _KEY, primary_key=True),
+        sa.Column("workspace_id", _KEY, nullable=False),
+        sa.Column("user_id", _KEY, nullable=False),
         sa.Column("issuer", sa.Text(), nullable=False),
     )
     op.create_index("sso_links_by_user", "sso_links", ["user_id"])
 
 
 def _add_audit_log() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "audit_records",
-        sa.Column("id", key, primary_key=True),
-        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("id", _KEY, primary_key=True),
+        sa.Column("workspace_id", _KEY, nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
-        sa.Column("area", key, nullable=False),
+        sa.Column("area", _KEY, nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
         sa.Column("actor_type", sa.Text(), nullable=False),
-        sa.Column("actor_id", key, nullable=False),
+        sa.Column("actor_id", _KEY, nullable=False),
         sa.Column("actor_name", sa.Text(), nullable=False),
         sa.Column("via", sa.Text(), nullable=False),
         sa.Column("credential_id", sa.Text(), nullable=True),
-        sa.Column("subject_id", key, nullable=False),
+        sa.Column("subject_id", _KEY, nullable=False),
         sa.Column("subject_name", sa.Text(), nullable=False),
         sa.Column("details", sa.Text(), nullable=False),
     )
@@ -431,29 +402,27 @@ def _add_audit_log() -> None:
 
 
 def _add_bulk_writes() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "bulk_writes",
-        sa.Column("id", key, primary_key=True),
-        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("id", _KEY, primary_key=True),
+        sa.Column("workspace_id", _KEY, nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("subject", sa.Text(), nullable=False),
         sa.Column("stage", sa.BigInteger(), nullable=False),
-        sa.Column("after", key, nullable=False),
+        sa.Column("after", _KEY, nullable=False),
     )
     op.create_index("bulk_writes_by_workspace", "bulk_writes", ["workspace_id", "id"])
 
 
 def _add_linked_accounts() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "linked_accounts",
-        sa.Column("id", key, primary_key=True),
-        *(sa.Column(name, key, nullable=False) for name in ("workspace_id", "user_id", "binding_id")),
+        sa.Column("id", _KEY, primary_key=True),
+        *(sa.Column(name, _KEY, nullable=False) for name in ("workspace_id", "user_id", "binding_id")),
         *(sa.Column(name, sa.Text(), nullable=False) for name in ("adapter", "namespace", "native_id")),
         *(sa.Column(name, sa.Text(), nullable=True) for name in ("name", "timezone", "linked_by")),
         sa.Column("confirm_by", sa.BigInteger(), nullable=True),
-        sa.Column("channel_id", key, nullable=True),
+        sa.Column("channel_id", _KEY, nullable=True),
         sa.Column("notify", sa.Boolean(), nullable=False),
         sa.Column("created_at", sa.BigInteger(), nullable=False),
     )
@@ -461,10 +430,7 @@ def _add_linked_accounts() -> None:
     for column in ("timezone", "budget"):
         op.add_column("users", sa.Column(column, sa.Text(), nullable=True))
     op.add_column("notifications", sa.Column("forward_at", sa.BigInteger(), nullable=True))
-    is_set = sa.text("forward_at IS NOT NULL")
-    op.create_index(
-        "notifications_to_forward", "notifications", ["forward_at"], sqlite_where=is_set, postgresql_where=is_set
-    )
+    _index_where_set("notifications_to_forward", "notifications", ["forward_at"], "forward_at")
 
 
 def _add_wall_slots() -> None:
@@ -473,11 +439,10 @@ def _add_wall_slots() -> None:
 
 
 def _add_agent_health() -> None:
-    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "agent_health",
-        sa.Column("id", key, primary_key=True),
-        sa.Column("workspace_id", key, nullable=False),
+        sa.Column("id", _KEY, primary_key=True),
+        sa.Column("workspace_id", _KEY, nullable=False),
         sa.Column("failures", sa.Text(), nullable=False),
         sa.Column("pause_reason", sa.Text(), nullable=True),
         sa.Column("pause_detail", sa.Text(), nullable=True),
@@ -493,5 +458,9 @@ def _add_agent_health() -> None:
         ("agents_to_probe", "agent_health", "probe_at"),
         ("silent_connections", "connections", "silent_at"),
     ):
-        is_set = sa.text(f"{column} IS NOT NULL")
-        op.create_index(name, table, [column], sqlite_where=is_set, postgresql_where=is_set)
+        _index_where_set(name, table, [column], column)
+
+
+def _index_where_set(name: str, table: str, columns: list[str], when: str) -> None:
+    is_set = sa.text(f"{when} IS NOT NULL")
+    op.create_index(name, table, columns, sqlite_where=is_set, postgresql_where=is_set)
