@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec import Struct
 from sqlalchemy import bindparam, select
 
-from wakeline.store.dialects import listed
+from wakeline.store.dialects import among, listed
 from wakeline.store.schema.mirror import binding_entries, entries
 from wakeline.store.schema.turns import turns
 from wakeline.store.statements import Prepared
@@ -16,7 +16,7 @@ from wakeline.wire.facts import Entry
 class OpenBurst(Struct, gc=False):
     """A channel's latest entry, if it addressed an agent so recently that another part of it may follow."""
 
-    channel_id: str
+    entry_id: str
     binding_id: str
     sender_id: str | None
     thread_id: str | None
@@ -32,16 +32,19 @@ class OpenBurst(Struct, gc=False):
 
 _channels, _recent = listed("channels"), entries.alias("recent")
 _latest = select(_recent.c.id).where(_recent.c.channel_id == _channels.c.value).order_by(_recent.c.id.desc()).limit(1)
+_LATEST = Prepared(select(_channels.c.value, _latest.correlate(_channels).scalar_subquery().label("entry_id")))
 _OPEN = Prepared(
-    select(_channels.c.value, binding_entries.c.binding_id, *turns.c["sender_id", "thread_id", "settle_ms"])
-    .select_from(_channels)
-    .join(binding_entries, binding_entries.c.entry_id == _latest.correlate(_channels).scalar_subquery())
-    .join(turns, turns.c.id == binding_entries.c.turn_id)
-    .where(binding_entries.c.state == "accepted", turns.c.burst_until > bindparam("now")),
+    select(*binding_entries.c["entry_id", "binding_id"], *turns.c["sender_id", "thread_id", "settle_ms"])
+    .join_from(binding_entries, turns, turns.c.id == binding_entries.c.turn_id)
+    .where(among(binding_entries.c.entry_id, "ids"), binding_entries.c.state == "accepted")
+    .where(turns.c.burst_until > bindparam("now")),
     OpenBurst,
 )
 
 
 def open_bursts(tx: Tx, channel_ids: Collection[str]) -> dict[str, OpenBurst]:
-    found = tx.all(_OPEN, channels=list(channel_ids), now=tx.now) if channel_ids else []
-    return {burst.channel_id: burst for burst in found}
+    """By channel id. Given both steps as one query, PostgreSQL starts from the turns and reads them all."""
+    latest = tx.all(_LATEST, channels=list(channel_ids)) if channel_ids else []
+    channel_of = {row.entry_id: row.value for row in latest if row.entry_id}
+    found = tx.all(_OPEN, ids=list(channel_of), now=tx.now) if channel_of else []
+    return {channel_of[burst.entry_id]: burst for burst in found}

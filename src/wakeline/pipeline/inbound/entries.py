@@ -330,7 +330,7 @@ class _Intake:
                     self._watches.announce_feedback(watch, arrival.fact.entry, arrival.author)
             if wake.type == daemon.ADDRESSED and binding.rules.settle_ms is None:
                 expect_burst(wake, arrival.fact.entry.more_follows)
-                self._bursts[channel.id] = OpenBurst(channel.id, binding.id, wake.sender_id, thread_id, wake.settle_ms)
+                self._bursts[channel.id] = OpenBurst(entry.id, binding.id, wake.sender_id, thread_id, wake.settle_ms)
             self._dispatcher.add(
                 PendingWake(binding, place, wake, receipt, binding_entry, arrival.author, entry.text, before, channel)
             )
