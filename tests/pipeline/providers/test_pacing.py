@@ -128,5 +128,5 @@ async def test_a_listing_stops_at_a_repeated_cursor():
 async def test_a_daemon_backs_off_from_a_stream_that_registers_and_closes():
     frame, frames = b'data: {"type":"connection_registered","connectionUuid":"c","connectedAt":""}\n\n', []
     async with serving(lambda _: web.Response(body=frame)) as gateway, Client(gateway.url, "key") as client:
-        following = Stream(client, [], silence_s=30).follow(frames.append, lambda: None)
+        following = Stream(client, [], silence_s=30, repositories=[]).follow(frames.append, lambda: None)
         assert await time_until(lambda: len(frames) >= 6, following) > 1.5
