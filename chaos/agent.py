@@ -5,11 +5,9 @@ import os
 import random
 import secrets
 import time
-from pathlib import Path
-
-import msgspec
 
 from chaos.history import Run, draft_of, names_in, reply_of
+from chaos.journal import write_down
 from wakeline.agent import Turn
 from wakeline.agent.runner import TurnFailed
 
@@ -30,7 +28,7 @@ async def handle(turn: Turn) -> str:
         in_prompt=sorted({name[:2] for name in names_in(turn.prompt)}),
         started=time.monotonic(),
     )
-    _write(run)
+    write_down(run)
     try:
         chance = random.Random(f"{os.environ['CHAOS_SEED']} {turn.text} {turn.attempt}")
         for words in range(_WORDS if chance.random() < _STREAMS else 0):
@@ -42,22 +40,4 @@ async def handle(turn: Turn) -> str:
         return reply_of(run.id)
     finally:
         run.ended = time.monotonic()
-        _write(run)
-
-
-def read_runs(folder: Path) -> list[Run]:
-    runs = {}
-    for journal in folder.glob("runs-*.jsonl"):
-        # What follows the last line end is empty, or a write that a kill cut short.
-        for line in journal.read_bytes().split(b"\n")[:-1]:
-            run = msgspec.json.decode(line, type=Run)
-            runs[run.id] = run
-    return sorted(runs.values(), key=lambda run: run.started)
-
-
-_JOURNAL = Path(f"runs-{secrets.token_hex(8)}.jsonl")
-
-
-def _write(run: Run) -> None:
-    with _JOURNAL.open("ab", buffering=0) as journal:
-        journal.write(msgspec.json.encode(run) + b"\n")
+        write_down(run)

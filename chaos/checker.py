@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import pairwise
+from string import digits
 from typing import NamedTuple, TypeVar
 
-from chaos.history import STRANGER, History, Post, Preview, Reading, Run, is_draft, run_in
+from chaos.history import STRANGER, History, Name, Post, Preview, Reading, Run, is_draft, run_in
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -13,6 +14,14 @@ K = TypeVar("K", bound=Hashable)
 LABEL = "Possible duplicate"
 # The longest that a server may need to store a draft's id, while the database recovers from a crash.
 _STORING_S = 5
+_DAY_S = 86_400
+# The steps that a message must reach, by the agent that it was sent to. Each is a set of alternatives.
+_TEAM_STEPS = {
+    "oncall": [{"alert", "digest"}],
+    "thrifty": [{"spend"}],
+    "desk": [{"request"}, {"delegated"}, {"result"}],
+    "warm": [{"cold", "warm"}],
+}
 PROMISES = {
     1: "What was acknowledged survives",
     2: "One message wakes an agent once",
@@ -20,6 +29,8 @@ PROMISES = {
     4: "A reply is delivered or visibly failed; a duplicate says so",
     5: "A stream has every event, or a reset",
     6: "Nothing crosses a workspace; no stranger wakes an agent",
+    8: "An agent that is kept warm has its whole conversation",
+    9: "No more turns run than a budget allows",
 }
 
 
@@ -29,7 +40,7 @@ class Breach(NamedTuple):
 
 
 def judge(history: History) -> list[Breach]:
-    checks = (_survival, _single_wake, _turn_order, _delivery, _streams, _isolation)
+    checks = (_survival, _single_wake, _turn_order, _delivery, _streams, _isolation, _memory, _budget)
     return [Breach(number, what) for number, check in zip(PROMISES, checks, strict=True) for what in check(history)]
 
 
@@ -67,7 +78,21 @@ def _drafts(history: History) -> Iterator[str]:
             yield f"the reply that took the place of draft {preview.id} was deleted or overwritten"
 
 
+def _team_turns(history: History) -> Iterator[tuple[Name, str, set[str]]]:
+    """For each acknowledged message and each of its steps, the turns in which the step was done."""
+    turns = defaultdict(set)
+    for visit in history.visits:
+        for name in visit.messages:
+            turns[name, visit.step].add(visit.turn)
+    for name in (it.name for it in history.team_messages if it.acknowledged):
+        for steps in _TEAM_STEPS[name.conversation.rstrip(digits)]:
+            yield name, " or ".join(sorted(steps)), {turn for step in steps for turn in turns[name, step]}
+
+
 def _survival(history: History) -> Iterator[str]:
+    for name, step, turns in _team_turns(history):
+        if not turns:
+            yield f"{name} was acknowledged and never reached the step {step}"
     ran = {name for run in history.runs for name in run.messages}
     for message in history.messages:
         if message.acknowledged and message.name.conversation != STRANGER and message.name not in ran:
@@ -79,6 +104,9 @@ def _survival(history: History) -> Iterator[str]:
 
 
 def _single_wake(history: History) -> Iterator[str]:
+    for name, step, its_turns in _team_turns(history):
+        if len(its_turns) > 1:
+            yield f"{name} reached the step {step} in the turns {sorted(its_turns)}"
     turns = defaultdict(set)
     for run in history.runs:
         for name, times in Counter(run.messages).items():
@@ -179,6 +207,24 @@ def _isolation(history: History) -> Iterator[str]:
         for frame in reading.frames:
             if frame.name and (reading.workspace, frame.name) not in own:
                 yield f"a reader of {reading.workspace} got {frame.name}, which was not published there"
+
+
+def _memory(history: History) -> Iterator[str]:
+    for visit in (it for it in history.visits if it.known):
+        if len({name.conversation for name in visit.known}) > 1:
+            yield f"a program had two conversations when it got {visit.messages[-1]}"
+        for before, after in pairwise(visit.known):
+            if after.number > before.number + 1:
+                yield f"a {visit.step} program knew {before} and {after}, and nothing between them"
+
+
+def _budget(history: History) -> Iterator[str]:
+    spent: dict[float, set[str]] = defaultdict(set)
+    for visit in (it for it in history.visits if it.step == "spend"):
+        (today := spent[visit.at // _DAY_S]).add(visit.turn)
+        allowed = max(it.turns for it in history.limits if it.at <= visit.at)
+        if len(today) > allowed:
+            yield f"{len(today)} turns had run when the budget allowed {allowed}"
 
 
 def _precedes(first: Run, second: Run) -> bool:

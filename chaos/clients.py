@@ -45,11 +45,44 @@ async def stream_fields(response: aiohttp.ClientResponse) -> AsyncIterator[dict[
             yield dict(line.partition(": ")[::2] for line in block.decode().split("\n"))
 
 
-class Clients:
+class Sender:
+    """Sends at a random pace for as long as the run is `going`, and repeats a message until it is answered."""
+
+    def __init__(self, history: History, going: Callable[[], bool]) -> None:
+        self._history, self._going = history, going
+
+    async def _paced(self, gap_s: float, chance: random.Random) -> AsyncIterator[int]:
+        for number in itertools.count(1):
+            await asyncio.sleep(chance.uniform(0, 2 * gap_s))
+            if not self._going():
+                return
+            yield number
+
+    async def _until_answered(self, sent: Message, sender: Api, path: str, body: Any, expected: int) -> None:
+        for tries in itertools.count():
+            sent.deliveries += 1
+            if await self._try(sender, path, body, expected):
+                sent.acknowledged = True
+                return
+            await asyncio.sleep(min(0.1 * 2 ** min(tries, 5), 2))
+
+    async def _try(self, sender: Api, path: str, body: Any, expected: int = 200) -> bool:
+        with suppress(*UNREACHABLE):
+            return self._is(expected, (await sender.call("POST", path, body, timeout=_PATIENCE)).status, path)
+        return False
+
+    def _is(self, expected: int, status: int, what: str) -> bool:
+        if status not in (expected, 503):
+            self._history.surprises.append(f"{what} answered {status}")
+        return status == expected
+
+
+class Clients(Sender):
     """Those of one workspace. Every workspace uses the same ids, so a key that lacks the workspace would collide."""
 
     def __init__(self, workspace: Workspace, provider: Provider, history: History, going: Callable[[], bool]) -> None:
-        self._workspace, self._provider, self._history, self._going = workspace, provider, history, going
+        super().__init__(history, going)
+        self._workspace, self._provider = workspace, provider
         self._bursts = itertools.count(1)
         self.sent = 0
         """Distinct messages that should wake the agent."""
@@ -109,13 +142,6 @@ class Clients:
                                 break
             await asyncio.sleep(0.1)
 
-    async def _paced(self, gap_s: float, chance: random.Random) -> AsyncIterator[int]:
-        for number in itertools.count(1):
-            await asyncio.sleep(chance.uniform(0, 2 * gap_s))
-            if not self._going():
-                return
-            yield number
-
     def _new_message(self, conversation: str, number: int) -> Message:
         self._history.messages.append(new := Message(Name(self._workspace.name, conversation, number)))
         return new
@@ -135,24 +161,6 @@ class Clients:
         thread = thread or sent.name.conversation
         fact = message(str(sent.name), id=native_id, event_id=event_id, thread_id=thread, author=author)
         return self._until_answered(sent, self._workspace.admin, "/api/v1/agents/agent/signals/hook", fact, 200)
-
-    async def _until_answered(self, sent: Message, sender: Api, path: str, body: Any, expected: int) -> None:
-        for tries in itertools.count():
-            sent.deliveries += 1
-            if await self._try(sender, path, body, expected):
-                sent.acknowledged = True
-                return
-            await asyncio.sleep(min(0.1 * 2 ** min(tries, 5), 2))
-
-    async def _try(self, sender: Api, path: str, body: Any, expected: int = 200) -> bool:
-        with suppress(*UNREACHABLE):
-            return self._is(expected, (await sender.call("POST", path, body, timeout=_PATIENCE)).status, path)
-        return False
-
-    def _is(self, expected: int, status: int, what: str) -> bool:
-        if status not in (expected, 503):
-            self._history.surprises.append(f"{what} answered {status}")
-        return status == expected
 
 
 def _native_id(sent: Message) -> str:

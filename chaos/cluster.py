@@ -72,9 +72,9 @@ class Cluster(AsyncExitStack):
             raise RuntimeError(made.err)
         return json.loads(made.out)["apiKey"]
 
-    async def add_daemon(self, name: str, **settings: Any) -> None:
+    async def add_daemon(self, name: str, runner: list[str], **settings: Any) -> None:
         path = os.pathsep.join(filter(None, [str(_ROOT), os.environ.get("PYTHONPATH")]))
-        arguments = ["daemon", "--handler", "chaos.agent:handle"]
+        arguments = ["daemon", *runner]
         daemon = Member(self.folder, name, arguments, settings | {"PYTHONPATH": path}, " connected")
         self.daemons.append(daemon)
         await self._launch(daemon)

@@ -8,6 +8,9 @@ from msgspec import Struct
 STRANGER = "stranger"
 """The conversation in the name of a message that must wake nobody."""
 
+TEAM = "team"
+"""The workspace of `chaos/team.py`."""
+
 _NAME = re.compile(r"msg\.([a-z]+)\.([a-z]+\d*)\.(\d+)")
 _RUN = re.compile(r"run\.([0-9a-f]+)")
 _DRAFT = re.compile(r"draft\.([0-9a-f]+)")
@@ -118,6 +121,24 @@ class Reading(Struct):
     connections: int = 0
 
 
+class Visit(Struct):
+    """Work that an agent of the team finished. Its time is the wall clock's, as a budget's day is."""
+
+    step: str
+    turn: str
+    messages: list[Name]
+    at: float
+    known: list[Name] = []
+    """The latest messages that a program had of its conversation."""
+
+
+class Limit(Struct):
+    """A number of turns a day that an admin asked for."""
+
+    at: float
+    turns: int
+
+
 class History(Struct):
     messages: list[Message] = []
     runs: list[Run] = []
@@ -132,6 +153,9 @@ class History(Struct):
     readings: list[Reading] = []
     replays: list[Reading] = []
     """Each workspace's log, read once more after the last fault."""
+    team_messages: list[Message] = []
+    visits: list[Visit] = []
+    limits: list[Limit] = []
     faults: list[str] = []
     server_faults: list[tuple[float, float]] = []
     """When each fault of a server began and ended."""

@@ -12,6 +12,7 @@ def figures(history: History) -> dict[str, int]:
     facts = [it for it in history.messages if it.name.conversation != STRANGER]
     copies = copies_by_run(history)
     resent = [posts for posts in copies.values() if len(posts) > 1]
+    steps = Counter(step for step, _ in {(it.step, it.turn or it.at) for it in history.visits})
     return {
         "faults": len(history.faults),
         "facts acknowledged": sum(it.acknowledged for it in facts),
@@ -28,6 +29,12 @@ def figures(history: History) -> dict[str, int]:
         "drafts that became the reply": sum(not is_draft(it.texts[-1]) for it in history.previews),
         "drafts deleted": sum(it.deleted for it in history.previews),
         "drafts left in the chat": len(leftover_drafts(history)),
+        "alerts in storms": sum(it.name.conversation.startswith("oncall") for it in history.team_messages),
+        "digests": steps["digest"],
+        "turns under a budget": steps["spend"],
+        "delegations answered": steps["result"],
+        "turns of a warm program": steps["warm"],
+        "turns of a program just started": steps["cold"],
         "events acknowledged": sum(it.acknowledged for it in history.changes),
         "stream connections": sum(it.connections for it in history.readings),
         "stream resets": sum(frame.name is None for it in history.readings for frame in it.frames),

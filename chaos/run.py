@@ -12,14 +12,15 @@ from pathlib import Path
 import aiohttp
 from yarl import URL
 
-from chaos.agent import read_runs
 from chaos.checker import orphans
 from chaos.clients import ROUTES, UNREACHABLE, Clients, Workspace
 from chaos.cluster import Cluster
 from chaos.faults import Faults
 from chaos.front import Front
-from chaos.history import History, Reading, run_in
+from chaos.history import History, Reading, Run, Visit, run_in
+from chaos.journal import read_journals
 from chaos.provider import Provider
+from chaos.team import Team, set_up_team
 from tests.support.api import Api
 
 _WORKSPACES = ("north", "south")
@@ -40,6 +41,7 @@ _SERVER_SETTINGS = {
     # The fake provider is on loopback, and every workspace replies to it.
     "private_networks": "127.0.0.1",
 }
+_RUNNER = ["--handler", "chaos.agent:handle"]
 _DAEMON_SETTINGS = {"concurrency": 64, "sweep_s": 2, "silence_s": _SILENCE_S}
 # Telegram is sent at most one reply a second in a chat, so each conversation must be slower than that.
 _MESSAGE_GAP_S = 1.5
@@ -71,9 +73,13 @@ async def run(plan: Plan, folder: Path) -> History:
         await cluster.start()
         nobody = Api(http, front.url)
         workspaces = await asyncio.gather(*(_set_up(name, nobody, cluster, provider, plan) for name in _WORKSPACES))
-        await _Trial(plan, history, provider, workspaces).run(Faults(cluster, front, provider, history, _LEASE_S))
+        team_admin = await set_up_team(nobody, cluster, **_DAEMON_SETTINGS)
+        trial = _Trial(plan, history, provider, workspaces, team_admin)
+        await trial.run(Faults(cluster, front, provider, history, _LEASE_S))
         history.surprises += cluster.trouble()
-    history.runs = read_runs(folder)
+    latest = {it.id: it for it in read_journals(folder, Run)}
+    history.runs = sorted(latest.values(), key=lambda it: it.started)
+    history.visits = sorted(read_journals(folder, Visit), key=lambda it: it.at)
     return history
 
 
@@ -88,20 +94,24 @@ async def _set_up(name: str, nobody: Api, cluster: Cluster, provider: Provider, 
     await admin.bind("telegram", "chat", config=config, sender_policy="anyone", session_scope="channel")
     settings = {"url": admin.url, "api_key": agent.key, "CHAOS_WORKSPACE": name, "CHAOS_SEED": plan.seed}
     names = (f"daemon-{name}{number}" for number in range(_DAEMONS_EACH))
-    await asyncio.gather(*(cluster.add_daemon(name, **settings, **_DAEMON_SETTINGS) for name in names))
+    await asyncio.gather(*(cluster.add_daemon(name, _RUNNER, **settings, **_DAEMON_SETTINGS) for name in names))
     return Workspace(name, admin, URL(hook["webhook_urls"]["events"]).path, secret)
 
 
 class _Trial:
-    def __init__(self, plan: Plan, history: History, provider: Provider, workspaces: list[Workspace]) -> None:
+    def __init__(
+        self, plan: Plan, history: History, provider: Provider, workspaces: list[Workspace], team_admin: Api
+    ) -> None:
         self._plan, self._history, self._provider, self._workspaces = plan, history, provider, workspaces
         self._clients = {it.name: Clients(it, provider, history, self._going) for it in workspaces}
+        self._team = Team(team_admin, history, self._going)
         self._reading: list[asyncio.Task[None]] = []
 
     async def run(self, faults: Faults) -> None:
         plan = self._plan
         async with asyncio.TaskGroup() as self._tasks:
             load = [task for name in self._clients for task in self._start_load(name)]
+            load += map(self._tasks.create_task, self._team.load(plan.chance))
             await faults.inflict(plan.faults, self._progress, plan.chance("faults"))
             await self._wait("the senders", lambda: all(task.done() for task in load))
             await self._wait("the queues", self._idle)
@@ -135,12 +145,12 @@ class _Trial:
     async def _idle(self) -> bool:
         if self._provider.unconfirmed:
             return False
-        for workspace in self._workspaces:
-            [agent] = (await workspace.admin.get("/api/v1/agents"))["agents"]
-            if agent["pending_turns"] or agent["running_turns"]:
+        for admin in (self._team.admin, *(it.admin for it in self._workspaces)):
+            agents = (await admin.get("/api/v1/agents"))["agents"]
+            if any(agent["pending_turns"] or agent["running_turns"] for agent in agents):
                 return False
             for status in ("pending", "sending", "unknown"):
-                if (await workspace.admin.get("/api/v1/outbox", status=status, limit=1))["outbox"]:
+                if (await admin.get("/api/v1/outbox", status=status, limit=1))["outbox"]:
                     return False
         return True
 

@@ -207,3 +207,41 @@ def a_reply_through_the_wrong_account(history):
 @breaks(6, "not published there")
 def an_event_of_another_workspace(history):
     history.changes = [replace(change, workspace="elsewhere") for change in history.changes]
+
+
+def visit_of(history, step):
+    return next(visit for visit in history.visits if visit.step == step)
+
+
+@breaks(1, "never reached the step alert or digest")
+def an_alert_missing_from_its_digest(history):
+    lost = visit_of(history, "digest").messages[0]
+    history.visits = [replace(it, messages=[name for name in it.messages if name != lost]) for it in history.visits]
+
+
+@breaks(1, "never reached the step result")
+def a_lost_result(history):
+    lost = visit_of(history, "result").turn
+    history.visits = [visit for visit in history.visits if visit.turn != lost]
+
+
+@breaks(2, "reached the step delegated in the turns")
+def work_handed_on_twice(history):
+    history.visits.append(replace(visit_of(history, "delegated"), turn="another"))
+
+
+@breaks(8, "nothing between them")
+def a_program_that_missed_a_turn(history):
+    known = visit_of(history, "warm").known
+    known.append(known[-1]._replace(number=known[-1].number + 2))
+
+
+@breaks(8, "two conversations")
+def a_program_lent_to_another_conversation(history):
+    known = visit_of(history, "warm").known
+    known.append(known[-1]._replace(conversation="warm9"))
+
+
+@breaks(9, "when the budget allowed")
+def a_budget_that_is_ignored(history):
+    history.limits = [replace(limit, turns=0) for limit in history.limits]

@@ -2,7 +2,21 @@ import pytest
 from msgspec.structs import replace
 
 from chaos.checker import LABEL, PROMISES, judge
-from chaos.history import STRANGER, Change, Frame, History, Message, Name, Post, Reading, Run, reply_of
+from chaos.history import (
+    STRANGER,
+    TEAM,
+    Change,
+    Frame,
+    History,
+    Limit,
+    Message,
+    Name,
+    Post,
+    Reading,
+    Run,
+    Visit,
+    reply_of,
+)
 from chaos.soak import Soaked
 from tests.faults.plants import PLANTS
 
@@ -19,6 +33,13 @@ def history():
     made.changes = [Change("north", f"north.{number}", number, acknowledged=True) for number in (1, 2, 3)]
     for readings in (made.readings, made.replays):
         readings.append(Reading("north", [Frame(10 * number, f"north.{number}") for number in (1, 2, 3)]))
+    made.limits = [Limit(0, 1)]
+    steps = {"oncall1": ["digest"], "thrifty0": ["spend"], "desk0": ["request", "delegated", "result"]}
+    for conversation, its_steps in steps.items():
+        made.team_messages.append(sent := Message(Name(TEAM, conversation, 1), acknowledged=True))
+        made.visits += [Visit(step, f"turn of {step}", [sent.name], 10) for step in its_steps]
+    talk = [Name(TEAM, "warm0", number) for number in (1, 2, 3)]
+    made.visits.append(Visit("warm", "", talk[-1:], 10, talk))
     return made
 
 

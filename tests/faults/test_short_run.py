@@ -29,6 +29,8 @@ async def test_the_promises_hold_under_every_kind_of_fault(engine, tmp_path):
     assert counted["facts answered"] == counted["facts acknowledged"] >= 600
     assert counted["facts delivered more than once"] and counted["strangers' messages"]
     assert counted["drafts that became the reply"]
+    assert counted["digests"] and counted["turns under a budget"] and counted["delegations answered"]
+    assert counted["turns of a warm program"]
     assert counted["stream connections"] > len(history.readings) and counted["stream resets"] == 0
 
     for plant, promise, words in PLANTS:
