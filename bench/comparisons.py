@@ -1,18 +1,22 @@
 """Wakeline beside its peers."""
 
 from functools import partial
+from statistics import median
 
-from bench import measures, peers
+from bench import measures, peers, provider_events
 from bench.installation import fresh_server
-from bench.report import figure, heading, medians, row, versus
+from bench.report import each_round, figure, heading, medians, row, versus
 
 _COLUMNS = ("Work", "Wakeline", "Peer", "Ratio", "Target", "")
 
 
 def _on_fresh_server(postgres, **named):
     def measure():
-        with fresh_server(postgres) as server:
-            return {name: each(server) for name, each in named.items()}
+        figures = {}
+        for name, each in named.items():
+            with fresh_server(postgres) as server:
+                figures[name] = each(server)
+        return figures
 
     return measure
 
@@ -27,34 +31,43 @@ def intake(postgres, rounds):
         "PgQueuer": partial(peers.in_process, postgres, "on_pgqueuer", "enqueue"),
         "Procrastinate": partial(peers.in_process, postgres, "on_procrastinate", "enqueue"),
     }
-    ours = _on_each_engine(postgres, facts=measures.facts_per_s, webhooks=measures.webhooks_per_s)
-    found = medians(rounds, ours | rivals)
-    heading("Accepted per second; the peers did " + ", ".join(f"{it} {figure(found[it])}" for it in rivals), *_COLUMNS)
-    for engine, target in (("SQLite", 2), ("PostgreSQL", 1.5)):
-        for way in ("facts", "webhooks"):
-            versus(f"{way}, {engine}", found[engine, way], max(map(found.get, rivals)), at_least=target)
+    ways = {
+        "facts": (measures.facts_per_s, 3),
+        "webhooks": (measures.webhooks_per_s, 2),
+        "Slack events": (provider_events.slack_per_s, 2),
+        "GitHub events": (provider_events.github_per_s, 2),
+    }
+    ours = _on_each_engine(postgres, **{way: measure for way, (measure, _) in ways.items()})
+    found = each_round(rounds, ours | rivals)
+    best = {name: max(found[name]) for name in rivals}
+    heading(
+        "Accepted per second; at best the peers did " + ", ".join(f"{it} {figure(best[it])}" for it in best), *_COLUMNS
+    )
+    for engine in ours:
+        for way, (_, target) in ways.items():
+            versus(f"{way}, {engine}", median(found[engine, way]), max(best.values()), at_least=target)
 
 
 def turns(postgres, rounds):
     ours = _on_each_engine(postgres, start=measures.start_ms, turns=measures.turns_per_s)
     rivals = {name: partial(peers.in_process, postgres, "on_procrastinate", name) for name in ("turns", "start")}
-    found = medians(rounds, ours | rivals)
-    heading("Turns, against Procrastinate", *_COLUMNS)
+    found = each_round(rounds, ours | rivals)
+    heading("Turns, against Procrastinate's best round", *_COLUMNS)
     for engine in ours:
-        versus(f"whole turns per second, {engine}", found[engine, "turns"], found["turns"], at_least=2)
-        versus(f"ms from fact to handler, {engine}", found[engine, "start"], found["start"], at_most=1.5)
+        versus(f"whole turns per second, {engine}", median(found[engine, "turns"]), max(found["turns"]), at_least=3)
+        versus(f"ms from fact to handler, {engine}", median(found[engine, "start"]), min(found["start"]), at_most=1)
 
 
 def gateway(_postgres, rounds):
-    found = medians(rounds, {name: partial(peers.on_loopback_alone, name) for name in ("wakeline", "hermes")})
-    heading("`wakeline up`, against hermes-agent", *_COLUMNS)
+    found = each_round(rounds, {name: partial(peers.on_loopback_alone, name) for name in ("wakeline", "hermes")})
+    heading("`wakeline up`, against hermes-agent's best round", *_COLUMNS)
     for part, work, at_most in (
         ("start_s", "seconds to the first accepted webhook", 1),
         ("mib", "idle MiB of all processes", 1),
         ("model_ms", "ms from a webhook to the model", 0.5),
     ):
-        versus(work, found["wakeline", part], found["hermes", part], at_most=at_most)
-    answered = (found[name, "answered"] for name in ("wakeline", "hermes"))
+        versus(work, median(found["wakeline", part]), min(found["hermes", part]), at_most=at_most)
+    answered = min(found["wakeline", "answered"]), max(found["hermes", "answered"])
     row("of 20 accepted calls, those that reach the model after a SIGKILL", *answered, "", "", "")
 
 

@@ -5,9 +5,13 @@ from collections import defaultdict
 
 
 def medians(rounds, contenders):
+    return {name: statistics.median(values) for name, values in each_round(rounds, contenders).items()}
+
+
+def each_round(rounds, contenders):
     """Runs the contenders in turn, in the opposite order every other round.
 
-    Each returns a figure, or a dict of figures by name. The result has the median of each.
+    Each returns a figure, or a dict of figures by name. The result has a list of each.
     """
     figures = defaultdict(list)
     for number in range(rounds):
@@ -15,7 +19,7 @@ def medians(rounds, contenders):
             result = measure()
             for part, figure in result.items() if isinstance(result, dict) else [(None, result)]:
                 figures[name if part is None else (name, part)].append(figure)
-    return {name: statistics.median(values) for name, values in figures.items()}
+    return figures
 
 
 def figure(value):

@@ -16,6 +16,10 @@ FILTER = "signal.kind == 'entry' && !signal.entry.text.contains('mute')"
 _WORDS = ["deploy", "the", "staging", "build", "failed", "again", "please", "check", "ログ", "why", "and", "report"]
 
 
+def words():
+    return " ".join(random.choices(_WORDS, k=random.randint(4, 24)))
+
+
 def fact(channel, *, text=None, addressed=True):
     """Ids are random, as the least convenient providers' are."""
     return {
@@ -24,7 +28,7 @@ def fact(channel, *, text=None, addressed=True):
         "channel": {"id": f"c{channel}", "kind": "im_group", "reply_mode": "entry"},
         "entry": {
             "id": secrets.token_hex(8),
-            "text": text or " ".join(random.choices(_WORDS, k=random.randint(4, 24))),
+            "text": text or words(),
             "addressed": addressed,
             "author": {"id": f"u{random.randrange(50)}", "name": "Sam", "trusted": True},
         },
