@@ -8,7 +8,6 @@ from functools import cache
 import jsonschema_rs
 
 from wakeline.server import registry
-from wakeline.server.api.framework import build_framework
 
 JSON = "application/json"
 
@@ -72,4 +71,4 @@ def _closed(schema):
 @cache
 def document():
     """Built in this process, so that checking sends no request. It lacks MCP and `/metrics`, which need a server."""
-    return Document(build_framework(None, registry.ROUTERS, registry.DIRECT_ROUTES).openapi())
+    return Document(registry.load_framework(None, registry.DIRECT_ROUTES).openapi())

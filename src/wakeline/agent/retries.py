@@ -5,12 +5,9 @@ import itertools
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-import structlog
-
 from wakeline.agent.client import GatewayError
 from wakeline.common.backoff import backoff
-
-log = structlog.get_logger()
+from wakeline.common.logs import log
 
 # A request is given up after this many 500s, so that it does not hold a slot and a lease for ever.
 _MAX_SERVER_ERRORS = 60

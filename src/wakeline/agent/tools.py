@@ -17,14 +17,12 @@ from urllib.parse import quote
 
 import msgspec
 import pydantic
-import structlog
 
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.retries import until_answered
+from wakeline.common.logs import log
 from wakeline.errors import BadRequest, Refusal
 from wakeline.wire.turn import ConversationEntry, Question, ToolDescription
-
-log = structlog.get_logger()
 
 _SHORTEST_POLL_INTERVAL_S = 1
 _LONGEST_WAIT_S = 30

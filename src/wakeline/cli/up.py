@@ -135,23 +135,22 @@ async def _keep_running(
     """After a first successful start, the daemon is restarted whenever it exits."""
     import asyncio
 
-    import structlog
-
     from wakeline.cli.bootstrap import ensure_agent
     from wakeline.cli.child_daemon import child_daemon
+    from wakeline.common.logs import log
 
-    services, log = server.services, structlog.get_logger(agent=uid)
+    services = server.services
     while True:
         began = time.monotonic()
         try:
             key = await services.store.write(workspace_id, ensure_agent, services.vault, uid)
             async with child_daemon(server.url, key, runner, hidden) as daemon:
                 started.set()
-                log.warning("the daemon ended; starting it again", status=await daemon.wait())
+                log.warning("the daemon ended; starting it again", agent=uid, status=await daemon.wait())
         except Refusal as refusal:
             if not started.is_set():
                 raise BadRequest(f"{refusal.message} for the agent `{uid}`") from None
-            log.warning("trying the daemon again", reason=refusal.message)
+            log.warning("trying the daemon again", agent=uid, reason=refusal.message)
         await asyncio.sleep(began + _SHORTEST_RESTART_GAP_S - time.monotonic())
 
 

@@ -1,27 +1,65 @@
 """Structured logs on stderr: lines for a terminal, JSON with `WAKELINE_LOG_FORMAT=json`."""
 
+import json
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partialmethod
 from typing import Any
 
 import msgspec
-import structlog
 
 from wakeline.common import clock
 from wakeline.common.log_output import stderr
 from wakeline.errors import BadRequest
 
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
+_TIME = "%Y-%m-%dT%H:%M:%S.%fZ"
 
 
-class _Lines:
-    """Where structlog sends a rendered line."""
+@dataclass(slots=True)
+class _Event:
+    name: str
+    fields: dict[str, Any]
 
-    def info(self, line: str) -> None:
-        stderr.write(line + "\n")
+    def __str__(self) -> str:
+        """Line breaks and control characters are escaped, so that users' text cannot forge a line."""
+        return " ".join([repr(self.name.strip())[1:-1], *(f"{key}={value!r}" for key, value in self.fields.items())])
 
-    debug = warning = error = critical = exception = info
+
+class _Log:
+    """Each method takes a fixed phrase, and the details as keywords."""
+
+    _logger = logging.getLogger("wakeline")
+
+    def _write(self, level: int, event: str, /, *, exc_info: bool = False, **fields: Any) -> None:
+        self._logger.log(level, _Event(event, fields), exc_info=exc_info)
+
+    debug = partialmethod(_write, logging.DEBUG)
+    info = partialmethod(_write, logging.INFO)
+    warning = partialmethod(_write, logging.WARNING)
+    error = partialmethod(_write, logging.ERROR)
+    exception = partialmethod(_write, logging.ERROR, exc_info=True)
+
+
+log = _Log()
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self) -> None:
+        super().__init__()
+        self._as_json = _wants_json()
+
+    def format(self, record: logging.LogRecord) -> str:
+        event = record.msg if isinstance(record.msg, _Event) else _Event(record.getMessage(), {})
+        level, time = record.levelname.lower(), datetime.fromtimestamp(record.created, UTC).strftime(_TIME)
+        trace = self.formatException(record.exc_info) if record.exc_info else ""
+        if not self._as_json:
+            return "\n    ".join([f"{time} {level:<7} {event}", *trace.splitlines()])
+        line = {**event.fields, "event": event.name, "level": level, "timestamp": time}
+        return json.dumps(line | {"exception": trace} if trace else line, default=repr)
 
 
 def _level() -> int:
@@ -40,25 +78,9 @@ def _wants_json() -> bool:
 
 def configure_logging() -> None:
     level = _level()
-    # Both renderers escape line breaks and control characters, so that users' text cannot forge a line.
-    renderer: structlog.typing.Processor = structlog.processors.JSONRenderer() if _wants_json() else _render_line
-    shared: list[structlog.typing.Processor] = [
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper(fmt="iso"),
-        structlog.processors.format_exc_info,
-    ]
-    structlog.configure(
-        processors=[*shared, renderer],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=lambda *_: _Lines(),
-        cache_logger_on_first_use=True,
-    )
     handler = logging.StreamHandler(stderr)
-    handler.setFormatter(
-        structlog.stdlib.ProcessorFormatter(
-            foreign_pre_chain=shared, processors=[structlog.stdlib.ProcessorFormatter.remove_processors_meta, renderer]
-        )
-    )
+    handler.setFormatter(_Formatter())
+    logging.getLogger("wakeline").setLevel(level)
     # Libraries log only from WARNING up, since at lower levels they log URLs, which may hold tokens.
     logging.basicConfig(level=max(level, logging.WARNING), handlers=[handler], force=True)
 
@@ -85,10 +107,3 @@ class BulkLog:
             parts += [f" {name}={value!r}" for name, value in fields.items() if value is not None]
             parts.append(f" workspace='{workspace_id}'\n")
         stderr.write("".join(parts))
-
-
-def _render_line(_logger: object, _method: str, fields: structlog.typing.EventDict) -> str:
-    head = f"{fields.pop('timestamp')} {fields.pop('level'):<7} {repr(str(fields.pop('event')).strip())[1:-1]}"
-    trace = fields.pop("exception", "")
-    line = " ".join([head, *(f"{name}={value!r}" for name, value in fields.items())])
-    return "\n    ".join([line, *trace.splitlines()])

@@ -76,7 +76,7 @@ async def run_server(settings: Settings) -> AsyncIterator[RunningServer]:
 
         mcp_routes = await stack.enter_async_context(serve_mcp(services))
         metrics = metrics_route(Metrics(store, services.hub, observer, retention, bus))
-        app: Any = Application(services, registry.ROUTERS, [*registry.DIRECT_ROUTES, *mcp_routes, metrics])
+        app: Any = Application(services, [*registry.DIRECT_ROUTES, *mcp_routes, metrics], registry.load_framework)
         if settings.trusted_proxies:
             app = ProxyHeadersMiddleware(app, [str(network) for network in settings.trusted_proxies])
         http = HttpServer(app)

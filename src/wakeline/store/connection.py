@@ -3,16 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-import structlog
-
 from wakeline.common.clock import SECOND
+from wakeline.common.logs import log
 from wakeline.common.settings import Settings
 from wakeline.errors import Unavailable
 from wakeline.store.dialects import Database
 from wakeline.store.drivers import Driver
 from wakeline.store.transaction import Reader
-
-log = structlog.get_logger()
 
 # Outage warnings are rate-limited, because every request and job fails, many times a second.
 _BETWEEN_WARNINGS = 30 * SECOND

@@ -4,14 +4,11 @@ import asyncio
 from collections.abc import Sequence
 from typing import Protocol
 
-import structlog
-
 from wakeline.common.clock import SECOND
+from wakeline.common.logs import log
 from wakeline.errors import Unavailable
 from wakeline.store.commits import CONFIG_CHANGED, Commit
 from wakeline.store.store import Store
-
-log = structlog.get_logger()
 
 _AFTER_FAILURE = SECOND // 2
 # On a shared database jobs poll more often, because they must pick up the work of an instance that died.

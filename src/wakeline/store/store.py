@@ -8,10 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-import structlog
-
 from wakeline.common import clock
 from wakeline.common.data_folder import DataFolder
+from wakeline.common.logs import log
 from wakeline.common.settings import Settings
 from wakeline.errors import Refusal
 from wakeline.store.actors import SERVER, current_actor
@@ -26,7 +25,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 ItemT = TypeVar("ItemT")
 
-log = structlog.get_logger()
 
 _READER_THREADS = 4
 _LONGEST_HOLD_S = 0.02

@@ -13,7 +13,8 @@ from tests.server.console.visitors import Visitor
 from tests.support.api import direct_message, message
 from tests.support.turns import HeldTurn
 from tests.support.waiting import until
-from wakeline.server.registry import DIRECT_ROUTES, ROUTERS
+from wakeline.server.registry import DIRECT_ROUTES
+from wakeline.server.routers import ROUTERS
 from wakeline.store.schema import metadata
 from wakeline.store.transaction import Tx
 

@@ -4,6 +4,8 @@ import asyncio
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -125,3 +127,19 @@ async def test_a_wrong_url_is_named_without_its_password(start_instance, name):
     with pytest.raises(BadRequest, match=f"--{name.replace('_', '-')} must look like") as refusal:
         await start_instance(**{name: "http://user:hidden@127.0.0.1:1"})
     assert "hidden" not in refusal.value.message
+
+
+def test_a_server_starts_without_fastapi_and_can_still_resume_every_bulk_write():
+    program = """
+import json, sys
+import wakeline.server.lifecycle
+from wakeline.store.slices import _STAGES
+at_start, had_fastapi = sorted(_STAGES), "fastapi" in sys.modules
+import wakeline.server.routers, wakeline.server.mcp.server
+print(json.dumps([had_fastapi, at_start, sorted(_STAGES)]))
+"""
+    had_fastapi, at_start, with_every_route = json.loads(subprocess.check_output([sys.executable, "-c", program]))
+
+    assert not had_fastapi
+    assert "clear agent" in at_start
+    assert at_start == with_every_route

@@ -6,8 +6,6 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-import emoji
-
 from wakeline.common.markdown import as_html, blocks, is_parsable, split_code_spans, split_lines
 from wakeline.common.markdown_escapes import Dialect as Dialect
 from wakeline.common.markdown_escapes import keep_visible as keep_visible
@@ -29,11 +27,15 @@ def utf16_length(text: str) -> int:
 
 def emoji_character(reaction: str) -> str:
     """`eyes`, `:eyes:` and `👀` all give `👀`. An unknown name is returned without colons."""
+    import emoji  # Its tables are large, and many servers never need them.
+
     return emoji.emojize(f":{reaction.strip(':')}:", language="alias").strip(":")
 
 
 def emoji_name(reaction: str) -> str:
     """`eyes`, `:eyes:` and `👀` all give `eyes`."""
+    import emoji
+
     return emoji.demojize(reaction, language="alias").strip(":")
 
 

@@ -12,13 +12,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import structlog
 from landlockpy import AccessFS, AccessNet, Ruleset, fs_for_abi
 
 from wakeline.agent.containment.process import SandboxUnavailable, capabilities, drop_privileges
 from wakeline.common.data_folder import private_folder
-
-log = structlog.get_logger()
+from wakeline.common.logs import log
 
 # Before version 3, Landlock let a process truncate any file.
 _ABI = 3

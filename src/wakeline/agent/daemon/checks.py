@@ -5,12 +5,11 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-import structlog
-
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import processes, protocol
 from wakeline.agent.daemon.check_commands import CheckCommand
 from wakeline.agent.redaction import redact_text, secrets_in
+from wakeline.common.logs import log
 from wakeline.wire.checks import (
     CHECK_TIMEOUT_S,
     MAX_CHECK_OUTPUT_BYTES,
@@ -19,8 +18,6 @@ from wakeline.wire.checks import (
     CheckReport,
     CheckRun,
 )
-
-log = structlog.get_logger()
 
 _MAX_ERROR_LENGTH = 3000
 

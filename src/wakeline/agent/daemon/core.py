@@ -6,8 +6,6 @@ import time
 from collections.abc import Coroutine
 from typing import Any
 
-import structlog
-
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import protocol, run_lock
 from wakeline.agent.daemon.check_commands import parse_checks
@@ -24,11 +22,10 @@ from wakeline.agent.daemon.takeover import report_dead_peers
 from wakeline.agent.daemon.throttle import Pause, Throttle
 from wakeline.agent.daemon.voice.engines import choose_engine
 from wakeline.agent.runner import Runner
+from wakeline.common.logs import log
 from wakeline.errors import Forbidden, Unauthorized
 from wakeline.wire.checks import RUN_CHECKS
 from wakeline.wire.daemon import PEOPLE_LANE, ConnectionRegistered, Control, Paused
-
-log = structlog.get_logger()
 
 SHUTDOWN_GRACE_S = 10
 """How long a stopping daemon waits for runners to end and for the gateway to take their results."""

@@ -6,13 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import structlog
-
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import protocol
+from wakeline.common.logs import log
 from wakeline.wire.daemon import DRAFT_INTERVAL_S, MAX_DRAFT_LENGTH, MAX_DRAFT_UPDATES, DraftUpdate
-
-log = structlog.get_logger()
 
 # Each update carries the whole text, so a long draft is sent less often, and so is each of many drafts.
 _CHARACTERS_PER_S_OF_ONE_DRAFT = 16_000

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Literal
 
-import structlog
-
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import files, protocol
 from wakeline.agent.daemon.caps import watching_cap
@@ -21,9 +19,8 @@ from wakeline.agent.daemon.voice.engines import Engine
 from wakeline.agent.daemon.voice.transcriber import Transcriber
 from wakeline.agent.runner import Runner, RunnerUnavailable, TurnFailed, reply_text
 from wakeline.agent.turn import Turn
+from wakeline.common.logs import log
 from wakeline.wire.daemon import Claimed, Reply, TurnAdvance
-
-log = structlog.get_logger()
 
 Reason = Literal["user", "shutdown", "error", "reply_refused", "over_cap", "no_directory"]
 _MAX_DETAIL_LENGTH = 2000

@@ -5,15 +5,12 @@ import contextlib
 import threading
 from collections.abc import AsyncIterator, Callable
 
-import structlog
-
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import protocol
 from wakeline.agent.daemon.execution import Execution
 from wakeline.common import clock
+from wakeline.common.logs import log
 from wakeline.wire.daemon import ConnectionRegistered, Heartbeat
-
-log = structlog.get_logger()
 
 # Timers stop while the machine sleeps, so the thread checks `clock.elapsed`, which does not, this often.
 _TICK_S = 1.0

@@ -13,11 +13,8 @@ import time
 from contextvars import ContextVar
 from pathlib import Path
 
-import structlog
-
 from wakeline.common.data_folder import private_folder
-
-log = structlog.get_logger()
+from wakeline.common.logs import log
 
 # Every lease of a daemon that ended this long ago has run out, so its file has no use.
 _KEEP_S = 86_400

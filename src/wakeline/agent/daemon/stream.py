@@ -10,13 +10,11 @@ from datetime import UTC, datetime
 
 import aiohttp
 import msgspec
-import structlog
 
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.retries import retry_waits
+from wakeline.common.logs import log
 from wakeline.wire.daemon import Camel, ConnectionRegistered, Control
-
-log = structlog.get_logger()
 
 # A stream that ends sooner than this counts as a failure, so the waits between such streams grow.
 _STABLE_AFTER_S = 1

@@ -6,14 +6,11 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-import structlog
-
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import protocol
 from wakeline.agent.daemon.offers import MAX_WAITING, Offer, Offers
+from wakeline.common.logs import log
 from wakeline.wire.daemon import PENDING_TURNS_PAGE, PendingTurn
-
-log = structlog.get_logger()
 
 
 class Sweeper:

@@ -3,14 +3,11 @@
 import asyncio
 import contextlib
 
-import structlog
-
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon import protocol
 from wakeline.agent.daemon.run_lock import RunLock
+from wakeline.common.logs import log
 from wakeline.wire.daemon import DeadConnection
-
-log = structlog.get_logger()
 
 _POLL_INTERVAL_S = 0.25
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any, cast
 
 import acp
-import structlog
 from acp import schema
 
 from wakeline.agent.daemon import processes
@@ -27,10 +26,9 @@ from wakeline.agent.runners.program import (
     RequestRefused,
     UnexplainedFailure,
 )
+from wakeline.common.logs import log
 from wakeline.errors import BadRequest
 from wakeline.wire.images import MAX_INLINE_IMAGE_BYTES
-
-log = structlog.get_logger()
 
 _AUTHENTICATION_REQUIRED = -32000
 _QUOTA_EXCEEDED = -32003

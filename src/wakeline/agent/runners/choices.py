@@ -3,15 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import structlog
-
 from wakeline.agent.runners.previews import masked
 from wakeline.agent.turn import Turn
 from wakeline.common.clipping import shorten
 from wakeline.common.inline_text import as_prose, one_line
+from wakeline.common.logs import log
 from wakeline.errors import Refusal
-
-log = structlog.get_logger()
 
 _MAX_OPTIONS = 9
 _MAX_LABEL_LENGTH = 70

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import codex_cli_bin  # type: ignore[import-untyped]
-import structlog
 from openai_codex.client import CodexClient, CodexConfig
 from openai_codex.errors import CodexError, JsonRpcError
 from openai_codex.generated import v2_all as codex
@@ -36,10 +35,9 @@ from wakeline.agent.runners.program import (
     UnexplainedFailure,
 )
 from wakeline.agent.runners.tool_requests import ToolRequest, other_request, plan_request
+from wakeline.common.logs import log
 from wakeline.errors import BadRequest
 from wakeline.wire import json
-
-log = structlog.get_logger()
 
 T = TypeVar("T")
 

@@ -7,8 +7,6 @@ from abc import abstractmethod
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-import structlog
-
 from wakeline.agent.client import Client
 from wakeline.agent.runner import Runner, RunnerUnavailable, TurnFailed
 from wakeline.agent.runners.coding_turn import CodingTurn
@@ -18,10 +16,9 @@ from wakeline.agent.runners.program import ConversationGone, Launch, Program, Re
 from wakeline.agent.runners.relay import Relay
 from wakeline.agent.runners.work_diff import answer_diff_requests, send_diff
 from wakeline.agent.turn import Turn
+from wakeline.common.logs import log
 from wakeline.errors import Refusal
 from wakeline.wire.approvals import DEFAULT_MODEL, DIFF_REQUESTED
-
-log = structlog.get_logger()
 
 # A failure of unknown cause is blamed on the conversation only from this attempt on, when a passing one has had time.
 _ATTEMPT_THAT_BLAMES_CONVERSATION = 3

@@ -6,18 +6,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
-import structlog
-
 from wakeline.agent.daemon.settings import require_positive
 from wakeline.agent.retries import until_answered
 from wakeline.agent.runners.tool_requests import ToolRequest
 from wakeline.agent.turn import Turn
+from wakeline.common.logs import log
 from wakeline.errors import BadRequest, Refusal
 from wakeline.wire.approvals import ALLOW, ALLOW_FOR_THREAD
 from wakeline.wire.text import BOM
 from wakeline.wire.turn import Question
-
-log = structlog.get_logger()
 
 MCP_SERVER = "wakeline"
 _OWN_TOOL = re.compile(rf"mcp__{MCP_SERVER}__(?!\w*__)\w+")

@@ -7,15 +7,12 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import structlog
-
 from wakeline.agent.runner import RunnerUnavailable
 from wakeline.agent.runners.coding_turn import CodingTurn
 from wakeline.agent.runners.program import Launch, Program, Setup
 from wakeline.agent.runners.relay import Relay
+from wakeline.common.logs import log
 from wakeline.wire.daemon import ADDRESSED
-
-log = structlog.get_logger()
 
 # A spare that crashed or could not start is likely to do so again. A turn that succeeds ends this wait.
 _SPARE_RETRY_S = 300

@@ -8,15 +8,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import structlog
-
 from wakeline.agent.daemon.processes import child_environment
 from wakeline.agent.runners.previews import code_preview
 from wakeline.agent.turn import Turn
+from wakeline.common.logs import log
 from wakeline.errors import Refusal
 from wakeline.wire.approvals import MAX_FULL_TEXT_LENGTH, Excerpt
-
-log = structlog.get_logger()
 
 _DEFAULT_BRANCHES = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "HEAD")
 _DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--relative")

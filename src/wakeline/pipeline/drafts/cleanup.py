@@ -3,12 +3,12 @@
 import asyncio
 from dataclasses import replace
 
-import structlog
 from sqlalchemy import select
 
 from wakeline.adapters.api import Permanent, ProviderError
 from wakeline.common.backoff import backoff
 from wakeline.common.clock import DAY, MINUTE, SECOND, millis
+from wakeline.common.logs import log
 from wakeline.errors import Unavailable
 from wakeline.pipeline.drafts.pacing import DraftPacer
 from wakeline.pipeline.outbox.drafts import (
@@ -28,8 +28,6 @@ from wakeline.store.schema.drafts import drafts
 from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.workspace.mirror.channels import channels_by_id
-
-log = structlog.get_logger()
 
 _AT_ONCE = 32
 _WHILE_BUSY = SECOND // 10

@@ -7,10 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-import structlog
-
 from wakeline.adapters.api import Send, Sent
 from wakeline.common.clock import SECOND
+from wakeline.common.logs import log
 from wakeline.errors import Unavailable
 from wakeline.pipeline.drafts.adoption import adopt
 from wakeline.pipeline.drafts.pacing import DraftPacer
@@ -26,8 +25,6 @@ from wakeline.store.commits import Commit
 from wakeline.wire.daemon import MAX_DRAFT_LENGTH, DraftUpdate
 from wakeline.workspace.identity.callers import Caller
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
-
-log = structlog.get_logger()
 
 _ENDED_KEPT = 512
 _DRAIN_S = 2

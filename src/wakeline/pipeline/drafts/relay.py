@@ -10,14 +10,12 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-import structlog
 
+from wakeline.common.logs import log
 from wakeline.errors import Refusal
 from wakeline.pipeline.turns.draft_targets import Target
 from wakeline.store.store import Store
 from wakeline.workspace.identity.vault import Vault
-
-log = structlog.get_logger()
 
 _CHANNEL = "wakeline_drafts"
 _NOTIFY = f"SELECT pg_notify('{_CHANNEL}', piece) FROM unnest(%s::text[]) AS piece"

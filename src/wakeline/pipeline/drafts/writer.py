@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import structlog
-
 from wakeline.adapters.api import (
     Draft,
     Drafter,
@@ -21,6 +19,7 @@ from wakeline.adapters.api import (
 )
 from wakeline.common.backoff import backoff
 from wakeline.common.clock import SECOND, millis
+from wakeline.common.logs import log
 from wakeline.errors import Unavailable
 from wakeline.pipeline.drafts import ownership
 from wakeline.pipeline.drafts.pacing import DraftPacer
@@ -32,8 +31,6 @@ from wakeline.pipeline.turns.draft_stops import stop_attempt
 from wakeline.pipeline.turns.draft_targets import Target
 from wakeline.store.store import Store
 from wakeline.workspace.mirror.channels import MirroredChannel
-
-log = structlog.get_logger()
 
 _MAX_FAILURES = 3
 _RETRY_SAVING_S = 0.5

@@ -3,19 +3,16 @@
 import asyncio
 from contextlib import suppress
 
-import structlog
-
 from wakeline.adapters.api import Adapter, CredentialsRefused, Retryable
 from wakeline.common.backoff import backoff
 from wakeline.common.clock import iso
+from wakeline.common.logs import log
 from wakeline.errors import Unavailable
 from wakeline.i18n import msg
 from wakeline.pipeline.providers.failures import detached
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.store import Store
 from wakeline.workspace.bindings.configs import BindingHealth, mark_refused, set_health
-
-log = structlog.get_logger()
 
 _FIRST_BACKOFF_S = 0.5
 _LONGEST_BACKOFF_S = 120

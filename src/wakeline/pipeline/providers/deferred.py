@@ -3,12 +3,12 @@
 import asyncio
 from typing import Any
 
-import structlog
 from sqlalchemy import delete, exists, select
 
 from wakeline.adapters.api import CredentialsRefused, Permanent, Retryable, WindowClosed
 from wakeline.common.backoff import backoff
 from wakeline.common.clock import DAY, MINUTE, SECOND
+from wakeline.common.logs import log
 from wakeline.errors import BadRequest, TooLarge, Unavailable
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.receipts import record_refusal
@@ -24,8 +24,6 @@ from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings.configs import mark_refused
 from wakeline.workspace.bindings.deferred import DEFERRED_JOB
-
-log = structlog.get_logger()
 
 # A download may take longer than this. A second one then starts, and the copy is still stored once.
 _FILE_CLAIM = 2 * MINUTE

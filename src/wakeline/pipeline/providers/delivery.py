@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Protocol
 
-import structlog
-
 from wakeline.adapters.api import (
     CredentialsRefused,
     Permanent,
@@ -20,6 +18,7 @@ from wakeline.adapters.api import (
     UnknownOutcome,
 )
 from wakeline.common.clock import SECOND, millis
+from wakeline.common.logs import log
 from wakeline.errors import Unavailable
 from wakeline.i18n import msg
 from wakeline.pipeline.outbox.claims import ClaimedRow, claim_due, end_leases, waiting_lanes
@@ -35,8 +34,6 @@ from wakeline.pipeline.providers.failures import detached
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.commits import Commit
 from wakeline.workspace.bindings.configs import OUTBOX_JOB
-
-log = structlog.get_logger()
 
 _LANE_WIDTH = 64
 _DRAIN_S = 10

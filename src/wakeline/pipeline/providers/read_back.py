@@ -3,9 +3,8 @@
 import asyncio
 from dataclasses import dataclass
 
-import structlog
-
 from wakeline.common.ids import ordered_id, stamp_of
+from wakeline.common.logs import log
 from wakeline.errors import Refusal
 from wakeline.pipeline.inbound.facts import checked
 from wakeline.pipeline.inbound.filtering import run_filters
@@ -22,8 +21,6 @@ from wakeline.wire.facts import Author, Channel, Entry, Fact
 from wakeline.workspace.bindings.routing import routing_of
 from wakeline.workspace.mirror.read_backs import ReadBack, ReadOutcome
 from wakeline.workspace.mirror.records import MirroredEntry, binding_entries_of, entries_by_address, entry_address
-
-log = structlog.get_logger()
 
 # The person is waiting for an answer, and a daemon gives up on a silent claim after 15 s.
 TIMEOUT_S = 5.0

@@ -4,13 +4,10 @@ import asyncio
 import secrets
 from datetime import UTC, datetime
 
-import structlog
-
 from wakeline.adapters.api import Send
+from wakeline.common.logs import log
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.wire.facts import Fact
-
-log = structlog.get_logger()
 
 _MAX_AT_ONCE = 32
 _TIMEOUT_S = 10

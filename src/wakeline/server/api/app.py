@@ -1,33 +1,35 @@
 """The ASGI application: it tries the direct routes first, and passes other requests to FastAPI."""
 
+import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
-import structlog
-from fastapi import APIRouter, Response
 from starlette.requests import ClientDisconnect
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from wakeline.common.logs import log
 from wakeline.errors import Refusal, Unauthorized
 from wakeline.server.api.auth import identify
 from wakeline.server.api.bodies import Limit, read_body
 from wakeline.server.api.direct import TEXT, Call, DirectRoute
-from wakeline.server.api.envelope import failure_body
-from wakeline.server.api.framework import build_framework
+from wakeline.server.api.envelope import INTERNAL_ERROR, failure_body
 from wakeline.server.api.services import Services
 
-log = structlog.get_logger()
-
-_INTERNAL_ERROR = failure_body("INTERNAL_ERROR", "Something went wrong; the server's log says what")
 # Only the upload routes accept a body as large as an attachment.
 _FILE_ROUTES = re.compile(r"/api/v1/turn/files|/chat/[^/]+/files")
 _ANONYMOUS_FORM_LIMIT = Limit(64 << 10, "without signing in")
 
 
 class Application:
-    def __init__(self, services: Services, routers: Sequence[APIRouter], direct: Sequence[DirectRoute]) -> None:
-        self.framework = build_framework(services, routers, direct)
-        self.framework.add_exception_handler(Exception, _internal_error)
+    def __init__(
+        self,
+        services: Services,
+        direct: Sequence[DirectRoute],
+        load_framework: Callable[[Services, Sequence[DirectRoute]], ASGIApp],
+    ) -> None:
+        # It loads in a thread, so that the direct routes are served meanwhile.
+        self._framework = cache(lambda: asyncio.create_task(asyncio.to_thread(load_framework, services, direct)))
         self._services = services
         self._exact = {(route.method, route.path): route for route in direct if "{" not in route.path}
         self._patterned = [route for route in direct if "{" in route.path]
@@ -54,7 +56,7 @@ class Application:
             # Log the route's pattern, not the path, because a path can contain a callback's token.
             log.exception("a request failed", route=route.path)
             if route.enveloped:
-                await call.respond(500, _INTERNAL_ERROR)
+                await call.respond(500, INTERNAL_ERROR)
             else:
                 await call.respond(500, b"Internal error", TEXT)
 
@@ -81,7 +83,8 @@ class Application:
             # The content type is ignored, because `curl -d` labels JSON as a form.
             scope["headers"] = [header for header in scope["headers"] if header[0] != b"content-type"]
         try:
-            await self.framework(scope, receive_whole, send)
+            framework = await asyncio.shield(self._framework())
+            await framework(scope, receive_whole, send)
         except ClientDisconnect:
             pass
         except Exception:
@@ -108,7 +111,3 @@ class Application:
 def _drop_empty_parameters(query: bytes) -> bytes:
     """Drops parameters without a value. A URL template sends `?status=` when no status was chosen."""
     return b"&".join(pair for pair in query.split(b"&") if pair.partition(b"=")[2])
-
-
-async def _internal_error(_request: object, _error: Exception) -> Response:
-    return Response(_INTERNAL_ERROR, 500, media_type="application/json")

@@ -1,18 +1,17 @@
-"""Receives providers' webhooks and passes each to its adapter's handler, which authenticates it."""
+"""Receives callbacks, and providers' webhooks, each of which its adapter's handler authenticates."""
 
 from contextlib import ExitStack, suppress
 from typing import Any
 
-import structlog
 from starlette.requests import ClientDisconnect
 
 from wakeline.adapters.api import DoorRequest, DoorResponse, ProviderError
+from wakeline.common.logs import log
 from wakeline.errors import NotFound, Refusal, Unavailable
 from wakeline.i18n import join_messages, msg
+from wakeline.pipeline.triggers import callbacks, calls
 from wakeline.server.api.direct import Answer, Call, DirectRoute
 from wakeline.workspace.bindings.plugins import find_handler
-
-log = structlog.get_logger()
 
 
 async def receive_webhook(call: Call) -> None:
@@ -66,6 +65,14 @@ async def _pass_to_handler(call: Call, held: ExitStack) -> None:
     await call.respond(response.status, response.body, response.content_type.encode())
 
 
+async def receive_callback(call: Call) -> None:
+    """Wakes the session that made the token. The answer is 204 even if the callback has ended."""
+    body = await call.anonymous_body()
+    with call.services.anonymous_bodies.holding(body):
+        await callbacks.receive_call(call.services.store, call.path["token"], calls.Call(call.text_headers(), body))
+    await call.respond(204)
+
+
 # The adapter chooses the answer that its provider expects.
 _ANSWERS = (Answer("200", "text/plain"), Answer("200", "application/json", Any), Answer("202", "text/plain"))
 
@@ -74,4 +81,5 @@ _PATH = "/webhooks/v1/{handler_id}/{instance_id}/{kind}"
 routes = [
     DirectRoute("POST", _PATH, receive_webhook, enveloped=False, answers=_ANSWERS),
     DirectRoute("GET", _PATH, answer_webhook_handshake, enveloped=False, answers=_ANSWERS),
+    DirectRoute("POST", callbacks.DOOR + "{token}", receive_callback, enveloped=False, answers=(Answer("204"),)),
 ]

@@ -69,6 +69,9 @@ def failure_body(code: str, message: str, **details: object) -> bytes:
     return json.encode(Failure(success=False, error=cast(Problem, {"code": code, "message": message, **details})))
 
 
+INTERNAL_ERROR = failure_body("INTERNAL_ERROR", "Something went wrong; the server's log says what")
+
+
 def ok(data: T) -> Ok[T]:
     return Ok(success_body(data))
 

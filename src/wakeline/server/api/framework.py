@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from wakeline.errors import BadRequest, Refusal, describe_problems
 from wakeline.i18n import msg
 from wakeline.server.api.direct import DirectRoute
-from wakeline.server.api.envelope import failure_body, refused
+from wakeline.server.api.envelope import INTERNAL_ERROR, failure_body, refused
 from wakeline.server.api.openapi import complete, operation_id
 from wakeline.server.api.services import Services
 
@@ -29,6 +29,7 @@ def build_framework(services: Services, routers: Sequence[APIRouter], direct: Se
         strict_content_type=False,
         exception_handlers={Refusal: _refusal, RequestValidationError: _invalid, HTTPException: _http_error},
     )
+    app.add_exception_handler(Exception, _internal_error)
     app.state.services = services
     for router in routers:
         app.include_router(router)
@@ -59,3 +60,7 @@ async def _http_error(_request: Request, error: HTTPException) -> Response:
         return refused(BadRequest("The body is not valid JSON: it must be UTF-8"))
     body = failure_body(HTTPStatus(error.status_code).name, error.detail)
     return Response(body, error.status_code, error.headers, "application/json")
+
+
+async def _internal_error(_request: object, _error: Exception) -> Response:
+    return Response(INTERNAL_ERROR, 500, media_type="application/json")

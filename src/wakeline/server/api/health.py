@@ -3,16 +3,11 @@
 import hmac
 from typing import Literal, TypedDict
 
-from fastapi import APIRouter
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from wakeline.errors import Unauthorized, Unavailable
-from wakeline.server.api.dependencies import App
 from wakeline.server.api.direct import Answer, Call, DirectRoute
-from wakeline.server.api.envelope import Ok, ok
 from wakeline.server.ops.metrics import Metrics
-
-router = APIRouter(tags=["health"])
 
 
 class Liveness(TypedDict):
@@ -23,19 +18,20 @@ class Readiness(TypedDict):
     status: Literal["ready"]
 
 
-@router.get("/healthz")
-async def check_liveness() -> Ok[Liveness]:
+async def check_liveness(call: Call[Liveness]) -> None:
     """The process is running."""
-    return ok({"status": "ok"})
+    await call.ok({"status": "ok"})
 
 
-@router.get("/readyz")
-async def check_readiness(app: App) -> Ok[Readiness]:
+async def check_readiness(call: Call[Readiness]) -> None:
     """The database can be read and written, and the server is not shutting down."""
-    if app.draining:
+    if call.services.draining:
         raise Unavailable("The server is shutting down")
-    await app.readiness.check()
-    return ok({"status": "ready"})
+    await call.services.readiness.check()
+    await call.ok({"status": "ready"})
+
+
+routes = [DirectRoute("GET", "/healthz", check_liveness), DirectRoute("GET", "/readyz", check_readiness)]
 
 
 def metrics_route(source: Metrics) -> DirectRoute:

@@ -61,7 +61,7 @@ def _describe_direct(route: DirectRoute, schemas: "_Schemas") -> Schema:
         "description": route.endpoint.__doc__ or "",
         "parameters": [parameter | {"schema": {"type": "string"}} for parameter in parameters],
         "responses": dict(sorted((failures | responses).items())),
-        "security": [] if route.path.startswith("/webhooks/") else [{"HTTPBearer": []}],
+        "security": [{"HTTPBearer": []}] if route.path.startswith(("/api/", "/metrics")) else [],
     }
     if route.body:
         operation["requestBody"] = {"required": True, "content": {_JSON: {"schema": schemas.of(route.body)}}}

@@ -8,7 +8,6 @@ from importlib.metadata import version
 from typing import Any
 
 import msgspec
-import structlog
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel.server import Server
@@ -16,6 +15,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import ValidationError
 from starlette.types import Message
 
+from wakeline.common.logs import log
 from wakeline.errors import Refusal, describe_problems
 from wakeline.server.api.direct import Call
 from wakeline.server.api.services import Services
@@ -25,8 +25,6 @@ from wakeline.store.actors import current_actor
 from wakeline.wire import json
 from wakeline.wire.daemon import TOOLS_PREVIEW_HEADER
 from wakeline.workspace.identity.callers import Caller
-
-log = structlog.get_logger()
 
 _INSTRUCTIONS = (
     "Wakeline holds a board that you share with people and other agents. Start with `chorus_checkin`."

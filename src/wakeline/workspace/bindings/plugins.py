@@ -4,13 +4,10 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypedDict
 
-import structlog
-
 from wakeline.adapters.api import Adapter, Handler, Way
+from wakeline.common.logs import log
 from wakeline.errors import Conflict, NotFound
 from wakeline.i18n import msg
-
-log = structlog.get_logger()
 
 ADAPTERS = "wakeline.signals_gateway.adapter"
 HANDLERS = "wakeline.signals_gateway.webhook_handler"

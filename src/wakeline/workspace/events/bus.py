@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import msgspec
-import structlog
 from sqlalchemy import select
 
+from wakeline.common.logs import log
 from wakeline.errors import BadRequest, Refusal
 from wakeline.store.commits import Commit
 from wakeline.store.schema.identity import installation
@@ -17,8 +17,6 @@ from wakeline.store.store import Store
 from wakeline.store.transaction import Tx
 from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.identity.workspaces import NO_WORKSPACE
-
-log = structlog.get_logger()
 
 INSTALLATION_ID = "id"
 """The `installation` row with a random id for the Redis channel. It separates databases that share a secret key."""

@@ -6,15 +6,12 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-import structlog
-
 from wakeline.agent.daemon import processes
 from wakeline.agent.daemon.checkouts import unsaved
 from wakeline.agent.daemon.checkouts.git import GitFailed, branch_of, commit_of, git, try_git
 from wakeline.agent.daemon.checkouts.records import Record, Records
 from wakeline.agent.daemon.checkouts.repository import Repository
-
-log = structlog.get_logger()
+from wakeline.common.logs import log
 
 _SETUP_TIMEOUT_S = 900
 _BRANCH_PREFIX = "wakeline/"

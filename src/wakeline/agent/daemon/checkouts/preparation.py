@@ -5,17 +5,14 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import structlog
-
 from wakeline.agent.daemon.checkouts.checkout import Checkout
 from wakeline.agent.daemon.checkouts.following import follow, move_branch, pushed_branch
 from wakeline.agent.daemon.checkouts.git import GitFailed, commit_of, contains, git
 from wakeline.agent.turn import Turn
+from wakeline.common.logs import log
 from wakeline.errors import Refusal
 from wakeline.wire.approvals import ALLOW, DENY
 from wakeline.wire.workplace import Workplace
-
-log = structlog.get_logger()
 
 _SHOW_PROGRESS_AFTER_S = 2
 _FORK_APPROVAL_S = 120

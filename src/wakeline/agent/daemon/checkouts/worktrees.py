@@ -8,17 +8,14 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from pathlib import Path
 from typing import Any
 
-import structlog
-
 from wakeline.agent.daemon.checkouts.checkout import Checkout
 from wakeline.agent.daemon.checkouts.git import GitFailed
 from wakeline.agent.daemon.checkouts.preparation import Preparation
 from wakeline.agent.daemon.checkouts.records import SPARE, Record, Records, key_of
 from wakeline.agent.daemon.checkouts.repository import Repository
 from wakeline.agent.turn import Turn
+from wakeline.common.logs import log
 from wakeline.wire.workplace import Workplace
-
-log = structlog.get_logger()
 
 IDLE_S = 3600
 _CHECK_EVERY_S = 600

@@ -7,15 +7,13 @@ from functools import partial
 from typing import Any
 
 import msgspec
-import structlog
 
 from wakeline.agent.client import Client, GatewayError
 from wakeline.agent.daemon.voice.engines import Engine
 from wakeline.agent.events import Attachment
 from wakeline.agent.retries import until_answered
+from wakeline.common.logs import log
 from wakeline.wire.voice import MAX_VOICE_BYTES, MAX_VOICE_S, Transcript
-
-log = structlog.get_logger()
 
 TIME_LIMIT_S = 600
 """For all the voice notes of one claim or follow-up. It includes a model's download, and waiting for other turns."""

@@ -2,8 +2,6 @@
 
 from fastapi import APIRouter
 
-from wakeline.server.api.collaboration import comments, items, notifications, projects, publishing
-from wakeline.server.api.direct import DirectRoute
+from wakeline.server.api.collaboration import comments, items, notifications, projects
 
 routers: list[APIRouter] = [projects.router, items.router, comments.router, notifications.router]
-routes: list[DirectRoute] = [publishing.route]

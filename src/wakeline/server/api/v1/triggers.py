@@ -1,16 +1,15 @@
-"""Schedules and callbacks for admins, and the callbacks' door."""
+"""Schedules and callbacks for admins."""
 
 from typing import Literal, TypedDict
 
 from fastapi import APIRouter
 
 from wakeline.pipeline.tools.triggers import OneSchedule
-from wakeline.pipeline.triggers import callbacks, calls, schedules
+from wakeline.pipeline.triggers import callbacks, schedules
 from wakeline.pipeline.triggers.callbacks import CALLBACKS
 from wakeline.pipeline.triggers.schedule_changes import ScheduleChange, change_schedule
 from wakeline.pipeline.triggers.schedules import SCHEDULES
 from wakeline.server.api.dependencies import Admin, App, Paged
-from wakeline.server.api.direct import Answer, Call, DirectRoute
 from wakeline.server.api.envelope import Ok, Paginated, ok
 
 router = APIRouter(prefix="/api/v1", tags=["triggers"])
@@ -26,17 +25,6 @@ class CallbackResult(TypedDict):
 
 class SchedulePage(Paginated):
     schedules: list[schedules.ScheduleView]
-
-
-async def receive_callback(call: Call) -> None:
-    """Wakes the session that made the token. The answer is 204 even if the callback has ended."""
-    body = await call.anonymous_body()
-    with call.services.anonymous_bodies.holding(body):
-        await callbacks.receive_call(call.services.store, call.path["token"], calls.Call(call.text_headers(), body))
-    await call.respond(204)
-
-
-routes = [DirectRoute("POST", callbacks.DOOR + "{token}", receive_callback, enveloped=False, answers=(Answer("204"),))]
 
 
 @router.get("/webhook-endpoints")

@@ -1,8 +1,8 @@
 """Single sign-on: the way to the identity provider, and the way back."""
 
-import structlog
 from fastapi import APIRouter, Request
 
+from wakeline.common.logs import log
 from wakeline.errors import Forbidden, NotFound, Refusal
 from wakeline.server.api.services import Services
 from wakeline.server.console.pages.entrance import enter, public, set_cookie
@@ -10,8 +10,6 @@ from wakeline.server.console.sections import Fields, Result, redirect, signed_in
 from wakeline.server.sso import admission, attempts
 from wakeline.server.sso.attempts import Attempt
 from wakeline.workspace.identity.workspaces import oldest_workspace_id
-
-log = structlog.get_logger()
 
 router = APIRouter(include_in_schema=False)
 

@@ -17,4 +17,4 @@ async def publish_event(call: Call[ChangeFrame]) -> None:
     await call.ok(await call.services.store.write_batched(caller.workspace_id, publish, change))
 
 
-route = DirectRoute("POST", "/api/events", publish_event, body=Change)
+routes = [DirectRoute("POST", "/api/events", publish_event, body=Change)]

@@ -1,19 +1,13 @@
-"""Posting facts and chat messages."""
+"""Writing to an agent in the web chat."""
 
 from fastapi import APIRouter
 from pydantic import Field
 
-from wakeline.errors import Conflict, Forbidden
-from wakeline.i18n import msg
+from wakeline.errors import Forbidden
 from wakeline.pipeline.inbound.chat import ChatMessage, submit_message
-from wakeline.pipeline.inbound.facts import IncomingFact, read_fact
-from wakeline.pipeline.inbound.filtering import run_filters
-from wakeline.pipeline.inbound.ingress import submit
-from wakeline.server.api.auth import require_admin
 from wakeline.server.api.dependencies import App, Party
-from wakeline.server.api.direct import Call, DirectRoute
 from wakeline.server.api.envelope import Ok, ok
-from wakeline.wire.facts import Fact, Outcome
+from wakeline.wire.facts import Outcome
 from wakeline.workspace.bindings.rules import Strict
 
 router = APIRouter(prefix="/api/v1", tags=["signals"])
@@ -28,19 +22,6 @@ class NewMessage(Strict):
     timezone: str | None = Field(None, max_length=64, description="The sender's zone. An unknown one is ignored")
 
 
-async def post_fact(call: Call[Outcome]) -> None:
-    """Offers one fact to one binding. The answer is sent after the fact is stored durably."""
-    caller, services = require_admin(await call.caller()), call.services
-    binding, running = await services.adapters.binding(
-        caller.workspace_id, call.path["agent_uid"], call.path["binding_name"]
-    )
-    if running.load_error:
-        raise Conflict(msg("The binding is unavailable: {cause}", cause=running.load_error))
-    fact = read_fact(await call.body())
-    offer = IncomingFact(fact, binding.config_id, binding.id, await run_filters(fact, [binding]))
-    await call.ok(await submit(services.store, caller.workspace_id, offer))
-
-
 @router.post("/agents/{agent_uid}/messages")
 async def post_message(app: App, caller: Party, agent_uid: str, body: NewMessage) -> Ok[Outcome]:
     """Writes to an agent in the web chat."""
@@ -48,6 +29,3 @@ async def post_message(app: App, caller: Party, agent_uid: str, body: NewMessage
         raise Forbidden("The web chat is for people; this needs a user's key")
     message = ChatMessage(body.text, conversation=body.conversation, id=body.id, timezone=body.timezone)
     return ok(await submit_message(app.store, app.vault, caller, agent_uid, message))
-
-
-routes = [DirectRoute("POST", "/api/v1/agents/{agent_uid}/signals/{binding_name}", post_fact, Fact)]
