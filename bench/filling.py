@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import time
 
 from bench import measures, work
 from wakeline.common.settings import Settings
@@ -30,19 +31,26 @@ def fill(installation, entries, pending):
     return agent.key
 
 
-def ingest_all(installation, binding, count, make_fact):
-    """Gives the binding `make_fact(number)` for each number below `count`. The server must be stopped."""
+def ingest_all(installation, binding, count, make_fact, batch=_BATCH):
+    """Gives the binding `make_fact(number)` for each number below `count`. The server must be stopped.
+
+    Returns the seconds that the transactions took.
+    """
 
     def offer(number):
         return IncomingFact(read_fact(json.dumps(make_fact(number)).encode()), binding["config_ref"], binding["uuid"])
 
     async def write():
+        seconds = 0
         async with open_store(Settings(**installation.settings)) as store:
-            for start in range(0, count, _BATCH):
-                offers = [offer(number) for number in range(start, min(start + _BATCH, count))]
+            for start in range(0, count, batch):
+                offers = [offer(number) for number in range(start, min(start + batch, count))]
+                began = time.perf_counter()
                 await store.write(installation.workspace_id, ingest, offers)
+                seconds += time.perf_counter() - began
+        return seconds
 
-    asyncio.run(write())
+    return asyncio.run(write())
 
 
 def _add_tasks(server, count):

@@ -1,6 +1,7 @@
 """Figures that have no peer."""
 
 import json
+import random
 import subprocess
 import sys
 import time
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from bench import measures, streams, work
+from bench.filling import ingest_all
 from bench.installation import Installation, change
 from bench.load import Requests, request
 from bench.processes import cpu_seconds, resident_mib, running, wait_for_port
@@ -40,8 +42,20 @@ def _measure(postgres):
             figures |= _mixed(server)
             figures["facts of 1 MiB per second"] = _large_per_s(server)
             if postgres:
+                figures["facts per second into one instance"] = measures.facts_per_s(server)
                 figures["facts per second into two instances"] = _two_instances_per_s(server)
-    return figures
+    return figures | {"µs that a fact holds its workspace's lock": _lock_us(postgres)}
+
+
+def _lock_us(postgres):
+    """In batches of 32, as 64 clients make them, with nothing else running."""
+    with Installation(postgres) as installation:
+        with installation.serve() as server:
+            binding = server.add_agent().binding
+        seconds = ingest_all(
+            installation, binding, measures.FACTS, lambda _: work.fact(random.randrange(measures.CHANNELS)), batch=32
+        )
+    return seconds / measures.FACTS * 1e6
 
 
 def _seconds(function, *arguments, **options):

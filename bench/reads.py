@@ -9,6 +9,15 @@ from urllib.parse import urlsplit
 
 _REPEATS = 15
 _NOT_LISTS = ("/api/events", "/api/daemon", "/api/v1/turn/", "/api/mcp")
+_FILTERED = (
+    "turns?status=dead",
+    "turns?status=pending",
+    "turns?agent=backlog",
+    "turns?agent=backlog&status=dead",
+    "trace?status=filtered",
+    "trace?agent=backlog",
+    "trace?agent=backlog&status=filtered",
+)
 _UUID = r"[0-9a-f]{8}-[0-9a-f-]{27}"
 # Not those of the agents that other measures add, whose names differ from run to run.
 _LINK = r'<a [^>]*href="(/(?!\w+/agent-)[\w/-]+(?:\?status=\w+)?)"'
@@ -40,7 +49,7 @@ def _routes(server):
         and not path.startswith(_NOT_LISTS)
         and not any(parameter["required"] for parameter in operations["get"].get("parameters", ()))
     }
-    for query in ("turns?status=dead", "turns?status=pending", "turns?agent=backlog", "trace?status=filtered"):
+    for query in _FILTERED:
         paths[f"/api/v1/{query}"] = f"/api/v1/{query}"
     channel = server.call("GET", "/api/v1/channels?limit=1")["channels"][0]["uuid"]
     paths["/api/v1/channels/{uuid}/entries?limit=1"] = f"/api/v1/channels/{channel}/entries?limit=1"

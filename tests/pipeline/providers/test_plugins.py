@@ -1,6 +1,7 @@
 """A broken adapter or handler harms only its own bindings."""
 
 from importlib.metadata import EntryPoint
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from tests.support.replies import attach, binding_when, reply
 from tests.support.waiting import until
 from wakeline.adapters.webhook import WebhookAdapter
 from wakeline.adapters.webhook.inbound import Inbound
+from wakeline.pipeline.providers import typing_indicators
 from wakeline.workspace.bindings import plugins
 
 pytestmark = pytest.mark.sqlite_only
@@ -82,3 +84,15 @@ async def test_a_receipt_is_shown_only_for_a_message_that_wakes(admin, agent):
         await slack.mention("a stranger", user=GUEST)
         asked = await slack.mention("a member")
         assert await until(lambda: slack.reactions) == [(asked, "eyes")]
+
+
+async def test_a_flood_gets_few_receipts_and_the_next_message_gets_its_own(admin, agent, monkeypatch):
+    now = SimpleNamespace(monotonic=lambda: 1)
+    monkeypatch.setattr(typing_indicators, "time", now)
+    async with FakeSlack() as slack:
+        await attach(admin, slack)
+        flood = [await slack.mention("flood") for _ in range(30)]
+        now.monotonic = lambda: 2
+        later = await slack.mention("later")
+        await until(lambda: (later, "eyes") in slack.reactions and len(slack.reactions) > 20)
+        assert {asked for asked, _ in slack.reactions} == {*flood[:20], later}

@@ -2,6 +2,8 @@
 
 import asyncio
 import secrets
+import time
+from collections import Counter
 from datetime import UTC, datetime
 
 from wakeline.adapters.api import Send
@@ -10,19 +12,23 @@ from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.wire.facts import Fact
 
 _MAX_AT_ONCE = 32
+# A flood's indicators would use up the account's rate limit at the provider, which its replies need.
+_MAX_PER_SECOND = 20
 _TIMEOUT_S = 10
 
 
 class TypingIndicators:
     def __init__(self) -> None:
         self._showing: set[asyncio.Task[None]] = set()
+        self._second = 0
+        self._this_second: Counter[str] = Counter()
 
     def show(self, running: RunningAdapter, fact: Fact) -> None:
         outbound, entry = running.adapter.capabilities.outbound, fact.entry
         from_a_person = fact.kind == "entry" and entry.author is not None and not entry.author.bot
         if not from_a_person or outbound.isdisjoint({"typing", "react"}) or running.refused:
             return
-        if len(self._showing) >= _MAX_AT_ONCE:
+        if len(self._showing) >= _MAX_AT_ONCE or self._is_flooded(running.id):
             return
         typing = "typing" in outbound
         send = Send(
@@ -38,6 +44,12 @@ class TypingIndicators:
         task = asyncio.create_task(self._send(running, send))
         self._showing.add(task)
         task.add_done_callback(self._showing.discard)
+
+    def _is_flooded(self, config_id: str) -> bool:
+        if self._second != (second := int(time.monotonic())):
+            self._second, self._this_second = second, Counter()
+        self._this_second[config_id] += 1
+        return self._this_second[config_id] > _MAX_PER_SECOND
 
     async def close(self) -> None:
         for task in self._showing:
