@@ -54,7 +54,7 @@ def background_jobs(services: Services) -> list[Job]:
         StreamRevoker(store, services.hub),
         Poller(store),
         BulkWrites(store),
-        Indexer(store),
+        Indexer(store, lambda: services.requests),
         Timekeeper(store.database),
         DueRows(store, FORWARD_JOB, notifications.c.forward_at, forward_notifications),
         *turn_jobs(store),

@@ -102,10 +102,6 @@ class Identity(Struct):
     device_id: str | None = None
 
 
-class JoinedRooms(Struct):
-    joined_rooms: list[str]
-
-
 class Members(Struct):
     joined: dict[str, Json]
 

@@ -53,11 +53,6 @@ class DraftText:
         """Well-formed Markdown. Empty if there is nothing to show."""
         return cleaned(self.raw)
 
-    @cached_property
-    def growing_text(self) -> str:
-        """For a reader that can only append, such as a pipe: open markup is held back instead of closed."""
-        return cleaned(self.raw, append_only=True)
-
 
 Subscriber = Callable[[DraftText], None]
 

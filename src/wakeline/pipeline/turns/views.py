@@ -94,7 +94,7 @@ def list_turns(
             return Page([], None)
         query = _WITH_AGENT.where(turns.c.agent_id == agent.id)
     if status:
-        query = query.where(turns.c.workspace_id == workspace_id, turns.c.status == status)
+        query = query.where(turns.c.status == status)
     page = read_page(reader, query, turns.c.id, paging)
     states, counts = turn_states(reader, page.items), _digest_counts(reader, page.items)
     return page.shown(lambda turn: _show_turn(turn, states[turn.id], counts.get(turn.id)))

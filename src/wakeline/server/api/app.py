@@ -35,6 +35,7 @@ class Application:
         self._patterned = [route for route in direct if "{" in route.path]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._services.requests += 1
         route, path = self._match(scope["method"], scope["path"])
         if route is None and scope["path"].startswith("/webhooks/"):
             await Call(self._services, scope, receive, send, path).respond(404, b"Not found", TEXT)

@@ -26,6 +26,8 @@ class Services:
     public_url: str
     """Without a trailing slash."""
     draining: bool = False
+    requests: int = 0
+    """How many have arrived."""
     anonymous_bodies: AnonymousBodies = field(init=False)
     drafts: LiveDrafts = field(init=False)
 

@@ -129,5 +129,6 @@ receipts = Table(
     Index("receipts_by_workspace", "workspace_id", "id"),
     Index("receipts_by_status", "workspace_id", "status", "id"),
     Index("receipts_by_binding", "binding_id", "id"),
+    Index("receipts_by_binding_and_status", "binding_id", "status", "id"),
     Index("keyless_receipts", "binding_id", "id", sqlite_where=_KEYLESS, postgresql_where=_KEYLESS),
 )

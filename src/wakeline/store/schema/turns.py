@@ -160,5 +160,6 @@ turns = Table(
     index_where_set("merged_turns", "merged_into", "gathered", "id", when="merged_into"),
     Index("turns_by_status", "workspace_id", "status", "id"),
     Index("turns_by_agent", "agent_id", "id"),
+    Index("turns_by_agent_and_status", "agent_id", "status", "id"),
     Index("turns_by_workspace", "workspace_id", "id"),
 )

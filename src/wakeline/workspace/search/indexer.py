@@ -1,4 +1,6 @@
-"""The background job that works through the search backlog, while the writer has nothing else to do."""
+"""The background job that works through the search backlog, slowly while the server has other work."""
+
+from collections.abc import Callable
 
 from sqlalchemy import bindparam, delete, func, select
 
@@ -18,7 +20,7 @@ _ROWS_PER_SLICE = 100
 _LENGTH_PER_SLICE = 30_000
 _ROWS_READ_AT_ONCE = 25
 _REST = 2
-_REST_UNDER_LOAD = SECOND
+_REST_UNDER_LOAD = SECOND // 2
 
 _newest = select(func.max(search_backlog.c.id)).where(search_backlog.c.workspace_id == workspaces.c.id)
 _BEHIND = Prepared(select(workspaces.c.id).where(_newest.scalar_subquery().is_not(None)))
@@ -31,8 +33,10 @@ _DONE = Prepared(delete(search_backlog).where(_here, among(search_backlog.c.id, 
 class Indexer:
     name = INDEX_JOB
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, count_requests: Callable[[], int] = lambda: 0) -> None:
         self._store = store
+        self._count_requests = count_requests
+        self._requests = 0
         self._not_before = 0
 
     async def run_once(self, now: int) -> int | None:
@@ -40,7 +44,9 @@ class Indexer:
             return self._not_before
         behind = await self._store.read(lambda reader: reader.all(_BEHIND))
         free = {workspace.id for workspace in behind}.difference(self._store.stuck_workspaces())
-        under_load = False
+        # Indexing competes for the interpreter, so it would also slow down requests that only read.
+        before, self._requests = self._requests, self._count_requests()
+        under_load = self._requests != before
         for workspace_id in free:
             under_load |= self._store.is_writing
             await self._store.wait_unless_stuck({self._store.write(workspace_id, _index_slice): workspace_id})

@@ -42,6 +42,8 @@ def upgrade() -> None:
     op.add_column("schedules", sa.Column("name", sa.Text(), nullable=True))
     op.add_column("connections", sa.Column("repositories", sa.Text(), nullable=True))
     _add_search()
+    op.create_index("receipts_by_binding_and_status", "receipts", ["binding_id", "status", "id"])
+    op.create_index("turns_by_agent_and_status", "turns", ["agent_id", "status", "id"])
     op.add_column("progress", sa.Column("details", sa.Text(), nullable=True))
     op.add_column("sessions", sa.Column("backend_cost_usd", sa.Double(), nullable=True))
 
