@@ -17,6 +17,7 @@ FETCHED = text("SELECT sum(idx_tup_fetch + seq_tup_read) FROM pg_stat_xact_user_
 
 
 async def test_looking_for_a_rare_value_reads_few_rows(server, admin, agent, new_workspace):
+    await admin.add_agent("idle")
     await admin.signal(direct_message(channel="quiet"))
     quiet = (await admin.get("/api/v1/channels"))["channels"][0]["uuid"]
     await asyncio.gather(*(admin.signal(direct_message(channel="busy")) for _ in range(600)))
@@ -32,6 +33,9 @@ async def test_looking_for_a_rare_value_reads_few_rows(server, admin, agent, new
     reads = {
         "a rare outcome": (list_receipts, here, TraceFilter(status="filtered")),
         "a rare status": (list_turns, here, None, "dead"),
+        "an agent's rare outcome": (list_receipts, here, TraceFilter("agent", status="filtered")),
+        "an agent's rare status": (list_turns, here, "agent", "dead"),
+        "a quiet agent's common status": (list_turns, here, "idle", "pending"),
         "a quiet channel": (list_entries, here, quiet),
         "a quiet workspace": (list_turns, empty, None, None),
     }

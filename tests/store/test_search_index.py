@@ -1,6 +1,9 @@
+from tests.support.backlogs import Backlogs
 from wakeline.common.ids import ordered_id
-from wakeline.store.search_index import END, add_documents, match
+from wakeline.store.schema.mirror import entries
+from wakeline.store.search_index import END, add_documents, index_later, match
 from wakeline.workspace.identity.workspaces import NO_WORKSPACE
+from wakeline.workspace.search.indexer import Indexer
 
 
 async def test_rows_whose_ids_have_the_same_stamp_are_all_found(store):
@@ -9,3 +12,13 @@ async def test_rows_whose_ids_have_the_same_stamp_are_all_found(store):
         await store.write(NO_WORKSPACE, add_documents, "entries", {it: ["word", "shelf"] for it in part})
     found = await store.read(match, ["word"], ["shelf", "other"], END, 100)
     assert sorted(row.source_id for row in found) == sorted(ids)
+
+
+async def test_indexing_rests_only_while_requests_arrive(store):
+    busy = await Backlogs.start(store)
+    await busy.write(index_later, entries, [ordered_id(stamp) for stamp in range(1000)])
+    store.now, requests = lambda: 0, iter([0, 1, 1])
+    indexer, rests = Indexer(store, lambda: next(requests)), []
+    for _ in range(3):
+        rests.append(await indexer.run_once(1000))
+    assert rests == [2, 500, 2]
