@@ -42,7 +42,7 @@ _SERVER_SETTINGS = {
     "private_networks": "127.0.0.1",
 }
 _RUNNER = ["--handler", "chaos.agent:handle"]
-_DAEMON_SETTINGS = {"concurrency": 64, "sweep_s": 2, "silence_s": _SILENCE_S}
+_DAEMON_SETTINGS = {"concurrency": 64, "sweep_s": 2, "silence_s": _SILENCE_S, "max_turns_per_hour": 0}
 # Telegram is sent at most one reply a second in a chat, so each conversation must be slower than that.
 _MESSAGE_GAP_S = 1.5
 _STUCK_S = 120
