@@ -1,6 +1,8 @@
 """Stores and reads the files that agents send and that people upload in the web chat."""
 
+import io
 import mimetypes
+from typing import IO, Any
 
 from sqlalchemy import ColumnElement, Integer, LargeBinary, bindparam, func, insert, select
 
@@ -37,10 +39,22 @@ def read_workspace_file(reader: Reader, workspace_id: str, file_id: str) -> File
     return _read(reader, file_id, files.c.workspace_id == workspace_id)
 
 
+def copy_file(reader: Reader, channel_id: str, file_id: str, target: IO[bytes]) -> bool:
+    """Writes the content to `target` without holding all of it in memory. False if there is no such file."""
+    return _copy(reader, file_id, files.c.channel_id == channel_id, target) is not None
+
+
 def _read(reader: Reader, file_id: str, within: ColumnElement[bool]) -> File | None:
+    content = io.BytesIO()
+    found = _copy(reader, file_id, within, content)
+    return None if found is None else File(found.name, found.content_type, content.getvalue(), file_id)
+
+
+def _copy(reader: Reader, file_id: str, within: ColumnElement[bool], target: IO[bytes]) -> Any:
+    """Returns the file's name, type and size, or None."""
     found = reader.one(select(*files.c["name", "content_type", "size"]).where(files.c.id == file_id, within))
-    if found is None:
-        return None
-    most = max(found.size // _SLICES + 1, _SHORTEST_SLICE)
-    slices = [reader.scalar(_SLICE, id=file_id, start=start + 1, most=most) for start in range(0, found.size, most)]
-    return File(found.name, found.content_type, b"".join(slices), file_id)
+    if found is not None:
+        most = max(found.size // _SLICES + 1, _SHORTEST_SLICE)
+        for start in range(0, found.size, most):
+            target.write(reader.scalar(_SLICE, id=file_id, start=start + 1, most=most))
+    return found

@@ -1,6 +1,5 @@
 """Fetches the files attached to mirrored entries, for the `read_attachment` tool and the console."""
 
-import io
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from wakeline.adapters.api import Permanent
 from wakeline.common.settings import MIB
 from wakeline.errors import Conflict, NotFound, Refusal, Unavailable
 from wakeline.i18n import msg
-from wakeline.pipeline.outbox.files import read_file
+from wakeline.pipeline.outbox.files import copy_file
 from wakeline.pipeline.providers.adapter_registry import AdapterRegistry
 from wakeline.pipeline.providers.downloads import download
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
@@ -81,22 +80,19 @@ async def open_attachment(adapters: AdapterRegistry, caller: Caller, entry_id: s
         _find, (await adapters.of_workspace(caller.workspace_id)).routing, caller, entry_id, index
     )
     attachment = source.attachment
-    content_type = attachment.content_type or "application/octet-stream"
-    if source.stored:
-        file = await store.read(read_file, source.channel_id, attachment.ref.removeprefix(STORED_FILE))
-        if file is None:
-            raise NotFound("The file is no longer stored")
-        return OpenedFile(attachment.name, content_type, len(file.content), io.BytesIO(file.content))
-    running = await adapters.find(source.config_id)
-    if running is None:
-        raise NotFound("The binding that received the file has been deleted")
     with ExitStack() as on_failure:
         spool = on_failure.enter_context(SpooledTemporaryFile(MIB))
-        await _download(running, attachment, spool, store.settings.max_attachment_bytes)
+        if source.stored:
+            if not await store.read(copy_file, source.channel_id, attachment.ref.removeprefix(STORED_FILE), spool):
+                raise NotFound("The file is no longer stored")
+        elif (running := await adapters.find(source.config_id)) is not None:
+            await _download(running, attachment, spool, store.settings.max_attachment_bytes)
+        else:
+            raise NotFound("The binding that received the file has been deleted")
         on_failure.pop_all()
     size = spool.tell()
     spool.seek(0)
-    return OpenedFile(attachment.name, content_type, size, spool)
+    return OpenedFile(attachment.name, attachment.content_type or "application/octet-stream", size, spool)
 
 
 def _find(reader: Reader, routing: Routing, caller: Caller, entry_id: str, index: int) -> _Source:
