@@ -4,12 +4,16 @@ from datetime import datetime
 from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import select
 
 from tests.support.api import Api, direct_message
+from tests.support.waiting import until
 from wakeline.common import clock
+from wakeline.pipeline.outbox.claims import waiting_lanes
 from wakeline.pipeline.tools.jobs import turn_tool_jobs
 from wakeline.pipeline.triggers.jobs import trigger_jobs
 from wakeline.store.commits import Commit
+from wakeline.store.schema.outbox import outbox
 from wakeline.workspace.bindings.configs import OUTBOX_JOB
 
 
@@ -50,6 +54,8 @@ def travel(server, monkeypatch):
     passes = [*trigger_jobs(store), *turn_tool_jobs(store)]
 
     async def move(to):
+        # A send in progress would lose its lease, and on a stopped clock its retry would never be due.
+        await until(lambda: store.read(_outbox_is_at_rest))
         later = (
             clock.from_datetime(datetime.fromisoformat(to)) if isinstance(to, str) else clock.now() + round(to * 1000)
         )
@@ -62,6 +68,11 @@ def travel(server, monkeypatch):
         store.announce(Commit("", jobs_due={OUTBOX_JOB: 0}, remote=True))
 
     return move
+
+
+def _outbox_is_at_rest(reader):
+    sending = reader.one(select(outbox.c.id).where(outbox.c.status == "sending"))
+    return not sending and all(lane.due_at > reader.now for lane in waiting_lanes(reader))
 
 
 async def turns_of(admin, event_type):
