@@ -1,5 +1,10 @@
+import tracemalloc
+
+from sqlalchemy import select
+
 from tests.support.backlogs import Backlogs
 from wakeline.common.ids import ordered_id
+from wakeline.store.schema.board import comments
 from wakeline.store.schema.mirror import entries
 from wakeline.store.search_index import END, add_documents, index_later, match
 from wakeline.workspace.identity.workspaces import NO_WORKSPACE
@@ -22,3 +27,17 @@ async def test_indexing_rests_only_while_requests_arrive(store):
     for _ in range(3):
         rests.append(await indexer.run_once(1000))
     assert rests == [2, 500, 2]
+
+
+async def test_a_slice_does_not_load_long_texts_that_it_has_no_room_for(store):
+    busy = await Backlogs.start(store)
+    await busy.add_rows("comments", 25, target_type="task", target_id="task", content="x" * 900_000)
+    rows = await store.read(lambda reader: reader.all(select(comments.c.id)))
+    await busy.write(index_later, comments, [row.id for row in rows])
+    tracemalloc.start()
+    try:
+        await Indexer(store).run_once(store.now())
+        assert tracemalloc.get_traced_memory()[1] < 8 << 20
+    finally:
+        tracemalloc.stop()
+    assert await busy.count("search_documents", source="comments") == 1

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.api import direct_message
 from tests.support.processes import cli
+from tests.support.search import indexed
 from wakeline.store import paging
 
 
@@ -19,7 +20,7 @@ async def pages(client, path, name, cursor_name="next_cursor"):
     return found
 
 
-async def test_entries_come_in_pages_of_4_mib_and_the_rest_is_not_loaded(admin, agent):
+async def test_entries_come_in_pages_of_4_mib_and_the_rest_is_not_loaded(server, admin, agent):
     sent = [f"{number:02}" + "x" * 900_000 for number in range(30)]
     for text in sent:
         await admin.signal(direct_message(text))
@@ -28,6 +29,7 @@ async def test_entries_come_in_pages_of_4_mib_and_the_rest_is_not_loaded(admin, 
     assert [len(page) for page in found] == [4] * 7 + [2]
     assert [entry["text"] for page in found for entry in page] == sent[::-1]
 
+    await indexed(server)  # The indexer's memory would be counted too.
     tracemalloc.start()
     try:
         await admin.get(path, limit=500)

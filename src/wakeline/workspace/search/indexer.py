@@ -80,7 +80,8 @@ def _index(tx: Tx, due: dict[str, str]) -> set[str]:
         ids = [row_id for row_id, its_source in due.items() if its_source == source][:_ROWS_PER_SLICE]
         terms: dict[str, set[str]] = {}
         reached: list[str] = []
-        while room > 0 and (part := ids[len(reached) :][:_ROWS_READ_AT_ONCE]):
+        # The reads start with one row and double, since a single long text can fill the slice.
+        while room > 0 and (part := ids[len(reached) :][: min(len(reached) + 1, _ROWS_READ_AT_ONCE)]):
             documents = {it.row.id: it for it in read_documents(tx, tx.workspace_id, source, part)}
             for row_id in part:
                 if room <= 0:
