@@ -123,6 +123,8 @@ async def test_a_real_server_whose_clock_jumps_while_it_runs_and_while_it_is_dow
 
     jump(0)
     faked = {"FAKETIME_TIMESTAMP_FILE": offset, "FAKETIME_NO_CACHE": 1, "FAKETIME_DONT_FAKE_MONOTONIC": 1}
+    # On ARM, libfaketime ends each timed wait for the GIL at once, and the threads then starve each other.
+    faked["FAKETIME_WAIT_MS"] = 5
     process = await spawn_server(LD_PRELOAD=library, retention_interval_s=0.2, **faked)
     made = await cli("workspace", "create", "Test", "--json", **options)
     admin = Api(http, process.url, json.loads(made.out)["apiKey"])
