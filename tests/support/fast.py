@@ -1,6 +1,6 @@
 """The pytest plugin of `scripts/test --fast`. It keeps the tests that run in one process, on SQLite.
 
-A test that starts a server is kept only under tests/pipeline, because the minute has no room for the others.
+A test that starts a server is kept only under tests/pipeline, because the others would take too long.
 """
 
 import re
