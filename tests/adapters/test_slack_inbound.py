@@ -135,6 +135,18 @@ async def test_a_failed_name_lookup_leaves_the_id(rig):
     assert rig.context.facts[-1].entry.text == f"ask @{GUEST}"
 
 
+@pytest.mark.parametrize("count", [2, 11])
+async def test_a_message_reads_the_same_whether_or_not_its_names_are_cached(rig, count):
+    users = [f"UMANY{number}" for number in range(count)]
+    rig.fake.users |= {user: {**rig.fake.users[MEMBER], "id": user} for user in users}
+    text = " ".join(f"<@{user}>" for user in users)
+    await rig.fake.write(text)
+    await rig.fake.write("hello", user=users[-1])
+    await rig.fake.write(text)
+    first, _, again = (fact.entry.text for fact in rig.context.facts)
+    assert first == again == " ".join(["@Sam_Member"] * min(count, 10) + [f"@{user}" for user in users[10:]])
+
+
 async def test_facts_still_arrive_while_the_token_is_refused(rig):
     await rig.start(bot_token="xoxb-revoked")
     await rig.fake.emit(message(text=f"<@{BOT}> hello"))

@@ -162,6 +162,8 @@ def _words_and_extras(text: str, blocks: list[Any], *, prefer_blocks: bool = Fal
     """
     tables = list(filter(_is_table, blocks))
     markup = markup_of([block for block in blocks if not _is_table(block)])
+    if text and markup in ("", text):
+        return text, tables
     remaining = iter(_WORD.findall(text))
     if text and all(word in remaining for word in _WORD.findall(_without_labels(markup))):
         return text, tables

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from wakeline.adapters.api import Author, CredentialsRefused, Permanent, ProviderError
 from wakeline.adapters.slack.client import Client
@@ -36,6 +36,8 @@ class Directory:
         self._identity: Identity | None = None
         # An expired entry is kept, as the answer while Slack refuses the credentials.
         self._people: LRUCache[str, tuple[float, Author]] = LRUCache(_MAX_REMEMBERED)
+        self.recent_handles: TTLCache[str, str] = TTLCache(_MAX_REMEMBERED, _FRESH_S)
+        """What `handle` would return without asking Slack, by user id."""
 
     async def identity(self) -> Identity:
         if self._identity is None:
@@ -59,15 +61,19 @@ class Directory:
         except Permanent:
             person = Author(id=user_id)
         self._people[user_id] = (time.monotonic() + _FRESH_S, person)
+        self.recent_handles[user_id] = _handle(person)
         return person
 
     async def handle(self, user_id: str) -> str:
         """The name to write after `@`, or the id when there is no name to be had."""
         try:
-            name = (await self.person(user_id)).name
+            return _handle(await self.person(user_id))
         except ProviderError:
-            name = None
-        return "_".join((name or user_id).split())
+            return user_id
+
+
+def _handle(person: Author) -> str:
+    return "_".join((person.name or person.id).split())
 
 
 def _author(user_id: str, user: dict[str, Any], identity: Identity) -> Author:

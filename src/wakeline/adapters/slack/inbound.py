@@ -89,8 +89,10 @@ class Inbound:
         author = await self._author(message, own)
         if author is None or message.subtype == "tombstone":
             return None
-        reading = Reading(message, {}, own=own)
-        if reading.users or message.files:
+        recent = self._directory.recent_handles
+        reading = Reading(message, recent, own=own)
+        # Past the limit, only the first are named, so that a message reads the same whoever happens to be cached.
+        if message.files or len(reading.users) > _MAX_NAME_LOOKUPS or any(it not in recent for it in reading.users):
             named = list(reading.users)[:_MAX_NAME_LOOKUPS]
             names, files = await asyncio.gather(
                 asyncio.gather(*map(self._directory.handle, named)),
