@@ -53,4 +53,5 @@ async def test_a_public_repositorys_approval_is_given_in_slack(desk, admin):
         await github.say(await run(code))
         await until(lambda: any("linked already" in it.text for it in github.delivered))
     assert "turns_per_day=5" in await run(f"budget set user:{sam.uuid} --turns-per-day 5", admin)
+    assert f"user:{sam.uuid}" in await run("budget list", admin)
     assert "Asia/Tokyo" in await run("user change USER --timezone tokyo", admin)

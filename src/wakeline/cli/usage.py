@@ -100,8 +100,8 @@ def usage(
 def list_budgets(server: AdminOptions, agent: OnlyAgent = None, as_json: AsJson = False) -> None:
     """List the budgets, with how much of each is used today."""
     columns: Columns = {
-        "of": _owner,
-        "sender": lambda row: "(each)" if row["scope"] == "each_sender" else row["sender_id"],
+        "of": lambda row: _USER + row["user_uuid"] if row["scope"] == "person" else _owner(row),
+        "sender": lambda row: "(each)" if row["scope"] == "each_sender" else row["sender_id"] or row.get("user_name"),
         "limits": lambda row: _describe(row["budget"]),
         "used": lambda row: None if row["used"] is None else f"{row['used']:.0%}",
         "waiting": "waiting",

@@ -134,6 +134,10 @@ async def test_one_budget_covers_all_accounts_and_agents(admin, ann, worker, beg
     await admin.signal(written_by("a1", "/usage"))
     refusal, usage = await said(admin, 2)
     assert "You have used your budget" in refusal and "You, everywhere: 1 of 1 turns" in usage
+    [listed] = (await admin.get("/api/v1/budgets"))["budgets"]
+    assert (listed["scope"], listed["user_uuid"], listed["agent_uid"]) == ("person", ann.uuid, None)
+    assert (listed["used"], listed["waiting"]) == (1, "everyone")
+    assert (await admin.get("/api/v1/budgets?agent=other"))["budgets"] == []
     await (await begin(message())).finish()
     await admin.signal(written_by("a1", "later"))
     assert await worker.pending() == []

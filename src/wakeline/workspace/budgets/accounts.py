@@ -1,9 +1,9 @@
 """Finds the budgets that apply to a turn, and what has been spent of each today."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
 from sqlalchemy import bindparam, select
 
 from wakeline.common.clock import from_wall, to_wall
@@ -34,8 +34,7 @@ class Account(NamedTuple):
     subject: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Allowance:
+class Allowance(Struct, frozen=True):
     """An account that has a budget."""
 
     account: Account

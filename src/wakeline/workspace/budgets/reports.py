@@ -13,7 +13,7 @@ from wakeline.store.dialects import among
 from wakeline.store.schema.usage import daily_usage
 from wakeline.store.transaction import Reader
 from wakeline.wire.budget import SavedBudget
-from wakeline.workspace.budgets.accounts import Account, Allowance, Budgets, Scope
+from wakeline.workspace.budgets.accounts import Account, Allowance, Budgets, Scope, person_account
 from wakeline.workspace.budgets.limits import USD_PLACES, Spent, allows_turn, fullest_limit
 from wakeline.workspace.identity.agents import get_agent
 
@@ -56,10 +56,12 @@ class UsageReport(TypedDict):
 class BudgetView(TypedDict):
     """A budget, and what has been spent of it today. A binding's default for senders has the scope `each_sender`."""
 
-    scope: Literal["agent", "binding", "each_sender", "sender"]
-    agent_uid: str
+    scope: Literal["agent", "binding", "each_sender", "sender", "person"]
+    agent_uid: str | None
     binding_name: str | None
     sender_id: str | None
+    user_uuid: str | None
+    user_name: str | None
     budget: SavedBudget
     spent: Amounts | None
     used: float | None
@@ -134,6 +136,7 @@ def report_usage(reader: Reader, budgets: Budgets, query: UsageQuery) -> UsageRe
 
 
 def list_budgets(reader: Reader, budgets: Budgets, agent_uid: str | None = None) -> list[BudgetView]:
+    """People's budgets belong to no agent, so they come last, and only without `agent_uid`."""
     chosen = [get_agent(reader, budgets.workspace_id, agent_uid)] if agent_uid else budgets.agents.values()
     views = []
     for agent in sorted(chosen, key=lambda it: it.uid):
@@ -145,10 +148,14 @@ def list_budgets(reader: Reader, budgets: Budgets, agent_uid: str | None = None)
             )
             found += budgets.allowances([Account("binding", agent.id, binding.id), *senders])
         views += [_show_budget(reader, budgets, agent.uid, it) for it in found if it]
+    if not agent_uid:
+        people = sorted(budgets.routing.people.values(), key=lambda it: it.name)
+        of_people = budgets.allowances(person_account(it.id) for it in people)
+        views += [_show_budget(reader, budgets, None, it) for it in of_people]
     return views
 
 
-def _show_budget(reader: Reader, budgets: Budgets, agent_uid: str, allowance: Allowance) -> BudgetView:
+def _show_budget(reader: Reader, budgets: Budgets, agent_uid: str | None, allowance: Allowance) -> BudgetView:
     account, budget = allowance.account, allowance.budget
     binding = budgets.routing.by_id.get(account.binding_id)
     view: BudgetView = {
@@ -156,6 +163,8 @@ def _show_budget(reader: Reader, budgets: Budgets, agent_uid: str, allowance: Al
         "agent_uid": agent_uid,
         "binding_name": binding.name if binding else None,
         "sender_id": account.subject or None,
+        "user_uuid": None,
+        "user_name": None,
         "budget": budget,
         "spent": None,
         "used": None,
@@ -164,6 +173,9 @@ def _show_budget(reader: Reader, budgets: Budgets, agent_uid: str, allowance: Al
     }
     if account.scope == "sender" and not account.subject:
         return view | {"scope": "each_sender"}
+    if account.scope == "person":
+        view["scope"], view["sender_id"] = "person", None
+        view["user_uuid"], view["user_name"] = account.subject, budgets.name_of(account, {})
     spending = budgets.spending(reader, account)
     if not allows_turn(budget, spending, machine=False, shared=allowance.shared):
         view["waiting"] = "everyone"

@@ -36,6 +36,6 @@ async def get_usage(
 
 @router.get("/budgets")
 async def list_budgets(app: App, caller: Admin, agent: str | None = None) -> Ok[BudgetList]:
-    """All budgets, with what has been spent of each today. PATCH on an agent, a binding or a sender sets one."""
+    """All budgets, with what has been spent of each today. PATCH on its owner sets one."""
     found = await app.store.read(lambda it: reports.list_budgets(it, read_budgets(it, caller.workspace_id), agent))
     return ok({"budgets": found})
