@@ -131,8 +131,9 @@ async def spawn(tmp_path):
     numbers = itertools.count()
     async with AsyncExitStack() as stack:
 
-        async def start(*arguments, **settings):
-            process = await Process(tmp_path / f"{arguments[0]}-{next(numbers)}.log", arguments, settings).start()
+        async def start(*arguments, program=None, **settings):
+            log = tmp_path / f"{arguments[0]}-{next(numbers)}.log"
+            process = await Process(log, arguments, settings, program).start()
             stack.push_async_callback(process.stop)
             return process
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import typer.main
 
 from tests.support.processes import cli
-from wakeline.cli.main import app
+from wakeline.cli.main import build_app
 from wakeline.cli.output import print_table
 
 
 def commands(group=None, words=()):
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+    for name, command in (group or typer.main.get_command(build_app())).commands.items():
         if hasattr(command, "commands"):
             yield from commands(command, (*words, name))
         elif not command.hidden:
@@ -22,6 +22,13 @@ async def test_help_imports_nothing_slow():
     imported = set(re.findall(r"\| +(\w+)", finished.err))
     assert "typer" in imported
     assert not imported & {"asyncio", "pydantic", "aiohttp", "sqlalchemy", "fastapi"}
+
+
+def test_a_command_that_is_loaded_alone_is_the_same_command():
+    among_all = dict(commands())
+    for name in ("up", "serve", "daemon"):
+        [(words, alone)] = commands(typer.main.get_command(build_app(name)))
+        assert [it.opts for it in alone.params] == [it.opts for it in among_all[words].params]
 
 
 async def test_version():

@@ -1,6 +1,8 @@
 import asyncio
 import os
+import re
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -101,3 +103,22 @@ async def test_a_runner_that_cannot_start_ends_the_command(wakeline):
     error = await wakeline.refusal("up", "--port", "0", "--handler", "no_such_module:handle")
     assert "no_such_module" in error
     assert not (wakeline.data / "server.json").exists()
+
+
+@pytest.mark.sqlite_only
+async def test_a_restarted_gateway_takes_a_webhook_without_loading_what_it_does_not_use(up, wakeline, http, tmp_path):
+    first = await up()
+    config = '{ auth = "bearer", secret = "made-up", thread = "body.text + body.text" }'
+    (tmp_path / "hook.toml").write_text(f'agents.agent.bindings.hook = {{ adapter = "webhook", config = {config} }}')
+    changes = await wakeline.json("apply", tmp_path / "hook.toml")
+    door = changes[-1]["webhook_urls"]["events"].removeprefix(first.url)
+    await first.stop()
+
+    # `-X`, unlike its variable, does not reach the daemon's process.
+    second = await up(program=(sys.executable, "-X", "importtime", "-m", "wakeline"))
+    async with http.post(second.url + door, json={"text": "hi"}, headers={"Authorization": "Bearer made-up"}) as answer:
+        assert answer.status == 200
+    imported = set(re.findall(r"\| +([\w.]+)", second.log))
+    assert {"sqlalchemy", "cel"} <= imported
+    assert not imported & {"aiohttp", "fastapi", "prometheus_client", "prompt_toolkit"}
+    assert not imported & {"sqlalchemy.dialects.postgresql.base", "wakeline.agent.daemon.core", "wakeline.cli.doctor"}

@@ -6,9 +6,9 @@ import pytest
 import typer
 
 from tests.docs.pages import PAGES, ROOT
-from wakeline.cli.main import app
+from wakeline.cli.main import build_app
 
-CLI = typer.main.get_command(app)
+CLI = typer.main.get_command(build_app())
 
 
 def command_lines(page):

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from wakeline.cli.main import app
+from wakeline.cli import main
 
 TESTING = [f"testing.{name}" for name in ("conformance", "context", "provider", "rig", "turn")]
 MODULES = ["agent", "adapters.api", "errors", "wire.daemon", *TESTING]
@@ -34,4 +34,5 @@ if __name__ == "__main__":
     sys.path.append(sys.argv[1])
     names = [name for module in MODULES for name in python_names(importlib.import_module(f"wakeline.{module}"))]
     print(*(name for name in names if "._" not in name), sep="\n")
+    app = main.build_app() if hasattr(main, "build_app") else main.app  # 0.1.0 has the second.
     print(*command_lines(typer.main.get_command(app), "wakeline"), sep="\n")

@@ -1,64 +1,37 @@
-"""The `wakeline` entry point, which registers every command."""
+"""The `wakeline` entry point."""
 
+import gc
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from wakeline.cli import (
-    audit,
-    bindings,
-    connect,
-    daemon,
-    doctor,
-    identity,
-    linked_accounts,
-    login,
-    maintenance,
-    schedule,
-    send,
-    senders,
-    serve,
-    sign_in,
-    trace,
-    turn,
-    turns_and_outbox,
-    up,
-    usage,
-    workspace,
-    worktrees,
-)
-from wakeline.cli.configuration import commands as configuration
-from wakeline.cli.options import INSPECT, RUN, SET_UP
 from wakeline.cli.output import say
-from wakeline.cli.service import commands as service
 from wakeline.errors import Refusal
 
-app = typer.Typer(
-    help="Wakeline wakes AI agents when something happens, and carries their replies back.",
-    epilog='To begin, run `wakeline up`, and beside it `wakeline send agent "hello"`.',
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
-)
-for _module in (up, serve, daemon, send, sign_in, login, connect, doctor, trace, usage, worktrees, maintenance):
-    app.add_typer(_module.app)
-app.add_typer(audit.app)
-app.add_typer(configuration.app)
-app.add_typer(turn.app, name="turn", rich_help_panel=RUN)
-app.add_typer(service.app, name="service", rich_help_panel=RUN)
-app.add_typer(workspace.app, name="workspace", rich_help_panel=SET_UP)
-app.add_typer(identity.agents, name="agent", rich_help_panel=SET_UP)
-app.add_typer(identity.users, name="user", rich_help_panel=SET_UP)
-app.add_typer(linked_accounts.app, name="link", rich_help_panel=SET_UP)
-app.add_typer(identity.keys, name="key", rich_help_panel=SET_UP)
-app.add_typer(bindings.app, name="binding", rich_help_panel=SET_UP)
-app.add_typer(senders.app, name="sender", rich_help_panel=SET_UP)
-app.add_typer(usage.budgets, name="budget", rich_help_panel=SET_UP)
-app.add_typer(schedule.app, name="schedule", rich_help_panel=SET_UP)
-app.add_typer(turns_and_outbox.turns, name="turns", rich_help_panel=INSPECT)
-app.add_typer(turns_and_outbox.outbox, name="outbox", rich_help_panel=INSPECT)
+# Each of these is a module of the same name. They start sooner, and stay smaller, without the other commands.
+_LOADED_ALONE = ("up", "serve", "daemon")
+
+
+def build_app(command: str | None = None) -> typer.Typer:
+    """Returns an app that has at least `command`, or by default every command."""
+    app = typer.Typer(
+        help="Wakeline wakes AI agents when something happens, and carries their replies back.",
+        epilog='To begin, run `wakeline up`, and beside it `wakeline send agent "hello"`.',
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    app.callback()(_start)
+    if command in _LOADED_ALONE:
+        app.add_typer(import_module(f"wakeline.cli.{command}").app)
+    else:
+        from wakeline.cli.commands import add_commands
+
+        add_commands(app)
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -69,7 +42,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _start(
     _version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -81,8 +53,10 @@ def _start(
 
 
 def main() -> None:
+    # Reference counting frees nearly all garbage. Frequent collections would only rescan modules and open streams.
+    gc.set_threshold(50_000)
     try:
-        app()
+        build_app(*sys.argv[1:2])()
     except Refusal as refusal:
         say(f"wakeline: {refusal.message}", err=True)
         sys.exit(1)

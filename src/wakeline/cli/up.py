@@ -16,8 +16,8 @@ from wakeline.errors import BadRequest, Refusal
 if TYPE_CHECKING:
     import asyncio
 
-    from wakeline.cli.child_daemon import Hidden
     from wakeline.cli.configuration.reading import ConfigurationFile
+    from wakeline.cli.daemon_process import Hidden
     from wakeline.server.lifecycle import RunningServer
     from wakeline.workspace.identity.workspaces import Member
 
@@ -83,7 +83,7 @@ async def _run_agents(
     import asyncio
 
     from wakeline.cli.bootstrap import AGENT, ensure_workspace
-    from wakeline.cli.child_daemon import Hidden
+    from wakeline.cli.daemon_process import Hidden
     from wakeline.common import service_manager
     from wakeline.workspace.identity.links import sign_in_link
 
@@ -136,7 +136,7 @@ async def _keep_running(
     import asyncio
 
     from wakeline.cli.bootstrap import ensure_agent
-    from wakeline.cli.child_daemon import child_daemon
+    from wakeline.cli.daemon_process import child_daemon
     from wakeline.common.logs import log
 
     services = server.services

@@ -4,10 +4,12 @@ import base64
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from ipaddress import IPv6Address, ip_address, ip_network
+from ipaddress import ip_address, ip_network
 
 import aiohttp
 from yarl import URL
+
+from wakeline.common.hosts import is_loopback, is_under
 
 
 class ProxyFailure(aiohttp.ClientError):
@@ -45,30 +47,6 @@ class Proxies:
         if any(_matches(exception, host, url.port) for exception in self._exceptions):
             return None
         return _parse(variable, self._values[variable])
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return is_under(host, "localhost")
-    if isinstance(address, IPv6Address):
-        address = address.ipv4_mapped or address
-    return address.is_loopback or address.is_unspecified
-
-
-def is_https_or_loopback(url: str) -> bool:
-    """Whether a secret that is sent to `url` is hidden from the network."""
-    try:
-        parsed = URL(url)
-    except ValueError:
-        return False
-    host = parsed.raw_host or ""
-    return bool(host) and (parsed.scheme == "https" or (parsed.scheme == "http" and is_loopback(host)))
-
-
-def is_under(host: str, domain: str) -> bool:
-    return host == domain or host.endswith(f".{domain}")
 
 
 def _matches(exception: str, host: str, port: int | None) -> bool:

@@ -97,7 +97,7 @@ class Settings(BaseSettings):
     def _safe_issuer(cls, issuer: str | None) -> str | None:
         if issuer is None:
             return None
-        from wakeline.common.proxies import is_https_or_loopback  # It loads aiohttp, which many commands do not need.
+        from wakeline.common.hosts import is_https_or_loopback  # It loads yarl, which many commands do not need.
 
         if not is_https_or_loopback(issuer) or "@" in issuer:
             raise ValueError("it must begin with https://, and hold no user or password")

@@ -4,9 +4,9 @@ import asyncio
 import gc
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from wakeline.common.data_folder import DataFolder, LocalAccess
@@ -25,7 +25,6 @@ from wakeline.server.database import open_store, server_lock
 from wakeline.server.http import HttpServer, listen, local_url
 from wakeline.server.mcp import serve_mcp
 from wakeline.server.ops.commit_observer import CommitObserver
-from wakeline.server.ops.metrics import Metrics
 from wakeline.server.ops.retention import Retention
 from wakeline.server.ops.secret_key import open_vault
 from wakeline.store.jobs import Job, Supervisor
@@ -34,8 +33,7 @@ from wakeline.workspace.events.hub import Hub
 from wakeline.workspace.identity.authenticator import Authenticator
 
 
-@dataclass(frozen=True)
-class RunningServer:
+class RunningServer(Struct, frozen=True):
     services: Services
     url: str
     """The URL at which this machine reaches the server."""
@@ -75,7 +73,7 @@ async def run_server(settings: Settings) -> AsyncIterator[RunningServer]:
         stack.push_async_callback(supervisor.stop)
 
         mcp_routes = await stack.enter_async_context(serve_mcp(services))
-        metrics = metrics_route(Metrics(store, services.hub, observer, retention, bus))
+        metrics = metrics_route(observer, retention, bus)
         app: Any = Application(services, [*registry.DIRECT_ROUTES, *mcp_routes, metrics], registry.load_framework)
         if settings.trusted_proxies:
             app = ProxyHeadersMiddleware(app, [str(network) for network in settings.trusted_proxies])
@@ -88,8 +86,6 @@ async def run_server(settings: Settings) -> AsyncIterator[RunningServer]:
         stack.callback(folder.remove_local_access, access)
         # What start-up made lives as long as the process, so the collector need not keep looking at it.
         gc.freeze()
-        # Reference counting frees nearly all garbage, so frequent collections would only rescan the open streams.
-        gc.set_threshold(20_000)
         yield RunningServer(services, url)
 
 

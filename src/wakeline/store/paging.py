@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from msgspec import Struct
 from sqlalchemy import ColumnElement, Select, String, TypeDecorator, literal
 
 from wakeline.store.dialects import byte_length
@@ -18,8 +19,7 @@ T = TypeVar("T")
 ShownT = TypeVar("ShownT")
 
 
-@dataclass(frozen=True)
-class Paging:
+class Paging(Struct, frozen=True):
     limit: int = 50
     cursor: str | None = None
 

@@ -5,7 +5,6 @@ The transaction that starts one makes the change that users see, does the first 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
@@ -41,8 +40,7 @@ class _Progress(Struct):
     after: str = ""
 
 
-@dataclass(frozen=True)
-class Stage:
+class Stage(Struct, frozen=True):
     query: Prepared[Any]
     act: Act
     at_once: int

@@ -1,7 +1,6 @@
 """Statements that are compiled once and run straight on the driver, for the hot paths."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import starmap
 from typing import Any, Generic
 
@@ -23,8 +22,7 @@ _WRITERS: dict[type, Callable[[Any], Any]] = {
 }
 
 
-@dataclass(frozen=True)
-class Compiled:
+class Compiled(msgspec.Struct, frozen=True):
     sql: str
     names: tuple[str, ...]
     constants: dict[str, Any]

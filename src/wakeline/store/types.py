@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 from sqlalchemy import Dialect, Text, TypeDecorator
+from sqlalchemy.types import TypeEngine
 
 from wakeline.store import messages
 from wakeline.wire import json
@@ -38,6 +39,20 @@ class Translatable(StorableText):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> str | None:
         return value and messages.unpack(value)
+
+
+class Terms(TypeDecorator[str]):
+    """The input of the full-text index."""
+
+    impl = Text
+    cache_ok = True
+
+    def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[str]:
+        if dialect.name != "postgresql":
+            return Text()
+        from sqlalchemy.dialects.postgresql import TSVECTOR
+
+        return TSVECTOR()
 
 
 class Json(TypeDecorator[Any]):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from wakeline.cli.main import app
+from wakeline.cli.main import build_app
 from wakeline.common.settings import Settings, load_settings
 from wakeline.errors import BadRequest
 
@@ -20,7 +20,7 @@ def variables(*files):
 
 def test_the_page_lists_every_setting_and_no_other():
     fields = {f"WAKELINE_{name.upper()}" for name in Settings.model_fields}
-    commands = get_command(app).commands
+    commands = get_command(build_app()).commands
     options = {option.envvar for name in ("serve", "daemon") for option in commands[name].params} - {None}
     read_by_name = variables(*ROOT.glob("src/wakeline/**/*.py")) - {"WAKELINE_NAME"}
     assert set(DEFAULTS) == fields | options | read_by_name

@@ -1,10 +1,11 @@
 """The adapter API: everything that an adapter may import from Wakeline."""
 
+from typing import TYPE_CHECKING
+
 from wakeline.adapters.api.adapter import Account, Adapter, AdapterConfig, Capabilities
 from wakeline.adapters.api.context import Context, Deferred, EntryRef, Link
 from wakeline.adapters.api.drafts import Draft, Drafter, DraftExpired, DraftStopped, MessageDrafter
 from wakeline.adapters.api.history import ThreadHistory
-from wakeline.adapters.api.http import Response, call, fetch_file, is_provider_url
 from wakeline.adapters.api.outbound import (
     Card,
     CredentialsRefused,
@@ -26,9 +27,7 @@ from wakeline.adapters.api.outbound import (
 from wakeline.adapters.api.pagination import SHORTEST_PAUSE_S, Pager
 from wakeline.adapters.api.payloads import shaped
 from wakeline.adapters.api.pull_requests import FailedCheck, HostedRepository, NewPullRequest, PullRequest, PullRequests
-from wakeline.adapters.api.response_limits import AnswerTooLarge, parse_frame
 from wakeline.adapters.api.setup import Way
-from wakeline.adapters.api.sockets import messages, open_socket, stored_patiently
 from wakeline.adapters.api.text import (
     Dialect,
     converted,
@@ -48,9 +47,8 @@ from wakeline.common.expressions.lanes import Lane as CelLane
 from wakeline.common.expressions.program import EvaluationError as CelError
 from wakeline.common.expressions.program import OverBudget as CelOverBudget
 from wakeline.common.expressions.program import Program as CelProgram
-from wakeline.common.http_client import failure_cause, tls_context
+from wakeline.common.hosts import is_loopback
 from wakeline.common.inline_text import one_line
-from wakeline.common.proxies import is_loopback
 from wakeline.errors import BadRequest, Forbidden, Unauthorized
 from wakeline.i18n import join_messages, msg
 from wakeline.wire.content import (
@@ -84,6 +82,23 @@ from wakeline.wire.facts import (
 from wakeline.wire.json import nested_deeper_than
 from wakeline.wire.json import parse as parse_json
 from wakeline.wire.text import body_as_text
+
+if TYPE_CHECKING:
+    from wakeline.adapters.api.http import Response, call, fetch_file, is_provider_url
+    from wakeline.adapters.api.response_limits import AnswerTooLarge, parse_frame
+    from wakeline.adapters.api.sockets import messages, open_socket, stored_patiently
+    from wakeline.common.http_client import failure_cause, tls_context
+else:
+
+    def __getattr__(name: str) -> object:
+        """Loads the network's helpers on first use, so that a gateway that calls no provider starts without aiohttp."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from wakeline.adapters.api import http, response_limits, sockets
+        from wakeline.common import http_client
+
+        return next(getattr(it, name) for it in (http, response_limits, sockets, http_client) if hasattr(it, name))
+
 
 __all__ = [
     "CARD_ID_PREFIX",

@@ -3,12 +3,13 @@
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
-
-import aiohttp
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from wakeline.adapters.api.outbound import File, Permanent
 from wakeline.wire.facts import Fact, Outcome
+
+if TYPE_CHECKING:
+    import aiohttp
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Context(Protocol):
     """The gateway, as seen by one provider account."""
 
     @property
-    def http(self) -> aiohttp.ClientSession:
+    def http(self) -> "aiohttp.ClientSession":
         """The shared client. It reaches only the addresses open to this workspace, keeps no cookies, and stays open."""
 
     async def connect(self, host: str, port: int) -> socket.socket:

@@ -13,8 +13,9 @@ from yarl import URL
 
 from wakeline.adapters.api.outbound import CredentialsRefused, Permanent, ProviderError, Retryable, UnknownOutcome
 from wakeline.adapters.api.response_limits import MAX_ANSWER_BYTES, SMALL_ANSWER_BYTES, AnswerTooLarge, read_answer
+from wakeline.common.hosts import is_under
 from wakeline.common.http_client import failure_cause
-from wakeline.common.proxies import ProxyFailure, is_under
+from wakeline.common.proxies import ProxyFailure
 from wakeline.errors import BadRequest
 from wakeline.wire import json
 

@@ -4,13 +4,7 @@ import io
 import json
 from datetime import UTC, datetime
 
-from wakeline.adapters.api import (
-    Context,
-    Permanent,
-    Send,
-    Sent,
-    call,
-)
+from wakeline.adapters.api import Context, Permanent, Send, Sent
 from wakeline.adapters.webhook.auth import Verifier
 from wakeline.adapters.webhook.config import WebhookConfig
 
@@ -24,6 +18,8 @@ class Outbound:
     async def send(self, send: Send) -> Sent:
         if not self._config.reply_url:
             raise Permanent("This webhook has no `reply_url` to send to")
+        from wakeline.adapters.api import call  # It loads aiohttp, which a webhook without replies does not need.
+
         data = {
             "operation": send.operation,
             "channel_id": send.channel_id,

@@ -14,7 +14,7 @@ from wakeline.agent.daemon.execution import Execution, ExecutionContext
 from wakeline.agent.daemon.leases import Leases
 from wakeline.agent.daemon.offers import Offer, Offers
 from wakeline.agent.daemon.places import Places
-from wakeline.agent.daemon.settings import Settings
+from wakeline.agent.daemon.settings import SHUTDOWN_GRACE_S, Settings
 from wakeline.agent.daemon.shares import Shares
 from wakeline.agent.daemon.stream import Frame, NewNotification, Stream
 from wakeline.agent.daemon.sweeper import Sweeper
@@ -26,9 +26,6 @@ from wakeline.common.logs import log
 from wakeline.errors import Forbidden, Unauthorized
 from wakeline.wire.checks import RUN_CHECKS
 from wakeline.wire.daemon import PEOPLE_LANE, ConnectionRegistered, Control, Paused
-
-SHUTDOWN_GRACE_S = 10
-"""How long a stopping daemon waits for runners to end and for the gateway to take their results."""
 
 
 class Daemon:

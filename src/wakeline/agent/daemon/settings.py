@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from wakeline.errors import BadRequest
 
 DEFAULT_URL = "http://127.0.0.1:8470"
+SHUTDOWN_GRACE_S = 10
+"""How long a stopping daemon waits for runners to end and for the gateway to take their results."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,8 +3,10 @@
 import json
 import math
 import re
+import sys
 from collections.abc import Iterable
 from functools import lru_cache
+from types import ModuleType
 from typing import Any, NamedTuple
 
 _MAX_ERROR_LENGTH = 300
@@ -92,6 +94,8 @@ def execute(source: str, inputs: dict[str, Any]) -> Value:
 
 @lru_cache(maxsize=1024)
 def _compile(source: str) -> Any:
+    # The package imports its own command-line program, for 0.15 s and 10 MB, unless that seems to be loaded.
+    sys.modules.setdefault("cel.cli", ModuleType("cel.cli"))
     import cel
 
     return cel.compile(source)

@@ -1,7 +1,8 @@
 """Records the answer to a card, whether it came from a button, a typed reply or the console."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from wakeline.i18n import msg
 from wakeline.pipeline.inbound.approvers import is_approver, unpinged
@@ -24,8 +25,7 @@ _DENIAL = re.compile(r"[/!]?deny(?: with a reason)?[\s:,.;：、-]+(\S.*)", re.I
 _MAX_REASON_LENGTH = 4000
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     value: object
     actor_id: str
     actor_name: str | None

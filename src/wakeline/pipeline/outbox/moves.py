@@ -1,6 +1,6 @@
 """Moves a message whose parent, thread or channel is gone to the nearest place with no wider audience."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from wakeline.adapters.api import PlaceGone
 from wakeline.pipeline.outbox.claims import ClaimedRow
@@ -14,8 +14,7 @@ from wakeline.workspace.sessions.queues import read_turns
 _WHY_HERE = "_I can no longer write where you asked, so this comes to you directly._"
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(Struct, frozen=True):
     thread_id: str | None = None
     direct: Channel | None = None
     """The asker's private chat, if the message leaves its channel."""

@@ -1,9 +1,9 @@
 """Cuts Markdown into messages that fit a provider's limit, in the provider's own unit."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import regex
+from msgspec import Struct
 
 from wakeline.common.markdown import blocks
 
@@ -23,8 +23,7 @@ _LONGEST_FENCE_PART = 32
 _WINDOW_STEP = 32
 
 
-@dataclass(frozen=True)
-class _Section:
+class _Section(Struct, frozen=True):
     """Prose, or one fenced block of code."""
 
     source: str
@@ -41,8 +40,7 @@ class _Section:
         return f"{self.marker}{self.language}\n{code}\n{self.marker}"
 
 
-@dataclass(frozen=True)
-class _Piece:
+class _Piece(Struct, frozen=True):
     alone: str
     """The piece's text if it starts a message, outside any list or quote that it was in."""
     source: str

@@ -1,12 +1,10 @@
 """The registry of running adapters: finds the one for a binding or a door, and submits its facts."""
 
 import asyncio
-import socket
 from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import aiohttp
+from msgspec import Struct
 from sqlalchemy import select
 
 from wakeline.errors import BadRequest, NotFound
@@ -15,8 +13,6 @@ from wakeline.pipeline.inbound.facts import IncomingFact, checked
 from wakeline.pipeline.inbound.filtering import run_filters
 from wakeline.pipeline.inbound.ingress import submit
 from wakeline.pipeline.inbound.receipts import record_refusal
-from wakeline.pipeline.providers.addresses import EVERY_NETWORK
-from wakeline.pipeline.providers.clients import open_client, open_guarded_tcp
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.pipeline.providers.typing_indicators import TypingIndicators
 from wakeline.store.commits import Commit
@@ -29,12 +25,14 @@ from wakeline.workspace.bindings.views import BindingViews
 from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.identity.workspaces import oldest_workspace_id
 
+if TYPE_CHECKING:
+    from wakeline.pipeline.providers.clients import Egress
+
 # Doors are public, so only this many refusals a second are recorded for each.
 _REFUSALS_PER_SECOND = 5
 
 
-@dataclass(frozen=True)
-class WorkspaceAdapters:
+class WorkspaceAdapters(Struct, frozen=True):
     routing: Routing
     by_config: dict[str, RunningAdapter]
 
@@ -45,8 +43,7 @@ class AdapterRegistry:
         self.vault = vault
         self.public_url = public_url
         # Only the operator's workspace may reach every private network, so its connection pool is not shared.
-        self._operators_http = open_client(EVERY_NETWORK)
-        self._others_http = open_client(store.settings.private_networks)
+        self._egresses: dict[bool, Egress] = {}
         self._operators_workspace_id: str | None = None
         self._typing_indicators = TypingIndicators()
         self._workspaces: dict[str, asyncio.Task[WorkspaceAdapters]] = {}
@@ -54,15 +51,16 @@ class AdapterRegistry:
         self._refusals: dict[str, tuple[int, int]] = {}
         store.listen(self._forget_on_change)
 
-    def http_for(self, workspace_id: str) -> aiohttp.ClientSession:
-        """Returns the workspace's HTTP client. Until a workspace has been loaded, all get the restricted client."""
-        return self._operators_http if workspace_id == self._operators_workspace_id else self._others_http
-
-    async def connect_for(self, workspace_id: str, host: str, port: int) -> socket.socket:
+    def egress_for(self, workspace_id: str) -> "Egress":
+        """Until a workspace has been loaded, all get the restricted one. The first call loads aiohttp."""
         is_operators = workspace_id == self._operators_workspace_id
-        return await open_guarded_tcp(
-            host, port, EVERY_NETWORK if is_operators else self.store.settings.private_networks
-        )
+        if is_operators not in self._egresses:
+            from wakeline.pipeline.providers.addresses import EVERY_NETWORK
+            from wakeline.pipeline.providers.clients import Egress
+
+            networks = EVERY_NETWORK if is_operators else self.store.settings.private_networks
+            self._egresses[is_operators] = Egress(networks)
+        return self._egresses[is_operators]
 
     async def of_workspace(self, workspace_id: str) -> WorkspaceAdapters:
         loading = self._workspaces.get(workspace_id)
@@ -111,8 +109,8 @@ class AdapterRegistry:
 
     async def close(self) -> None:
         await self._typing_indicators.close()
-        await self._operators_http.close()
-        await self._others_http.close()
+        for egress in list(self._egresses.values()):
+            await egress.http.close()
 
     def _write(self, running: RunningAdapter, incoming: IncomingFact | BadRequest) -> Awaitable[Outcome]:
         if isinstance(incoming, BadRequest):

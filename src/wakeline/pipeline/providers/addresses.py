@@ -4,7 +4,8 @@ import errno
 from collections.abc import Collection, Sequence
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-from wakeline.common.proxies import ProxyFailure, is_under
+from wakeline.common.hosts import is_under
+from wakeline.common.proxies import ProxyFailure
 
 Address = IPv4Address | IPv6Address
 Network = IPv4Network | IPv6Network

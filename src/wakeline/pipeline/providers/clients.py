@@ -29,8 +29,15 @@ def open_client(private_networks: Collection[Network]) -> aiohttp.ClientSession:
     )
 
 
-async def open_guarded_tcp(host: str, port: int, private_networks: Collection[Network]) -> socket.socket:
-    return await open_tcp(host, port, _Guard(private_networks).check_address)
+class Egress:
+    """The ways out for the workspaces that may reach the same networks."""
+
+    def __init__(self, private_networks: Collection[Network]) -> None:
+        self.http = open_client(private_networks)
+        self._guard = _Guard(private_networks)
+
+    async def connect(self, host: str, port: int) -> socket.socket:
+        return await open_tcp(host, port, self._guard.check_address)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Fetches from the provider the context that a claimed turn lacks, and mirrors it. Nobody is woken for it."""
 
 import asyncio
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from wakeline.common.ids import ordered_id, stamp_of
 from wakeline.common.logs import log
@@ -28,8 +29,7 @@ MAX_MESSAGES = 200
 _MAX_GAPS = 5
 
 
-@dataclass(frozen=True)
-class _Fetched:
+class _Fetched(Struct, frozen=True):
     gap: Gap
     outcome: ReadOutcome
     entries: list[Entry]

@@ -2,10 +2,8 @@
 
 import socket
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 from urllib.parse import quote
-
-import aiohttp
 
 from wakeline.adapters.api import Adapter, Deferred, EntryRef, File, Permanent, ProviderError, WindowClosed
 from wakeline.errors import Conflict, Refusal
@@ -26,6 +24,11 @@ from wakeline.workspace.bindings.url_secrets import masked_text, url_secrets, wi
 from wakeline.workspace.identity.vault import Vault
 from wakeline.workspace.mirror.records import entry_address
 
+if TYPE_CHECKING:
+    import aiohttp
+
+    from wakeline.pipeline.providers.clients import Egress
+
 _MAX_ERROR_LENGTH = 500
 
 
@@ -36,9 +39,7 @@ class AdapterHost(Protocol):
     vault: Vault
     public_url: str
 
-    def http_for(self, workspace_id: str) -> aiohttp.ClientSession: ...
-
-    async def connect_for(self, workspace_id: str, host: str, port: int) -> socket.socket: ...
+    def egress_for(self, workspace_id: str) -> "Egress": ...
 
     async def ingest(self, adapter: "RunningAdapter", facts: Sequence[Fact], /) -> list[Outcome]: ...
 
@@ -86,11 +87,11 @@ class RunningAdapter:
         return without(self._secrets, text)
 
     @property
-    def http(self) -> aiohttp.ClientSession:
-        return self._registry.http_for(self.workspace_id)
+    def http(self) -> "aiohttp.ClientSession":
+        return self._registry.egress_for(self.workspace_id).http
 
     async def connect(self, host: str, port: int) -> socket.socket:
-        return await self._registry.connect_for(self.workspace_id, host, port)
+        return await self._registry.egress_for(self.workspace_id).connect(host, port)
 
     def webhook_url(self, kind: str) -> str:
         return webhook_urls(self._registry.public_url, self.adapter_id, self.id)[kind]

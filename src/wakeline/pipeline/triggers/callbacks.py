@@ -1,8 +1,8 @@
 """Callbacks: secret URLs that wake the session that made them."""
 
 import secrets
-from dataclasses import dataclass
 
+from msgspec import Struct
 from sqlalchemy import bindparam, select
 
 from wakeline.common.clock import DAY, SECOND, from_datetime, from_wall, iso
@@ -81,8 +81,7 @@ class Callback(Trigger):
 CALLBACKS = TriggerTable(Callback, Callback.show)
 
 
-@dataclass(frozen=True)
-class _Arrival:
+class _Arrival(Struct, frozen=True):
     callback_id: str
     call: Call
 

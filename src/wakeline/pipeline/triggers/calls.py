@@ -1,8 +1,9 @@
 """Turns an HTTP call to a callback into event data, within limits on headers and body."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from wakeline.wire.text import body_as_text
 
@@ -35,8 +36,7 @@ _KEPT_HEADERS = (
 )
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     headers: Mapping[str, str]
     """The header names are in lower case."""
     body: bytes

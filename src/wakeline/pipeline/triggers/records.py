@@ -1,7 +1,6 @@
 """The fields, queries and views that callbacks and schedules share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypedDict
 
 import msgspec
@@ -92,8 +91,7 @@ class Trigger(msgspec.Struct):
         return binding is not None and not binding.rules.enabled
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(msgspec.Struct, frozen=True):
     """Where a trigger's turns run, and where their replies go."""
 
     place: Place

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from msgspec.structs import asdict
 from pydantic import Field
 
 from wakeline.common.clock import MINUTE, SECOND, from_wall, iso, to_wall
@@ -161,7 +162,7 @@ def create_schedule(
         raise BadRequest("`prompt` must say what to do")
     timing = parse_timing(wanted, tx.now, default_zone)
     common = origin.new_trigger(tx, schedule_id, timing.slot)
-    schedule = Schedule(*common, created_by=created_by, prompt=wanted.prompt, **vars(timing))  # type: ignore[misc]
+    schedule = Schedule(*common, created_by=created_by, prompt=wanted.prompt, **asdict(timing))  # type: ignore[misc]
     schedule.set_check(wanted.check)
     SCHEDULES.save(tx, [schedule], new=True)
     record(tx, "schedule.added", schedule.id, agent_uuid=schedule.agent_id, when=schedule.timing.in_words())

@@ -1,10 +1,10 @@
 """Parses a schedule's timing and computes when it next fires."""
 
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
+from msgspec import Struct
 
 from wakeline.common.clock import (
     DAY,
@@ -44,8 +44,7 @@ _NICKNAMES = {
 }
 
 
-@dataclass(frozen=True)
-class Timing:
+class Timing(Struct, frozen=True):
     slot: int
     timezone: str
     every_ms: int | None = None

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any, Literal, TypedDict
 from zoneinfo import ZoneInfo
 
+from msgspec import Struct
 from pydantic import Field
 from sqlalchemy import BigInteger, ColumnElement, String, Table, bindparam, exists, func, or_, select
 
@@ -64,8 +64,7 @@ class Count(TypedDict):
     through: str | None
 
 
-@dataclass(frozen=True)
-class _Repair:
+class _Repair(Struct, frozen=True):
     table: Table
     statuses: tuple[str, ...]
     """The statuses that the action applies to. The first is the default."""

@@ -1,7 +1,8 @@
 """Handles a daemon's result. It commits together with the reply, and only while the daemon holds the lease."""
 
 import asyncio
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from wakeline.common.clock import SECOND
 from wakeline.errors import Conflict, Refusal
@@ -13,8 +14,7 @@ from wakeline.wire.daemon import Finished, TurnAdvance, is_silent
 from wakeline.workspace.sessions.records import Session, Turn
 
 
-@dataclass(frozen=True)
-class Held:
+class Held(Struct, frozen=True):
     """Nothing was committed, because another part of the turn's message may still arrive and supersede the reply."""
 
     for_ms: int

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, get_args, get_type_hints
 from urllib.parse import parse_qsl
 
+from msgspec import Struct
 from starlette.routing import compile_path
 from starlette.types import Receive, Scope, Send
 from typing_extensions import TypeVar
@@ -72,8 +73,7 @@ class Call(Generic[T]):
 Endpoint = Callable[[Call[Any]], Awaitable[None]]
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """An answer outside the JSON envelope, for the OpenAPI document. A stream's `shape` is that of its events' data."""
 
     status: str

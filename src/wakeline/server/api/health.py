@@ -3,11 +3,11 @@
 import hmac
 from typing import Literal, TypedDict
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-
 from wakeline.errors import Unauthorized, Unavailable
 from wakeline.server.api.direct import Answer, Call, DirectRoute
-from wakeline.server.ops.metrics import Metrics
+from wakeline.server.ops.commit_observer import CommitObserver
+from wakeline.server.ops.retention import Retention
+from wakeline.workspace.events.bus import Bus
 
 
 class Liveness(TypedDict):
@@ -34,7 +34,7 @@ async def check_readiness(call: Call[Readiness]) -> None:
 routes = [DirectRoute("GET", "/healthz", check_liveness), DirectRoute("GET", "/readyz", check_readiness)]
 
 
-def metrics_route(source: Metrics) -> DirectRoute:
+def metrics_route(observer: CommitObserver, retention: Retention, bus: Bus | None) -> DirectRoute:
     async def get_metrics(call: Call) -> None:
         """Prometheus metrics. They span all workspaces, so they need `WAKELINE_METRICS_TOKEN`, not a key."""
         token = call.services.settings.metrics_token
@@ -42,6 +42,9 @@ def metrics_route(source: Metrics) -> DirectRoute:
         scheme, _, given = call.headers.get(b"authorization", b"").partition(b" ")
         if not (wanted and scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), wanted)):
             raise Unauthorized
-        await call.respond(200, await source.render(), CONTENT_TYPE_PLAIN_0_0_4.encode())
+        from wakeline.server.ops.metrics import CONTENT_TYPE, Metrics  # Most installations are never scraped.
+
+        source = Metrics(call.services.store, call.services.hub, observer, retention, bus)
+        await call.respond(200, await source.render(), CONTENT_TYPE)
 
     return DirectRoute("GET", "/metrics", get_metrics, answers=(Answer("200", "text/plain"),))

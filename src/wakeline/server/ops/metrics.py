@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from prometheus_client import Metric, ProcessCollector, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from sqlalchemy import func, select
 
@@ -23,6 +23,8 @@ from wakeline.store.store import Store
 from wakeline.store.transaction import Reader
 from wakeline.workspace.events.bus import Bus
 from wakeline.workspace.events.hub import Hub
+
+CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4.encode()
 
 _NOTED = {
     "fact": ("facts", "Facts taken in, by what became of them"),

@@ -20,8 +20,8 @@ from joserfc.errors import InvalidClaimError, JoseError, MissingClaimError
 from joserfc.jwk import KeySet
 from joserfc.jws import JWSRegistry
 
+from wakeline.common.hosts import is_https_or_loopback
 from wakeline.common.http_client import failure_cause
-from wakeline.common.proxies import is_https_or_loopback
 from wakeline.common.settings import Settings
 from wakeline.errors import Forbidden, Unavailable
 from wakeline.i18n import msg

@@ -5,7 +5,7 @@ There are no foreign keys: every write holds its workspace's lock, and retention
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Boolean, Column, Index, MetaData, text
+from sqlalchemy import BigInteger, Boolean, Column, Connection, Index, MetaData, event, text
 
 from wakeline.store.types import Json, Key, StorableText, Translatable
 
@@ -44,7 +44,17 @@ def document(name: str, *, null: bool = True) -> Column[Any]:
     return Column(name, Json, nullable=null)
 
 
+def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+    index = Index(name, *columns, unique=unique)
+
+    # Passing `postgresql_where` to `Index` would import that dialect at every start, on SQLite too.
+    @event.listens_for(index, "before_create")
+    def add_condition(_index: Index, connection: Connection, **_: Any) -> None:
+        index.dialect_kwargs[f"{connection.dialect.name}_where"] = text(where)
+
+    return index
+
+
 def index_where_set(name: str, *columns: str, when: str | None = None, unique: bool = False) -> Index:
     """An index of only the rows in which the column `when` (by default the last one) is not NULL."""
-    condition = text(f"{when or columns[-1]} IS NOT NULL")
-    return Index(name, *columns, unique=unique, sqlite_where=condition, postgresql_where=condition)
+    return partial_index(name, *columns, where=f"{when or columns[-1]} IS NOT NULL", unique=unique)

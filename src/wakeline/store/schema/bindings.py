@@ -1,6 +1,6 @@
 """The tables of configs, bindings, senders, held messages and receipts."""
 
-from sqlalchemy import Index, Table, text
+from sqlalchemy import Index, Table
 
 from wakeline.store.schema.base import (
     counter,
@@ -9,6 +9,7 @@ from wakeline.store.schema.base import (
     key,
     metadata,
     number,
+    partial_index,
     primary,
     string,
     translatable,
@@ -106,7 +107,6 @@ holds = Table(
     Index("holds_by_sender", "sender_id", "id"),
 )
 
-_KEYLESS = text("dedupe_key IS NULL")
 
 # What became of each fact at each binding, without its text. It serves the trace and deduplication.
 receipts = Table(
@@ -130,5 +130,5 @@ receipts = Table(
     Index("receipts_by_status", "workspace_id", "status", "id"),
     Index("receipts_by_binding", "binding_id", "id"),
     Index("receipts_by_binding_and_status", "binding_id", "status", "id"),
-    Index("keyless_receipts", "binding_id", "id", sqlite_where=_KEYLESS, postgresql_where=_KEYLESS),
+    partial_index("keyless_receipts", "binding_id", "id", where="dedupe_key IS NULL"),
 )

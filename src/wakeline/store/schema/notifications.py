@@ -1,14 +1,23 @@
 """The tables of notifications and inboxes."""
 
-from sqlalchemy import Index, Table, text
+from sqlalchemy import Index, Table
 
-from wakeline.store.schema.base import document, index_where_set, key, metadata, number, primary, string, translatable
+from wakeline.store.schema.base import (
+    document,
+    index_where_set,
+    key,
+    metadata,
+    number,
+    partial_index,
+    primary,
+    string,
+    translatable,
+)
 
 
 def _index_until(name: str, stamp: str, *columns: str) -> Index:
     """A partial index of the rows in which the column `stamp` is NULL."""
-    condition = text(f"{stamp} IS NULL")
-    return Index(name, *columns, sqlite_where=condition, postgresql_where=condition)
+    return partial_index(name, *columns, where=f"{stamp} IS NULL")
 
 
 notifications = Table(

@@ -1,9 +1,9 @@
 """The tables of search. They are derived from the rows that they name, and hold none of their text."""
 
-from sqlalchemy import DDL, BigInteger, Column, Index, Integer, Table, Text, event
-from sqlalchemy.dialects.postgresql import TSVECTOR
+from sqlalchemy import DDL, BigInteger, Column, Index, Integer, Table, event
 
 from wakeline.store.schema.base import key, metadata, primary, string
+from wakeline.store.types import Terms
 
 # Rows that wait to be indexed. One row here lists all that a transaction wrote to one table.
 search_backlog = Table(
@@ -23,7 +23,7 @@ search_documents = Table(
     Column("number", BigInteger().with_variant(Integer(), "sqlite"), primary_key=True, autoincrement=False),
     string("source"),
     key("source_id"),
-    Column("terms", Text().with_variant(TSVECTOR(), "postgresql"), nullable=False),  # See `workspace.search.terms`.
+    Column("terms", Terms, nullable=False),  # See `workspace.search.terms`.
     Index("search_documents_by_source", "source_id", unique=True),
 )
 

@@ -1,8 +1,8 @@
 """Stores the configs of provider accounts. They are encrypted at rest, and their secrets are never shown."""
 
-from dataclasses import dataclass
 from typing import Any, TypedDict
 
+from msgspec import Struct
 from pydantic import SecretStr, ValidationError
 from sqlalchemy import delete, select, update
 
@@ -104,8 +104,7 @@ def get_config(reader: Reader, workspace_id: str, config_id: str) -> Any:
     return found
 
 
-@dataclass(frozen=True)
-class ConfigTarget:
+class ConfigTarget(Struct, frozen=True):
     """Where a binding's account values are saved: in the `existing` config, or else in a new one."""
 
     adapter_id: str

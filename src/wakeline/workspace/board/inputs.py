@@ -1,8 +1,8 @@
 """The input types of the board's operations, shared by REST, MCP and the console."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal
 
+from msgspec import Struct
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
@@ -52,8 +52,7 @@ class Assignee(Input):
     uuid: Id
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(Struct, frozen=True):
     """What to change in an item of any kind. None leaves a field alone."""
 
     title: str | None = None

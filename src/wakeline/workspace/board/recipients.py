@@ -1,8 +1,9 @@
 """Decides who is notified of a board change. Each party gets only the most important notification not muted."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache
+
+from msgspec import Struct
 
 from wakeline.common.clipping import shorten
 from wakeline.i18n import keep_translatable, msg
@@ -20,8 +21,7 @@ _EXCERPT_CHARS = 280
 _FINISHED = ("to_verify", "done", "closed")
 
 
-@dataclass(frozen=True)
-class BoardNotification:
+class BoardNotification(Struct, frozen=True):
     """One notification that a board change causes, and who should get it."""
 
     action: BoardAction

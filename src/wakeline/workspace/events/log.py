@@ -1,7 +1,6 @@
 """Reads the event log. `Tx.emit` writes it."""
 
-from dataclasses import dataclass
-
+from msgspec import Struct
 from sqlalchemy import Integer, bindparam, select
 
 from wakeline.store.commits import Event
@@ -22,8 +21,7 @@ _AFTER = Prepared(
 )
 
 
-@dataclass(frozen=True)
-class LogPage:
+class LogPage(Struct, frozen=True):
     head: int
     events: list[Event] | None
     """None if the requested position has expired from the log, or lies beyond its end."""

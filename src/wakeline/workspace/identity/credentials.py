@@ -2,9 +2,9 @@
 
 import hashlib
 import secrets
-from dataclasses import dataclass
 from typing import Any, Literal, TypedDict
 
+from msgspec import Struct
 from sqlalchemy import ColumnElement, or_, select, update
 
 from wakeline.common.clock import DAY, HOUR, MINUTE, iso
@@ -47,8 +47,7 @@ class KeyView(TypedDict):
     expires_at: str | None
 
 
-@dataclass(frozen=True)
-class Issued:
+class Issued(Struct, frozen=True):
     id: str
     token: str
 

@@ -1,8 +1,8 @@
 """Creates and finds workspaces. Workspaces share no data."""
 
-from dataclasses import dataclass
 from typing import TypedDict
 
+from msgspec import Struct
 from sqlalchemy import select, update
 
 from wakeline.common import clock
@@ -23,8 +23,7 @@ BUDGET_REVIEW = "review budgets"
 """The bulk write that releases the turns for which a budget has room again."""
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(Struct, frozen=True):
     workspace_id: str
     user_id: str
     name: str

@@ -1,6 +1,5 @@
 """Lists, reads and archives a recipient's notifications. A turn token reaches only those of its session."""
 
-from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal
 
@@ -31,8 +30,7 @@ _SHOWN = notifications.c.archived_at.is_(None)
 _STATUSES = {"all": _SHOWN, "unread": _UNREAD, "read": _SHOWN & ~_UNREAD}
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True):
     status: Literal["all", "unread", "read"] = "all"
     project_id: str | None = None
     limit: int = 50

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct
+
 from wakeline.errors import TooMany
 from wakeline.store.schema.notifications import inboxes, notifications
 from wakeline.store.transaction import Tx
@@ -22,8 +24,7 @@ FORWARD_JOB = "forward notifications"
 _CAUSES: dict[str, Literal["person", "bot", "system"]] = {"user": "person", "agent": "bot", "system": "system"}
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Struct, frozen=True):
     type: str
     id: str
     title: str
@@ -32,8 +33,7 @@ class Subject:
     comment_id: str | None = None
 
 
-@dataclass(frozen=True)
-class NotificationRequest:
+class NotificationRequest(Struct, frozen=True):
     action: str
     subject: Subject
     actor: Party

@@ -4,9 +4,9 @@ A shelf is an area, or one person's own conversations. A search looks only on th
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any, Literal
 
+from msgspec import Struct
 from sqlalchemy import Select, Table, select
 
 from wakeline.store.dialects import among
@@ -27,16 +27,14 @@ from wakeline.workspace.notifications.project_access import project_of_item
 Area = Literal["conversations", "board", "trace"]
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(Struct, frozen=True):
     source: str
     row: Any
     text: str
     shelves: list[str]
 
 
-@dataclass(frozen=True)
-class _Source:
+class _Source(Struct, frozen=True):
     rows: Prepared[Any]
     texts: Callable[[Any], list[str | None]]
     shelves: Callable[[Any], list[str]]

@@ -7,8 +7,9 @@ Terms therefore only narrow a search down, and `Query.patterns` then checks each
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from zlib import crc32
+
+from msgspec import Struct
 
 # A `tsvector` holds up to 1 MB, which the terms of no text of this length exceed.
 MAX_LENGTH = 100_000
@@ -61,8 +62,7 @@ def terms_of(workspace_id: str, pieces: Iterable[str]) -> set[str]:
     return {f"{crc32(piece.encode(), seed) >> 4:07x}" for piece in pieces}
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Struct, frozen=True):
     pieces: set[str]
     patterns: list[re.Pattern[str]]
     """One for each word or quoted phrase. All of them must be found in a folded text."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from msgspec import Struct
 from sqlalchemy import Select
 
 from wakeline.pipeline.inbound.approvers import is_approver
@@ -18,8 +19,7 @@ from wakeline.workspace.sessions.records import Session, Turn, Wake
 _MAX_AT_ONCE = 500
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     name: str
     argument: str
 
@@ -73,8 +73,7 @@ class Invocation:
         return self.queues.load_turns([turn_id])[turn_id] if turn_id else None
 
 
-@dataclass(frozen=True)
-class CommandResult:
+class CommandResult(Struct, frozen=True):
     reply: str | None
     turn_id: str | None = None
     carries_message: bool = False

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 from fastapi import APIRouter
 
-from wakeline.common.proxies import is_https_or_loopback
+from wakeline.common.hosts import is_https_or_loopback
 from wakeline.errors import Unavailable
 from wakeline.server.api.dependencies import Admin, App
 from wakeline.server.api.envelope import Ok, ok

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from msgspec import Struct
 from sqlalchemy import ColumnElement, Executable, Select, Table, delete, select, tuple_, update
 
 from wakeline.common.clock import DAY, running_time_before
@@ -25,8 +26,7 @@ BATCH = 250
 EVENT_BATCH = 10 * BATCH
 
 
-@dataclass(frozen=True)
-class Cutoffs:
+class Cutoffs(Struct, frozen=True):
     """What is older than each of these times has expired."""
 
     now: int
@@ -137,8 +137,7 @@ class IdleReceipts:
                 rows = await read_rows(store, newest_first.where(its_own, receipts.c.id < rows[-1].id).limit(BATCH))
 
 
-@dataclass(frozen=True)
-class OldEvents:
+class OldEvents(Struct, frozen=True):
     """Removes only from the start of a log, and raises its floor in the same commit, so that no replay has a hole."""
 
     before: int
@@ -168,8 +167,7 @@ class OldEvents:
         return tx.run(delete(events).where(here, events.c.seq <= floor))
 
 
-@dataclass(frozen=True)
-class OldLostLeases:
+class OldLostLeases(Struct, frozen=True):
     before: int
     table: Table = lost_leases
 
