@@ -13,13 +13,16 @@ from wakeline.server.database import open_store
 
 _BATCH = 5_000
 _DRAFTS = 200
+_PAGE = 60
 
 
 def fill(installation, entries, pending):
     """Returns the key of the agent `backlog`, which has all the entries, and a turn for `pending` of them."""
     with installation.serve() as server:
         agent = server.add_agent(uid="backlog", settle_ms=0)
-        _add_tasks(server, entries // 100)
+        project = server.call("POST", "/api/projects", {"name": "Backlog"})["uuid"]
+        for _ in range(0, entries // 100, _DRAFTS):
+            _approve_tasks(server, project, _DRAFTS)
 
     def make_fact(number):
         fact = work.fact(random.randrange(measures.CHANNELS), addressed=number % (entries // pending) == 0)
@@ -28,7 +31,17 @@ def fill(installation, entries, pending):
         return fact
 
     ingest_all(installation, agent.binding, entries, make_fact)
+    with installation.serve() as server:
+        _fill_first_pages(server, agent, project)
     return agent.key
+
+
+def _fill_first_pages(server, agent, project):
+    """Gives the lists that would be short a page of like rows, so that both installations show the same amount."""
+    channel = server.call("GET", "/api/v1/channels?limit=1")["channels"][0]["id"].removeprefix("c")
+    for _ in range(_PAGE):
+        server.call("POST", agent.facts_path, work.fact(channel, addressed=False))
+        _approve_tasks(server, project, 1)
 
 
 def ingest_all(installation, binding, count, make_fact, batch=_BATCH):
@@ -53,11 +66,8 @@ def ingest_all(installation, binding, count, make_fact, batch=_BATCH):
     return asyncio.run(write())
 
 
-def _add_tasks(server, count):
-    """At least `_DRAFTS`, so that even a small installation fills a page with them."""
-    project = server.call("POST", "/api/projects", {"name": "Backlog"})["uuid"]
-    plan = {"title": "Plan", "taskDrafts": [{"title": f"Task {number}"} for number in range(_DRAFTS)]}
-    for _ in range(0, count, _DRAFTS):
-        proposal = server.call("POST", f"/api/projects/{project}/proposals", plan)["uuid"]
-        for step in ("submit", "approve"):
-            server.call("POST", f"/api/proposals/{proposal}/{step}")
+def _approve_tasks(server, project, count):
+    plan = {"title": "Plan", "taskDrafts": [{"title": f"Task {number}"} for number in range(count)]}
+    proposal = server.call("POST", f"/api/projects/{project}/proposals", plan)["uuid"]
+    for step in ("submit", "approve"):
+        server.call("POST", f"/api/proposals/{proposal}/{step}")

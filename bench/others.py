@@ -10,7 +10,7 @@ from functools import partial
 
 from bench import measures, streams, work
 from bench.filling import ingest_all
-from bench.installation import Installation, change
+from bench.installation import Installation, change, fresh_server
 from bench.load import Requests, request
 from bench.processes import cpu_seconds, resident_mib, running, wait_for_port
 from bench.report import heading, medians, row
@@ -42,18 +42,21 @@ def _measure(postgres):
             figures |= _mixed(server)
             figures["facts of 1 MiB per second"] = _large_per_s(server)
             if postgres:
-                figures["facts per second into one instance"] = measures.facts_per_s(server)
-                figures["facts per second into two instances"] = _two_instances_per_s(server)
-    return figures | {"µs that a fact holds its workspace's lock": _lock_us(postgres)}
+                figures |= _one_and_two_instances(server, "after the other work")
+    if postgres:
+        with fresh_server(postgres) as server:
+            figures |= _one_and_two_instances(server, "in a new database")
+    held = "µs that a fact holds its workspace's lock, in batches of"
+    return figures | {f"{held} {batch}": _lock_us(postgres, batch) for batch in (32, 512)}
 
 
-def _lock_us(postgres):
-    """In batches of 32, as 64 clients make them, with nothing else running."""
+def _lock_us(postgres, batch):
+    """With nothing else running. 64 clients make batches of 32, and 512 is the largest."""
     with Installation(postgres) as installation:
         with installation.serve() as server:
             binding = server.add_agent().binding
         seconds = ingest_all(
-            installation, binding, measures.FACTS, lambda _: work.fact(random.randrange(measures.CHANNELS)), batch=32
+            installation, binding, measures.FACTS, lambda _: work.fact(random.randrange(measures.CHANNELS)), batch=batch
         )
     return seconds / measures.FACTS * 1e6
 
@@ -129,9 +132,18 @@ def _large_per_s(server):
     )
 
 
+def _one_and_two_instances(server, when):
+    return {
+        f"facts per second into one instance, {when}": measures.facts_per_s(server),
+        f"facts per second into two instances, {when}": _two_instances_per_s(server),
+    }
+
+
 def _two_instances_per_s(first):
     with first.installation.serve() as second, ThreadPoolExecutor() as pool:
         agent = first.add_agent(filters={"cel": work.FILTER})
+        for server in (first, second):
+            agent.requests(work.facts(measures.WARM_UP, measures.CHANNELS)).send(server.port)
         halves = {
             server.port: agent.requests(work.facts(measures.FACTS // 2, measures.CHANNELS))
             for server in (first, second)
