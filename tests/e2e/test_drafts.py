@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from tests.fakes.telegram import FakeTelegram
 from tests.support.api import direct_message, message
@@ -14,7 +14,7 @@ from tests.support.turns import HeldTurn, shown
 from tests.support.waiting import until
 from wakeline.adapters.api import DraftExpired, DraftStopped, MessageDrafter
 from wakeline.adapters.discord.adapter import DiscordAdapter
-from wakeline.pipeline.drafts import adoption, writer
+from wakeline.pipeline.drafts import adoption, live, writer
 from wakeline.server.ops.recovery import recover
 from wakeline.store.schema.drafts import drafts
 
@@ -214,6 +214,67 @@ async def test_the_reply_neither_waits_for_a_hanging_update_nor_is_overwritten_b
     await shows(chat.fake, "a b c")
     hanging.set()
     await chat.ends_with("a b c")
+
+
+@sqlite_only
+async def test_an_update_that_a_shutdown_cut_short_cannot_overwrite_the_reply(chat, monkeypatch):
+    monkeypatch.setattr(live, "_DRAIN_S", 0.2)
+    first = await chat.draft("a")
+    chat.fake.edit_faults.append(hanging := asyncio.Event())
+    await chat.write("a b")
+    await until(lambda: chat.fake.edits)
+    await chat.site.restart()
+    await chat.finish("a b c")
+    await shows(chat.fake, "a b c")
+    hanging.set()
+    assert await chat.ends_with("a b c") != [first]
+
+
+@pytest.mark.settings(outbox_backoff_s=0.01, outbox_lease_s=1)
+@pytest.mark.parametrize("answered", [True, False])
+async def test_a_sender_that_lost_its_lease_cannot_have_the_reply_deleted(chat, monkeypatch, answered):
+    """Its choice of a new message waits for the workspace's lock, while the next sender edits the draft."""
+    store, unlocked, late = chat.site.services.store, asyncio.Event(), []
+    write_now = store.write
+
+    async def write_late(*arguments):
+        await unlocked.wait()
+        return await write_now(*arguments)
+
+    def write_or_wait(workspace_id, operation, *arguments):
+        if operation is not adoption.refuse_adoption:
+            return write_now(workspace_id, operation, *arguments)
+        late.append(asyncio.create_task(write_late(workspace_id, operation, *arguments)))
+        return asyncio.shield(late[-1])
+
+    monkeypatch.setattr(store, "write", write_or_wait)
+    monkeypatch.setattr(adoption, "_PATIENCE", 50)
+    first = await chat.draft("a")
+    chat.fake.edit_faults.extend([hanging := asyncio.Event(), last_edit := asyncio.Event()])
+    await chat.write("a b")
+    await until(lambda: chat.fake.edits)
+    await chat.finish("a b c")
+    await until(lambda: late)
+    hanging.set()
+    await until(lambda: chat.fake.edits > 1)
+    unlocked.set()
+    await asyncio.wait(late)
+    if answered:
+        last_edit.set()
+    assert await chat.ends_with("a b c") == [first]
+    last_edit.set()
+
+
+@sqlite_only
+async def test_a_draft_that_became_the_reply_stays_though_another_sender_had_given_up_on_it(chat):
+    first = await chat.draft("a")
+    chat.fake.edit_faults.append(last_edit := asyncio.Event())
+    await chat.finish("a b")
+    await until(lambda: chat.fake.edits)
+    [row] = await chat.stored()
+    await chat.site.services.store.write(row.workspace_id, lambda tx: tx.run(update(drafts).values(adoptable=False)))
+    last_edit.set()
+    assert await chat.ends_with("a b") == [first]
 
 
 @sqlite_only

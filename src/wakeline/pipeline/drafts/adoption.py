@@ -6,12 +6,13 @@ When that is not safe or not wanted, the part goes as a new message, and the dra
 import asyncio
 from dataclasses import replace
 
-from wakeline.adapters.api import Permanent, Send, Sent, converted, safe_to_repeat
+from wakeline.adapters.api import Permanent, Retryable, Send, converted, safe_to_repeat
 from wakeline.common.clock import SECOND
+from wakeline.i18n import msg
 from wakeline.pipeline.drafts.text import mentions_somebody
 from wakeline.pipeline.drafts.writer import DraftWriter
 from wakeline.pipeline.outbox.claims import ClaimedRow
-from wakeline.pipeline.outbox.drafts import DraftRow, drafts_by_id, refuse_adoption
+from wakeline.pipeline.outbox.drafts import Adopted, DraftRow, drafts_by_id, refuse_adoption
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.store import Store
 
@@ -24,7 +25,7 @@ _POLL_S = 0.05
 
 async def adopt(
     store: Store, running: RunningAdapter, claimed: ClaimedRow, send: Send, draft_id: str, writer: DraftWriter | None
-) -> Sent | None:
+) -> Adopted | None:
     """Returns None if `send` must go as a new message. `writer` is given if this instance wrote the draft."""
     row = await _released(store, draft_id, writer)
     if row is None or not row.adoptable:
@@ -38,11 +39,12 @@ async def adopt(
             try:
                 with safe_to_repeat():
                     if sent := await drafter.finish(draft, send):
-                        return sent
+                        return Adopted(sent.entry_id, sent.thread_id)
             except Permanent:
                 pass
     # Stored first: if the new message's outcome is unknown, the next try must not finish the draft as well.
-    await store.write(row.workspace_id, refuse_adoption, row.id)
+    if not await store.write(row.workspace_id, refuse_adoption, row.id, claimed.row):
+        raise Retryable(msg("The lease ran out before the call was made"))
     return None
 
 

@@ -56,7 +56,7 @@ class DraftWriter:
         self._raw_since = 0
         self._changed = asyncio.Event()
         self._shown_at = self._sequence = self._started = self._failures = self._postponed = 0
-        self._overtaken = self._ended = self._in_call = self._replaced_progress = False
+        self._overtaken = self._ended = self._in_call = self._cut_short = self._replaced_progress = False
         self.task = asyncio.create_task(self._run())
 
     def write(self, raw: str) -> None:
@@ -94,7 +94,8 @@ class DraftWriter:
             self._ended, self._raw = True, ""
             if self.row:
                 self.row.held = False
-                await self._save(self.row, discard=False)
+                # A call that was cut short may still land, and would then overwrite the reply.
+                await self._save(self.row, discard=self._cut_short)
 
     async def _step(self) -> None:
         now = self._store.now()
@@ -168,6 +169,9 @@ class DraftWriter:
                 handle = await drafter.show(draft)
             if row.handle is None and handle is None:
                 raise UnknownOutcome("The provider gave the draft no id")
+        except asyncio.CancelledError:
+            self._cut_short = True
+            raise
         except Exception as error:
             log.debug("a draft could not be shown", turn=self._target.turn_id, cause=self._running.describe(error))
             await self._recover(row, error)

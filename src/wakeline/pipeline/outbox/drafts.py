@@ -10,9 +10,9 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import bindparam, delete, select, update
 
-from wakeline.adapters.api import Draft
+from wakeline.adapters.api import Draft, Sent
 from wakeline.common.clock import SECOND, to_datetime, to_wall
-from wakeline.pipeline.outbox.records import OutboxRow
+from wakeline.pipeline.outbox.records import OutboxRow, rows_by_id
 from wakeline.store.dialects import among
 from wakeline.store.schema.drafts import drafts
 from wakeline.store.schema.outbox import outbox
@@ -27,6 +27,10 @@ DRAFT = "draft"
 CALL_TIMEOUT_S = 10
 RECHECK = 30 * SECOND
 """How often the job looks at a draft that is still in use, in case whatever should have ended it did not."""
+
+
+class Adopted(Sent):
+    """The result of a send that a draft has become."""
 
 
 class DraftRow(Struct):
@@ -121,8 +125,13 @@ def retire(tx: Tx, row: DraftRow) -> None:
     tx.wake_job(DRAFT_JOB)
 
 
-def refuse_adoption(tx: Tx, draft_id: str) -> None:
+def refuse_adoption(tx: Tx, draft_id: str, claimed: OutboxRow) -> bool:
+    """Does nothing and returns False if the claim has ended, since the next sender may be adopting the draft."""
+    reply = rows_by_id(tx, [claimed.id]).get(claimed.id)
+    if reply is None or not reply.is_still_claimed(claimed):
+        return False
     tx.update(drafts, [{"id": draft_id, "adoptable": False}])
+    return True
 
 
 def release_all(tx: Tx, started_at: int) -> None:
@@ -159,12 +168,11 @@ def end_drafts(tx: Tx, turn_ids: Sequence[str], queued: Iterable[OutboxRow | Non
         tx.update(outbox, [{"id": reply.id, "details": {**(reply.details or {}), DRAFT: row.id}}])
 
 
-def settle_draft(tx: Tx, reply: OutboxRow) -> None:
+def settle_draft(tx: Tx, reply: OutboxRow, sent: Sent) -> None:
     """Call when a reply's first part has been sent. Its draft has either become that part, or can now be cleared."""
     draft_id = (reply.details or {}).get(DRAFT)
     for row in drafts_by_id(tx, [draft_id]).values() if draft_id else ():
-        # `refuse_adoption` comes before any new message, so a draft that is still adoptable was adopted.
-        if row.adoptable:
+        if isinstance(sent, Adopted):
             forget(tx, [row.id])
         else:
             row.outbox_id = None

@@ -56,6 +56,10 @@ class OutboxRow(Struct, gc=False):
     def given_up(self) -> bool:
         return self.status in ("failed", "dismissed")
 
+    def is_still_claimed(self, claimed: "OutboxRow") -> bool:
+        """Whether the claim that gave `claimed`, an earlier copy of this row, still holds it."""
+        return self.status == "sending" and self.tries == claimed.tries
+
 
 STATE_COLUMNS = ("id", *OutboxRow.__struct_fields__[OutboxRow.__struct_fields__.index("status") :])
 

@@ -41,7 +41,7 @@ def record_results(tx: Tx, results: list[Result]) -> list[int | None]:
         if row is None:
             leases.append(None)
             continue
-        holds_lease = row.status == "sending" and row.tries == result.claimed.row.tries
+        holds_lease = row.is_still_claimed(result.claimed.row)
         if isinstance(result.outcome, ProviderError):
             if holds_lease:
                 _record_failure(tx, row, result, result.outcome)
@@ -52,7 +52,7 @@ def record_results(tx: Tx, results: list[Result]) -> list[int | None]:
                 row.sent_ids.append(result.outcome.entry_id)
                 sent.append(result.outcome)
                 if result.part == 0:
-                    settle_draft(tx, row)
+                    settle_draft(tx, row, result.outcome.sent)
             if result.part + 1 == result.parts:
                 finish(tx, row, "sent")
         goes_on = holds_lease and row.status == "sending"
