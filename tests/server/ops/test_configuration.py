@@ -2,6 +2,8 @@ import copy
 
 import pytest
 
+from wakeline.workspace.bindings import routing
+
 PATH = "/api/v1/configuration"
 SECRET = "whsec_bWFkZS11cC1zZWNyZXQtb2Ytc29tZS1sZW5ndGg="
 REPLY_URL = "https://user:hunter2@replies.example.com/in"
@@ -150,3 +152,22 @@ async def test_a_mistake_changes_nothing(admin, spoil, message):
     answer = await admin.call("PUT", PATH, {"agents": agents, "prune": True})
     assert answer.status in (400, 409, 422) and message in answer.text
     assert await state(admin) == before
+
+
+@pytest.mark.parametrize("step", ["add", "change", "prune"])
+async def test_the_work_grows_only_with_the_number_of_bindings(admin, monkeypatch, step):
+    parsed, parse = [], routing._binding
+    monkeypatch.setattr(routing, "_binding", lambda row: parsed.append(row) or parse(row))
+
+    def crowd(size, **rules):
+        hook = {"adapter": "webhook", "config": {"secret": SECRET, "reply_url": REPLY_URL}, **rules}
+        daily = {"prompt": "Look", "cron": "@daily", "deliver_to": {"binding": "hook", "channel_id": "1"}}
+        agent = {"budget": {"turns_per_day": 5}, "bindings": {"hook": hook}, "schedules": {"daily": daily}}
+        return {f"agent-{number}": agent for number in range(size)}
+
+    if step != "add":
+        await apply(admin, crowd(80))
+    parsed.clear()
+    await apply(admin, crowd(1 if step == "prune" else 80, pace="off"), prune=True)
+    # Reading them all after each change would parse each one 40 times or more.
+    assert 80 <= len(parsed) < 80 * 15

@@ -12,7 +12,7 @@ from wakeline.store.schema.outbox import cards
 from wakeline.store.schema.turns import sessions
 from wakeline.store.slices import BulkWrite, Subject, scan_stage
 from wakeline.store.transaction import Tx
-from wakeline.workspace.bindings.routing import routing_of
+from wakeline.workspace.bindings.routing import read_bindings_of
 from wakeline.workspace.identity.agents import get_agent, retire_agent
 from wakeline.workspace.sessions.delegations import open_delegations, review_delegation
 
@@ -24,7 +24,7 @@ _SESSIONS_WITH_CARDS_AT_ONCE = 10
 
 def remove_agent(tx: Tx, uid: str) -> None:
     agent = get_agent(tx, tx.workspace_id, uid)
-    its_bindings = [binding for binding in routing_of(tx).by_id.values() if binding.agent_id == agent.id]
+    its_bindings = read_bindings_of(tx, agent.id)
     drop_bindings(tx, its_bindings)
     retire_agent(tx, agent)
     stop_delegations_asked_in(tx, lambda session: session.agent_id == agent.id, _REASON)

@@ -149,10 +149,19 @@ def _is_same_account(vault: Vault, stored: Any, config: AdapterConfig) -> bool:
         return True
 
 
+def _users_of(tx: Tx, config_id: str) -> list[Any]:
+    """At most two of the bindings that use the config."""
+    using = (bindings.c.workspace_id == tx.workspace_id) & (bindings.c.config_id == config_id)
+    return tx.all(select(bindings.c.id).where(using).limit(2))
+
+
+def is_borrowed(tx: Tx, config: Any, binding_id: str) -> bool:
+    """Whether another binding made this binding's config, and the config is still shared."""
+    return config.made_by != binding_id and len(_users_of(tx, config.id)) > 1
+
+
 def drop_if_unused(tx: Tx, config_id: str) -> None:
-    if not tx.one(
-        select(bindings.c.id).where(bindings.c.workspace_id == tx.workspace_id, bindings.c.config_id == config_id)
-    ):
+    if not _users_of(tx, config_id):
         tx.run(delete(configs).where(configs.c.id == config_id))
         tx.run(delete(adapter_state).where(adapter_state.c.config_id == config_id))
         here = linked_accounts.c.workspace_id == tx.workspace_id

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from wakeline.adapters.api import Capabilities
 from wakeline.common.ids import derived_id
 from wakeline.errors import NotFound, Refusal
 from wakeline.store.schema.bindings import bindings, configs, senders
 from wakeline.store.schema.identity import agents
+from wakeline.store.statements import Prepared
 from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.filters import Filter
 from wakeline.workspace.bindings.plugins import adapter_class
@@ -22,6 +23,20 @@ SenderTrust = Literal["trusted", "untrusted", "blocked"]
 
 mirror_channel_id = lru_cache(maxsize=8192)(derived_id)
 """Takes the workspace's id, the adapter's id, the namespace and the channel's native id."""
+
+_ROWS = (
+    select(bindings, agents.c.uid, agents.c.name.label("agent_name"), configs.c.adapter)
+    .join(agents, agents.c.id == bindings.c.agent_id)
+    .join(configs, configs.c.id == bindings.c.config_id)
+)
+_OF_AGENT = Prepared(_ROWS.where(bindings.c.agent_id == bindparam("agent")))
+_NAMED = Prepared(
+    _ROWS.where(
+        agents.c.workspace_id == bindparam("workspace"),
+        agents.c.uid == bindparam("agent_uid"),
+        bindings.c.name == bindparam("binding_name"),
+    )
+)
 
 
 def channel_namespace(capabilities: Capabilities | None, config_id: str) -> str:
@@ -92,10 +107,7 @@ class Binding:
 class Routing:
     def __init__(self, reader: Reader, workspace_id: str) -> None:
         rows = reader.all(
-            select(bindings, agents.c.uid, agents.c.name.label("agent_name"), configs.c.adapter)
-            .add_columns(has_people(workspace_id).label("has_people"))
-            .join(agents, agents.c.id == bindings.c.agent_id)
-            .join(configs, configs.c.id == bindings.c.config_id)
+            _ROWS.add_columns(has_people(workspace_id).label("has_people"))
             .where(bindings.c.workspace_id == workspace_id)
             .order_by(bindings.c.id)
         )
@@ -178,6 +190,17 @@ class Routing:
 
 def routing_of(tx: Tx) -> Routing:
     return tx.cached(_load)
+
+
+def read_binding(tx: Tx, agent_uid: str, name: str) -> Binding | None:
+    """One binding, without its senders. Between changes, `routing_of` would read all of them again each time."""
+    row = tx.one(_NAMED, workspace=tx.workspace_id, agent_uid=agent_uid, binding_name=name)
+    return _binding(row) if row else None
+
+
+def read_bindings_of(tx: Tx, agent_id: str) -> list[Binding]:
+    """Like `read_binding`, for all of one agent's."""
+    return [_binding(row) for row in tx.all(_OF_AGENT, agent=agent_id)]
 
 
 def _load(tx: Tx) -> Routing:

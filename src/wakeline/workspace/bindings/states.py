@@ -9,9 +9,9 @@ from wakeline.common.states import Meaning, State, States
 from wakeline.errors import Refusal
 from wakeline.i18n import msg
 from wakeline.store.schema.bindings import bindings, configs
-from wakeline.store.transaction import Reader
+from wakeline.store.transaction import Reader, Tx
 from wakeline.workspace.bindings.configs import get_config, parse_config, stored_values
-from wakeline.workspace.bindings.routing import Routing
+from wakeline.workspace.bindings.routing import Routing, routing_of
 from wakeline.workspace.identity.vault import Vault
 
 CREDENTIALS_REFUSED = Meaning(
@@ -45,7 +45,8 @@ class Carriers:
 
     @cached_property
     def routing(self) -> Routing:
-        return Routing(self._reader, self._workspace_id)
+        reader = self._reader
+        return routing_of(reader) if isinstance(reader, Tx) else Routing(reader, self._workspace_id)
 
     @cached_property
     def refused(self) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from msgspec import Struct
 from sqlalchemy import select
 
 from wakeline.errors import BadRequest, Conflict
@@ -12,7 +13,7 @@ from wakeline.wire.budget import changed_budget
 from wakeline.workspace.audit.recording import NOT_SHOWN, changes, record
 from wakeline.workspace.bindings import configs
 from wakeline.workspace.bindings.plugins import adapter_class, find_provider
-from wakeline.workspace.bindings.routing import Binding, Routing, routing_of
+from wakeline.workspace.bindings.routing import Binding, read_binding, routing_of
 from wakeline.workspace.bindings.rules import BindingChange, Rules
 from wakeline.workspace.identity.agents import get_agent
 from wakeline.workspace.identity.names import fold, handle
@@ -26,12 +27,22 @@ ACCUMULATED = {"approvers", "standing_orders", *_BUDGETS}
 _NOT_AUDITED = ("filters", "standing_orders", "sender_budgets")
 
 
+class _Slot(Struct, frozen=True):
+    """Where a binding is saved, and what is there now."""
+
+    id: str
+    agent_id: str
+    agent_uid: str
+    name: str
+    before: Binding | None
+
+
 def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str, change: BindingChange) -> str:
     """Creates or replaces a binding. A replaced binding keeps its webhook URLs, sessions and approved senders."""
     (adapter_id, preset), name = find_provider(fold(adapter_id)), handle("binding_name", name)
     adapter_class(adapter_id)
     agent = get_agent(tx, tx.workspace_id, agent_uid)
-    existing = routing_of(tx).of_agent(agent.id, name)
+    existing = read_binding(tx, agent.uid, name)
     if existing and existing.adapter != adapter_id:
         raise Conflict(
             msg(
@@ -46,11 +57,11 @@ def put_binding(tx: Tx, vault: Vault, agent_uid: str, adapter_id: str, name: str
     values = values and configs.with_hidden_parts(vault, current, values)
     if preset and values is not None:
         values = {**values, **preset.sets}
-    row = {"id": existing.id if existing else tx.new_id(), "agent_id": agent.id, "name": name}
+    slot = _Slot(existing.id if existing else tx.new_id(), agent.id, agent.uid, name, existing)
     # A binding that shares another's config gets a new one, rather than overwrite the shared credentials.
-    borrows = current and current.made_by != row["id"] and len(routing_of(tx).by_config[current.id]) > 1
-    slot = configs.ConfigTarget(adapter_id, row["id"], None if borrows and values is not None else current)
-    return _save(tx, row, rules, _choose_config(tx, vault, slot, change.config_ref, values), current)
+    borrows = current and configs.is_borrowed(tx, current, slot.id)
+    target = configs.ConfigTarget(adapter_id, slot.id, None if borrows and values is not None else current)
+    return _save(tx, slot, rules, _choose_config(tx, vault, target, change.config_ref, values), current)
 
 
 def patch_binding(tx: Tx, vault: Vault, agent_uid: str, name: str, change: BindingChange) -> str:
@@ -61,11 +72,11 @@ def patch_binding(tx: Tx, vault: Vault, agent_uid: str, name: str, change: Bindi
     config_id = _choose_config(
         tx, vault, configs.ConfigTarget(binding.adapter, binding.id, current), change.config_ref, values
     )
-    row = {"id": binding.id, "agent_id": binding.agent_id, "name": binding.name}
+    slot = _Slot(binding.id, binding.agent_id, binding.agent_uid, binding.name, binding)
     stored, named = binding.rules.model_dump(), _named_rules(change)
     for budget in named.keys() & {"budget", "sender_budget"}:
         named[budget] = changed_budget(stored[budget], named[budget])
-    return _save(tx, row, stored | named, config_id, current)
+    return _save(tx, slot, stored | named, config_id, current)
 
 
 def _named_rules(change: BindingChange) -> dict[str, Any]:
@@ -91,14 +102,14 @@ def _choose_config(
     return str(chosen.id)
 
 
-def _check_target(routing: Routing, row: dict[str, str], target: str) -> None:
+def _check_target(tx: Tx, slot: _Slot, target: str) -> None:
     """Checks that the `deliver_to` binding exists.
 
     An unchanged target is exempt, so other rules can still be edited.
     """
-    stored = routing.by_id.get(row["id"])
+    stored = slot.before
     kept = stored and stored.rules.deliver_to and stored.rules.deliver_to.binding == target
-    if not (kept or target == row["name"] or routing.of_agent(row["agent_id"], target)):
+    if not (kept or target == slot.name or read_binding(tx, slot.agent_uid, target)):
         raise BadRequest(
             msg("`deliver_to.binding`: this agent has no binding named {target}; add that one first", target=target)
         )
@@ -114,20 +125,23 @@ def _record(tx: Tx, before: Binding | None, after: Binding, previous_config: Any
     record(tx, "binding.changed", after.id, after.full_name, **details)
 
 
-def _save(tx: Tx, row: dict[str, str], given_rules: dict[str, Any], config_id: str, previous_config: Any) -> str:
+def _save(tx: Tx, slot: _Slot, given_rules: dict[str, Any], config_id: str, previous_config: Any) -> str:
     rules = Rules.model_validate(given_rules).without_empty_budgets()
-    before = routing_of(tx).by_id.get(row["id"])
+    before = slot.before
     if rules.deliver_to:
-        _check_target(routing_of(tx), row, rules.deliver_to.binding)
-    created_at = tx.scalar(select(bindings.c.created_at).where(bindings.c.id == row["id"])) or tx.now
+        _check_target(tx, slot, rules.deliver_to.binding)
+    created_at = tx.scalar(select(bindings.c.created_at).where(bindings.c.id == slot.id)) or tx.now
     stored = {"config_id": config_id, "rules": rules.model_dump(), "filter_error": None, "created_at": created_at}
-    tx.upsert(bindings, [{**row, "workspace_id": tx.workspace_id, **stored}])
+    place = {"id": slot.id, "workspace_id": tx.workspace_id, "agent_id": slot.agent_id, "name": slot.name}
+    tx.upsert(bindings, [place | stored])
     if previous_config and previous_config.id != config_id:
         configs.drop_if_unused(tx, previous_config.id)
     if before and any(getattr(before.rules, name) != getattr(rules, name) for name in _BUDGETS):
         budgets_changed(tx)
     tx.config_changed()
-    _record(tx, before, routing_of(tx).by_id[row["id"]], previous_config)
+    after = read_binding(tx, slot.agent_uid, slot.name)
+    assert after is not None
+    _record(tx, before, after, previous_config)
     tx.touch("bindings")
     tx.wake_job(configs.OUTBOX_JOB)
-    return row["id"]
+    return slot.id

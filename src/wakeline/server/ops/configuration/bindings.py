@@ -16,7 +16,7 @@ from wakeline.server.ops.configuration.export import reference_to
 from wakeline.store.transaction import Tx
 from wakeline.workspace.bindings import configs
 from wakeline.workspace.bindings.plugins import adapter_class, find_provider, webhook_urls
-from wakeline.workspace.bindings.routing import Binding, routing_of
+from wakeline.workspace.bindings.routing import Binding, read_binding, routing_of
 from wakeline.workspace.bindings.rules import BindingChange, Rules
 from wakeline.workspace.bindings.updates import ACCUMULATED, put_binding
 from wakeline.workspace.identity.vault import Vault
@@ -41,7 +41,7 @@ class Bindings:
         listed.sort(key=lambda it: (it[2].same_account_as is not None, self._borrows_account(it[0], it[1])))
         for uid, name, document in listed:
             with located(_path(uid, name)):
-                before = self._find(uid, name)
+                before = read_binding(self.tx, uid, name)
                 rules = self._rules(document, before)
                 fields = differences((before.rules if before else Rules()).model_dump(), rules.model_dump())
                 account, account_fields = self._account(document, before)
@@ -52,8 +52,8 @@ class Bindings:
                 put_binding(self.tx, self.vault, uid, document.adapter, name, BindingChange(**first))
             targets += [(uid, name, document.adapter, rules)] if rules.deliver_to else []
             made = change("change" if before else "add", _path(uid, name), [*fields, *account_fields])
-            after = routing_of(self.tx).named(uid, name)
-            if self.public_url and not (before and before.config_id == after.config_id):
+            after = read_binding(self.tx, uid, name)
+            if after and self.public_url and not (before and before.config_id == after.config_id):
                 made["webhook_urls"] = webhook_urls(self.public_url, after.adapter, after.config_id)
             yield made
         for uid, name, adapter, rules in targets:
@@ -67,15 +67,11 @@ class Bindings:
         delete_bindings_now(self.tx, others)
         return (change("delete", _path(it.agent_uid, it.name)) for it in others)
 
-    def _find(self, agent_uid: str, name: str) -> Binding | None:
-        named = (it for it in routing_of(self.tx).by_id.values() if (it.agent_uid, it.name) == (agent_uid, name))
-        return next(named, None)
-
     def _borrows_account(self, agent_uid: str, name: str) -> bool:
-        binding = self._find(agent_uid, name)
-        if not binding or len(routing_of(self.tx).by_config[binding.config_id]) == 1:
+        if not (binding := read_binding(self.tx, agent_uid, name)):
             return False
-        return bool(configs.get_config(self.tx, self.tx.workspace_id, binding.config_id).made_by != binding.id)
+        config = configs.get_config(self.tx, self.tx.workspace_id, binding.config_id)
+        return configs.is_borrowed(self.tx, config, binding.id)
 
     def _rules(self, document: BindingDocument, before: Binding | None) -> Rules:
         kept = before.rules.model_dump(include=ACCUMULATED) if before and not self.prune else {}
@@ -108,7 +104,7 @@ class Bindings:
         if document.config is not None or document.kept_secrets:
             raise BadRequest("`same_account_as` takes the place of `config`, so give only one of them")
         agent_uid, _, name = (document.same_account_as or "").partition("/")
-        if not (owner := self._find(agent_uid.strip(), name.strip())):
+        if not (owner := read_binding(self.tx, agent_uid.strip(), name.strip())):
             raise BadRequest("`same_account_as` must name a binding with a config of its own, as AGENT/BINDING")
         if before and before.config_id == owner.config_id:
             return {}, []
