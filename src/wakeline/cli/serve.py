@@ -1,5 +1,7 @@
 """`wakeline serve`: runs the gateway until it gets SIGINT or SIGTERM."""
 
+import gc
+import importlib
 import signal
 from typing import TYPE_CHECKING
 
@@ -22,10 +24,19 @@ def stop_on_signal() -> "asyncio.Event":
     return stop
 
 
+def load_server() -> None:
+    """Imports make many objects and next to no garbage, so the server's are quicker without the collector."""
+    gc.disable()
+    importlib.import_module("wakeline.server.lifecycle")
+    gc.freeze()
+    gc.enable()
+
+
 @app.command(rich_help_panel=RUN)
 @expand
 def serve(options: ServeOptions) -> None:
     """Run the gateway."""
+    load_server()
     import uvloop
 
     from wakeline.agent.containment.secrets import blank_urls_in_command_line

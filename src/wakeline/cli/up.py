@@ -10,7 +10,7 @@ import typer
 from wakeline.cli.options import RUN, ServeOptions, expand, option
 from wakeline.cli.output import say
 from wakeline.cli.runner_options import RunnerOptions
-from wakeline.cli.serve import stop_on_signal
+from wakeline.cli.serve import load_server, stop_on_signal
 from wakeline.errors import BadRequest, Refusal
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def up(
     ] = None,
 ) -> None:
     """Run the gateway and an agent, making all they need on first use."""
+    load_server()
     import asyncio
 
     import uvloop
