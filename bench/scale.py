@@ -11,6 +11,7 @@ from bench.reads import read_times
 from bench.report import heading, medians, row
 
 _LIMIT = 1.25
+_NEVER_S = 86_400
 _RATES = {
     "facts per second": measures.facts_per_s,
     "webhooks per second": measures.webhooks_per_s,
@@ -38,7 +39,8 @@ def scale(postgres, rounds, entries=1_000_000):
 
 
 def _measure(installation):
-    with installation.serve() as server:
+    # Each measure leaves an agent with no daemon, whose 15,000 offline notices would be sent during the next ones.
+    with installation.serve(offline_notice_s=_NEVER_S) as server:
         last_ms, kb = measures.last_of_10000(server)
         figures = {"ms to the last of 10,000 streams": last_ms, "KB for each idle stream": kb}
         figures |= {f"ms for {name}": ms for name, ms in read_times(server).items()}
@@ -52,7 +54,7 @@ def _measure_small(postgres):
 
 
 def _drain(installation, key):
-    with installation.serve() as server:
+    with installation.serve(offline_notice_s=_NEVER_S) as server:
         agent = Agent(server, "backlog", key, None)
         waiting, started = agent.state()["pending_turns"], time.monotonic()
         with agent.daemon("nothing"):
