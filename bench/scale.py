@@ -25,7 +25,11 @@ def scale(postgres, rounds, entries=1_000_000):
     engine = "PostgreSQL" if postgres else "SQLite"
     with Installation(postgres) as full:
         key = fill(full, entries, entries // 10)
-        found = medians(rounds, {"full": partial(_measure, full), "small": partial(_measure_small, postgres)})
+        found = {}
+        # All rounds of reads come first: the writes add agents and turns, which the full database would then show.
+        for measure in (_reads, _writes):
+            small = partial(_measure_small, postgres, measure)
+            found |= medians(rounds, {"full": partial(_measure, full, measure), "small": small})
         heading(f"{entries:,} entries stored, against 1,000; {engine}", "Work", "Full", "Small", "Cost", "")
         parts = [part for size, part in found if size == "full"]
         costs = {it: (found["full", it] / found["small", it]) ** (-1 if it in _RATES else 1) for it in parts}
@@ -38,19 +42,26 @@ def scale(postgres, rounds, entries=1_000_000):
         row(f"turns per second while a backlog of {entries // 10:,} drains", _drain(full, key), "", "", "")
 
 
-def _measure(installation):
+def _reads(server):
+    last_ms, kb = measures.last_of_10000(server)
+    figures = {"ms to the last of 10,000 streams": last_ms, "KB for each idle stream": kb}
+    return figures | {f"ms for {name}": ms for name, ms in read_times(server).items()}
+
+
+def _writes(server):
+    return {name: measure(server) for name, measure in (_TIMES | _RATES).items()}
+
+
+def _measure(installation, measure):
     # Each measure leaves an agent with no daemon, whose 15,000 offline notices would be sent during the next ones.
     with installation.serve(offline_notice_s=_NEVER_S) as server:
-        last_ms, kb = measures.last_of_10000(server)
-        figures = {"ms to the last of 10,000 streams": last_ms, "KB for each idle stream": kb}
-        figures |= {f"ms for {name}": ms for name, ms in read_times(server).items()}
-        return figures | {name: measure(server) for name, measure in (_TIMES | _RATES).items()}
+        return measure(server)
 
 
-def _measure_small(postgres):
+def _measure_small(postgres, measure):
     with Installation(postgres) as small:
         fill(small, 1_000, 100)
-        return _measure(small)
+        return _measure(small, measure)
 
 
 def _drain(installation, key):
