@@ -8,10 +8,9 @@ from dataclasses import replace
 
 from wakeline.adapters.api import Permanent, Retryable, Send, converted, safe_to_repeat
 from wakeline.common.clock import SECOND
-from wakeline.i18n import msg
 from wakeline.pipeline.drafts.text import mentions_somebody
 from wakeline.pipeline.drafts.writer import DraftWriter
-from wakeline.pipeline.outbox.claims import ClaimedRow
+from wakeline.pipeline.outbox.claims import LEASE_RAN_OUT, ClaimedRow
 from wakeline.pipeline.outbox.drafts import Adopted, DraftRow, drafts_by_id, refuse_adoption
 from wakeline.pipeline.providers.running_adapter import RunningAdapter
 from wakeline.store.store import Store
@@ -44,7 +43,7 @@ async def adopt(
                 pass
     # Stored first: if the new message's outcome is unknown, the next try must not finish the draft as well.
     if not await store.write(row.workspace_id, refuse_adoption, row.id, claimed.row):
-        raise Retryable(msg("The lease ran out before the call was made"))
+        raise Retryable(LEASE_RAN_OUT)
     return None
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Integer, bindparam, func, select, update
 
 from wakeline.common.clock import millis
+from wakeline.i18n import msg
 from wakeline.pipeline.outbox.records import MOVED, STATE_COLUMNS, OutboxRow, rows_by_id
 from wakeline.store.schema.bindings import bindings, configs
 from wakeline.store.schema.outbox import outbox
@@ -15,6 +16,8 @@ from wakeline.workspace.bindings.routing import Binding, routing_of
 from wakeline.workspace.mirror.channels import MirroredChannel, channels_by_id
 from wakeline.workspace.mirror.incidents import incident_headings
 from wakeline.workspace.mirror.records import own_thread_key, threads_by_key
+
+LEASE_RAN_OUT = msg("The lease ran out before the call was made")
 
 _DUE = Prepared(
     select_as(OutboxRow, outbox)

@@ -21,7 +21,7 @@ from wakeline.common.clock import SECOND, millis
 from wakeline.common.logs import log
 from wakeline.errors import Unavailable
 from wakeline.i18n import msg
-from wakeline.pipeline.outbox.claims import ClaimedRow, claim_due, end_leases, waiting_lanes
+from wakeline.pipeline.outbox.claims import LEASE_RAN_OUT, ClaimedRow, claim_due, end_leases, waiting_lanes
 from wakeline.pipeline.outbox.files import read_file
 from wakeline.pipeline.outbox.moves import Move, asker_of, move_within_channel
 from wakeline.pipeline.outbox.provider_calls import labelled, plan_sends
@@ -223,7 +223,7 @@ class Delivery:
                     elif capabilities.recovery == "label" or age_s > capabilities.idempotency_window_s:
                         send = labelled(send)
                 if now() >= lease_until:
-                    raise Retryable(msg("The lease ran out before the call was made"))
+                    raise Retryable(LEASE_RAN_OUT)
                 return await adapter.send(send)
         except ProviderError as error:
             if asked_wait(error):

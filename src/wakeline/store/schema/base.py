@@ -44,7 +44,7 @@ def document(name: str, *, null: bool = True) -> Column[Any]:
     return Column(name, Json, nullable=null)
 
 
-def partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
+def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -> Index:
     index = Index(name, *columns, unique=unique)
 
     # Passing `postgresql_where` to `Index` would import that dialect at every start, on SQLite too.
@@ -57,4 +57,9 @@ def partial_index(name: str, *columns: str, where: str, unique: bool = False) ->
 
 def index_where_set(name: str, *columns: str, when: str | None = None, unique: bool = False) -> Index:
     """An index of only the rows in which the column `when` (by default the last one) is not NULL."""
-    return partial_index(name, *columns, where=f"{when or columns[-1]} IS NOT NULL", unique=unique)
+    return _partial_index(name, *columns, where=f"{when or columns[-1]} IS NOT NULL", unique=unique)
+
+
+def index_until(name: str, stamp: str, *columns: str) -> Index:
+    """An index of only the rows in which the column `stamp` is NULL."""
+    return _partial_index(name, *columns, where=f"{stamp} IS NULL")

@@ -5,11 +5,11 @@ from sqlalchemy import Index, Table
 from wakeline.store.schema.base import (
     counter,
     document,
+    index_until,
     index_where_set,
     key,
     metadata,
     number,
-    partial_index,
     primary,
     string,
     translatable,
@@ -130,5 +130,5 @@ receipts = Table(
     Index("receipts_by_status", "workspace_id", "status", "id"),
     Index("receipts_by_binding", "binding_id", "id"),
     Index("receipts_by_binding_and_status", "binding_id", "status", "id"),
-    partial_index("keyless_receipts", "binding_id", "id", where="dedupe_key IS NULL"),
+    index_until("keyless_receipts", "dedupe_key", "binding_id", "id"),
 )

@@ -1,24 +1,18 @@
 """The tables of notifications and inboxes."""
 
-from sqlalchemy import Index, Table
+from sqlalchemy import Table
 
 from wakeline.store.schema.base import (
     document,
+    index_until,
     index_where_set,
     key,
     metadata,
     number,
-    partial_index,
     primary,
     string,
     translatable,
 )
-
-
-def _index_until(name: str, stamp: str, *columns: str) -> Index:
-    """A partial index of the rows in which the column `stamp` is NULL."""
-    return partial_index(name, *columns, where=f"{stamp} IS NULL")
-
 
 notifications = Table(
     "notifications",
@@ -45,10 +39,10 @@ notifications = Table(
     key("comment_id", null=True),
     number("forward_at", null=True),  # Set until it is queued for the recipient's direct chat.
     index_where_set("notifications_to_forward", "forward_at"),
-    _index_until("inbox", "archived_at", "recipient_id", "id"),
-    _index_until("inbox_by_project", "archived_at", "recipient_id", "project_id", "id"),
-    _index_until("unread", "read_at", "recipient_id", "id"),
-    _index_until("unread_by_project", "read_at", "recipient_id", "project_id", "id"),
+    index_until("inbox", "archived_at", "recipient_id", "id"),
+    index_until("inbox_by_project", "archived_at", "recipient_id", "project_id", "id"),
+    index_until("unread", "read_at", "recipient_id", "id"),
+    index_until("unread_by_project", "read_at", "recipient_id", "project_id", "id"),
     index_where_set("notifications_by_session", "session_id", "id", when="session_id"),
     index_where_set("waking_notifications", "entity_id", "turn_id"),
 )

@@ -4,7 +4,7 @@ from typing import Any, TypedDict
 
 from msgspec import Struct
 from pydantic import SecretStr, ValidationError
-from sqlalchemy import delete, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 
 from wakeline.adapters.api import AdapterConfig
 from wakeline.errors import BadRequest, NotFound, Refusal, describe_problems
@@ -131,8 +131,7 @@ def save_config(tx: Tx, vault: Vault, slot: ConfigTarget, values: dict[str, Any]
     if existing and moves_address(vault, existing, values):
         drop_secrets(tx, existing.id)
     if existing and existing.id != config_id:
-        using = (bindings.c.workspace_id == tx.workspace_id) & (bindings.c.config_id == existing.id)
-        tx.run(update(bindings).where(using).values(config_id=config_id))
+        tx.run(update(bindings).where(_using(tx, existing.id)).values(config_id=config_id))
     tx.wake_job(OUTBOX_JOB)
     retry_deferred_events(tx, config_id)
     return config_id
@@ -149,10 +148,13 @@ def _is_same_account(vault: Vault, stored: Any, config: AdapterConfig) -> bool:
         return True
 
 
+def _using(tx: Tx, config_id: str) -> ColumnElement[bool]:
+    return (bindings.c.workspace_id == tx.workspace_id) & (bindings.c.config_id == config_id)
+
+
 def _users_of(tx: Tx, config_id: str) -> list[Any]:
     """At most two of the bindings that use the config."""
-    using = (bindings.c.workspace_id == tx.workspace_id) & (bindings.c.config_id == config_id)
-    return tx.all(select(bindings.c.id).where(using).limit(2))
+    return tx.all(select(bindings.c.id).where(_using(tx, config_id)).limit(2))
 
 
 def is_borrowed(tx: Tx, config: Any, binding_id: str) -> bool:
@@ -177,8 +179,7 @@ def mark_refused(tx: Tx, config_id: str, revision: int, reason: str) -> None:
         return
     tx.config_changed()
     tx.touch("bindings")
-    using = select(bindings).where(bindings.c.workspace_id == tx.workspace_id, bindings.c.config_id == config_id)
-    for binding in tx.all(using):
+    for binding in tx.all(select(bindings).where(_using(tx, config_id))):
         message = msg(
             "The provider refused the credentials ({cause}). Replies wait until the config is saved again.",
             cause=reason,
